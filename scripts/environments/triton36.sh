@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# The main environment: tileport, the test tools, torch and Triton 3.6.
+set -euo pipefail
+"${PYTHON:-python3}" -m venv "$1"
+"$1/bin/pip" install --quiet --no-compile torch==2.13.0 --editable ".[dev]"
+# A step of its own, because a CUDA build of torch asks for another Triton.
+"$1/bin/pip" install --quiet --no-compile triton==3.6.0

@@ -1,0 +1,45 @@
+"""The `tileport` command. Each module in `commands` is one subcommand, imported only when it is used."""
+
+import importlib
+import pkgutil
+import sys
+
+import click
+
+from tileport import __version__
+from tileport.cli import commands
+from tileport.cli.output import EXIT_BAD_INPUT, print_json, printable
+from tileport.errors import InputError
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            if ctx.meta.get("json"):
+                print_json({"error": str(error)})
+            click.echo(f"error: {printable(str(error))}", err=True)
+            sys.exit(EXIT_BAD_INPUT)
+        except KeyboardInterrupt:
+            # click would exit 1, which scripts read as a refusal.
+            click.echo("interrupted", err=True)
+            sys.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="tileport")
+def main() -> None:
+    """Port Triton kernels to tensor descriptors, and prove the port right.
+
+    Exit 0: done or clean. 1: a refusal, a finding or a mismatch. 2: bad usage or unreadable input.
+    """

@@ -1,0 +1,1 @@
+"""One module for each subcommand. It defines `command`, and imports torch or Triton only inside its function."""

@@ -1,0 +1,30 @@
+"""What every command shares: exit codes, the `--json` flag and safe printing."""
+
+import json
+import re
+from collections.abc import Mapping
+
+import click
+
+EXIT_FINDING = 1
+EXIT_BAD_INPUT = 2
+JSON_SCHEMA = 1
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _remember_json(ctx: click.Context, _option: click.Parameter, value: bool) -> bool:
+    ctx.meta["json"] = value  # so that an error is reported as JSON too
+    return value
+
+
+json_option = click.option("--json", "as_json", is_flag=True, callback=_remember_json, help="Print JSON.")
+
+
+def print_json(fields: Mapping[str, object]) -> None:
+    click.echo(json.dumps({"schema": JSON_SCHEMA, **fields}, indent=2))
+
+
+def printable(text: str) -> str:
+    """Replace control characters, so that text from the user's files cannot drive the terminal."""
+    return _CONTROL.sub("\ufffd", text)

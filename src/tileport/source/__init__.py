@@ -1,0 +1,1 @@
+"""Reading, searching and editing the user's files. Nothing here runs their code."""
