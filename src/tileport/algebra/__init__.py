@@ -1,0 +1,1 @@
+"""Integer polynomials over symbols. It knows nothing of Triton."""

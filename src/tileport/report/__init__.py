@@ -1,0 +1,1 @@
+"""What users read: diagnostics, their catalogue, and conversion notes."""

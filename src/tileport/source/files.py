@@ -1,0 +1,115 @@
+"""A Python file as its author saved it: decoded, parsed, and with exact positions."""
+
+import ast
+import io
+import re
+import sys
+import tokenize
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from tileport.errors import InputError
+
+MAX_FILE_BYTES = 8 * 2**20
+
+Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
+
+
+@dataclass(frozen=True)
+class Location:
+    """A place in a file, detached from its syntax tree. Lines and columns count from 1, in characters."""
+
+    path: str
+    line: int
+    column: int
+    end_column: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True, eq=False)
+class SourceFile:
+    """`text` always ends its lines with a line feed; `encode` gives back the file's own form."""
+
+    path: str
+    text: str
+    encoding: str = "utf-8"
+    newline: str = "\n"
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # a doubtful escape in the user's strings is not our business
+                return ast.parse(self.text)
+        except SyntaxError as error:
+            python = f"{sys.version_info.major}.{sys.version_info.minor}"
+            raise InputError(
+                f"{self.path}:{error.lineno or 1}:{error.offset or 1}: syntax error: {error.msg} "
+                f"(read as Python {python}; for newer syntax, run tileport with a newer Python)"
+            ) from error
+        except ValueError as error:
+            raise InputError(f"{self.path}: not Python source: {error}") from error
+        except (RecursionError, MemoryError) as error:
+            raise InputError(f"{self.path}: nested too deeply to parse") from error
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")  # not splitlines, which also breaks at form feeds
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def offset(self, line: int, byte_column: int) -> int:
+        text = self.lines[line - 1]
+        column = byte_column if text.isascii() else len(text.encode()[:byte_column].decode())
+        return self.line_starts[line - 1] + column
+
+    def span(self, node: Located) -> tuple[int, int]:
+        assert node.end_lineno is not None and node.end_col_offset is not None
+        return self.offset(node.lineno, node.col_offset), self.offset(node.end_lineno, node.end_col_offset)
+
+    def segment(self, node: Located) -> str:
+        start, end = self.span(node)
+        return self.text[start:end]
+
+    def locate(self, node: Located) -> Location:
+        start, end = (offset - self.line_starts[node.lineno - 1] for offset in self.span(node))
+        text = self.lines[node.lineno - 1]
+        return Location(self.path, node.lineno, start + 1, min(end, len(text)) + 1, text)
+
+    def encode(self, text: str) -> bytes:
+        return text.replace("\n", self.newline).encode(self.encoding)
+
+
+def read_bytes(path: str) -> bytes:
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            raise InputError(f"cannot read {path}: it is not a regular file")
+        with open(path, "rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+    return data
+
+
+def decode(path: str, data: bytes) -> SourceFile:
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        text = data.decode(encoding)
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        raise InputError(f"{path}: cannot decode it; save it as UTF-8 or add a coding line ({error})") from error
+    first_break = re.search("\r\n|\r|\n", text)
+    newline = first_break.group() if first_break else "\n"
+    return SourceFile(path, re.sub("\r\n?", "\n", text), encoding, newline)
+
+
+def read_source(path: str) -> SourceFile:
+    return decode(path, read_bytes(path))

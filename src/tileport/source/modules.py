@@ -1,0 +1,258 @@
+"""What a module's global names stand for, followed through aliases and imports without running anything."""
+
+import ast
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from tileport.errors import InputError
+from tileport.source.files import SourceFile, read_source
+
+TL = "triton.language."
+_JIT = {"triton.jit", "triton.runtime.jit", "triton.runtime.jit.jit"}
+# Libraries re-export Triton under these names, so that they still import where it is missing.
+_REEXPORTS = {"tl": "triton.language", "triton": "triton"}
+_MAX_ALIAS_DEPTH = 12
+
+
+@dataclass(frozen=True)
+class External:
+    """Something outside the user's tree, by its full dotted name."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Function:
+    module: "Module"
+    node: ast.FunctionDef
+
+    @property
+    def name(self) -> str:
+        return self.node.name
+
+    @cached_property
+    def jit_decorator(self) -> ast.expr | None:
+        for decorator in self.node.decorator_list:
+            if self.module.external_name(decorator.func if isinstance(decorator, ast.Call) else decorator) in _JIT:
+                return decorator
+        return None
+
+    @property
+    def parameters(self) -> list[ast.arg]:
+        return [*self.node.args.posonlyargs, *self.node.args.args, *self.node.args.kwonlyargs]
+
+    @property
+    def defaults(self) -> dict[str, ast.expr]:
+        arguments = self.node.args
+        positional = [*arguments.posonlyargs, *arguments.args]
+        pairs = [
+            *zip(reversed(positional), reversed(arguments.defaults), strict=False),
+            *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+        ]
+        return {parameter.arg: default for parameter, default in pairs if default is not None}
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A global that is neither an import nor a function. `value` is None unless one plain assignment sets it."""
+
+    module: "Module"
+    name: str
+    value: ast.expr | None
+
+
+Meaning = External | Function | Variable
+
+
+class Module:
+    def __init__(self, source: SourceFile, project: "Project | None" = None) -> None:
+        self.source = source
+        self.project = project or Project()
+        self._meanings: dict[tuple[str, ...], tuple[Meaning, ...]] = {}
+
+    @cached_property
+    def bindings(self) -> dict[str, list[ast.stmt]]:
+        """The statements that bind each global name, those under `if` and `try` included."""
+        bindings: dict[str, list[ast.stmt]] = {}
+        for statement in global_statements(self.source.tree.body):
+            for name in bound_names(statement):
+                bindings.setdefault(name, []).append(statement)
+        if (
+            "triton" not in bindings and "triton" in self.source.text
+        ):  # imported inside the function that builds kernels
+            for node in ast.walk(self.source.tree):
+                if isinstance(node, ast.Import | ast.ImportFrom) and "triton" in self.source.segment(node):
+                    for name in bound_names(node):
+                        bindings.setdefault(name, [node])
+        return bindings
+
+    @cached_property
+    def package(self) -> list[str]:
+        """The dotted path of the package that holds this module; empty for a lone script."""
+        folders = list(Path(os.path.abspath(self.source.path)).parents)
+        marked = [depth for depth, folder in enumerate(folders) if (folder / "__init__.py").is_file()]
+        depth = -1
+        for candidate in marked:  # a folder or two without __init__.py may lie inside a package
+            if candidate - depth <= 3 and all(folder.name.isidentifier() for folder in folders[: candidate + 1]):
+                depth = candidate
+        return [folder.name for folder in reversed(folders[: depth + 1])]
+
+    def resolve(self, parts: Sequence[str], depth: int = 0) -> tuple[Meaning, ...]:
+        """Everything that a dotted name may stand for; more than one where `if` or `try` chooses."""
+        key = tuple(parts)
+        if key not in self._meanings:
+            self._meanings[key] = ()  # an alias of itself means nothing
+            if depth < _MAX_ALIAS_DEPTH:
+                self._meanings[key] = tuple(dict.fromkeys(self._resolve(key, depth + 1)))
+        return self._meanings[key]
+
+    def resolve_node(self, node: ast.expr) -> tuple[Meaning, ...]:
+        parts = dotted_parts(node)
+        return self.resolve(parts) if parts else ()
+
+    def external_name(self, node: ast.expr) -> str | None:
+        """The full name of what `node` refers to, such as `triton.language.load`."""
+        names = [meaning.name for meaning in self.resolve_node(node) if isinstance(meaning, External)]
+        return names[0] if names else None
+
+    def _resolve(self, parts: tuple[str, ...], depth: int) -> Iterator[Meaning]:
+        name, rest = parts[0], parts[1:]
+        statements = self.bindings.get(name, [])
+        for statement in statements:
+            if isinstance(statement, ast.Import | ast.ImportFrom):
+                alias = next(alias for alias in statement.names if _alias_name(alias) == name)
+                yield from self._follow_import(statement, alias.name if alias.asname else name, rest, depth)
+            elif isinstance(statement, ast.FunctionDef) and not rest:
+                yield Function(self, statement)
+            else:
+                value = _assigned_value(statement)
+                if value is not None and (target := dotted_parts(value)):
+                    yield from self.resolve([*target, *rest], depth)
+                elif not (len(statements) > 1 and isinstance(value, ast.Constant) and value.value is None):
+                    yield Variable(self, ".".join(parts), value if len(statements) == 1 and not rest else None)
+        if not statements:
+            for statement in self.bindings.get("*", []):
+                assert isinstance(statement, ast.ImportFrom)
+                yield from self._follow_import(statement, name, rest, depth)
+
+    def _follow_import(
+        self, statement: ast.Import | ast.ImportFrom, name: str, rest: tuple[str, ...], depth: int
+    ) -> Iterator[Meaning]:
+        level, parts = 0, [*name.split("."), *rest]
+        if isinstance(statement, ast.ImportFrom):
+            if name in _REEXPORTS:
+                yield External(_canonical([_REEXPORTS[name], *rest]))
+                return
+            level, parts = statement.level, [*(statement.module.split(".") if statement.module else []), *parts]
+        if level or parts[0] not in ("triton", "torch"):
+            for cut in range(len(parts) - 1, -1 if level else 0, -1):
+                module = self.project.find(self.source.path, level, parts[:cut])
+                if module is not None and (meanings := module.resolve(parts[cut:], depth)):
+                    yield from meanings
+                    return
+        yield External("." * level + _canonical(parts))
+
+
+class Project:
+    """Finds and caches the modules that a file imports from its own tree."""
+
+    def __init__(self) -> None:
+        self._load = lru_cache(maxsize=96)(self._read)  # bounded, since syntax trees are large
+        self._locate = lru_cache(maxsize=4096)(_locate)
+
+    def open(self, path: str) -> Module:
+        return Module(read_source(path), self)
+
+    def find(self, importer: str, level: int, parts: Sequence[str]) -> Module | None:
+        path = self._locate(os.path.dirname(os.path.abspath(importer)), level, tuple(parts))
+        if path is None:
+            return None
+        return self._load(path if os.path.isabs(importer) else os.path.relpath(path))
+
+    def _read(self, path: str) -> Module | None:
+        try:
+            module = self.open(path)
+            module.bindings  # noqa: B018  (parses the file)
+        except InputError:
+            return None
+        return module
+
+
+def _locate(folder: str, level: int, parts: tuple[str, ...]) -> str | None:
+    roots = [Path(folder), *Path(folder).parents]
+    for root in roots[level - 1 : level] if level else roots:
+        target = os.path.join(root, *parts)
+        for path in (os.path.join(target, "__init__.py"), target + ".py"):
+            if os.path.isfile(path):
+                return path
+    return None
+
+
+def _canonical(parts: Sequence[str]) -> str:
+    name = ".".join(parts)
+    for inner in ("core.", "standard."):
+        name = name.replace(TL + inner, TL)
+    return name
+
+
+def _alias_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def _assigned_value(statement: ast.stmt) -> ast.expr | None:
+    if isinstance(statement, ast.Assign) and all(isinstance(target, ast.Name) for target in statement.targets):
+        return statement.value
+    return statement.value if isinstance(statement, ast.AnnAssign) else None
+
+
+def dotted_parts(node: ast.expr) -> list[str] | None:
+    """`a.b.c` as a list, or None for any other expression."""
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return [node.id, *reversed(parts)] if isinstance(node, ast.Name) else None
+
+
+def child_blocks(statement: ast.stmt) -> list[list[ast.stmt]]:
+    """The blocks directly inside a compound statement."""
+    clauses = [*getattr(statement, "handlers", []), *getattr(statement, "cases", [])]
+    blocks = [getattr(statement, field, None) for field in ("body", "orelse", "finalbody")]
+    return [block for block in (*blocks, *(clause.body for clause in clauses)) if block]
+
+
+def global_statements(block: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
+    """The statements that run in the block's own scope."""
+    for statement in block:
+        yield statement
+        if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            for child in child_blocks(statement):
+                yield from global_statements(child)
+
+
+def bound_names(statement: ast.stmt) -> list[str]:
+    """The names that the statement itself binds, apart from any blocks inside it."""
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return [_alias_name(alias) for alias in statement.names]
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return [statement.name]
+    if isinstance(statement, ast.Assign):
+        targets = statement.targets
+    elif isinstance(statement, ast.AnnAssign | ast.AugAssign | ast.For):
+        targets = [statement.target]
+    elif isinstance(statement, ast.With):
+        targets = [item.optional_vars for item in statement.items if item.optional_vars]
+    else:
+        return []
+    return [name for target in targets for name in _target_names(target)]
+
+
+def _target_names(target: ast.expr) -> list[str]:
+    if isinstance(target, ast.Tuple | ast.List):
+        return [name for element in target.elts for name in _target_names(element)]
+    if isinstance(target, ast.Starred):
+        return _target_names(target.value)
+    return [target.id] if isinstance(target, ast.Name) else []
