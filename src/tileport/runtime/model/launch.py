@@ -1,0 +1,137 @@
+"""Runs one launch under the model, in as many schedules as it takes to rule out a race."""
+
+import dataclasses
+import itertools
+import threading
+from collections.abc import Container, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import triton
+from triton.runtime import interpreter
+from triton.runtime.autotuner import Autotuner
+
+from tileport.runtime.autotuning import run_first_config
+from tileport.runtime.model.arguments import bind, specialise
+from tileport.runtime.model.builder import Builder
+from tileport.runtime.model.faults import HardwareFault, Place
+from tileport.runtime.model.formats import numpy_type
+from tileport.runtime.model.language import executable, install_language
+from tileport.runtime.model.memory import Everything, Memory
+from tileport.runtime.model.storage import Storage
+from tileport.runtime.no_gpu import stand_in_for_gpu
+from tileport.runtime.patching import patch
+from tileport.runtime.tensors import storage_bytes, tensors_in
+
+_BUILDER = interpreter.interpreter_builder
+_ONE_AT_A_TIME = threading.RLock()  # the interpreter's state is global
+
+
+@dataclass
+class Run:
+    """What one schedule of a launch did."""
+
+    memory: Memory
+    reorderable: set[str]
+    synchronises: bool
+    gathers: bool
+
+    def differs_from(self, other: "Run") -> bool:
+        pairs = zip(self.memory.storages, other.memory.storages, strict=True)
+        return any(not np.array_equal(mine.bytes, theirs.bytes) for mine, theirs in pairs)
+
+
+class Launch:
+    def __init__(
+        self,
+        kernel: Any,
+        grid: Any,
+        args: tuple[Any, ...],
+        kwargs: Mapping[str, Any],
+        *,
+        checked: bool = True,
+        allowed_strays: Container[tuple[int, int]] = (),
+    ) -> None:
+        self._kernel, self._checked, self._allowed_strays = kernel, checked, allowed_strays
+        self._arguments = bind(kernel, args, kwargs)
+        sizes = tuple(grid(self._arguments) if callable(grid) else grid)
+        self._grid = tuple(int(size) for size in (*sizes, 1, 1)[:3])
+        self._tensors: dict[int, tuple[str, torch.Tensor]] = {}
+        for name, value in self._arguments.items():
+            for tensor in tensors_in(value):
+                self._tensors.setdefault(tensor.untyped_storage().data_ptr(), (name, storage_bytes(tensor)))
+
+    @property
+    def addresses(self) -> list[int]:
+        """The real address of each storage, in the order in which the model numbers them."""
+        return list(self._tensors)
+
+    def run(self) -> Run:
+        with _ONE_AT_A_TIME, np.errstate(all="ignore"):
+            run = self._schedule()
+            if self._checked and not run.synchronises:
+                if run.memory.race:
+                    raise run.memory.race
+                if any(storage.is_read_across_programs() for storage in run.memory.storages):
+                    self._rule_out_read_races(run)
+        for (_, tensor), storage in zip(self._tensors.values(), run.memory.storages, strict=True):
+            if storage.is_written:
+                tensor.copy_(torch.from_numpy(storage.contents))
+        return run
+
+    def _rule_out_read_races(self, forward: Run) -> None:
+        """Reading what another program writes is harmless if the result is the same whether the write came or not."""
+        self._compare_with_stale_loads(forward, backward=False)
+        backward = self._schedule(backward=True)
+        if backward.differs_from(forward):  # a race, or only the order of atomic additions
+            self._compare_with_stale_loads(backward, backward=True)
+
+    def _compare_with_stale_loads(self, fresh: Run, *, backward: bool) -> None:
+        stale = self._schedule(backward=backward, stale=Everything())
+        if not stale.differs_from(fresh):
+            return
+        suspects = stale.memory.stale_loads
+        guilty = (place for place in suspects if self._schedule(backward=backward, stale={place}).differs_from(fresh))
+        place = next(guilty, next(iter(suspects)))
+        reason = f"the result depends on whether this load sees another program's write to `{suspects[place]}`"
+        raise HardwareFault("race", reason, place)
+
+    def _schedule(self, *, backward: bool = False, stale: Container[Place] | None = None) -> Run:
+        storages = [Storage(name, at, tensor.cpu().numpy()) for at, (name, tensor) in self._tensors.items()]
+        memory = Memory(storages, checked=self._checked, allowed_strays=self._allowed_strays)
+        memory.stale = stale
+        _BUILDER.begin(memory)
+        _BUILDER.set_grid_dim(*self._grid)
+        function = executable(self._kernel.fn)
+        arguments = specialise(self._kernel, self._arguments, {at: number for number, at in enumerate(self._tensors)})
+        axes = [range(size)[:: -1 if backward else 1] for size in reversed(self._grid)]
+        for program, (z, y, x) in enumerate(itertools.product(*axes), start=1):
+            _BUILDER.set_grid_idx(x, y, z)
+            memory.start_program(program)
+            function(**arguments)
+        return Run(memory, _BUILDER.reorderable, _BUILDER.synchronises, _BUILDER.gathers)
+
+
+def install(undo: ExitStack, *, checked: bool) -> None:
+    """Unchecked, the mended interpreter raises no fault: it skips any access that is out of bounds."""
+    if not isinstance(triton.language.sum, interpreter.InterpretedFunction):
+        raise RuntimeError("the hardware model needs TRITON_INTERPRET=1, set before Triton is imported")
+
+    def run(kernel: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> None:
+        # A compiled kernel's hooks get the launch options too. The interpreter leaves them out.
+        for hook in kernel.pre_run_hooks:
+            hook(*args, **{"debug": False, "instrumentation_mode": "", **kwargs})
+        if not warmup:
+            Launch(kernel, grid, args, kwargs, checked=checked).run()
+
+    undo.callback(setattr, _BUILDER, "__class__", type(_BUILDER))
+    _BUILDER.__class__ = Builder
+    patch(undo, _BUILDER, "options", dataclasses.replace(_BUILDER.options, sanitize_overflow=False))
+    patch(undo, interpreter, "_get_np_dtype", numpy_type)
+    patch(undo, interpreter.InterpretedFunction, "run", run)
+    patch(undo, Autotuner, "run", run_first_config)
+    install_language(undo)
+    stand_in_for_gpu(undo)

@@ -1,0 +1,61 @@
+"""Answers to the questions that kernel libraries ask about the GPU, for a machine that has none."""
+
+from contextlib import ExitStack, nullcontext
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+import triton
+from triton.backends.compiler import GPUTarget
+
+from tileport.runtime.patching import patch
+
+# Few enough that a persistent kernel loops at test sizes, and more than one so that its programs can race.
+_MULTIPROCESSORS = 4
+SHARED_MEMORY_BYTES = 232448  # what an H100 gives one program
+
+
+class AbsentDriver:
+    def __init__(self, target: Any = None) -> None:
+        # Libraries pick their torch device by the backend's name.
+        self.target = target or GPUTarget("cpu", 0, 32)
+        self.utils = self
+
+    def get_current_target(self) -> Any:
+        return self.target
+
+    def get_current_device(self) -> int:
+        return 0
+
+    def get_current_stream(self, device: object = None) -> int:
+        return 0
+
+    def get_active_torch_device(self) -> torch.device:
+        return torch.device("cpu")
+
+    def get_device_properties(self, device: object = None) -> dict[str, int]:
+        return {
+            "multiprocessor_count": _MULTIPROCESSORS,
+            "max_shared_mem": SHARED_MEMORY_BYTES,
+            "max_num_regs": 65536,
+            "warpSize": 32,
+        }
+
+
+def stand_in_for_gpu(undo: ExitStack) -> None:
+    if torch.cuda.is_available():
+        return
+    properties = SimpleNamespace(
+        name="cpu",
+        major=9,
+        minor=0,
+        multi_processor_count=_MULTIPROCESSORS,
+        shared_memory_per_block_optin=SHARED_MEMORY_BYTES,
+        total_memory=80 << 30,
+        warp_size=32,
+    )
+    patch(undo, triton.runtime.driver, "_active", AbsentDriver())
+    for module in (torch.cpu, torch.cuda):
+        patch(undo, module, "get_device_properties", lambda device=None: properties)
+        patch(undo, module, "get_device_capability", lambda device=None: (properties.major, properties.minor))
+    patch(undo, torch.cpu, "device", nullcontext)
