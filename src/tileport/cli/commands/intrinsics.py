@@ -1,0 +1,128 @@
+import sys
+from pathlib import Path
+
+import click
+
+from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.errors import InputError
+from tileport.intrinsics.checks.baseline import baseline_text, read_baseline, subtract
+from tileport.intrinsics.checks.report import Report
+from tileport.intrinsics.checks.run import run_checks
+from tileport.intrinsics.checks.subject import load_subject
+from tileport.intrinsics.families.design import design
+from tileport.intrinsics.families.page_text import MARKUPS, page_text
+from tileport.intrinsics.families.reading import MOST_COMBINATIONS, read_spec, shipped_specs
+from tileport.intrinsics.families.report import design_json, design_lines
+from tileport.intrinsics.families.tablegen_text import tablegen_text
+from tileport.intrinsics.model import Profile
+from tileport.source.writing import write_files
+
+_PATH = click.Path(path_type=Path, readable=False)
+_profile_option = click.option(
+    "--profile",
+    type=click.Choice([profile.value for profile in Profile]),
+    default=Profile.LITERAL.value,
+    show_default=True,
+    callback=lambda _context, _option, value: Profile(value),
+    help="The guidelines to the letter, or LLVM's practice: i32 enums, and a Range narrowed for each name.",
+)
+
+
+@click.group()
+def command() -> None:
+    """Check and design NVPTX intrinsics by LLVM's guidelines.
+
+    \b
+    Examples:
+      tileport intrinsics check ~/llvm-project
+      tileport intrinsics design tma-g2s --out build
+    """
+
+
+@command.command("check")
+@click.argument("path", type=_PATH, required=False)
+@click.option("--spec", "specs", multiple=True, metavar="SPEC", help="A family's spec, for guidelines 7, 8, 9 and 11.")
+@_profile_option
+@click.option("--docs", multiple=True, type=_PATH, help="A page in RST or Markdown, in place of NVPTXUsage.")
+@click.option("--llvm", type=_PATH, help="The installation or build folder that has llvm-tblgen and llc.")
+@click.option("--baseline", type=_PATH, help="Report only the findings that this file lacks.")
+@click.option("--write-baseline", type=_PATH, help="Write every finding to this file, and exit 0.")
+@json_option
+def check_command(
+    path: Path | None,
+    specs: tuple[str, ...],
+    profile: Profile,
+    docs: tuple[Path, ...],
+    llvm: Path | None,
+    baseline: Path | None,
+    write_baseline: Path | None,
+    as_json: bool,
+) -> None:
+    """Check intrinsics against the guidelines, and their documentation against TableGen.
+
+    PATH is an LLVM checkout, an LLVM installation, a .td file or a folder of them. Without it, the installed LLVM is
+    checked. It needs llvm-tblgen and llc. Findings exit 1; advice alone exits 0.
+
+    \b
+    Examples:
+      tileport intrinsics check ~/llvm-project --write-baseline before.json
+      tileport intrinsics check ~/llvm-project --baseline before.json
+      tileport intrinsics check copy.td --spec copy.toml
+    """
+    if baseline and write_baseline:
+        raise InputError("give either --baseline or --write-baseline")
+    families = [read_spec(spec) for spec in specs]
+    known = read_baseline(baseline) if baseline else None
+    subject = load_subject(path, llvm, docs)
+    result = run_checks(subject, families, profile)
+    if write_baseline:
+        write_files({write_baseline: baseline_text(result.findings).encode()})
+        report = Report(subject, profile, result, [])
+    elif known is not None:
+        report = Report(subject, profile, result, *subtract(result.findings, known))
+    else:
+        report = Report(subject, profile, result, result.findings)
+    if as_json:
+        print_json(report.as_json())
+    else:
+        click.echo(printable("\n".join([*report.lines(), *[f"Wrote {write_baseline}"] * bool(write_baseline)])))
+    if not report.is_clean:
+        sys.exit(EXIT_FINDING)
+
+
+@command.command("design", epilog=f"A spec may have up to {MOST_COMBINATIONS:,} combinations, valid or not.")
+@click.argument("spec")
+@click.option("--out", type=_PATH, metavar="DIR", help="Write the .td file and its page here. Else only report.")
+@_profile_option
+@click.option("--markup", type=click.Choice(list(MARKUPS)), default="md", show_default=True, help="Of the page.")
+@json_option
+def design_command(spec: str, out: Path | None, profile: Profile, markup: str, as_json: bool) -> None:
+    """Choose the names and flags of an instruction family, and write its TableGen and documentation.
+
+    SPEC is a TOML file, or the name of a shipped spec:
+
+    \b
+      {shipped}
+
+    \b
+    Examples:
+      tileport intrinsics design copy.toml --out build
+      tileport intrinsics design tcgen05-mma --profile llvm
+    """
+    chosen = design(read_spec(spec), profile)
+    files = {}
+    if out is not None:
+        stem = chosen.spec.stem.replace(".", "_")
+        files = {out / f"{stem}.td": tablegen_text(chosen), out / f"{stem}.{markup}": page_text(chosen, markup)}
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot make the folder {out}: {error.strerror}") from error
+        write_files({file: text.encode() for file, text in files.items()})
+    if as_json:
+        print_json({**design_json(chosen), "files": list(map(str, files))})
+    else:
+        click.echo(printable("\n".join([*design_lines(chosen), *(f"Wrote {file}" for file in files)])))
+
+
+design_command.help = (design_command.help or "").format(shipped=", ".join(shipped_specs()))

@@ -1,0 +1,1 @@
+"""The guidelines for NVPTX intrinsics, made executable."""

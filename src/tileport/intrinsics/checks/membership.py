@@ -1,0 +1,83 @@
+"""How existing intrinsics encode the modifier sets of a spec: which in the name, and which in what flag."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tileport.intrinsics.checks.roles import Role, Roles, flags_of
+from tileport.intrinsics.families.spec import Modifier, Spec
+from tileport.intrinsics.model import PREFIX, Argument, Intrinsic
+
+
+@dataclass(frozen=True)
+class Encoding:
+    intrinsic: Intrinsic
+    named: dict[int, int]  # the value of each set that the name gives
+    unnamed: list[int]  # the other sets
+    flags: dict[int, int] | None  # the argument of each of those; None if it has too few flags, or too many
+
+
+def find_encodings(spec: Spec, intrinsics: Sequence[Intrinsic], roles: Roles) -> list[Encoding]:
+    """The members of the family. Flags that only the spec reveals are added to `roles`."""
+    pattern = _name_pattern(spec)
+    spelled = [
+        (intrinsic, {int(key[1:]): text for key, text in match.groupdict().items() if text})
+        for intrinsic in intrinsics
+        if (match := pattern.fullmatch(intrinsic.name))
+    ]
+    in_some_name = {position for _, words in spelled for position in words}
+    silent = [at for at, modifier in enumerate(spec.modifiers) if "" in modifier.spellings]
+    encodings = []
+    for intrinsic, words in spelled:
+        # A set that may be spelled as nothing is in the name if a sibling spells it, or if no flag is left for it.
+        encoding = _encoding(spec, intrinsic, dict.fromkeys(in_some_name.intersection(silent), "") | words, roles)
+        if encoding.flags is None:
+            without = _encoding(spec, intrinsic, dict.fromkeys(silent, "") | words, roles)
+            if without.flags is not None and all(
+                spec.modifiers[at].is_boolean == (intrinsic.types[index] == "i1") for at, index in without.flags.items()
+            ):
+                encoding = without
+        encodings.append(encoding)
+    return encodings
+
+
+def _name_pattern(spec: Spec) -> re.Pattern[str]:
+    parts = [re.escape(PREFIX.rstrip("."))]
+    for word in spec.pattern:
+        if isinstance(word, str):
+            parts.append(rf"\.{word}")
+        else:
+            spellings = "|".join(re.escape(text) for text in spec.modifiers[word].spellings if text)
+            parts.append(rf"(?:\.(?P<s{word}>{spellings}))?")
+    return re.compile("".join(parts))
+
+
+def _encoding(spec: Spec, intrinsic: Intrinsic, words: dict[int, str], roles: Roles) -> Encoding:
+    named = {position: spec.modifiers[position].spellings.index(text) for position, text in words.items()}
+    unnamed = [position for position in range(len(spec.modifiers)) if position not in named]
+    flags = flags_of(roles, intrinsic)
+    if len(flags) < len(unnamed):
+        variant = tuple(named.get(position, 0) for position in range(len(spec.modifiers)))
+        trailing = range(len(spec.operands_of(variant, unnamed)), len(intrinsic.arguments))
+        fits = len(trailing) == len(unnamed) and all(intrinsic.arguments[index].is_integer for index in trailing)
+        if fits and set(flags) <= set(trailing):
+            flags = {index: flags.get(index, Role(True, f"{spec.source} has a set for it")) for index in trailing}
+            roles[intrinsic.name].update(flags)
+    if len(flags) != len(unnamed):
+        return Encoding(intrinsic, named, unnamed, None)
+    arguments = {}
+    for position in unnamed:
+        fit = {at: _fit(spec.modifiers[position], intrinsic.arguments[at], role) for at, role in flags.items()}
+        arguments[position] = max(fit, key=fit.__getitem__)
+        del flags[arguments[position]]
+    return Encoding(intrinsic, named, unnamed, arguments)
+
+
+def _fit(modifier: Modifier, argument: Argument, role: Role) -> tuple[bool, bool, bool]:
+    """How well a flag suits a set. Among equals, the order of the spec decides."""
+    values, numbers = argument.values, modifier.numbers
+    return (
+        modifier.is_boolean == (argument.type == "i1"),
+        modifier.name in (role.modifier or role.name or ""),
+        values is None or (numbers.start <= values.start and values.stop <= numbers.stop),
+    )

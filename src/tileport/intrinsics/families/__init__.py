@@ -1,0 +1,1 @@
+"""Instruction families: their specs, and the intrinsics that the guidelines choose for them."""

@@ -1,0 +1,99 @@
+"""A design as a section for NVPTXUsage, in Markdown or RST."""
+
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from tileport.intrinsics.families.design import Design
+from tileport.intrinsics.families.spec import show
+from tileport.intrinsics.model import PREFIX, Intrinsic, return_type
+
+
+class _Markdown:
+    def heading(self, text: str, level: int) -> str:
+        return f"{'#' * level} {text}"
+
+    def paragraph(self, text: str) -> str:
+        return textwrap.fill(text, 80, break_long_words=False, break_on_hyphens=False)
+
+    def code(self, lines: Sequence[str]) -> str:
+        return "\n".join(["```llvm", *lines, "```"])
+
+    def table(self, rows: Sequence[Sequence[str]]) -> str:
+        return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]])
+
+
+class _Rst(_Markdown):
+    def heading(self, text: str, level: int) -> str:
+        text = self._literals(text)
+        return text + "\n" + ("^" if level == 1 else '"') * len(text)
+
+    def paragraph(self, text: str) -> str:
+        return super().paragraph(self._literals(text))
+
+    def code(self, lines: Sequence[str]) -> str:
+        return "\n".join([".. code-block:: llvm", "", *(f"  {line}" for line in lines)])
+
+    def table(self, rows: Sequence[Sequence[str]]) -> str:
+        cells = (
+            f"   {'*' if at == 0 else ' '} - {self._literals(cell)}" for row in rows for at, cell in enumerate(row)
+        )
+        return "\n".join([".. list-table::", "   :header-rows: 1", "", *cells])
+
+    def _literals(self, text: str) -> str:
+        return re.sub("`+", "``", text)
+
+
+MARKUPS = {"md": _Markdown(), "rst": _Rst()}
+
+
+def page_text(design: Design, suffix: str) -> str:
+    return "\n\n".join(_blocks(design, MARKUPS[suffix])) + "\n"
+
+
+def _blocks(design: Design, markup: _Markdown) -> Iterator[str]:
+    spec, intrinsics = design.spec, [member.intrinsic for member in design.members]
+    yield markup.heading(f"'`{PREFIX}{spec.stem}.*`'", 1)
+    yield markup.heading("Syntax:", 2)
+    yield markup.code([_declaration(intrinsic) for intrinsic in intrinsics])
+    yield markup.heading("Overview:", 2)
+    yield markup.paragraph(
+        f"{spec.doc} These {len(intrinsics)} intrinsics cover {len(spec.variants)} variants of the instruction.".strip()
+    )
+    for decision in design.decisions:
+        if not decision.is_flag:
+            modifier = decision.modifier
+            spelled = ", ".join(f"`.{text}`" if text else "nothing" for text in modifier.spellings)
+            yield markup.paragraph(f"The name gives `{modifier.name}` as one of: {spelled}. {modifier.doc}".strip())
+    operands = (item.arguments[: len(item.arguments) - len(design.flags)] for item in intrinsics)
+    for argument in dict.fromkeys(argument for listed in operands for argument in listed if argument.immediate):
+        bounds = f", from {argument.values[0]} to {argument.values[-1]}" if argument.values is not None else ""
+        yield markup.paragraph(f"`%{argument.name}` is an immediate operand{bounds}.")
+    if design.flags:
+        yield markup.heading("Flags:", 2)
+    for number, position in enumerate(design.flags):
+        yield from _flag(design, position, number - len(design.flags), markup)
+
+
+def _flag(design: Design, position: int, index: int, markup: _Markdown) -> Iterator[str]:
+    spec, modifier = design.spec, design.spec.modifiers[position]
+    argument = design.members[0].intrinsic.arguments[index]
+    sentences = [f"`{argument.type} %{argument.name}` is a flag, and must be a compile-time constant.", modifier.doc]
+    if switched := [f"`%{operand.argument.name}`" for operand in spec.operands if position in operand.when]:
+        sentences.append(f"While it is 0, the intrinsic ignores {' and '.join(switched)}.")
+    yield markup.paragraph(" ".join(filter(None, sentences)))
+    values = [f"`{show(value)}`" if show(value) else "none" for value in modifier.values]
+    yield markup.table([["Value", f"`{modifier.name}`"], *zip(map(str, modifier.numbers), values, strict=True)])
+    narrowed = defaultdict(list)
+    for member in design.members:
+        allowed = member.intrinsic.arguments[index].values
+        if allowed is not None and allowed != modifier.numbers:
+            narrowed[allowed].append(f"`{member.intrinsic.name}`")
+    for allowed, names in narrowed.items():
+        yield markup.paragraph(f"Only {allowed[0]} to {allowed[-1]} are valid for {', '.join(names)}.")
+
+
+def _declaration(intrinsic: Intrinsic) -> str:
+    parameters = (f"{item.type}{' immarg' * item.immediate} %{item.name}" for item in intrinsic.arguments)
+    return f"declare {return_type(intrinsic.returns)} @{intrinsic.name}({', '.join(parameters)})"

@@ -1,0 +1,216 @@
+"""Reading a spec from TOML. Every mistake is reported with its key."""
+
+import math
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tileport.errors import InputError
+from tileport.intrinsics.families.spec import LARGEST_FLAG_VALUE, Condition, Modifier, Operand, Spec, Value, show
+from tileport.intrinsics.fields import Field, choices
+from tileport.intrinsics.files import read_text
+from tileport.intrinsics.model import PREFIX, Argument
+from tileport.intrinsics.types import parse_type
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+VERSION = 1
+MOST_COMBINATIONS = 20_000
+_MOST_REPEATS = 128
+_SHIPPED = Path(__file__).parent / "specs"
+_WORD = re.compile(r"\w+", re.ASCII)
+_SPELLING = re.compile(r"(\w+(\.\w+)*)?", re.ASCII)
+_ATTRIBUTES = ("NoAlias", "NoCapture", "NoUndef", "NonNull", "ReadNone", "ReadOnly", "WriteOnly")
+_PROPERTIES = (
+    *("IntrNoMem", "IntrReadMem", "IntrWriteMem", "IntrArgMemOnly", "IntrInaccessibleMemOnly"),
+    *("IntrInaccessibleMemOrArgMemOnly", "IntrConvergent", "IntrSpeculatable", "IntrHasSideEffects"),
+    *("IntrNoDuplicate", "IntrNoMerge", "IntrCold"),
+)
+
+
+def shipped_specs() -> list[str]:
+    return sorted(path.stem for path in _SHIPPED.glob("*.toml"))
+
+
+def read_spec(name: str) -> Spec:
+    """The spec in a file, or else the shipped one of that name."""
+    path = Path(name)
+    if not path.is_file() and name in shipped_specs():
+        path = _SHIPPED / f"{name}.toml"
+    elif not path.suffix and not path.exists():
+        raise InputError(f"{name} is neither a file nor a shipped spec; {choices(name, shipped_specs())}")
+    try:
+        document = tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name}: this is not valid TOML: {error}") from error
+    return _spec(Field(name, "", document))
+
+
+def _spec(root: Field) -> Spec:
+    version = root.get("version", VERSION)
+    if version.expect(int) != VERSION:
+        version.fail(f"this tileport reads version {VERSION}, not {version}; a newer tileport may read it")
+    root.table(["version", "name", "doc", "returns", "operands", "properties", "invalid", "modifiers"])
+    sets = root.get("modifiers", [])
+    modifiers = tuple(map(_modifier, sets.items()))
+    _require_distinct(sets.items(), [modifier.name for modifier in modifiers])
+    combinations = math.prod(len(modifier.values) for modifier in modifiers)
+    if combinations > MOST_COMBINATIONS:
+        count = f"{combinations:,}" if combinations < 10**30 else "over 10^30"
+        sets.fail(f"{count} combinations are past the limit of {MOST_COMBINATIONS:,}; split the family")
+    spec = Spec(
+        root.source,
+        _pattern(root.get("name"), modifiers),
+        modifiers,
+        _operands(root.get("returns", []), modifiers, ["type", "when", "count"]),
+        _operands(root.get("operands", []), modifiers, ["type", "when", "count", "name", "immediate", "attributes"]),
+        tuple(_condition(field, modifiers, required=True) for field in root.get("invalid", []).items()),
+        tuple(dict.fromkeys(field.one_of(_PROPERTIES) for field in root.get("properties", []).items())),
+        root.get("doc", "").expect(str).strip(),
+    )
+    if not spec.variants:
+        root.get("invalid").fail("it rules out every combination")
+    return spec
+
+
+def _modifier(field: Field) -> Modifier:
+    field.table(["name", "values", "first_order", "spelling", "doc"])
+    name, listed = _word(field.get("name")), field.get("values")
+    if not 1 <= len(listed.items()) <= LARGEST_FLAG_VALUE + 1:
+        listed.fail(f"a set has 1 to {LARGEST_FLAG_VALUE + 1} values, and this one has {len(listed.value)}")
+    kind = type(listed.value[0]) if type(listed.value[0]) in (int, bool) else str
+    values: list[Value] = [item.expect(kind) for item in listed.items()]
+    _require_distinct(listed.items(), list(map(show, values)))
+    if kind is bool:
+        values.sort()
+    spellings = _spellings(field, name, values)
+    first_order = field.get("first_order", False).expect(bool)
+    return Modifier(name, tuple(values), spellings, first_order, field.get("doc", "").expect(str).strip())
+
+
+def _spellings(field: Field, name: str, values: Sequence[Value]) -> tuple[str, ...]:
+    given = field.get("spelling", {})
+    spellings = {show(value): name * value if isinstance(value, bool) else str(value) for value in values}
+    if isinstance(given.value, str):
+        spellings = {key: text and given.value.replace("{}", text) for key, text in spellings.items()}
+    else:
+        spellings |= {key: item.expect(str) for key, item in given.table(spellings, "value").items()}
+    result = tuple(text.replace("::", ".") for text in spellings.values())
+    blamed = given if given.value else field.get("values")
+    for text in result:
+        if not _SPELLING.fullmatch(text):
+            blamed.fail(f'"{text}" cannot be part of a name, which is words joined by dots; give it a `spelling`')
+        if result.count(text) > 1:
+            blamed.fail(f'two values are both spelled "{text}"')
+    return result
+
+
+def _pattern(field: Field, modifiers: Sequence[Modifier]) -> tuple[str | int, ...]:
+    slots = {f"{{{modifier.name}}}": position for position, modifier in enumerate(modifiers)}
+    words = field.expect(str).removeprefix(PREFIX).split(".")
+    for word in words:
+        if word.startswith("{") and word not in slots:
+            field.fail(f"{word} is not the slot of a modifier set; {choices(word, slots)}")
+        if word in slots and words.count(word) > 1:
+            field.fail(f"{word} appears twice")
+        if word not in slots and not _WORD.fullmatch(word):
+            field.fail(f"expected words and {{slots}} joined by dots, found {field}")
+    if all(word in slots for word in words):
+        field.fail("it needs a word besides the slots")
+    return tuple(slots.get(word, word) for word in [*words, *(slot for slot in slots if slot not in words)])
+
+
+def _condition(field: Field, modifiers: Sequence[Modifier], *, required: bool = False) -> Condition:
+    positions = {modifier.name: position for position, modifier in enumerate(modifiers)}
+    condition = {}
+    for name, listed in field.table(positions, "modifier set").items():
+        values = [show(value) for value in modifiers[positions[name]].values]
+        items = listed.items() if isinstance(listed.value, list) else [listed]
+        if not items:
+            listed.fail("expected at least one value")
+        for item in items:
+            if show(item.value) not in values:
+                item.fail(f"{item} is not a value of {name}; {choices(show(item.value), values)}")
+        condition[positions[name]] = frozenset(values.index(show(item.value)) for item in items)
+    if required and not condition:
+        field.fail("expected at least one modifier set")
+    return condition
+
+
+def _operands(listed: Field, modifiers: Sequence[Modifier], keys: Sequence[str]) -> tuple[Operand, ...]:
+    operands = []
+    for number, field in enumerate(listed.items()):
+        if not isinstance(field.value, dict):
+            operands.append(Operand(Argument(_type(field), name=f"a{number}"), {}))
+            continue
+        field.table(keys)
+        name = field.get("name", f"a{number}" + "_" * ("count" in field.value))
+        if "flag" in _word(name).lower().split("_"):
+            name.fail('the word "flag" marks the arguments that stand for modifier sets; choose another name')
+        argument = Argument(_type(field.get("type")), name=name.value)
+        argument = _with_attributes(
+            field.get("attributes", []), _with_immediate(field.get("immediate", False), argument)
+        )
+        when = _condition(field.get("when", {}), modifiers)
+        operands.append(Operand(argument, when, *_count(field.get("count", 1), modifiers)))
+    return tuple(operands)
+
+
+def _type(field: Field) -> str:
+    examples = 'such as "i32", "float", "ptr", "ptr addrspace(3)" or "<4 x i32>"'
+    return parse_type(field.expect(str)) or field.fail(f"{field} is not a type of LLVM's intrinsics, {examples}")
+
+
+def _with_attributes(field: Field, argument: Argument) -> Argument:
+    attributes = frozenset(item.one_of(_ATTRIBUTES) for item in field.items())
+    if attributes - {"NoUndef"} and not argument.type.startswith("ptr"):
+        field.fail(f"only NoUndef applies to {argument.type}; the others are for pointers")
+    return replace(argument, attributes=attributes)
+
+
+def _with_immediate(field: Field, argument: Argument) -> Argument:
+    if field.value is False:
+        return argument
+    if not argument.is_integer:
+        field.fail(f"an immediate operand is an integer, not {argument.type}")
+    if field.value is True:
+        return replace(argument, immediate=True)
+    bounds = [item.expect(int) for item in field.items()] if isinstance(field.value, list) else []
+    limit = 2 ** (min(int(argument.type[1:]), 64) - 1)
+    if len(bounds) != 2 or not -limit <= bounds[0] <= bounds[1] < limit - 1:
+        field.fail(f"expected true, or [lowest, highest] within a signed {argument.type}, found {field}")
+    return replace(argument, immediate=True, values=range(bounds[0], bounds[1] + 1))
+
+
+def _count(field: Field, modifiers: Sequence[Modifier]) -> tuple[int, int | None]:
+    if not isinstance(field.value, str):
+        if not 1 <= field.expect(int) <= _MOST_REPEATS:
+            field.fail(f"expected 1 to {_MOST_REPEATS}, found {field}")
+        return field.value, None
+    numeric = {item.name: at for at, item in enumerate(modifiers) if type(item.values[0]) is int}
+    match = re.fullmatch(r"(\w+)([-+]\d{1,3})?", field.value.replace(" ", ""))
+    if not match or match[1] not in numeric:
+        field.fail(f'expected a number, or a set of integers with an offset such as "dim - 2", found {field}')
+    offset, position = int(match[2] or 0), numeric[match[1]]
+    if max(map(int, modifiers[position].values)) + offset > _MOST_REPEATS:
+        field.fail(f"an operand is repeated at most {_MOST_REPEATS} times")
+    return offset, position
+
+
+def _word(field: Field) -> str:
+    if not _WORD.fullmatch(field.expect(str)):
+        field.fail(f"expected letters, digits and underscores, found {field}")
+    return field.expect(str)
+
+
+def _require_distinct(fields: Sequence[Field], names: Sequence[str]) -> None:
+    seen = set()
+    for field, name in zip(fields, names, strict=True):
+        if name in seen:
+            field.fail(f'"{name}" appears twice')
+        seen.add(name)

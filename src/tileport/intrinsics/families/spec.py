@@ -1,0 +1,152 @@
+"""An instruction family: its modifier sets, the combinations that exist, and the operands of each."""
+
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tileport.intrinsics.model import PREFIX, Argument
+
+LARGEST_FLAG_VALUE = 126  # so that the end of its Range fits a signed i8
+
+Value = str | int | bool
+Variant = tuple[int, ...]  # for each modifier set, the position of its value
+Condition = Mapping[int, frozenset[int]]  # for some of the sets, the positions of the values that satisfy it
+
+
+def holds(condition: Condition, variant: Variant) -> bool:
+    return all(variant[position] in values for position, values in condition.items())
+
+
+def with_value(variant: Variant, position: int, value: int) -> Variant:
+    return (*variant[:position], value, *variant[position + 1 :])
+
+
+def show(value: Value) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+@dataclass(frozen=True)
+class Modifier:
+    name: str
+    values: tuple[Value, ...]
+    spellings: tuple[str, ...]  # in an intrinsic's name; an empty one is left out
+    first_order: bool = False
+    doc: str = ""
+
+    @property
+    def is_boolean(self) -> bool:
+        return len(self.values) == 2 and isinstance(self.values[0], bool)
+
+    @property
+    def numbers(self) -> range:
+        """What a flag passes for each value: consecutive integers stand for themselves, others count from 0."""
+        first = self.values[0]
+        if isinstance(first, int) and 0 <= first <= LARGEST_FLAG_VALUE + 1 - len(self.values):
+            own = range(first, first + len(self.values))
+            if self.values == tuple(own):
+                return own
+        return range(len(self.values))
+
+
+@dataclass(frozen=True)
+class Operand:
+    argument: Argument
+    when: Condition
+    count: int = 1
+    count_from: int | None = None  # a set of integers, whose value is added to `count`
+
+
+@dataclass(frozen=True)
+class Spec:
+    source: str
+    pattern: tuple[str | int, ...]  # the words of a name; an integer is the slot of that modifier set
+    modifiers: tuple[Modifier, ...]
+    returns: tuple[Operand, ...]
+    operands: tuple[Operand, ...]
+    invalid: tuple[Condition, ...]
+    properties: tuple[str, ...] = ()
+    doc: str = ""
+
+    @property
+    def stem(self) -> str:
+        return ".".join(word for word in self.pattern if isinstance(word, str))
+
+    @cached_property
+    def variants(self) -> list[Variant]:
+        """The valid combinations."""
+        every = itertools.product(*(range(len(modifier.values)) for modifier in self.modifiers))
+        return [variant for variant in every if not any(holds(condition, variant) for condition in self.invalid)]
+
+    @cached_property
+    def used_values(self) -> list[set[int]]:
+        """For each set, the positions of the values that some variant has."""
+        return [set(column) for column in zip(*self.variants, strict=True)]
+
+    def describe(self, variant: Variant, among: Collection[int] | None = None) -> str:
+        positions = range(len(variant)) if among is None else sorted(among)
+        return ", ".join(
+            f"{self.modifiers[at].name}={show(self.modifiers[at].values[variant[at]])}" for at in positions
+        )
+
+    def name_of(self, variant: Variant, flags: Collection[int]) -> str:
+        words = (
+            word if isinstance(word, str) else self.modifiers[word].spellings[variant[word]]
+            for word in self.pattern
+            if word not in flags
+        )
+        return PREFIX + ".".join(filter(None, words))
+
+    def returns_of(self, variant: Variant) -> tuple[str, ...]:
+        return tuple(argument.type for argument in self._expand(self.returns, variant))
+
+    def operands_of(self, variant: Variant, flags: Collection[int]) -> list[Argument]:
+        """The operand that a boolean flag turns on is always passed, and is ignored while the flag is off."""
+        switched_on = (
+            1 if at in flags and self.modifiers[at].is_boolean else value for at, value in enumerate(variant)
+        )
+        return self._expand(self.operands, tuple(switched_on))
+
+    def changes_signature(self, position: int) -> bool:
+        """Whether one signature cannot serve every value of this set."""
+        switch = frozenset([1]) if self.modifiers[position].is_boolean else None
+        return any(item.count_from == position for item in (*self.returns, *self.operands)) or (
+            any(position in item.when for item in self.returns)
+            or any(item.when.get(position, switch) != switch for item in self.operands)
+        )
+
+    def invalid_members(self, position: int) -> list[Value]:
+        """The values of a set that no variant has."""
+        used = self.used_values[position]
+        return [value for at, value in enumerate(self.modifiers[position].values) if at not in used]
+
+    def conflict(self, position: int) -> str | None:
+        """An invalid combination of this set with others, if its valid values depend on theirs."""
+        used = self.used_values[position]
+        rests = {variant[:position] + variant[position + 1 :] for variant in self.variants}
+        if len(used) * len(rests) == len(self.variants):
+            return None
+        valid = set(self.variants)
+        neighbours = (with_value(variant, position, value) for variant in self.variants for value in sorted(used))
+        invalid = next(variant for variant in neighbours if variant not in valid)
+        return self.why_invalid(invalid)
+
+    def why_invalid(self, variant: Variant) -> str:
+        return self.describe(variant, next(condition for condition in self.invalid if holds(condition, variant)))
+
+    def _expand(self, operands: Sequence[Operand], variant: Variant) -> list[Argument]:
+        arguments = []
+        for operand in operands:
+            if not holds(operand.when, variant):
+                continue
+            count, item = operand.count, operand.argument
+            if operand.count_from is None and count == 1:
+                arguments.append(item)
+                continue
+            if operand.count_from is not None:
+                count += int(self.modifiers[operand.count_from].values[variant[operand.count_from]])
+            arguments += [
+                Argument(item.type, item.immediate, item.values, f"{item.name}{number}", item.attributes)
+                for number in range(count)
+            ]
+        return arguments

@@ -1,0 +1,1 @@
+"""What a real LLVM says: its definitions, its lowerings and its documentation."""
