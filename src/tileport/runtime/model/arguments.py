@@ -16,13 +16,6 @@ from tileport.runtime.model.storage import CHUNK
 from tileport.runtime.tensors import tensors_in
 
 
-def bind(kernel: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-    signature = inspect.signature(kernel.fn)
-    bound = signature.bind(*args, **{name: value for name, value in kwargs.items() if name in signature.parameters})
-    bound.apply_defaults()
-    return bound.arguments
-
-
 def specialise(kernel: Any, arguments: Mapping[str, Any], numbers: Mapping[int, int]) -> dict[str, Any]:
     """`numbers` gives each storage's number in the model's memory, by its real address."""
     unspecialised = kernel.kwargs.get("do_not_specialize") or ()

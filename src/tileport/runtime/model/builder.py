@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 from triton._C.libtriton import ir
-from triton.runtime import _allocation, interpreter
+from triton.runtime import interpreter
 
+from tileport.runtime.allocator import has_allocator
 from tileport.runtime.model.arithmetic import Arithmetic
 from tileport.runtime.model.descriptors import Descriptor
 from tileport.runtime.model.faults import HardwareFault
@@ -24,10 +25,6 @@ _ATOMICS: dict[str, Callable[[Array, Array], Array]] = {
     "XOR": np.bitwise_xor,
     "XCHG": lambda old, new: new,
 }
-
-
-def has_allocator() -> bool:
-    return not isinstance(_allocation._allocator.get(), _allocation.NullAllocator)
 
 
 class _AtomicResult(interpreter.TensorHandle):  # type: ignore[misc]

@@ -119,8 +119,6 @@ def callee(function: Any) -> Any:
     function = plain(function)
     if isinstance(function, interpreter.InterpretedFunction):
         return executable(function.fn)
-    if hasattr(function, "__self__") and not tl.core.is_builtin(function):
-        return function
     if function in _REPLACEMENTS:
         return _REPLACEMENTS[function]
     module = getattr(function, "__module__", None) or ""

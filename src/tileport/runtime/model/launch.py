@@ -15,7 +15,8 @@ from triton.runtime import interpreter
 from triton.runtime.autotuner import Autotuner
 
 from tileport.runtime.autotuning import run_first_config
-from tileport.runtime.model.arguments import bind, specialise
+from tileport.runtime.calls import bind, resolve_grid, run_hooks
+from tileport.runtime.model.arguments import specialise
 from tileport.runtime.model.builder import Builder
 from tileport.runtime.model.faults import HardwareFault, Place
 from tileport.runtime.model.formats import numpy_type
@@ -28,6 +29,7 @@ from tileport.runtime.tensors import storage_bytes, tensors_in
 
 _BUILDER = interpreter.interpreter_builder
 _ONE_AT_A_TIME = threading.RLock()  # the interpreter's state is global
+_CHECKED: list[bool] = []  # one entry for each nested installation
 
 
 @dataclass
@@ -57,8 +59,7 @@ class Launch:
     ) -> None:
         self._kernel, self._checked, self._allowed_strays = kernel, checked, allowed_strays
         self._arguments = bind(kernel, args, kwargs)
-        sizes = tuple(grid(self._arguments) if callable(grid) else grid)
-        self._grid = tuple(int(size) for size in (*sizes, 1, 1)[:3])
+        self._grid = resolve_grid(grid, self._arguments)
         self._tensors: dict[int, tuple[str, torch.Tensor]] = {}
         for name, value in self._arguments.items():
             for tensor in tensors_in(value):
@@ -115,23 +116,26 @@ class Launch:
         return Run(memory, _BUILDER.reorderable, _BUILDER.synchronises, _BUILDER.gathers)
 
 
+def _run(kernel: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> None:
+    run_hooks(kernel, args, kwargs)
+    if not warmup:
+        Launch(kernel, grid, args, kwargs, checked=_CHECKED[-1]).run()
+
+
 def install(undo: ExitStack, *, checked: bool) -> None:
     """Unchecked, the mended interpreter raises no fault: it skips any access that is out of bounds."""
     if not isinstance(triton.language.sum, interpreter.InterpretedFunction):
         raise RuntimeError("the hardware model needs TRITON_INTERPRET=1, set before Triton is imported")
 
-    def run(kernel: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> None:
-        # A compiled kernel's hooks get the launch options too. The interpreter leaves them out.
-        for hook in kernel.pre_run_hooks:
-            hook(*args, **{"debug": False, "instrumentation_mode": "", **kwargs})
-        if not warmup:
-            Launch(kernel, grid, args, kwargs, checked=checked).run()
-
+    _CHECKED.append(checked)
+    undo.callback(_CHECKED.pop)
+    if len(_CHECKED) > 1:
+        return
     undo.callback(setattr, _BUILDER, "__class__", type(_BUILDER))
     _BUILDER.__class__ = Builder
     patch(undo, _BUILDER, "options", dataclasses.replace(_BUILDER.options, sanitize_overflow=False))
     patch(undo, interpreter, "_get_np_dtype", numpy_type)
-    patch(undo, interpreter.InterpretedFunction, "run", run)
+    patch(undo, interpreter.InterpretedFunction, "run", _run)
     patch(undo, Autotuner, "run", run_first_config)
     install_language(undo)
     stand_in_for_gpu(undo)
