@@ -1,0 +1,49 @@
+"""The jitted functions of a file, under the names by which a running program knows them."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tileport.source.kernels import calls, find_kernels, jit_functions
+from tileport.source.modules import Project
+
+
+@dataclass(frozen=True)
+class Kernel:
+    file: Path  # as the user gave it
+    name: str  # its `__qualname__`
+    line: int
+    is_kernel: bool  # as far as its own file shows
+    callees: frozenset[str]
+
+
+def jitted_functions(file: Path, project: Project) -> list[Kernel]:
+    module = project.open(str(file))
+    names = dict(_qualified_names(module.source.tree, ""))
+    kernels = find_kernels(module)
+    found = {}
+    for function in jit_functions(module):
+        callees = frozenset(ast.unparse(call.func).rpartition(".")[2] for call in calls(function.node))
+        name = names[function.node]
+        found[name] = Kernel(file, name, function.node.lineno, function in kernels, callees)
+    return list(found.values())
+
+
+def launchable(functions: Iterable[Kernel]) -> list[Kernel]:
+    """Those that are kernels, and not helpers of a function in another file."""
+    functions = list(functions)
+    callers: dict[str, set[Path]] = {}
+    for function in functions:
+        for callee in function.callees:
+            callers.setdefault(callee, set()).add(function.file)
+    return [kernel for kernel in functions if kernel.is_kernel and callers.get(kernel.name, set()) <= {kernel.file}]
+
+
+def _qualified_names(parent: ast.AST, prefix: str) -> Iterator[tuple[ast.FunctionDef, str]]:
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, ast.FunctionDef):
+            yield node, prefix + node.name
+            yield from _qualified_names(node, f"{prefix}{node.name}.<locals>.")
+        elif not isinstance(node, ast.expr):
+            yield from _qualified_names(node, f"{prefix}{node.name}." if isinstance(node, ast.ClassDef) else prefix)

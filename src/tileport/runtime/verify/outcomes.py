@@ -1,0 +1,43 @@
+"""What the replay of one launch showed. Workers send these as JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Verdict = Literal["equal", "different", "inconclusive"]
+GATHER_NOTE = "the port uses gather or scatter, which sm_90 lacks"
+
+
+@dataclass
+class Outcome:
+    verdict: Verdict
+    reason: str = ""
+    # A hardware fault's kind, or: spilled-tail, crash, compile-error, rejected, resources, error.
+    fault: str | None = None
+    file: str | None = None
+    line: int | None = None
+    differences: list[dict[str, Any]] = field(default_factory=list)
+    # Set where an equal result is not bit for bit: the operations that allow it, and how far it went.
+    reordered: list[str] = field(default_factory=list)
+    largest_difference: float = 0.0
+    tolerance: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Reference:
+    """What the original did, besides the bytes it left."""
+
+    is_evidence: bool  # it wrote something other than NaN
+    reorderable: list[str]  # its operations whose rounding depends on an order that the compiler chooses
+    narrowest_step: float = 0.0  # the spacing of the coarsest format that its intermediate values are rounded to
+    noise: list[float] = field(default_factory=list)  # by storage: how far two of its own runs differed
+    strays: list[list[int]] = field(default_factory=list)  # chunks beyond a storage that it read
+    notes: list[str] = field(default_factory=list)
+
+
+class Stop(Exception):
+    """Ends a replay early, with this outcome."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.reason)
+        self.outcome = outcome

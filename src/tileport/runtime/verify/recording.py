@@ -1,0 +1,111 @@
+"""A recording: a folder of JSON and raw bytes. Reading one runs no code.
+
+recording.json          {"format": 1}
+launches/ID.json        one launch: its kernel, grid, arguments and storages
+launches/ID.repeats     one byte for each later launch of the same form that was not kept
+storages/SHA256         the bytes of a storage before a launch
+"""
+
+import hashlib
+import json
+import os
+import re
+import threading
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tileport.errors import InputError
+
+FORMAT = 1
+
+
+@dataclass
+class RecordedLaunch:
+    file: str
+    kernel: str
+    parameters: list[str] = field(default_factory=list)
+    grid: list[int] = field(default_factory=list)
+    args: list[Any] = field(default_factory=list)
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    storages: list[dict[str, Any]] = field(default_factory=list)  # size, alignment and sha256
+    has_allocator: bool = False
+    problem: str = ""  # why the launch could not be recorded
+
+
+class Recording:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def create(self) -> None:
+        try:
+            if self.folder.exists() and any(self.folder.iterdir()):
+                raise InputError(f"{self.folder} is not empty; a recording needs a folder of its own")
+            for part in ("launches", "storages"):
+                (self.folder / part).mkdir(parents=True)
+            (self.folder / "recording.json").write_text(json.dumps({"format": FORMAT}))
+        except OSError as error:
+            raise InputError(f"cannot write {self.folder}: {error.strerror}") from error
+
+    def add_storage(self, contents: memoryview) -> str:
+        digest = hashlib.sha256(contents).hexdigest()
+        if not self.storage(digest).exists():
+            _publish(self.storage(digest), contents)
+        return digest
+
+    def storage(self, digest: str) -> Path:
+        return self.folder / "storages" / digest
+
+    def add_launch(self, name: str, launch: RecordedLaunch) -> None:
+        _publish(self._launch_file(name), json.dumps(asdict(launch)).encode())
+
+    def remove_launch(self, name: str) -> None:
+        self._launch_file(name).unlink(missing_ok=True)
+
+    def count_repeat(self, name: str) -> None:
+        with self._launch_file(name).with_suffix(".repeats").open("ab") as tally:
+            tally.write(b".")
+
+    def repeats(self, name: str) -> int:
+        tally = self._launch_file(name).with_suffix(".repeats")
+        return tally.stat().st_size if tally.exists() else 0
+
+    def launches(self) -> dict[str, RecordedLaunch]:
+        """Every launch by name, oldest first."""
+        try:
+            version = json.loads((self.folder / "recording.json").read_bytes())["format"]
+        except (OSError, ValueError, TypeError, KeyError) as error:
+            raise InputError(f"{self.folder} is not a recording; `--save` makes one") from error
+        if version != FORMAT:
+            raise InputError(f"{self.folder} has recording format {version!r}, and this tileport reads {FORMAT}")
+        return {file.stem: self.launch(file.stem) for file in sorted((self.folder / "launches").glob("*.json"))}
+
+    def launch(self, name: str) -> RecordedLaunch:
+        try:
+            launch = RecordedLaunch(**json.loads(self._launch_file(name).read_bytes()))
+            self._validate(launch)
+        except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
+            raise InputError(f"{self._launch_file(name)} is damaged: {error}") from error
+        return launch
+
+    def _validate(self, launch: RecordedLaunch) -> None:
+        for name, blank in vars(RecordedLaunch("", "")).items():
+            if not isinstance(getattr(launch, name), type(blank)):
+                raise TypeError(f"`{name}` is not a {type(blank).__name__}")
+        if not all(isinstance(name, str) for name in launch.parameters):
+            raise TypeError("a parameter's name is not a string")
+        for storage in launch.storages:
+            if not re.fullmatch("[0-9a-f]{64}", storage["sha256"]):
+                raise ValueError("a storage's name is not a hash")
+            if self.storage(storage["sha256"]).stat().st_size != storage["size"]:
+                raise ValueError(f"storage {storage['sha256']} has the wrong size")
+
+    def _launch_file(self, name: str) -> Path:
+        return self.folder / "launches" / f"{name}.json"
+
+
+def _publish(file: Path, contents: bytes | memoryview) -> None:
+    """Several processes record at once, and any of them may crash."""
+    staged = file.with_name(f"{file.name}.{os.getpid()}.{threading.get_ident()}.tmp")
+    staged.write_bytes(contents)
+    staged.replace(file)

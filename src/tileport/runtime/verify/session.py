@@ -1,0 +1,136 @@
+"""One run of verify: record, replay on all cores, and gather the verdicts."""
+
+import ctypes
+import itertools
+import json
+import os
+import queue
+import shlex
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+
+from tileport.errors import InputError
+from tileport.runtime.verify import command
+from tileport.runtime.verify.kernels import Kernel
+from tileport.runtime.verify.pairing import Subject
+from tileport.runtime.verify.processes import Mode
+from tileport.runtime.verify.recording import Recording
+from tileport.runtime.verify.replay import Crew, Task
+from tileport.runtime.verify.settings import Settings
+from tileport.runtime.verify.verdicts import Report, judge
+
+_LAUNCHES_WORTH_A_WORKER = 8  # a worker takes seconds to import torch
+
+
+def verify(
+    subject: Subject,
+    commands: Sequence[Sequence[str]],
+    folder: Path | None,
+    settings: Settings,
+    progress: Callable[[int, int], None],
+) -> Report:
+    """Record `commands` into `folder`, or into a temporary one. With no command, `folder` holds a recording."""
+    with ExitStack() as cleanup:
+        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tileport-")))
+        recording = Recording(folder or scratch / "recording")
+        if commands:
+            recording.create()
+        recording.launches()  # a bad one fails before any worker starts
+        crews = [Crew(settings, recording, scratch / f"expected-{number}.npz") for number in range(settings.jobs)]
+        for crew in crews:
+            cleanup.callback(crew.close)
+        gpu = _choose_gpu(crews[0], settings)
+        mode: Mode = "card" if gpu else "model"
+        for crew in crews[: len(subject.pairs) if gpu else 1]:
+            crew.start(mode)
+
+        problems = list(subject.unreadable)
+        for words in commands:
+            if status := command.record(words, subject, recording, settings, scratch, on_gpu=bool(gpu)):
+                problems.append(f"`{shlex.join(words)}` exited with status {status}, so it may have missed launches")
+        pythons = (settings.original_python, settings.port_python)
+        original_triton, port_triton = (crews[0].worker(python, mode).greeting()["triton"] for python in pythons)
+        tasks = _tasks(subject, recording)
+        wanted = max(len({task.pair for task in tasks}), len(tasks) // _LAUNCHES_WORTH_A_WORKER, 1)
+        _replay_all(tasks, crews[:wanted], mode, command.search_path(scratch), progress)
+    return Report(gpu, original_triton, port_triton, judge(subject, tasks), problems, subject.is_package)
+
+
+def _choose_gpu(crew: Crew, settings: Settings) -> str | None:
+    if settings.device == "cpu" or (settings.device == "auto" and os.environ.get("TRITON_INTERPRET") == "1"):
+        return None
+    gpu = None
+    if _has_cuda_driver():
+        workers = [crew.worker(python, "card") for python in (settings.original_python, settings.port_python)]
+        gpus = [worker.greeting()["gpu"] for worker in workers]
+        gpu = gpus[0] if all(gpus) else None
+    if gpu is None and settings.device == "cuda":
+        raise InputError("--device cuda needs an NVIDIA GPU of sm_90 or later, and a torch that can use it")
+    if gpu is None:
+        crew.close()
+    return gpu
+
+
+def _has_cuda_driver() -> bool:
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def _tasks(subject: Subject, recording: Recording) -> list[Task]:
+    """One task for each distinct launch and each pair that it belongs to."""
+    tasks: dict[tuple[int, str], Task] = {}
+    by_name: dict[str, list[tuple[int, Kernel]]] = {}
+    for number, pair in enumerate(subject.pairs):
+        for kernel in filter(None, (pair.original, None if subject.is_package else pair.port)):
+            by_name.setdefault(kernel.name, []).append((number, kernel))
+    for name, launch in recording.launches().items():
+        # A saved recording may come from another checkout, so the longest common end of the paths decides.
+        scored = [(_common_end(kernel.file, launch.file), n, kernel) for n, kernel in by_name.get(launch.kernel, ())]
+        best = max((score for score, _, _ in scored), default=0)
+        for score, number, kernel in scored:
+            if score == best > 0:
+                pair = subject.pairs[number]
+                task = Task(pair, name, launch, launched_port=kernel is pair.port)
+                kept = tasks.setdefault((number, json.dumps(asdict(launch))), task)
+                kept.repeats += recording.repeats(name)
+    return list(tasks.values())
+
+
+def _common_end(file: Path, recorded: str) -> int:
+    parts = zip(reversed(file.resolve().parts), reversed(Path(recorded).parts), strict=False)
+    return len(list(itertools.takewhile(lambda both: both[0] == both[1], parts)))
+
+
+def _replay_all(
+    tasks: list[Task], crews: list[Crew], mode: Mode, search_path: list[str], progress: Callable[[int, int], None]
+) -> None:
+    idle: queue.SimpleQueue[Crew] = queue.SimpleQueue()
+    for crew in crews:
+        crew.start(mode)
+        idle.put(crew)
+
+    def replay(task: Task) -> None:
+        crew = idle.get()
+        try:
+            crew.replay(task, mode, search_path)
+        finally:
+            idle.put(crew)
+
+    with ThreadPoolExecutor(len(crews)) as pool:
+        try:
+            progress(0, len(tasks))
+            for done, future in enumerate(as_completed([pool.submit(replay, task) for task in tasks]), start=1):
+                future.result()
+                progress(done, len(tasks))
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            for crew in crews:
+                crew.interrupt()
+            raise

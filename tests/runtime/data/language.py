@@ -1,0 +1,243 @@
+"""Kernels that the stock interpreter cannot run, or gets wrong. Each test compares with torch.
+
+They need TRITON_INTERPRET=1 and must also run where pytest is missing: `language.py` prints each one's failure, or null.
+"""
+import json
+import traceback
+
+import torch
+import triton
+import triton.language as tl
+from triton.language.extra import libdevice
+from triton.language.extra.cuda.libdevice import tanh
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+from tileport.runtime.model import HardwareFault, hardware_model
+
+gather = tl.gather
+SCALE = tl.constexpr(2.0)
+
+
+def fault_of(launch):
+    try:
+        launch()
+    except HardwareFault as fault:
+        return fault.kind
+
+
+@triton.jit
+def loops(out, n, scale, LIMIT: tl.constexpr):
+    total = 0.0
+    for i in range(min(LIMIT, n)):
+        total += i.to(tl.float32) * scale.to(tl.float32)
+    for i in tl.range(max(n, LIMIT) - 1, 0, -2, num_stages=2):
+        total += (SCALE * i).to(tl.float32)
+    tl.store(out, total)
+    tl.store(out + 1, (-n // 4).to(tl.float32))
+    tl.store(out + 2, -LIMIT.value // 4)
+
+
+def test_loops_scalars_and_builtins():
+    for n, total, quotient in ((3, 3 * 0.5 + 2 * (4 + 2), 0), (7, 10 * 0.5 + 2 * (6 + 4 + 2), -1)):
+        out = torch.zeros(3)
+        loops[(1,)](out, n, 0.5, 5)
+        assert out.tolist() == [total, quotient, -2], out
+
+
+@triton.jit
+def tile(pointer):
+    return pointer + tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]
+
+
+@triton.jit
+def bf16(a_ptr, b_ptr, sums, products, smaller):
+    a, b = tl.load(tile(a_ptr)), tl.load(tile(b_ptr))
+    tl.store(tile(sums), a * b + a)
+    tl.store(tile(products), tl.dot(a, b.T))
+    tl.store(tile(smaller), tl.where(a < b and not a < 0, a, -b))
+
+
+def test_bf16():
+    a, b, sums, products, smaller = torch.randn(5, 16, 16).bfloat16()
+    bf16[(1,)](a, b, sums, products, smaller)
+    assert torch.equal(sums, a * b + a)
+    assert torch.equal(products, (a.double() @ b.double().T).float().bfloat16())
+    assert torch.equal(smaller, torch.where((a < b) & (a >= 0), a, -b))
+
+
+@triton.jit
+def functions(x_ptr, out):
+    x = tl.load(tile(x_ptr))
+    tl.store(tile(out), tanh(x) + libdevice.fast_expf(x) + libdevice.pow(tl.abs(x), 1.5) + libdevice.round(x))
+    tl.store(tile(out + 256), gather(x, 15 - tile(0) % 16, 1))
+
+
+def test_libdevice_and_rebound_builtins():
+    x, out = torch.randn(16, 16), torch.zeros(2, 16, 16)
+    functions[(1,)](x, out)
+    torch.testing.assert_close(out[0], x.tanh() + x.exp() + x.abs() ** 1.5 + x.round())
+    assert torch.equal(out[1], x.flip(1))
+
+
+@triton.jit
+def recurrence(gate_a, value_a, gate_b, value_b):
+    return gate_a * gate_b, value_a * gate_b + value_b
+
+
+@triton.jit
+def larger(a, b):
+    if a > b:
+        return a
+    return b
+
+
+@triton.jit
+def reductions(x_ptr, out, indices):
+    x, rows = tl.load(tile(x_ptr)), tl.arange(0, 16)
+    tl.store(tile(out), x.cumsum(0, reverse=True))
+    tl.store(tile(out + 256), tl.associative_scan((x * 0.5, x), 1, recurrence)[1])
+    tl.store(tile(out + 512), tl.sort(x, 1) - tl.max(x, 1, keep_dims=True) + tl.min(x))
+    tl.store(out + 768 + rows, tl.reduce(x, 0, larger))
+    tl.store(indices + rows, tl.argmax(x, 1))
+
+
+def test_reductions_and_scans():
+    x, out, indices = torch.randn(16, 16), torch.zeros(4, 16, 16), torch.zeros(16, dtype=torch.int32)
+    reductions[(1,)](x, out, indices)
+    states = [x[:, 0]]
+    for column in x.T[1:]:
+        states.append(states[-1] * column * 0.5 + column)
+    torch.testing.assert_close(out[0], x.flip(0).cumsum(0).flip(0))
+    torch.testing.assert_close(out[1], torch.stack(states, 1))
+    assert torch.equal(out[2], x.sort(1).values - x.amax(1, keepdim=True) + x.min())
+    assert torch.equal(out[3, 0], x.amax(0)) and indices.tolist() == x.argmax(1).tolist()
+
+
+@triton.jit
+def permute_rows(x_ptr, out, rows_ptr, n):
+    rows = tl.load(rows_ptr + tl.arange(0, 8))
+    block = tl.make_tensor_descriptor(x_ptr, [8, n], [16, 1], [1, 16]).gather(rows, 0)
+    tl.make_tensor_descriptor(out, [8, n], [16, 1], [1, 16]).scatter(block + 1, 7 - tl.arange(0, 8), 0)
+
+
+def test_gather_and_scatter():
+    x, out, rows = torch.randn(8, 16), torch.zeros(8, 16), torch.tensor([3, 3, 0, 7, 1, 5, 2, 9], dtype=torch.int32)
+    permute_rows[(1,)](x, out, rows, 6)
+    expected = torch.zeros(8, 16)
+    expected[:7, :6] = x[rows[:7], :6]
+    expected[:, :8] += 1  # two columns are spilled
+    assert torch.equal(out, expected.flip(0))
+
+
+@triton.jit
+def copy(source, target):
+    target.store([0], source.load([0]))
+
+
+def test_host_descriptors_need_no_allocator():
+    import contextvars
+    x, out = torch.randn(8), torch.zeros(8)
+    contextvars.Context().run(copy[(1,)], *(TensorDescriptor.from_tensor(t, [8]) for t in (x, out)))
+    assert torch.equal(x, out)
+
+
+@triton.jit
+def strided(x, stride):
+    tl.make_tensor_descriptor(x, [4], [stride], [4]).store([0], tl.full([4], 1, tl.float32))
+
+
+def test_the_inner_stride_must_be_specialised_to_one():
+    assert [fault_of(lambda: strided[(1,)](torch.zeros(8), stride)) for stride in (1, 2)] == [None, "inner-stride"]
+
+
+@triton.jit
+def touch(x, other, offset, STORE: tl.constexpr):
+    tl.store(other, 1.0)
+    if STORE:
+        tl.store(x + offset, 2.0)
+    else:
+        tl.store(other + 1, tl.load(x + offset))
+
+
+def test_bounds():
+    x, other = torch.zeros(6), torch.zeros(2)
+    cases = {(5, True): None, (6, True): "out-of-bounds", (7, False): None, (8, False): "out-of-bounds"}
+    cases[-1, False] = cases[(other.data_ptr() - x.data_ptr()) // 4, True] = "out-of-bounds"
+    for (offset, store), kind in cases.items():
+        other.zero_()
+        assert fault_of(lambda: touch[(1,)](x, other, offset, store)) == kind, (offset, store)
+        assert other[0] == (kind is None), "a launch that faults must change nothing"
+
+
+@triton.jit
+def share(x, HOW: tl.constexpr):
+    me = tl.program_id(0)
+    if HOW == "one value":
+        tl.store(x, 5)
+    elif HOW == "two values":
+        tl.store(x, me)
+    elif HOW == "one value, then another":
+        tl.store(x, 5)
+        if me == 2:
+            tl.store(x, 6)
+    elif HOW == "two lanes":
+        tl.store(x + me + tl.zeros([2], tl.int32), tl.arange(0, 2))
+    elif HOW == "atomics":
+        tl.atomic_add(x + tl.zeros([4], tl.int32), me + 1)
+    elif HOW == "store and atomic":
+        if me == 0:
+            tl.store(x, 0)
+        tl.atomic_add(x, 1)
+    elif HOW == "read an earlier write":
+        tl.store(x + me + 1, tl.load(x + me) + 1)
+    elif HOW == "read before a later write":
+        tl.store(x + me, tl.load(x + me + 1) + 1)
+    elif HOW == "last program sums":
+        tl.store(x + 4 + me, me + 1)
+        if tl.atomic_add(x, 1) == 2:
+            tl.store(x + 1, tl.sum(tl.load(x + 4 + tl.arange(0, 4))))
+
+
+def test_races():
+    sound = {"one value": [5, 0], "atomics": [24, 0], "last program sums": [3, 6]}
+    for how, expected in sound.items():
+        x = torch.zeros(8, dtype=torch.int32)
+        share[(3,)](x, how)
+        assert x[:2].tolist() == expected, how
+    racy = ["two values", "one value, then another", "two lanes", "store and atomic"]
+    for how in [*racy, "read an earlier write", "read before a later write"]:
+        assert fault_of(lambda: share[(3,)](torch.zeros(8, dtype=torch.int32), how)) == "race", how
+
+
+@triton.autotune([triton.Config({"BLOCK": block}, num_warps=2) for block in (2, 4, 8)], key=[])
+@triton.jit
+def tuned(out, value=3, BLOCK: tl.constexpr = 1):
+    tl.static_assert(BLOCK >= 4)
+    tl.store(out, BLOCK * value)
+
+
+def test_autotuning_takes_the_first_config_that_compiles_and_hooks_see_what_the_card_gives():
+    out, calls = torch.zeros(1), []
+    tuned.fn.add_pre_run_hook(lambda *args, **kwargs: calls.append((len(args), kwargs)))
+    tuned[(1,)](out)
+    assert out.item() == 12
+    assert calls[-1][0] == 1 and calls[-1][1]["num_warps"] == 2 and "value" not in calls[-1][1]
+
+
+def test_libraries_get_answers_about_the_gpu():
+    with torch.cpu.device(0):
+        assert triton.runtime.driver.active.utils.get_device_properties(0)["multiprocessor_count"] > 1
+    assert torch.cuda.get_device_properties(0).multi_processor_count > 1
+
+
+def failure(test):
+    torch.manual_seed(0)
+    try:
+        with hardware_model():
+            test()
+    except Exception:
+        return traceback.format_exc()
+
+
+triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8))
+print(json.dumps({name: failure(test) for name, test in list(globals().items()) if name.startswith("test_")}))

@@ -1,0 +1,51 @@
+"""What a run on the card reads from a kernel's IR, to set its tolerance."""
+
+import pytest
+import triton
+import triton.language as tl
+from triton.backends.compiler import GPUTarget
+
+from tileport.runtime.verify.rounding import narrowest_step, reorderable_operations
+
+
+@triton.jit
+def kernel(x_ptr, out_ptr, WORK: tl.constexpr):
+    cells = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]
+    x = tl.load(x_ptr + cells).to(tl.float32)
+    if WORK == "max":
+        x -= tl.max(x)
+    elif WORK == "integer sum":
+        x *= tl.sum(cells)
+    elif WORK == "sum":
+        x /= tl.sum(x)
+    elif WORK == "rounded sum":
+        x /= tl.sum(x).to(tl.bfloat16).to(tl.float32)
+    elif WORK == "cumsum":
+        x = tl.cumsum(x, 0)
+    elif WORK == "tf32 dot":
+        x = tl.dot(x, x)
+    elif WORK == "fp16 dot":
+        x = tl.dot((x + 1).to(tl.float16), (x + 2).to(tl.float16))
+    elif WORK == "atomic":
+        tl.atomic_add(x_ptr + cells, x)
+    tl.store(out_ptr + cells, x + 1)
+
+
+@pytest.mark.parametrize(
+    ("work", "operations", "step"),
+    [
+        ("max", [], 0),
+        ("integer sum", [], 0),
+        ("sum", ["reduction"], 0),
+        ("rounded sum", ["reduction"], 2**-7),
+        ("cumsum", ["scan"], 0),
+        ("tf32 dot", ["dot"], 2**-10),
+        ("fp16 dot", ["dot"], 2**-10),
+        ("atomic", ["atomic add"], 0),
+    ],
+)
+def test_only_float_sums_allow_a_tolerance_and_only_intermediate_rounding_widens_it(work, operations, step):
+    signature = {"x_ptr": "*fp32", "out_ptr": "*bf16", "WORK": "constexpr"}
+    source = triton.compiler.ASTSource(kernel, signature, {"WORK": work})
+    ir = triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ttir"]
+    assert (reorderable_operations(ir), narrowest_step(ir)) == (operations, step)
