@@ -1,8 +1,6 @@
 """`tileport verify`: the original against its port, on the launches that the user's own command makes."""
 
-import importlib.util
 import os
-import shutil
 import sys
 from pathlib import Path
 
@@ -10,6 +8,7 @@ import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from tileport.cli.launching import WithTrailingCommand, default_python, find_python
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
 from tileport.errors import InputError
 from tileport.runtime.verify import pairing, report, session
@@ -22,17 +21,7 @@ _ARCHES = ["sm_80", "sm_90", "sm_100", "sm_120", "none"]
 _PATH = click.Path(path_type=Path)
 
 
-class _WithTrailingCommand(click.Command):
-    """click drops `--`, which here divides the paths from the user's command."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        split = args.index("--") if "--" in args else len(args)
-        rest = super().parse_args(ctx, args[:split])
-        ctx.params["words"] = args[split + 1 :]
-        return rest
-
-
-@click.command("verify", cls=_WithTrailingCommand, short_help="Check that a port gives its original's results.")
+@click.command("verify", cls=WithTrailingCommand, short_help="Check that a port gives its original's results.")
 @click.argument("paths", nargs=-1, type=_PATH, metavar="PATH... [-- COMMAND...]")
 @click.option("--ports", type=_PATH, metavar="DIR", help="Pair every port in DIR with the original its header names.")
 @click.option("--save", type=_PATH, metavar="DIR", help="Keep the recording in DIR.")
@@ -90,10 +79,10 @@ def command(
       tileport verify old/fla new/fla --port-python triton39/bin/python -- pytest tests/ops
     """
     subject = _subject(paths, ports)
-    executable = _find_python(python) if python else _default_python(words)
+    executable = find_python(python) if python else default_python(words)
     settings = Settings(
         Python(executable, tuple(subject.original_modules.items())),
-        Python(_find_python(port_python) if port_python else executable, tuple(subject.port_modules.items())),
+        Python(find_python(port_python) if port_python else executable, tuple(subject.port_modules.items())),
         device,
         arch,
         autotune=not no_autotune,
@@ -142,21 +131,6 @@ def _subject(paths: tuple[Path, ...], ports: Path | None) -> pairing.Subject:
     if len(paths) == 2 and not any((path / pairing.PORT_FILE).exists() for path in paths):
         return pair_trees(*paths)
     return pairing.pair_folders(paths)
-
-
-def _find_python(name: str) -> str:
-    found = shutil.which(name)
-    if found is None:
-        raise InputError(f"cannot find the Python {name}")
-    return os.path.abspath(found)  # not resolved: a virtual environment is a link
-
-
-def _default_python(words: list[str]) -> str:
-    if words and os.path.dirname(words[0]) and os.path.basename(words[0]).startswith("python"):
-        return _find_python(words[0])
-    if importlib.util.find_spec("triton"):
-        return sys.executable
-    return _find_python(shutil.which("python") or shutil.which("python3") or sys.executable)
 
 
 def _cores() -> int:

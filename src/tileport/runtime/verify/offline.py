@@ -1,6 +1,7 @@
 """Compiles a launch for a GPU that need not be there."""
 
 from contextlib import ExitStack
+from typing import Any
 
 import triton
 from triton.backends.compiler import GPUTarget
@@ -11,16 +12,21 @@ from tileport.runtime.patching import patch
 from tileport.runtime.verify.staging import Stage
 
 # Bytes of shared memory that one program may use.
-_SHARED_MEMORY = {80: 166912, 86: 101376, 89: 101376, 90: 232448, 100: 232448, 103: 232448, 120: 101376}
+SHARED_MEMORY = {"sm_80": 166912, "sm_90": 232448, "sm_100": 232448, "sm_120": 101376, "gfx942": 65536}
 
 
 def compile_for(stage: Stage, arch: str) -> None:
-    capability = int(arch.removeprefix("sm_"))
-    driver = AbsentDriver(GPUTarget("cuda", capability, 32))
+    compiled = compile_launch(stage.kernel, stage.args, stage.kwargs, arch)
+    if compiled.metadata.shared > SHARED_MEMORY[arch]:
+        raise OutOfResources(compiled.metadata.shared, SHARED_MEMORY[arch], "shared memory")
+
+
+def compile_launch(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], arch: str) -> Any:
+    is_amd = arch.startswith("gfx")
+    target = GPUTarget("hip", arch, 64) if is_amd else GPUTarget("cuda", int(arch.removeprefix("sm_")), 32)
+    driver = AbsentDriver(target)
     with ExitStack() as undo:
         patch(undo, driver, "get_current_device", lambda: arch)  # kernels cache their target by device
         patch(undo, triton.runtime.driver, "_active", driver)
-        patch(undo, stage.kernel, "pre_run_hooks", [])  # they ran with the real tensors
-        compiled = stage.kernel.run(*stage.args, grid=stage.grid, warmup=True, **stage.kwargs)
-    if compiled.metadata.shared > _SHARED_MEMORY[capability]:
-        raise OutOfResources(compiled.metadata.shared, _SHARED_MEMORY[capability], "shared memory")
+        patch(undo, kernel, "pre_run_hooks", [])  # they ran with the real tensors
+        return kernel.run(*args, grid=None, warmup=True, **kwargs)

@@ -42,7 +42,7 @@ class WorkerLost(Exception):
 class Worker:
     """Answers one JSON line with another. It starts at once, so that its imports overlap other work."""
 
-    def __init__(self, python: Python, mode: Mode) -> None:
+    def __init__(self, python: Python, mode: Mode, module: str = "tileport.runtime.verify.worker") -> None:
         self._python = python
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._greeting: dict[str, Any] | None = None
@@ -50,7 +50,7 @@ class Worker:
         environment.pop("TILEPORT_RECORDER", None)
         try:
             self._process = subprocess.Popen(
-                [python.executable, "-m", "tileport.runtime.verify.worker", mode],
+                [python.executable, "-m", module, mode],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
@@ -71,7 +71,7 @@ class Worker:
             try:
                 self._greeting = self._receive(None)
             except WorkerLost as lost:
-                needs = "verify needs torch, NumPy and Triton 3.6 or later"
+                needs = "that needs torch, NumPy and Triton 3.6 or later: install tileport[runtime]"
                 raise InputError(f"{self._python.executable} cannot run kernels ({lost}); {needs}") from lost
         return self._greeting
 

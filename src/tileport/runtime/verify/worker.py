@@ -4,6 +4,7 @@ import contextvars
 import json
 import os
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -78,7 +79,7 @@ def _descriptor_gpu() -> str | None:
     return None
 
 
-def serve(mode: str) -> None:
+def serve(mode: str, respond: Callable[[dict[str, Any], str], dict[str, Any]] = _answer) -> None:
     if tuple(map(int, triton.__version__.split(".")[:2])) < (3, 6):
         sys.exit(f"it has Triton {triton.__version__}")
     # The user's modules may print, or read standard input.
@@ -95,7 +96,7 @@ def serve(mode: str) -> None:
     for line in jobs:
         job = json.loads(line)
         try:
-            answer = contextvars.Context().run(_answer, job, mode)
+            answer = contextvars.Context().run(respond, job, mode)
         except Stop as stop:
             answer = {"outcome": asdict(stop.outcome)}
         except (Exception, SystemExit) as error:
