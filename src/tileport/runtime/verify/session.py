@@ -64,7 +64,7 @@ def _choose_gpu(crew: Crew, settings: Settings) -> str | None:
     if settings.device == "cpu" or (settings.device == "auto" and os.environ.get("TRITON_INTERPRET") == "1"):
         return None
     gpu = None
-    if _has_cuda_driver():
+    if has_cuda_driver():
         workers = [crew.worker(python, "card") for python in (settings.original_python, settings.port_python)]
         gpus = [worker.greeting()["gpu"] for worker in workers]
         gpu = gpus[0] if all(gpus) else None
@@ -75,7 +75,7 @@ def _choose_gpu(crew: Crew, settings: Settings) -> str | None:
     return gpu
 
 
-def _has_cuda_driver() -> bool:
+def has_cuda_driver() -> bool:
     try:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
