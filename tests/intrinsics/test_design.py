@@ -197,7 +197,8 @@ def test_the_instruction_table_is_current_and_unambiguous():
     result = run_python(ROOT / "scripts" / "instruction_table.py", llvm())
     assert result.stdout == instructions.TABLE.read_text(), "run scripts/instruction_table.py"
     mnemonics = [row.split("\t")[0] for row in result.stdout.splitlines()[1:]]
-    assert len(mnemonics) == len(set(map(instructions.canonical, mnemonics))) == 386
+    assert len(mnemonics) == len(set(map(instructions.canonical, mnemonics)))
+    assert sum(mnemonic.startswith("cp.") for mnemonic in mnemonics) == 386
 
 
 def test_an_instruction_matches_whatever_the_order_of_its_modifiers():

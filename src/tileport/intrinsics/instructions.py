@@ -32,7 +32,7 @@ def _table() -> dict[frozenset[str], Equivalent]:
     table = {}
     for row in TABLE.read_text(encoding="utf-8").splitlines():
         if not row.startswith("#"):
-            mnemonic, intrinsic, flags = row.split("\t")
-            pairs = (flag.split("=") for flag in flags.split())
+            mnemonic, intrinsic, *flags = row.split("\t")
+            pairs = (flag.split("=") for flag in flags)
             table[canonical(mnemonic)] = Equivalent(intrinsic, {name: int(value) for name, value in pairs})
     return table

@@ -1,0 +1,84 @@
+"""`tileport explain`: what each descriptor operation becomes on a target."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from tileport.cli.launching import WithTrailingCommand, default_python, find_python
+from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.errors import InputError
+from tileport.runtime.explain.report import Report
+from tileport.runtime.explain.session import explain
+from tileport.runtime.explain.settings import TARGETS, Question
+from tileport.runtime.verify.processes import Python
+
+_PATH = click.Path(path_type=Path, readable=False)
+
+
+@click.command("explain", cls=WithTrailingCommand, short_help="Show what each descriptor operation becomes on a GPU.")
+@click.argument("file", type=_PATH, metavar="FILE [-- COMMAND...]")
+@click.option(
+    "--arch",
+    "targets",
+    type=click.Choice([*TARGETS, "all"]),
+    multiple=True,
+    default=["sm_90"],
+    help="May be repeated.  [default: sm_90]",
+)
+@click.option("--kernel", "kernels", multiple=True, metavar="NAME", help="Only this kernel.")
+@click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="An argument, a constant or num_warps.")
+@click.option("--replay", type=_PATH, metavar="DIR", help="Take the arguments from what `verify --save` recorded.")
+@click.option("--python", metavar="EXE", help="The Python whose Triton compiles the kernels.")
+@json_option
+def command(
+    file: Path,
+    words: list[str],
+    targets: tuple[str, ...],
+    kernels: tuple[str, ...],
+    settings: tuple[str, ...],
+    replay: Path | None,
+    python: str | None,
+    as_json: bool,
+) -> None:
+    """Compile each kernel in FILE without a GPU. For each descriptor operation, show its TMA instruction and the
+    equivalent LLVM intrinsic, or that it falls back to pointers, or why it is refused. FILE is imported. Exit 1 if a
+    kernel does not compile.
+
+    Types and constants come from --set, from the launches that COMMAND makes, or from the kernel's decorators. The rest
+    are assumed, and listed: aligned fp32 pointers, sizes of 1024, blocks of 64, conditions False.
+
+    VALUE is a number, True, False, None, a string, a type (fp16), a pointer (*fp16) or a host descriptor with its block
+    (fp16[64,32]). NAME may be a pattern.
+
+    \b
+    Examples:
+      tileport explain matmul_td.py --arch all
+      tileport explain matmul_td.py --arch sm_100 --set '*_ptr=fp16' --set BLOCK_M=128
+      tileport explain matmul_td.py -- python test_matmul.py
+    """
+    if replay and words:
+        raise InputError("--replay takes the place of a command")
+    question = Question(
+        file,
+        kernels,
+        TARGETS if "all" in targets else tuple(dict.fromkeys(targets)),
+        tuple(map(_setting, settings)),
+        Python(find_python(python) if python else default_python(words)),
+        replay,
+        tuple(words),
+    )
+    report = Report(explain(question), file)
+    if as_json:
+        print_json(report.as_json())
+    else:
+        click.echo(printable("\n".join(report.lines()).rstrip()))
+    if not report.is_clean:
+        sys.exit(EXIT_FINDING)
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not name or not value:
+        raise InputError(f"--set {text}: expected NAME=VALUE, such as BLOCK=64 or x_ptr=*fp16")
+    return name, value

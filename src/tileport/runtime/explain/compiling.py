@@ -1,0 +1,129 @@
+"""Compiles one launch for one target, and says what became of each descriptor operation."""
+
+import os
+import re
+import sys
+import tempfile
+from contextlib import ExitStack
+from typing import Any
+
+from triton.compiler.errors import CompileTimeAssertionFailure
+from triton.runtime.errors import PTXASError
+
+from tileport.runtime.explain.assembly import Instruction, instructions
+from tileport.runtime.explain.results import MAKE, Explanation, Lowering, Operation, Refusal, Site
+from tileport.runtime.explain.tracing import Trace
+from tileport.runtime.verify import offline
+from tileport.runtime.verify.failures import summary
+
+_PTXAS_ERROR = re.compile(r", line (\d+); error\s*: (.*)")
+_PASS_ERROR = re.compile(r"^(?:(.+?):(\d+):(\d+): )?(?:LLVM ERROR|error): (.*)", re.MULTILINE)
+
+
+def explain_launch(kernel: Any, arguments: dict[str, Any], arch: str) -> tuple[Explanation, bool]:
+    """The explanation, and whether an autotuner would pass over this config for its next."""
+    trace = Trace()
+    error, printed = _compile(kernel, arguments, arch, trace)
+    result = Explanation(arch, shared_limit=offline.SHARED_MEMORY[arch])
+    code = list(instructions(trace.stages.get("ptx") or trace.stages.get("amdgcn") or ""))
+    if code:
+        _assign(code, trace, result)
+        result.shared_bytes, result.scratch_bytes = (
+            trace.metadata["shared"],
+            trace.metadata.get("global_scratch_size") or 0,
+        )
+    if isinstance(error, PTXASError):
+        result.refusal = _assembler_refusal(error, code, trace, arch)
+    elif error is not None:
+        result.refusal = _compiler_refusal(error, printed, trace)
+    elif (needed := result.shared_bytes or 0) > offline.SHARED_MEMORY[arch]:
+        result.refusal = Refusal(
+            f"a program needs {needed:,} bytes of shared memory, and {arch} has {result.shared_limit:,}; "
+            "use smaller blocks or fewer stages"
+        )
+    # Without code, nothing is known of the operations that were not at fault.
+    known = (item for item in trace.operations.values() if code or item.lowering == "refused")
+    result.operations = list(known)
+    causes = (error, getattr(error, "__cause__", None))
+    is_skipped = any(isinstance(cause, CompileTimeAssertionFailure) for cause in causes)
+    return result, is_skipped or (error is None and result.refusal is not None)
+
+
+def _compile(kernel: Any, arguments: dict[str, Any], arch: str, trace: Trace) -> tuple[Exception | None, str]:
+    """Triton's passes print their reasons, and raise only "PassManager::run failed"."""
+    kernel.device_caches.clear()
+    with tempfile.TemporaryFile() as log, ExitStack() as undo:
+        trace.install(undo)
+        sys.stderr.flush()
+        saved = os.dup(2)
+        undo.callback(os.close, saved)
+        undo.callback(os.dup2, saved, 2)
+        os.dup2(log.fileno(), 2)
+        try:
+            offline.compile_launch(kernel, (), arguments, arch)
+        except Exception as error:
+            log.seek(0)
+            return error, log.read().decode(errors="replace")
+    return None, ""
+
+
+def _assign(code: list[Instruction], trace: Trace, result: Explanation) -> None:
+    module = trace.stages.get("ttir") or trace.stages["ttgir"]
+    survivors = [item for mark, item in trace.operations.items() if item.kind != MAKE and f":{mark})" in module]
+    if survivors and "!tt.tensordesc" not in module:  # the target has no TMA, so Triton rewrote them
+        for operation in trace.operations.values():
+            if operation.kind == MAKE or operation in survivors:
+                operation.lowering = "pointers"
+    for instruction in code:
+        owner = trace.operations.get(instruction.column)
+        if owner and instruction.kind == (lowering := _expected_lowering(owner)):
+            owner.lowering, counts = lowering, owner.instructions
+        elif instruction.kind in ("tma", "setup"):
+            counts = result.untraced
+        else:
+            continue
+        counts[instruction.mnemonic] = counts.get(instruction.mnemonic, 0) + 1
+
+
+def _expected_lowering(operation: Operation) -> Lowering:
+    if operation.kind == MAKE:
+        return "setup"
+    return "pointers" if operation.lowering == "pointers" else "tma"
+
+
+def _assembler_refusal(error: Exception, code: list[Instruction], trace: Trace, arch: str) -> Refusal:
+    columns = {instruction.line: instruction.column for instruction in code}
+    refusals = []
+    for line, said in _PTXAS_ERROR.findall(str(error)):
+        operation = trace.operations.get(columns.get(int(line), 0))
+        if operation is None:
+            refusals.append(Refusal(f"the assembler rejects the code: {said}", None, said))
+            continue
+        operation.lowering, operation.reason = "refused", _in_plain_words(said, operation.kind, arch)
+        refusals.append(Refusal(operation.reason, operation.site, said))
+    fatal = re.search(r"fatal\s*: (.*)", str(error))
+    return refusals[0] if refusals else Refusal(f"the assembler failed: {fatal[1] if fatal else summary(error)}")
+
+
+def _in_plain_words(said: str, kind: str, arch: str) -> str:
+    if newer := re.search(r"requires \.target (sm_\w+) or higher", said):
+        return f"{arch} has no TMA {kind}, which needs {newer[1]} or later, and Triton does not fall back to pointers"
+    if "not supported on .target" in said:
+        return f"{arch} has no TMA {kind}, and Triton does not fall back to pointers"
+    return f"the assembler rejects this {kind}: {said}"
+
+
+def _compiler_refusal(error: Exception, printed: str, trace: Trace) -> Refusal:
+    operation, site, said = trace.failed_operation, trace.failed_site, summary(error)
+    if site is None and (diagnostic := _PASS_ERROR.search(printed)):
+        file, line, column, said = diagnostic.groups()
+        operation = trace.operations.get(int(column or 0))
+        site = operation.site if operation else Site(file, int(line), 0) if file else None
+    # Triton's checks are asserts and raises, whose class adds nothing.
+    reason = re.sub(r"^\w+(?:Error|Exception)(?:: ?|\((['\"])(.*)\1\)$)", lambda match: match[2] or "", said)
+    reason = re.sub(r"^'[\w.]+' op ", "", reason) or f"Triton rejects this ({said.rstrip(': ')})"
+    if operation is not None:
+        if reason.lower() == "unsupported dtype":
+            reason = f"a descriptor has no {operation.kind} for {operation.block.partition('[')[0]} elements"
+        operation.lowering, operation.reason = "refused", reason
+    return Refusal(reason, site, said)

@@ -1,0 +1,65 @@
+"""What a worker finds out about one kernel on one target."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Lowering = Literal["tma", "setup", "pointers", "removed", "refused"]
+MAKE = "make_tensor_descriptor"
+
+
+@dataclass(frozen=True, order=True)
+class Site:
+    file: str
+    line: int
+    column: int  # from 0, in UTF-8 bytes, as in a syntax tree
+
+
+@dataclass
+class Operation:
+    site: Site
+    kind: str  # the descriptor's method, or MAKE
+    block: str = ""  # such as "fp16[64, 32]"
+    lowering: Lowering = "removed"
+    instructions: dict[str, int] = field(default_factory=dict)  # how often each stands in the code
+    reason: str = ""  # of a refusal
+    callers: list[Site] = field(default_factory=list)  # of the helper that it is in
+
+
+@dataclass
+class Refusal:
+    reason: str
+    site: Site | None = None
+    compiler_said: str = ""
+
+
+@dataclass
+class Argument:
+    name: str
+    value: str  # as `--set` takes it
+    source: str  # set, recording, autotune, heuristics, signature or assumed
+    is_host_descriptor: bool = False
+
+
+@dataclass
+class Explanation:
+    arch: str
+    arguments: list[Argument] = field(default_factory=list)
+    operations: list[Operation] = field(default_factory=list)
+    untraced: dict[str, int] = field(default_factory=dict)  # TMA instructions that belong to no operation
+    shared_bytes: int | None = None
+    shared_limit: int | None = None
+    scratch_bytes: int | None = None
+    refusal: Refusal | None = None
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Explanation":
+        def placed(item: dict[str, Any]) -> dict[str, Any]:
+            return {**item, "site": item["site"] and Site(**item["site"])}
+
+        result = cls(**data)
+        result.arguments = [Argument(**item) for item in data["arguments"]]
+        result.operations = [Operation(**placed(item)) for item in data["operations"]]
+        for operation, item in zip(result.operations, data["operations"], strict=True):
+            operation.callers = [Site(**caller) for caller in item["callers"]]
+        result.refusal = data["refusal"] and Refusal(**placed(data["refusal"]))
+        return result

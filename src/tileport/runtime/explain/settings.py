@@ -1,0 +1,20 @@
+"""What one run of explain is asked."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tileport.runtime.verify.processes import Python
+
+TARGETS = ("sm_80", "sm_90", "sm_100", "sm_120", "gfx942")
+OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+
+
+@dataclass(frozen=True)
+class Question:
+    file: Path
+    kernels: tuple[str, ...]  # none: all
+    targets: tuple[str, ...]
+    settings: tuple[tuple[str, str], ...]  # a name or a pattern, and the text of its value
+    python: Python
+    recording: Path | None
+    command: tuple[str, ...]  # whose launches to record
