@@ -1,0 +1,68 @@
+"""Ascend chips, and the arithmetic of UB: the buffer that each vector core computes in."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tileport.errors import InputError
+
+MAX_PROGRAMS = 65_535
+UB_ALIGNMENT = 32
+
+
+@dataclass(frozen=True)
+class Chip:
+    name: str
+    vector_cores: int
+    ub_bytes: int
+
+
+CHIPS = {
+    chip.name: chip
+    for models, cores, kib in [
+        (("910B1", "910B2", "910_9382", "910_9391"), 48, 192),
+        (("910B3", "910B4", "910_9362", "910_9372"), 40, 192),
+        (("910_9579",), 56, 248),
+        (("910_9589",), 64, 248),
+        (("950PR_9599",), 72, 248),
+    ]
+    for chip in (Chip(f"Ascend{model}", cores, kib * 1024) for model in models)
+}
+DEFAULT_CHIP = CHIPS["Ascend910B1"]
+SMALLEST_UB = min(chip.ub_bytes for chip in CHIPS.values())
+
+
+def find_chip(name: str) -> Chip:
+    """The chip called `Ascend910B3` or `910b3`."""
+    for chip in CHIPS.values():
+        if chip.name.lower() in (name.lower(), f"ascend{name.lower()}"):
+            return chip
+    raise InputError(f"unknown Ascend chip {name!r}; the known ones are {', '.join(CHIPS)}")
+
+
+def lanes(itemsize: int) -> int:
+    """How many elements make one aligned unit of UB."""
+    return UB_ALIGNMENT // itemsize
+
+
+def padded(extent: int, itemsize: int) -> int:
+    return -(-extent // lanes(itemsize)) * lanes(itemsize)
+
+
+def tile_bytes(shape: Sequence[int], itemsize: int) -> int:
+    """The size of a tile in UB, where its last axis is padded to 32 bytes."""
+    return math.prod(shape[:-1]) * padded(shape[-1], itemsize) * itemsize
+
+
+def transpose_bytes(rows: int, columns: int, itemsize: int) -> int:
+    """The size of a transpose's source, and of its result. Each axis is last in one of them, so both are padded."""
+    return padded(rows, itemsize) * padded(columns, itemsize) * itemsize
+
+
+def can_borrow_axis(block: int, itemsize: int) -> bool:
+    """Whether a (block, short) tile can be transposed by way of (block / lanes, lanes * short)."""
+    return block % lanes(itemsize) == 0
+
+
+def borrowed_axis_is_unpadded(block: int, itemsize: int) -> bool:
+    return block % lanes(itemsize) ** 2 == 0

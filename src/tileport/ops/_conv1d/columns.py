@@ -1,0 +1,82 @@
+"""Device code that moves a (channels, columns) tile between memory and a tuple of columns, on CUDA.
+
+Where channels are contiguous, a column is a vector load. Where a channel's few columns are contiguous, a load per
+column would move two bytes at a time. Such a packed tile is read as the one run that it is: each thread takes its
+channels in whole vectors and sorts their elements into columns, which only renames registers.
+
+A thread has RUN channels, so a column is (threads, RUN). `starts`, each thread's first channel, and `mask` are
+(threads, 1). `strides` are those of a channel and of a column.
+"""
+
+import triton
+import triton.language as tl
+
+
+@triton.constexpr_function
+def _vector(elements, bits):
+    """The longest vector, of at most 16 bytes, that divides a thread's elements."""
+    return min(elements & -elements, 128 // bits)
+
+
+@triton.jit
+def _unzip(tile):
+    """The columns of a tile whose width is a power of two."""
+    if tile.shape[1] == 1:
+        columns = (tl.reshape(tile, (tile.shape[0],)),)
+    else:
+        even, odd = tl.split(tl.reshape(tile, (tile.shape[0], tile.shape[1] // 2, 2)))
+        evens, odds = _unzip(even), _unzip(odd)
+        columns = ()
+        for i in tl.static_range(len(evens)):
+            columns += (evens[i], odds[i])
+    return columns
+
+
+@triton.jit
+def _zip(columns, FIRST: tl.constexpr, STEP: tl.constexpr, COUNT: tl.constexpr):
+    """A tile of COUNT of the columns, a power of two, taken STEP apart."""
+    if COUNT == 1:
+        tile = columns[FIRST][:, None]
+    else:
+        even = _zip(columns, FIRST, 2 * STEP, COUNT // 2)
+        odd = _zip(columns, FIRST + STEP, 2 * STEP, COUNT // 2)
+        tile = tl.reshape(tl.join(even, odd), (even.shape[0], COUNT))
+    return tile
+
+
+@triton.jit
+def load_columns(base, strides, starts, mask, RUN: tl.constexpr, COUNT: tl.constexpr, PACKED: tl.constexpr):
+    columns = ()
+    if PACKED:
+        VECTOR: tl.constexpr = _vector(RUN * COUNT, base.dtype.element_ty.primitive_bitwidth)
+        elements = ()
+        for first in tl.static_range(0, RUN * COUNT, VECTOR):
+            elements += _unzip(tl.load(base + (starts * COUNT + first + tl.arange(0, VECTOR)[None, :]), mask))
+        for column in tl.static_range(COUNT):
+            columns += (_zip(elements, column, COUNT, RUN),)
+    else:
+        pointers = base + (starts + tl.arange(0, RUN)[None, :]) * strides[0]
+        for column in tl.static_range(COUNT):
+            columns += (tl.load(pointers + column * strides[1], mask),)
+    return columns
+
+
+@triton.jit
+def store_columns(base, strides, starts, mask, columns, PACKED: tl.constexpr):
+    RUN: tl.constexpr = columns[0].shape[1]
+    COUNT: tl.constexpr = len(columns)
+    if PACKED:
+        VECTOR: tl.constexpr = _vector(RUN * COUNT, base.dtype.element_ty.primitive_bitwidth)
+        by_column = ()
+        for column in tl.static_range(COUNT):
+            by_column += (_unzip(columns[column]),)
+        elements = ()
+        for i in tl.static_range(RUN * COUNT):
+            elements += (by_column[i % COUNT][i // COUNT],)
+        for first in tl.static_range(0, RUN * COUNT, VECTOR):
+            pointers = base + (starts * COUNT + first + tl.arange(0, VECTOR)[None, :])
+            tl.store(pointers, _zip(elements, first, 1, VECTOR), mask)
+    else:
+        pointers = base + (starts + tl.arange(0, RUN)[None, :]) * strides[0]
+        for column in tl.static_range(COUNT):
+            tl.store(pointers + column * strides[1], columns[column], mask)

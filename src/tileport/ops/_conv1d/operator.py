@@ -1,0 +1,122 @@
+"""The public function. It checks and plans each kind of call once, so that a decoding loop pays for a launch only."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Literal
+
+import torch
+
+from tileport.ops._conv1d import contract, interpreted
+from tileport.ops._conv1d.launch import Launch
+
+_NAMES = ("x", "conv_state", "weight", "bias", "cache_seqlens", "conv_state_indices")
+_REQUIRED = 3
+
+
+def causal_conv1d_update(
+    x: torch.Tensor,
+    conv_state: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    activation: Literal["silu", "swish"] | None = None,
+    cache_seqlens: torch.Tensor | None = None,
+    conv_state_indices: torch.Tensor | None = None,
+    *,
+    repeats: Literal["serial", "last", "error", "unique"] = "serial",
+    backend: Literal["auto", "cuda", "ascend"] = "auto",
+) -> torch.Tensor:
+    """Convolve each channel of new tokens with its cached ones, and add the new tokens to the cache in place.
+
+    Args:
+        x: (batch, dim) or (batch, dim, tokens); fp32, fp16 or bf16. Any tensor may have any strides.
+        conv_state: (rows, dim, length), with x's dtype and length >= width - 1. The last column is the newest.
+        weight: (dim, width), for a width from 2 to 6.
+        bias: (dim,).
+        activation: applied to the fp32 sum.
+        cache_seqlens: (batch,). Makes the state circular: token t goes to column `(cache_seqlens + t) % length`.
+        conv_state_indices: (batch,), the state row of each batch row. An index that is negative or past the last row
+            gives zeros and changes no state.
+        repeats: what batch rows with the same index do. "serial": they run in order. "last": all read the old state,
+            and the last one writes. "error": raise, which waits for the device. "unique": you promise there are none.
+        backend: the kernel. "auto" follows the device. Under `TRITON_INTERPRET=1` either one runs on CPU tensors.
+
+    Returns:
+        A new tensor with the shape and dtype of x. It has no gradient.
+    """
+    contract.check_options(activation, repeats, backend)
+    tensors = (x, conv_state, weight, bias, cache_seqlens, conv_state_indices)
+    for position, tensor in enumerate(tensors):
+        if not isinstance(tensor, torch.Tensor) and (tensor is not None or position < _REQUIRED):
+            raise TypeError(f"{_NAMES[position]} must be a tensor, not {type(tensor).__name__}")
+    if torch.compiler.is_compiling():
+        x, weight, bias = x.detach(), weight.detach(), None if bias is None else bias.detach()
+        return _traced(
+            x, conv_state, weight, bias, cache_seqlens, conv_state_indices, bool(activation), repeats, backend
+        )
+    # The dispatcher would double the time of an eager call. This is the one part of its work that is needed.
+    out = _update(*tensors, bool(activation), repeats, backend)
+    torch.autograd.graph.increment_version(conv_state)
+    return out
+
+
+def _update(
+    x: torch.Tensor,
+    state: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None,
+    positions: torch.Tensor | None,
+    indices: torch.Tensor | None,
+    silu: bool,
+    repeats: str,
+    backend: str,
+) -> torch.Tensor:
+    tensors = (x, state, weight, bias, positions, indices)
+    kinds = [None if t is None else (t.shape, t.stride(), t.dtype, t.device, not t.data_ptr() % 16) for t in tensors]
+    strides, launch = _prepare(silu, repeats, backend, *kinds)
+    if repeats == "error" and indices is not None:
+        contract.reject_repeats(indices, state.shape[0])
+    out = x.new_empty_strided(x.shape, strides)
+    launch(*tensors, out)
+    return out
+
+
+@functools.lru_cache(maxsize=4096)
+def _prepare(silu: bool, repeats: str, backend: str, *kinds: Any) -> tuple[tuple[int, ...], Callable[..., None]]:
+    """The output's strides, and what fills it."""
+    operands = [kind and contract.Operand(tuple(kind[0]), *kind[1:]) for kind in kinds]
+    call = contract.checked_call(operands, silu, repeats)
+    strides = call.out.strides[: len(operands[0].shape)]
+    device = call.x.device.type
+    if backend == "auto":
+        backend = "ascend" if device == "npu" else "cuda"
+    needed = "npu" if backend == "ascend" else "cuda"
+    if device != needed and not (interpreted.is_interpreting() and device in ("cpu", "cuda")):
+        raise ValueError(
+            f"the {backend} backend needs tensors on {needed}, not on {device}. "
+            "For CPU tensors, set TRITON_INTERPRET=1 before Triton is imported"
+        )
+    if 0 in call.x.shape:
+        return strides, lambda *tensors: None
+    if interpreted.is_interpreting():
+        return strides, functools.partial(interpreted.run, functools.partial(_plan, call, backend), backend)
+    return strides, _plan(call, backend)
+
+
+def _plan(call: contract.Call, backend: str) -> Launch:
+    # Neither back end's kernel can be imported under the other's Triton.
+    if backend == "ascend":
+        from tileport.ops._conv1d import ascend_plan
+
+        return ascend_plan.plan(call, ascend_plan.current_chip(call.x.device))
+    from tileport.ops._conv1d import cuda_plan
+
+    return cuda_plan.plan(call)
+
+
+_traced = torch.library.custom_op("tileport::causal_conv1d_update", _update, mutates_args=("state",))
+
+
+@_traced.register_fake
+def _output_like(x: torch.Tensor, *_: object) -> torch.Tensor:
+    strides = contract.output_strides(tuple(x.shape), x.stride()) if x.dim() in (2, 3) else x.stride()
+    return x.new_empty_strided(x.shape, strides)

@@ -1,0 +1,1 @@
+"""Ascend without an NPU: its compiler in a worker, and its slice operations in the interpreter."""

@@ -1,0 +1,53 @@
+"""The CUDA kernels through the real compiler, which needs no card."""
+
+import re
+
+import pytest
+import torch
+import triton
+from triton.backends.compiler import GPUTarget
+
+from tests.ops.conv1d_cases import Case, random_cases
+from tests.ops.conv1d_planning import call_of, kernel_arguments
+from tileport.ops._conv1d import cuda_plan
+from tileport.runtime.no_gpu import AbsentDriver
+
+
+@pytest.fixture
+def ptx_of(monkeypatch):
+    def compile_case(arguments, capability=(9, 0)):
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+        driver = AbsentDriver(GPUTarget("cuda", 10 * capability[0] + capability[1], 32))
+        driver.get_current_device = lambda: capability  # Triton remembers a target for each device
+        monkeypatch.setattr(triton.runtime.driver, "_active", driver)
+        call = call_of(arguments)
+        launch = cuda_plan.plan(call)
+        named = kernel_arguments(launch, call, arguments)
+        return launch.kernel.warmup(**named, **launch.options, grid=(launch.programs,)).asm["ptx"]
+
+    return compile_case
+
+
+def accesses(ptx):
+    return re.findall(r"\b(?:ld|st)\.global\.([\w.]+)", ptx)
+
+
+@pytest.mark.parametrize("layout", ["channels", "columns"])
+def test_decoding_moves_sixteen_bytes_at_a_time_and_stays_in_registers(ptx_of, layout):
+    arguments = Case(dim=2048, dtype=torch.bfloat16, state_layout=layout, indices=None).arguments()
+    # As in Mamba-2, x is a slice of a projection whose rows are no multiple of 16 elements.
+    arguments["x"] = torch.ones(3, 3352, dtype=torch.bfloat16)[:, 1024:3072]
+    ptx = ptx_of(arguments)
+    assert set(accesses(ptx)) == {"v4.b32"}
+    assert not re.search(r"\.shared\.|shfl|\.local", ptx)
+
+
+def test_launches_overlap_only_where_the_card_can(ptx_of):
+    arguments = Case(dim=7).arguments()
+    assert "griddepcontrol.wait" in ptx_of(arguments, (9, 0))
+    assert "griddepcontrol" not in ptx_of(arguments, (8, 0))
+
+
+@pytest.mark.parametrize("case", random_cases(seed=2, count=8), ids=str)
+def test_options_in_combination_compile(ptx_of, case):
+    assert accesses(ptx_of(case.arguments()))
