@@ -116,10 +116,13 @@ def no_allocator(device):
 
 
 @triton.jit
-def write_then_access(memory, out, WRITE: tl.constexpr, THEN: tl.constexpr, N: tl.constexpr):
+def write_then_access(memory, out, WRITE: tl.constexpr, THEN: tl.constexpr, N: tl.constexpr, CACHED: tl.constexpr):
     start = tl.program_id(0) * N
     desc = tl.make_tensor_descriptor(memory + start, [N], [1], [N])
     cells = start + tl.arange(0, N)
+    if CACHED:
+        tl.store(out + cells, tl.load(memory + cells))
+        tl.debug_barrier()
     if WRITE == "descriptor":
         desc.store([0], cells + 1)
     elif WRITE == "xor":
@@ -140,13 +143,14 @@ def write_then_access(memory, out, WRITE: tl.constexpr, THEN: tl.constexpr, N: t
 
 
 def run_write_then_access(device, write, then):
-    programs = 4 if device == "cpu" else 16384
-    memory, out = torch.zeros(2, programs * 256, dtype=torch.int32, device=device)
-    write_then_access[(programs,)](memory, out, write, then, 256)
-    cells = torch.arange(len(out), dtype=torch.int32, device=device)
-    assert torch.equal(out, cells + 1), f"{(out != cells + 1).sum()} of {len(out)} loaded values are wrong"
-    if "store" in then:
-        assert torch.equal(memory, -cells), f"{(memory != -cells).sum()} of {len(out)} stored values are wrong"
+    """With and without a pointer load beforehand, which leaves the old values in the multiprocessor's cache."""
+    size, wrong = 2**13 if device == "cpu" else 2**22, {}
+    cells = torch.arange(size, dtype=torch.int32, device=device)
+    for block, cached in ((4096, False), (256, True)):
+        memory, out = torch.zeros(2, size, dtype=torch.int32, device=device)
+        write_then_access[(size // block,)](memory, out, write, then, block, cached)
+        wrong[block, cached] = int(((out != cells + 1) | (memory != (-cells if "store" in then else cells + 1))).sum())
+    assert not any(wrong.values()), f"wrong elements of {size}: {wrong}"
     return [memory[:1024], out[:1024]]
 
 

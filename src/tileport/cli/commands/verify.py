@@ -1,20 +1,22 @@
 """`tileport verify`: the original against its port, on the launches that the user's own command makes."""
 
 import os
+import signal
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
 from tileport.cli.launching import WithTrailingCommand, default_python, find_python
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
 from tileport.errors import InputError
 from tileport.runtime.verify import pairing, report, session
 from tileport.runtime.verify.command import wrapper_command
-from tileport.runtime.verify.processes import Python
-from tileport.runtime.verify.settings import Settings
+from tileport.runtime.verify.settings import Settings, pythons_for
 from tileport.runtime.verify.trees import pair_trees
 
 _ARCHES = ["sm_80", "sm_90", "sm_100", "sm_120", "none"]
@@ -81,8 +83,7 @@ def command(
     subject = _subject(paths, ports)
     executable = find_python(python) if python else default_python(words)
     settings = Settings(
-        Python(executable, tuple(subject.original_modules.items())),
-        Python(find_python(port_python) if port_python else executable, tuple(subject.port_modules.items())),
+        *pythons_for(subject, executable, find_python(port_python) if port_python else executable),
         device,
         arch,
         autotune=not no_autotune,
@@ -96,25 +97,43 @@ def command(
     if not commands and not replay:
         raise InputError("nothing launches the kernels: give a command after `--`, such as `-- pytest tests`")
 
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    replays = bar.add_task("Replaying")
-
-    def show(done: int, total: int) -> None:
-        bar.start()  # not before the command has finished with the terminal
-        bar.update(replays, completed=done, total=total)
-
-    try:
+    with _progress_bar() as show, _interruptible():
         result = session.verify(subject, commands, replay or save, settings, show)
-    finally:
-        if bar.live.is_started:
-            bar.stop()
     if as_json:
         print_json(report.as_json(result))
     else:
         click.echo(printable("\n".join(report.as_lines(result))))
+    if result.was_interrupted:
+        raise KeyboardInterrupt
     sys.exit(0 if result.verdict == "equal" else EXIT_FINDING)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+    console = Console(stderr=True)
+    bar = Progress("Replaying", BarColumn(), MofNCompleteColumn(), console=console, transient=True)
+    replays = bar.add_task("")
+
+    def show(done: int, total: int) -> None:
+        if console.is_terminal:
+            bar.start()  # not before the command has finished with the terminal
+        bar.update(replays, completed=done, total=total)
+
+    try:
+        yield show
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """A job's time limit then acts as Ctrl-C does: workers stop, and the verdicts so far are printed."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _subject(paths: tuple[Path, ...], ports: Path | None) -> pairing.Subject:

@@ -14,6 +14,7 @@ from tileport.runtime.model.formats import Array, decode, encode, handle_of, num
 class Arithmetic(interpreter.InterpreterBuilder):  # type: ignore[misc]
     # The operations of the current launch whose rounding depends on an order that the card chooses.
     reorderable: set[str]
+    cuts_to_tf32 = False  # as tensor cores do with fp32 operands, unless the kernel asks for more
 
     def get_bf16(self, value: float) -> Any:
         return handle_of(np.array([value]), tl.bfloat16)
@@ -72,12 +73,15 @@ class Arithmetic(interpreter.InterpreterBuilder):  # type: ignore[misc]
     def create_fma(self, x: Any, y: Any, z: Any) -> Any:
         return handle_of(values_of(x).astype(np.float64) * values_of(y) + values_of(z), z.dtype)
 
-    def create_dot(self, a: Any, b: Any, d: Any, *_precision: Any) -> Any:
+    def create_dot(self, a: Any, b: Any, d: Any, precision: Any, *_accumulation: Any) -> Any:
         # In float64 the result hardly depends on the operands' layout or on zero padding.
         wide = np.float64 if d.dtype.is_floating() else np.int64
         if wide is np.float64:
             self.reorderable.add("dot")
-        left, right = (np.ascontiguousarray(values_of(x), wide) for x in (a, b))
+        operands = [values_of(a), values_of(b)]
+        if self.cuts_to_tf32 and precision == ir.INPUT_PRECISION.TF32 and a.dtype.scalar.is_fp32():
+            operands = [(x.view(np.uint32) >> 13 << 13).view(np.float32) for x in operands]
+        left, right = (np.ascontiguousarray(x, wide) for x in operands)
         return handle_of(left @ right + values_of(d), d.dtype)
 
     def create_assume(self, condition: Any) -> None:

@@ -56,8 +56,10 @@ class Launch:
         *,
         checked: bool = True,
         allowed_strays: Container[tuple[int, int]] = (),
+        tf32: bool = False,
     ) -> None:
         self._kernel, self._checked, self._allowed_strays = kernel, checked, allowed_strays
+        self._tf32 = tf32
         self._arguments = bind(kernel, args, kwargs)
         self._grid = resolve_grid(grid, self._arguments)
         self._tensors: dict[int, tuple[str, torch.Tensor]] = {}
@@ -105,6 +107,7 @@ class Launch:
         memory = Memory(storages, checked=self._checked, allowed_strays=self._allowed_strays)
         memory.stale = stale
         _BUILDER.begin(memory)
+        _BUILDER.cuts_to_tf32 = self._tf32
         _BUILDER.set_grid_dim(*self._grid)
         function = executable(self._kernel.fn)
         arguments = specialise(self._kernel, self._arguments, {at: number for number, at in enumerate(self._tensors)})

@@ -1,6 +1,7 @@
 """Runs the user's command with the recorder switched on."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -37,6 +38,8 @@ def record(
     settings_file.write_text(json.dumps(recorder_settings))
     environment = settings.original_python.environment(interpret=not on_gpu)
     environment["TILEPORT_RECORDER"] = str(settings_file)
+    if subject.wrappers:  # a wrapper may import its kernel as `kernels.name.original`
+        environment["PYTHONPATH"] += os.pathsep + os.getcwd()
     sys.stderr.flush()
     try:
         return subprocess.run(command, env=environment, stdout=2, check=False).returncode

@@ -1,5 +1,6 @@
 """Imports a kernel in a worker."""
 
+import contextlib
 import functools
 import importlib
 import importlib.machinery
@@ -7,6 +8,7 @@ import importlib.util
 import json
 import os
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -38,40 +40,51 @@ def load_kernel(file: str, name: str) -> LoadedKernel:
 
 
 def make_importable(file: Path) -> None:
-    """Let a kernel's file import its package and its neighbours. A port may use those of its original."""
-    if _pinned_name(file) is None:
-        sys.path += [folder for folder in [str(_package_root(file))] if folder not in sys.path]
+    """Let a kernel's file import its package, ahead of any installed copy. A port may use its original's."""
+    root = _package_root(file)
+    if _pinned_name(file) is None and str(root) not in sys.path:
+        sys.path.insert(len(sys.path) if root == file.parent else 0, str(root))
+
+
+def preload(file: Path) -> None:
+    """A library takes seconds to import. A failure can wait until a replay needs the file, and reports it."""
+    if _pinned_name(file) or _package_root(file) != file.parent:
+        make_importable(file)
+        with contextlib.suppress(Exception, SystemExit):
+            _import(file)
 
 
 @functools.cache
 def _import(file: Path) -> ModuleType:
     if pinned := _pinned_name(file):
         return importlib.import_module(pinned)
-    # Under its own name if it has one, so that its package's relative imports and registrations work.
-    roots = sorted({Path(entry).resolve() for entry in sys.path} & set(file.parents), key=lambda root: len(root.parts))
-    for root in [_package_root(file), *roots]:
-        name = _dotted(file.relative_to(root))
-        if "." in name and _origin(name) == file:
-            return importlib.import_module(name)
-    # Many folders have an `original.py`, so a bare file gets a name of its own.
-    spec = importlib.util.spec_from_file_location(f"{file.stem}_{len(sys.modules)}".replace(".", "_"), file)
-    if spec is None or spec.loader is None:
-        raise ImportError(f"{file} is not a Python file")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    neighbours = {path.stem for path in file.parent.glob("*.py")}
-    for name in neighbours & set(sys.modules):  # namesakes that an earlier bare file imported from its own folder
-        if Path(getattr(sys.modules[name], "__file__", None) or "").parent in _bare_folders - {file.parent}:
-            del sys.modules[name]
-    _bare_folders.add(file.parent)
-    sys.path.insert(0, str(file.parent))
-    try:
+    with _neighbours_first(file.parent) if _package_root(file) == file.parent else contextlib.nullcontext():
+        # Under its own name if it has one, so that relative imports work and nothing is registered twice.
+        roots = [folder for folder in reversed(file.parents) if str(folder) in sys.path]
+        for root in [_package_root(file), *roots]:
+            name = _dotted(file.relative_to(root))
+            if "." in name and _origin(name) == file:
+                return importlib.import_module(name)
+        spec = importlib.util.spec_from_file_location(f"tileport_kernels_{len(sys.modules)}", file)
+        if spec is None or spec.loader is None:
+            raise ImportError(f"{file} is not a Python file")
+        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
+        return module
+
+
+@contextlib.contextmanager
+def _neighbours_first(folder: Path) -> Iterator[None]:
+    """As for a script. Many folders have an `original.py`, so what is imported from this one is then forgotten."""
+    known = set(sys.modules)
+    sys.path.insert(0, str(folder))
+    try:
+        yield
     finally:
-        sys.path.remove(str(file.parent))
-    return module
-
-
-_bare_folders: set[Path] = set()
+        sys.path.remove(str(folder))
+        for name in set(sys.modules) - known:
+            if getattr(sys.modules[name], "__dict__", {}).get("__file__") == str(folder / f"{name}.py"):
+                del sys.modules[name]
 
 
 def _origin(name: str) -> Path | None:

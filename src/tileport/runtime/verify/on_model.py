@@ -67,7 +67,7 @@ class _Renumbered:
 
 def _run(stage: Stage, allowed_strays: Container[tuple[int, int]]) -> tuple[Run, dict[int, Storage]]:
     strays = _Renumbered(allowed_strays)
-    launch = Launch(stage.kernel, stage.grid, stage.args, stage.kwargs, allowed_strays=strays)
+    launch = Launch(stage.kernel, stage.grid, stage.args, stage.kwargs, allowed_strays=strays, tf32=True)
     strays.numbers = [stage.number_of(address) for address in launch.addresses]
     run = launch.run()
     storages = zip(strays.numbers, run.memory.storages, strict=True)

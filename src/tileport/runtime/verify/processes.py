@@ -22,10 +22,12 @@ Mode = Literal["model", "card", "compile"]
 class Python:
     executable: str
     modules: tuple[tuple[str, Path], ...] = ()  # top-level modules that it must take from a given place
+    likely_files: tuple[Path, ...] = ()  # its workers import these while they wait
 
     def environment(self, *, interpret: bool) -> dict[str, str]:
         pinned = {"tileport": Path(tileport.__file__).parent, **dict(self.modules)}
-        paths = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH"), os.getcwd()]
+        paths = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
+        paths += dict.fromkeys(str(place.parent) for _, place in self.modules)  # for the modules beside them
         return {
             **os.environ,
             "PATH": os.pathsep.join([os.path.dirname(self.executable), os.environ.get("PATH", os.defpath)]),
@@ -50,7 +52,7 @@ class Worker:
         environment.pop("TILEPORT_RECORDER", None)
         try:
             self._process = subprocess.Popen(
-                [python.executable, "-m", module, mode],
+                [python.executable, "-m", module, mode, *map(str, python.likely_files)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,

@@ -105,7 +105,7 @@ class Recorder:
     def _save_search_path(self) -> None:
         """The folders that the command added for itself. Those of its Python may not suit the port's Python."""
         folders = [os.path.abspath(entry) for entry in sys.path]
-        own = [folder for folder in folders if not folder.startswith((sys.prefix + "/lib", sys.base_prefix + "/lib"))]
+        own = [path for path in folders if not path.startswith(sys.base_prefix + "/lib") and "-packages" not in path]
         staged = self._scratch / f"{os.getpid()}-{threading.get_native_id()}.tmp"
         staged.write_text(json.dumps(own))
         staged.replace(self._scratch / f"path-{os.getpid()}.json")

@@ -122,9 +122,11 @@ class Crew:
             return outcome
         if outcome.verdict == "equal":
             control = self._ask(task, "original", "compile", {**job, "arch": arch}).get("outcome")
-            if control and control["fault"] == failure.fault != "error":
-                outcome.notes.append(f"neither kernel compiles for {arch} with this config: {control['reason']}")
+            if control and control["fault"] == failure.fault == "resources":  # an autotuner would skip this config
+                outcome.notes.append(f"the first config fits neither kernel on {arch}")
                 return outcome
+            if control and control["fault"] == failure.fault == "compile-error":
+                failure.verdict, failure.reason = "inconclusive", f"{failure.reason}; nor does the original"
         failure.reason = f"for {arch}, {failure.reason}"
         failure.file, failure.line = failure.file or outcome.file, failure.line or outcome.line
         return failure
@@ -140,5 +142,7 @@ class Crew:
         try:
             return self.worker(python, mode).ask(job, self._settings.timeout)
         except WorkerLost as lost:
+            if self._is_dismissed:
+                raise KeyboardInterrupt from lost
             doing = "compiling" if mode == "compile" else "running"
             raise Stop(Outcome("inconclusive", f"the worker ended while {doing} the {role}: {lost}", "error")) from lost

@@ -16,6 +16,7 @@ from pathlib import Path
 from tileport.errors import InputError
 from tileport.runtime.verify import command
 from tileport.runtime.verify.kernels import Kernel
+from tileport.runtime.verify.outcomes import Outcome
 from tileport.runtime.verify.pairing import Subject
 from tileport.runtime.verify.processes import Mode
 from tileport.runtime.verify.recording import Recording
@@ -56,8 +57,15 @@ def verify(
         original_triton, port_triton = (crews[0].worker(python, mode).greeting()["triton"] for python in pythons)
         tasks = _tasks(subject, recording)
         wanted = max(len({task.pair for task in tasks}), len(tasks) // _LAUNCHES_WORTH_A_WORKER, 1)
-        _replay_all(tasks, crews[:wanted], mode, command.search_path(scratch), progress)
-    return Report(gpu, original_triton, port_triton, judge(subject, tasks), problems, subject.is_package)
+        was_interrupted = False
+        try:
+            _replay_all(tasks, crews[:wanted], mode, command.search_path(scratch), progress)
+        except KeyboardInterrupt:
+            was_interrupted = True
+            for task in tasks:
+                task.outcome = task.outcome or Outcome("inconclusive", "the replay was interrupted")
+    kernels = judge(subject, tasks)
+    return Report(gpu, original_triton, port_triton, kernels, problems, subject.is_package, was_interrupted)
 
 
 def _choose_gpu(crew: Crew, settings: Settings) -> str | None:

@@ -1,7 +1,9 @@
 """The choices that one run of verify is made with."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from tileport.runtime.verify.pairing import Subject
 from tileport.runtime.verify.processes import Python
 
 
@@ -15,3 +17,17 @@ class Settings:
     repeats: int
     jobs: int
     timeout: float
+
+
+def pythons_for(subject: Subject, original: str, port: str) -> tuple[Python, Python]:
+    """For single kernels under one executable the two are equal, and so share their workers."""
+    originals = tuple(dict.fromkeys(pair.original.file.resolve() for pair in subject.pairs))
+    if not subject.is_package:
+        return Python(original, (), originals), Python(port, (), originals)
+    ports = tuple(pair.port.file.resolve() for pair in subject.pairs if pair.port)
+
+    def for_tree(executable: str, modules: dict[str, Path], files: tuple[Path, ...]) -> Python:
+        firsts = (next((file for file in files if file.is_relative_to(place)), None) for place in modules.values())
+        return Python(executable, tuple(modules.items()), tuple(filter(None, firsts)))
+
+    return for_tree(original, subject.original_modules, originals), for_tree(port, subject.port_modules, ports)

@@ -57,6 +57,7 @@ class Report:
     all_kernels: list[KernelVerdict]
     problems: list[str]  # what went wrong outside any kernel
     is_package: bool
+    was_interrupted: bool
 
     @property
     def device(self) -> Literal["cpu", "cuda"]:

@@ -1,4 +1,4 @@
-"""`python -m tileport.runtime.verify.worker MODE`: reads jobs as JSON lines, and answers each with one."""
+"""`python -m tileport.runtime.verify.worker MODE [FILE...]`: reads jobs as JSON lines, and answers each with one."""
 
 import contextvars
 import json
@@ -21,7 +21,7 @@ from tileport.runtime.model.launch import install
 from tileport.runtime.no_gpu import stand_in_for_gpu
 from tileport.runtime.verify import failures, offline, on_card, on_model
 from tileport.runtime.verify.expectation import Expectation
-from tileport.runtime.verify.loading import load_kernel, make_importable
+from tileport.runtime.verify.loading import load_kernel, make_importable, preload
 from tileport.runtime.verify.outcomes import Outcome, Reference, Stop
 from tileport.runtime.verify.recording import RecordedLaunch, Recording
 from tileport.runtime.verify.staging import Stage
@@ -86,13 +86,18 @@ def serve(mode: str, respond: Callable[[dict[str, Any], str], dict[str, Any]] = 
     jobs, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.argv[1:] = []
+    likely_files, sys.argv[1:] = sys.argv[2:], []
     if mode == "model":
         install(ExitStack(), checked=False)  # for launches that a module makes when it is imported
     elif mode == "compile":
         stand_in_for_gpu(ExitStack())
     Autotuner.run = run_first_config
     print(json.dumps({"triton": triton.__version__, "gpu": mode == "card" and _descriptor_gpu()}), file=answers)
+    # The user's command is still running, so this time is free.
+    for file in likely_files:
+        preload(Path(file))
+    if mode != "model":
+        triton.runtime.cache.triton_key()
     for line in jobs:
         job = json.loads(line)
         try:

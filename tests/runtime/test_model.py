@@ -1,0 +1,41 @@
+"""The hardware model, under both Triton versions. tests/gpu holds it against the card."""
+
+import ast
+
+import pytest
+
+from tests.runtime.data import probes
+from tests.runtime.support import DATA, probes_under_the_model, run_script
+from tests.support import environment, run_python
+
+_DEFINITIONS = ast.parse((DATA / "language.py").read_text()).body
+LANGUAGE_TESTS = [node.name for node in _DEFINITIONS if getattr(node, "name", "").startswith("test_")]
+
+
+@pytest.fixture(params=["triton36", "triton39"])
+def python(request):
+    return environment(request.param) / "bin" / "python"
+
+
+def test_the_language_means_what_it_means_on_the_card(python):
+    assert run_script("language.py", python=python) == dict.fromkeys(LANGUAGE_TESTS)
+
+
+def test_each_probe_raises_its_fault_and_no_other(python):
+    results = probes_under_the_model(python)
+    expected = {**dict.fromkeys(probes.SOUND), **{name: kind for name, (_, kind) in probes.FAULTS.items()}}
+    assert {name: result.get("fault") or result.get("error") for name, result in results.items()} == expected
+    assert results["scalar_stores_by_blending_a_shared_window"]["source"].startswith("desc.store(")
+    assert results["one_value_stored_twice_by_xor"]["source"].startswith("old = desc.load(")
+    assert "tl.load(memory" in results["descriptor_store_then_pointer_load"]["source"]
+
+
+def test_real_libraries_run_forward_and_backward():
+    errors = run_script("libraries.py")
+    assert len(errors) == 4
+    assert max(errors.values()) < 1e-5, errors
+
+
+def test_the_model_asks_for_the_interpreter():
+    code = "from tileport.runtime.model import hardware_model; hardware_model().__enter__()"
+    assert "needs TRITON_INTERPRET=1" in run_python("-c", code, env={"TRITON_INTERPRET": "0"}).stderr
