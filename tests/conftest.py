@@ -5,6 +5,9 @@ import pytest
 
 # The tests run side by side in several processes, each on small tensors.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Many of them start a Python, and without cached bytecode torch takes three times as long to import.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.setdefault("PYTHONPYCACHEPREFIX", os.path.abspath(f"{__file__}/../../.envs/bytecode"))
 
 
 @functools.cache
