@@ -5,6 +5,7 @@ It needs an NVIDIA GPU and `pip install --no-build-isolation causal-conv1d==1.7.
 
 import functools
 import itertools
+import random
 import statistics
 import sys
 import time
@@ -43,12 +44,12 @@ def rivals() -> dict[str, Callable[..., torch.Tensor]]:
 def candidates(layout: str, batch: int, tokens: int, length: int = WIDTH - 1, circular: bool = False) -> Candidates:
     """Each candidate has been run once, and has agreed with the first on output and state."""
 
-    def random(columns: int) -> torch.Tensor:
+    def tensor(columns: int) -> torch.Tensor:
         if layout == "dim":
             return torch.randn(batch, columns, DIM, device="cuda", dtype=DTYPE).transpose(1, 2)
         return torch.randn(batch, DIM, columns, device="cuda", dtype=DTYPE)
 
-    x, start = random(tokens), random(length)
+    x, start = tensor(tokens), tensor(length)
     weight, bias = torch.randn(DIM, WIDTH, device="cuda", dtype=DTYPE), torch.randn(DIM, device="cuda", dtype=DTYPE)
     indices = torch.randperm(batch, device="cuda", dtype=torch.int32)
     positions = torch.randint(100, (batch,), device="cuda", dtype=torch.int32) if circular else None
@@ -81,12 +82,15 @@ def candidates(layout: str, batch: int, tokens: int, length: int = WIDTH - 1, ci
 
 
 def gpu_microseconds(found: Candidates, rounds: int = 101) -> dict[str, float]:
-    """Medians from a cold L2, with the candidates taking turns."""
-    filler = torch.empty(768 << 20, dtype=torch.int8, device="cuda")  # also slow enough to hide the CPU's time
+    """Medians from a cold L2. The order is random, because a time depends on what ran before by up to a microsecond."""
+    filler = torch.empty(64 << 20, dtype=torch.int32, device="cuda")  # as in triton.testing.do_bench
     events: dict[str, list[list[torch.cuda.Event]]] = {name: [] for name in found}
-    for _, name in itertools.product(range(rounds), found):
+    turns = list(found) * rounds
+    random.Random(0).shuffle(turns)
+    for name in turns:
         before, after = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        filler.zero_()
+        for _ in range(3):  # once would clear L2, but the CPU must also stay ahead of the card
+            filler.zero_()
         before.record()
         found[name]()
         after.record()

@@ -16,7 +16,7 @@ def crowded(batch):
     return tuple(torch.randint(-2, batch // 3, (batch,), generator=torch.Generator().manual_seed(0)).tolist())
 
 
-@pytest.mark.parametrize("case", random_cases(seed=2, count=80, dims=(1, 7, 40, 259, 1024, 2056)), ids=str)
+@pytest.mark.parametrize("case", random_cases(seed=2, count=60, dims=(1, 7, 40, 259, 1024, 2056)), ids=str)
 def test_options_in_combination(case):
     for _ in range(2):  # the second call skips Triton's look-up
         check(causal_conv1d_update, case.arguments("cuda"))

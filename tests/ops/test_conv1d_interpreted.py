@@ -158,5 +158,11 @@ def test_autograd_sees_that_the_state_changed():
 
 
 @interpreted
+def test_inference_mode():
+    with torch.inference_mode():
+        check(causal_conv1d_update, Case().arguments())
+
+
+@interpreted
 def test_traces_as_one_graph():
     check_traced("aot_eager", "cpu")

@@ -1,5 +1,5 @@
 """The kernels that ship with tileport. They need torch and Triton."""
 
-from tileport.ops._conv1d.operator import causal_conv1d_update
+from tileport.ops._conv1d.update import causal_conv1d_update
 
 __all__ = ["causal_conv1d_update"]

@@ -30,7 +30,7 @@ def current_chip(device: torch.device) -> Chip:
 
 
 def plan(call: Call, chip: Chip) -> Launch:
-    call, copies = _without_gathers(call)
+    call, copies = without_gathers(call)
     batch, dim, tokens = call.x.shape
     per_core = min(dim, max(batch * dim // chip.vector_cores, _SMALLEST_TO_SPREAD))
     largest = max(triton.next_power_of_2(per_core), BLOCKS[-1])
@@ -97,12 +97,12 @@ def _needs_gather(operand: Operand) -> bool:
     return bool(strides) and min(strides) != 1
 
 
-def _without_gathers(call: Call) -> tuple[Call, tuple[int, ...]]:
+def without_gathers(call: Call) -> tuple[Call, tuple[int, ...]]:
     """Inputs that would need a gather are copied first. The state is not: its copy would lose the update."""
-    operands, copies = list(call[:6]), []
-    for position, operand in enumerate(operands):
-        if isinstance(operand, Operand) and operand is not call.state and _needs_gather(operand):
+    copied: dict[str, Any] = {}
+    for name in ("x", "weight", "bias", "positions", "indices"):
+        operand = getattr(call, name)
+        if operand and _needs_gather(operand):
             strides = tuple(math.prod(operand.shape[axis + 1 :]) for axis in range(len(operand.shape)))
-            operands[position] = operand._replace(strides=strides, aligned=True)
-            copies.append(position)
-    return call._replace(**dict(zip(Call._fields, operands, strict=False))), tuple(copies)
+            copied[name] = operand._replace(strides=strides, aligned=True)
+    return call._replace(**copied), tuple(map(Call._fields.index, copied))

@@ -16,6 +16,7 @@ _WARP = 32
 _VECTOR_BYTES = 16
 _MOST_COLUMNS = 8  # of state, and of tokens, for the registers
 _MOST_ELEMENTS = 32  # of one tile in one thread
+_SHORT_SCAN = 128
 _MOST_SCANNED = 1024  # batch rows; the indices of a larger batch are counted once, by a kernel of their own
 
 
@@ -27,11 +28,13 @@ def plan(call: Call) -> Launch:
         "WIDTH": call.weight.shape[1],
         "SILU": call.silu,
         "REPEATS": call.repeats,
-        "SCAN": _MOST_SCANNED,
+        "SCAN": _SHORT_SCAN,
     }
     if max(tokens, length) <= _MOST_COLUMNS:
         kernel = update_in_registers
         constants, options = _register_tile(call)
+        if call.repeats != "unique" and batch > _SHORT_SCAN:
+            constants["SCAN"] = _MOST_SCANNED  # one round of loads, where a loop would wait for each
     else:
         kernel = update_by_streaming
         constants, options = _streaming_tile(call)
@@ -64,7 +67,7 @@ def _register_tile(call: Call) -> tuple[dict[str, Any], dict[str, Any]]:
         # With one vector of tokens for each thread, a warp moves whole cache lines at once.
         run = min(run, max(vector // triton.next_power_of_2(tokens), vector // 4))
     run = math.gcd(run, align, dim)
-    # A packed state loses a sixth of the bandwidth in tiles of 1024 channels. Columns like them a little better.
+    # A packed state is a sixth slower in tiles of 1024 channels. Contiguous channels are a little faster in them.
     block = 256 if _is_packed(call.state) or _is_packed(call.x) else 4 * _WARP * run
     block = max(min(block, triton.next_power_of_2(dim)), _WARP * run)
     overlaps_launches = (

@@ -102,6 +102,8 @@ class AscendCompiler:
 
     def _run(self, command: list[str | Path], folder: Path) -> "subprocess.CompletedProcess[str]":
         variables = {**os.environ, "TRITON_INTERPRET": "0", "TRITON_DISABLE_LINE_INFO": "0"}
+        # For the newer chips the planner hands over to a program beside it.
+        variables["PATH"] = os.pathsep.join([str(self.planner.parent), *os.get_exec_path()])
         try:
             return subprocess.run(
                 command,

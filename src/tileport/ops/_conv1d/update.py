@@ -48,13 +48,13 @@ def causal_conv1d_update(
     for position, tensor in enumerate(tensors):
         if not isinstance(tensor, torch.Tensor) and (tensor is not None or position < _REQUIRED):
             raise TypeError(f"{_NAMES[position]} must be a tensor, not {type(tensor).__name__}")
+    silu = activation is not None
     if torch.compiler.is_compiling():
-        x, weight, bias = x.detach(), weight.detach(), None if bias is None else bias.detach()
-        return _traced(
-            x, conv_state, weight, bias, cache_seqlens, conv_state_indices, bool(activation), repeats, backend
-        )
-    # The dispatcher would double the time of an eager call. This is the one part of its work that is needed.
-    out = _update(*tensors, bool(activation), repeats, backend)
+        inputs = [None if tensor is None else tensor.detach() for tensor in tensors]
+        out: torch.Tensor = _traced(inputs[0], conv_state, *inputs[2:], silu, repeats, backend)
+        return out
+    # An eager call skips the dispatcher, which is slow, and so must itself tell autograd that the state changed.
+    out = _update(*tensors, silu, repeats, backend)
     torch.autograd.graph.increment_version(conv_state)
     return out
 
