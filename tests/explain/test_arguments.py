@@ -32,7 +32,11 @@ def test_an_operation_in_a_helper_is_traced_through_a_pipelined_loop(forms, arch
     ]
     if arch == "sm_90":
         assert load["instructions"][0]["count"] == 2 * 3  # two operands, three stages
-        assert (kernel["setup"]["descriptors"], kernel["scratch_bytes"]) == (4, 512)
+        assert (kernel["setup"]["descriptors"], kernel["setup"]["in_a_loop"], kernel["scratch_bytes"]) == (
+            4,
+            False,
+            512,
+        )
 
 
 @pytest.mark.parametrize(("arch", "lowering"), [("sm_80", "pointers"), ("sm_90", "tma")])
@@ -81,6 +85,7 @@ def test_set_comes_before_the_decorators_and_leaves_the_cache_alone(tmp_path):
         "        intrinsic:   llvm.nvvm.cp.async.bulk.tensor.s2g.tile.2d(cache_hint=0)\n",
         "384 bytes of scratch from triton.set_allocator\n"
         "  Set-up: every program builds 3 descriptors, with 39 tensormap.replace instructions\n",
+        "        intrinsics:  llvm.nvvm.tensormap.replace.*\n",
         "      load of int32[2, 8, 16]: TMA\n",
         "  Set-up: the host builds source, target, at no cost in the kernel\n",
         "  Arguments, from --set: eps=1e-05 MODE=plain KIND=fp16 SKIP=False",

@@ -68,7 +68,7 @@ def test_a_target_with_tma(triton, arch, kind):
 def test_a_target_without_tma(triton, arch, kind):
     kernel, operation = find(triton, arch, kind)
     assert (operation["lowering"], kernel["compiles"], kernel["scratch_bytes"]) == ("pointers", True, 0)
-    assert kernel["setup"] == {"descriptors": 0, "replace_instructions": 0}
+    assert kernel["setup"] == {"descriptors": 0, "replace_instructions": 0, "in_a_loop": False}
     reads, writes, adds = r"ld\.|\w+_load", r"st\.|\w+_store", r"(atom|red)\..*add|\w+_atomic_add"
     pattern = {"load": reads, "gather": reads, "store": writes, "scatter": writes, "atomic_add": adds}[kind]
     assert operation["instructions"]
@@ -113,3 +113,18 @@ def test_refusals_are_in_plain_words_at_their_line(triton):
     for name, (line, message) in expected.items():
         assert kernels[name]["refusal"]["line"] == line and kernels[name]["refusal"]["message"].startswith(message)
     assert [(item["kind"], item["lowering"]) for item in kernels["few_rows"]["operations"]] == [("gather", "refused")]
+
+
+@pytest.mark.parametrize("triton", TRITONS)
+def test_warp_specialisation_and_a_descriptor_made_in_a_loop(triton):
+    found = explain("loops.py", "--arch", "sm_100", "--set", "[abc]=fp16", triton=triton)
+    specialised, rebuilds = found["kernels"]
+    assert [(item["kind"], item["lowering"], len(item["instructions"])) for item in specialised["operations"]] == [
+        ("load", "tma", 1),
+        ("load", "tma", 1),
+        ("store", "tma", 1),
+    ]
+    assert (specialised["untraced"], rebuilds["setup"]["in_a_loop"]) == ([], True)
+    intrinsics = [item["instructions"][0]["intrinsic"] for item in accesses(rebuilds)]
+    assert intrinsics == [f"{TMA}reduce.{name}.tile.1d" for name in ("and", "or", "xor", "min", "max")]
+    assert found["notes"] == ["factory.<locals>.inner is left out: importing loops.py does not define it."]

@@ -209,3 +209,13 @@ def test_an_instruction_matches_whatever_the_order_of_its_modifiers():
     )
     assert instructions.equivalent_of(f"{copy}.global.shared::cta.bulk_group").intrinsic.endswith("s2g.tile.2d")
     assert instructions.equivalent_of(f"{copy}.shared::cta.global.bulk_group") is None
+
+
+def test_a_run_time_predicate_is_not_taken_for_a_set_that_is_always_off(tmp_path):
+    spec = tmp_path / "f.toml"
+    spec.write_text(
+        'name = "f"\noperands = [{type = "i1", when = {on = false}}]\ninvalid = [{on = true}]\n'
+        'modifiers = [{name = "on", values = [false, true]}]'
+    )
+    run_json("design", spec, "--out", tmp_path)
+    assert check(tmp_path, "--spec", spec)["findings"] == []

@@ -11,7 +11,7 @@ import pytest
 from tests.intrinsics.support import check, found, llvm, llvm_intrinsics, program, run, run_json
 from tileport.intrinsics.families.reading import shipped_specs
 from tileport.intrinsics.llvm.declarations import find_declarations
-from tileport.intrinsics.llvm.toolchain import find_usage
+from tileport.intrinsics.llvm.toolchain import find_headers, find_usage
 from tileport.intrinsics.llvm.usage import Usage
 from tileport.intrinsics.model import PREFIX
 
@@ -186,6 +186,15 @@ def test_llvm_follows_the_shipped_specs_in_its_own_profile_even_without_document
     assert report["unchecked"] == [
         "guideline 3 and the declarations need NVPTXUsage: install llvm-22-doc, or give --docs"
     ]
+
+
+def test_a_build_folder_leads_to_its_checkout_and_debians_layout_to_its_documentation(checkout, tmp_path):
+    (checkout / "build" / "CMakeCache.txt").write_text(f"LLVM_SOURCE_DIR:STATIC={checkout / 'llvm'}\n")
+    assert find_headers(checkout / "build") == checkout / "llvm" / "include"
+    page = tmp_path / "usr/share/doc/llvm-22-doc/html/_sources/NVPTXUsage.rst.txt"
+    page.parent.mkdir(parents=True)
+    page.touch()
+    assert find_usage(tmp_path / "usr/lib/llvm-22/include") == find_usage(tmp_path / "usr/include/llvm-22") == page
 
 
 def test_a_new_shape_of_mma_sp_has_no_flag_though_its_selector_looks_like_one(tmp_path):

@@ -25,20 +25,25 @@ def find_encodings(spec: Spec, intrinsics: Sequence[Intrinsic], roles: Roles) ->
         for intrinsic in intrinsics
         if (match := pattern.fullmatch(intrinsic.name))
     ]
-    in_some_name = {position for _, words in spelled for position in words}
-    silent = [at for at, modifier in enumerate(spec.modifiers) if "" in modifier.spellings]
+    # A set that may be spelled as nothing leaves a name ambiguous. It is in the name if a sibling spells it, if it is
+    # never anything else, or if no flag is left for it.
+    silent = {at for at, modifier in enumerate(spec.modifiers) if "" in modifier.spellings}
+    in_some_name = silent & {position for _, words in spelled for position in words}
+    always_silent = {at for at in silent if spec.used_values[at] == {spec.modifiers[at].spellings.index("")}}
+    readings = [in_some_name | always_silent, in_some_name, silent]
     encodings = []
     for intrinsic, words in spelled:
-        # A set that may be spelled as nothing is in the name if a sibling spells it, or if no flag is left for it.
-        encoding = _encoding(spec, intrinsic, dict.fromkeys(in_some_name.intersection(silent), "") | words, roles)
-        if encoding.flags is None:
-            without = _encoding(spec, intrinsic, dict.fromkeys(silent, "") | words, roles)
-            if without.flags is not None and all(
-                spec.modifiers[at].is_boolean == (intrinsic.types[index] == "i1") for at, index in without.flags.items()
-            ):
-                encoding = without
-        encodings.append(encoding)
+        options = (_encoding(spec, intrinsic, dict.fromkeys(named, "") | words, roles) for named in readings)
+        convincing = next((option for option in options if _is_convincing(spec, option)), None)
+        encodings.append(convincing or _encoding(spec, intrinsic, dict.fromkeys(in_some_name, "") | words, roles))
     return encodings
+
+
+def _is_convincing(spec: Spec, encoding: Encoding) -> bool:
+    types = encoding.intrinsic.types
+    return encoding.flags is not None and all(
+        spec.modifiers[position].is_boolean == (types[index] == "i1") for position, index in encoding.flags.items()
+    )
 
 
 def _name_pattern(spec: Spec) -> re.Pattern[str]:

@@ -53,6 +53,8 @@ def load_subject(path: Path | None, llvm: Path | None, pages: Sequence[Path]) ->
     beside = [page for file in files for suffix in (".md", ".rst") if (page := file.with_suffix(suffix)).is_file()]
     own_pages = list(pages) or beside
     fallback = [] if own_pages else list(filter(None, [toolchain.find_usage(headers)]))
+    if path.name == NVVM_FILE:  # a copy of the whole file answers for the whole of NVPTXUsage
+        own_pages, fallback = own_pages or fallback, []
     kept = [intrinsic for name, intrinsic in others.items() if name not in own]
     return Subject(list(own.values()), kept, own_pages, fallback, False, tblgen, llc)
 

@@ -10,8 +10,9 @@ from typing import Any
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.errors import PTXASError
 
-from tileport.runtime.explain.assembly import Instruction, instructions
-from tileport.runtime.explain.results import MAKE, Explanation, Lowering, Operation, Refusal, Site
+from tileport.runtime.explain.assembly import instructions
+from tileport.runtime.explain.attribution import attribute, builds_in_a_loop, untraced
+from tileport.runtime.explain.results import Explanation, Operation, Refusal, Site
 from tileport.runtime.explain.tracing import Trace
 from tileport.runtime.verify import offline
 from tileport.runtime.verify.failures import summary
@@ -26,14 +27,16 @@ def explain_launch(kernel: Any, arguments: dict[str, Any], arch: str) -> tuple[E
     error, printed = _compile(kernel, arguments, arch, trace)
     result = Explanation(arch, shared_limit=offline.SHARED_MEMORY[arch])
     code = list(instructions(trace.stages.get("ptx") or trace.stages.get("amdgcn") or ""))
+    owners = {}
     if code:
-        _assign(code, trace, result)
+        owners = attribute(code, trace.operations, trace.stages.get("ttir") or trace.stages["ttgir"])
+        result.untraced, result.builds_in_a_loop = untraced(code, owners), builds_in_a_loop(trace.stages["ttgir"])
         result.shared_bytes, result.scratch_bytes = (
             trace.metadata["shared"],
             trace.metadata.get("global_scratch_size") or 0,
         )
     if isinstance(error, PTXASError):
-        result.refusal = _assembler_refusal(error, code, trace, arch)
+        result.refusal = _assembler_refusal(error, owners, arch)
     elif error is not None:
         result.refusal = _compiler_refusal(error, printed, trace)
     elif (needed := result.shared_bytes or 0) > offline.SHARED_MEMORY[arch]:
@@ -67,35 +70,10 @@ def _compile(kernel: Any, arguments: dict[str, Any], arch: str, trace: Trace) ->
     return None, ""
 
 
-def _assign(code: list[Instruction], trace: Trace, result: Explanation) -> None:
-    module = trace.stages.get("ttir") or trace.stages["ttgir"]
-    survivors = [item for mark, item in trace.operations.items() if item.kind != MAKE and f":{mark})" in module]
-    if survivors and "!tt.tensordesc" not in module:  # the target has no TMA, so Triton rewrote them
-        for operation in trace.operations.values():
-            if operation.kind == MAKE or operation in survivors:
-                operation.lowering = "pointers"
-    for instruction in code:
-        owner = trace.operations.get(instruction.column)
-        if owner and instruction.kind == (lowering := _expected_lowering(owner)):
-            owner.lowering, counts = lowering, owner.instructions
-        elif instruction.kind in ("tma", "setup"):
-            counts = result.untraced
-        else:
-            continue
-        counts[instruction.mnemonic] = counts.get(instruction.mnemonic, 0) + 1
-
-
-def _expected_lowering(operation: Operation) -> Lowering:
-    if operation.kind == MAKE:
-        return "setup"
-    return "pointers" if operation.lowering == "pointers" else "tma"
-
-
-def _assembler_refusal(error: Exception, code: list[Instruction], trace: Trace, arch: str) -> Refusal:
-    columns = {instruction.line: instruction.column for instruction in code}
+def _assembler_refusal(error: Exception, owners: dict[int, Operation], arch: str) -> Refusal:
     refusals = []
     for line, said in _PTXAS_ERROR.findall(str(error)):
-        operation = trace.operations.get(columns.get(int(line), 0))
+        operation = owners.get(int(line))
         if operation is None:
             refusals.append(Refusal(f"the assembler rejects the code: {said}", None, said))
             continue

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tileport.errors import InputError
 from tileport.intrinsics.instructions import equivalent_of
+from tileport.intrinsics.model import shared_start
 from tileport.intrinsics.wording import counted
 from tileport.report.rules.explain import TARGET_REFUSES
 from tileport.runtime.explain.results import MAKE, Explanation, Operation, Site
@@ -94,6 +95,7 @@ class Report:
             "setup": {
                 "descriptors": made["tensormap.cp_fenceproxy"],
                 "replace_instructions": made["tensormap.replace"],
+                "in_a_loop": explanation.builds_in_a_loop,
             },
             "refusal": refusal
             and {
@@ -153,6 +155,8 @@ def _operation_lines(operation: Operation) -> Iterator[str]:
         yield f"{what}: no code; the compiler found it unused, or the same as another"
     elif operation.lowering == "setup":
         yield f"{what}: built on the device, with {', '.join(f'{n} {name}' for name, n in _grouped(operation).items())}"
+        if names := [found.intrinsic.split(".") for found in map(equivalent_of, operation.instructions) if found]:
+            yield f"  intrinsics:  {'.'.join(shared_start(names))}.*"
     elif operation.kind == MAKE:
         yield f"{what}: none is built; it becomes address arithmetic"
     else:
@@ -179,6 +183,8 @@ def _cost_lines(explanation: Explanation) -> Iterator[str]:
     if made:
         built = counted(made["tensormap.cp_fenceproxy"], "descriptor")
         costs.append(f"every program builds {built}, with {made['tensormap.replace']} tensormap.replace instructions")
+    if explanation.builds_in_a_loop:
+        costs.append("some are inside a loop, and are paid again in each iteration")
     if uses_tma and (names := [item.name for item in explanation.arguments if item.is_host_descriptor]):
         costs.append(f"the host builds {', '.join(names)}, at no cost in the kernel")
     if explanation.operations:

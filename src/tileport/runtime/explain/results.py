@@ -49,6 +49,7 @@ class Explanation:
     shared_bytes: int | None = None
     shared_limit: int | None = None
     scratch_bytes: int | None = None
+    builds_in_a_loop: bool = False
     refusal: Refusal | None = None
 
     @classmethod
