@@ -64,7 +64,7 @@ def test_hand_written_ports_launched_from_a_thread_of_a_subprocess():
     assert not kernels["regrouped"]["bit_for_bit"]
     assert rounding["operations"] == ["reduction"] and 0 < rounding["largest_difference"] < 1e-4
     assert any("the original reads beyond the storage of `x`" in note for note in kernels["overread"]["notes"])
-    assert any("needs its caller to set an allocator" in note for note in kernels["renamed"]["notes"])
+    assert any("sets no allocator at launch" in note for note in kernels["renamed"]["notes"])
     assert "the original itself" in kernels["racy"]["reason"]
     assert "nothing at all" in kernels["idle"]["reason"]
     assert "type set cannot be recorded" in kernels["strange_argument"]["reason"]

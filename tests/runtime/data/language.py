@@ -2,6 +2,7 @@
 
 They need TRITON_INTERPRET=1 and must also run where pytest is missing: `language.py` prints each one's failure, or null.
 """
+import contextvars
 import json
 import traceback
 
@@ -114,6 +115,28 @@ def test_reductions_and_scans():
 
 
 @triton.jit
+def library(x_ptr, out, extremes):
+    x, lanes = tl.load(tile(x_ptr)), tl.arange(0, 16)
+    tl.store(tile(out), tl.flip(tl.sigmoid(x), 1))
+    even, odd = tl.split(x.reshape(16, 8, 2))
+    tl.store(tile(out + 256), tl.interleave(odd, even))
+    tl.store(tile(out + 512), tl.rand(7, tile(0)))
+    tl.store(out + 768 + lanes, tl.histogram(lanes % 4, 16) + tl.xor_sum(lanes + 1) + triton.cdiv(5, 2))
+    tl.atomic_max(extremes + tile(0) // 16, x - 2)
+    tl.atomic_min(extremes + 16 + tile(0) // 16, x)
+
+
+def test_tritons_own_library():
+    x, out, extremes = torch.randn(16, 16), torch.zeros(4, 16, 16), torch.tensor([[-9.0] * 16, [9.0] * 16])
+    library[(1,)](x, out, extremes)
+    torch.testing.assert_close(out[0], x.sigmoid().flip(1))
+    assert torch.equal(out[1], x.view(16, 8, 2).flip(2).view(16, 16))
+    assert 0 <= out[2].min() < 0.05 and 0.95 < out[2].max() < 1 and len(out[2].unique()) == 256
+    assert out[3, 0].tolist() == [4 + 16 + 3] * 4 + [16 + 3] * 12
+    assert torch.equal(extremes, torch.stack([x.amax(1) - 2, x.amin(1)]))
+
+
+@triton.jit
 def permute_rows(x_ptr, out, rows_ptr, n):
     rows = tl.load(rows_ptr + tl.arange(0, 8))
     block = tl.make_tensor_descriptor(x_ptr, [8, n], [16, 1], [1, 16]).gather(rows, 0)
@@ -135,7 +158,6 @@ def copy(source, target):
 
 
 def test_host_descriptors_need_no_allocator():
-    import contextvars
     x, out = torch.randn(8), torch.zeros(8)
     contextvars.Context().run(copy[(1,)], *(TensorDescriptor.from_tensor(t, [8]) for t in (x, out)))
     assert torch.equal(x, out)
@@ -188,6 +210,9 @@ def share(x, HOW: tl.constexpr):
         if me == 0:
             tl.store(x, 0)
         tl.atomic_add(x, 1)
+    elif HOW == "float maximum, then two values":
+        tl.atomic_max((x + 1).to(tl.pointer_type(tl.float32)), -1.0)
+        tl.store(x, me)
     elif HOW == "read an earlier write":
         tl.store(x + me + 1, tl.load(x + me) + 1)
     elif HOW == "read before a later write":
@@ -204,7 +229,7 @@ def test_races():
         x = torch.zeros(8, dtype=torch.int32)
         share[(3,)](x, how)
         assert x[:2].tolist() == expected, how
-    racy = ["two values", "one value, then another", "two lanes", "store and atomic"]
+    racy = ["two values", "one value, then another", "two lanes", "store and atomic", "float maximum, then two values"]
     for how in [*racy, "read an earlier write", "read before a later write"]:
         assert fault_of(lambda: share[(3,)](torch.zeros(8, dtype=torch.int32), how)) == "race", how
 

@@ -4,6 +4,8 @@ A probe takes a device and returns tensors. `FAULTS` names those that the card c
 that the model must raise; such a probe asserts the result that the kernel's author meant. `SOUND` names the others:
 there the card and the model must give the same bytes.
 """
+import contextvars
+
 import torch
 import triton
 import triton.language as tl
@@ -111,7 +113,6 @@ def store_beyond_the_storage(device):
 
 @faults("no-allocator")
 def no_allocator(device):
-    import contextvars
     contextvars.Context().run(run_access, device, "load")
 
 

@@ -27,7 +27,7 @@ _ATOMICS: dict[str, Callable[[Array, Array], Array]] = {
 }
 
 
-class _AtomicResult(interpreter.TensorHandle):  # type: ignore[misc]
+class AtomicResult(interpreter.TensorHandle):  # type: ignore[misc]
     """Programs that use the result of an atomic talk to each other on purpose."""
 
     def __init__(self, old: Array, dtype: Any, builder: "Builder") -> None:
@@ -60,7 +60,7 @@ class Builder(Arithmetic):
 
     def create_atomic_rmw(self, rmwOp: Any, ptr: Any, val: Any, mask: Any, sem: Any, scope: Any) -> Any:
         old = self._atomic(rmwOp.name, *_pointer_lanes(ptr, mask), val.data, val.dtype.scalar, by_descriptor=False)
-        return _AtomicResult(old, val.dtype.scalar, self)
+        return AtomicResult(old, val.dtype.scalar, self)
 
     def create_atomic_cas(self, ptr: Any, cmp: Any, val: Any, sem: Any, scope: Any) -> Any:
         bits = np.dtype(f"u{val.data.itemsize}")
@@ -72,7 +72,7 @@ class Builder(Arithmetic):
             np.ones((len(new), 1), np.bool_),
             by_descriptor=False,
         )
-        return _AtomicResult(old.view(val.data.dtype).reshape(ptr.data.shape), val.dtype.scalar, self)
+        return AtomicResult(old.view(val.data.dtype).reshape(ptr.data.shape), val.dtype.scalar, self)
 
     def create_make_tensor_descriptor(
         self, base: Any, shape: Any, strides: Any, block: Any, is_signed: bool, padding: Any

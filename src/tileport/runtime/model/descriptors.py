@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import triton.language as tl
-from triton.language.semantic import TritonSemantic
 
 from tileport.runtime.model.faults import HardwareFault
 from tileport.runtime.model.formats import Array, numpy_type
 from tileport.runtime.model.storage import CHUNK
 
-_INT32_LIMIT = 2**31
+INT32_LIMIT = 2**31
 _STRIDE_LIMIT = 2**40
 
 
@@ -44,9 +42,9 @@ class Descriptor:
         for axis, (extent, offset, block) in enumerate(zip(self.extents, offsets, self.block, strict=True)):
             if extent <= 0:
                 raise HardwareFault("empty-extent", f"the extent of axis {axis} is {extent}")
-            if extent >= _INT32_LIMIT:
+            if extent >= INT32_LIMIT:
                 raise HardwareFault("int32-range", f"the extent of axis {axis} is {extent}, beyond int32")
-            if offset + block > _INT32_LIMIT:
+            if offset + block > INT32_LIMIT:
                 raise HardwareFault("int32-range", f"the block at offset {offset} of axis {axis} ends beyond int32")
             if writes and offset < 0:
                 raise HardwareFault("negative-store-offset", f"the offset on axis {axis} is {offset}")
@@ -65,19 +63,3 @@ class Descriptor:
             addresses = addresses[..., None] + index * (stride * self.itemsize)
             inside = inside[..., None] & (index >= 0) & (index < extent)
         return addresses, inside
-
-
-class DescriptorSemantic(TritonSemantic):  # type: ignore[misc]
-    """Sees a descriptor's arguments before the front end has cast them."""
-
-    def _has_native_tma(self) -> bool:
-        return True
-
-    def make_tensor_descriptor(self, base: Any, shape: Any, strides: Any, *arguments: Any, **named: Any) -> Any:
-        if len(strides) and isinstance(strides[-1], tl.tensor):
-            raise HardwareFault("inner-stride", f"the last stride is {strides[-1]} at run time, not a compile-time 1")
-        extents = [int(tl.core._unwrap_if_constexpr(extent)) for extent in shape]
-        narrowed = [min(max(extent, -_INT32_LIMIT), _INT32_LIMIT - 1) for extent in extents]
-        descriptor = super().make_tensor_descriptor(base, narrowed, strides, *arguments, **named)
-        descriptor.handle.extents = extents
-        return descriptor

@@ -13,12 +13,12 @@ from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime import interpreter
 
 from tileport.runtime.model import libdevice, reductions
-from tileport.runtime.model.descriptors import DescriptorSemantic
 from tileport.runtime.model.faults import current_place
 from tileport.runtime.model.rewriting import rewrite
+from tileport.runtime.model.semantic import Semantic
 from tileport.runtime.patching import patch
 
-SEMANTIC = DescriptorSemantic(interpreter.interpreter_builder)
+SEMANTIC = Semantic(interpreter.interpreter_builder)
 
 
 @functools.lru_cache(maxsize=4096)

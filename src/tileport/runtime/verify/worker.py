@@ -26,7 +26,7 @@ from tileport.runtime.verify.outcomes import Outcome, Reference, Stop
 from tileport.runtime.verify.recording import RecordedLaunch, Recording
 from tileport.runtime.verify.staging import Stage
 
-_ALLOCATOR_NOTE = "the port needs its caller to set an allocator, in every thread that launches it"
+_ALLOCATOR_NOTE = "the port sets no allocator at launch, so its caller must, in each thread that launches it"
 
 
 def _answer(job: dict[str, Any], mode: str) -> dict[str, Any]:
