@@ -100,6 +100,8 @@ def show(value: Any) -> str:
 
 
 def _typed_value(is_pointer: bool, dtype: torch.dtype, sizes: tuple[int, ...], parameter: Any, use: Use) -> Any:
+    if parameter.is_constexpr and (is_pointer or sizes):
+        raise ValueError("a tl.constexpr cannot be a pointer or a descriptor")
     if is_pointer:
         return tensor(dtype, sizes or (SIZE, SIZE))
     if sizes or (use.descriptor_rank and not use.pointer):
