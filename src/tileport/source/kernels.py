@@ -50,7 +50,7 @@ def call_touches_memory(module: Module, call: ast.Call, seen: frozenset[Function
     """Whether a call loads, stores or handles a block pointer, itself or in a helper. Descriptor methods count."""
     meanings = module.resolve_node(call.func)
     if not meanings:
-        return isinstance(call.func, ast.Attribute) and call.func.attr in POINTER_API
+        return isinstance(call.func, ast.Attribute) and call.func.attr in POINTER_API | {"gather", "scatter"}
     return any(
         (isinstance(meaning, External) and meaning.name.removeprefix(TL) in POINTER_API)
         or (isinstance(meaning, Function) and touches_memory(meaning, seen))

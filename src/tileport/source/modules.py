@@ -136,7 +136,10 @@ class Module:
         if not statements:
             for statement in self.bindings.get("*", []):
                 assert isinstance(statement, ast.ImportFrom)
-                yield from self._follow_import(statement, name, rest, depth)
+                if statement.module in ("triton", "triton.language"):
+                    yield External(".".join([statement.module, *parts]))
+                elif origin := self.project.find(self.source.path, statement.level, _module_parts(statement)):
+                    yield from origin.resolve(parts, depth)
 
     def _follow_import(
         self, statement: ast.Import | ast.ImportFrom, name: str, rest: tuple[str, ...], depth: int
@@ -146,12 +149,11 @@ class Module:
             if name in _REEXPORTS:
                 yield External(_canonical([_REEXPORTS[name], *rest]))
                 return
-            level, parts = statement.level, [*(statement.module.split(".") if statement.module else []), *parts]
+            level, parts = statement.level, [*_module_parts(statement), *parts]
         if level or parts[0] not in ("triton", "torch"):
             for cut in range(len(parts) - 1, -1 if level else 0, -1):
-                module = self.project.find(self.source.path, level, parts[:cut])
-                if module is not None and (meanings := module.resolve(parts[cut:], depth)):
-                    yield from meanings
+                if module := self.project.find(self.source.path, level, parts[:cut]):
+                    yield from module.resolve(parts[cut:], depth) or [External(".".join(parts))]
                     return
         yield External("." * level + _canonical(parts))
 
@@ -189,6 +191,10 @@ def _locate(folder: str, level: int, parts: tuple[str, ...]) -> str | None:
             if os.path.isfile(path):
                 return path
     return None
+
+
+def _module_parts(statement: ast.ImportFrom) -> list[str]:
+    return statement.module.split(".") if statement.module else []
 
 
 def _canonical(parts: Sequence[str]) -> str:

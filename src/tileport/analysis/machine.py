@@ -1,0 +1,99 @@
+"""The interpreter's state, and the constructors that record what it makes."""
+
+import ast
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from tileport.algebra.poly import Poly
+from tileport.analysis.atoms import Defined, Definition, Guard, Guards, Kind, Op, Shape, Width
+from tileport.analysis.trace import Block, Names, Point, Trace
+from tileport.analysis.values import Choice, Flow, Num, Value, broadcast, implied, leaves, shape_of
+from tileport.report.diagnostics import Refusal
+from tileport.report.rules import Rule, unsupported
+from tileport.source.files import Located
+from tileport.source.modules import Function
+
+# Past these an expression is data to the analysis, whatever it was made of.
+MAX_TERMS, MAX_DEGREE, MAX_ATOM_TEXT = 48, 8, 1500
+MAX_STEPS = 300_000
+
+
+class Machine:
+    def __init__(self, trace: Trace, call_helper: Callable[["Machine", Function, ast.Call, Names], Value]) -> None:
+        self.trace = trace
+        self.call_helper = call_helper
+        self.clock = 0
+        self.names: Names = {}
+        self.guards: Guards = ()
+        self.unsure: dict[str, Guards] = {}  # shared by points, so replaced and never changed
+        self.returned: list[tuple[Guards, Value]] = []
+        self.point: Point
+
+    def tick(self) -> int:
+        self.clock += 1
+        if self.clock > MAX_STEPS:
+            raise Refusal(unsupported.TOO_COMPLEX, f"its loops and helpers take more than {MAX_STEPS} steps to follow")
+        return self.clock
+
+    def arrive(self, block: Block, index: int) -> Point:
+        self.point = Point(block, index, self.tick(), dict(self.names), self.guards, self.unsure)
+        return self.point
+
+    def refusal(self, rule: Rule, node: Located, message: str) -> Refusal:
+        return Refusal(rule, message, self.point.frame.locate(node))
+
+    @contextlib.contextmanager
+    def assuming(self, condition: Poly, holds: bool) -> Iterator[None]:
+        before = self.guards
+        self.guards += implied(Guard(condition, holds))
+        yield
+        self.guards = before
+
+    def define(self, kind: Kind, shape: Shape | None, node: ast.expr | None, **details: Any) -> Defined:
+        if self.guards != self.point.guards or isinstance(getattr(node, "ctx", None), ast.Store):
+            node = None  # not an expression that could be computed before its statement
+        return Defined(Definition(self.tick(), kind, shape, self.point, node, **details))
+
+    def opaque(
+        self,
+        node: ast.expr | None,
+        shape: Shape | None,
+        inputs: Sequence[Value | None],
+        flow: Flow | Mapping[int, int] = Flow.MIXED,
+        kind: Kind = Kind.OTHER,
+        **details: Any,
+    ) -> Num:
+        """A value that is known only by its shape and by what it was computed from."""
+        numbers = [leaf for value in inputs for leaf in leaves(value)]
+        details.setdefault("operands", tuple(number.poly for number in numbers))
+        atom = self.define(kind, shape, node, **details)
+        return Num(
+            atom.poly, shape, numbers, flow=flow, width=atom.width, const=atom.const, dtype=atom.definition.dtype
+        )
+
+    def lanewise(self, node: ast.expr, inputs: Sequence[Value], **details: Any) -> Num:
+        shapes = [shape_of(value) for value in inputs if isinstance(value, Num | Choice)]
+        return self.opaque(node, broadcast(*shapes), inputs, Flow.LANEWISE, **details)
+
+    def derive(self, node: ast.expr, result: Poly | Op, inputs: Sequence[Num], dtype: str | None = None) -> Num:
+        """The result of lane-by-lane arithmetic."""
+        poly = result if isinstance(result, Poly) else result.poly
+        const = all(number.const for number in inputs)
+        too_long = isinstance(result, Op) and len(result) > MAX_ATOM_TEXT
+        if too_long or len(poly.terms) > MAX_TERMS or poly.degree > MAX_DEGREE:
+            return self.lanewise(node, inputs, dtype=dtype, const=const)
+        width = result.width if isinstance(result, Op) else widest(inputs)
+        shape = broadcast(*(number.shape for number in inputs))
+        return Num(poly, shape, list(inputs), width=width, const=const, dtype=dtype)
+
+    def as_number(self, node: ast.expr, value: Value) -> Num:
+        if isinstance(value, Num):
+            return value
+        if isinstance(value, Choice):
+            return self.lanewise(node, [value])
+        return self.opaque(node, (), [value], const=True)
+
+
+def widest(numbers: Sequence[Num]) -> Width:
+    return max((number.width for number in numbers), default=Width.NARROW)

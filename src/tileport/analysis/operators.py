@@ -1,0 +1,110 @@
+"""Arithmetic, comparisons, casts and changes of shape on abstract numbers."""
+
+import ast
+import operator
+from collections.abc import Callable, Sequence
+
+from tileport.algebra.poly import ONE, Poly
+from tileport.analysis.atoms import COMPARISONS, Atom, Defined, Kind, Op, Shape, Width, atoms, lone, move_axes
+from tileport.analysis.integers import integer_sources, is_condition
+from tileport.analysis.machine import Machine, widest
+from tileport.analysis.values import Num, integer
+
+_FOLDS: dict[str, Callable[[int, int], int]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "min": min,
+    "max": max,
+}
+# Python and the card round differently below zero, so these fold only above it.
+_DIVISIONS: dict[str, Callable[[int, int], int]] = {
+    "//": operator.floordiv,
+    "%": operator.mod,
+    ">>": operator.rshift,
+    "cdiv": lambda a, b: -(-a // b),
+}
+_INDEX_TYPES = {"int32": Width.NARROW, "int64": Width.WIDE}
+
+
+def apply(name: str, a: Poly, b: Poly, width: Width = Width.NARROW) -> Poly:
+    """A binary operation on integer polynomials, folded where that is exact."""
+    x, y = a.constant, b.constant
+    if x is not None and y is not None:
+        if name in _FOLDS:
+            return Poly.of(int(_FOLDS[name](x, y)))
+        if name in _DIVISIONS and x >= 0 and y > 0:
+            return Poly.of(_DIVISIONS[name](x, y))
+    if name in ("//", "cdiv") and (quotient := a.exact_quotient(b)) is not None and (name == "//" or b == ONE):
+        return quotient
+    return Op(name, (a, b), width).poly
+
+
+def binary(machine: Machine, node: ast.expr, name: str, a: Num, b: Num) -> Num:
+    if name in (">", ">="):
+        name, a, b = name.replace(">", "<"), b, a
+    if name not in ("+", "-", "==", "!=", "and", "or"):
+        machine.trace.arithmetic += atoms(a.poly) + atoms(b.poly)
+    dtype = _promoted(a.dtype, b.dtype)
+    both_conditions = is_condition(a.poly) and is_condition(b.poly)
+    if name == "*" and both_conditions:
+        name = "&"
+    shift = b.poly.constant
+    if name in ("/", "**") or (name in ("+", "-") and both_conditions):
+        const = a.const and b.const
+        return machine.lanewise(node, [a, b], dtype="float" if name == "/" else None, const=const)
+    if name == "+":
+        return machine.derive(node, a.poly + b.poly, [a, b], dtype)
+    if name == "-":
+        return machine.derive(node, a.poly - b.poly, [a, b], dtype)
+    if name == "*":
+        return machine.derive(node, a.poly * b.poly, [a, b], dtype)
+    if name == "<<" and shift is not None and 0 <= shift < 63:
+        return machine.derive(node, a.poly * 2**shift, [a, b], dtype)
+    result = apply(name, a.poly, b.poly, widest([a, b]))
+    return machine.derive(node, lone(result, Op) or result, [a, b], None if name in COMPARISONS else dtype)
+
+
+def unary(machine: Machine, node: ast.expr, operation: ast.unaryop, value: Num) -> Num:
+    if isinstance(operation, ast.UAdd):
+        return value
+    if isinstance(operation, ast.USub):
+        return machine.derive(node, -value.poly, [value], value.dtype)
+    if isinstance(operation, ast.Not) and value.poly.constant is not None and value.shape == ():
+        return integer(not value.poly.constant)
+    negates = isinstance(operation, ast.Not) or (is_condition(value.poly) and not value.const)
+    return machine.derive(node, Op("not" if negates else "~", (value.poly,), value.width), [value])
+
+
+def cast(machine: Machine, node: ast.expr, value: Num, dtype: str | None) -> Num:
+    """A cast between index types changes no value, because the original is assumed not to overflow."""
+    if dtype in _INDEX_TYPES and "float" not in (value.dtype or "") and not is_condition(value.poly):
+        atom = lone(value.poly, Atom)
+        of_unknown_type = isinstance(atom, Defined) and atom.width is Width.UNKNOWN
+        if not of_unknown_type and (sources := integer_sources(value.poly)) is not None:
+            machine.trace.taken_as_integers += sources
+            return Num(value.poly, value.shape, [value], width=_INDEX_TYPES[dtype], dtype=dtype)
+    kind = Kind.CAST if "int" in (dtype or "") else Kind.CONVERSION
+    return machine.lanewise(node, [value], kind=kind, dtype=dtype, width=_INDEX_TYPES.get(dtype or "", Width.UNKNOWN))
+
+
+def rearrange(machine: Machine, node: ast.expr, value: Num, order: Sequence[int | None]) -> Num:
+    """Give the result one dimension for each entry: a dimension of the value, or None for a new one of size 1."""
+    if value.shape is None:
+        return machine.opaque(node, None, [value])
+    last, new_last = len(value.shape) - 1, len(order) - 1
+    moves = {last - source: new_last - target for target, source in enumerate(order) if source is not None}
+    shape: Shape = tuple(ONE if source is None else value.shape[source] for source in order)
+    poly = move_axes(value.poly, moves)
+    return Num(poly, shape, [value], flow=moves, width=value.width, dtype=value.dtype)
+
+
+def _promoted(a: str | None, b: str | None) -> str | None:
+    """Only what later decisions need: whether it is surely a float, and whether it is at least fp32."""
+    if "float32" in (a, b):
+        return "float32"
+    return "float" if "float" in f"{a}{b}" else None

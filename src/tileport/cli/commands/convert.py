@@ -1,0 +1,93 @@
+"""`tileport convert`."""
+
+import sys
+
+import click
+
+from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.porting_options import options_from, porting_options
+from tileport.porting.conversion import Conversion, convert
+from tileport.porting.scanning import report_on
+from tileport.report.summary import warnings_for
+from tileport.source.writing import write_files
+from tileport.targets.descriptor.module import port_name
+
+_EXAMPLES = """\b
+Examples:
+  tileport convert kernels/rms_norm
+  tileport convert ops/norm.py --kernel _norm_fwd_kernel --out norm_td.py
+"""
+
+
+@click.command("convert", epilog=_EXAMPLES)
+@click.argument("source")
+@click.option("--kernel", "kernels", metavar="NAME", multiple=True, help="Only this kernel. Can be repeated.")
+@click.option("--out", metavar="FILE", help="Where the port goes. A plain file's port is printed without it.")
+@porting_options
+@click.option("--force", is_flag=True, help="Replace a file that tileport did not write, or that was edited.")
+@json_option
+def command(
+    source: str,
+    kernels: tuple[str, ...],
+    out: str | None,
+    arch: str | None,
+    assume_aligned: bool,
+    force: bool,
+    as_json: bool,
+) -> None:
+    """Port kernels to tensor descriptors, or name the access that prevents it.
+
+    SOURCE is a Python file, or a kernel folder with original.py or block_ptr.py. A folder gets tensor_descriptor.py
+    and a section in conversion-notes.md. If any access is refused, nothing is written.
+    """
+    conversion = convert(source, kernels, out, options_from(arch, assume_aligned), force)
+    write_files(conversion.files)
+    if as_json:
+        _print_as_json(conversion)
+    else:
+        _print_as_text(conversion)
+    if conversion.refusals:
+        sys.exit(EXIT_FINDING)
+
+
+def _print_as_json(conversion: Conversion) -> None:
+    kernels = [
+        {
+            **report_on(attempt).as_json(),
+            "port": None if conversion.refusals else port_name(attempt.name),
+            "warnings": warnings_for(attempt.plan) if attempt.plan and not conversion.refusals else [],
+        }
+        for attempt in conversion.attempts
+    ]
+    print_json(
+        {
+            "converted": not conversion.refusals,
+            "written": [str(path) for path in conversion.files],
+            "text": None if conversion.files or conversion.refusals else conversion.port,
+            "kernels": kernels,
+            "diagnostics": [refusal.as_json() for refusal in conversion.refusals],
+        }
+    )
+
+
+def _print_as_text(conversion: Conversion) -> None:
+    for refusal in conversion.refusals:
+        click.echo(printable(refusal.render()) + "\n", err=True)
+    if conversion.refusals:
+        portable = [attempt.kernel.name for attempt in conversion.attempts if not attempt.refusals]
+        hint = f" These do convert, with --kernel: {', '.join(portable)}." if portable else ""
+        click.echo(
+            f"Nothing was written.{hint} `tileport rule {conversion.refusals[0].rule.code}` says more.", err=True
+        )
+        return
+    if not conversion.files:
+        click.echo(conversion.port, nl=False)
+    for attempt in conversion.attempts:
+        assert attempt.plan is not None
+        count = len(attempt.plan.trace.accesses)
+        line = f"{attempt.kernel.name} -> {port_name(attempt.name)} ({count} access{'es' * (count != 1)})"
+        click.echo(line, err=not conversion.files)
+        for warning in warnings_for(attempt.plan):
+            click.echo(printable(f"  warning: {warning}"), err=True)
+    for path in conversion.files:
+        click.echo(printable(f"wrote {path}"))

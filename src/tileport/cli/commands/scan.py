@@ -1,0 +1,72 @@
+"""`tileport scan`."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable
+
+import click
+
+from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.porting_options import options_from, porting_options
+from tileport.errors import InputError
+from tileport.porting.scanning import FileReport, KernelReport, scan_files
+from tileport.source.discovery import python_files
+
+_FILES_WORTH_A_BAR = 50
+
+
+@click.command("scan", epilog="Example: tileport scan my_library/ops --arch sm_90")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@porting_options
+@click.option("--brief", is_flag=True, help="One line for each kernel, without its accesses.")
+@json_option
+def command(paths: tuple[str, ...], arch: str | None, assume_aligned: bool, brief: bool, as_json: bool) -> None:
+    """List every kernel and access, and whether it ports. Writes nothing.
+
+    Exits 1 if a kernel would be refused, and 2 if a file could not be read.
+    """
+    files = python_files(paths)
+    reports = list(_with_progress(scan_files(files, options_from(arch, assume_aligned)), len(files)))
+    kernels = [kernel for report in reports for kernel in report.kernels]
+    errors = [report.error for report in reports if report.error]
+    if not kernels and len(errors) <= 1:
+        raise InputError(errors[0] if errors else f"no @triton.jit kernel that loads or stores in {', '.join(paths)}")
+    if as_json:
+        print_json({"kernels": [kernel.as_json() for kernel in kernels], "errors": errors})
+    else:
+        for kernel in kernels:
+            click.echo(printable(_describe(kernel, brief)))
+        click.echo(_totals(kernels))
+    for error in errors:
+        click.echo(f"error: {printable(error)}", err=True)
+    if errors or any(kernel.refusals for kernel in kernels):
+        sys.exit(EXIT_BAD_INPUT if errors else EXIT_FINDING)
+
+
+def _with_progress(reports: Iterable[FileReport], total: int) -> Iterable[FileReport]:
+    if total < _FILES_WORTH_A_BAR or not sys.stderr.isatty():
+        return reports
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(reports, "Scanning", total, console=Console(stderr=True), transient=True)
+
+
+def _describe(kernel: KernelReport, brief: bool) -> str:
+    codes = ", ".join(dict.fromkeys(refusal.rule.code for refusal in kernel.refusals))
+    lines = [f"{kernel.location}: {kernel.name}: {f'refused ({codes})' if codes else 'portable'}"]
+    if brief:
+        return lines[0]
+    for access in kernel.accesses:
+        place = access.location
+        where = f"{place.line}:{place.column}" if place.path == kernel.location.path else str(place)
+        lines.append(f"  {where:<8} {access.operation:<11} {' or '.join(access.forms) or 'refused'}")
+    lines += [f"  requires: {requirement}" for requirement in kernel.requires]
+    return "\n".join([*lines, *(refusal.render() for refusal in kernel.refusals), ""])
+
+
+def _totals(kernels: list[KernelReport]) -> str:
+    first_reasons = Counter(kernel.refusals[0].rule for kernel in kernels if kernel.refusals)
+    lines = [f"{len(kernels) - first_reasons.total()} of {len(kernels)} kernels are portable"]
+    lines += [f"{count:>6}  {rule.code} {rule.title}" for rule, count in first_reasons.most_common()]
+    return "\n".join(lines)

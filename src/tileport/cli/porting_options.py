@@ -1,0 +1,25 @@
+"""The options that decide how a kernel is ported, shared so that `scan` and `convert` cannot disagree."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import click
+
+from tileport.legality.architectures import ANY_ARCHITECTURE, ARCHITECTURES
+from tileport.legality.plan import Options
+
+_Command = TypeVar("_Command", bound=Callable[..., None])
+
+
+def porting_options(command: _Command) -> _Command:
+    arch = click.option("--arch", type=click.Choice(list(ARCHITECTURES)), help="Use only what compiles for this chip.")
+    aligned = click.option(
+        "--assume-aligned",
+        is_flag=True,
+        help="Require rows to end on 16-byte boundaries, for shorter code, and trust loaded offsets to be aligned.",
+    )
+    return arch(aligned(command))
+
+
+def options_from(arch: str | None, assume_aligned: bool) -> Options:
+    return Options(ARCHITECTURES[arch] if arch else ANY_ARCHITECTURE, assume_aligned)

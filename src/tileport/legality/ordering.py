@@ -1,0 +1,123 @@
+"""Descriptor stores are asynchronous. Find the accesses that must wait for an earlier one of the same program."""
+
+from tileport.algebra.poly import ONE, Poly
+from tileport.analysis.atoms import Atom, Defined, Kind, atoms, born, born_since, lone, on_host
+from tileport.analysis.roots import origins
+from tileport.analysis.signs import Prover
+from tileport.analysis.tiles import Tile
+from tileport.analysis.trace import Block, Point
+from tileport.legality.plan import AccessPlan, KernelPlan
+
+
+def order_accesses(plan: KernelPlan) -> None:
+    writes = [access for access in plan.accesses if access.access.writes]
+    tensors: dict[Atom, list[AccessPlan]] = {}
+    for write in writes:
+        for tensor in origins(write.tile.base, plan.trace.arithmetic):
+            tensors.setdefault(tensor, []).append(write)
+    for later in plan.accesses:
+        earlier = [
+            write for tensor in origins(later.tile.base, plan.trace.arithmetic) for write in tensors.get(tensor, [])
+        ]
+        later.waits_for_stores = any(_may_follow_and_overlap(write.tile, later.tile) for write in earlier)
+    # A barrier after a store says that the memory is read back, perhaps under the name of another argument.
+    plan.barriers = [
+        barrier
+        for name, barrier in plan.trace.effects
+        if name == "debug_barrier" and any(_can_precede(write.access.point, barrier.point) for write in writes)
+    ]
+
+
+def _can_precede(first: Point, second: Point) -> bool:
+    return first.clock < second.clock or bool(set(first.loops()) & set(second.loops()))
+
+
+def _may_follow_and_overlap(write: Tile, later: Tile) -> bool:
+    operation = write.access.operation
+    if operation == later.access.operation != "store":
+        return False  # atomics of one kind commute
+    contrary = [guard for guard in write.variant.guards if guard.negated() in later.variant.guards]
+    if write.access.clock < later.access.clock and not contrary and not _apart(write, later):
+        return True
+    for loop in (loop for loop in write.access.point.loops() if loop in later.access.point.loops()):
+        assert loop.parent is not None
+        never_both = any(born(guard.condition) < loop.parent.clock for guard in contrary)
+        if not never_both and not _apart_across_passes(write, later, loop):
+            return True
+    return False
+
+
+def _comparable(a: Tile, b: Tile) -> bool:
+    return a.base == b.base and a.indexed == b.indexed and a.strides == b.strides
+
+
+def _apart(a: Tile, b: Tile) -> bool:
+    """Whether two tiles of one pass lie side by side along an axis."""
+    if not _comparable(a, b) or a.indexed:
+        return False
+    distance = b.offset - a.offset
+    if not a.strides:
+        return bool(distance.constant)
+    for lane, stride in a.strides.items():
+        steps = distance.divmod(stride)[0]
+        for first, gap in ((a, steps), (b, -steps)):
+            if any(_covers(gap, reach) for reach in (lane.size, *first.mask.limits(lane.axis, upper=True))):
+                return True
+    return False
+
+
+def _apart_across_passes(write: Tile, later: Tile, loop: Block) -> bool:
+    assert loop.parent is not None
+    since, counter = loop.parent.clock, loop.iteration
+    if counter is None or not _comparable(write, later) or write.indexed or write.base.born >= since:
+        return False
+    slope, rest = write.offset.divmod(counter.poly)
+    inner_counters = {inner.iteration for tile in (write, later) for inner in tile.access.point.loops()}
+    if (
+        not slope
+        or born(slope) >= since
+        or any(atom not in inner_counters for atom in atoms(rest.having(born_since(since))))
+    ):
+        return False
+    step = slope * (counter.definition.operands[2] if counter.definition.kind is Kind.ITERATION else ONE)
+    step = -step if all(coefficient < 0 for coefficient in step.terms.values()) else step
+    distance = later.offset - write.offset
+    if later.offset.divmod(counter.poly)[0] != slope:
+        return False
+    if not distance and _steps_clear(write, step, rest.having(born_since(since))):
+        return True
+    # A stride of its own picks another row or plane of the tensor, and those of an output do not overlap.
+    is_own_stride = (
+        step.constant is None and on_host(step) and not (distance + rest.having(born_since(since))).divmod(step)[0]
+    )
+    is_small_step = any(step == stride for stride in write.strides.values())
+    return later.access.writes and is_own_stride and not is_small_step and not _shares_axis(write, step)
+
+
+def _steps_clear(tile: Tile, step: Poly, inner_motion: Poly) -> bool:
+    """Whether one step moves the tile past itself, along an axis that inner loops leave alone."""
+    if not tile.strides:
+        return bool(step.constant) and not inner_motion
+    for lane, stride in tile.strides.items():
+        steps = step.exact_quotient(stride)
+        others = [other for other in tile.strides.values() if other != stride and other.degree > stride.degree]
+        along = inner_motion
+        for other in others:
+            along = along.divmod(other)[1]
+        if steps is not None and not along.divmod(stride)[0]:
+            reaches = (lane.size, *tile.mask.limits(lane.axis, upper=True))
+            if any(_covers(steps, reach) or (reach != ONE and steps.exact_quotient(reach)) for reach in reaches):
+                return True
+    return False
+
+
+def _shares_axis(tile: Tile, step: Poly) -> bool:
+    """Whether the mask counts the step too, which makes it a move along one of the tile's own axes."""
+    counters = [atom for bound in tile.mask.bounds for atom in atoms(bound.limit) if isinstance(atom, Defined)]
+    steps = [atom.definition.operands[2] for atom in counters if atom.definition.kind is Kind.ITERATION]
+    return any(step == size * stride for size in steps for stride in tile.strides.values() if lone(size, Atom))
+
+
+def _covers(gap: Poly, reach: Poly) -> bool:
+    """Sizes are taken to be positive here: a tile of negative size has no lanes."""
+    return bool(gap) and Prover((), sizes=[reach]).nonnegative(gap - reach)

@@ -1,0 +1,220 @@
+"""The plan for a whole kernel: each access on its own, then what depends on all of them."""
+
+import ast
+
+from tileport.algebra.poly import ONE, ZERO, Poly, Symbol
+from tileport.analysis.atoms import Defined, Kind, Op, atoms, is_const, is_defined, is_op, on_host
+from tileport.analysis.integers import is_condition
+from tileport.analysis.masks import conjuncts
+from tileport.analysis.operators import apply
+from tileport.analysis.signs import Prover
+from tileport.analysis.tiles import infer_tile, prover_for, variants
+from tileport.analysis.trace import Access, Evaluated, Trace
+from tileport.analysis.values import Flow, Num, leaves, literal
+from tileport.legality.forms import choose_form
+from tileport.legality.obligations import host_guards
+from tileport.legality.ordering import order_accesses
+from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan, Need, Options, Requirement, Tail
+from tileport.legality.walls import check_operation
+from tileport.report.diagnostics import Refusal
+
+
+def plan_kernel(trace: Trace, options: Options) -> KernelPlan:
+    plan = KernelPlan(trace, options)
+    for access in trace.accesses:
+        try:
+            plan.accesses += plan_access(trace, access, options)
+        except Refusal as refusal:
+            plan.refusals.append((access, refusal.at(access.location)))
+    if not plan.refusals:
+        complete(plan)
+    return plan
+
+
+def plan_access(trace: Trace, access: Access, options: Options) -> list[AccessPlan]:
+    """One plan for each variant of the access. Raises Refusal."""
+    check_operation(trace, access)
+    plans = []
+    for variant in variants(access):
+        prover = prover_for(variant)
+        plan = choose_form(trace, infer_tile(trace, variant, prover), options)
+        plan.requirements += _sign_requirements(prover)
+        plans.append(plan)
+    return plans
+
+
+def complete(plan: KernelPlan) -> None:
+    """Decide what depends on all the planned accesses together."""
+    _avoid_empty_extents(plan)
+    _share_unchecked_extents(plan)
+    _settle_tails(plan)
+    _note_booleans(plan)
+    order_accesses(plan)
+    plan.redundant_wheres = [found for found in plan.trace.expressions if _is_redundant_where(plan, found)]
+
+
+def _sign_requirements(prover: Prover) -> list[Requirement]:
+    return [Requirement(Need.AT_LEAST, host_guards(guards), value=atom.poly) for guards, atom in prover.assumed]
+
+
+def _avoid_empty_extents(plan: KernelPlan) -> None:
+    """An access through an empty extent crashes the card.
+
+    Best is one early return, if the kernel then writes nothing. Otherwise the access gets a gate.
+    """
+    doubtful: list[tuple[AccessPlan, Dimension, Poly]] = []
+    for access in plan.accesses:
+        prover = prover_for(access.tile.variant)
+        for dimension in access.dimensions[:-1] if access.form is Form.WINDOW else access.dimensions:
+            extent = dimension.extent
+            if dimension.clips and extent is not None and not prover.nonnegative(extent - 1):
+                if is_const(extent) and on_host(extent) and not any(is_op(atom, "min") for atom in atoms(extent)):
+                    _require_positive(access, extent)
+                else:
+                    doubtful.append((access, dimension, apply("<", ZERO, extent)))
+        access.requirements += _sign_requirements(prover)
+    writes = [access for access in plan.accesses if access.access.writes]
+    has_other_effects = any(name not in ("debug_barrier",) for name, _ in plan.trace.effects)
+    if writes and not has_other_effects and not plan.refusals:
+        candidates = [gate for _, _, gate in doubtful] + [gate for write in writes for gate in _range_gates(write)]
+        plan.exits = [gate for gate in dict.fromkeys(candidates) if _can_exit_on(plan, gate, writes)]
+    # The width of the rows that are written; failing that, the one width that is read.
+    widths = {
+        access.dimensions[-1].extent for access in plan.accesses if access.dimensions and access.dimensions[-1].clips
+    }
+    written = {write.dimensions[-1].extent for write in writes if write.dimensions}
+    row_widths = widths if len(widths) == 1 else widths & written
+    for access, dimension, gate in doubtful:
+        assert dimension.extent is not None
+        if gate in plan.exits:
+            continue
+        if dimension is access.dimensions[-1] and dimension.extent in row_widths and on_host(dimension.extent):
+            _require_positive(access, dimension.extent)  # rows of no width would only clutter every access
+        else:
+            dimension.may_be_empty = True
+            access.gates.append(gate)
+    for access in plan.accesses:
+        access.gates = [gate for gate in dict.fromkeys(access.gates) if gate not in plan.exits and gate != ONE]
+
+
+def _require_positive(access: AccessPlan, extent: Poly) -> None:
+    access.requirements.append(Requirement(Need.AT_LEAST, host_guards(access.tile.variant.guards), None, extent, ONE))
+
+
+def _range_gates(write: AccessPlan) -> list[Poly]:
+    return [gate for gate in write.gates if gate not in write.tile.mask.gates]
+
+
+def exit_position(plan: KernelPlan, gate: Poly) -> int | None:
+    """The first statement of the kernel before which the gate is known."""
+    clock = max((atom.born for atom in atoms(gate)), default=0)
+    for atom in _definitions(gate):
+        if any(point.block.condition is not None or point.block.is_loop for point in atom.definition.point.ancestors()):
+            return None
+    return next((point.index for point in plan.trace.kernel.body.points if point.clock > clock), None)
+
+
+def _definitions(poly: Poly) -> list[Defined]:
+    found = [atom for atom in atoms(poly) if isinstance(atom, Defined)]
+    inner = [operand for atom in atoms(poly) if isinstance(atom, Op) for operand in atom.operands]
+    return found + [atom for operand in inner for atom in _definitions(operand)]
+
+
+def _can_exit_on(plan: KernelPlan, gate: Poly, writes: list[AccessPlan]) -> bool:
+    position = exit_position(plan, gate)
+    if position is None or any(
+        is_defined(atom, Kind.ITERATION) or atom.definition.label for atom in _definitions(gate)
+    ):
+        return False
+    known_from = plan.trace.kernel.body.points[position].clock
+    needs = [access for access in plan.accesses if gate in _conditions(access)]
+    # The gate must be computable on every path, and be known before any access that depends on it.
+    return (
+        all(gate in _conditions(write) for write in writes)
+        and all(access.access.clock > known_from for access in needs)
+        and any(not any(is_const(guard.condition) for guard in access.tile.variant.guards) for access in needs)
+    )
+
+
+def _conditions(access: AccessPlan) -> list[Poly]:
+    """Without any one of these, the access touches nothing."""
+    extents = [dimension.extent for dimension in access.dimensions if dimension.clips]
+    return [*access.gates, *(apply("<", ZERO, extent) for extent in extents if extent is not None)]
+
+
+def _share_unchecked_extents(plan: KernelPlan) -> None:
+    """Accesses that differ only in how far they reach along an unchecked axis can use one descriptor."""
+    groups: dict[object, list[AccessPlan]] = {}
+    for access in plan.accesses:
+        layout = tuple((d.block, d.stride, d.extent if d.clips else None, d.clips) for d in access.dimensions)
+        groups.setdefault((access.form, access.base, layout), []).append(access)
+    for group in groups.values():
+        for dimensions in zip(*(access.dimensions for access in group), strict=True):
+            if len({dimension.extent for dimension in dimensions}) > 1:
+                for dimension in dimensions:
+                    dimension.extent = None
+
+
+def _settle_tails(plan: KernelPlan) -> None:
+    """Blending rewrites the bytes after a row. That is safe while every write starts on a 16-byte boundary.
+
+    Another write to those bytes would then cover the row's own last bytes too, which would be a race in the original.
+    """
+    writes = [access for access in plan.accesses if access.access.writes]
+    if any(write.form not in (Form.TILE, Form.ROWS) or write.keeps_mask for write in writes):
+        for write in writes:
+            write.tail = Tail.MASKED if write.tail is Tail.BLEND else write.tail
+
+
+def _note_booleans(plan: KernelPlan) -> None:
+    """Descriptors reject bool tensors. Those that a kernel treats as conditions are addressed as bytes."""
+    conditions = [leaf.poly for access in plan.trace.accesses for leaf in leaves(access.arguments.get("mask"))]
+    conditions += [atom.operands[0] for found in plan.trace.expressions if is_op(atom := _symbol(found), "where")]
+    tested = {
+        atom.definition for condition in conditions for part in conjuncts(condition) for atom in _tested_atoms(part)
+    }
+    for access in plan.accesses:
+        stored = leaves(access.access.arguments.get("value"))
+        result = access.access.result.poly.symbol if access.access.result else None
+        access.may_be_bool = (
+            any(is_condition(leaf.poly) for leaf in stored)
+            or (isinstance(result, Defined) and result.definition in tested)
+            or "mask" in access.tile.base.lower().split("_")
+        ) and not access.access.operation.startswith("atomic")
+
+
+def _tested_atoms(condition: Poly) -> list[Defined]:
+    atom = condition.symbol
+    if is_op(atom, "not", "~", "|", "or"):
+        return [inner for operand in atom.operands for inner in _tested_atoms(operand)]
+    if is_defined(atom, Kind.CAST) and atom.definition.dtype == "int1":
+        return _tested_atoms(atom.definition.operands[0])
+    return [atom] if isinstance(atom, Defined) else []
+
+
+def _symbol(found: Evaluated) -> Symbol | None:
+    return found.value.poly.symbol if isinstance(found.value, Num) else None
+
+
+def _is_redundant_where(plan: KernelPlan, found: Evaluated) -> bool:
+    """`tl.where(mask, x, 0)`, where `x` was loaded under that mask and has only been cast since."""
+    result = found.value
+    if not isinstance(found.node, ast.Call) or len(found.node.args) != 3 or not isinstance(result, Num):
+        return False
+    condition, value, fill = result.inputs if len(result.inputs) == 3 else (result,) * 3
+    keeps_type = isinstance(literal(fill), int) or "float" in (value.dtype or "")
+    if (
+        literal(fill) != 0
+        or repr(literal(fill)) == "-0.0"
+        or not fill.const
+        or not keeps_type
+        or value.shape != result.shape
+    ):
+        return False
+    while is_defined(value.poly.symbol, Kind.CONVERSION) and value.flow is Flow.LANEWISE and len(value.inputs) == 1:
+        value = value.inputs[0]
+    loads = [access for access in plan.accesses if access.access.result is value]
+    other = loads[0].access.arguments.get("other") if loads else None
+    mask = loads[0].tile.variant.mask if len(loads) == 1 else None
+    is_zero_filled = other is None or (literal(other) == 0 and repr(literal(other)) != "-0.0")
+    return isinstance(mask, Num) and is_zero_filled and set(conjuncts(condition.poly)) <= set(conjuncts(mask.poly))

@@ -1,0 +1,137 @@
+"""Readings of a tile that bring it closer to what a descriptor can do."""
+
+import dataclasses
+
+from tileport.algebra.poly import ONE, Poly
+from tileport.analysis.atoms import (
+    UNKNOWN_AXIS,
+    Atom,
+    Guard,
+    Lane,
+    Op,
+    Param,
+    atoms,
+    axes,
+    deep_atoms,
+    is_op,
+    lone,
+    on_host,
+    only_on_device,
+    varies_by_lane,
+)
+from tileport.analysis.integers import depends_on_memory
+from tileport.analysis.masks import Bound, Mask
+from tileport.analysis.signs import as_inequality
+from tileport.analysis.tiles import Tile
+from tileport.legality.coordinates import loaded_atoms
+from tileport.legality.obligations import Obligations
+from tileport.legality.plan import Need
+from tileport.report.diagnostics import Refusal
+from tileport.report.rules import unsupported
+
+MAX_INTERLEAVE = 8
+
+
+def with_matching_sizes(tile: Tile, obligations: Obligations) -> Tile:
+    """Ranges of different sizes on one axis are equal, or one of them is 1 and broadcasts. Require the former."""
+    for lane in (*tile.strides, *(bound.lane for bound in tile.mask.bounds)):
+        size = tile.size(lane.axis)
+        if size != lane.size and not (on_host(size) and on_host(lane.size)):
+            raise Refusal(unsupported.LAYOUT, "two ranges on one axis may differ in size")
+        if size != lane.size:
+            obligations.require(Need.EQUALS, lane.size, size)
+    strides: dict[Lane, Poly] = {}
+    for lane, stride in tile.strides.items():
+        same = Lane(lane.axis, tile.size(lane.axis))
+        strides[same] = stride + strides.get(same, 0)
+    return dataclasses.replace(tile, strides={lane: stride for lane, stride in strides.items() if stride})
+
+
+def find_contiguous(tile: Tile, obligations: Obligations) -> tuple[Tile, Lane | None]:
+    """The axis along which elements are next to each other, or nearly. A run-time stride is required to be 1."""
+    lanes = [lane for lane in reversed(tile.strides) if lane.axis not in axes(tile.indexed)]
+    steps = {lane: step for lane in lanes if 0 < (step := tile.strides[lane].constant or 0) <= MAX_INTERLEAVE}
+    if steps:
+        return tile, min(steps, key=lambda lane: steps[lane])
+    named = {lane: atom for lane in lanes if (atom := _stride_argument(tile.strides[lane])) is not None}
+    if not named:
+        return tile, None
+    # Strides are passed in the order of the tensor's dimensions, so the last is the innermost.
+    lane = max(named, key=lambda lane: _position(named[lane]))
+    for stride in (tile.offset + tile.indexed).collect(only_on_device).items():
+        other = _stride_argument(stride[1])
+        is_later = other is not None and "stride" in other.lower() and _position(other) > _position(named[lane])
+        if stride[0] != ONE and (stride[1] == ONE or is_later):
+            return tile, None  # another index is the contiguous one
+    obligations.require(Need.EQUALS, named[lane].poly, ONE)
+    return tile.with_unit(named[lane]), lane
+
+
+def with_safe_box(tile: Tile, obligations: Obligations) -> Tile:
+    """A descriptor touches a whole box. Where the mask may be what keeps it inside the tensor, shrink the box."""
+    mask = Mask(list(tile.mask.bounds), list(tile.mask.gates), tile.mask.residual)
+    starts_inside = bool(mask.residual) and obligations.prover.nonnegative(tile.offset, loaded_atoms(tile.offset))
+    for condition in mask.residual:
+        spanned = axes(condition)
+        if is_flat_bound(condition):
+            raise Refusal(unsupported.LAYOUT, "the mask bounds a flattened index, so its box may leave the tensor")
+        for axis in range(len(tile.shape)) if UNKNOWN_AXIS in spanned else sorted(spanned):
+            lane = Lane(axis, tile.size(axis))
+            is_filter = len(spanned) > 1 or depends_on_memory(condition)
+            if not (is_filter and tile.mask.limits(axis, upper=True)):
+                mask.bounds.append(Bound(lane, Op("end_of_live", (condition, lane.poly)).poly, is_upper=True))
+            if not starts_inside and lane in tile.strides and not tile.mask.limits(axis, upper=False):
+                mask.bounds.append(Bound(lane, -Op("first_live", (condition, lane.poly)).poly, is_upper=False))
+    return dataclasses.replace(tile, mask=mask)
+
+
+def is_flat_bound(condition: Poly) -> bool:
+    for atom in deep_atoms(condition):
+        slack = as_inequality(Guard(atom.poly, True)) if len(atom.axes) > 1 else None
+        parts = slack.having(varies_by_lane).collect(varies_by_lane) if slack is not None else {}
+        weights = [weight for part, weight in parts.items() if lone(part, Lane) is not None]
+        if len(weights) > 1 and any(weight.constant not in (1, -1) for weight in weights):
+            return True
+    return False
+
+
+def flattened(tile: Tile) -> Tile | None:
+    """A matrix whose rows follow each other with no gap, as one long row."""
+    if len(tile.shape) != 2 or len(tile.strides) != 2 or tile.indexed:
+        return None
+    (outer, outer_stride), (inner, inner_stride) = tile.strides.items()
+    if outer_stride != inner.size * inner_stride:
+        return None
+    lane, flat = Lane(0, outer.size * inner.size), outer.poly * inner.size + inner.poly
+    mask = Mask(gates=tile.mask.gates)
+    for bound in tile.mask.bounds:
+        if bound.lane.axis == outer.axis:
+            mask.bounds.append(Bound(lane, bound.limit * inner.size, bound.is_upper))
+        elif bound.limit != (inner.size if bound.is_upper else Poly.of(0)):
+            return None
+    for condition in tile.mask.residual:
+        slack = as_inequality(Guard(condition, True))
+        if slack is None or (slack + flat).having(varies_by_lane):
+            return None
+        mask.bounds.append(Bound(lane, slack + flat + 1, is_upper=True))
+    return dataclasses.replace(
+        tile, shape=(lane.size,), strides={lane: inner_stride}, mask=mask, flattened_from=tile.shape
+    )
+
+
+def _stride_argument(stride: Poly) -> Atom | None:
+    """The argument, if the stride is one argument, perhaps times a small number, that could be 1."""
+    if len(stride.terms) != 1 or stride.degree != 1 or not 0 < next(iter(stride.terms.values())) <= MAX_INTERLEAVE:
+        return None
+    atom = atoms(stride)[0]
+    if isinstance(atom, Param) or (is_op(atom, "item") and atom.on_host):
+        return atom if not atom.const or "stride" in atom.lower() else None  # any other constant is a size
+    return None
+
+
+def _position(argument: Atom) -> tuple[int, int]:
+    if isinstance(argument, Param):
+        return argument.position, 0
+    assert isinstance(argument, Op)
+    container = lone(argument.operands[0], Param)
+    return container.position if container else 0, (argument.operands[1].constant or 0) % 64

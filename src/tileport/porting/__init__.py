@@ -1,0 +1,1 @@
+"""The whole way from a file to its port. `scan` and `convert` both go through `attempt.attempt_port`."""

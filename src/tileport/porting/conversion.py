@@ -1,0 +1,110 @@
+"""`convert`: from a kernel folder or a plain file to the files that hold its port."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tileport.errors import InputError
+from tileport.legality.plan import KernelPlan, Options
+from tileport.porting.attempt import Attempt, attempt_port
+from tileport.porting.stamp import header, is_untouched, stamped
+from tileport.report.diagnostics import Diagnostic, Refusal
+from tileport.report.notes import NOTES_FILE, with_section
+from tileport.report.summary import summarise
+from tileport.source.files import read_bytes
+from tileport.source.kernels import find_kernels, jit_functions
+from tileport.source.modules import Function, Module, Project
+from tileport.targets.descriptor.module import port_name, write_module
+
+PORT_FILE = "tensor_descriptor.py"
+SOURCE_FILES = ("original.py", "block_ptr.py")
+
+
+@dataclass
+class Conversion:
+    attempts: list[Attempt]
+    refusals: list[Diagnostic]
+    port: str = ""
+    files: dict[Path, bytes] = field(default_factory=dict)  # nothing is written yet
+
+
+def convert(source: str, kernels: Sequence[str], out: str | None, options: Options, force: bool) -> Conversion:
+    path = _source_file(source)
+    folder = Path(path).parent if os.path.basename(path) in SOURCE_FILES else None
+    target = Path(out) if out is not None else folder / PORT_FILE if folder else None
+    module = Project().open(path)
+    everything = _kernels_of(module)
+    folder_name = folder.resolve().name if folder else None
+    stays_in_folder = target is not None and target.resolve().parent == Path(path).resolve().parent
+    name = folder_name if len(everything) == 1 else None
+    attempts = [attempt_port(kernel, options, name, stays_in_folder) for kernel in _chosen(module, everything, kernels)]
+    conversion = Conversion(attempts, [refusal for attempt in attempts for refusal in attempt.refusals])
+    if conversion.refusals:
+        return conversion
+    plans = _plans_by_name(attempts)
+    try:
+        body = attempts[0].text if len(attempts) == 1 else write_module(plans, stays_in_folder)
+    except Refusal as refusal:
+        conversion.refusals.append(refusal.at(attempts[0].location))
+        return conversion
+    notes = folder / NOTES_FILE if folder and out is None else None
+    # A kernel folder is named from its parent, so that the files do not depend on where the command ran.
+    shown = Path(*Path(os.path.abspath(path)).parts[-3:]).as_posix() if notes else path
+    names = [attempt.kernel.name for attempt in attempts]
+    conversion.port = stamped(header(module.source, names, shown, has_notes=notes is not None) + body)
+    if target is not None:
+        _check_replaceable(target, path, force)
+        conversion.files[target] = conversion.port.replace("\n", module.source.newline).encode()
+    if notes is not None and folder_name is not None:
+        old = read_bytes(str(notes)) if notes.exists() else None
+        conversion.files[notes] = with_section(str(notes), old, folder_name, summarise(plans, shown))
+    return conversion
+
+
+def _source_file(source: str) -> str:
+    if not os.path.exists(source):
+        raise InputError(f"{source}: no such file or folder")
+    if not os.path.isdir(source):
+        return source
+    for name in SOURCE_FILES:
+        if os.path.lexists(path := os.path.join(source, name)):
+            return path
+    raise InputError(f"{source}: a kernel folder holds {' or '.join(SOURCE_FILES)}; name a file to convert any other")
+
+
+def _kernels_of(module: Module) -> list[Function]:
+    module.source.tree  # noqa: B018  (reports a syntax error, even in a file with no kernel)
+    kernels = find_kernels(module)
+    if not kernels:
+        raise InputError(f"{module.source.path}: no @triton.jit kernel that loads or stores")
+    return kernels
+
+
+def _chosen(module: Module, kernels: list[Function], wanted: Sequence[str]) -> list[Function]:
+    names = [kernel.name for kernel in kernels]
+    for name in wanted:
+        if name not in names:
+            is_helper = any(function.name == name for function in jit_functions(module))
+            problem = (
+                f"{name} is a helper, which is ported with its callers" if is_helper else f"no kernel is named {name}"
+            )
+            raise InputError(f"{module.source.path}: {problem}; the kernels are {', '.join(dict.fromkeys(names))}")
+    return [kernel for kernel in kernels if kernel.name in wanted or not wanted]
+
+
+def _plans_by_name(attempts: Sequence[Attempt]) -> list[tuple[str, KernelPlan]]:
+    names = [port_name(attempt.name) for attempt in attempts]
+    for attempt, name in zip(attempts, names, strict=True):
+        if names.count(name) > 1:
+            raise InputError(f"{attempt.location}: two kernels would both become {name}; choose one with --kernel")
+    return [(attempt.name, attempt.plan) for attempt in attempts if attempt.plan is not None]
+
+
+def _check_replaceable(target: Path, source: str, force: bool) -> None:
+    if not target.exists():
+        return
+    if target.samefile(source):
+        raise InputError(f"{target} is the source itself; give --out another file")
+    if not force and not is_untouched(read_bytes(str(target))):
+        raise InputError(f"{target} was not written by tileport, or has been edited since; --force replaces it")

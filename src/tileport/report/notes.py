@@ -1,0 +1,58 @@
+"""`conversion-notes.md`. Other tools write in it too, so only one section is ours, and every other byte stays."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+from tileport.errors import InputError
+
+NOTES_FILE = "conversion-notes.md"
+SECTION_TITLE = "Tensor-descriptor conversion"
+_FENCE = re.compile(rb" {0,3}(`{3,}|~{3,})")
+_HEADING = re.compile(rb"(?:\xef\xbb\xbf)? {0,3}(#{1,2})(?:[ \t]+(.*?))?[ \t#]*")
+_UNDERLINE = re.compile(rb" {0,3}(=+|-+)[ \t]*")
+
+
+def one_line(text: str) -> str:
+    """Text from the user, made safe for a comment or a Markdown code span."""
+    return "".join(character if character.isprintable() and character != "`" else "?" for character in text)
+
+
+def with_section(path: str, old: bytes | None, name: str, body: str) -> bytes:
+    if old is not None and old.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{path}: it is saved as UTF-16; save it as UTF-8")
+    first_break = re.search(rb"\r\n|\r|\n", old or b"")
+    newline = first_break.group() if first_break else b"\n"
+    if old is None or not old.removeprefix(codecs.BOM_UTF8).strip():
+        old = f"# {one_line(name)} conversion notes".encode() + newline
+    section = f"## {SECTION_TITLE}\n\n{body}\n".encode().replace(b"\n", newline)
+    lines = old.splitlines(keepends=True)
+    headings = list(_headings(path, lines))
+    for position, (line, title) in enumerate(headings):
+        if b" ".join(title.lower().split()) == SECTION_TITLE.lower().encode():
+            following = headings[position + 1][0] if position + 1 < len(headings) else len(lines)
+            mark = codecs.BOM_UTF8 if lines[line].startswith(codecs.BOM_UTF8) else b""
+            gap = newline if following < len(lines) else b""
+            return b"".join([*lines[:line], mark, section, gap, *lines[following:]])
+    while not old.endswith(newline * 2):
+        old += newline
+    return old + section
+
+
+def _headings(path: str, lines: list[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Those of the first two levels, by line, outside fenced code."""
+    fence, previous = b"", b""
+    for number, whole in enumerate(lines):
+        line = whole.rstrip(b"\r\n")
+        marker = _FENCE.match(line)
+        if fence:
+            fence = b"" if marker and marker.group(1).startswith(fence) and not line[marker.end() :].strip() else fence
+        elif marker:
+            fence = marker.group(1)
+        elif heading := _HEADING.fullmatch(line):
+            yield number, heading.group(2) or b""
+        elif _UNDERLINE.fullmatch(line) and previous[:1].isalnum():
+            yield number - 1, previous
+        previous = line
+    if fence:
+        raise InputError(f"{path}: a code fence is never closed, so its sections cannot be told apart")

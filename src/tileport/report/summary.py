@@ -1,0 +1,134 @@
+"""What a conversion did and why, in words: the body of the notes, and the warnings that `convert` prints."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from tileport.analysis.roots import origins
+from tileport.legality.architectures import ARCHITECTURES
+from tileport.legality.forms import uses_native_rows
+from tileport.legality.plan import AccessPlan, Form, KernelPlan, Tail
+from tileport.report.notes import one_line
+from tileport.targets.descriptor.launch_check import describe, requirements_of
+from tileport.targets.descriptor.module import port_name
+
+_Test = Callable[[AccessPlan], bool]
+_REMARKS: list[tuple[_Test, str]] = [
+    (
+        lambda a: a.tile.variant.mask is not None and not a.keeps_mask and a.form not in (Form.SCALAR, Form.ELEMENTS),
+        "Dropped masks: {}. Descriptor extents do the clipping.",
+    ),
+    (
+        lambda a: a.keeps_mask and a.form not in (Form.SCALAR, Form.ELEMENTS) and not a.access.writes,
+        "Masks kept in a `tl.where`: {}. They say more than an extent can.",
+    ),
+    (
+        lambda a: a.form is Form.SCALAR and not a.access.writes,
+        "Widened scalars: {}. Each load builds a descriptor of the aligned 16 bytes around it and selects one lane.",
+    ),
+    (
+        lambda a: a.form is Form.COLUMN,
+        "Strided columns: {}. No axis is contiguous, so each element moves 16 bytes.",
+    ),
+    (
+        lambda a: a.form is Form.WINDOW,
+        "Shifted windows: {}. The last axis is unaligned, short or interleaved, so a span of at least twice the block "
+        "is moved and shifted in registers.",
+    ),
+    (
+        lambda a: a.access.operation == "store" and (a.keeps_mask or a.form not in (Form.TILE, Form.ROWS)),
+        "Stores of less than 16 bytes at a time: {}. Each is an atomic `and` and an atomic `or` on its own bits, which "
+        "costs two transfers and a descriptor, and cannot race with programs that write the neighbouring bytes.",
+    ),
+    (
+        lambda a: a.access.operation == "store" and a.tail is Tail.BLEND,
+        "Exact tails: {}. A descriptor store runs on to the next 16-byte boundary, so the last block of an odd row "
+        "writes back the bytes that were there. `--assume-aligned` trades this for a launch check.",
+    ),
+    (
+        lambda a: a.access.operation == "store" and a.tail is Tail.MASKED and not a.keeps_mask,
+        "Exact tails: {}. A descriptor store runs on to the next 16-byte boundary, so the last block of an odd row "
+        "changes only its own bits, with two atomics.",
+    ),
+    (
+        lambda a: a.access.operation.startswith("atomic"),
+        "Atomics: {}. Descriptor atomics are relaxed. Masked lanes get a value that changes nothing.",
+    ),
+    (
+        lambda a: any(dimension.may_be_empty for dimension in a.dimensions),
+        "Extents that may be empty: {}. The card faults on those, so the access is skipped or moved out of range.",
+    ),
+    (
+        lambda a: a.waits_for_stores,
+        "Waits for earlier stores: {}. Descriptor stores are asynchronous, and this memory may have just been written.",
+    ),
+    (
+        lambda a: "cache_modifier" in a.access.arguments or "eviction_policy" in a.access.arguments,
+        "Dropped cache hints: {}. Descriptors take none.",
+    ),
+]
+
+
+def summarise(plans: Sequence[tuple[str, KernelPlan]], source: str) -> str:
+    """Markdown bullets."""
+    if len(plans) == 1:
+        return "\n".join(_bullets(*plans[0], source))
+    return "\n\n".join(
+        "\n".join([f"### `{port_name(name)}`", "", *_bullets(name, plan, source)]) for name, plan in plans
+    )
+
+
+def warnings_for(plan: KernelPlan) -> list[str]:
+    """What a user should know before relying on the port."""
+    options, found = plan.options, []
+
+    def is_native(access: AccessPlan) -> bool:
+        gathers = access.form is Form.ELEMENTS and not access.access.writes and options.architecture.has_gather
+        by_rows = access.form is Form.ROWS and uses_native_rows(access, options)
+        return gathers or (by_rows and access.tail is not Tail.MASKED)
+
+    native = [access for access in plan.accesses if is_native(access)]
+    scatters = any(access.access.writes for access in native)
+    lacking = [a.name for a in ARCHITECTURES.values() if not (a.has_scatter if scatters else a.has_gather)]
+    if native and options.architecture.name not in ARCHITECTURES:
+        found.append(
+            f"Does not compile for {' or '.join(lacking)}: {_places(plan, native)} gather or scatter. "
+            f"Convert with `--arch {lacking[0]}` for that chip."
+        )
+    serial = [access for access in plan.accesses if access.form in (Form.ROWS, Form.ELEMENTS) and not is_native(access)]
+    if serial:
+        found.append(
+            f"Much slower than pointers: {_places(plan, serial)} move one row or element at a time, in a loop."
+        )
+    kernel = plan.trace.kernel.function
+    for decorator in kernel.node.decorator_list:
+        named = getattr(decorator, "func", decorator)
+        if not (kernel.module.external_name(named) or "").startswith("triton."):
+            text = one_line(kernel.module.source.segment(named))
+            found.append(f"If `@{text}` launches a cached kernel itself, it skips the launch check and the allocator.")
+    return found
+
+
+def _bullets(name: str, plan: KernelPlan, source: str) -> Iterator[str]:
+    kernel = plan.trace.kernel.function
+    yield f"- Source: `{kernel.name}` in `{one_line(source)}`, ported as `{port_name(name)}`."
+    yield "- Signature and grid: unchanged."
+    for test, remark in _REMARKS:
+        if matching := [access for access in plan.accesses if test(access)]:
+            yield "- " + remark.format(_places(plan, matching))
+    if plan.redundant_wheres:
+        yield "- Dropped a `tl.where` that only repeated a load's zero fill."
+    if plan.exits:
+        yield "- Returns early where an extent is empty or a block lies before the start: nothing would be written."
+    yield from (f"- {warning}" for warning in warnings_for(plan))
+    for assumption in dict.fromkeys(text for access in plan.accesses for text in access.assumptions):
+        yield f"- Assumed, and not checked: {assumption}."
+    if requirements := dict.fromkeys(map(describe, requirements_of(plan))):
+        yield "- Requirements, checked before each launch with an error that names the argument:"
+        yield from (f"  - {requirement}" for requirement in requirements)
+    yield "- The port sets an allocator for its descriptors, in the launching thread, if none is set."
+
+
+def _places(plan: KernelPlan, accesses: Iterable[AccessPlan]) -> str:
+    """By tensor and not by line, so that the notes do not change when the original's lines move."""
+    tensors = (tensor for access in accesses for tensor in origins(access.tile.base, plan.trace.arithmetic))
+    names = dict.fromkeys(f"`{tensor}`" if tensor.isidentifier() else "a computed pointer" for tensor in tensors)
+    return "the accesses to " + ", ".join(names)

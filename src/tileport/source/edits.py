@@ -1,0 +1,203 @@
+"""Span edits to one function. Text that no edit covers comes through unchanged."""
+
+import ast
+import bisect
+import io
+import re
+import tokenize
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from tileport.source.files import SourceFile
+from tileport.source.layout import GENERATED, wrap_generated_lines
+from tileport.source.modules import child_blocks
+
+_EMBEDDED = re.compile("\0([0-9]+)\0")  # Python source cannot hold a null character
+_REMOVED = "\0removed"
+
+
+@dataclass
+class _StatementEdit:
+    above: list[tuple[float, str]] = field(default_factory=list)  # the comments that lead up to it, too
+    below: list[tuple[float, str]] = field(default_factory=list)
+    replacement: str | None = None
+
+
+class Editor:
+    """New text may hold several lines, indented relative to its statement, and may embed nodes of the old."""
+
+    def __init__(self, source: SourceFile, function: ast.FunctionDef) -> None:
+        self.source, self.function = source, function
+        self._expressions: dict[ast.expr, str] = {}
+        self._statements: dict[ast.stmt, _StatementEdit] = {}
+        self._spans: dict[tuple[int, int], str] = {}
+        self._embedded: list[tuple[ast.expr, bool]] = []
+        self._hoisted: dict[ast.expr, str] = {}
+        self._order: list[tuple[int, int, int, ast.expr | ast.stmt | None]] = []
+
+    def embed(self, node: ast.expr, is_hoisted: bool = False) -> str:
+        """A placeholder for the node's text, with whatever edits it has when the function is rendered."""
+        self._embedded.append((node, is_hoisted))
+        return f"\0{len(self._embedded) - 1}\0"
+
+    def replace(self, node: ast.expr, text: str) -> None:
+        self._expressions[node] = text
+
+    def hoist(self, node: ast.expr, name: str) -> str:
+        """Put a name in the node's place, and return a placeholder for what stood there."""
+        self._hoisted[node] = name
+        return self.embed(node, is_hoisted=True)
+
+    def replace_span(self, start: int, end: int, text: str) -> None:
+        self._spans[start, end] = text
+
+    def replace_statement(self, statement: ast.stmt, text: str) -> None:
+        self._edit(statement).replacement = text
+
+    def remove(self, statement: ast.stmt) -> None:
+        self.replace_statement(statement, _REMOVED)
+
+    def insert_above(self, statement: ast.stmt, text: str, order: float = 0) -> None:
+        self._edit(statement).above.append((order, text))
+
+    def insert_below(self, statement: ast.stmt, text: str, order: float = 0) -> None:
+        self._edit(statement).below.append((order, text))
+
+    def is_elif(self, statement: ast.stmt) -> bool:
+        return isinstance(statement, ast.If) and self.source.text.startswith("elif", self.source.span(statement)[0])
+
+    def comments_lost(self, node: ast.expr, kept: Iterable[ast.expr]) -> list[str]:
+        """The comments inside a node, less those inside the parts of it that are kept."""
+        comments = _comments(self.source.segment(node))
+        for part in kept:
+            for comment in _comments(self.source.segment(part)):
+                comments.remove(comment)
+        return comments
+
+    @cached_property
+    def indent_unit(self) -> str:
+        inner, outer = self._line_prefix(self.function.body[0]), self._line_prefix(self.function)
+        return inner[len(outer) :] if inner.isspace() and len(inner) > len(outer) else "    "
+
+    def render(self, first: ast.stmt | ast.expr | None = None) -> str:
+        """The function from the line of its first decorator, or of `first`, with its own indentation."""
+        self._order = sorted(
+            [
+                *((*self._extent(statement), 0, statement) for statement in self._statements),
+                *((*self.source.span(node), 1, node) for node in self._expressions | self._hoisted),
+                *((*span, 2, None) for span in self._spans),
+            ],
+            key=lambda entry: (entry[0], -entry[1], entry[2]),
+        )
+        first = first or next(iter(self.function.decorator_list), self.function)
+        text = self._splice(self.source.line_starts[first.lineno - 1], self._extent(self.function)[1], -1)
+        kept = (line for line in text.split("\n") if _REMOVED not in line)
+        return wrap_generated_lines("\n".join(kept), self.indent_unit)
+
+    def _edit(self, statement: ast.stmt) -> _StatementEdit:
+        if statement not in self._statements:
+            self._statements[statement] = _StatementEdit()
+            self._give_own_lines(statement)
+        return self._statements[statement]
+
+    @cached_property
+    def _owners(self) -> dict[ast.stmt, tuple[ast.stmt, list[ast.stmt]]]:
+        owners: dict[ast.stmt, tuple[ast.stmt, list[ast.stmt]]] = {}
+        pending: list[ast.stmt] = [self.function]
+        while pending:
+            owner = pending.pop()
+            for block in child_blocks(owner):
+                owners.update((statement, (owner, block)) for statement in block)
+                pending += block
+        return owners
+
+    def _line_prefix(self, statement: ast.stmt) -> str:
+        return self.source.text[self.source.line_starts[statement.lineno - 1] : self.source.span(statement)[0]]
+
+    def _indent(self, statement: ast.stmt) -> str:
+        if statement is self.function:
+            return self._line_prefix(statement)
+        owner, block = self._owners[statement]
+        prefix = self._line_prefix(block[0])
+        return prefix.lstrip("\f") if prefix.isspace() else self._indent(owner) + self.indent_unit
+
+    def _give_own_lines(self, statement: ast.stmt) -> None:
+        """Undo `a; b` and `if x: a` in the statement's block."""
+        text, indent = self.source.text, self._indent(statement)
+        for sibling in self._owners[statement][1]:
+            if not self._line_prefix(sibling).isspace():
+                start = end = self.source.span(sibling)[0]
+                while text[start - 1] in " \t;":
+                    start -= 1
+                self._spans[start, end] = "\n" + indent
+
+    def _extent(self, statement: ast.stmt) -> tuple[int, int]:
+        """The statement with the comment lines above it and the comment after it."""
+        start, end = self.source.span(statement)
+        trailing = re.compile(r"[ \t]*;?[ \t]*(#.*)?$", re.MULTILINE).match(self.source.text, end)
+        edit = self._statements.get(statement)
+        if edit is not None and edit.above and self._line_prefix(statement).isspace():
+            block = self._owners[statement][1]
+            position = block.index(statement)
+            floor = block[position - 1].end_lineno or 0 if position else 0
+            line = statement.lineno
+            while line - 1 > floor and self.source.lines[line - 2].startswith(self._indent(statement) + "#"):
+                line -= 1
+            start = self.source.line_starts[line - 1] + len(self._line_prefix(statement))
+        return start, trailing.end() if trailing else end
+
+    def _splice(self, start: int, end: int, inside: int) -> str:
+        """The text between two offsets, with the edits in it. `inside` is the rank of the edit that asks."""
+        pieces, position = [], start
+        first = bisect.bisect_left(self._order, start, key=lambda entry: entry[0])
+        for edit_start, edit_end, rank, node in self._order[first:]:
+            if edit_start >= end:
+                break
+            is_outer = (edit_start, edit_end) == (start, end) and rank <= inside
+            if edit_start >= position and edit_end <= end and not is_outer:
+                pieces += [self.source.text[position:edit_start], self._edited(edit_start, edit_end, node)]
+                position = edit_end
+        return "".join([*pieces, self.source.text[position:end]])
+
+    def _edited(self, start: int, end: int, node: ast.expr | ast.stmt | None) -> str:
+        if node is None:
+            return self._expand(self._spans[start, end])
+        if isinstance(node, ast.expr):
+            return self._hoisted.get(node) or GENERATED + self._expand(self._expressions[node])
+        edit, indent = self._statements[node], self._indent(node)
+        own_start, own_end = self.source.span(node)
+        if edit.replacement is None:
+            body = self._splice(start, end, 0)
+        else:
+            text = self.source.text
+            body = text[start:own_start] + self._block(edit.replacement, indent) + text[own_end:end]
+        above, below = (sorted(lines, key=lambda line: line[0]) for lines in (edit.above, edit.below))
+        lines = [
+            *(self._block(text, indent) for _, text in above),
+            body,
+            *(self._block(text, indent) for _, text in below),
+        ]
+        return f"\n{indent}".join(lines).replace(f"\n{indent}\n", "\n\n")
+
+    def _block(self, text: str, indent: str) -> str:
+        lines = [GENERATED + line.replace("\t", self.indent_unit) if line else "" for line in text.split("\n")]
+        return self._expand(f"\n{indent}".join(lines))
+
+    def _expand(self, text: str) -> str:
+        def embedded(match: re.Match[str]) -> str:
+            node, is_hoisted = self._embedded[int(match.group(1))]
+            if not is_hoisted:
+                return self._splice(*self.source.span(node), 0)
+            if node in self._expressions:
+                return self._expand(self._expressions[node])
+            return self._splice(*self.source.span(node), 1)
+
+        return _EMBEDDED.sub(embedded, text)
+
+
+def _comments(expression: str) -> list[str]:
+    if "#" not in expression:
+        return []
+    tokens = tokenize.generate_tokens(io.StringIO(f"({expression}\n)").readline)
+    return [token.string for token in tokens if token.type == tokenize.COMMENT]

@@ -1,0 +1,1 @@
+"""Rewrites of an analysed kernel. Each subpackage is one target."""

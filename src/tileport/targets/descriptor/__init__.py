@@ -1,0 +1,1 @@
+"""The rewrite to `tl.make_tensor_descriptor`."""

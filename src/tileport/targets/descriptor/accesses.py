@@ -1,0 +1,210 @@
+"""The code that takes the place of each load, store and atomic."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from tileport.algebra.poly import Poly
+from tileport.analysis.atoms import Guard, Shape, Width, axes
+from tileport.analysis.trace import Access
+from tileport.analysis.values import literal, settle, shape_of
+from tileport.legality.forms import row_count, uses_native_rows
+from tileport.legality.plan import AccessPlan, Form, KernelPlan, Tail
+from tileport.targets.code import Binding, Code, binding_of, call, conditional, infix, listed
+from tileport.targets.descriptor.descriptors import Descriptors, base_of, extent_of, strides_of
+from tileport.targets.descriptor.shapes import Shaper
+from tileport.targets.spelling import Speller, packed
+from tileport.targets.workspace import Workspace
+
+_T = TypeVar("_T", Code, str)
+
+
+def rewrite_access(
+    workspace: Workspace, kernel: KernelPlan, descriptors: Descriptors, plans: Sequence[AccessPlan]
+) -> None:
+    """`plans` are the variants of one access."""
+    access = plans[0].access
+    editor = workspace.edits(access.point.frame).editor
+    writers = [_Writer(workspace, kernel, descriptors, plan) for plan in plans]
+    statement = access.point.statement
+    if access.writes:
+        assert statement is not None
+        editor.replace_statement(statement, _choose(writers, 0, _Writer.write, _if_else))
+    else:
+        code = _choose(writers, 0, _Writer.load, conditional)
+        is_whole_value = getattr(statement, "value", None) is access.node
+        editor.replace(access.node, code.text if is_whole_value else code.within(Binding.ATOM))
+    kept = {name for writer in writers for name in writer.embedded}
+    lost = editor.comments_lost(access.node, [access.argument_nodes[name] for name in kept])
+    if lost and workspace.can_insert(access.point):
+        workspace.insert(access.point, "\n".join(lost), 2**38)
+    if any(plan.waits_for_stores for plan in plans):
+        workspace.insert(access.point, f"{workspace.vocabulary.use('_finish_stores')}()", -1)
+
+
+def _choose(
+    writers: list["_Writer"], depth: int, write: Callable[["_Writer"], _T], branch: Callable[[Code, _T, _T], _T]
+) -> _T:
+    if len(writers) == 1:
+        return write(writers[0])
+    condition = writers[0].plan.tile.variant.choices[depth].condition
+    sides = [[w for w in writers if w.plan.tile.variant.choices[depth].holds == holds] for holds in (True, False)]
+    chosen = [_choose(side, depth + 1, write, branch) for side in sides if side]
+    access = writers[0].access
+    test = Speller(writers[0].workspace, access.point, access.guards).test(Guard(condition, True))
+    return branch(test, *chosen) if len(chosen) == 2 else chosen[0]
+
+
+def _if_else(test: Code, then: str, otherwise: str) -> str:
+    return f"if {test}:\n{_indented(then)}\nelse:\n{_indented(otherwise)}"
+
+
+def _indented(text: str) -> str:
+    return "\t" + text.replace("\n", "\n\t")
+
+
+class _Writer:
+    def __init__(self, workspace: Workspace, kernel: KernelPlan, descriptors: Descriptors, plan: AccessPlan) -> None:
+        self.workspace, self.options, self.descriptors, self.plan = workspace, kernel.options, descriptors, plan
+        self.access: Access = plan.access
+        self.speller = Speller(workspace, self.access.point, plan.tile.variant.guards)
+        self.shaper = Shaper(self.speller, plan)
+        self.tl, self.use = workspace.vocabulary.tl, workspace.vocabulary.use
+        self.embedded: set[str] = set()
+
+    def load(self) -> Code:
+        plan = self.plan
+        if plan.form is Form.ELEMENTS or (plan.form is Form.SCALAR and not plan.tile.shape):
+            native = self.options.architecture.has_gather
+            function = (
+                "_load_scalar" if plan.form is Form.SCALAR else "_gather_elements" if native else "_load_elements"
+            )
+            fill = ["other"] * (plan.keeps_mask and not self._fills_with_zero())
+            return call(self.use(function), *map(self._argument, ["pointer", *["mask"] * plan.keeps_mask, *fill]))
+        block = self.shaper.to_tile(self._load_block())
+        if plan.may_be_bool:
+            block = Code(f"{block.within(Binding.ATOM)}.to({self._element_type()})")
+        if plan.tile.variant.mask is None or (self._fills_with_zero() and not plan.keeps_mask):
+            return block
+        fill_value = (
+            "0" if self._fills_with_zero() else call(f"{self.tl}.cast", self._argument("other"), self._element_type())
+        )
+        if self._fills_with_zero() and plan.may_be_bool:
+            fill_value = "False"
+        return call(f"{self.tl}.where", self._argument("mask"), block, fill_value)
+
+    def write(self) -> str:
+        plan, operation = self.plan, self.access.operation
+        if plan.form is Form.ELEMENTS or (plan.form is Form.SCALAR and not plan.tile.shape):
+            names = ["pointer", "value", *["mask"] * plan.keeps_mask]
+            return call(self.use(f"_{operation}_{plan.form.value}"), *map(self._argument, names)).text
+        value = self.shaper.to_block(self._argument("value"), self._shape_of("value"))
+        mask = [self.shaper.to_block(self._argument("mask"), self._shape_of("mask"))] if plan.keeps_mask else []
+        statement = self._write_rows(value) if plan.form is Form.ROWS else self._write_box(value, mask)
+        if not plan.gates:
+            return statement.text
+        return f"if {self._all(plan.gates, 'and')}:\n\t{statement}"
+
+    def _load_block(self) -> Code:
+        plan = self.plan
+        if plan.form is Form.SCALAR:
+            gates = [self._all(plan.gates, "&")] if plan.gates else []
+            return call(self.use("_load_scalar"), base_of(self.speller, plan), *gates)
+        if plan.form is Form.WINDOW:
+            blocks = self.speller.sizes([dimension.block for dimension in plan.dimensions])
+            gates = [self._all(plan.gates, "&")] if plan.gates else []
+            return call(self.use("_load_window"), *self._view(), blocks, *gates)
+        descriptor = self.descriptors.name_for(plan)
+        if plan.form is Form.ROWS:
+            rows, column = self._rows(plan.live_rows + plan.gates), self._offsets()[-1]
+            if uses_native_rows(plan, self.options):
+                return call(f"{descriptor}.gather", rows, column)
+            return call(self.use("_gather_rows"), descriptor, rows, column)
+        offsets = self._offsets()
+        if plan.gates:  # a block before the start reads as padding
+            outside = self.speller.size(-plan.dimensions[0].block)
+            offsets[0] = call(f"{self.tl}.where", self._all(plan.gates, "&"), offsets[0], outside)
+        if plan.form is Form.COLUMN:
+            return call(self.use("_load_column"), descriptor, listed(offsets))
+        return call(f"{descriptor}.load", listed(offsets))
+
+    def _write_box(self, value: Code, mask: list[Code]) -> Code:
+        plan, operation = self.plan, self.access.operation
+        if plan.form is Form.SCALAR:
+            return call(
+                self.use(f"_{operation}_scalar"), base_of(self.speller, plan), call(f"{self.tl}.reshape", value, "[]")
+            )
+        if plan.form is not Form.TILE or (mask and operation == "store"):
+            form = "masked" if plan.form is Form.TILE else plan.form.value
+            return call(self.use(f"_{operation}_{form}"), *self._view(), value, *mask)
+        descriptor, offsets = self.descriptors.name_for(plan), listed(self._offsets())
+        if operation != "store":
+            if mask or plan.tail is not Tail.ALIGNED:
+                return call(self.use(f"_{operation}"), descriptor, offsets, value, *mask)
+            return call(f"{descriptor}.{operation}", offsets, call(f"{self.tl}.cast", value, f"{descriptor}.dtype"))
+        if plan.tail is Tail.BLEND:
+            return call(self.use("_store_exact"), descriptor, offsets, value, self._last_extent())
+        if plan.tail is Tail.MASKED:
+            return call(self.use("_store_clipped"), descriptor, base_of(self.speller, plan), offsets, value)
+        return call(f"{descriptor}.store", offsets, value)
+
+    def _write_rows(self, value: Code) -> Code:
+        plan, operation = self.plan, self.access.operation
+        rows, column = self._rows(plan.live_rows), self._offsets()[-1]
+        if operation != "store" or plan.tail is Tail.MASKED:
+            base, stride = base_of(self.speller, plan), self.speller.poly(plan.dimensions[0].stride)
+            return call(self.use(f"_{operation}_rows"), base, stride, self._last_extent(), rows, column, value)
+        descriptor, native = self.descriptors.name_for(plan), uses_native_rows(plan, self.options)
+        if plan.tail is Tail.BLEND:
+            function = self.use("_scatter_exact" if native else "_scatter_rows_exact")
+            return call(function, descriptor, rows, column, value, self._last_extent())
+        if native:
+            return call(f"{descriptor}.scatter", call(f"{self.tl}.cast", value, f"{descriptor}.dtype"), rows, column)
+        return call(self.use("_scatter_rows"), descriptor, rows, column, value)
+
+    def _view(self) -> list[object]:
+        """For the support functions that build a descriptor of their own."""
+        shape = listed(extent_of(self.speller, self.plan, dimension) for dimension in self.plan.dimensions)
+        return [base_of(self.speller, self.plan), shape, strides_of(self.speller, self.plan), listed(self._offsets())]
+
+    def _offsets(self) -> list[Code]:
+        offsets = [self.speller.coordinate(dimension.origin) for dimension in self.plan.dimensions]
+        if self.plan.form is Form.WINDOW:  # this one goes into the base, at any width
+            offsets[-1] = self.speller.widened(self.plan.dimensions[-1].origin, self.plan.tile.width is Width.WIDE)
+        return offsets
+
+    def _last_extent(self) -> Code:
+        return extent_of(self.speller, self.plan, self.plan.dimensions[-1])
+
+    def _rows(self, conditions: list[Poly]) -> Code:
+        spanned = axes(self.plan.rows)
+        rows = self.speller.coordinate(packed(self.plan.rows, spanned))
+        if conditions:
+            live = self._all([packed(condition, spanned) for condition in conditions], "&")
+            rows = call(f"{self.tl}.where", live, rows, self.use("_UNBOUNDED"))
+        return (
+            call(f"{self.tl}.reshape", rows, self.speller.sizes([row_count(self.plan)])) if len(spanned) > 1 else rows
+        )
+
+    def _all(self, conditions: list[Poly], operator: str) -> Code:
+        codes = [self.speller.poly(condition) for condition in dict.fromkeys(conditions)]
+        return functools.reduce(lambda a, b: infix(a, operator, b), codes)
+
+    def _argument(self, name: str) -> Code:
+        self.embedded.add(name)
+        node = self.access.argument_nodes[name]
+        binding = binding_of(node) if node.lineno == node.end_lineno else Binding.CONDITIONAL
+        return Code(self.workspace.edits(self.access.point.frame).editor.embed(node), binding)
+
+    def _shape_of(self, name: str) -> Shape | None:
+        return shape_of(settle(self.access.arguments[name], self.plan.tile.variant.guards))
+
+    def _fills_with_zero(self) -> bool:
+        fill = literal(self.access.arguments["other"]) if "other" in self.access.arguments else 0
+        return fill == 0 and repr(fill) != "-0.0"
+
+    def _element_type(self) -> str:
+        plan = self.plan
+        if plan.form in (Form.TILE, Form.ROWS) and not plan.may_be_bool:
+            return f"{self.descriptors.name_for(plan)}.dtype"
+        return f"{self.speller.pointer_like(plan.tile.base).within(Binding.ATOM)}.dtype.element_ty"

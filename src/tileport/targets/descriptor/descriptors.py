@@ -1,0 +1,204 @@
+"""Making each descriptor once, as far out of loops and as near the top as its parts allow."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from tileport.algebra.poly import ZERO, Poly
+from tileport.analysis.atoms import COMPARISONS, Guards, Width, born, is_const, is_op, on_host
+from tileport.analysis.roots import origins
+from tileport.analysis.trace import Block, Point
+from tileport.analysis.values import Num, implied
+from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan, Tail
+from tileport.legality.planning import exit_position
+from tileport.report.diagnostics import Refusal
+from tileport.report.rules import unsupported
+from tileport.source.modules import global_statements
+from tileport.targets.code import Code, call, listed
+from tileport.targets.keeping import pass_down
+from tileport.targets.spelling import Speller
+from tileport.targets.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class _Made:
+    name: str
+    point: Point
+    guards: Guards
+
+
+def base_of(speller: Speller, plan: AccessPlan) -> Code:
+    base = speller.address(plan.base, plan.tile.base, plan.tile.width is Width.WIDE)
+    is_plain = plan.form in (Form.TILE, Form.ROWS)
+    return call(speller.workspace.vocabulary.use("_as_bytes"), base) if plan.may_be_bool and is_plain else base
+
+
+def extent_of(speller: Speller, plan: AccessPlan, dimension: Dimension) -> Code:
+    if dimension.extent is None:
+        return Code(speller.workspace.vocabulary.use("_UNBOUNDED"))
+    extent = speller.poly(dimension.extent)
+    # A write with an empty extent is skipped; a load is moved out of range, and needs a valid descriptor.
+    is_used_empty = dimension.may_be_empty and not plan.access.writes
+    return call(f"{speller.tl}.maximum", extent, 1) if is_used_empty else extent
+
+
+def strides_of(speller: Speller, plan: AccessPlan) -> str:
+    return listed(speller.widened(dimension.stride, False) for dimension in plan.dimensions)
+
+
+class Descriptors:
+    def __init__(self, workspace: Workspace, plan: KernelPlan) -> None:
+        self.workspace, self.plan = workspace, plan
+        self._made: dict[object, list[_Made]] = {}
+        self._guarded: dict[tuple[Point, Guards], float] = {}
+        self._first_use: dict[Block, int] = {}
+        for access in reversed(plan.accesses):
+            if access.form in (Form.TILE, Form.ROWS, Form.COLUMN):
+                self._first_use.update((point.block, point.index) for point in access.access.point.ancestors())
+        top = plan.trace.kernel.body
+        floors = [exit_position(plan, gate) or 0 for gate in plan.exits]
+        self._exit_clock = top.points[max([*floors, 0])].clock
+        waits = [event.point.clock for name, event in plan.trace.effects if name == "gdc_wait"]
+        self._wait_clock = min(waits, default=0)
+
+    def name_for(self, plan: AccessPlan) -> str:
+        """The name of the access's descriptor, in the function that holds the access."""
+        key = self._key(plan)
+        guards, around = plan.tile.variant.guards, {point.block: point for point in plan.access.point.ancestors()}
+        for made in self._made.setdefault(key, []):
+            is_before = made.point.block in around and made.point.index <= around[made.point.block].index
+            if is_before and set(made.guards) <= set(guards) and self._can_pass(made.point, made.guards, plan):
+                break
+        else:
+            made = self._make(plan)
+            self._made[key].append(made)
+        name = made.name
+        frames = list(plan.access.point.frame.callers())
+        for frame in reversed(frames[: frames.index(made.point.frame)]):
+            name = pass_down(self.workspace, frame, made, self._wanted_name(plan, frame.body.points[0]), name)
+        return name
+
+    def _key(self, plan: AccessPlan) -> object:
+        is_load = not plan.access.writes
+        layout = tuple((d.extent, d.stride, d.block, d.may_be_empty and is_load) for d in plan.dimensions)
+        return plan.form is Form.COLUMN, plan.base, layout, plan.tile.pads_with_nan, _rounds_up(plan), plan.may_be_bool
+
+    def _make(self, plan: AccessPlan) -> _Made:
+        problem = Refusal(unsupported.OUT_OF_REACH, "there is no place to build its descriptor")
+        for point in self._places(plan):
+            guards = _static_guards(plan.tile.variant.guards, point)
+            if self.workspace.can_insert(point) and self._can_pass(point, guards, plan):
+                try:
+                    return self._make_at(plan, point, guards)
+                except Refusal as refusal:
+                    problem = refusal
+        raise problem
+
+    def _can_pass(self, point: Point, guards: Guards, plan: AccessPlan) -> bool:
+        """A descriptor that is passed to a helper must exist whenever the helper is called."""
+        frames = list(plan.access.point.frame.callers())
+        inner = frames[: frames.index(point.frame)]
+        return not inner or set(guards) <= set(inner[-1].guards)
+
+    def _places(self, plan: AccessPlan) -> list[Point]:
+        """Statements before which it could be built, best first: outside loops and helpers, but inside branches."""
+        parts = [plan.base, *(part for d in plan.dimensions for part in (d.extent or ZERO, d.stride, d.block))]
+        ready = max(self._wait_clock, *map(born, parts))
+        places, spare = [plan.access.point], []
+        for point in plan.access.point.ancestors():
+            block, outer = point.block, point.block.parent
+            if (
+                outer is None
+                or (outer.clock <= ready and block is not block.frame.body)
+                or block.points[0].clock <= ready
+            ):
+                break
+            if block.condition is None:
+                places.append(outer)
+            elif _can_leave(block.condition):
+                spare.append(outer)
+            else:
+                break
+        return [*reversed(places), *spare]
+
+    def _make_at(self, plan: AccessPlan, point: Point, guards: Guards) -> _Made:
+        speller = Speller(self.workspace, point, point.guards + guards)
+        tester = Speller(self.workspace, point)
+        test = tester.static(lambda: tester.guards(guards)) if guards else None
+        text = self._constructor(speller, plan)
+        speller.used |= tester.used
+        point = self._slide_up(point, speller, max(speller.earliest, tester.earliest))
+        name = self.workspace.fresh(point.frame, self._wanted_name(plan, point))
+        order = max(born(part) for d in plan.dimensions for part in (plan.base, d.extent or ZERO, d.stride)) + 0.5
+        order = max(order, point.clock + 0.5, *(born(guard.condition) + 0.5 for guard in guards))
+        if test is not None:
+            # Descriptors under one condition share one `if`; each group gets an order of its own.
+            is_shared = order == point.clock + 0.5
+            if not is_shared or (point, guards) not in self._guarded:
+                order += (len(self._guarded) + 1) / 4096
+                self._guarded[point, guards if is_shared else (*guards, *guards)] = order
+                self.workspace.insert(point, f"if {test}:", order)
+            order = self._guarded[point, guards] if is_shared else order
+        self.workspace.insert(point, "\t" * bool(guards) + f"{name} = {text}", order)
+        return _Made(name, point, guards)
+
+    def _slide_up(self, point: Point, speller: Speller, earliest: int) -> Point:
+        """Join the other descriptors before the block's first access, while the names in use hold still."""
+        block, floor = point.block, max(earliest, self._exit_clock, self._wait_clock + 1)
+        for earlier in reversed(block.points[self._first_use.get(block, 0) : point.index]):
+            is_same = all(
+                earlier.names.get(name) is point.names.get(name) and earlier.unsure.get(name) == point.unsure.get(name)
+                for name in speller.used
+            )
+            assert earlier.statement is not None
+            returns = any(isinstance(inner, ast.Return) for inner in global_statements([earlier.statement]))
+            if not is_same or returns or earlier.clock < floor or (earlier.clock == earliest):
+                break
+            point = earlier
+        return point
+
+    def _constructor(self, speller: Speller, plan: AccessPlan) -> Code:
+        vocabulary = self.workspace.vocabulary
+        base = base_of(speller, plan)
+        shape = [extent_of(speller, plan, dimension) for dimension in plan.dimensions]
+        if _rounds_up(plan):
+            shape[-1] = call(vocabulary.use("_round_up"), shape[-1], speller.pointer_like(plan.tile.base))
+        blocks = speller.sizes([dimension.block for dimension in plan.dimensions])
+        arguments = [base, f"shape={listed(shape)}", f"strides={strides_of(speller, plan)}", f"block_shape={blocks}"]
+        if plan.form is Form.COLUMN:
+            return call(vocabulary.use("_make_column_descriptor"), *arguments)
+        return call(
+            f"{speller.tl}.make_tensor_descriptor", *arguments, *['padding_option="nan"'] * plan.tile.pads_with_nan
+        )
+
+    def _wanted_name(self, plan: AccessPlan, point: Point) -> str:
+        base = plan.tile.base
+        tensors = origins(base, self.plan.trace.arithmetic)
+        holders = [
+            name for name, value in point.names.items() if isinstance(value, Num) and _starts_at(value.poly, base)
+        ]
+        own = f"{tensors[0]}" if len(tensors) == 1 and tensors[0] in point.names else None
+        stem = re.sub(r"(?i)_?(ptrs?|pointer|base)$|^(ptr|p)_", "", own or (holders[0] if holders else ""))
+        return f"{stem}_desc" if stem else "desc"
+
+
+def _starts_at(address: Poly, base: object) -> bool:
+    return any(term.symbol == base for term in address.summands())
+
+
+def _rounds_up(plan: AccessPlan) -> bool:
+    return plan.tail is Tail.BLEND and plan.access.operation == "store" and not plan.keeps_mask
+
+
+def _static_guards(guards: Guards, point: Point) -> Guards:
+    """The compile-time conditions that hold at the access but not yet here. Its pointer may be None without them."""
+    static = [guard for guard in dict.fromkeys(guards) if is_const(guard.condition) and guard not in point.guards]
+    return tuple(guard for guard in static if len(implied(guard)) == 1 and guard.condition.constant is None)
+
+
+def _can_leave(condition: Poly) -> bool:
+    """A compile-time test is repeated. One that differs between programs cannot be what keeps a None unused."""
+    atom = condition.symbol
+    if is_op(atom, "and", "not"):
+        return all(map(_can_leave, atom.operands))
+    return is_const(condition) or (is_op(atom, *COMPARISONS) and not on_host(condition))

@@ -1,0 +1,144 @@
+"""The host function that tests a port's requirements before each launch, and the same requirements in words."""
+
+import ast
+import json
+from collections.abc import Iterator, Sequence
+
+from tileport.algebra.poly import Poly
+from tileport.analysis.atoms import Atom, Guards, atoms, deep_atoms, is_op
+from tileport.legality.forms import INTEGER_DTYPES
+from tileport.legality.obligations import implies
+from tileport.legality.plan import Form, KernelPlan, Need, Requirement
+from tileport.source.layout import wrap
+from tileport.targets.code import Binding, call
+from tileport.targets.printing import Printer
+from tileport.targets.workspace import Vocabulary, unique
+
+_HOST = Printer()
+
+
+def requirements_of(plan: KernelPlan) -> list[Requirement]:
+    """Without those that follow from others."""
+    found = []
+    for requirement in (requirement for access in plan.accesses for requirement in access.requirements):
+        guards = tuple(guard for guard in requirement.guards if not _tests_tensor(plan, guard.condition))
+        found.append(Requirement(requirement.need, guards, *list(vars(requirement).values())[2:]))
+    found = _without_exhaustive_guards(list(dict.fromkeys(found)))
+    return [
+        new
+        for position, new in enumerate(found)
+        if not any(
+            implies(old, new) and (other < position or not implies(new, old))
+            for other, old in enumerate(found)
+            if other != position
+        )
+    ]
+
+
+def describe(requirement: Requirement) -> str:
+    value, bound = _HOST.poly(requirement.value), _HOST.poly(requirement.bound)
+    element = requirement.element
+    tensor = f"`{_HOST.atom(element)}`" if isinstance(element, Atom) else f"{element} bytes"
+    dtypes = "integers" if requirement.dtypes == INTEGER_DTYPES else ", ".join(requirement.dtypes)
+    text = {
+        Need.ALIGNED_BASE: f"{tensor} starts on a 16-byte boundary",
+        Need.ALIGNED: f"`{value}` elements of {tensor} are a multiple of 16 bytes",
+        Need.BLOCK_BYTES: f"`{value}` elements of {tensor} are at least {bound} bytes",
+        Need.EQUALS: f"`{value}` is {bound}",
+        Need.AT_LEAST: f"`{value}` is at least {bound}",
+        Need.INTEGER: f"`{value}` is an integer",
+        Need.INT32: f"`{value}` fits int32",
+        Need.FEW_STEPS: f"{tensor} spans fewer than 2**31 steps of `{value}` elements",
+        Need.DTYPE: f"{tensor} holds {dtypes}",
+    }[requirement.need]
+    return f"{text}, if `{_HOST.guards(requirement.guards)}`" if requirement.guards else text
+
+
+def launch_check(plan: KernelPlan, name: str, vocabulary: Vocabulary) -> str:
+    function = plan.trace.kernel.function
+    defaults = function.defaults
+    parameters = [
+        p.arg + (f"={ast.unparse(defaults[p.arg])}" if p.arg in defaults else "") for p in function.parameters
+    ]
+    if function.node.args.kwonlyargs:
+        parameters.insert(len(parameters) - len(function.node.args.kwonlyargs), "*")
+    options = unique("_options", {parameter.arg for parameter in function.parameters})
+    lines = [f"def {name}({', '.join([*parameters, f'**{options}'])}):"]
+    by_guards: dict[Guards, list[Requirement]] = {(): []}
+    for requirement in requirements_of(plan):
+        by_guards.setdefault(requirement.guards, []).append(requirement)
+    for guards, requirements in by_guards.items():
+        lines += [f"    if {_HOST.guards(guards)}:"] if guards else []
+        checks = [*_integer_checks(requirements, vocabulary), *_tensor_checks(plan, requirements, vocabulary)]
+        lines += ["    " * (1 + bool(guards)) + check for check in checks]
+    return "\n".join(part for line in (lines if len(lines) > 1 else [*lines, "    pass"]) for part in wrap(line))
+
+
+def _integer_checks(requirements: Sequence[Requirement], vocabulary: Vocabulary) -> Iterator[str]:
+    limits: dict[Poly, dict[str, str]] = {}
+    for requirement in requirements:
+        value, bound = requirement.value, str(_HOST.poly(requirement.bound))
+        if requirement.need is Need.EQUALS:
+            limits.setdefault(value, {})["equal_to"] = bound
+        elif requirement.need is Need.AT_LEAST:
+            limits.setdefault(value, {})["at_least"] = bound
+        elif requirement.need is Need.INT32:
+            limits.setdefault(value, {})["below"] = "2**31"
+        elif requirement.need is Need.INTEGER:
+            limits.setdefault(value, {})
+    groups: dict[str, list[Poly]] = {}
+    for value, bounds in limits.items():
+        groups.setdefault("".join(f", {key}={bounds[key]}" for key in sorted(bounds)), []).append(value)
+    for keywords, values in groups.items():
+        yield f"{vocabulary.use('_check_integers')}({_labelled(values)}{keywords})"
+
+
+def _tensor_checks(plan: KernelPlan, requirements: Sequence[Requirement], vocabulary: Vocabulary) -> Iterator[str]:
+    for element in dict.fromkeys(r.element for r in requirements if r.element is not None):
+        own = [requirement for requirement in requirements if requirement.element == element]
+        tensor = _HOST.atom(element).text if isinstance(element, Atom) else None
+        subject = [json.dumps(tensor), tensor] if tensor else [f'"{element}-byte view"', element]
+        if any(requirement.need is Need.ALIGNED_BASE for requirement in own):
+            plain = [a for a in plan.accesses if a.form in (Form.TILE, Form.ROWS) and a.tile.base == element]
+            as_bytes = ["may_be_bool=True"] * all(access.may_be_bool for access in plain)
+            yield call(vocabulary.use("_check_base"), *subject, *as_bytes).text
+        for need, function in ((Need.ALIGNED, "_check_aligned"), (Need.FEW_STEPS, "_check_span")):
+            values = [requirement.value for requirement in own if requirement.need is need]
+            if values and (tensor or need is Need.ALIGNED):
+                yield call(vocabulary.use(function), *subject, _labelled(values)).text
+        for size in dict.fromkeys(r.bound for r in own if r.need is Need.BLOCK_BYTES):
+            blocks = [r.value for r in own if r.need is Need.BLOCK_BYTES and r.bound == size]
+            yield call(vocabulary.use("_check_blocks"), *subject, _labelled(blocks), size.constant).text
+        for requirement in (r for r in own if r.need is Need.DTYPE and tensor):
+            yield call(vocabulary.use("_check_dtype"), *subject, json.dumps(" ".join(requirement.dtypes))).text
+
+
+def _labelled(values: Sequence[Poly]) -> str:
+    codes = [_HOST.poly(value).within(Binding.CONDITIONAL) for value in values]
+    return "{" + ", ".join(f"{json.dumps(code, ensure_ascii=False)}: {code}" for code in codes) + "}"
+
+
+def _tests_tensor(plan: KernelPlan, condition: Poly) -> bool:
+    """A pointer has a truth value in a kernel; a tensor has none on the host."""
+    tested = {operand.symbol for atom in deep_atoms(condition) if is_op(atom, "is None") for operand in atom.operands}
+    return any(atom in plan.trace.tensors and atom not in tested for atom in deep_atoms(condition)) or not atoms(
+        condition
+    )
+
+
+def _without_exhaustive_guards(requirements: list[Requirement]) -> list[Requirement]:
+    """What is required both with and without a condition is required whatever it is."""
+    known = dict.fromkeys(requirements)
+    pending = list(known)
+    while pending and len(known) < 4 * len(requirements):
+        requirement = pending.pop()
+        rest = list(vars(requirement).values())[2:]
+        for guard in requirement.guards:
+            flipped = tuple(other.negated() if other == guard else other for other in requirement.guards)
+            merged = Requirement(
+                requirement.need, tuple(other for other in requirement.guards if other != guard), *rest
+            )
+            if Requirement(requirement.need, flipped, *rest) in known and merged not in known:
+                known[merged] = None
+                pending.append(merged)
+    return list(known)

@@ -1,0 +1,60 @@
+"""A whole output file: imports, what the kernels depend on, support functions, launch checks and ports."""
+
+import re
+from collections.abc import Sequence
+
+from tileport.legality.plan import KernelPlan
+from tileport.source.modules import Module
+from tileport.targets.descriptor.functions import Rewritten, finish_helpers, finish_kernel
+from tileport.targets.descriptor.launch_check import launch_check
+from tileport.targets.descriptor.rewriting import apply_plan
+from tileport.targets.descriptor.support import support_code
+from tileport.targets.standalone import Dependencies, global_reads, refuse_closure
+from tileport.targets.workspace import Vocabulary, Workspace
+
+
+def port_name(name: str) -> str:
+    return f"_{_identifier(name)}_kernel_td"
+
+
+def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool) -> str:
+    """The ports of some kernels of one module, each under its short name. Raises Refusal."""
+    frames = [frame for _, plan in plans for frame in (plan.trace.kernel, *plan.trace.helpers)]
+    vocabulary = Vocabulary(frame.function for frame in frames)
+    home = frames[0].function.module
+    copies: dict[tuple[Module, str], str] = {}
+    functions: list[Rewritten] = []
+    for name, plan in plans:
+        workspace = Workspace(plan.trace, vocabulary)
+        apply_plan(workspace, plan)
+        functions += finish_helpers(workspace, copies)
+        check = vocabulary.fresh_global(f"_check_{_identifier(name)}_launch")
+        kernel = finish_kernel(workspace, port_name(name), f"{vocabulary.use('_before_launch')}({check})")
+        refuse_closure(plan.trace.kernel.function, global_reads(kernel.text))
+        functions += [Rewritten(home, launch_check(plan, check, vocabulary)), kernel]
+    support = support_code(vocabulary)
+    dependencies = Dependencies(home, stays_in_folder)
+    for alias, package in ((vocabulary.triton, "triton"), (vocabulary.tl, "triton.language")):
+        if alias in home.bindings:
+            dependencies.need(home, [alias])
+        else:
+            dependencies.add_import(f"import {package}" + f" as {alias}" * (alias != package))
+    for function in functions:
+        dependencies.need(function.module, global_reads(function.text))
+    imports, statements = dependencies.render()
+    return _joined([imports, *statements, *support, *(function.text for function in functions)])
+
+
+def _identifier(name: str) -> str:
+    return re.sub(r"\W", "_", name)
+
+
+def _joined(parts: Sequence[str]) -> str:
+    """With two blank lines around definitions, one around other blocks, and none between plain lines."""
+    text, previous = "", ""
+    for part in parts:
+        has_definition = any(re.search(r"^(def|class) ", side, re.MULTILINE) for side in (previous, part))
+        is_run = previous is not parts[0] and "\n" not in previous + part
+        text += ("" if not text else "\n\n\n" if has_definition else "\n" if is_run else "\n\n") + part
+        previous = part
+    return text + "\n"

@@ -1,0 +1,107 @@
+"""Applying a plan to the text of a kernel and of the helpers that touch memory."""
+
+import ast
+import contextlib
+from collections.abc import Iterator
+
+from tileport.algebra.poly import Poly
+from tileport.analysis.atoms import Guard
+from tileport.analysis.roots import find_base
+from tileport.analysis.trace import Access, Evaluated
+from tileport.analysis.values import BlockPtr, Choice, Num, leaves
+from tileport.legality.plan import AccessPlan, KernelPlan
+from tileport.legality.planning import exit_position
+from tileport.report.diagnostics import Refusal
+from tileport.source.kernels import call_touches_memory, calls
+from tileport.targets.code import Binding, Code, binding_of, infix
+from tileport.targets.descriptor.accesses import rewrite_access
+from tileport.targets.descriptor.descriptors import Descriptors
+from tileport.targets.spelling import Speller
+from tileport.targets.workspace import Workspace
+
+
+def apply_plan(workspace: Workspace, plan: KernelPlan) -> None:
+    descriptors = Descriptors(workspace, plan)
+    _add_exits(workspace, plan)
+    variants: dict[Access, list[AccessPlan]] = {}
+    for access_plan in plan.accesses:
+        variants.setdefault(access_plan.access, []).append(access_plan)
+    for access, plans in variants.items():
+        with _blaming(access):
+            rewrite_access(workspace, plan, descriptors, plans)
+    for query in plan.trace.type_queries:
+        _redirect_type_query(workspace, query)
+    for where in plan.redundant_wheres:
+        _drop_where(workspace, where)
+    for barrier in plan.barriers:
+        editor = workspace.edits(barrier.point.frame).editor
+        editor.replace(barrier.node, f"{workspace.vocabulary.use('_finish_stores')}()")
+    _blank_unreachable_accesses(workspace)
+
+
+@contextlib.contextmanager
+def _blaming(access: Access) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        refusal.location = refusal.location or access.location
+        raise
+
+
+def _add_exits(workspace: Workspace, plan: KernelPlan) -> None:
+    top = plan.trace.kernel.body
+    first_statement = int(ast.get_docstring(plan.trace.kernel.function.node) is not None)
+    by_position: dict[int, list[Poly]] = {}
+    for gate in plan.exits:
+        by_position.setdefault(max(exit_position(plan, gate) or 0, first_statement), []).append(gate)
+    for position, gates in by_position.items():
+        point = top.points[position]
+        speller = Speller(workspace, point)
+        test: Code | None = None
+        for gate in gates:
+            failed = speller.guard(Guard(gate, False))
+            test = failed if test is None else infix(test, "or", failed)
+        workspace.insert(
+            point, f"if {test}:\n\treturn  # nothing to write, and a descriptor cannot be empty", point.clock
+        )
+
+
+def _redirect_type_query(workspace: Workspace, query: Evaluated) -> None:
+    """Ask the base for its element type, so that the block pointer or the tile of pointers can go."""
+    pointers = leaves(query.value)
+    is_scalar = isinstance(query.value, Num) and query.value.shape == ()
+    bases = {find_base(pointer.poly, workspace.trace.arithmetic) for pointer in pointers}
+    base = bases.pop() if len(bases) == 1 else None
+    if is_scalar or base is None or base.axes or not isinstance(query.value, Num | BlockPtr | Choice):
+        return
+    with contextlib.suppress(Refusal):  # a block pointer that stays in use is reported later
+        pointer = Speller(workspace, query.point).pointer_like(base)
+        workspace.edits(query.point.frame).editor.replace(
+            query.node, f"{pointer.within(Binding.ATOM)}.dtype.element_ty"
+        )
+
+
+def _drop_where(workspace: Workspace, where: Evaluated) -> None:
+    assert isinstance(where.node, ast.Call)
+    editor, statement, kept = workspace.edits(where.point.frame).editor, where.point.statement, where.node.args[1]
+    is_whole = isinstance(statement, ast.Assign) and statement.value is where.node
+    if (
+        isinstance(statement, ast.Assign)
+        and is_whole
+        and [ast.unparse(t) for t in statement.targets] == [ast.unparse(kept)]
+    ):
+        if len(where.point.block.statements) > 1:
+            editor.remove(statement)
+    else:
+        editor.replace(where.node, Code(editor.embed(kept), binding_of(kept)).within(Binding.ATOM))
+
+
+def _blank_unreachable_accesses(workspace: Workspace) -> None:
+    """Code that this call can never run was not analysed, and must not keep its accesses."""
+    for frame, node in workspace.trace.unreachable:
+        if any(call_touches_memory(frame.function.module, call) for call in calls(node)):
+            editor = workspace.edits(frame).editor
+            if isinstance(node, ast.expr):
+                editor.replace(node, "None")
+            else:
+                editor.replace_statement(node, "else:\n\tpass" if editor.is_elif(node) else "pass")
