@@ -1,0 +1,103 @@
+"""`tileport check`."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable
+
+import click
+
+from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print_json, printable
+from tileport.errors import InputError
+from tileport.lint.checking import FileResult, check_file
+from tileport.lint.targets import TARGETS
+from tileport.report.diagnostics import Diagnostic
+from tileport.source.discovery import python_files
+
+_EXAMPLES = """\b
+Examples:
+  tileport check my_library
+  tileport check kernels/rms_norm --arch sm_90 --format github
+"""
+
+
+@click.command("check", epilog=_EXAMPLES)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("--target", type=click.Choice(list(TARGETS)), default="cuda", show_default=True, help="The back end.")
+@click.option("--arch", metavar="CHIP", help="The chip that the kernels must suit, such as sm_90 or Ascend910B4.")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["full", "brief", "github"]),
+    default="full",
+    show_default=True,
+    help="Each finding with its source line, on one line, or as a GitHub Actions annotation.",
+)
+@json_option
+def command(paths: tuple[str, ...], target: str, arch: str | None, style: str, as_json: bool) -> None:
+    """Lint kernels for removed APIs, hardware hazards and the conversion contract. Runs and writes nothing.
+
+    A `# tileport: ignore[CODE]` comment silences a code for one statement, or on a `def` for the function. Exits 1
+    for a finding, and 2 if a file could not be read. Advice alone exits 0.
+    """
+    chips = TARGETS[target].chips
+    if arch is not None and arch not in chips:
+        raise InputError(f"--arch {arch} is no chip of --target {target}; choose from {', '.join(chips)}")
+    files = python_files(paths)
+    if not files:
+        raise InputError(f"no Python file in {', '.join(paths)}")
+    results = [check_file(file, target, arch, is_alone=len(files) == 1) for file in files]
+    errors = [result.error for result in results if result.error]
+    if errors and len(files) == 1:
+        raise InputError(errors[0])
+    findings = _distinct(finding for result in results for finding in result.findings)
+    if as_json:
+        ignored = sum(result.ignored for result in results)
+        print_json({"diagnostics": [finding.as_json() for finding in findings], "ignored": ignored, "errors": errors})
+    else:
+        for finding in findings:
+            click.echo(printable(_STYLES[style](finding)))
+        click.echo(_totals(findings, results))
+    for error in errors:
+        click.echo(f"error: {printable(error)}", err=True)
+    if errors or any(finding.rule.kind != "advice" for finding in findings):
+        sys.exit(EXIT_BAD_INPUT if errors else EXIT_FINDING)
+
+
+def _distinct(findings: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """A helper that several files call is reported once, however each spelled its path."""
+    seen: dict[object, Diagnostic] = {}
+    for finding in findings:
+        place = finding.location
+        seen.setdefault((os.path.abspath(place.path), place.line, place.column, finding.rule, finding.message), finding)
+    return list(seen.values())
+
+
+def _annotation(finding: Diagnostic) -> str:
+    def escaped(text: object, special: str = "") -> str:
+        return "".join(f"%{ord(c):02X}" if c in "%\r\n" + special else c for c in str(text))
+
+    place, rule = finding.location, finding.rule
+    fields = {"file": place.path, "line": place.line, "col": place.column, "title": f"{rule.code} {rule.title}"}
+    properties = ",".join(f"{name}={escaped(value, ':,')}" for name, value in fields.items())
+    level = "warning" if rule.kind == "advice" else "error"
+    return f"::{level} {properties}::{escaped(finding.message)}%0A{escaped(rule.remedy)}"
+
+
+_STYLES = {
+    "full": lambda finding: finding.render() + "\n",
+    "brief": lambda finding: f"{finding.location}: {finding.rule.code} {finding.rule.title}: {finding.message}",
+    "github": _annotation,
+}
+
+
+def _totals(findings: list[Diagnostic], results: list[FileResult]) -> str:
+    def counted(count: int, noun: str) -> str:
+        return f"{count} {noun}{'s' * (count != 1)}"
+
+    advice = sum(finding.rule.kind == "advice" for finding in findings)
+    ignored, functions = sum(result.ignored for result in results), sum(result.functions for result in results)
+    line = f"{counted(len(findings) - advice, 'finding')} in {counted(functions, '@triton.jit function')}"
+    line += f", {counted(advice, 'piece')} of advice" * bool(advice) + f", {ignored} ignored" * bool(ignored)
+    by_rule = Counter(finding.rule for finding in findings).most_common()
+    return "\n".join([line, *(f"{count:>6}  {rule.code} {rule.title}" for rule, count in by_rule)])

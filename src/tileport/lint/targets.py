@@ -1,0 +1,21 @@
+"""What `check --target` can name, and the lints that each target runs."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from tileport.legality.architectures import ARCHITECTURES
+from tileport.legality.ascend_chips import CHIPS
+from tileport.lint.removed import lint_removed_apis
+from tileport.lint.subject import Lint
+
+
+@dataclass(frozen=True)
+class Target:
+    chips: Collection[str]  # what --arch may be
+    lints: tuple[Lint, ...]
+
+
+TARGETS = {
+    "cuda": Target(ARCHITECTURES, (lint_removed_apis,)),
+    "ascend": Target(CHIPS, ()),
+}
