@@ -11,40 +11,50 @@ from tileport.legality.plan import AccessPlan, KernelPlan
 
 def order_accesses(plan: KernelPlan) -> None:
     writes = [access for access in plan.accesses if access.access.writes]
-    tensors: dict[Atom, list[AccessPlan]] = {}
-    for write in writes:
-        for tensor in origins(write.tile.base, plan.trace.arithmetic):
-            tensors.setdefault(tensor, []).append(write)
-    for later in plan.accesses:
-        earlier = [
-            write for tensor in origins(later.tile.base, plan.trace.arithmetic) for write in tensors.get(tensor, [])
-        ]
-        later.waits_for_stores = any(_may_follow_and_overlap(write.tile, later.tile) for write in earlier)
     # A barrier after a store says that the memory is read back, perhaps under the name of another argument.
     plan.barriers = [
         barrier
         for name, barrier in plan.trace.effects
         if name == "debug_barrier" and any(_can_precede(write.access.point, barrier.point) for write in writes)
     ]
+    waits = [barrier.point for barrier in plan.barriers]
+    tensors: dict[Atom, list[Tile]] = {}
+    for write in writes:
+        for tensor in origins(write.tile.base, plan.trace.arithmetic):
+            tensors.setdefault(tensor, []).append(write.tile)
+    for later in plan.accesses:
+        earlier = (write for tensor in origins(later.tile.base, plan.trace.arithmetic) for write in tensors.get(tensor, []))
+        later.waits_for_stores = any(_is_hazard(write, later.tile, waits) for write in earlier)
+        waits += [later.access.point] * later.waits_for_stores
 
 
 def _can_precede(first: Point, second: Point) -> bool:
     return first.clock < second.clock or bool(set(first.loops()) & set(second.loops()))
 
 
-def _may_follow_and_overlap(write: Tile, later: Tile) -> bool:
-    operation = write.access.operation
-    if operation == later.access.operation != "store":
+def _is_hazard(write: Tile, later: Tile, waits: list[Point]) -> bool:
+    """Whether `later` may touch what `write` wrote, with no wait between the two."""
+    first, second = write.access, later.access
+    if first.operation == second.operation != "store":
         return False  # atomics of one kind commute
+    always_after = [wait for wait in waits if wait.clock > first.clock and _runs_with(wait, first.point)]
+    always_before = [wait for wait in waits if wait.clock < second.clock and _runs_with(wait, second.point)]
     contrary = [guard for guard in write.variant.guards if guard.negated() in later.variant.guards]
-    if write.access.clock < later.access.clock and not contrary and not _apart(write, later):
+    is_separated = any(first.clock < wait.clock < second.clock for wait in (*always_after, *always_before))
+    if first.clock < second.clock and not contrary and not is_separated and not _apart(write, later):
         return True
-    for loop in (loop for loop in write.access.point.loops() if loop in later.access.point.loops()):
+    for loop in (loop for loop in first.point.loops() if loop in second.point.loops()):
         assert loop.parent is not None
         never_both = any(born(guard.condition) < loop.parent.clock for guard in contrary)
-        if not never_both and not _apart_across_passes(write, later, loop):
+        is_separated = any(loop in wait.loops() for wait in (*always_after, *always_before))
+        if not never_both and not is_separated and not _apart_across_passes(write, later, loop):
             return True
     return False
+
+
+def _runs_with(wait: Point, access: Point) -> bool:
+    """Whether every path through the access passes the wait."""
+    return any(point.block is wait.block for point in access.ancestors()) and set(wait.guards) <= set(access.guards)
 
 
 def _comparable(a: Tile, b: Tile) -> bool:

@@ -46,7 +46,7 @@ def plan_access(trace: Trace, access: Access, options: Options) -> list[AccessPl
 def complete(plan: KernelPlan) -> None:
     """Decide what depends on all the planned accesses together."""
     _avoid_empty_extents(plan)
-    _share_unchecked_extents(plan)
+    _share_extents(plan)
     _settle_tails(plan)
     _note_booleans(plan)
     order_accesses(plan)
@@ -142,8 +142,8 @@ def _conditions(access: AccessPlan) -> list[Poly]:
     return [*access.gates, *(apply("<", ZERO, extent) for extent in extents if extent is not None)]
 
 
-def _share_unchecked_extents(plan: KernelPlan) -> None:
-    """Accesses that differ only in how far they reach along an unchecked axis can use one descriptor."""
+def _share_extents(plan: KernelPlan) -> None:
+    """Accesses that differ only in how far they reach, or in whether they may be empty, can use one descriptor."""
     groups: dict[object, list[AccessPlan]] = {}
     for access in plan.accesses:
         layout = tuple((d.block, d.stride, d.extent if d.clips else None, d.clips) for d in access.dimensions)
@@ -153,6 +153,9 @@ def _share_unchecked_extents(plan: KernelPlan) -> None:
             if len({dimension.extent for dimension in dimensions}) > 1:
                 for dimension in dimensions:
                     dimension.extent = None
+            loads = [dimension for access, dimension in zip(group, dimensions, strict=True) if not access.access.writes]
+            for dimension in dimensions:
+                dimension.at_least_one = any(load.may_be_empty for load in loads)
 
 
 def _settle_tails(plan: KernelPlan) -> None:

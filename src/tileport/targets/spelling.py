@@ -254,7 +254,7 @@ class Speller(Printer):
 
     def _name(self, name: str, width: Width) -> Code:
         self.used.add(name)
-        return Code(name, width=width)
+        return Code(self.workspace.counter_name(self.point) if name == "_" else name, width=width)
 
     def _viewed(self, atom: Defined) -> Code:
         """A tensor with its axes moved, from the tensor as it was defined, or from any name that holds a view."""

@@ -99,6 +99,20 @@ class Workspace:
         taken.add(name)
         return name
 
+    def counter_name(self, point: Point) -> str:
+        """Give `for _ in ...` a proper name, now that its counter is read."""
+        frame, held = point.frame, getattr(point.names["_"], "poly", None)
+        reads = (node for node in ast.walk(frame.function.node) if isinstance(node, ast.Name) and node.id == "_")
+        loops = [loop for loop in point.loops() if loop.iteration is not None and loop.iteration.poly == held]
+        statement = loops[0].parent.statement if loops and loops[0].parent else None
+        if not isinstance(statement, ast.For) or loops[0].frame is not frame or any(isinstance(n.ctx, ast.Load) for n in reads):
+            return "_"
+        known = self.held.setdefault((frame, statement), [])
+        if not known:
+            known.append(Held(self.fresh(frame, "step"), point))
+            self.edits(frame).editor.replace(statement.target, known[0].name)
+        return known[0].name
+
     def can_insert(self, point: Point) -> bool:
         """Not before an `elif`, nor before the test of a `while`."""
         statement = point.statement

@@ -164,7 +164,7 @@ class _Writer:
 
     def _view(self) -> list[object]:
         """For the support functions that build a descriptor of their own."""
-        shape = listed(extent_of(self.speller, self.plan, dimension) for dimension in self.plan.dimensions)
+        shape = listed(extent_of(self.speller, dimension) for dimension in self.plan.dimensions)
         return [base_of(self.speller, self.plan), shape, strides_of(self.speller, self.plan), listed(self._offsets())]
 
     def _offsets(self) -> list[Code]:
@@ -174,7 +174,7 @@ class _Writer:
         return offsets
 
     def _last_extent(self) -> Code:
-        return extent_of(self.speller, self.plan, self.plan.dimensions[-1])
+        return extent_of(self.speller, self.plan.dimensions[-1])
 
     def _rows(self, conditions: list[Poly]) -> Code:
         spanned = axes(self.plan.rows)

@@ -33,13 +33,11 @@ def base_of(speller: Speller, plan: AccessPlan) -> Code:
     return call(speller.workspace.vocabulary.use("_as_bytes"), base) if plan.may_be_bool and is_plain else base
 
 
-def extent_of(speller: Speller, plan: AccessPlan, dimension: Dimension) -> Code:
+def extent_of(speller: Speller, dimension: Dimension) -> Code:
     if dimension.extent is None:
         return Code(speller.workspace.vocabulary.use("_UNBOUNDED"))
     extent = speller.poly(dimension.extent)
-    # A write with an empty extent is skipped; a load is moved out of range, and needs a valid descriptor.
-    is_used_empty = dimension.may_be_empty and not plan.access.writes
-    return call(f"{speller.tl}.maximum", extent, 1) if is_used_empty else extent
+    return call(f"{speller.tl}.maximum", extent, 1) if dimension.at_least_one else extent
 
 
 def strides_of(speller: Speller, plan: AccessPlan) -> str:
@@ -79,8 +77,7 @@ class Descriptors:
         return name
 
     def _key(self, plan: AccessPlan) -> object:
-        is_load = not plan.access.writes
-        layout = tuple((d.extent, d.stride, d.block, d.may_be_empty and is_load) for d in plan.dimensions)
+        layout = tuple((d.extent, d.stride, d.block, d.at_least_one) for d in plan.dimensions)
         return plan.form is Form.COLUMN, plan.base, layout, plan.tile.pads_with_nan, _rounds_up(plan), plan.may_be_bool
 
     def _make(self, plan: AccessPlan) -> _Made:
@@ -160,7 +157,7 @@ class Descriptors:
     def _constructor(self, speller: Speller, plan: AccessPlan) -> Code:
         vocabulary = self.workspace.vocabulary
         base = base_of(speller, plan)
-        shape = [extent_of(speller, plan, dimension) for dimension in plan.dimensions]
+        shape = [extent_of(speller, dimension) for dimension in plan.dimensions]
         if _rounds_up(plan):
             shape[-1] = call(vocabulary.use("_round_up"), shape[-1], speller.pointer_like(plan.tile.base))
         blocks = speller.sizes([dimension.block for dimension in plan.dimensions])

@@ -28,7 +28,7 @@ class Rewritten:
 def finish_helpers(workspace: Workspace, copies: dict[tuple[Module, str], str]) -> list[Rewritten]:
     """Rewrite each call to use a copy. `copies` holds the names of those made so far, by their text."""
     made = []
-    for frame in reversed(workspace.trace.helpers):  # a helper before its caller
+    for frame in sorted(workspace.trace.helpers, key=lambda frame: frame.body.points[-1].clock):  # callees first
         has_access = any(frame in access.point.frame.callers() for access in workspace.trace.accesses)
         is_edited = frame in workspace.frames and (touches_memory(frame.function) or _waits(workspace, frame))
         if not has_access and not is_edited:
