@@ -7,7 +7,7 @@ from typing import Any
 
 from tileport.algebra.poly import Poly
 from tileport.analysis.atoms import Defined, Definition, Guard, Guards, Kind, Op, Shape, Width
-from tileport.analysis.trace import Block, Names, Point, Trace
+from tileport.analysis.trace import Block, Names, Point, Trace, Unsure
 from tileport.analysis.values import Choice, Flow, Num, Value, broadcast, implied, leaves, shape_of
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import Rule, unsupported
@@ -26,7 +26,7 @@ class Machine:
         self.clock = 0
         self.names: Names = {}
         self.guards: Guards = ()
-        self.unsure: dict[str, Guards] = {}  # shared by points, so replaced and never changed
+        self.unsure: Unsure = {}  # shared by points, so replaced and never changed
         self.returned: list[tuple[Guards, Value]] = []
         self.point: Point
 

@@ -11,7 +11,7 @@ from tileport.analysis.joins import Meeting, join
 from tileport.analysis.loops import Carried
 from tileport.analysis.machine import Machine, widest
 from tileport.analysis.operators import apply
-from tileport.analysis.trace import Block, Evaluated, Frame, Names, Trace
+from tileport.analysis.trace import Block, Evaluated, Frame, Names, Trace, Unsure
 from tileport.analysis.values import Choice, Items, Num, Value, constant, decide, implied, integer, settle
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
@@ -20,9 +20,9 @@ from tileport.source.modules import TL, Function, Module, bound_names, global_st
 MAX_HELPER_DEPTH = 16
 
 
-def trace_kernel(kernel: Function) -> Trace:
+def trace_kernel(kernel: Function, trace: Trace | None = None) -> Trace:
     """Raises Refusal where an access could be hidden from the analysis."""
-    trace = Trace(Frame(kernel))
+    trace = trace or Trace(Frame(kernel))
     machine = Machine(trace, _call_helper)
     if kernel.node.args.vararg or kernel.node.args.kwarg:
         raise Refusal(unsupported.UNKNOWN_CODE, "its arguments cannot be counted")
@@ -116,7 +116,7 @@ def _branch(machine: Machine, statement: ast.If) -> bool:
     names, guards = machine.names, machine.guards
     arms = point.arms
     outcomes: list[tuple[Names, Guards]] = []
-    unsure: dict[str, Guards] = {}
+    unsure: Unsure = {}
     for holds, statements in ((True, statement.body), (False, statement.orelse)):
         if taken not in (None, holds):
             machine.trace.unreachable += [(point.frame, skipped) for skipped in statements]
@@ -126,13 +126,13 @@ def _branch(machine: Machine, statement: ast.If) -> bool:
         arms.append(_run(machine, Block(point.frame, statements, point, condition)))
         if not arms[-1].returns:
             outcomes.append((machine.names, machine.guards))
-            unsure |= {name: unsure.get(name, ()) + needed for name, needed in machine.unsure.items()}
+            unsure |= {name: unsure.get(name, needed) | needed for name, needed in machine.unsure.items()}
     machine.point, machine.unsure = point, unsure
     # A name that only one arm sets exists only where that arm has run.
     for arm_names, arm_guards in outcomes:
         for name in arm_names.keys() - names.keys():
             if len(outcomes) == 1 or any(name not in other for other, _ in outcomes):
-                unsure[name] = unsure.get(name, ()) + arm_guards[len(guards) :]
+                unsure[name] = unsure.get(name, frozenset()).union(arm_guards[len(guards) :])
     if len(outcomes) == 1:
         machine.names, machine.guards = outcomes[0]
     elif outcomes:

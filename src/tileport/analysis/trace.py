@@ -4,15 +4,20 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from tileport.algebra.poly import Poly
-from tileport.analysis.atoms import Atom, Defined, Guards, Param
+from tileport.analysis.atoms import Atom, Defined, Guard, Guards, Param
 from tileport.analysis.roots import find_base, origins
 from tileport.analysis.values import Num, Value, leaves
 from tileport.source.files import Located, Location
 from tileport.source.modules import Function
 
+if TYPE_CHECKING:
+    from tileport.analysis.language import Call
+
 Names = dict[str, Value]
+Unsure = dict[str, frozenset[Guard]]  # names that exist only where these guards hold
 
 
 @dataclass(eq=False)
@@ -58,7 +63,7 @@ class Point:
     clock: int
     names: Names
     guards: Guards
-    unsure: dict[str, Guards] = field(default_factory=dict)  # names that exist only where these guards hold
+    unsure: Unsure = field(default_factory=dict)
     arms: list[Block] = field(default_factory=list)  # of an `if`
 
     @property
@@ -139,6 +144,13 @@ class Trace:
         addresses = (leaf.poly for access in self.accesses for leaf in leaves(access.arguments["pointer"]))
         bases = (base for address in addresses if (base := find_base(address, self.arithmetic)) is not None)
         return {tensor for base in bases for tensor in origins(base, self.arithmetic)}
+
+    def model_call(self, call: "Call", helper: Function | None = None) -> Value | None:
+        """With `model_attribute`, lets a subclass follow what is otherwise refused: see `descriptors`."""
+        return None
+
+    def model_attribute(self, owner: Value, name: str) -> Value | None:
+        return None
 
     def mark(self) -> dict[str, int]:
         return {item.name: len(getattr(self, item.name)) for item in fields(self)[1:]}
