@@ -140,6 +140,8 @@ def _global(machine: Machine, module: Module, parts: tuple[str, ...]) -> Value:
 
 
 def _attribute(machine: Machine, node: ast.Attribute, value: Value) -> Value:
+    if (modelled := machine.trace.model_attribute(value, node.attr)) is not None:
+        return modelled
     if isinstance(value, Reference):
         return _global(machine, value.module, (*value.parts, node.attr))
     if isinstance(value, TypeOf):
@@ -282,6 +284,8 @@ def _python_builtin(call: Call, name: str) -> Value:
 
 
 def _helper(call: Call, function: Function) -> Value:
+    if (modelled := call.machine.trace.model_call(call, function)) is not None:
+        return modelled
     parameters = [parameter.arg for parameter in function.parameters]
     if function.node.args.vararg or len(call.positional) > len(parameters):
         raise call.machine.refusal(unsupported.UNKNOWN_CODE, call.node, "these arguments cannot be counted")

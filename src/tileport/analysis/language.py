@@ -69,6 +69,8 @@ class Call:
 
 def call_language(call: Call) -> Value:
     """`call.name` is the last part of the function's name, or a method's name with its object as first argument."""
+    if (modelled := call.machine.trace.model_call(call)) is not None:
+        return modelled
     if call.name in _EFFECTS:
         call.machine.trace.effects.append((call.name, Evaluated(call.node, call.machine.point, call.unknown(()))))
         call.machine.trace.observed += leaves(call.machine.trace.effects[-1][1].value)

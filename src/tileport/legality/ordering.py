@@ -6,7 +6,7 @@ from tileport.analysis.roots import origins
 from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import Tile
 from tileport.analysis.trace import Block, Point
-from tileport.legality.plan import AccessPlan, KernelPlan
+from tileport.legality.plan import KernelPlan
 
 
 def order_accesses(plan: KernelPlan) -> None:
@@ -23,7 +23,9 @@ def order_accesses(plan: KernelPlan) -> None:
         for tensor in origins(write.tile.base, plan.trace.arithmetic):
             tensors.setdefault(tensor, []).append(write.tile)
     for later in plan.accesses:
-        earlier = (write for tensor in origins(later.tile.base, plan.trace.arithmetic) for write in tensors.get(tensor, []))
+        earlier = (
+            write for tensor in origins(later.tile.base, plan.trace.arithmetic) for write in tensors.get(tensor, [])
+        )
         later.waits_for_stores = any(_is_hazard(write, later.tile, waits) for write in earlier)
         waits += [later.access.point] * later.waits_for_stores
 
@@ -97,11 +99,11 @@ def _apart_across_passes(write: Tile, later: Tile, loop: Block) -> bool:
     if not distance and _steps_clear(write, step, rest.having(born_since(since))):
         return True
     # A stride of its own picks another row or plane of the tensor, and those of an output do not overlap.
-    is_own_stride = (
-        step.constant is None and on_host(step) and not (distance + rest.having(born_since(since))).divmod(step)[0]
-    )
-    is_small_step = any(step == stride for stride in write.strides.values())
-    return later.access.writes and is_own_stride and not is_small_step and not _shares_axis(write, step)
+    stride = slope if slope.constant is None else step
+    others = distance + rest.having(born_since(since))
+    is_own = stride.constant is None and on_host(stride) and not others.divmod(stride)[0]
+    is_of_tile = any(stride in (own, -own) for own in write.strides.values())
+    return later.access.writes and is_own and not is_of_tile and not _shares_axis(write, step)
 
 
 def _steps_clear(tile: Tile, step: Poly, inner_motion: Poly) -> bool:

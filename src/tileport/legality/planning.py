@@ -12,7 +12,7 @@ from tileport.analysis.tiles import infer_tile, prover_for, variants
 from tileport.analysis.trace import Access, Evaluated, Trace
 from tileport.analysis.values import Flow, Num, leaves, literal
 from tileport.legality.forms import choose_form
-from tileport.legality.obligations import host_guards
+from tileport.legality.obligations import host_guards, implies
 from tileport.legality.ordering import order_accesses
 from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan, Need, Options, Requirement, Tail
 from tileport.legality.walls import check_operation
@@ -164,6 +164,11 @@ def _settle_tails(plan: KernelPlan) -> None:
     Another write to those bytes would then cover the row's own last bytes too, which would be a race in the original.
     """
     writes = [access for access in plan.accesses if access.access.writes]
+    aligned = {r for access in plan.accesses for r in access.requirements if r.need is Need.ALIGNED}
+    for write in (write for write in writes if write.tail is Tail.BLEND):
+        width, guards = write.dimensions[-1].extent or ZERO, host_guards(write.tile.variant.guards)
+        if any(implies(known, Requirement(Need.ALIGNED, guards, write.tile.base, width)) for known in aligned):
+            write.tail = Tail.ALIGNED  # another access to the tensor has made it a requirement
     if any(write.form not in (Form.TILE, Form.ROWS) or write.keeps_mask for write in writes):
         for write in writes:
             write.tail = Tail.MASKED if write.tail is Tail.BLEND else write.tail

@@ -178,7 +178,7 @@ class Editor:
             body,
             *(self._block(text, indent) for _, text in below),
         ]
-        return f"\n{indent}".join(lines).replace(f"\n{indent}\n", "\n\n")
+        return lines[0] + "".join(f"\n{indent}{line}" if line else "\n" for line in lines[1:])
 
     def _block(self, text: str, indent: str) -> str:
         lines = [GENERATED + line.replace("\t", self.indent_unit) if line else "" for line in text.split("\n")]

@@ -105,7 +105,11 @@ class Workspace:
         reads = (node for node in ast.walk(frame.function.node) if isinstance(node, ast.Name) and node.id == "_")
         loops = [loop for loop in point.loops() if loop.iteration is not None and loop.iteration.poly == held]
         statement = loops[0].parent.statement if loops and loops[0].parent else None
-        if not isinstance(statement, ast.For) or loops[0].frame is not frame or any(isinstance(n.ctx, ast.Load) for n in reads):
+        if (
+            not isinstance(statement, ast.For)
+            or loops[0].frame is not frame
+            or any(isinstance(n.ctx, ast.Load) for n in reads)
+        ):
             return "_"
         known = self.held.setdefault((frame, statement), [])
         if not known:

@@ -10,6 +10,8 @@ from tileport.analysis.trace import Access
 from tileport.analysis.values import literal, settle, shape_of
 from tileport.legality.forms import row_count, uses_native_rows
 from tileport.legality.plan import AccessPlan, Form, KernelPlan, Tail
+from tileport.report.diagnostics import Refusal
+from tileport.report.rules import unsupported
 from tileport.targets.code import Binding, Code, binding_of, call, conditional, infix, listed
 from tileport.targets.descriptor.descriptors import Descriptors, base_of, extent_of, strides_of
 from tileport.targets.descriptor.shapes import Shaper
@@ -39,6 +41,13 @@ def rewrite_access(
     if lost and workspace.can_insert(access.point):
         workspace.insert(access.point, "\n".join(lost), 2**38)
     if any(plan.waits_for_stores for plan in plans):
+        if any(
+            other.writes and other.clock < access.clock and access.point in other.point.ancestors()
+            for other in kernel.trace.accesses
+        ):
+            raise Refusal(
+                unsupported.OUT_OF_REACH, "it must wait for a store that a helper makes in the same statement"
+            )
         workspace.insert(access.point, f"{workspace.vocabulary.use('_finish_stores')}()", -1)
 
 

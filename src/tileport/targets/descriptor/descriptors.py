@@ -1,6 +1,7 @@
 """Making each descriptor once, as far out of loops and as near the top as its parts allow."""
 
 import ast
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from tileport.algebra.poly import ZERO, Poly
 from tileport.analysis.atoms import COMPARISONS, Guards, Width, born, is_const, is_op, on_host
 from tileport.analysis.roots import origins
 from tileport.analysis.trace import Block, Point
-from tileport.analysis.values import Num, implied
+from tileport.analysis.values import Num, implied, shape_of
 from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan, Tail
 from tileport.legality.planning import exit_position
 from tileport.report.diagnostics import Refusal
@@ -49,10 +50,7 @@ class Descriptors:
         self.workspace, self.plan = workspace, plan
         self._made: dict[object, list[_Made]] = {}
         self._guarded: dict[tuple[Point, Guards], float] = {}
-        self._first_use: dict[Block, int] = {}
-        for access in reversed(plan.accesses):
-            if access.form in (Form.TILE, Form.ROWS, Form.COLUMN):
-                self._first_use.update((point.block, point.index) for point in access.access.point.ancestors())
+        self._spaced: set[Point] = set()
         top = plan.trace.kernel.body
         floors = [exit_position(plan, gate) or 0 for gate in plan.exits]
         self._exit_clock = top.points[max([*floors, 0])].clock
@@ -137,12 +135,15 @@ class Descriptors:
                 self.workspace.insert(point, f"if {test}:", order)
             order = self._guarded[point, guards] if is_shared else order
         self.workspace.insert(point, "\t" * bool(guards) + f"{name} = {text}", order)
+        if point.block is self.plan.trace.kernel.body and point not in self._spaced and order < point.clock + 1:
+            self._spaced.add(point)
+            self.workspace.insert(point, "", point.clock + 1)
         return _Made(name, point, guards)
 
     def _slide_up(self, point: Point, speller: Speller, earliest: int) -> Point:
-        """Join the other descriptors before the block's first access, while the names in use hold still."""
+        """Join the other descriptors near the top of the block, while the names in use hold still."""
         block, floor = point.block, max(earliest, self._exit_clock, self._wait_clock + 1)
-        for earlier in reversed(block.points[self._first_use.get(block, 0) : point.index]):
+        for earlier in reversed(block.points[_end_of_preamble(block) : point.index]):
             is_same = all(
                 earlier.names.get(name) is point.names.get(name) and earlier.unsure.get(name) == point.unsure.get(name)
                 for name in speller.used
@@ -177,6 +178,15 @@ class Descriptors:
         own = f"{tensors[0]}" if len(tensors) == 1 and tensors[0] in point.names else None
         stem = re.sub(r"(?i)_?(ptrs?|pointer|base)$|^(ptr|p)_", "", own or (holders[0] if holders else ""))
         return f"{stem}_desc" if stem else "desc"
+
+
+def _end_of_preamble(block: Block) -> int:
+    """The first statement that starts a loop or makes a tensor. Those before it work out where the program is."""
+    for point, following in itertools.pairwise(block.points):
+        made = [value for name, value in following.names.items() if value is not point.names.get(name)]
+        if isinstance(point.statement, ast.For | ast.While) or any(shape_of(value) != () for value in made):
+            return point.index
+    return len(block.points)
 
 
 def _starts_at(address: Poly, base: object) -> bool:

@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: Apache-2.0
+# SPDX-FileCopyrightText: Copyright the tileport maintainers
+#
+# Tensor-descriptor conversion of embedding_kernel.
+# Original: kernels/embedding/original.py
+# Changes summarized in kernels/embedding/conversion-notes.md.
+
+import triton
+import triton.language as tl
+
+
+def _before_launch(check):
+    """Run a check before each launch of a kernel, and see that its descriptors can be allocated."""
+
+    def hook(*args, **kwargs):
+        check(*args, **kwargs)
+        # The allocator is set for each thread, so a backward pass does not see the main thread's.
+        allocation = triton.runtime._allocation
+        if isinstance(allocation._allocator.get(), allocation.NullAllocator):
+            triton.set_allocator(_allocate_scratch)
+
+    def attach(kernel):
+        kernel.add_pre_run_hook(hook)
+        return kernel
+
+    return attach
+
+
+def _allocate_scratch(size, alignment, stream):
+    import torch
+
+    return torch.empty(size, dtype=torch.int8, device=torch.accelerator.current_accelerator())
+
+
+class _BlockTooSmall(ValueError, triton.OutOfResources):
+    """Being an OutOfResources, it makes an autotuner skip the config."""
+
+    def __init__(self, message):
+        self.args = (message,)
+
+    def __str__(self):
+        return self.args[0]
+
+
+def _check_integers(values, at_least=None, below=None, equal_to=None):
+    for label, value in values.items():
+        if isinstance(value, float):
+            raise ValueError(f"{label} must be an integer, not {value}")
+        if value is None:
+            continue
+        if equal_to is not None and value != equal_to:
+            raise ValueError(f"{label} must be {equal_to} for tensor descriptors, not {value}")
+        if at_least is not None and value < at_least:
+            raise ValueError(f"{label} must be at least {at_least} for tensor descriptors, not {value}")
+        if below is not None and value >= below:
+            raise ValueError(f"{label} must be below {below} for tensor descriptors, not {value}")
+
+
+def _check_base(name, tensor, may_be_bool=False):
+    if tensor is not None and tensor.data_ptr() % 16:
+        raise ValueError(f"{name} must start on a 16-byte boundary for tensor descriptors")
+    if tensor is not None and not may_be_bool and str(tensor.dtype) == "torch.bool":
+        raise ValueError(f"{name} cannot be bool for tensor descriptors; pass {name}.view(torch.int8)")
+
+
+def _element_size(tensor):
+    return tensor if isinstance(tensor, int) else tensor.dtype.itemsize
+
+
+def _check_aligned(name, tensor, counts):
+    """The card does not check strides: it silently reads and writes the wrong elements."""
+    for label, count in counts.items():
+        if tensor is not None and count is not None and count * _element_size(tensor) % 16:
+            size = count * _element_size(tensor)
+            raise ValueError(f"{label} = {count} is {size} bytes of {name}; tensor descriptors need a multiple of 16")
+
+
+def _check_blocks(name, tensor, blocks, least):
+    for label, block in blocks.items():
+        if tensor is not None and block * _element_size(tensor) < least:
+            raise _BlockTooSmall(f"{label} = {block} must cover at least {least} bytes of {name}")
+
+
+def _check_span(name, tensor, strides):
+    """Descriptor coordinates are int32."""
+    if tensor is not None:
+        span = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+        for label, stride in strides.items():
+            if stride and span // stride >= 2**31 - 1:
+                raise ValueError(f"{name} is too large for tensor descriptors: over 2**31 steps of {label} elements")
+
+
+_UNBOUNDED = tl.constexpr(2**31 - 1)  # the extent of an axis that the kernel does not bound
+
+
+def _check_embedding_launch(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T, BLOCK_D, **_options):
+    _check_integers({"n_tokens": n_tokens}, below=2**31)
+    _check_integers({"BLOCK_T": BLOCK_T}, at_least=8)
+    _check_integers({"dim": dim}, at_least=0, below=2**31)
+    _check_base("ids_ptr", ids_ptr)
+    _check_blocks("ids_ptr", ids_ptr, {"BLOCK_T": BLOCK_T}, 16)
+    _check_base("table_ptr", table_ptr)
+    _check_aligned("table_ptr", table_ptr, {"dim": dim})
+    _check_span("table_ptr", table_ptr, {"dim": dim})
+    _check_blocks("table_ptr", table_ptr, {"BLOCK_D": BLOCK_D}, 32)
+    _check_base("out_ptr", out_ptr)
+    _check_aligned("out_ptr", out_ptr, {"dim": dim})
+    _check_blocks("out_ptr", out_ptr, {"BLOCK_D": BLOCK_D}, 16)
+
+
+@_before_launch(_check_embedding_launch)
+@triton.jit
+def _embedding_kernel_td(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T: tl.constexpr, BLOCK_D: tl.constexpr):
+    """Look up one row of the table for each token."""
+    if n_tokens <= 0 or dim <= 0:
+        return  # nothing to write, and a descriptor cannot be empty
+    ids_desc = tl.make_tensor_descriptor(ids_ptr, shape=[n_tokens], strides=[1], block_shape=[BLOCK_T])
+    table_desc = tl.make_tensor_descriptor(
+        table_ptr, shape=[_UNBOUNDED, dim], strides=[dim, 1], block_shape=[1, BLOCK_D]
+    )
+    out_desc = tl.make_tensor_descriptor(
+        out_ptr, shape=[n_tokens, dim], strides=[dim, 1], block_shape=[BLOCK_T, BLOCK_D]
+    )
+
+    tokens = tl.program_id(0) * BLOCK_T + tl.arange(0, BLOCK_T)
+    ids = ids_desc.load([tl.program_id(0) * BLOCK_T])
+
+    rows = table_desc.gather(
+        tl.where(tokens < n_tokens, tl.cast(ids, tl.int32), _UNBOUNDED), tl.program_id(1) * BLOCK_D
+    )
+    out_desc.store([tl.program_id(0) * BLOCK_T, tl.program_id(1) * BLOCK_D], rows)
+
+
+# tileport: format=1 sha256=86c8299d97d19228f726c9cc0cd591c5

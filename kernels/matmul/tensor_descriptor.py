@@ -1,0 +1,181 @@
+# SPDX-License-Identifier: Apache-2.0
+# SPDX-FileCopyrightText: Copyright the tileport maintainers
+#
+# Tensor-descriptor conversion of matmul_kernel.
+# Original: kernels/matmul/original.py
+# Changes summarized in kernels/matmul/conversion-notes.md.
+
+import triton
+import triton.language as tl
+
+CONFIGS = [
+    triton.Config({"BLOCK_M": 64, "BLOCK_N": 64, "BLOCK_K": 32}, num_warps=4),
+    triton.Config({"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64}, num_warps=8),
+]
+
+
+def _before_launch(check):
+    """Run a check before each launch of a kernel, and see that its descriptors can be allocated."""
+
+    def hook(*args, **kwargs):
+        check(*args, **kwargs)
+        # The allocator is set for each thread, so a backward pass does not see the main thread's.
+        allocation = triton.runtime._allocation
+        if isinstance(allocation._allocator.get(), allocation.NullAllocator):
+            triton.set_allocator(_allocate_scratch)
+
+    def attach(kernel):
+        kernel.add_pre_run_hook(hook)
+        return kernel
+
+    return attach
+
+
+def _allocate_scratch(size, alignment, stream):
+    import torch
+
+    return torch.empty(size, dtype=torch.int8, device=torch.accelerator.current_accelerator())
+
+
+class _BlockTooSmall(ValueError, triton.OutOfResources):
+    """Being an OutOfResources, it makes an autotuner skip the config."""
+
+    def __init__(self, message):
+        self.args = (message,)
+
+    def __str__(self):
+        return self.args[0]
+
+
+def _check_integers(values, at_least=None, below=None, equal_to=None):
+    for label, value in values.items():
+        if isinstance(value, float):
+            raise ValueError(f"{label} must be an integer, not {value}")
+        if value is None:
+            continue
+        if equal_to is not None and value != equal_to:
+            raise ValueError(f"{label} must be {equal_to} for tensor descriptors, not {value}")
+        if at_least is not None and value < at_least:
+            raise ValueError(f"{label} must be at least {at_least} for tensor descriptors, not {value}")
+        if below is not None and value >= below:
+            raise ValueError(f"{label} must be below {below} for tensor descriptors, not {value}")
+
+
+def _check_base(name, tensor, may_be_bool=False):
+    if tensor is not None and tensor.data_ptr() % 16:
+        raise ValueError(f"{name} must start on a 16-byte boundary for tensor descriptors")
+    if tensor is not None and not may_be_bool and str(tensor.dtype) == "torch.bool":
+        raise ValueError(f"{name} cannot be bool for tensor descriptors; pass {name}.view(torch.int8)")
+
+
+def _element_size(tensor):
+    return tensor if isinstance(tensor, int) else tensor.dtype.itemsize
+
+
+def _check_aligned(name, tensor, counts):
+    """The card does not check strides: it silently reads and writes the wrong elements."""
+    for label, count in counts.items():
+        if tensor is not None and count is not None and count * _element_size(tensor) % 16:
+            size = count * _element_size(tensor)
+            raise ValueError(f"{label} = {count} is {size} bytes of {name}; tensor descriptors need a multiple of 16")
+
+
+def _check_blocks(name, tensor, blocks, least):
+    for label, block in blocks.items():
+        if tensor is not None and block * _element_size(tensor) < least:
+            raise _BlockTooSmall(f"{label} = {block} must cover at least {least} bytes of {name}")
+
+
+@triton.jit
+def _round_up(count, ptr):
+    """To a whole number of 16 bytes."""
+    LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
+    return (count + LANES - 1) // LANES * LANES
+
+
+@triton.jit
+def _store_exact(desc, offsets, value, width):
+    """A store runs on to the next 16-byte boundary. Where the row ends before that, write back what is there."""
+    BLOCK: tl.constexpr = value.shape[-1]
+    block = value.to(desc.dtype)
+    if width % (128 // desc.dtype.primitive_bitwidth) != 0 and offsets[-1] + BLOCK > width:
+        block = tl.where(offsets[-1] + tl.arange(0, BLOCK) < width, block, desc.load(offsets))
+    desc.store(offsets, block)
+
+
+def _check_matmul_launch(
+    a_ptr,
+    b_ptr,
+    c_ptr,
+    M,
+    N,
+    K,
+    stride_am,
+    stride_ak,
+    stride_bk,
+    stride_bn,
+    stride_cm,
+    stride_cn,
+    BLOCK_M,
+    BLOCK_N,
+    BLOCK_K,
+    **_options,
+):
+    _check_integers({"stride_ak": stride_ak, "stride_bn": stride_bn, "stride_cn": stride_cn}, equal_to=1)
+    _check_integers({"K": K, "M": M, "N": N}, below=2**31)
+    _check_integers({"stride_am": stride_am, "stride_bk": stride_bk, "stride_cm": stride_cm}, at_least=0)
+    _check_base("a_ptr", a_ptr)
+    _check_aligned("a_ptr", a_ptr, {"stride_am": stride_am})
+    _check_blocks("a_ptr", a_ptr, {"BLOCK_K": BLOCK_K}, 16)
+    _check_base("b_ptr", b_ptr)
+    _check_aligned("b_ptr", b_ptr, {"stride_bk": stride_bk})
+    _check_blocks("b_ptr", b_ptr, {"BLOCK_N": BLOCK_N}, 16)
+    _check_base("c_ptr", c_ptr)
+    _check_aligned("c_ptr", c_ptr, {"stride_cm": stride_cm})
+    _check_blocks("c_ptr", c_ptr, {"BLOCK_N": BLOCK_N}, 16)
+
+
+@triton.autotune(CONFIGS, key=["M", "N", "K"])
+@_before_launch(_check_matmul_launch)
+@triton.jit
+def _matmul_kernel_td(
+    a_ptr,
+    b_ptr,
+    c_ptr,
+    M,
+    N,
+    K,
+    stride_am,
+    stride_ak,
+    stride_bk,
+    stride_bn,
+    stride_cm,
+    stride_cn,
+    BLOCK_M: tl.constexpr,
+    BLOCK_N: tl.constexpr,
+    BLOCK_K: tl.constexpr,
+):
+    """C = A @ B, summed in fp32."""
+    if M <= 0 or N <= 0:
+        return  # nothing to write, and a descriptor cannot be empty
+    pid_m, pid_n = tl.program_id(0), tl.program_id(1)
+    a_desc = tl.make_tensor_descriptor(
+        a_ptr, shape=[M, K], strides=[stride_am, 1], block_shape=[BLOCK_M, BLOCK_K]
+    )
+    b_desc = tl.make_tensor_descriptor(
+        b_ptr, shape=[K, N], strides=[stride_bk, 1], block_shape=[BLOCK_K, BLOCK_N]
+    )
+    c_desc = tl.make_tensor_descriptor(
+        c_ptr, shape=[M, _round_up(N, c_ptr)], strides=[stride_cm, 1], block_shape=[BLOCK_M, BLOCK_N]
+    )
+
+    acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)
+    for k in range(tl.cdiv(K, BLOCK_K)):
+        a = a_desc.load([pid_m * BLOCK_M, k * BLOCK_K])
+        b = b_desc.load([k * BLOCK_K, pid_n * BLOCK_N])
+        acc = tl.dot(a, b, acc)
+
+    _store_exact(c_desc, [pid_m * BLOCK_M, pid_n * BLOCK_N], acc, N)
+
+
+# tileport: format=1 sha256=b053118eafcdddccb3edd68bfc82c46f

@@ -1,0 +1,140 @@
+# SPDX-License-Identifier: Apache-2.0
+# SPDX-FileCopyrightText: Copyright the tileport maintainers
+#
+# Tensor-descriptor conversion of rms_norm_kernel.
+# Original: kernels/rms_norm/original.py
+# Changes summarized in kernels/rms_norm/conversion-notes.md.
+
+import triton
+import triton.language as tl
+
+
+def _before_launch(check):
+    """Run a check before each launch of a kernel, and see that its descriptors can be allocated."""
+
+    def hook(*args, **kwargs):
+        check(*args, **kwargs)
+        # The allocator is set for each thread, so a backward pass does not see the main thread's.
+        allocation = triton.runtime._allocation
+        if isinstance(allocation._allocator.get(), allocation.NullAllocator):
+            triton.set_allocator(_allocate_scratch)
+
+    def attach(kernel):
+        kernel.add_pre_run_hook(hook)
+        return kernel
+
+    return attach
+
+
+def _allocate_scratch(size, alignment, stream):
+    import torch
+
+    return torch.empty(size, dtype=torch.int8, device=torch.accelerator.current_accelerator())
+
+
+class _BlockTooSmall(ValueError, triton.OutOfResources):
+    """Being an OutOfResources, it makes an autotuner skip the config."""
+
+    def __init__(self, message):
+        self.args = (message,)
+
+    def __str__(self):
+        return self.args[0]
+
+
+def _check_integers(values, at_least=None, below=None, equal_to=None):
+    for label, value in values.items():
+        if isinstance(value, float):
+            raise ValueError(f"{label} must be an integer, not {value}")
+        if value is None:
+            continue
+        if equal_to is not None and value != equal_to:
+            raise ValueError(f"{label} must be {equal_to} for tensor descriptors, not {value}")
+        if at_least is not None and value < at_least:
+            raise ValueError(f"{label} must be at least {at_least} for tensor descriptors, not {value}")
+        if below is not None and value >= below:
+            raise ValueError(f"{label} must be below {below} for tensor descriptors, not {value}")
+
+
+def _check_base(name, tensor, may_be_bool=False):
+    if tensor is not None and tensor.data_ptr() % 16:
+        raise ValueError(f"{name} must start on a 16-byte boundary for tensor descriptors")
+    if tensor is not None and not may_be_bool and str(tensor.dtype) == "torch.bool":
+        raise ValueError(f"{name} cannot be bool for tensor descriptors; pass {name}.view(torch.int8)")
+
+
+def _element_size(tensor):
+    return tensor if isinstance(tensor, int) else tensor.dtype.itemsize
+
+
+def _check_aligned(name, tensor, counts):
+    """The card does not check strides: it silently reads and writes the wrong elements."""
+    for label, count in counts.items():
+        if tensor is not None and count is not None and count * _element_size(tensor) % 16:
+            size = count * _element_size(tensor)
+            raise ValueError(f"{label} = {count} is {size} bytes of {name}; tensor descriptors need a multiple of 16")
+
+
+def _check_blocks(name, tensor, blocks, least):
+    for label, block in blocks.items():
+        if tensor is not None and block * _element_size(tensor) < least:
+            raise _BlockTooSmall(f"{label} = {block} must cover at least {least} bytes of {name}")
+
+
+@triton.jit
+def _round_up(count, ptr):
+    """To a whole number of 16 bytes."""
+    LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
+    return (count + LANES - 1) // LANES * LANES
+
+
+@triton.jit
+def _store_exact(desc, offsets, value, width):
+    """A store runs on to the next 16-byte boundary. Where the row ends before that, write back what is there."""
+    BLOCK: tl.constexpr = value.shape[-1]
+    block = value.to(desc.dtype)
+    if width % (128 // desc.dtype.primitive_bitwidth) != 0 and offsets[-1] + BLOCK > width:
+        block = tl.where(offsets[-1] + tl.arange(0, BLOCK) < width, block, desc.load(offsets))
+    desc.store(offsets, block)
+
+
+def _check_rms_norm_launch(x_ptr, weight_ptr, out_ptr, x_stride, out_stride, n_cols, eps, BLOCK, **_options):
+    _check_integers({"n_cols": n_cols}, below=2**31)
+    _check_integers({"x_stride": x_stride, "out_stride": out_stride}, at_least=0)
+    _check_base("x_ptr", x_ptr)
+    _check_aligned("x_ptr", x_ptr, {"x_stride": x_stride})
+    _check_blocks("x_ptr", x_ptr, {"BLOCK": BLOCK}, 16)
+    _check_base("weight_ptr", weight_ptr)
+    _check_blocks("weight_ptr", weight_ptr, {"BLOCK": BLOCK}, 16)
+    _check_base("out_ptr", out_ptr)
+    _check_aligned("out_ptr", out_ptr, {"out_stride": out_stride})
+    _check_blocks("out_ptr", out_ptr, {"BLOCK": BLOCK}, 16)
+
+
+@_before_launch(_check_rms_norm_launch)
+@triton.jit
+def _rms_norm_kernel_td(x_ptr, weight_ptr, out_ptr, x_stride, out_stride, n_cols, eps, BLOCK: tl.constexpr):
+    """Scale each row by the reciprocal of its root mean square, then by a weight."""
+    if n_cols <= 0:
+        return  # nothing to write, and a descriptor cannot be empty
+    row = tl.program_id(0)
+    x_desc = tl.make_tensor_descriptor(
+        x_ptr, shape=[tl.num_programs(0), n_cols], strides=[x_stride, 1], block_shape=[1, BLOCK]
+    )
+    weight_desc = tl.make_tensor_descriptor(weight_ptr, shape=[n_cols], strides=[1], block_shape=[BLOCK])
+    out_desc = tl.make_tensor_descriptor(
+        out_ptr,
+        shape=[tl.num_programs(0), _round_up(n_cols, out_ptr)],
+        strides=[out_stride, 1],
+        block_shape=[1, BLOCK],
+    )
+
+    x = x_desc.load([row, 0]).reshape(BLOCK).to(tl.float32)
+    weight = weight_desc.load([0])
+
+    # The statistics are in fp32 whatever the input's type.
+    rstd = tl.rsqrt(tl.sum(x * x, axis=0) / n_cols + eps)
+    _store_exact(out_desc, [row, 0], (x * rstd * weight).reshape(1, BLOCK), n_cols)
+
+
+# tileport: format=1 sha256=349d03b385a7fde3caa7195e934bab5e

@@ -1,0 +1,193 @@
+# SPDX-License-Identifier: Apache-2.0
+# SPDX-FileCopyrightText: Copyright the tileport maintainers
+#
+# Tensor-descriptor conversion of rotary_embedding_kernel.
+# Original: kernels/rotary_embedding/original.py
+# Changes summarized in kernels/rotary_embedding/conversion-notes.md.
+
+import triton
+import triton.language as tl
+
+
+def _before_launch(check):
+    """Run a check before each launch of a kernel, and see that its descriptors can be allocated."""
+
+    def hook(*args, **kwargs):
+        check(*args, **kwargs)
+        # The allocator is set for each thread, so a backward pass does not see the main thread's.
+        allocation = triton.runtime._allocation
+        if isinstance(allocation._allocator.get(), allocation.NullAllocator):
+            triton.set_allocator(_allocate_scratch)
+
+    def attach(kernel):
+        kernel.add_pre_run_hook(hook)
+        return kernel
+
+    return attach
+
+
+def _allocate_scratch(size, alignment, stream):
+    import torch
+
+    return torch.empty(size, dtype=torch.int8, device=torch.accelerator.current_accelerator())
+
+
+class _BlockTooSmall(ValueError, triton.OutOfResources):
+    """Being an OutOfResources, it makes an autotuner skip the config."""
+
+    def __init__(self, message):
+        self.args = (message,)
+
+    def __str__(self):
+        return self.args[0]
+
+
+def _check_integers(values, at_least=None, below=None, equal_to=None):
+    for label, value in values.items():
+        if isinstance(value, float):
+            raise ValueError(f"{label} must be an integer, not {value}")
+        if value is None:
+            continue
+        if equal_to is not None and value != equal_to:
+            raise ValueError(f"{label} must be {equal_to} for tensor descriptors, not {value}")
+        if at_least is not None and value < at_least:
+            raise ValueError(f"{label} must be at least {at_least} for tensor descriptors, not {value}")
+        if below is not None and value >= below:
+            raise ValueError(f"{label} must be below {below} for tensor descriptors, not {value}")
+
+
+def _check_base(name, tensor, may_be_bool=False):
+    if tensor is not None and tensor.data_ptr() % 16:
+        raise ValueError(f"{name} must start on a 16-byte boundary for tensor descriptors")
+    if tensor is not None and not may_be_bool and str(tensor.dtype) == "torch.bool":
+        raise ValueError(f"{name} cannot be bool for tensor descriptors; pass {name}.view(torch.int8)")
+
+
+def _element_size(tensor):
+    return tensor if isinstance(tensor, int) else tensor.dtype.itemsize
+
+
+def _check_aligned(name, tensor, counts):
+    """The card does not check strides: it silently reads and writes the wrong elements."""
+    for label, count in counts.items():
+        if tensor is not None and count is not None and count * _element_size(tensor) % 16:
+            size = count * _element_size(tensor)
+            raise ValueError(f"{label} = {count} is {size} bytes of {name}; tensor descriptors need a multiple of 16")
+
+
+def _check_blocks(name, tensor, blocks, least):
+    for label, block in blocks.items():
+        if tensor is not None and block * _element_size(tensor) < least:
+            raise _BlockTooSmall(f"{label} = {block} must cover at least {least} bytes of {name}")
+
+
+@triton.jit
+def _as_bytes(ptr):
+    """Descriptors do not take bool."""
+    if ptr.dtype.element_ty == tl.int1:
+        bytes_ptr = ptr.to(tl.pointer_type(tl.int8))
+    else:
+        bytes_ptr = ptr
+    return bytes_ptr
+
+
+@triton.jit
+def _align(ptr):
+    """The 16-byte boundary at or before a pointer, and the number of elements between the two."""
+    base = _as_bytes(ptr)
+    lane = (base.to(tl.int64) & 15).to(tl.int32) // (base.dtype.element_ty.primitive_bitwidth // 8)
+    return base - lane, lane
+
+
+@triton.jit
+def _pick(block, lane):
+    """One lane of the last axis, bit for bit."""
+    BITS: tl.constexpr = tl.core.get_int_dtype(block.dtype.primitive_bitwidth, False)
+    bits = tl.where(tl.arange(0, block.shape[-1]) == lane, block.to(BITS, bitcast=True), 0)
+    return tl.sum(bits, axis=-1).to(BITS).to(block.dtype, bitcast=True)
+
+
+@triton.jit
+def _load_scalar(ptr, mask=True, other=0):
+    """One element, out of the aligned 16 bytes around it."""
+    base, lane = _align(ptr)
+    LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
+    window = tl.make_tensor_descriptor(base, [lane + 1], [1], [LANES]).load([tl.where(mask, 0, LANES)])
+    return tl.where(mask, _pick(window, lane), tl.cast(other, window.dtype)).to(ptr.dtype.element_ty)
+
+
+def _check_rotary_embedding_launch(
+    x_ptr,
+    positions_ptr,
+    cos_ptr,
+    sin_ptr,
+    token_stride,
+    head_stride,
+    n_heads,
+    HALF,
+    BLOCK_H,
+    BLOCK_D,
+    **_options,
+):
+    _check_integers({"HALF": HALF}, at_least=1)
+    _check_integers({"n_heads": n_heads}, below=2**31)
+    _check_integers({"head_stride": head_stride}, at_least=0)
+    _check_base("cos_ptr", cos_ptr)
+    _check_aligned("cos_ptr", cos_ptr, {"HALF": HALF})
+    _check_blocks("cos_ptr", cos_ptr, {"BLOCK_D": BLOCK_D}, 16)
+    _check_base("sin_ptr", sin_ptr)
+    _check_aligned("sin_ptr", sin_ptr, {"HALF": HALF})
+    _check_blocks("sin_ptr", sin_ptr, {"BLOCK_D": BLOCK_D}, 16)
+    _check_base("x_ptr", x_ptr)
+    _check_aligned("x_ptr", x_ptr, {"head_stride": head_stride, "token_stride": token_stride, "HALF": HALF})
+    _check_blocks("x_ptr", x_ptr, {"BLOCK_D": BLOCK_D}, 16)
+
+
+@_before_launch(_check_rotary_embedding_launch)
+@triton.jit
+def _rotary_embedding_kernel_td(
+    x_ptr,
+    positions_ptr,
+    cos_ptr,
+    sin_ptr,
+    token_stride,
+    head_stride,
+    n_heads,
+    HALF: tl.constexpr,
+    BLOCK_H: tl.constexpr,
+    BLOCK_D: tl.constexpr,
+):
+    """Rotate the two halves of each head of one token, in place."""
+    if n_heads <= 0:
+        return  # nothing to write, and a descriptor cannot be empty
+    token = tl.program_id(0)
+    position = _load_scalar(positions_ptr + token)
+    cos_desc = tl.make_tensor_descriptor(
+        cos_ptr + position * HALF, shape=[HALF], strides=[1], block_shape=[BLOCK_D]
+    )
+    sin_desc = tl.make_tensor_descriptor(
+        sin_ptr + position * HALF, shape=[HALF], strides=[1], block_shape=[BLOCK_D]
+    )
+    x_desc = tl.make_tensor_descriptor(
+        x_ptr + token * token_stride,
+        shape=[n_heads, HALF],
+        strides=[head_stride, 1],
+        block_shape=[BLOCK_H, BLOCK_D],
+    )
+    x_desc_2 = tl.make_tensor_descriptor(
+        x_ptr + token * token_stride + HALF,
+        shape=[n_heads, HALF],
+        strides=[head_stride, 1],
+        block_shape=[BLOCK_H, BLOCK_D],
+    )
+
+    cos = cos_desc.load([0])[None, :]
+    sin = sin_desc.load([0])[None, :]
+
+    first = x_desc.load([0, 0])
+    second = x_desc_2.load([0, 0])
+    x_desc.store([0, 0], first * cos - second * sin)
+    x_desc_2.store([0, 0], second * cos + first * sin)
+
+
+# tileport: format=1 sha256=a3d55e453a5efd8ba7addfc24ac454dc

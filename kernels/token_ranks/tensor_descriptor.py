@@ -1,0 +1,201 @@
+# SPDX-License-Identifier: Apache-2.0
+# SPDX-FileCopyrightText: Copyright the tileport maintainers
+#
+# Tensor-descriptor conversion of token_ranks_kernel.
+# Original: kernels/token_ranks/original.py
+# Changes summarized in kernels/token_ranks/conversion-notes.md.
+
+import triton
+import triton.language as tl
+
+
+def _before_launch(check):
+    """Run a check before each launch of a kernel, and see that its descriptors can be allocated."""
+
+    def hook(*args, **kwargs):
+        check(*args, **kwargs)
+        # The allocator is set for each thread, so a backward pass does not see the main thread's.
+        allocation = triton.runtime._allocation
+        if isinstance(allocation._allocator.get(), allocation.NullAllocator):
+            triton.set_allocator(_allocate_scratch)
+
+    def attach(kernel):
+        kernel.add_pre_run_hook(hook)
+        return kernel
+
+    return attach
+
+
+def _allocate_scratch(size, alignment, stream):
+    import torch
+
+    return torch.empty(size, dtype=torch.int8, device=torch.accelerator.current_accelerator())
+
+
+class _BlockTooSmall(ValueError, triton.OutOfResources):
+    """Being an OutOfResources, it makes an autotuner skip the config."""
+
+    def __init__(self, message):
+        self.args = (message,)
+
+    def __str__(self):
+        return self.args[0]
+
+
+def _check_integers(values, at_least=None, below=None, equal_to=None):
+    for label, value in values.items():
+        if isinstance(value, float):
+            raise ValueError(f"{label} must be an integer, not {value}")
+        if value is None:
+            continue
+        if equal_to is not None and value != equal_to:
+            raise ValueError(f"{label} must be {equal_to} for tensor descriptors, not {value}")
+        if at_least is not None and value < at_least:
+            raise ValueError(f"{label} must be at least {at_least} for tensor descriptors, not {value}")
+        if below is not None and value >= below:
+            raise ValueError(f"{label} must be below {below} for tensor descriptors, not {value}")
+
+
+def _check_base(name, tensor, may_be_bool=False):
+    if tensor is not None and tensor.data_ptr() % 16:
+        raise ValueError(f"{name} must start on a 16-byte boundary for tensor descriptors")
+    if tensor is not None and not may_be_bool and str(tensor.dtype) == "torch.bool":
+        raise ValueError(f"{name} cannot be bool for tensor descriptors; pass {name}.view(torch.int8)")
+
+
+def _element_size(tensor):
+    return tensor if isinstance(tensor, int) else tensor.dtype.itemsize
+
+
+def _check_aligned(name, tensor, counts):
+    """The card does not check strides: it silently reads and writes the wrong elements."""
+    for label, count in counts.items():
+        if tensor is not None and count is not None and count * _element_size(tensor) % 16:
+            size = count * _element_size(tensor)
+            raise ValueError(f"{label} = {count} is {size} bytes of {name}; tensor descriptors need a multiple of 16")
+
+
+def _check_blocks(name, tensor, blocks, least):
+    for label, block in blocks.items():
+        if tensor is not None and block * _element_size(tensor) < least:
+            raise _BlockTooSmall(f"{label} = {block} must cover at least {least} bytes of {name}")
+
+
+@triton.jit
+def _as_bytes(ptr):
+    """Descriptors do not take bool."""
+    if ptr.dtype.element_ty == tl.int1:
+        bytes_ptr = ptr.to(tl.pointer_type(tl.int8))
+    else:
+        bytes_ptr = ptr
+    return bytes_ptr
+
+
+@triton.jit
+def _round_up(count, ptr):
+    """To a whole number of 16 bytes."""
+    LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
+    return (count + LANES - 1) // LANES * LANES
+
+
+@triton.jit
+def _broadcast(value, shape):
+    tensor = value  # the assignment turns a constant into a tensor
+    return tl.broadcast(tensor, tl.zeros(shape, tl.int1))[0]
+
+
+@triton.jit
+def _align(ptr):
+    """The 16-byte boundary at or before a pointer, and the number of elements between the two."""
+    base = _as_bytes(ptr)
+    lane = (base.to(tl.int64) & 15).to(tl.int32) // (base.dtype.element_ty.primitive_bitwidth // 8)
+    return base - lane, lane
+
+
+@triton.jit
+def _pick(block, lane):
+    """One lane of the last axis, bit for bit."""
+    BITS: tl.constexpr = tl.core.get_int_dtype(block.dtype.primitive_bitwidth, False)
+    bits = tl.where(tl.arange(0, block.shape[-1]) == lane, block.to(BITS, bitcast=True), 0)
+    return tl.sum(bits, axis=-1).to(BITS).to(block.dtype, bitcast=True)
+
+
+@triton.jit
+def _store_masked(base, shape, strides, offsets, value, mask=True):
+    """Store some lanes only, by clearing and setting their bits. Other programs may be writing the others."""
+    DTYPE: tl.constexpr = base.dtype.element_ty
+    WIDTH: tl.constexpr = DTYPE.primitive_bitwidth
+    WORD: tl.constexpr = tl.core.get_int_dtype(max(WIDTH, 32), False)
+    PACK: tl.constexpr = max(32 // WIDTH, 1)
+    lanes = tl.arange(0, value.shape[-1])
+    shifts = (lanes % PACK * WIDTH).to(WORD)
+    bits = value.to(DTYPE).to(tl.core.get_int_dtype(WIDTH, False), bitcast=True).to(WORD)
+    mine = mask & (offsets[-1] + lanes < shape[-1])
+    ones = tl.where(mine, bits, 0) << shifts
+    zeros = tl.where(mine, bits ^ (2**WIDTH - 1), 0) << shifts
+    desc = tl.make_tensor_descriptor(
+        base.to(tl.pointer_type(WORD)),
+        shape[:-1] + [_round_up(shape[-1], base) // PACK],
+        [stride // PACK for stride in strides[:-1]] + [1],
+        value.shape[:-1] + [value.shape[-1] // PACK],
+    )
+    if PACK > 1:
+        ones = tl.sum(ones.reshape(value.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
+        zeros = tl.sum(zeros.reshape(value.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
+    desc.atomic_and(offsets[:-1] + [offsets[-1] // PACK], ~zeros)
+    desc.atomic_or(offsets[:-1] + [offsets[-1] // PACK], ones)
+
+
+@triton.jit
+def _load_scalar(ptr, mask=True, other=0):
+    """One element, out of the aligned 16 bytes around it."""
+    base, lane = _align(ptr)
+    LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
+    window = tl.make_tensor_descriptor(base, [lane + 1], [1], [LANES]).load([tl.where(mask, 0, LANES)])
+    return tl.where(mask, _pick(window, lane), tl.cast(other, window.dtype)).to(ptr.dtype.element_ty)
+
+
+@triton.jit
+def _store_scalar(ptr, value, mask=True):
+    """One element, in the aligned 16 bytes around it."""
+    base, lane = _align(ptr)
+    LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
+    if mask:
+        _store_masked(base, [lane + 1], [1], [0], _broadcast(value, [LANES]), tl.arange(0, LANES) == lane)
+
+
+def _check_token_ranks_launch(
+    logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, vocab_size, BLOCK, **_options
+):
+    _check_integers({"vocab_size": vocab_size}, below=2**31)
+    _check_integers({"logits_stride": logits_stride}, at_least=0)
+    _check_base("logits_ptr", logits_ptr)
+    _check_aligned("logits_ptr", logits_ptr, {"logits_stride": logits_stride})
+    _check_blocks("logits_ptr", logits_ptr, {"BLOCK": BLOCK}, 16)
+
+
+@_before_launch(_check_token_ranks_launch)
+@triton.jit
+def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, vocab_size, BLOCK: tl.constexpr):
+    """Count the logits of each row that are above the chosen token's."""
+    row = tl.program_id(0)
+    row_ptr = logits_ptr + row * logits_stride
+    chosen = _load_scalar(row_ptr + _load_scalar(token_ids_ptr + row))
+
+    rank = 0
+    logits_desc = tl.make_tensor_descriptor(
+        logits_ptr, shape=[tl.num_programs(0), vocab_size], strides=[logits_stride, 1], block_shape=[1, BLOCK]
+    )
+
+    for start in range(0, vocab_size, BLOCK):
+        cols = start + tl.arange(0, BLOCK)
+        logits = tl.where(
+            cols < vocab_size,
+            logits_desc.load([row, start]).reshape(BLOCK),
+            tl.cast(-float("inf"), logits_desc.dtype),
+        )
+        rank += tl.sum((logits > chosen).to(tl.int32))
+    _store_scalar(ranks_ptr + row, rank)
+
+
+# tileport: format=1 sha256=ea6afdc167eb28fd292c3a7ace1349d3

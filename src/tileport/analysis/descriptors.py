@@ -1,0 +1,226 @@
+"""Interpreting kernels that already use descriptors. A plain `Trace` refuses them, and so does `convert`.
+
+A descriptor is a scalar atom, so branches, loops and helpers carry it like any other. One that was made in the kernel
+has its parts on record; one that was passed in is only its argument.
+"""
+
+import ast
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from tileport.algebra.poly import ONE, ZERO, Poly
+from tileport.analysis.atoms import Atom, Guard, Guards, Kind, Op, Shape, alternatives, lone
+from tileport.analysis.language import Call, dtype_name
+from tileport.analysis.roots import find_base, origins
+from tileport.analysis.trace import Access, Evaluated, Point, Trace
+from tileport.analysis.values import (
+    Choice,
+    Flow,
+    Items,
+    Num,
+    TypeOf,
+    Value,
+    implied,
+    is_absent,
+    leaves,
+    literal,
+    settle,
+    shape_of,
+)
+from tileport.source.files import Location
+from tileport.source.kernels import ATOMICS
+from tileport.source.modules import Function
+
+WAITS_FOR_STORES = "wait_for_stores"  # among the effects
+_CONSTRUCTORS = ("make_tensor_descriptor", "_experimental_make_tensor_descriptor")
+_PARAMETERS = {
+    "load": "descriptor offsets",
+    "gather": "descriptor x_offsets y_offset",
+    "scatter": "descriptor value x_offsets y_offset",
+    **dict.fromkeys(("store", *ATOMICS), "descriptor offsets value"),
+}
+_Scalars = tuple[Num, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Descriptor:
+    """A part that is not known is empty: all of them, for a descriptor that was passed in."""
+
+    handle: Atom
+    call: Call | None = None  # that made it
+    point: Point | None = None
+    guards: Guards = ()
+    base: Num | None = None
+    shape: _Scalars = ()
+    strides: _Scalars = ()
+    block: _Scalars = ()
+    padding: object = "zero"
+    aligns_last_axis: bool = False  # made by code that is known to widen and shift that axis itself
+    rounds_up: bool = False  # its last extent reaches past the row, so that a store can write back what lies there
+
+    def locate(self, part: int | None = None, entry: int | None = None) -> Location:
+        """The call, one of its four arguments, or one entry of that."""
+        assert self.call is not None and self.point is not None
+        node: ast.expr = self.call.node
+        if part is not None and self.call.name in _CONSTRUCTORS:
+            keyword = ("base", "shape", "strides", "block_shape")[part]
+            node = self.call.nodes.get(part) or self.call.nodes.get(keyword) or node
+            if entry is not None and isinstance(node, ast.List | ast.Tuple) and len(node.elts) == len(self.shape):
+                node = node.elts[entry]
+        return self.point.frame.locate(node)
+
+
+@dataclass(frozen=True, eq=False)
+class DescriptorAccess:
+    """One access through one descriptor. Where a branch chose the descriptor, there is one for each way."""
+
+    access: Access  # its guards include those of the choice
+    descriptor: Descriptor
+    offsets: _Scalars  # empty if they cannot be counted; for gather and scatter, the rows and the column
+    exact_tail: bool = False  # made by code that is known to leave the bytes after the row alone
+
+    @property
+    def by_rows(self) -> bool:
+        return self.access.operation in ("gather", "scatter")
+
+    @property
+    def writes(self) -> bool:
+        return self.access.operation not in ("load", "gather")
+
+
+@dataclass(eq=False)
+class DescriptorTrace(Trace):
+    descriptors: list[Descriptor] = field(default_factory=list)  # those made in the kernel
+    descriptor_accesses: list[DescriptorAccess] = field(default_factory=list)
+    promises: list[tuple[Guards, Guard]] = field(default_factory=list)  # static assertions and hints, where they stand
+    integer_casts: list[tuple[str, Evaluated]] = field(default_factory=list)  # `value.to(dtype)`, before the cast
+
+    def model_call(self, call: Call, helper: Function | None = None) -> Value | None:
+        if helper is not None:
+            return None
+        if call.name in _CONSTRUCTORS:
+            given = call.bind("base shape strides block_shape padding_option")
+            padding = literal(given["padding_option"]) if "padding_option" in given else "zero"
+            parts = [given.get(name) for name in ("base", "shape", "strides", "block_shape")]
+            return self.make(call, parts, padding=padding)
+        if call.name in ("load_tensor_descriptor", "store_tensor_descriptor"):
+            return self._access(call, call.name.partition("_")[0])
+        if call.name in _PARAMETERS and self._is_through_descriptor(call):
+            return self._access(call, call.name)
+        if call.name == "inline_asm_elementwise" and _waits_for_stores(literal(call.bind("asm").get("asm"))):
+            self.effects.append((WAITS_FOR_STORES, Evaluated(call.node, call.machine.point, call.unknown(()))))
+            return call.unknown(())
+        self._take_note(call)
+        return None
+
+    def model_attribute(self, owner: Value, name: str) -> Value | None:
+        if isinstance(owner, TypeOf) and name in ("primitive_bitwidth", "itemsize"):
+            found = [descriptor.base for _, descriptor in self._made(owner.value, ())]
+            pointers = leaves(found[0] if found else owner.value if owner.pointee else None)
+            base = find_base(pointers[0].poly, self.arithmetic) if pointers else None
+            size = None if base is None else element_size(origins(base, self.arithmetic)[0].poly)
+            return None if size is None else Num(size * (1 if name == "itemsize" else 8), const=True)
+        if name in ("shape", "strides", "block_shape") and len(made := self._made(owner, ())) == 1:
+            part: _Scalars = getattr(made[0][1], name.removesuffix("_shape"))
+            return Items(part) if part else None
+        return None
+
+    def make(self, call: Call, parts: list[Value | None], **details: object) -> Num:
+        """From the base, shape, strides and block shape."""
+        machine = call.machine
+        handle = machine.opaque(call.node, (), [], operands=())
+        atom = lone(handle.poly, Atom)
+        assert atom is not None
+        base = call.number(parts[0]) if parts[0] is not None else None
+        shape, strides, block = (scalars(call, part) for part in parts[1:])
+        descriptor = Descriptor(atom, call, machine.point, machine.guards, base, shape, strides, block)
+        self.descriptors.append(dataclasses.replace(descriptor, **details))  # type: ignore[arg-type]
+        return handle
+
+    def access(self, call: Call, operation: str, given: dict[str, Value], exact_tail: bool = False) -> Num:
+        machine, handle = call.machine, given["descriptor"]
+        offsets = scalars(call, given.get("offsets"))
+        if "x_offsets" in given and "y_offset" in given:
+            offsets = call.number(given["x_offsets"]), call.number(given["y_offset"])
+        choices = list(self.behind(handle, machine.guards))
+        shapes = {_result_shape(descriptor, offsets, operation) for _, descriptor in choices}
+        # The address is only there to say which tensor the data came from, and what picked it.
+        bases = [descriptor.base.poly if descriptor.base else descriptor.handle.poly for _, descriptor in choices]
+        operands = (bases[0] if bases else ZERO, *(offset.poly for offset in offsets))
+        shape = shapes.pop() if len(shapes) == 1 else None
+        result = machine.opaque(call.node, shape, [], Flow.LANEWISE, Kind.LOAD, operands=operands)
+        clock = machine.tick()
+        for guards, descriptor in choices:
+            known = tuple(dict.fromkeys(guards + descriptor.guards))
+            access = Access(operation, call.node, machine.point, known, clock, given, {}, result)
+            self.descriptor_accesses.append(DescriptorAccess(access, descriptor, offsets, exact_tail))
+        return result
+
+    def behind(
+        self, value: Value, guards: Guards, seen: frozenset[Atom] = frozenset()
+    ) -> Iterator[tuple[Guards, Descriptor]]:
+        """The descriptors that a value may be, each with what is known when it is."""
+        value = settle(value, guards)
+        if isinstance(value, Choice):
+            for holds, side in ((True, value.then), (False, value.otherwise)):
+                yield from self.behind(side, guards + implied(Guard(value.condition, holds)), seen)
+        elif isinstance(value, Num) and not is_absent(value) and (atom := lone(value.poly, Atom)) and atom not in seen:
+            for more, option in alternatives(atom):
+                more = tuple(inner for guard in more for inner in implied(guard))
+                if not any(guard.negated() in guards for guard in more):
+                    yield from self.behind(Num(option), guards + more, seen | {atom})
+            if not alternatives(atom):
+                yield guards, next((made for made in self.descriptors if made.handle == atom), Descriptor(atom))
+
+    def _made(self, value: Value, guards: Guards) -> list[tuple[Guards, Descriptor]]:
+        return [found for found in self.behind(value, guards) if found[1].call is not None] if self.descriptors else []
+
+    def _is_through_descriptor(self, call: Call) -> bool:
+        """Tensors have `store`, `gather` and atomics as methods too, but take no list, and no scalar gathers."""
+        function = call.node.func
+        if not isinstance(function, ast.Attribute) or call.nodes.get(0) is not function.value:
+            return False
+        if call.name in ("load", "scatter") or "offsets" in call.keywords or self._made(call.positional[0], ()):
+            return True
+        if call.name == "gather":
+            return shape_of(call.positional[0]) == ()
+        return any(isinstance(value, Items) for value in call.positional[1:2])
+
+    def _access(self, call: Call, operation: str) -> Num:
+        given = call.bind(_PARAMETERS[operation])
+        if "desc" in given:
+            given["descriptor"] = given.pop("desc")
+        return self.access(call, operation, given) if "descriptor" in given else call.unknown()
+
+    def _take_note(self, call: Call) -> None:
+        guards, given = call.machine.guards, [*call.positional, *call.keywords.values()]
+        if call.name in ("static_assert", "assume") and given:
+            self.promises += [(guards, guard) for guard in implied(Guard(call.number(given[0]).poly, True))]
+        elif call.name == "multiple_of" and len(given) == 2 and all(shape_of(value) == () for value in given):
+            remainder = Op("%", tuple(call.number(value).poly for value in given))
+            self.promises.append((guards, Guard(remainder.poly, False)))
+        elif call.name == "to" and len(given) >= 2 and "int" in (dtype := dtype_name(given[1]) or ""):
+            self.integer_casts.append((dtype, Evaluated(call.node, call.machine.point, given[0])))
+
+
+def element_size(tensor: Poly) -> Poly:
+    """In bytes."""
+    return Op("element_size", (tensor,)).poly
+
+
+def scalars(call: Call, value: Value | None) -> _Scalars:
+    return tuple(call.number(item) for item in value.items) if isinstance(value, Items) else ()
+
+
+def _result_shape(descriptor: Descriptor, offsets: _Scalars, operation: str) -> Shape | None:
+    block = tuple(size.poly for size in descriptor.block)
+    if operation != "gather":
+        return block or None
+    rows = offsets[0].shape if offsets else None
+    return (*rows, block[-1]) if rows and block[:1] == (ONE,) else None
+
+
+def _waits_for_stores(assembly: object) -> bool:
+    """`wait_group.read` only waits until shared memory can be used again."""
+    return isinstance(assembly, str) and "cp.async.bulk.wait_group 0" in " ".join(assembly.split())
