@@ -107,6 +107,8 @@ def combine(machine: Machine, node: ast.expr, operation: ast.AST, left: Value, r
     result = distribute(machine, node, [left, right], apply)
     if isinstance(result, Num) and result.shape == () and isinstance(node, ast.BinOp | ast.Compare):
         machine.trace.expressions.append(Evaluated(node, machine.point, result))
+    elif isinstance(operation, ast.Add) and isinstance(left, Num) and isinstance(right, Num):
+        machine.trace.sums.append(Evaluated(node, machine.point, result))
     return result
 
 
@@ -252,7 +254,7 @@ def _call(machine: Machine, node: ast.Call) -> Value:
     if externals and externals[0].startswith("triton."):
         path, _, call.name = externals[0].rpartition(".")
         is_math = call.name not in ("gdc_wait", "gdc_launch_dependents") and (".extra" in path or ".math" in path)
-        return lanewise(call) if is_math else call_language(call)
+        return lanewise(call) if is_math and ".cann" not in path else call_language(call)
     return _unread_function(call, is_readable=bool(functions))
 
 

@@ -329,6 +329,13 @@ def _gather(call: Call) -> Value:
     return call.unknown(shape_of(given["index"]))
 
 
+def _slice(call: Call) -> Value:
+    """Ascend's operations on parts of a tensor."""
+    if call.name == "extract_slice":
+        return call.unknown(call.sizes(call.bind("ful offsets sizes")["sizes"]))
+    return call.unknown(shape_of(call.bind("ful")["ful"]) if call.name == "insert_slice" else ())
+
+
 def _swizzle(call: Call) -> Value:
     pair = [call.machine.opaque(None, (), call.positional, dtype="int32", width=Width.UNKNOWN) for _ in range(2)]
     return Items(tuple(pair))
@@ -353,6 +360,7 @@ _MODELS: dict[str, Callable[[Call], Value]] = {
     **dict.fromkeys(("_experimental_descriptor_load", "_experimental_descriptor_store"), _descriptor),
     **dict.fromkeys(("minimum", "builtin_min"), _binary("min")),
     **dict.fromkeys(("maximum", "builtin_max"), _binary("max")),
+    **dict.fromkeys(("insert_slice", "extract_slice", "get_element"), _slice),
     "advance": _advance,
     "arange": _arange,
     "broadcast_to": _broadcast_to,

@@ -130,6 +130,7 @@ class Trace:
     accesses: list[Access] = field(default_factory=list)
     helpers: list[Frame] = field(default_factory=list)
     expressions: list[Evaluated] = field(default_factory=list)  # index arithmetic, as the user wrote it
+    sums: list[Evaluated] = field(default_factory=list)  # of two tensors, which may join masked loads
     results: list[Evaluated] = field(default_factory=list)  # of helper calls
     type_queries: list[Evaluated] = field(default_factory=list)  # the pointer in `pointer.dtype.element_ty`
     effects: list[tuple[str, Evaluated]] = field(default_factory=list)  # barriers, prints and the like, by name
