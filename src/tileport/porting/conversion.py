@@ -8,6 +8,7 @@ from pathlib import Path
 from tileport.errors import InputError
 from tileport.legality.plan import KernelPlan, Options
 from tileport.porting.attempt import Attempt, attempt_port
+from tileport.porting.provenance import provenance_line
 from tileport.porting.stamp import header, is_untouched, stamped
 from tileport.report.diagnostics import Diagnostic, Refusal
 from tileport.report.notes import NOTES_FILE, with_section
@@ -34,11 +35,12 @@ def convert(source: str, kernels: Sequence[str], out: str | None, options: Optio
     folder = Path(path).parent if os.path.basename(path) in SOURCE_FILES else None
     target = Path(out) if out is not None else folder / PORT_FILE if folder else None
     module = Project().open(path)
-    everything = _kernels_of(module)
+    everything = kernels_of(module)
     folder_name = folder.resolve().name if folder else None
     stays_in_folder = target is not None and target.resolve().parent == Path(path).resolve().parent
     name = folder_name if len(everything) == 1 else None
-    attempts = [attempt_port(kernel, options, name, stays_in_folder) for kernel in _chosen(module, everything, kernels)]
+    chosen = chosen_kernels(module, everything, kernels)
+    attempts = [attempt_port(kernel, options, name, stays_in_folder) for kernel in chosen]
     conversion = Conversion(attempts, [refusal for attempt in attempts for refusal in attempt.refusals])
     if conversion.refusals:
         return conversion
@@ -52,9 +54,10 @@ def convert(source: str, kernels: Sequence[str], out: str | None, options: Optio
     # A kernel folder is named from its parent, so that the files do not depend on where the command ran.
     shown = Path(*Path(os.path.abspath(path)).parts[-3:]).as_posix() if notes else path
     names = [attempt.kernel.name for attempt in attempts]
-    conversion.port = stamped(header(module.source, names, shown, has_notes=notes is not None) + body)
+    provenance = provenance_line([attempt.kernel for attempt in attempts], options)
+    conversion.port = stamped(header(module.source, names, shown, has_notes=notes is not None) + body, provenance)
     if target is not None:
-        _check_replaceable(target, path, force)
+        check_replaceable(target, path, force)
         conversion.files[target] = conversion.port.replace("\n", module.source.newline).encode()
     if notes is not None and folder_name is not None:
         old = read_bytes(str(notes)) if notes.exists() else None
@@ -73,7 +76,7 @@ def _source_file(source: str) -> str:
     raise InputError(f"{source}: a kernel folder holds {' or '.join(SOURCE_FILES)}; name a file to convert any other")
 
 
-def _kernels_of(module: Module) -> list[Function]:
+def kernels_of(module: Module) -> list[Function]:
     module.source.tree  # noqa: B018  (reports a syntax error, even in a file with no kernel)
     kernels = find_kernels(module)
     if not kernels:
@@ -81,7 +84,7 @@ def _kernels_of(module: Module) -> list[Function]:
     return kernels
 
 
-def _chosen(module: Module, kernels: list[Function], wanted: Sequence[str]) -> list[Function]:
+def chosen_kernels(module: Module, kernels: list[Function], wanted: Sequence[str]) -> list[Function]:
     names = [kernel.name for kernel in kernels]
     for name in wanted:
         if name not in names:
@@ -101,7 +104,7 @@ def _plans_by_name(attempts: Sequence[Attempt]) -> list[tuple[str, KernelPlan]]:
     return [(attempt.name, attempt.plan) for attempt in attempts if attempt.plan is not None]
 
 
-def _check_replaceable(target: Path, source: str, force: bool) -> None:
+def check_replaceable(target: Path, source: str, force: bool) -> None:
     if not target.exists():
         return
     if target.samefile(source):
