@@ -131,4 +131,5 @@ def _embedding_kernel_td(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T: tl
     out_desc.store([tl.program_id(0) * BLOCK_T, tl.program_id(1) * BLOCK_D], rows)
 
 
-# tileport: format=1 sha256=86c8299d97d19228f726c9cc0cd591c5
+# tileport: source=bafcc9225a02a026
+# tileport: format=1 sha256=49489b43a2aa25ea99248a3d6911dafb

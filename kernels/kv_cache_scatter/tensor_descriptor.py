@@ -164,4 +164,5 @@ def _kv_cache_scatter_kernel_td(
     )
 
 
-# tileport: format=1 sha256=cab8e328e85c2dec622eae81d0754fd1
+# tileport: source=b4164f9b0e9d0695
+# tileport: format=1 sha256=69fbc9a398eb1e9ee2ac2e3af93d4bb9

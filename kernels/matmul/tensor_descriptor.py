@@ -178,4 +178,5 @@ def _matmul_kernel_td(
     _store_exact(c_desc, [pid_m * BLOCK_M, pid_n * BLOCK_N], acc, N)
 
 
-# tileport: format=1 sha256=b053118eafcdddccb3edd68bfc82c46f
+# tileport: source=2c16853f3af9c5ea
+# tileport: format=1 sha256=6206fdbc0e7313f2595f27a92664575e

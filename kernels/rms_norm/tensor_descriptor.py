@@ -137,4 +137,5 @@ def _rms_norm_kernel_td(x_ptr, weight_ptr, out_ptr, x_stride, out_stride, n_cols
     _store_exact(out_desc, [row, 0], (x * rstd * weight).reshape(1, BLOCK), n_cols)
 
 
-# tileport: format=1 sha256=349d03b385a7fde3caa7195e934bab5e
+# tileport: source=dbaf86be12824fb7
+# tileport: format=1 sha256=efececdea79c0208d5df528ddb99e73a

@@ -139,4 +139,5 @@ def _silu_and_mul_kernel_td(x_ptr, out_ptr, x_stride, out_stride, d, BLOCK: tl.c
     )
 
 
-# tileport: format=1 sha256=5a1b23d65c88c4d4e83eaf269e64388f
+# tileport: source=993c90ffbd5fb767
+# tileport: format=1 sha256=9cb75ac6f10648a9e9709e58b42e7b97

@@ -130,4 +130,5 @@ def _softmax_kernel_td(x_ptr, out_ptr, x_stride, out_stride, n_rows, n_cols, BLO
         _store_exact(out_desc, [row, 0], (weights / tl.sum(weights, axis=0)).reshape(1, BLOCK), n_cols)
 
 
-# tileport: format=1 sha256=86a164e2571c6adea362e8fdb5d562b4
+# tileport: source=d78588c2ba1e80a2
+# tileport: format=1 sha256=ef00024ce5bc584852eeb1b2b142addc

@@ -57,7 +57,6 @@ class Descriptor:
     block: _Scalars = ()
     padding: object = "zero"
     aligns_last_axis: bool = False  # made by code that is known to widen and shift that axis itself
-    rounds_up: bool = False  # its last extent reaches past the row, so that a store can write back what lies there
 
     def locate(self, part: int | None = None, entry: int | None = None) -> Location:
         """The call, one of its four arguments, or one entry of that."""

@@ -26,7 +26,7 @@ def order_accesses(plan: KernelPlan) -> None:
         earlier = (
             write for tensor in origins(later.tile.base, plan.trace.arithmetic) for write in tensors.get(tensor, [])
         )
-        later.waits_for_stores = any(_is_hazard(write, later.tile, waits) for write in earlier)
+        later.waits_for_stores = any(is_hazard(write, later.tile, waits) for write in earlier)
         waits += [later.access.point] * later.waits_for_stores
 
 
@@ -34,7 +34,7 @@ def _can_precede(first: Point, second: Point) -> bool:
     return first.clock < second.clock or bool(set(first.loops()) & set(second.loops()))
 
 
-def _is_hazard(write: Tile, later: Tile, waits: list[Point]) -> bool:
+def is_hazard(write: Tile, later: Tile, waits: list[Point]) -> bool:
     """Whether `later` may touch what `write` wrote, with no wait between the two."""
     first, second = write.access, later.access
     if first.operation == second.operation != "store":

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from tileport.legality.architectures import ARCHITECTURES
 from tileport.legality.ascend_chips import CHIPS
+from tileport.lint.contract.conversion import lint_contract
+from tileport.lint.hazards import lint_hazards
 from tileport.lint.removed import lint_removed_apis
 from tileport.lint.subject import Lint
 
@@ -16,6 +18,6 @@ class Target:
 
 
 TARGETS = {
-    "cuda": Target(ARCHITECTURES, (lint_removed_apis,)),
+    "cuda": Target(ARCHITECTURES, (lint_removed_apis, lint_contract, lint_hazards)),
     "ascend": Target(CHIPS, ()),
 }

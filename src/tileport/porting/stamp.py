@@ -32,8 +32,8 @@ def header(source: SourceFile, kernels: Sequence[str], shown_path: str, has_note
     return "\n\n".join(["\n".join(lines), *notices]) + "\n\n"
 
 
-def stamped(text: str) -> str:
-    text += "\n"
+def stamped(text: str, provenance: str) -> str:
+    text += f"\n\n{provenance}"
     return f"{text}\n# tileport: format={FORMAT_VERSION} sha256={_digest(text)}\n"
 
 

@@ -27,16 +27,23 @@ def with_section(path: str, old: bytes | None, name: str, body: str) -> bytes:
         old = f"# {one_line(name)} conversion notes".encode() + newline
     section = f"## {SECTION_TITLE}\n\n{body}\n".encode().replace(b"\n", newline)
     lines = old.splitlines(keepends=True)
-    headings = list(_headings(path, lines))
-    for position, (line, title) in enumerate(headings):
-        if b" ".join(title.lower().split()) == SECTION_TITLE.lower().encode():
-            following = headings[position + 1][0] if position + 1 < len(headings) else len(lines)
-            mark = codecs.BOM_UTF8 if lines[line].startswith(codecs.BOM_UTF8) else b""
-            gap = newline if following < len(lines) else b""
-            return b"".join([*lines[:line], mark, section, gap, *lines[following:]])
+    if (ours := find_section(path, old)) is not None:
+        mark = codecs.BOM_UTF8 if lines[ours.start].startswith(codecs.BOM_UTF8) else b""
+        gap = newline if ours.stop < len(lines) else b""
+        return b"".join([*lines[: ours.start], mark, section, gap, *lines[ours.stop :]])
     while not old.endswith(newline * 2):
         old += newline
     return old + section
+
+
+def find_section(path: str, data: bytes) -> range | None:
+    """The lines of our section, its heading included, counted from 0."""
+    lines = data.splitlines(keepends=True)
+    headings = [*_headings(path, lines), (len(lines), b"")]
+    for position, (line, title) in enumerate(headings):
+        if b" ".join(title.lower().split()) == SECTION_TITLE.lower().encode():
+            return range(line, headings[position + 1][0])
+    return None
 
 
 def _headings(path: str, lines: list[bytes]) -> Iterator[tuple[int, bytes]]:

@@ -76,7 +76,7 @@ STALE_PORT = Rule(
     "finding",
     "The original kernel, or a helper of it, has changed since it was ported, so the two may compute different things.",
     "",
-    "Convert again. If the port was edited, carry the change over and delete its `# tileport: source=` line.",
+    "Convert again. If the port was edited, carry the change over and update its `# tileport: source=` line.",
 )
 NOT_STANDALONE = Rule(
     "TP416",
@@ -165,7 +165,7 @@ UNFINISHED_STORE = Rule(
     "memory is read back after a descriptor store",
     "finding",
     "Descriptor stores are asynchronous, and `tl.debug_barrier` does not wait for them. A `tl.load` of that memory "
-    "silently gets the old values. A descriptor load was right on an H100, but Triton does not promise it.",
+    "silently gets the old values. A descriptor load needs a barrier at least.",
     "tmp_desc.store([row, 0], x)\ntl.debug_barrier()\ny = tl.load(tmp_ptr + offsets)",
     "Keep the value in registers, or use pointers for the store too, or split the kernel in two.",
 )
@@ -229,6 +229,15 @@ LARGE_BLOCK = Rule(
     "A descriptor moves its whole block through shared memory, of which an H100 gives a program 227 KiB.",
     "tl.make_tensor_descriptor(x_ptr, [M, N], [N, 1], [256, 256])  # fp32",
     "Use a smaller block, and loop.",
+)
+UNPROMISED_ORDER = Rule(
+    "TP437",
+    "only a barrier orders a descriptor load after a store",
+    "advice",
+    "This was right in every element on an H100, but the generated code does not wait for the write to reach memory, "
+    "and Triton does not promise it.",
+    "tmp_desc.store([row, 0], x)\ntl.debug_barrier()\ny = tmp_desc.load([row, 0])",
+    "Run `cp.async.bulk.wait_group 0` before the barrier, as `tileport convert` does, or keep the value in registers.",
 )
 NOT_CHECKED = Rule(
     "TP490",

@@ -23,7 +23,7 @@ _PRIVATE_NAME = re.compile(r"(?<![\w.])(_[A-Za-z]\w*|tl|triton)\b(?! import| as)
 
 
 @cache
-def _templates() -> dict[str, str]:
+def support_templates() -> dict[str, str]:
     templates = {}
     for file in _FILES:
         for text in Path(__file__).with_name(f"{file}.py.in").read_text(encoding="utf-8").strip().split("\n\n\n"):
@@ -41,7 +41,7 @@ def _templates() -> dict[str, str]:
 
 def support_code(vocabulary: Vocabulary) -> list[str]:
     """The text of each function in use, and of those that they use."""
-    templates = _templates()
+    templates = support_templates()
 
     def rename(match: re.Match[str]) -> str:
         name = match.group()

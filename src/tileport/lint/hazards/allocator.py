@@ -1,0 +1,98 @@
+"""A descriptor that is made in a kernel needs an allocator, in the thread that launches it."""
+
+import ast
+import os
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from tileport.lint.hazards.kernel import Kernel
+from tileport.lint.host.launches import functions_named, launch_hooks, launch_sites
+from tileport.report.diagnostics import Diagnostic
+from tileport.report.rules import lint
+from tileport.source.kernels import calls
+from tileport.source.modules import Function, Module, dotted_parts, global_statements
+
+_MAX_DEPTH = 3
+
+
+def missing_allocator(kernel: Kernel) -> Iterator[Diagnostic]:
+    function, module = kernel.function, kernel.subject.module
+    if not kernel.trace.descriptors and not kernel.trace.element_accesses:
+        return
+    if _sets_allocator(module, function.node.decorator_list) or any(
+        _sets_allocator(hook.module, hook.node.body) for hook, _ in launch_hooks(function)
+    ):
+        return
+    sites = launch_sites(function)
+    if not sites and kernel.claim.is_conversion and not _is_set_in_folder(module):
+        message = f"`{function.name}` makes descriptors, and neither its file nor one beside it sets an allocator"
+        yield Diagnostic(lint.NO_ALLOCATOR, module.source.locate(function.node), message)
+    for site in sites:
+        for entry in _entries_without_allocator(module, site.owner, set()):
+            place = module.source.locate(site.call.func)
+            if entry is not None and entry.name == "backward":
+                message = "this launch runs in `backward`, whose thread sets no allocator"
+                yield Diagnostic(lint.NO_ALLOCATOR, place, message)
+            elif not _is_set_on_import(module, _MAX_DEPTH):
+                message = (
+                    f"`{function.name}` makes descriptors, and nothing on the way to this launch sets an allocator"
+                )
+                yield Diagnostic(lint.NO_ALLOCATOR, place, message)
+
+
+def _entries_without_allocator(
+    module: Module, owner: ast.FunctionDef | None, seen: set[ast.FunctionDef]
+) -> Iterator[ast.FunctionDef | None]:
+    """The module's outermost functions that reach a function with no allocator set on the way."""
+    if owner is None:
+        yield None
+    elif owner not in seen and not _sets_allocator(module, [*owner.decorator_list, *owner.body]):
+        seen.add(owner)
+        functions = (node for node in ast.walk(module.source.tree) if isinstance(node, ast.FunctionDef))
+        callers = [f for f in functions if any(getattr(call.func, "id", "") == owner.name for call in calls(f))]
+        if not callers or owner.name == "backward":
+            yield owner
+        for caller in callers:
+            yield from _entries_without_allocator(module, caller, seen)
+
+
+def _sets_allocator(module: Module, code: Sequence[ast.AST], depth: int = _MAX_DEPTH) -> bool:
+    for root in code:
+        called = [node.func for node in ast.walk(root) if isinstance(node, ast.Call)]
+        for name in [*called, root] if isinstance(root, ast.expr) else called:
+            if (dotted_parts(name) or [""])[-1] == "set_allocator":
+                return True
+            helpers = [helper for helper in functions_named(module, name) if _may_set_allocator(helper)]
+            if depth and any(_sets_allocator(helper.module, helper.node.body, depth - 1) for helper in helpers):
+                return True
+    return False
+
+
+def _may_set_allocator(function: Function) -> bool:
+    return "alloc" in function.module.source.text
+
+
+@lru_cache(maxsize=256)
+def _is_set_on_import(module: Module, depth: int) -> bool:
+    """By the module, its packages or what it imports from its own tree."""
+    statements = list(global_statements(module.source.tree.body))
+    if _sets_allocator(module, [statement for statement in statements if isinstance(statement, ast.Expr | ast.Assign)]):
+        return True
+    wanted: list[tuple[int, list[str]]] = [(level + 1, []) for level in range(len(module.package))]
+    for statement in statements:
+        if isinstance(statement, ast.ImportFrom):
+            parts = statement.module.split(".") if statement.module else []
+            wanted += [(statement.level, parts), *((statement.level, [*parts, a.name]) for a in statement.names)]
+        elif isinstance(statement, ast.Import):
+            wanted += [(0, alias.name.split(".")) for alias in statement.names]
+    found = (module.project.find(module.source.path, level, parts) for level, parts in (wanted if depth else []))
+    return any(other is not None and _is_set_on_import(other, depth - 1) for other in found)
+
+
+def _is_set_in_folder(module: Module) -> bool:
+    """A kernel folder keeps the launch in a file of its own."""
+    names = sorted(os.listdir(os.path.dirname(module.source.path) or "."))
+    others = (module.project.find(module.source.path, 1, [name[:-3]]) for name in names if name.endswith(".py"))
+    own = os.path.basename(module.source.path).removesuffix(".py")
+    users = [other for other in others if other and "set_allocator" in other.source.text and own in other.source.text]
+    return any(_sets_allocator(found, found.source.tree.body) for found in (module, *users))

@@ -1,0 +1,119 @@
+"""A traced descriptor kernel, together with what its module says about its arguments."""
+
+import ast
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+from tileport.algebra.poly import Poly
+from tileport.analysis.atoms import Atom, Defined, Guards, Kind, Op, Param, is_defined, is_op, lone
+from tileport.analysis.descriptors import Descriptor, DescriptorAccess
+from tileport.analysis.roots import find_base, origins
+from tileport.analysis.values import Num
+from tileport.lint.contract.claims import claim_of
+from tileport.lint.host.facts import Facts
+from tileport.lint.host.launches import facts_of_each_launch, facts_of_every_launch, tuned_values
+from tileport.lint.subject import Subject
+from tileport.lint.tracing import LintTrace
+from tileport.report.notes import one_line
+from tileport.source.files import Location
+from tileport.targets.code import Code, call
+from tileport.targets.printing import Printer
+
+_TORCH_NAMES = {"half": "float16", "float": "float32", "double": "float64", "int": "int32", "long": "int64"}
+
+
+class Kernel:
+    def __init__(self, subject: Subject, trace: LintTrace) -> None:
+        self.subject, self.trace, self.function = subject, trace, trace.kernel.function
+        self.claim = claim_of(subject.module)
+
+    @cached_property
+    def always(self) -> Facts:
+        return facts_of_every_launch(self.trace)
+
+    @cached_property
+    def launches(self) -> list[Facts]:
+        return facts_of_each_launch(self.function)
+
+    @cached_property
+    def accesses(self) -> list[DescriptorAccess]:
+        return self.trace.descriptor_accesses
+
+    def is_ensured(self, test: Callable[[Facts], bool], guards: Guards) -> bool:
+        """Before every launch by the kernel itself, or else at each launch in its module."""
+        if test(self.always):
+            return True
+        reaching = [launch for launch in self.launches if not launch.excludes(guards)] or self.launches
+        return bool(reaching) and all(map(test, reaching))
+
+    def values(self, size: Poly, guards: Guards) -> list[int]:
+        """Those that a compile-time size is known to take."""
+        found = [self.always.translate(size).constant]
+        if found == [None]:
+            found = [launch.translate(size).constant for launch in self.launches if not launch.excludes(guards)]
+            if (parameter := lone(size, Param)) is not None:
+                found += [value for _, value in tuned_values(self.function, parameter.name)]
+                default = self.function.defaults.get(parameter.name)
+                found += [default.value] if isinstance(default, ast.Constant) and not found else []  # type: ignore[list-item]
+        return [value for value in dict.fromkeys(found) if isinstance(value, int)]
+
+    def pointer(self, descriptor: Descriptor) -> Atom:
+        base = find_base(descriptor.base.poly, self.trace.arithmetic) if descriptor.base else None
+        return base or descriptor.handle
+
+    def tensors(self, pointer: Atom) -> list[Atom]:
+        return origins(pointer, self.trace.arithmetic)
+
+    def dtype(self, pointer: Atom) -> str | None:
+        """Where a cast, an annotation or every launch shows it."""
+        if is_defined(pointer, Kind.POINTER_CAST):
+            return pointer.definition.dtype
+        if isinstance(pointer, Param) and (match := re.search(r"pointer_type\(\w+\.(\w+)\)", pointer.annotation)):
+            return match.group(1)
+        dtypes = set()
+        for launch in self.launches:
+            tensor = launch.translate(pointer.poly)
+            dtypes.add(launch.dtypes.get(tensor.symbol.operands[0] if is_op(tensor.symbol, "descriptor") else tensor))
+        dtype = dtypes.pop() if len(dtypes) == 1 else None
+        return _TORCH_NAMES.get(dtype or "", dtype)
+
+    def element_size(self, pointer: Atom) -> int | None:
+        bits = re.search(r"\d+", self.dtype(pointer) or "")
+        return max(int(bits.group()) // 8, 1) if bits else None
+
+    def show(self, value: Poly, access: DescriptorAccess) -> str:
+        """In the user's own names, for a message."""
+        return one_line(_Names(access).poly(value).text)
+
+
+def locate_offset(access: DescriptorAccess, axis: int) -> Location:
+    """One offset of an access, where they are written out."""
+    node = access.access.node
+    lists = [item for item in (*node.args, *(k.value for k in node.keywords)) if isinstance(item, ast.List | ast.Tuple)]
+    is_plain = len(lists) == 1 and len(lists[0].elts) == len(access.offsets)
+    return access.access.point.frame.locate(lists[0].elts[axis] if is_plain else node)
+
+
+class _Names(Printer):
+    def __init__(self, access: DescriptorAccess) -> None:
+        points = [*access.access.point.ancestors(), *filter(None, [access.descriptor.point])]
+        self._held = {
+            value.poly: name for point in points[::-1] for name, value in point.names.items() if isinstance(value, Num)
+        }
+
+    def poly(self, poly: Poly) -> Code:
+        return Code(self._held[poly]) if poly in self._held and len(poly.terms) > 1 else super().poly(poly)
+
+    def atom(self, atom: Atom) -> Code:
+        if isinstance(atom, Defined | Op) and atom.poly in self._held:
+            return Code(self._held[atom.poly])
+        if isinstance(atom, Defined) and atom.definition.node is not None:
+            return Code(ast.unparse(atom.definition.node))
+        if (
+            isinstance(atom, Op)
+            and atom.name.isidentifier()
+            and atom.name not in ("select", "item", "not", "and", "or")
+        ):
+            return call(atom.name, *map(self.poly, atom.operands))
+        return super().atom(atom) if atom.on_host or isinstance(atom, Op) else Code("...")

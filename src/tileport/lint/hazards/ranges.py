@@ -1,0 +1,148 @@
+"""Extents must be positive, and strides and the offsets of stores must not be negative."""
+
+from collections.abc import Iterator
+
+from tileport.algebra.poly import ZERO, Poly
+from tileport.analysis.atoms import (
+    Atom,
+    Defined,
+    Guard,
+    Guards,
+    Kind,
+    Op,
+    alternatives,
+    atoms,
+    deep_atoms,
+    is_const,
+    is_defined,
+    is_op,
+    on_host,
+    rewrite,
+)
+from tileport.analysis.descriptors import DescriptorAccess
+from tileport.analysis.signs import Prover
+from tileport.analysis.values import implied
+from tileport.lint.hazards.kernel import Kernel, locate_offset
+from tileport.lint.host.facts import Facts
+from tileport.report.diagnostics import Diagnostic
+from tileport.report.rules import lint
+
+_MAX_SPLITS = 4
+
+
+def out_of_range(kernel: Kernel) -> Iterator[Diagnostic]:
+    for access in kernel.accesses:
+        descriptor, signs, line = access.descriptor, _Signs(kernel, access), access.access.location.line
+        guards = access.access.guards
+        for axis, extent in enumerate(descriptor.shape):
+            is_window = descriptor.aligns_last_axis and axis == len(descriptor.shape) - 1
+            if not is_window and not signs.is_positive(extent.poly, guards):
+                message = f"`{kernel.show(extent.poly, access)}` may be 0 or less at the access on line {line}"
+                yield Diagnostic(lint.EMPTY_EXTENT, descriptor.locate(1, axis), message)
+        for axis, stride in enumerate(descriptor.strides[:-1]):
+            if stride.poly and all(coefficient < 0 for coefficient in stride.poly.terms.values()):
+                message = f"the stride is `{kernel.show(stride.poly, access)}`"
+                yield Diagnostic(lint.NEGATIVE_STRIDE, descriptor.locate(2, axis), message)
+        offsets = access.offsets[:-1] if descriptor.aligns_last_axis else access.offsets
+        for axis, offset in enumerate(offsets if access.writes else ()):
+            if signs.may_be_negative(offset.poly, guards):
+                message = f"nothing shows that the offset `{kernel.show(offset.poly, access)}` is at least 0"
+                yield Diagnostic(lint.NEGATIVE_STORE, locate_offset(access, axis), message)
+
+
+class _Signs:
+    """Arguments and loaded indices are taken not to be negative. Differences of them need a proof."""
+
+    def __init__(self, kernel: Kernel, access: DescriptorAccess) -> None:
+        self.kernel, self.point = kernel, access.access.point
+        self.blocks = [size.poly for size in access.descriptor.block]
+
+    def is_positive(self, extent: Poly, guards: Guards, splits: int = _MAX_SPLITS) -> bool:
+        extent = rewrite(extent, lambda atom: atom.operands[0] if is_op(atom, "round_up") else None)
+        if self._is_proved(extent - 1, guards) or (_is_not_zero(extent, guards) and len(extent.terms) <= 2):
+            return True
+        if all(coefficient > 0 for coefficient in extent.terms.values()) and extent.symbol is None and extent:
+            return splits > 0 and any(
+                all(self.is_positive(atom.poly, guards, splits - 1) for atom in atoms(term))
+                and self._is_proved(extent - term, guards)
+                for term in extent.summands()
+            )
+        atom = extent.symbol
+        if not isinstance(atom, Atom) or not splits:
+            return False
+        if is_op(atom, "min", "cdiv", "next_power_of_2"):
+            return all(self.is_positive(operand, guards, splits - 1) for operand in atom.operands)
+        if options := alternatives(atom):
+            return all(self.is_positive(option, _with(guards, more), splits - 1) for more, option in options)
+        # A plain size of 0 mostly leaves the grid or the loop empty. A generated check says so if it does not.
+        is_size = atom.const or is_op(atom, "num_programs") or not self.kernel.always.is_complete
+        return is_size and (atom.on_host or atom.const or is_op(atom, "num_programs")) and not _subtracts(extent)
+
+    def may_be_negative(self, offset: Poly, guards: Guards, seen: frozenset[Atom] = frozenset()) -> bool:
+        """Only where something is subtracted: most indices are made in ways that no proof follows."""
+        if len(seen) > 12 or self._is_proved(offset, guards):
+            return False
+        taken = Poly.total(term for term in offset.summands() if min(term.terms.values()) < 0)
+        if taken:
+            # Counting programs from the end, as in `blocks - 1 - pid`, is bounded by a grid that is not seen here.
+            from_end = any(is_op(atom, "program_id") for atom in deep_atoms(taken))
+            return not (from_end and (offset - taken).constant is None and not is_const(offset - taken))
+        return any(
+            self.may_be_negative(source, _with(guards, more), seen | {atom})
+            for atom in atoms(offset)
+            if atom not in seen and not self._is_proved(atom.poly, guards)
+            for more, source in _signed_like(atom)
+        )
+
+    def _is_proved(self, value: Poly, guards: Guards) -> bool:
+        known = [Guard(Op("<=", (ZERO, bound)).poly, True) for bound in self.kernel.always.lower_bounds(guards)]
+        if _nonnegative(value, (*guards, *known), self, self.blocks):
+            return True
+
+        def by_the_host(facts: Facts) -> bool:
+            bounds = tuple(Guard(Op("<=", (ZERO, bound)).poly, True) for bound in facts.lower_bounds(guards))
+            return bool(bounds or facts.arguments) and _nonnegative(facts.translate(value), bounds, None, [])
+
+        return on_host(value) and self.kernel.is_ensured(by_the_host, guards)
+
+
+def _nonnegative(value: Poly, guards: Guards, signs: _Signs | None, sizes: list[Poly]) -> bool:
+    mentioned = [atom for part in (value, *(guard.condition for guard in guards)) for atom in deep_atoms(part)]
+    trusted = [atom for atom in mentioned if _is_loaded(atom) or (signs is None and is_op(atom, "item", "rows"))]
+    constants = [atom.poly for atom in mentioned if atom.const and not isinstance(atom, Op) and atom.poly in sizes]
+    return Prover(guards, signs.point if signs else None, [*sizes, *constants]).nonnegative(value, trusted)
+
+
+def _is_loaded(atom: Atom) -> bool:
+    if is_defined(atom, Kind.CAST):
+        return not _subtracts(atom.definition.operands[0])
+    if is_defined(atom, Kind.JOIN):
+        return all(option.symbol is not None and not _subtracts(option) for _, option in alternatives(atom))
+    return isinstance(atom, Defined) and atom.definition.kind is not Kind.ITERATION
+
+
+def _subtracts(value: Poly) -> bool:
+    parts = [value, *(operand for atom in deep_atoms(value) if isinstance(atom, Op) for operand in atom.operands[:1])]
+    return any(coefficient < 0 for part in parts for monomial, coefficient in part.terms.items() if monomial)
+
+
+def _signed_like(atom: Atom) -> list[tuple[Guards, Poly]]:
+    """The values that make an atom negative if one of them is."""
+    if is_op(atom, "//", "%", "cdiv", ">>", "<<") or is_defined(atom, Kind.CAST, Kind.ITERATION):
+        return [((), (atom.operands if isinstance(atom, Op) else atom.definition.operands)[0])]
+    return [((), operand) for operand in atom.operands] if is_op(atom, "min") else alternatives(atom)
+
+
+def _with(guards: Guards, more: Guards) -> Guards:
+    return guards + tuple(inner for guard in more for inner in implied(guard))
+
+
+def _is_not_zero(extent: Poly, guards: Guards) -> bool:
+    """After `if length == 0: return`. A length is not negative."""
+    for guard in guards:
+        atom = guard.condition.symbol
+        if guard.holds and guard.condition == extent:
+            return True
+        if is_op(atom, "!=" if guard.holds else "==") and atom.operands[0] - atom.operands[1] in (extent, -extent):
+            return True
+    return False

@@ -1,0 +1,170 @@
+"""Where a kernel is launched, and what each of those places has made sure of."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from tileport.algebra.poly import ONE, Poly, Symbol
+from tileport.analysis.atoms import Guard, Op, is_op, rewrite
+from tileport.analysis.descriptors import DescriptorTrace
+from tileport.lint.host.facts import Facts, Known
+from tileport.lint.host.scope import Scope, last_size
+from tileport.lint.support import support_name
+from tileport.source.kernels import calls
+from tileport.source.modules import Function, Module, Variable, dotted_parts
+
+
+@dataclass(frozen=True)
+class Site:
+    call: ast.Call
+    owner: ast.FunctionDef | None  # the outermost function around it
+
+
+def launch_sites(kernel: Function) -> list[Site]:
+    """Those in the kernel's own module."""
+    return [site for name, site in _subscripted_calls(kernel.module) if name == kernel.name]
+
+
+def launch_hooks(kernel: Function) -> list[tuple[Function, bool]]:
+    """Host functions that are given the arguments before each launch, and whether `convert` attached each."""
+    module, found = kernel.module, []
+    decorators = [node for node in kernel.node.decorator_list if isinstance(node, ast.Call) and node.args]
+    for decorator in decorators:
+        if any(support_name(attacher) == "_before_launch" for attacher in functions_named(module, decorator.func)):
+            found += [(hook, True) for hook in functions_named(module, decorator.args[0])]
+    for call in calls(module.source.tree) if "add_pre_run_hook" in module.source.text else ():
+        parts = dotted_parts(call.func) or [""]
+        if parts[0] == kernel.name and parts[-1] == "add_pre_run_hook" and call.args:
+            found += [(hook, False) for hook in functions_named(module, call.args[0])]
+    return found
+
+
+def functions_named(module: Module, node: ast.expr) -> list[Function]:
+    return [meaning for meaning in module.resolve_node(node) if isinstance(meaning, Function)]
+
+
+def facts_of_every_launch(trace: DescriptorTrace) -> Facts:
+    """From the kernel's own assertions and from its hooks."""
+    kernel = trace.kernel.function
+    known: list[Known] = list(trace.promises)
+    hooks = launch_hooks(kernel)
+    for hook, _ in hooks:
+        names = {own.arg: given.poly for own, given in zip(hook.parameters, trace.parameters, strict=False)}
+        Scope(hook.module, names, known, depth=1).run(hook.node.body)
+    return Facts(known, is_complete=any(is_generated for _, is_generated in hooks))
+
+
+def facts_of_each_launch(kernel: Function) -> list[Facts]:
+    found = []
+    for site in launch_sites(kernel):
+        scope = Scope(kernel.module, {})
+        scope.run(site.owner.body if site.owner else kernel.module.source.tree.body, until=site.call)
+        nodes = dict(kernel.defaults) if all(keyword.arg for keyword in site.call.keywords) else {}
+        arguments = {name: scope.value(node) for name, node in nodes.items() if not tuned_values(kernel, name)}
+        positional = [value for node in site.call.args for value in _spread(scope, node)]
+        for parameter, value in zip(kernel.parameters, positional, strict=False):
+            if value is None:  # the rest cannot be counted
+                break
+            arguments[parameter.arg] = value
+        arguments |= {keyword.arg: scope.value(keyword.value) for keyword in site.call.keywords if keyword.arg}
+        found.append(_simplified(scope, arguments))
+    return found
+
+
+def tuned_values(kernel: Function, name: str) -> list[tuple[ast.expr, int | None]]:
+    """What the configs in the kernel's decorators give an argument, where they are written out in its module."""
+    found: list[tuple[ast.expr, int | None]] = []
+    for root in _config_sources(kernel):
+        loops = {
+            loop.target.id: loop.iter.elts
+            for loop in ast.walk(root)
+            if isinstance(loop, ast.comprehension | ast.For)
+            and isinstance(loop.target, ast.Name)
+            and isinstance(loop.iter, ast.List | ast.Tuple)
+        }
+        for call in calls(root):
+            if (dotted_parts(call.func) or [""])[-1] != "Config":
+                continue
+            for node in _entries(call, name):
+                for value in loops.get(node.id, [node]) if isinstance(node, ast.Name) else [node]:
+                    found.append((value, Scope(kernel.module, {}).value(value).constant))
+    return found
+
+
+def _config_sources(kernel: Function) -> Iterator[ast.AST]:
+    for decorator in kernel.node.decorator_list:
+        yield decorator
+        for node in (node for node in ast.walk(decorator) if isinstance(node, ast.Name)):
+            for meaning in kernel.module.resolve([node.id]):
+                if isinstance(meaning, Variable) and meaning.module is kernel.module and meaning.value is not None:
+                    yield meaning.value
+                elif isinstance(meaning, Function) and meaning.module is kernel.module:
+                    yield meaning.node
+
+
+def _entries(config: ast.Call, name: str) -> Iterator[ast.expr]:
+    for table in [*config.args[:1], *(keyword.value for keyword in config.keywords if keyword.arg == "kwargs")]:
+        if isinstance(table, ast.Dict):
+            pairs = zip(table.keys, table.values, strict=True)
+            yield from (value for key, value in pairs if isinstance(key, ast.Constant) and key.value == name)
+        elif isinstance(table, ast.Call):
+            yield from (keyword.value for keyword in table.keywords if keyword.arg == name)
+
+
+def _spread(scope: Scope, node: ast.expr) -> list[Poly | None]:
+    if not isinstance(node, ast.Starred):
+        return [scope.value(node)]
+    items = scope.value(node.value).symbol
+    return list(items.operands) if is_op(items, "tuple") else [None]
+
+
+def _simplified(scope: Scope, arguments: dict[str, Poly]) -> Facts:
+    """Say what can be said in terms of last sizes, since those are what people assert."""
+    facts = [guard.condition.symbol for where, guard in scope.known if guard.holds and not where]
+    contiguous = {atom.operands[0] for atom in facts if is_op(atom, "is_contiguous")}
+    equal: dict[Symbol | None, Poly] = {
+        atom.operands[0].symbol: atom.operands[1]
+        for atom in facts
+        if is_op(atom, "==") and is_op(atom.operands[0].symbol, "item") and atom.operands[1].symbol
+    }
+
+    def is_contiguous(tensor: Poly) -> bool:
+        atom = tensor.symbol
+        is_copy = is_op(atom, "like") and is_contiguous(atom.operands[0])
+        return is_copy or tensor in contiguous or is_op(atom, "fresh", "contiguous")
+
+    def plainer(atom: Symbol) -> Poly | None:
+        if is_op(atom, "numel"):
+            return last_size(atom.operands[0]) * Op("rows", atom.operands).poly
+        if is_op(atom, "item") and is_op(strides := atom.operands[0].symbol, "stride"):
+            tensor = strides.operands[0]
+            if is_contiguous(tensor):  # an inner stride is 1, and is never asked to be aligned
+                return ONE if atom.operands[1] == -ONE else last_size(tensor) * Op("rows", atom.operands).poly
+        return None
+
+    def simplify(poly: Poly) -> Poly:
+        return rewrite(rewrite(rewrite(poly, plainer), equal.get), equal.get)
+
+    def simplify_guard(guard: Guard) -> Guard:
+        return Guard(simplify(guard.condition), guard.holds)
+
+    known = [(tuple(map(simplify_guard, where)), simplify_guard(guard)) for where, guard in scope.known]
+    dtypes = {simplify(tensor): dtype for tensor, dtype in scope.dtypes.items()}
+    return Facts(known, {name: simplify(value) for name, value in arguments.items()}, dtypes)
+
+
+@lru_cache(maxsize=4)
+def _subscripted_calls(module: Module) -> list[tuple[str, Site]]:
+    found = []
+    pending: list[tuple[ast.AST, ast.FunctionDef | None]] = [(module.source.tree, None)]
+    while pending:
+        node, owner = pending.pop()
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Subscript):
+            # `wrap_triton(kernel)[grid]` launches it too.
+            named = node.func.value
+            named = named.args[0] if isinstance(named, ast.Call) and named.args else named
+            found += [(named.id, Site(node, owner))] if isinstance(named, ast.Name) else []
+        owner = owner or (node if isinstance(node, ast.FunctionDef) else None)
+        pending += [(child, owner) for child in ast.iter_child_nodes(node)]
+    return found[::-1]

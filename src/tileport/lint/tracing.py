@@ -1,0 +1,142 @@
+"""Tracing a kernel for the lints, with each call of a support function as the access that it performs."""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from tileport.algebra.poly import ONE, Poly
+from tileport.analysis.atoms import Defined, Kind, Op, Shape, lone
+from tileport.analysis.descriptors import WAITS_FOR_STORES, DescriptorTrace, scalars
+from tileport.analysis.language import Call
+from tileport.analysis.statements import trace_kernel
+from tileport.analysis.trace import Access, Evaluated, Frame
+from tileport.analysis.values import Flow, Items, Num, Value, broadcast, integer, leaves, shape_of
+from tileport.lint.support import support_name
+from tileport.source.kernels import calls, jit_functions
+from tileport.source.modules import Function, Module
+
+_ACCESS = re.compile(r"_(load|store|gather|scatter|atomic_[a-z]+)(?:_(\w+))?")
+_METHODS = re.compile(r"load|store|gather|scatter|atomic_\w+")
+
+
+@dataclass(eq=False)
+class LintTrace(DescriptorTrace):
+    # Single elements that support functions reach through windows of their own. Any address is legal for those.
+    element_accesses: list[Access] = field(default_factory=list)
+
+    def model_call(self, call: Call, helper: Function | None = None) -> Value | None:
+        name = support_name(helper) if helper is not None else None
+        if helper is None or name is None:
+            return super().model_call(call, helper)
+        given = call.bind(" ".join(parameter.arg for parameter in helper.parameters))
+        if any(p.arg not in given and p.arg not in helper.defaults for p in helper.parameters):
+            return None
+        if name == "_as_bytes":
+            return given["ptr"]
+        if name == "_round_up":
+            count = call.number(given["count"])
+            return Num(Op("round_up", (count.poly,)).poly, width=count.width)
+        if name == "_finish_stores":
+            self.effects.append((WAITS_FOR_STORES, Evaluated(call.node, call.machine.point, call.unknown(()))))
+            return call.unknown(())
+        if name == "_make_column_descriptor":
+            return self._view(call, given, given["block_shape"], "column")
+        match = _ACCESS.fullmatch(name)
+        return self._support_access(call, match.group(1), match.group(2) or "", given) if match else None
+
+    def _support_access(self, call: Call, operation: str, form: str, given: dict[str, Value]) -> Value | None:
+        if form in ("scalar", "elements"):
+            return self._elements(call, "load" if operation == "gather" else operation, given)
+        value = {"value": stored} if (stored := given.get("value") or given.get("operand")) else {}
+        if "rows" in given:
+            return self._rows(call, operation, form, given, value)
+        offsets = given["offsets"]
+        if "desc" in given:
+            handle = given["desc"]
+        else:
+            block = given.get("block_shape") or Items(tuple(Num(size) for size in shape_of(given["value"]) or ()))
+            handle = self._view(call, given, block, form)
+        if form == "column" and isinstance(offsets, Items):
+            offsets = Items((*offsets.items, integer(0)))
+        result = self.access(call, operation, {"descriptor": handle, "offsets": offsets, **value}, exact_tail=True)
+        if form == "column":
+            return _reshaped(call, result, result.shape and result.shape[:-1])
+        return result
+
+    def _view(self, call: Call, given: dict[str, Value], block: Value, form: str) -> Num:
+        parts = [given["shape"], given["strides"], block]
+        if form == "column":  # one more axis, of one element
+            parts = [Items((*found, integer(1)) if (found := scalars(call, part)) else ()) for part in parts]
+        elif form == "masked" and (strides := scalars(call, parts[1])):  # the function writes the last stride itself
+            parts[1] = Items((*strides[:-1], integer(1)))
+        return self.make(call, [given.get("base") or given["ptr"], *parts], aligns_last_axis=form != "masked")
+
+    def _rows(self, call: Call, operation: str, form: str, given: dict[str, Value], value: dict[str, Value]) -> Num:
+        handle, rows = given.get("desc"), call.number(given["rows"])
+        shape = shape_of(given["value"]) if "value" in given else None
+        if handle is None:
+            block = Items((integer(1), Num(shape[-1])) if shape else ())
+            layout = [Items((integer(2**31 - 1), given["width"])), Items((given["stride"], integer(1))), block]
+            handle = self.make(call, [given["base"], *layout])
+        if form == "exact":
+            arguments = {"descriptor": handle, "x_offsets": rows, "y_offset": given["column"], **value}
+            return self.access(call, operation, arguments, exact_tail=True)
+        # One row at a time, which every chip can do.
+        operation = {"gather": "load", "scatter": "store"}.get(operation, operation)
+        arguments = {"descriptor": handle, "offsets": Items((rows, given["column"]))}
+        result = self.access(call, operation, arguments, exact_tail=form != "rows" or "base" in given)
+        shape = (*rows.shape, result.shape[-1]) if rows.shape and result.shape and result.shape[0] == ONE else None
+        return _reshaped(call, result, shape)
+
+    def _elements(self, call: Call, operation: str, given: dict[str, Value]) -> Num:
+        machine, pointer = call.machine, given.get("ptr") or given["ptrs"]
+        arguments = {"pointer": pointer, **{name: given[name] for name in ("mask", "value") if name in given}}
+        shape = broadcast(*(shape_of(arguments[name]) for name in ("pointer", "mask") if name in arguments))
+        addresses = tuple(leaf.poly for leaf in leaves(pointer)[:1]) or (Poly.of(0),)
+        result = machine.opaque(call.node, shape, [], Flow.LANEWISE, Kind.LOAD, operands=addresses)
+        access = Access(operation, call.node, machine.point, machine.guards, machine.tick(), arguments, {}, result)
+        self.element_accesses.append(access)
+        return result
+
+
+def _reshaped(call: Call, loaded: Num, shape: Shape | None) -> Num:
+    atom = lone(loaded.poly, Defined)
+    assert atom is not None
+    return call.machine.opaque(call.node, shape, [], kind=Kind.LOAD, operands=atom.definition.operands)
+
+
+@lru_cache(maxsize=32)
+def trace_for_lint(kernel: Function) -> LintTrace:
+    """Raises Refusal."""
+    trace = LintTrace(Frame(kernel))
+    trace_kernel(kernel, trace)
+    return trace
+
+
+def entry_points(module: Module) -> list[Function]:
+    """The functions that no other one of the module calls, or that are launched too."""
+    functions = jit_functions(module)
+    called = {getattr(call.func, "id", None) for function in functions for call in calls(function.node)}
+    return [
+        function
+        for function in functions
+        if (function.name not in called or re.search(rf"\b{function.name}\[", module.source.text))
+        and support_name(function) is None
+    ]
+
+
+def uses_descriptors(function: Function, seen: set[Function] | None = None) -> bool:
+    """By its syntax alone, so that other kernels cost no analysis."""
+    seen = set() if seen is None else seen
+    seen.add(function)
+    for call in calls(function.node):
+        meanings = function.module.resolve_node(call.func)
+        if any(getattr(meaning, "name", "").endswith("_tensor_descriptor") for meaning in meanings):
+            return True
+        method = getattr(call.func, "attr", "")
+        if not meanings and _METHODS.fullmatch(method):
+            return True
+        helpers = (meaning for meaning in meanings if isinstance(meaning, Function) and meaning not in seen)
+        if any(uses_descriptors(helper, seen) for helper in helpers):
+            return True
+    return False
