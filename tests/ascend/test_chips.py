@@ -16,6 +16,7 @@ def test_padding():
     assert ascend_chips.tile_bytes((256, 3), 2) == ascend_chips.tile_bytes((256, 1), 4) == 256 * 32
     assert ascend_chips.tile_bytes((3, 256), 2) == 3 * 256 * 2
     assert ascend_chips.transpose_bytes(3, 256, 2) == ascend_chips.transpose_bytes(256, 3, 2) == 256 * 32
+    assert ascend_chips.transpose_bytes(8, 24, 4) >= 8 * 32 * 4  # as the planner pads it
 
 
 @pytest.mark.parametrize("itemsize", [2, 4])

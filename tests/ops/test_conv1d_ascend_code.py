@@ -26,7 +26,7 @@ def plan(case, chip, planner=ascend_plan.plan):
 def largest_tile(call, chip):
     """As for a batch so large that only UB limits the tile."""
     direct, copies = ascend_plan.without_gathers(call)
-    for tiling in ascend_plan.tilings(direct):
+    for tiling in ascend_plan.tilings(direct, chip):
         if ub_bytes(tiling) <= chip.ub_bytes:
             return ascend_plan.launch_in_ub(direct, chip, tiling, copies)
     return ascend_plan.plan(call, chip)
@@ -92,6 +92,7 @@ def test_what_does_not_fit_is_streamed(case):
         (Case(dim=2048), "borrowed"),
         (Case(dim=128), "plain"),  # too few channels for an unpadded transpose
         (Case(dim=128, dtype=torch.float32), "borrowed"),
+        (Case(dim=64, dtype=torch.float32), "plain"),  # the compiler pads this one, and then gets it wrong
         (Case(dim=2048, length=16), "plain"),  # nothing to pad
         (Case(dim=2048, state_layout="sliced"), "plain"),  # not one contiguous run
         (Case(dim=2048, state_layout="channels"), "columns"),
@@ -99,7 +100,25 @@ def test_what_does_not_fit_is_streamed(case):
     ids=str,
 )
 def test_the_axis_is_borrowed_only_where_that_saves_ub(case, layout):
-    assert plan(case, FORTY).arguments["STATE_LAYOUT"] == layout
+    launch = plan(case, FORTY)
+    assert launch.arguments["STATE_LAYOUT"] == layout
+    compile_and_check(case, FORTY, launch)
+
+
+@pytest.mark.parametrize("tokens", [1, 4])
+def test_the_950_family_plans(tokens):
+    chip, case = CHIPS["Ascend950PR_9599"], Case(tokens=tokens, x_layout="columns", repeats="serial")
+    launch, arguments = plan(case, chip, largest_tile), case.arguments()
+    assert not compile_launch(
+        launch.kernel, kernel_arguments(launch, call_of(arguments), arguments), chip
+    ).plan.overflow
+
+
+@pytest.mark.parametrize("repeats", ["unique", "serial"])
+def test_tokens_that_replace_the_whole_state(repeats):
+    """The state's transposes then cancel those of the tokens, which the compiler can get wrong."""
+    case = Case(dim=256, tokens=3, x_layout="columns", repeats=repeats)
+    compile_and_check(case, FORTY, plan(case, FORTY))
 
 
 def test_the_tile_follows_the_size_of_ub():

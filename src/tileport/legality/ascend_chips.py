@@ -8,6 +8,7 @@ from tileport.errors import InputError
 
 MAX_PROGRAMS = 65_535
 UB_ALIGNMENT = 32
+_TRANSPOSE_UNIT = 16  # elements
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,11 @@ class Chip:
     name: str
     vector_cores: int
     ub_bytes: int
+
+    @property
+    def is_950(self) -> bool:
+        """That family has a compiler of its own."""
+        return self.name.startswith(("Ascend950", "Ascend910_95"))
 
 
 CHIPS = {
@@ -56,7 +62,11 @@ def tile_bytes(shape: Sequence[int], itemsize: int) -> int:
 
 def transpose_bytes(rows: int, columns: int, itemsize: int) -> int:
     """The size of a transpose's source, and of its result. Each axis is last in one of them, so both are padded."""
-    return padded(rows, itemsize) * padded(columns, itemsize) * itemsize
+    rows, columns = padded(rows, itemsize), padded(columns, itemsize)
+    if rows % _TRANSPOSE_UNIT and columns % _TRANSPOSE_UNIT:
+        # With 4-byte elements one axis grows further. The compiler chooses which, so count the dearer.
+        return (rows * columns + -rows % _TRANSPOSE_UNIT * max(rows, columns)) * itemsize
+    return rows * columns * itemsize
 
 
 def can_borrow_axis(block: int, itemsize: int) -> bool:
@@ -65,4 +75,5 @@ def can_borrow_axis(block: int, itemsize: int) -> bool:
 
 
 def borrowed_axis_is_unpadded(block: int, itemsize: int) -> bool:
-    return block % lanes(itemsize) ** 2 == 0
+    """For any short axis. Where it is padded the compiler has been seen to transpose the wrong buffer."""
+    return block % (lanes(itemsize) * max(lanes(itemsize), _TRANSPOSE_UNIT)) == 0

@@ -23,12 +23,11 @@ def _join(older, newer):
 
 
 @triton.jit
-def _copy(tile):
-    """The tile, flat, in a buffer of its own. It is copied in halves, because the compiler removes a whole copy."""
-    HALF: tl.constexpr = tile.numel // 2
-    flat = tl.reshape(tile, (2 * HALF,))
-    lower = extension.extract_slice(flat, (0,), (HALF,), (1,))
-    return _join(lower, extension.extract_slice(flat, (HALF,), (HALF,), (1,)))
+def _copy(tile, CUT: tl.constexpr = 16):
+    """The tile, flat, in a buffer of its own. It is copied in two parts, because the compiler removes a whole copy."""
+    flat = tl.reshape(tile, (tile.numel,))
+    head = extension.extract_slice(flat, (0,), (CUT,), (1,))
+    return _join(head, extension.extract_slice(flat, (CUT,), (tile.numel - CUT,), (1,)))
 
 
 @triton.jit
@@ -77,7 +76,8 @@ def _store(base, channel_stride, column_stride, first, dim, tile,
     if LAYOUT == "borrowed":
         LANES: tl.constexpr = 256 // tile.dtype.primitive_bitwidth
         tile = tl.trans(tl.reshape(tile, (COUNT * BLOCK // LANES, LANES)))
-        tile = tl.trans(tl.reshape(_copy(tile), (LANES * COUNT, BLOCK // LANES)))
+        # Not the cut of `_load`: where tokens replace the whole state the two copies meet, and equal ones lose a part.
+        tile = tl.trans(tl.reshape(_copy(tile, 32), (LANES * COUNT, BLOCK // LANES)))
     elif LAYOUT == "plain":
         tile = tl.trans(tl.reshape(tile, (COUNT, BLOCK)))
     tl.store(pointers, tl.reshape(tile, pointers.shape), mask)

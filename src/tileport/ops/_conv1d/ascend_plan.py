@@ -15,7 +15,7 @@ from tileport.ops._conv1d.launch import Launch, integer_arguments
 from tileport.ops._conv1d.streaming_kernel import update_by_streaming
 from tileport.runtime.ascend.extension import provide_extension
 
-# Half of the smallest block is still a whole number of 32-byte units.
+# The smallest is two 32-byte units of 16-bit elements: the kernel copies a tile in two parts.
 BLOCKS = (4096, 2048, 1024, 512, 256, 128, 64, 32)
 _SMALLEST_TO_SPREAD = 256  # below this, more cores would not make up for shorter transfers
 _STREAMING = {"BLOCK": 32, "COLUMNS": 4}
@@ -34,7 +34,7 @@ def plan(call: Call, chip: Chip) -> Launch:
     batch, dim, tokens = call.x.shape
     per_core = min(dim, max(batch * dim // chip.vector_cores, _SMALLEST_TO_SPREAD))
     largest = max(triton.next_power_of_2(per_core), BLOCKS[-1])
-    for tiling in tilings(call):
+    for tiling in tilings(call, chip):
         if tiling.block <= largest and ub_bytes(tiling) <= chip.ub_bytes:
             return launch_in_ub(call, chip, tiling, copies)
     arguments = _common_arguments(call) | {"tokens": tokens, "length": call.state.shape[2], **_STREAMING}
@@ -42,11 +42,11 @@ def plan(call: Call, chip: Chip) -> Launch:
     return Launch(update_by_streaming, programs, arguments, copies=copies)
 
 
-def tilings(call: Call) -> Iterator[Tiling]:
+def tilings(call: Call, chip: Chip) -> Iterator[Tiling]:
     """From the largest block to the smallest, each with the layouts that take least UB."""
+    # A gather spoils the alignment that the borrowed axis rests on. The 950 family's compiler rejects that layout.
+    may_borrow = not _needs_gather(call.state) and not chip.is_950
     for block in BLOCKS:
-        # A gather spoils the alignment that the borrowed axis rests on.
-        may_borrow = not _needs_gather(call.state)
         x, state, weight, out = (_tile(one, block, may_borrow) for one in (call.x, call.state, call.weight, call.out))
         yield Tiling(block, x, state, weight, out, call.positions is not None, call.repeats != "unique")
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -121,4 +122,5 @@ class AscendCompiler:
 
 
 def _last_lines(text: str) -> str:
-    return "\n".join(text.strip().splitlines()[-20:])
+    """The end of a log, without the frames of a crash."""
+    return "\n".join([line for line in text.strip().splitlines() if not re.match(r" *#\d+ 0x", line)][-20:])
