@@ -47,7 +47,7 @@ NOT_A_PLAIN_TILE = Rule(
     "TP310",
     "the access is no plain aligned tile",
     "advice",
-    "A descriptor needs a contiguous last axis that starts on a 16-byte boundary. Emulating one is slower than pointers.",
+    "A descriptor needs a contiguous last axis that starts on a 16-byte boundary. Emulating one is slow.",
     "p_g = tl.make_block_ptr(g + i_h, (T,), (H,), (i_t * BT,), (BT,), (0,))",
     "Nothing: the access uses pointers.",
 )

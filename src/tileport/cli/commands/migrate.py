@@ -1,0 +1,94 @@
+"""`tileport migrate`."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+
+import click
+
+from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print_json, printable
+from tileport.errors import InputError
+from tileport.migration.library import plan_migration, write_batch
+from tileport.migration.report import describe
+from tileport.migration.results import FileResult
+from tileport.migration.texts import patch
+from tileport.source.settings import SettingsFinder
+
+
+@click.command("migrate", epilog="Example: tileport migrate my_library --diff")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option(
+    "--to",
+    "target",
+    type=click.Choice(["pointers", "descriptors"]),
+    default="pointers",
+    show_default=True,
+    help="Masked pointers, which require nothing new; or descriptors where they are legal, and pointers elsewhere.",
+)
+@click.option("--diff", is_flag=True, help="Print a patch, and write nothing.")
+@click.option("--check", is_flag=True, help="Write nothing, and exit 1 if a file would change.")
+@json_option
+def command(paths: tuple[str, ...], target: str, diff: bool, check: bool, as_json: bool) -> None:
+    """Move a library off block pointers, in place, so that it runs on Triton 3.9.
+
+    Exits 1 if something is left to do by hand, and 2 if a file could not be read or written.
+    """
+    settings = SettingsFinder()
+    files = settings.included_files(paths)
+    with _progress(len(files)) as advance:
+        batches = plan_migration(files, target == "descriptors", advance)
+    is_written = not diff and not check
+    for batch in batches if is_written else []:
+        write_batch(batch)
+    by_path = {result.path: result for batch in batches for result in batch}
+    results = [by_path[file] for file in files]
+    for result in results:
+        ignored = settings.for_file(result.path).ignore
+        result.diagnostics = [d for d in result.diagnostics if d.rule.kind != "finding" or d.rule.code not in ignored]
+    errors = list(dict.fromkeys(result.error for result in results if result.error))
+    if len(results) == 1 and errors:
+        raise InputError(errors[0])
+    if as_json:
+        _print_as_json(results, errors, target, is_written, diff)
+    else:
+        for result in results if diff else []:
+            _print_patch(result)
+        for line in describe(results, is_written, lists_files=check):
+            click.echo(printable(line), err=diff)
+    for error in errors:
+        click.echo(f"error: {printable(error)}", err=True)
+    if errors:
+        sys.exit(EXIT_BAD_INPUT)
+    if any(result.diagnostics or (check and result.new is not None) for result in results):
+        sys.exit(EXIT_FINDING)
+
+
+def _print_patch(result: FileResult) -> None:
+    if result.new is not None:
+        text = patch(result.path, result.old, result.new)
+        shown = printable(text.decode(errors="replace").replace("\r\n", "\n")) if sys.stdout.isatty() else text
+        click.echo(shown, nl=False)
+
+
+def _print_as_json(results: list[FileResult], errors: list[str], target: str, is_written: bool, diff: bool) -> None:
+    files = []
+    for result in (result for result in results if result.kernels or result.new is not None):
+        files.append(result.as_json())
+        if diff and result.new is not None:
+            files[-1]["diff"] = patch(result.path, result.old, result.new).decode(errors="replace")
+    diagnostics = [diagnostic.as_json() for result in results for diagnostic in result.diagnostics]
+    print_json({"target": target, "written": is_written, "files": files, "diagnostics": diagnostics, "errors": errors})
+
+
+@contextlib.contextmanager
+def _progress(total: int) -> Iterator[Callable[[], None]]:
+    if total < 2 or not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    # No thread redraws it, since the workers are forked.
+    with Progress(console=Console(stderr=True), transient=True, auto_refresh=False) as progress:
+        task = progress.add_task("Migrating", total=total)
+        yield lambda: progress.update(task, advance=1, refresh=True)

@@ -1,0 +1,1 @@
+"""Moving a library off block pointers, in place."""

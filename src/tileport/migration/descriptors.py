@@ -1,0 +1,158 @@
+"""The first half of `--to descriptors`: the accesses that can, move to descriptors. Block pointers serve the rest."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from tileport.analysis.statements import trace_kernel
+from tileport.analysis.trace import Evaluated, Trace
+from tileport.legality.plan import KernelPlan
+from tileport.migration.choosing import Fallbacks, is_block_pointer, plan_mixture, tensors_of
+from tileport.migration.results import FileResult, KernelResult
+from tileport.migration.texts import Splice, function_splice, spliced
+from tileport.report.diagnostics import Diagnostic, Refusal
+from tileport.report.rules import migration, unsupported
+from tileport.source.files import Location, SourceFile
+from tileport.source.kernels import calls, find_kernels
+from tileport.source.modules import Function, Module
+from tileport.targets.dead_code import remove_dead_code
+from tileport.targets.descriptor.launch_check import describe, launch_check, requirements_of
+from tileport.targets.descriptor.rewriting import apply_plan
+from tileport.targets.descriptor.support import support_code
+from tileport.targets.pointer.rewriting import Rewrite, as_refusal
+from tileport.targets.workspace import Vocabulary, Workspace
+
+
+@dataclass(frozen=True)
+class _Port:
+    plan: KernelPlan
+    text: str  # from its `def`
+
+
+def with_descriptors(module: Module, rewrite: Rewrite, result: FileResult) -> SourceFile:
+    """`rewrite` says which functions could be moved to pointers. The reasons and requirements go into `result`."""
+    source = module.source
+    functions = [function for function in rewrite.texts if function.module is module]
+    if not functions:
+        return source
+    vocabulary, launched = Vocabulary(functions), find_kernels(module)
+    reports = {kernel.location.line: kernel for kernel in result.kernels}
+    splices: list[Splice] = []
+    for function in functions:
+        report, accesses = reports[function.node.lineno], rewrite.accesses[function]
+        support = dict(vocabulary.support)
+        try:
+            _require_plain_kernel(function, launched)
+            port = _port(function, vocabulary, report, accesses)
+        except Exception as error:  # pointers are always right
+            refusal, port = as_refusal(error), None
+            report.fallbacks = [Diagnostic(refusal.rule, place, refusal.message) for place in accesses]
+        if port is None:
+            vocabulary.support = support
+        else:
+            splices += _splices(function, port, vocabulary)
+    if splices:
+        splices.sort()
+        start, end, text = splices[0]
+        splices[0] = start, end, _preamble(module, vocabulary) + text
+    return SourceFile(source.path, spliced(source.text, splices), source.encoding, source.newline)
+
+
+def _require_plain_kernel(function: Function, launched: list[Function]) -> None:
+    if function not in launched or re.search(rf"(?<!def )\b{function.name}\(", function.module.source.text):
+        raise Refusal(migration.IN_A_HELPER, f"`{function.name}` is not only launched, but called")
+    if function.node not in function.module.source.tree.body:
+        raise Refusal(unsupported.NOT_STANDALONE, "its launch check needs a kernel at the top level of its file")
+
+
+def _port(function: Function, vocabulary: Vocabulary, report: KernelResult, accesses: list[Location]) -> _Port | None:
+    trace, port = trace_kernel(function), None
+    fallbacks: Fallbacks = {}
+    support = dict(vocabulary.support)
+    while port is None and (plan := plan_mixture(trace, fallbacks)).accesses:
+        try:
+            port = _Port(plan, _rewritten(plan, vocabulary))
+        except Refusal as refusal:  # try again without the access at fault
+            blamed = [variant.access for variant in plan.accesses if variant.access.location == refusal.location]
+            if not blamed:
+                raise
+            fallbacks[blamed[0]] = Diagnostic(refusal.rule, blamed[0].location, refusal.message)
+            vocabulary.support = dict(support)
+    moved = {variant.access.location for variant in port.plan.accesses} if port else set()
+    reasons = {diagnostic.location: diagnostic for diagnostic in fallbacks.values()}
+    unseen = "the analysis does not reach it, or does not know its tile"
+    report.fallbacks = [
+        reasons.get(place) or Diagnostic(unsupported.UNKNOWN_ADDRESS, place, unseen)
+        for place in accesses
+        if place not in moved
+    ]
+    report.descriptor_accesses = len(moved)
+    report.requires = list(dict.fromkeys(map(describe, requirements_of(port.plan)))) if port else []
+    return port
+
+
+def _rewritten(plan: KernelPlan, vocabulary: Vocabulary) -> str:
+    trace, function = plan.trace, plan.trace.kernel.function
+    queries = trace.type_queries
+    workspace = Workspace(trace, vocabulary)
+    trace.unreachable, trace.type_queries = [], _queries_of_moved_pointers(trace, plan)
+    try:
+        apply_plan(workspace, plan)
+    finally:
+        trace.type_queries = queries
+    if set(workspace.frames) != {trace.kernel}:
+        raise Refusal(migration.IN_A_HELPER, "its descriptor needs a value from inside a helper")
+    text = workspace.edits(trace.kernel).editor.render(function.node)
+    # Whatever is not Triton's own may have an effect.
+    effectful = {
+        getattr(call.func, "attr", getattr(call.func, "id", ""))
+        for call in calls(function.node)
+        if any(isinstance(meaning, Function) for meaning in function.module.resolve_node(call.func))
+    }
+    return remove_dead_code(text, function.node, effectful).text
+
+
+def _queries_of_moved_pointers(trace: Trace, plan: KernelPlan) -> list[Evaluated]:
+    moved = [tensors_of(trace, variant.access.arguments["pointer"]) for variant in plan.accesses]
+    return [
+        query
+        for query in trace.type_queries
+        if query.point.frame is trace.kernel
+        and is_block_pointer(query.value)
+        and tensors_of(trace, query.value) in moved
+    ]
+
+
+def _splices(function: Function, port: _Port, vocabulary: Vocabulary) -> list[Splice]:
+    source, node = function.module.source, function.node
+    assert function.jit_decorator is not None
+    check = vocabulary.fresh_global(f"_check_{function.name.lstrip('_').removesuffix('_kernel')}_launch")
+    decorator = f"@{vocabulary.use('_before_launch')}({check})\n"
+    top, jit = _start_of_definition(source, node), _line_of_decorator(source, function.jit_decorator)
+    above = f"{launch_check(port.plan, check, vocabulary)}\n\n\n"
+    top, jit = source.line_starts[top - 1], source.line_starts[jit - 1]
+    inserted = [(top, top, above + decorator)] if top == jit else [(top, top, above), (jit, jit, decorator)]
+    return [*inserted, function_splice(function, port.text)]
+
+
+def _line_of_decorator(source: SourceFile, decorator: ast.expr) -> int:
+    return next(line for line in range(decorator.lineno, 0, -1) if source.lines[line - 1].startswith("@"))
+
+
+def _start_of_definition(source: SourceFile, node: ast.FunctionDef) -> int:
+    """With its decorators and the comments that lead up to it."""
+    line, position = _line_of_decorator(source, node.decorator_list[0]), source.tree.body.index(node)
+    floor = source.tree.body[position - 1].end_lineno or 0 if position else line
+    while line - 1 > floor and source.lines[line - 2].startswith("#"):
+        line -= 1
+    return line
+
+
+def _preamble(module: Module, vocabulary: Vocabulary) -> str:
+    aliases = ((vocabulary.triton, "triton"), (vocabulary.tl, "triton.language"))
+    imports = [
+        f"import {package}" + f" as {alias}" * (alias != package)
+        for alias, package in aliases
+        if alias not in module.bindings
+    ]
+    return "".join(f"{part}\n\n\n" for part in ["\n".join(imports), *support_code(vocabulary)] if part)

@@ -1,0 +1,109 @@
+"""Migrating some files together. Nothing is written here."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from tileport.errors import InputError
+from tileport.migration.autotune import KeyEdits, mend_keys
+from tileport.migration.leftovers import find_leftovers
+from tileport.migration.results import FileResult, KernelResult
+from tileport.migration.texts import encoded_like, function_splice, spliced
+from tileport.source.files import SourceFile, decode, read_bytes
+from tileport.source.kernels import jit_functions
+from tileport.source.modules import Function, Module, Project, child_blocks
+from tileport.targets.pointer.rewriting import Rewrite, rewrite_functions
+
+_BLOCK_POINTER_API = re.compile(r"make_block_ptr|boundary_check|padding_option|\badvance\b")
+
+
+def migrate_together(paths: Sequence[str], to_descriptors: bool, project: Project) -> list[FileResult]:
+    """Block pointers are followed between these files. Raises InputError if one cannot be read."""
+    contents = [read_bytes(path) for path in paths]
+    modules = [Module(decode(path, data), project) for path, data in zip(paths, contents, strict=True)]
+    functions = {module: _device_functions(module, is_alone=len(modules) == 1) for module in modules}
+    rewrite = rewrite_functions([function for own in functions.values() for function in own])
+    results = [_result(module, own, rewrite) for module, own in functions.items()]
+    texts = [
+        _text(module, own, rewrite, result) for (module, own), result in zip(functions.items(), results, strict=True)
+    ]
+    if to_descriptors and rewrite.texts:
+        from tileport.migration.descriptors import with_descriptors  # the analysis is slow to import
+
+        staged = [with_descriptors(module, rewrite, result) for module, result in zip(modules, results, strict=True)]
+        texts = _finish_with_pointers(staged, rewrite, project)
+    for module, data, text, result in zip(modules, contents, texts, results, strict=True):
+        if text != module.source.text:
+            _check_syntax(module.source, text)
+            result.old, result.new = data, encoded_like(module.source, data, text)
+    return results
+
+
+def _finish_with_pointers(sources: list[SourceFile], first: Rewrite, project: Project) -> list[str]:
+    """The block pointers that no descriptor has replaced."""
+    modules = [Module(source, project) for source in sources]
+    functions = {module: _device_functions(module, is_alone=len(modules) == 1) for module in modules}
+    rewrite = rewrite_functions([function for own in functions.values() for function in own])
+    if len(rewrite.refusals) != len(first.refusals):
+        raise InputError(
+            f"{sources[0].path}: internal error: descriptors and pointers do not combine; please report it"
+        )
+    return [_text(module, own, rewrite, FileResult(module.source.path)) for module, own in functions.items()]
+
+
+def _device_functions(module: Module, is_alone: bool) -> list[Function]:
+    """Any function that makes a block pointer is device code, whatever decorates it."""
+    tree, text = module.source.tree, module.source.text
+    if is_alone and not _BLOCK_POINTER_API.search(text):
+        return []
+    jitted = {function.node for function in jit_functions(module)}
+    found = []
+    pending: list[ast.stmt] = list(reversed(tree.body))
+    while pending:
+        statement = pending.pop()
+        inner = [child for block in child_blocks(statement) for child in block]
+        if isinstance(statement, ast.FunctionDef) and (statement in jitted or _makes_pointers(module, statement)):
+            found.append(Function(module, statement))
+        else:
+            pending += reversed(inner)
+    return found
+
+
+def _makes_pointers(module: Module, function: ast.FunctionDef) -> bool:
+    if "make_block_ptr" not in module.source.segment(function):
+        return False
+    nodes = [node for statement in function.body for node in ast.walk(statement)]
+    has_inner_function = any(isinstance(node, ast.FunctionDef) for node in nodes)
+    names = (module.external_name(node.func) or "" for node in nodes if isinstance(node, ast.Call))
+    return not has_inner_function and any(name.endswith(".make_block_ptr") for name in names)
+
+
+def _result(module: Module, functions: list[Function], rewrite: Rewrite) -> FileResult:
+    result = FileResult(module.source.path, shared=rewrite.shared - {""})
+    for function in functions:
+        if function in rewrite.texts or function in rewrite.refusals:
+            location, makes = module.source.locate(function.node), rewrite.makes.get(function, 0)
+            result.kernels.append(KernelResult(function.name, location, makes, function in rewrite.refusals))
+            result.diagnostics += rewrite.refusals.get(function, [])
+    if _BLOCK_POINTER_API.search(module.source.text):
+        result.diagnostics += find_leftovers(module, {function.node for function in functions})
+    return result
+
+
+def _text(module: Module, functions: list[Function], rewrite: Rewrite, result: FileResult) -> str:
+    keys = KeyEdits()
+    for function in jit_functions(module) if "tune" in module.source.text else []:
+        if function not in rewrite.refusals:
+            mend_keys(function, keys)
+    result.removed_keys, result.diagnostics = keys.removed, result.diagnostics + keys.diagnostics
+    bodies = [function_splice(function, rewrite.texts[function]) for function in functions if function in rewrite.texts]
+    return spliced(module.source.text, [*keys.splices, *bodies])
+
+
+def _check_syntax(source: SourceFile, text: str) -> None:
+    try:
+        SourceFile(source.path, text).tree  # noqa: B018
+    except InputError as error:
+        raise InputError(
+            f"{source.path}: internal error, please report it: the rewrite does not parse: {error}"
+        ) from error

@@ -1,0 +1,1 @@
+"""Rewriting block pointers as tiles of plain pointers with masks, in place."""

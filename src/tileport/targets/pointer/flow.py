@@ -1,0 +1,217 @@
+"""Which assignment each name refers to before each statement of a function.
+
+The abstract interpreter follows one kernel and skips the branches that it can rule out. A rewrite in place must cover
+every branch, and helpers for all their callers, so it reads this plainer form.
+"""
+
+import ast
+import enum
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from tileport.source.modules import Function, bound_names, child_blocks, global_statements
+
+_EXPRESSION_PARTS = (ast.expr, ast.keyword, ast.comprehension, ast.withitem)
+
+
+class Origin(enum.Enum):
+    PARAMETER = enum.auto()
+    ASSIGNED = enum.auto()  # `value`, or its item at `position`
+    COUNTER = enum.auto()  # of a loop over `value`
+    MERGED = enum.auto()  # one of `sources`; None stands for a path that does not set the name
+    RETURNED = enum.auto()  # a helper's result, or its item at `position`
+    OTHER = enum.auto()
+
+
+@dataclass(eq=False, slots=True)
+class Version:
+    name: str
+    origin: Origin
+    flow: "Flow"
+    site: "Site | None" = None
+    value: ast.expr | None = None
+    position: int | None = None
+    sources: list["Version | None"] = field(default_factory=list)
+    in_loop: bool = False
+
+    def definitions(self) -> list["Version"]:
+        """The assignments and parameters behind any merges."""
+        found, seen, pending = [], {self}, [self]
+        while pending:
+            version = pending.pop()
+            if version.origin is not Origin.MERGED:
+                found.append(version)
+            for source in version.sources:
+                if source is not None and source not in seen:
+                    seen.add(source)
+                    pending.append(source)
+        return found
+
+
+Names = dict[str, Version]
+
+
+@dataclass(eq=False, slots=True)
+class Scope:
+    parent: "Site | None"
+    is_loop: bool = False
+    always_compiled: bool = True  # whenever its parent is; not so a branch or an unrolled loop
+    sites: list["Site"] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Site:
+    """One statement."""
+
+    flow: "Flow"
+    statement: ast.stmt
+    path: tuple["Site", ...]  # the statements around it, outermost first, then itself
+    scope: Scope
+    before: Names
+    names: Names  # as its own expressions see them; the test of a `while` sees the loop's
+    start: int  # in the order of the text
+    end: int = 0
+    scopes: list[Scope] = field(default_factory=list)
+    assigned: dict[str, Version] = field(default_factory=dict)
+    calls: list[ast.Call] = field(default_factory=list)  # in its own expressions, apart from any blocks
+    reads: list[ast.Name] = field(default_factory=list)
+    parents: dict[ast.AST, ast.AST] = field(default_factory=dict)
+
+    @property
+    def loops(self) -> list["Site"]:
+        around = [site.scope.parent for site in self.path if site.scope.is_loop and site.scope.parent]
+        return [*around, self] if isinstance(self.statement, ast.While) else around
+
+    def dominates(self, other: "Site") -> bool:
+        """Whether every path to the other statement comes through the start of this one."""
+        depth = len(self.path) - 1
+        return len(other.path) > depth and other.path[depth].scope is self.scope and self.start <= other.start
+
+
+class Flow:
+    def __init__(self, function: Function) -> None:
+        self.function, self.module = function, function.module
+        self.sites: list[Site] = []
+        self.versions: list[Version] = []
+        self.parameters = {p.arg: self._version(p.arg, Origin.PARAMETER) for p in function.parameters}
+        self.body = Scope(None)
+        self._run(function.node.body, self.body, dict(self.parameters))
+
+    def _version(self, name: str, origin: Origin, site: Site | None = None, value: ast.expr | None = None) -> Version:
+        in_loop = site is not None and any(outer.scope.is_loop for outer in site.path)
+        self.versions.append(Version(name, origin, self, site, value, in_loop=in_loop))
+        return self.versions[-1]
+
+    def _run(self, statements: list[ast.stmt], scope: Scope, names: Names) -> Names:
+        for statement in statements:
+            site = Site(self, statement, (), scope, names, names, len(self.sites))
+            site.path = (*scope.parent.path, site) if scope.parent else (site,)
+            self.sites.append(site)
+            scope.sites.append(site)
+            _index_expressions(site)
+            if isinstance(statement, ast.If):
+                names = self._branch(site, statement)
+            elif isinstance(statement, ast.With):
+                names = self._enter(site, statement.body, self._bind(site), always_compiled=True)
+            elif isinstance(statement, ast.FunctionDef | ast.ClassDef) or not hasattr(statement, "body"):
+                names = self._bind(site)
+            else:
+                names = self._loop(site)
+            site.end = len(self.sites) - 1
+        return names
+
+    def _enter(self, site: Site, statements: list[ast.stmt], names: Names, **traits: bool) -> Names:
+        site.scopes.append(Scope(site, traits.get("is_loop", False), traits["always_compiled"]))
+        return self._run(statements, site.scopes[-1], names)
+
+    def _bind(self, site: Site) -> Names:
+        statement = site.statement
+        site.assigned = {name: self._version(name, Origin.OTHER, site) for name in bound_names(statement)}
+        for name, value, position in _assignments(statement):
+            version = site.assigned[name]
+            version.origin, version.value, version.position = Origin.ASSIGNED, value, position
+        return {**site.names, **site.assigned} if site.assigned else site.names
+
+    def _branch(self, site: Site, statement: ast.If) -> Names:
+        first, second = (
+            self._enter(site, arm, site.names, always_compiled=False) for arm in (statement.body, statement.orelse)
+        )
+        merged = {**first, **second}
+        for name in [name for name in merged if first.get(name) is not second.get(name)]:
+            merged[name] = self._version(name, Origin.MERGED, site)
+            merged[name].sources = [first.get(name), second.get(name)]
+        return merged
+
+    def _loop(self, site: Site) -> Names:
+        """Also any other compound statement, whose blocks may then run in any order."""
+        statement, before = site.statement, site.before
+        is_unrolled = not isinstance(statement, ast.While) and not _is_over_range(statement)
+        blocks = child_blocks(statement)
+        changed = dict.fromkeys(name for inner in global_statements([statement]) for name in bound_names(inner))
+        # What a run-time loop defines does not outlive a pass.
+        carried = {name: self._version(name, Origin.MERGED, site) for name in changed if is_unrolled or name in before}
+        for name, version in carried.items():
+            version.sources, version.in_loop = [before.get(name)], True
+        head = {**before, **carried}
+        if isinstance(statement, ast.While):
+            site.names = head
+        counters = {}
+        if isinstance(statement, ast.For):
+            origin = Origin.COUNTER if isinstance(statement.target, ast.Name) else Origin.OTHER
+            counters = {name: self._version(name, origin, site, statement.iter) for name in bound_names(statement)}
+            for counter in counters.values():
+                counter.in_loop = True
+        after = dict(before)
+        for name, version in carried.items():
+            after[name] = self._version(name, Origin.MERGED, site)
+            after[name].sources = [version]
+        for block in blocks:
+            end = self._enter(site, block, {**head, **counters}, is_loop=True, always_compiled=not is_unrolled)
+            for name, version in carried.items():
+                version.sources.append(end.get(name))
+        return after
+
+
+def _index_expressions(site: Site) -> None:
+    pending: list[ast.AST] = [site.statement]
+    for parent in pending:
+        for name in parent._fields:
+            value = getattr(parent, name, None)
+            for node in value if type(value) is list else (value,):
+                if isinstance(node, _EXPRESSION_PARTS):
+                    site.parents[node] = parent
+                    if type(node) is not ast.Name:
+                        pending.append(node)
+                    elif type(node.ctx) is ast.Load or type(parent) is ast.AugAssign:
+                        site.reads.append(node)
+    site.calls = [node for node in pending if type(node) is ast.Call]
+
+
+def _is_over_range(statement: ast.stmt) -> bool:
+    call = statement.iter if isinstance(statement, ast.For) else None
+    return isinstance(call, ast.Call) and getattr(call.func, "attr", getattr(call.func, "id", "")) == "range"
+
+
+def _assignments(statement: ast.stmt) -> Iterator[tuple[str, ast.expr, int | None]]:
+    if isinstance(statement, ast.AugAssign) and isinstance(statement.target, ast.Name):
+        yield statement.target.id, ast.BinOp(statement.target, statement.op, statement.value), None
+    target = sole_target(statement)
+    value = getattr(statement, "value", None)
+    if isinstance(target, ast.Name) and value is not None:
+        yield target.id, value, None
+    elif isinstance(target, ast.Tuple | ast.List) and value is not None and not has_star(target.elts):
+        items = value.elts if isinstance(value, ast.Tuple | ast.List) and not has_star(value.elts) else []
+        for position, element in enumerate(target.elts):
+            if isinstance(element, ast.Name):
+                is_paired = len(items) == len(target.elts)
+                yield (element.id, items[position], None) if is_paired else (element.id, value, position)
+
+
+def sole_target(statement: ast.stmt) -> ast.expr | None:
+    if isinstance(statement, ast.Assign):
+        return statement.targets[0] if len(statement.targets) == 1 else None
+    return statement.target if isinstance(statement, ast.AnnAssign) else None
+
+
+def has_star(items: list[ast.expr]) -> bool:
+    return any(isinstance(item, ast.Starred) for item in items)

@@ -1,0 +1,85 @@
+"""Assignments, arguments and results that hand a block pointer on, with the parts that travel beside it."""
+
+import ast
+
+from tileport.report.rules import migration
+from tileport.targets.pointer.flow import Origin, Site, Version, sole_target
+from tileport.targets.pointer.holders import Move
+from tileport.targets.pointer.layouts import Layout
+from tileport.targets.pointer.syntax import refusal
+from tileport.targets.pointer.values import Values
+from tileport.targets.pointer.writer import Writer
+
+
+def rewrite_move(writer: Writer, values: Values, layout: Layout, move: Move, receiver: Writer) -> None:
+    """`receiver` writes the function that holds the target."""
+    site, target, value = move.site, move.target, move.value
+    is_named = target.origin in (Origin.ASSIGNED, Origin.PARAMETER)
+    names = [receiver.variable(layout, target.name, part) for part in layout.carried] if is_named else []
+    is_result = isinstance(value, ast.Call) and values.is_helper_result(site, value, move.position)
+    if is_result and (not layout.carried or target.origin is Origin.OTHER):
+        return
+    if is_result and target.origin is Origin.ASSIGNED and getattr(site.statement, "value", None) is value:
+        _widen_target(writer, site, target, names)
+        return
+    if not layout.carried and not values.is_rewritten(site, value):
+        return
+    pointers = values.pointers(site, value).text
+    parts = [values.carried(site, value, part).text for part in layout.carried if target.origin is not Origin.OTHER]
+    if isinstance(site.statement, ast.Assign) and site.statement.value is value and _are_independent(site):
+        _assign(writer, move, pointers, dict(zip(names, parts, strict=True)))
+        return
+    if isinstance(site.parents[value], ast.keyword):
+        parts = [f"{name}={part}" for name, part in zip(names, parts, strict=True)]
+    elif target.origin is Origin.ASSIGNED:
+        _widen_target(writer, site, target, names)
+    writer.replace(site, value, ", ".join([pointers, *parts]))
+
+
+def add_parameters(writer: Writer, layout: Layout, parameter: Version) -> None:
+    function = writer.flow.function
+    declared = next(argument for argument in function.parameters if argument.arg == parameter.name)
+    default = function.defaults.get(parameter.name)
+    names = [writer.variable(layout, parameter.name, part) + "=None" * bool(default) for part in layout.carried]
+    start, end = writer.source.span(declared)
+    end = writer.source.span(default)[1] if default else end
+    indent = writer.source.text[writer.source.line_starts[declared.lineno - 1] : start]
+    has_own_line = indent.isspace() and writer.source.text[end:].startswith(",\n")
+    separator = f",\n{indent}" if has_own_line else ", "
+    writer.replace_span(None, start, end, separator.join([writer.source.text[start:end], *names]))
+
+
+def _are_independent(site: Site) -> bool:
+    """Whether the parts can be assigned one by one: none is computed from a load through the pointer itself."""
+    return len(site.calls) < 2 or sum(node.id in site.assigned for node in site.reads) < 2
+
+
+def _assign(writer: Writer, move: Move, pointers: str, parts: dict[str, str]) -> None:
+    site, name = move.site, move.target.name
+    lines = [_assignment(variable, text) for variable, text in parts.items() if variable != text]
+    if pointers == name and lines:
+        writer.keep_comments(site, move.value)
+        writer.replace_statement(site, "\n".join(lines))
+        return
+    writer.replace(site, move.value, pointers)
+    is_read = any(node.id == name for node in site.reads)
+    for line in lines:
+        (writer.insert_above if is_read else writer.insert_below)(site, line)
+
+
+def _assignment(variable: str, text: str) -> str:
+    step = text.removeprefix(f"{variable} + ")
+    if step == text or " if " in step:
+        return f"{variable} = {text}"
+    is_bracketed = step.startswith("(") and step.find(")") == len(step) - 1
+    is_one_step = is_bracketed or " + " not in step  # a sum of steps must not be made in int32
+    return f"{variable} += {step[1:-1] if is_bracketed else step}" if is_one_step else f"{variable} = {text}"
+
+
+def _widen_target(writer: Writer, site: Site, target: Version, names: list[str]) -> None:
+    written = sole_target(site.statement)
+    nodes = [node for node in getattr(written, "elts", [written]) if getattr(node, "id", None) == target.name]
+    if names and (len(nodes) != 1 or isinstance(site.statement, ast.AnnAssign)):
+        raise refusal(migration.ESCAPES, site, site.statement, "this kind of assignment is not followed")
+    if names:
+        writer.replace(site, nodes[0], ", ".join([target.name, *names]))

@@ -1,0 +1,123 @@
+"""The edits to one function. They are held back until its vectors have their names."""
+
+import ast
+import re
+from collections.abc import Callable
+from functools import cached_property, partial
+
+from tileport.report.diagnostics import Refusal
+from tileport.report.rules import migration
+from tileport.source.edits import Editor
+from tileport.source.layout import GENERATED, LINE_WIDTH
+from tileport.source.modules import External
+from tileport.targets.pointer.axes import AxisWriter
+from tileport.targets.pointer.flow import Flow, Site
+from tileport.targets.pointer.layouts import Layout, Part
+from tileport.targets.pointer.naming import Namer
+from tileport.targets.pointer.signs import Signs
+from tileport.targets.pointer.syntax import Make
+from tileport.targets.pointer.vectors import Vectors
+
+PLUS = "\0+"  # between the summands of an address, where its line may be broken
+_WIDEST_LINE = 130
+
+
+class Writer:
+    def __init__(self, flow: Flow, makes: list[Make]) -> None:
+        self._makes = makes
+        self.flow, self.source = flow, flow.module.source
+        self.editor = Editor(self.source, flow.function.node)
+        self.namer = Namer(flow)
+        self.signs = Signs(flow)
+        self._vectors = Vectors(self.namer, self.editor.is_elif)
+        self._variables: dict[tuple[Layout, str, Part], str] = {}
+        self._embedded: list[ast.expr] = []
+        self._edits: list[tuple[Callable[[str], None], str]] = []
+
+    @cached_property
+    def tl(self) -> str:
+        module = self.flow.module
+        for name in sorted(module.bindings, key=lambda name: name != "tl"):
+            is_import = isinstance(module.bindings[name][0], ast.Import | ast.ImportFrom) or name == "tl"
+            is_local = any(version.name == name for version in self.flow.versions) if is_import else True
+            if not is_local and External("triton.language") in module.resolve([name]):
+                return name
+        if module.resolve(["triton"]) == (External("triton"),) and "triton" not in self.flow.parameters:
+            return "triton.language"
+        message = "the new code needs `import triton.language as tl`"
+        raise Refusal(migration.UNREADABLE_ARGUMENT, message, self.source.locate(self.flow.function.node))
+
+    @cached_property
+    def axes(self) -> AxisWriter:
+        return AxisWriter(self.flow, self._makes, self._vectors, self.tl)
+
+    def variable(self, layout: Layout, pointer: str, part: Part) -> str:
+        if (layout, pointer, part) not in self._variables:
+            self._variables[layout, pointer, part] = self.namer.for_part(pointer, part, layout.rank)
+        return self._variables[layout, pointer, part]
+
+    def replace(self, site: Site, node: ast.expr, text: str) -> None:
+        self.keep_comments(site, node)
+        self._edits.append((partial(self._replace, site, *self.source.span(node)), text))
+
+    def keep_comments(self, site: Site, node: ast.expr) -> None:
+        """Those inside a node that is going are moved above its statement."""
+        embedded = [inner for inner in self._embedded if inner is not node and inner in ast.walk(node)]
+        for comment in self.editor.comments_lost(node, embedded[:1]):
+            self.insert_above(site, comment)
+
+    def embed(self, node: ast.expr) -> str:
+        self._embedded.append(node)
+        return self.editor.embed(node)
+
+    def replace_span(self, site: Site | None, start: int, end: int, text: str) -> None:
+        self._edits.append((partial(self._replace, site, start, end), text))
+
+    def replace_statement(self, site: Site, text: str) -> None:
+        self._edits.append((partial(self.editor.replace_statement, site.statement), text))
+
+    def insert_above(self, site: Site, text: str) -> None:
+        if not self.editor.is_elif(site.statement):
+            self._edits.append((partial(self.editor.insert_above, site.statement, order=1), text))
+
+    def insert_below(self, site: Site, text: str) -> None:
+        self._edits.append((partial(self.editor.insert_below, site.statement), text))
+
+    def render(self) -> str:
+        """The function from its `def`."""
+        for statement, line in self._vectors.settle(self.flow.body):
+            self.editor.insert_above(statement, line)
+        for apply, text in self._edits:
+            apply(self._vectors.fill(text))
+        lines = self.editor.render(self.flow.function.node).split("\n")
+        return "\n".join(map(self._fitted, lines))
+
+    def _replace(self, site: Site | None, start: int, end: int, text: str) -> None:
+        statement = site.statement if site else None
+        if statement is not None and statement.lineno == statement.end_lineno and PLUS not in text:
+            length = len(self.source.lines[statement.lineno - 1]) + len(text) - (end - start)
+            text = GENERATED + text if length > self._width else text
+        self.editor.replace_span(start, end, text)
+
+    def _fitted(self, line: str) -> str:
+        """An address that is too long for its line goes in brackets, and if need be one summand to a line."""
+        if PLUS not in line:
+            return line
+        flat = line.replace(PLUS, " + ")
+        match = re.fullmatch(r"(\s*)(\w+ = )([^#]*)", line)
+        if match is None or len(flat) <= self._width or not _is_balanced(match.group(3).split(PLUS)):
+            return flat
+        indent, target, total = match.groups()
+        inner = indent + self.editor.indent_unit
+        joined = total.replace(PLUS, " + ")
+        body = joined if len(inner + joined) <= self._width else total.replace(PLUS, f"\n{inner}+ ")
+        return f"{indent}{target}(\n{inner}{body}\n{indent})"
+
+    @cached_property
+    def _width(self) -> int:
+        """A file with long lines may have some more."""
+        return max(LINE_WIDTH, min(max(map(len, self.source.lines)), _WIDEST_LINE))
+
+
+def _is_balanced(summands: list[str]) -> bool:
+    return all(sum(map(text.count, "([")) == sum(map(text.count, ")]")) for text in summands)
