@@ -1,0 +1,73 @@
+"""`tileport fuse`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.porting.conversion import check_replaceable, chosen_kernels, kernels_of
+from tileport.porting.stamp import stamped
+from tileport.source.modules import Project
+from tileport.source.writing import write_files
+from tileport.targets.ascend.fusion import Fusion, fuse, notes_on
+
+_EXAMPLES = """\b
+Example:
+  tileport fuse causal_conv1d.py --kernel _causal_conv1d_update_kernel --out causal_conv1d_npu.py
+"""
+
+
+@click.command("fuse", epilog=_EXAMPLES)
+@click.argument("source")
+@click.option("--kernel", "names", metavar="NAME", multiple=True, help="Only this kernel. Can be repeated.")
+@click.option("--out", metavar="FILE", required=True, help="Where the rewritten copy of SOURCE goes.")
+@click.option("--force", is_flag=True, help="Replace a file that tileport did not write, or that was edited.")
+@json_option
+def command(source: str, names: tuple[str, ...], out: str, force: bool, as_json: bool) -> None:
+    """Refactor kernels that join state and tokens with a negative offset, for Ascend.
+
+    Two masked loads that are proved to form a concatenation become slices of one buffer. The kernel then loops over
+    its tiles, with one program for each vector core. If anything cannot be proved, nothing is written.
+    """
+    module = Project().open(source)
+    fusion = fuse(module, chosen_kernels(module, kernels_of(module), names), are_named=bool(names))
+    if not fusion.refusals:
+        check_replaceable(Path(out), source, force)
+        origin = f"# Refactored for Ascend by tileport fuse: {', '.join(one.kernel.name for one in fusion.kernels)}."
+        write_files({Path(out): module.source.encode(stamped(fusion.text.rstrip("\n") + "\n", origin))})
+    if as_json:
+        _print_as_json(fusion, out)
+    else:
+        _print_as_text(fusion, out)
+    if fusion.refusals:
+        sys.exit(EXIT_FINDING)
+
+
+def _print_as_json(fusion: Fusion, out: str) -> None:
+    kernels = [
+        {"name": one.kernel.name, "line": one.kernel.node.lineno, "notes": notes_on(one)} for one in fusion.kernels
+    ]
+    print_json(
+        {
+            "fused": not fusion.refusals,
+            "written": [] if fusion.refusals else [out],
+            "kernels": [] if fusion.refusals else kernels,
+            "diagnostics": [refusal.as_json() for refusal in fusion.refusals],
+        }
+    )
+
+
+def _print_as_text(fusion: Fusion, out: str) -> None:
+    if fusion.refusals:
+        for refusal in fusion.refusals:
+            click.echo(printable(refusal.render()) + "\n", err=True)
+        names = ", ".join(one.kernel.name for one in fusion.kernels)
+        hint = f" These do fuse, with --kernel: {names}." if names else ""
+        click.echo(f"Nothing was written.{hint} `tileport rule {fusion.refusals[0].rule.code}` says more.", err=True)
+        return
+    for one in fusion.kernels:
+        click.echo(printable("\n  ".join([f"fused {one.kernel.name}", *notes_on(one)])))
+    for skipped in fusion.skipped:
+        click.echo(printable(f"left as it is, at {skipped.location}: {skipped.message}"))
+    click.echo(printable(f"wrote {out}; `tileport check --target ascend {out}` reports what remains"))

@@ -1,0 +1,1 @@
+"""Proving that two masked loads form a concatenation, and planning the buffer that replaces them."""

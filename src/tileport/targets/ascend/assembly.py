@@ -1,0 +1,196 @@
+"""Writing a planned buffer into its kernel: the statements that fill it, and a slice in place of each window."""
+
+import ast
+import functools
+from collections.abc import Iterable
+
+from tileport.algebra.poly import ONE, ZERO, Poly
+from tileport.analysis.atoms import Atom, Guard, Lane, axes, is_const
+from tileport.analysis.trace import Point
+from tileport.analysis.values import Num
+from tileport.legality.concatenation.buffers import Buffer, Piece, Slice
+from tileport.legality.concatenation.conditions import at_least
+from tileport.legality.concatenation.operands import ElementType
+from tileport.legality.concatenation.strips import Layout
+from tileport.targets.code import Binding, Code, call, conditional, infix, listed
+from tileport.targets.spelling import Speller
+from tileport.targets.workspace import Workspace
+
+
+class _Label(Atom):
+    """A constant that the rewrite has given a name."""
+
+    const = on_host = True
+
+    @staticmethod
+    def identity(*parts: object) -> str:
+        return str(parts[0])
+
+
+class _Speller(Speller):
+    def atom(self, atom: Atom) -> Code:
+        return Code(str(atom)) if isinstance(atom, _Label) else super().atom(atom)
+
+    def _suits(self, value: Num) -> bool:
+        # An index of channels fits in 32 bits, whatever it is then multiplied by.
+        is_index = any(isinstance(term.symbol, Lane) for term in value.poly.summands())
+        return super()._suits(value) or (is_index and len(value.poly.terms) == 2 and not self._needs_const)
+
+    def number(self, poly: Poly) -> Code:
+        """Known at compile time if it can be."""
+        return self.size(poly) if is_const(poly) else self.coordinate(poly)
+
+    def all_of(self, conditions: Iterable[Poly]) -> Code:
+        return functools.reduce(lambda a, b: infix(a, "&", b), (self.test(Guard(c, True)) for c in conditions))
+
+    def element(self, element: ElementType) -> str:
+        if element.pointer is None:
+            return f"{self.tl}.{element.name}"
+        return f"{self.pointer_like(element.pointer)}.dtype.element_ty"
+
+
+def write_buffer(workspace: Workspace, buffer: Buffer) -> None:
+    _Writer(workspace, buffer).write()
+
+
+class _Writer:
+    def __init__(self, workspace: Workspace, buffer: Buffer) -> None:
+        self.workspace, self.buffer, self.frame = workspace, buffer, buffer.point.frame
+        self.use, self.tl = workspace.vocabulary.use, workspace.vocabulary.tl
+        self.name = workspace.fresh(self.frame, "joined" if len(buffer.pieces) > 1 else "shifted")
+        self.labels: dict[Poly, Poly] = {}
+        self.types: dict[ElementType, str] = {}
+
+    def write(self) -> None:
+        buffer, speller = self.buffer, self._speller(self.buffer.point)
+        what = "state, then tokens" if len(buffer.pieces) > 1 else "zeros, then what was loaded"
+        lines = [f"# One flat buffer in UB, column after column: {what}."]
+        lines += [f"{self.tl}.static_assert({speller.size(at_least(poly, ZERO))})" for poly in buffer.asserted]
+        if not buffer.point.loops():  # an unrolled loop cannot define a constexpr again
+            lines += self._name_constant(speller, "SEAM", buffer.pieces[-1].at)
+            lines += self._name_constant(speller, "COLUMNS", buffer.columns)
+            for wanted, piece in zip(("STATE_TYPE", "TOKEN_TYPE"), buffer.pieces, strict=False):
+                if len(buffer.pieces) > 1 and piece.element.pointer is not None and piece.element not in self.types:
+                    name = self.workspace.fresh(self.frame, wanted)
+                    lines.append(f"{name}: {self.tl}.constexpr = {speller.element(piece.element)}")
+                    self.types[piece.element] = name
+        types = [self._type(speller, piece.element) for piece in (buffer.pieces[0], buffer.pieces[-1])]
+        lines.append(f"{self.name} = {call(self.use('_zeroed'), self._elements(speller, buffer.columns), *types)}")
+        lines += [f"{self.name} = {self._insertion(speller, piece)}" for piece in buffer.pieces]
+        self.workspace.insert(buffer.point, "\n".join(lines), buffer.point.clock)
+        for part in buffer.slices:
+            self._replace(part)
+
+    def _speller(self, point: Point) -> _Speller:
+        return _Speller(self.workspace, point)
+
+    def _type(self, speller: _Speller, element: ElementType) -> str:
+        return self.types.get(element) or speller.element(element)
+
+    def _name_constant(self, speller: _Speller, wanted: str, value: Poly) -> list[str]:
+        text = speller.size(self._short(value)).text if is_const(value) else ""
+        if len(text) <= len(wanted) + 8:
+            return []
+        name = self.workspace.fresh(self.frame, wanted)
+        self.labels[value] = _Label(name).poly
+        return [f"{name}: {self.tl}.constexpr = {text}"]
+
+    def _short(self, poly: Poly) -> Poly:
+        """With the named constants in place of what they stand for."""
+        seam = self.buffer.pieces[-1].at
+        if poly not in self.labels and seam in self.labels:
+            for sign in (1, -1):
+                if len((poly - seam * sign).terms) < len(poly.terms) - (len(seam.terms) > 1):
+                    return poly + (self.labels[seam] - seam) * sign
+        return self.labels.get(poly, poly)
+
+    def _elements(self, speller: _Speller, columns: Poly) -> Code:
+        count = speller.size(self._short(columns))
+        return count if self.buffer.block == ONE else infix(count, "*", speller.size(self.buffer.block))
+
+    def _insertion(self, speller: _Speller, piece: Piece) -> Code:
+        strip, operand = piece.strip, piece.strip.operand
+        first = strip.column + piece.first if strip.stride else ZERO
+        pointers = speller.address(strip.origin - strip.column * strip.stride, operand.base, operand.is_wide)
+        if first:
+            start = speller.poly(self._short(first))
+            step = call(f"{self.tl}.cast", start, f"{self.tl}.int64") if operand.is_wide else start
+            pointers = infix(
+                pointers, "+", step if strip.stride == ONE else infix(step, "*", speller.poly(strip.stride))
+            )
+        if self.buffer.block == ONE:
+            pointers = infix(pointers, "+", call(f"{self.tl}.arange", 0, 1))
+        masks = [speller.all_of(piece.mask)] if piece.mask else []
+        if not any(map(axes, piece.mask)):
+            block = speller.size(self.buffer.block)
+            masks.insert(0, infix(call(f"{self.tl}.arange", 0, block), "<", block))
+        arguments: list[object] = [
+            self.name,
+            speller.number(self._short(piece.at)),
+            pointers,
+            speller.size(strip.stride) if is_const(strip.stride) else speller.widened(strip.stride, operand.is_wide),
+            functools.reduce(lambda a, b: infix(a, "&", b), masks),
+            speller.size(self._short(piece.count)),
+        ]
+        if piece.live is not None:
+            arguments.append(f"live={speller.poly(piece.live)}")
+        if piece.element.pointer != operand.base:
+            arguments.append(f"DTYPE={self._type(speller, piece.element)}")
+        return call(self.use("_insert_columns"), *arguments)
+
+    def _replace(self, part: Slice) -> None:
+        site, editor = part.window.site, self.workspace.edits(self.frame).editor
+        speller = self._speller(site.point)
+        code = self._typed(speller, part, self._shaped(speller, part))
+        statement = site.point.statement
+        if part.provided:
+            tests = (speller.size(self._test_of(margin)) for margin in part.provided)
+            test, load = functools.reduce(lambda a, b: infix(a, "and", b), tests), editor.source.segment(site.node)
+            if isinstance(statement, ast.Assign) and statement.value is site.node and "\n" not in load:
+                target = " = ".join(map(editor.source.segment, statement.targets))
+                editor.replace_statement(statement, f"if {test}:\n\t{target} = {code}\nelse:\n\t{target} = {load}")
+                return
+            code = conditional(test, code, Code(load))
+        if isinstance(statement, ast.AugAssign) and site.node is statement.target:
+            editor.replace_statement(statement, f"{editor.source.segment(site.node)} = {code}")
+        else:
+            editor.replace(site.node, code.within(Binding.ATOM))
+
+    def _test_of(self, margin: Poly) -> Poly:
+        margin = self._short(margin)
+        constant = Poly.of(margin.terms.get((), 0))
+        return at_least(margin - constant, -constant)
+
+    def _shaped(self, speller: _Speller, part: Slice) -> Code:
+        layout, tl = part.window.layout, self.tl
+        source: object = self.name
+        if part.gates:
+            kept = self._elements(speller, self.buffer.pieces[0].count)
+            source = call(self.use("_gated"), source, kept, speller.all_of(part.gates))
+        start, block = speller.number(self._short(part.start)), speller.size(layout.block)
+        if layout.time is None:
+            code, shape = call(self.use("_column"), source, start, block), [layout.block]
+        else:
+            code = call(self.use("_window"), source, start, speller.size(layout.count), block)
+            shape = [layout.count, layout.block]
+        if part.live is not None:
+            lane = ZERO if layout.time is None else Lane(1, layout.count).poly
+            code = call(f"{tl}.where", infix(speller.poly(lane), "<", speller.poly(part.live)), code, 0)
+        if _has_columns_last(layout):
+            code, shape = call(f"{tl}.trans", code), shape[::-1]
+        if tuple(shape) != layout.shape:
+            code = call(f"{tl}.reshape", code, listed(map(speller.size, layout.shape)))
+        return code
+
+    def _typed(self, speller: _Speller, part: Slice, code: Code) -> Code:
+        """The slice in the type that the original expression had."""
+        wanted = list(dict.fromkeys(strip.operand.element for strip in part.window.strips))
+        if len(wanted) > 1:
+            return call(self.use("_promoted"), code, *(self._type(speller, element) for element in wanted))
+        if {piece.element for piece in self.buffer.pieces} == set(wanted):
+            return code
+        return Code(f"{code}.to({self._type(speller, wanted[0])})")
+
+
+def _has_columns_last(layout: Layout) -> bool:
+    return layout.time is not None and layout.channel is not None and layout.time < layout.channel
