@@ -1,6 +1,7 @@
 """Running a target's lints over files, with results as plain data that can cross between processes."""
 
 import traceback
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -23,7 +24,9 @@ class FileResult:
     error: str | None = None
 
 
-def check_file(path: str, target: str = "cuda", arch: str | None = None, is_alone: bool = True) -> FileResult:
+def check_file(
+    path: str, target: str = "cuda", arch: str | None = None, ignored: Collection[str] = (), is_alone: bool = True
+) -> FileResult:
     """Among many files, one that cannot hold a kernel is not parsed."""
     try:
         data = read_bytes(path)
@@ -37,6 +40,7 @@ def check_file(path: str, target: str = "cuda", arch: str | None = None, is_alon
         paths = {finding.location.path for finding in found}
         ignores = {p: Ignores(module.source if p == path else read_source(p)) for p in paths if _is_python(p, path)}
         kept = [f for f in found if f.location.path not in ignores or not ignores[f.location.path].cover(f)]
+        kept = [finding for finding in kept if finding.rule.code not in map(str.upper, ignored)]
         kept.sort(key=lambda f: (f.location.path != path, f.location.path, f.location.line, f.location.column))
         return FileResult(kept, len(found) - len(kept), len(jit_functions(module)))
     except InputError as error:

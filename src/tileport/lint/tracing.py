@@ -90,7 +90,7 @@ class LintTrace(DescriptorTrace):
 
     def _elements(self, call: Call, operation: str, given: dict[str, Value]) -> Num:
         machine, pointer = call.machine, given.get("ptr") or given["ptrs"]
-        arguments = {"pointer": pointer, **{name: given[name] for name in ("mask", "value") if name in given}}
+        arguments = {name: given[name] for name in given if name in ("mask", "value")} | {"pointer": pointer}
         shape = broadcast(*(shape_of(arguments[name]) for name in ("pointer", "mask") if name in arguments))
         addresses = tuple(leaf.poly for leaf in leaves(pointer)[:1]) or (Poly.of(0),)
         result = machine.opaque(call.node, shape, [], Flow.LANEWISE, Kind.LOAD, operands=addresses)

@@ -13,6 +13,7 @@ from tileport.lint.checking import FileResult, check_file
 from tileport.lint.targets import TARGETS
 from tileport.report.diagnostics import Diagnostic
 from tileport.source.discovery import python_files
+from tileport.source.settings import SettingsFinder
 
 _EXAMPLES = """\b
 Examples:
@@ -43,10 +44,11 @@ def command(paths: tuple[str, ...], target: str, arch: str | None, style: str, a
     chips = TARGETS[target].chips
     if arch is not None and arch not in chips:
         raise InputError(f"--arch {arch} is no chip of --target {target}; choose from {', '.join(chips)}")
-    files = python_files(paths)
-    if not files:
+    if not python_files(paths):
         raise InputError(f"no Python file in {', '.join(paths)}")
-    results = [check_file(file, target, arch, is_alone=len(files) == 1) for file in files]
+    settings = SettingsFinder()
+    files = settings.included_files(paths)
+    results = [check_file(file, target, arch, settings.for_file(file).ignore, len(files) == 1) for file in files]
     errors = [result.error for result in results if result.error]
     if errors and len(files) == 1:
         raise InputError(errors[0])

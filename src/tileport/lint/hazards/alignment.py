@@ -12,8 +12,9 @@ from tileport.legality.obligations import Obligations
 from tileport.legality.plan import Element, Need, Options, Requirement
 from tileport.lint.hazards.blending import kept_load
 from tileport.lint.hazards.kernel import Kernel, locate_offset
-from tileport.lint.host.facts import ALIGNMENT, Facts
+from tileport.lint.host.facts import Facts
 from tileport.lint.host.launches import tuned_values
+from tileport.lint.host.multiples import ALIGNMENT, known_factor
 from tileport.report.diagnostics import Diagnostic, Refusal
 from tileport.report.rules import Rule, lint
 from tileport.source.files import Location
@@ -27,11 +28,10 @@ def misaligned(kernel: Kernel) -> Iterator[Diagnostic]:
         for rule, place, subject, value, needs in _obligations(kernel, access):
             missing = [need.value for need in needs or [] if need.need is Need.ALIGNED]
             # One assertion mends a row's stride and its end alike, so each is asked for once.
-            keys = {(_identity(access), part) for part in missing}
-            if needs is not None and keys <= reported:
-                continue
-            reported |= keys
-            yield Diagnostic(rule, place, _reason(kernel, access, subject, value, missing))
+            fresh = [part for part in dict.fromkeys(missing) if (_identity(access), part) not in reported]
+            reported.update((_identity(access), part) for part in fresh)
+            if needs is None or fresh:
+                yield Diagnostic(rule, place, _reason(kernel, access, subject, value, fresh))
         yield from _unknown_tail(kernel, access)
 
 
@@ -75,7 +75,8 @@ def _unknown_tail(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diagnost
 
     def is_whole(facts: Facts) -> bool:
         made = facts.translate(descriptor.handle.poly).symbol
-        return is_op(made, "descriptor") and _suffices(*facts.host_factor(made.operands[1], access.access.guards), size)
+        stated = facts.multiples(access.access.guards)
+        return is_op(made, "descriptor") and _suffices(*known_factor(made.operands[1], stated), size)
 
     if not kernel.is_ensured(is_whole, access.access.guards):
         name = kernel.show(descriptor.handle.poly, access)
@@ -90,9 +91,10 @@ def _reason(kernel: Kernel, access: DescriptorAccess, subject: str, value: Poly,
         amount = f"{value.constant * size} bytes" if size else f"{value.constant} elements"
         return f"{subject} is {amount}, which is not a multiple of 16 bytes" + " for every type" * (size is None)
     if missing:
-        names = " and ".join(dict.fromkeys(f"`{kernel.show(part, access)}`" for part in missing))
-        own = f"{subject} {names}" if missing == [value] else f"{names}, in {subject} `{shown}`,"
-        return f"no assertion or launch check ensures that {own} is a multiple of 16 bytes"
+        names = [f"`{kernel.show(part, access)}`" for part in missing]
+        own = f"{subject} {names[0]}" if missing == [value] else f"{' and '.join(names)}, in {subject} `{shown}`,"
+        verb = "is a multiple" if len(names) == 1 else "are multiples"
+        return f"no assertion or launch check ensures that {own} {verb} of 16 bytes"
     source = "comes from memory, and " if depends_on_memory(value) else ""
     return f"{subject} `{shown}` {source}cannot be shown to be a multiple of 16 bytes"
 
@@ -111,6 +113,9 @@ class _Proof(Obligations):
         self.base, self.options = kernel.pointer(descriptor), Options(assume_aligned=kernel.claim.assumes_aligned)
         # Triton refuses a block of less than 16 bytes, and its size is a power of two.
         self.block = descriptor.block[-1].poly if descriptor.block and not descriptor.aligns_last_axis else None
+        # A row that is asserted to hold whole blocks may name the block of any descriptor.
+        others = [] if kernel.always.is_complete else kernel.trace.descriptors
+        self._blocks = [made.block[-1].poly for made in others if made.block and not made.aligns_last_axis]
         self.assumptions = []
         self._by_tiles = False
         self._is_passed_in = descriptor.call is None
@@ -155,7 +160,7 @@ class _Proof(Obligations):
             size = 1  # a generated check states whatever depends on the type
 
         def test(facts: Facts) -> bool:
-            return _suffices(*facts.factor(count, tensor, guards), size)
+            return _suffices(*facts.factor(count, tensor, self._blocks, guards), size)
 
         return _suffices(math.gcd(*tuned), False, size) or self.kernel.is_ensured(test, guards)
 
@@ -163,7 +168,7 @@ class _Proof(Obligations):
         factor = math.gcd(*term.terms.values())
         for atom in atoms(term):
             values = tuned_values(self.kernel.function, atom.name) if isinstance(atom, Param) and atom.const else []
-            factor *= math.gcd(*(value or 1 for _, value in values)) or 1
+            factor *= math.gcd(*(value or 1 for value in values)) or 1
         return factor
 
     def _is_whole(self, atom: Atom) -> bool:

@@ -1,16 +1,21 @@
 """A descriptor that is made in a kernel needs an allocator, in the thread that launches it."""
 
 import ast
+import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from pathlib import Path
 
+from tileport.errors import InputError
 from tileport.lint.hazards.kernel import Kernel
 from tileport.lint.host.launches import functions_named, launch_hooks, launch_sites
 from tileport.report.diagnostics import Diagnostic
 from tileport.report.rules import lint
+from tileport.source.discovery import python_files
+from tileport.source.files import read_bytes
 from tileport.source.kernels import calls
-from tileport.source.modules import Function, Module, dotted_parts, global_statements
+from tileport.source.modules import Function, Module, Project, dotted_parts, global_statements
 
 _MAX_DEPTH = 3
 
@@ -33,7 +38,7 @@ def missing_allocator(kernel: Kernel) -> Iterator[Diagnostic]:
             if entry is not None and entry.name == "backward":
                 message = "this launch runs in `backward`, whose thread sets no allocator"
                 yield Diagnostic(lint.NO_ALLOCATOR, place, message)
-            elif not _is_set_on_import(module, _MAX_DEPTH):
+            elif not _is_set_on_import(module):
                 message = (
                     f"`{function.name}` makes descriptors, and nothing on the way to this launch sets an allocator"
                 )
@@ -72,21 +77,54 @@ def _may_set_allocator(function: Function) -> bool:
     return "alloc" in function.module.source.text
 
 
-@lru_cache(maxsize=256)
-def _is_set_on_import(module: Module, depth: int) -> bool:
-    """By the module, its packages or what it imports from its own tree."""
-    statements = list(global_statements(module.source.tree.body))
-    if _sets_allocator(module, [statement for statement in statements if isinstance(statement, ast.Expr | ast.Assign)]):
-        return True
-    wanted: list[tuple[int, list[str]]] = [(level + 1, []) for level in range(len(module.package))]
-    for statement in statements:
+@lru_cache(maxsize=8)
+def _is_set_on_import(module: Module) -> bool:
+    """By the module, its packages, or what those import from their own tree."""
+    if module.package and not _package_sets_on_import(module.project, _package_folder(module)):
+        return False  # which spares parsing all that a large library imports
+    level: Iterable[Module] = [module]
+    seen = {os.path.abspath(module.source.path)}
+    for _ in range(_MAX_DEPTH + 1):
+        following = []
+        for other in level:
+            if _sets_when_run(other):
+                return True
+            following.append(other)
+        level = (found for importer in following for found in _imported_by(importer, seen))
+    return False
+
+
+def _imported_by(module: Module, seen: set[str]) -> Iterator[Module]:
+    wanted: list[tuple[int, list[str]]] = []
+    for statement in global_statements(module.source.tree.body):
         if isinstance(statement, ast.ImportFrom):
             parts = statement.module.split(".") if statement.module else []
             wanted += [(statement.level, parts), *((statement.level, [*parts, a.name]) for a in statement.names)]
         elif isinstance(statement, ast.Import):
             wanted += [(0, alias.name.split(".")) for alias in statement.names]
-    found = (module.project.find(module.source.path, level, parts) for level, parts in (wanted if depth else []))
-    return any(other is not None and _is_set_on_import(other, depth - 1) for other in found)
+    for level, parts in [*wanted, *((level + 1, []) for level in range(len(module.package)))]:
+        found = module.project.find(module.source.path, level, parts)
+        if found is not None and (path := os.path.abspath(found.source.path)) not in seen:
+            seen.add(path)
+            yield found
+
+
+def _sets_when_run(module: Module) -> bool:
+    statements = global_statements(module.source.tree.body)
+    return _sets_allocator(module, [node for node in statements if isinstance(node, ast.Expr | ast.Assign)])
+
+
+def _package_folder(module: Module) -> str:
+    return str(Path(os.path.abspath(module.source.path)).parents[len(module.package) - 1])
+
+
+@lru_cache(maxsize=8)
+def _package_sets_on_import(project: Project, folder: str) -> bool:
+    for path in python_files([folder]):
+        with contextlib.suppress(InputError):
+            if b"set_allocator" in read_bytes(path) and _sets_when_run(project.open(path)):
+                return True
+    return False
 
 
 def _is_set_in_folder(module: Module) -> bool:

@@ -11,7 +11,7 @@ from tileport.analysis.descriptors import Descriptor, DescriptorAccess
 from tileport.analysis.roots import find_base, origins
 from tileport.analysis.values import Num
 from tileport.lint.contract.claims import claim_of
-from tileport.lint.host.facts import Facts
+from tileport.lint.host.facts import Facts, constant_of
 from tileport.lint.host.launches import facts_of_each_launch, facts_of_every_launch, tuned_values
 from tileport.lint.subject import Subject
 from tileport.lint.tracing import LintTrace
@@ -53,9 +53,9 @@ class Kernel:
         if found == [None]:
             found = [launch.translate(size).constant for launch in self.launches if not launch.excludes(guards)]
             if (parameter := lone(size, Param)) is not None:
-                found += [value for _, value in tuned_values(self.function, parameter.name)]
+                found += tuned_values(self.function, parameter.name)
                 default = self.function.defaults.get(parameter.name)
-                found += [default.value] if isinstance(default, ast.Constant) and not found else []  # type: ignore[list-item]
+                found = found or [constant_of(self.function.module, default)]
         return [value for value in dict.fromkeys(found) if isinstance(value, int)]
 
     def pointer(self, descriptor: Descriptor) -> Atom:

@@ -1,8 +1,10 @@
 """Extents must be positive, and strides and the offsets of stores must not be negative."""
 
+import ast
+import itertools
 from collections.abc import Iterator
 
-from tileport.algebra.poly import ZERO, Poly
+from tileport.algebra.poly import ZERO, Poly, Symbol
 from tileport.analysis.atoms import (
     Atom,
     Defined,
@@ -20,7 +22,7 @@ from tileport.analysis.atoms import (
     rewrite,
 )
 from tileport.analysis.descriptors import DescriptorAccess
-from tileport.analysis.signs import Prover
+from tileport.analysis.signs import Prover, direction
 from tileport.analysis.values import implied
 from tileport.lint.hazards.kernel import Kernel, locate_offset
 from tileport.lint.host.facts import Facts
@@ -56,10 +58,13 @@ class _Signs:
     def __init__(self, kernel: Kernel, access: DescriptorAccess) -> None:
         self.kernel, self.point = kernel, access.access.point
         self.blocks = [size.poly for size in access.descriptor.block]
+        self._reductions: dict[object, Poly] = {}
 
     def is_positive(self, extent: Poly, guards: Guards, splits: int = _MAX_SPLITS) -> bool:
         extent = rewrite(extent, lambda atom: atom.operands[0] if is_op(atom, "round_up") else None)
-        if self._is_proved(extent - 1, guards) or (_is_not_zero(extent, guards) and len(extent.terms) <= 2):
+        if (known := self.kernel.always.translate(extent).constant) is not None:
+            return known > 0
+        if self._is_proved(extent - 1, guards) or self._merged(extent) in self._lengths_in_use(guards):
             return True
         if all(coefficient > 0 for coefficient in extent.terms.values()) and extent.symbol is None and extent:
             return splits > 0 and any(
@@ -94,7 +99,44 @@ class _Signs:
             for more, source in _signed_like(atom)
         )
 
+    def _lengths_in_use(self, guards: Guards) -> set[Poly]:
+        """Values that cannot be 0 here, since a test or a loop has found something in them. No length is below 0."""
+        guards = self._merged_guards(guards)
+        slacks = [slack for guard in guards if (slack := _slack(guard)) is not None]
+        for loop in self.point.loops():
+            if is_defined(loop.iteration, Kind.ITERATION) and (sign := direction(loop.iteration)):
+                start, stop, _ = loop.iteration.definition.operands
+                slacks.append((stop - start) * sign - 1)
+        # `low <= i < low + n` shows that `n` is positive only as a sum.
+        pending = [total + 1 for total in (*slacks, *(a + b for a, b in itertools.combinations(slacks, 2)))]
+        pending += [value for guard in guards for value in _not_zero(guard)]
+        found: set[Poly] = set()
+        while pending:
+            if (value := pending.pop()) in found:
+                continue
+            found.add(value)
+            gains = [term for term in value.summands() if min(term.terms.values()) > 0]
+            for atom in atoms(gains[0]) if len(gains) == 1 else ():
+                pending += [atom.poly, *(atom.operands[:1] if is_op(atom, "cdiv", "//") else ())]
+                pending += atom.operands if is_op(atom, "min") else ()
+                pending += [option for more, option in alternatives(atom) if more and set(more) <= set(guards)]
+        return found
+
+    def _merged(self, value: Poly) -> Poly:
+        """A reduction that is written twice is one value, though the analysis defines it twice."""
+
+        def first(atom: Symbol) -> Poly | None:
+            if not is_defined(atom, Kind.REDUCTION) or atom.definition.node is None:
+                return None
+            return self._reductions.setdefault((ast.dump(atom.definition.node), atom.definition.operands), atom.poly)
+
+        return rewrite(value, first)
+
+    def _merged_guards(self, guards: Guards) -> Guards:
+        return tuple(Guard(self._merged(guard.condition), guard.holds) for guard in guards)
+
     def _is_proved(self, value: Poly, guards: Guards) -> bool:
+        value, guards = self._merged(value), self._merged_guards(guards)
         known = [Guard(Op("<=", (ZERO, bound)).poly, True) for bound in self.kernel.always.lower_bounds(guards)]
         if _nonnegative(value, (*guards, *known), self, self.blocks):
             return True
@@ -137,12 +179,17 @@ def _with(guards: Guards, more: Guards) -> Guards:
     return guards + tuple(inner for guard in more for inner in implied(guard))
 
 
-def _is_not_zero(extent: Poly, guards: Guards) -> bool:
-    """After `if length == 0: return`. A length is not negative."""
-    for guard in guards:
-        atom = guard.condition.symbol
-        if guard.holds and guard.condition == extent:
-            return True
-        if is_op(atom, "!=" if guard.holds else "==") and atom.operands[0] - atom.operands[1] in (extent, -extent):
-            return True
-    return False
+def _slack(guard: Guard) -> Poly | None:
+    """As `signs.as_inequality`, but for sizes and offsets, which are integers however they were made."""
+    atom = guard.condition.symbol
+    if not is_op(atom, "<", "<="):
+        return None
+    slack = atom.operands[1] - atom.operands[0] - (atom.name == "<")
+    return slack if guard.holds else -slack - 1
+
+
+def _not_zero(guard: Guard) -> list[Poly]:
+    atom = guard.condition.symbol
+    if is_op(atom, "!=" if guard.holds else "=="):
+        return [atom.operands[0] - atom.operands[1], atom.operands[1] - atom.operands[0]]
+    return [guard.condition] if guard.holds else []

@@ -8,11 +8,11 @@ from functools import lru_cache
 from tileport.algebra.poly import ONE, Poly, Symbol
 from tileport.analysis.atoms import Guard, Op, is_op, rewrite
 from tileport.analysis.descriptors import DescriptorTrace
-from tileport.lint.host.facts import Facts, Known
+from tileport.lint.host.facts import Facts, Known, constant_of
 from tileport.lint.host.scope import Scope, last_size
 from tileport.lint.support import support_name
 from tileport.source.kernels import calls
-from tileport.source.modules import Function, Module, Variable, dotted_parts
+from tileport.source.modules import Function, Module, Variable, bound_names, dotted_parts
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,15 @@ class Site:
 
 
 def launch_sites(kernel: Function) -> list[Site]:
-    """Those in the kernel's own module."""
-    return [site for name, site in _subscripted_calls(kernel.module) if name == kernel.name]
+    """Those in the kernel's own module, by its name or through a local variable that may hold it."""
+    return [site for name, site in _subscripted_calls(kernel.module) if _may_hold(name, kernel.name, site.owner)]
+
+
+def _may_hold(variable: str, kernel: str, owner: ast.FunctionDef | None) -> bool:
+    if variable == kernel or owner is None:
+        return variable == kernel
+    assignments = (node for node in ast.walk(owner) if isinstance(node, ast.Assign) and variable in bound_names(node))
+    return any(getattr(node, "id", None) == kernel for assignment in assignments for node in ast.walk(assignment.value))
 
 
 def launch_hooks(kernel: Function) -> list[tuple[Function, bool]]:
@@ -60,8 +67,9 @@ def facts_of_each_launch(kernel: Function) -> list[Facts]:
     for site in launch_sites(kernel):
         scope = Scope(kernel.module, {})
         scope.run(site.owner.body if site.owner else kernel.module.source.tree.body, until=site.call)
-        nodes = dict(kernel.defaults) if all(keyword.arg for keyword in site.call.keywords) else {}
-        arguments = {name: scope.value(node) for name, node in nodes.items() if not tuned_values(kernel, name)}
+        is_plain = all(keyword.arg for keyword in site.call.keywords) and len(kernel.node.decorator_list) == 1
+        nodes = kernel.defaults if is_plain else {}  # a decorator or a `**` may give any of them another value
+        arguments = {name: scope.value(node) for name, node in nodes.items()}
         positional = [value for node in site.call.args for value in _spread(scope, node)]
         for parameter, value in zip(kernel.parameters, positional, strict=False):
             if value is None:  # the rest cannot be counted
@@ -72,9 +80,10 @@ def facts_of_each_launch(kernel: Function) -> list[Facts]:
     return found
 
 
-def tuned_values(kernel: Function, name: str) -> list[tuple[ast.expr, int | None]]:
+@lru_cache(maxsize=256)
+def tuned_values(kernel: Function, name: str) -> list[int | None]:
     """What the configs in the kernel's decorators give an argument, where they are written out in its module."""
-    found: list[tuple[ast.expr, int | None]] = []
+    found: list[int | None] = []
     for root in _config_sources(kernel):
         loops = {
             loop.target.id: loop.iter.elts
@@ -88,7 +97,7 @@ def tuned_values(kernel: Function, name: str) -> list[tuple[ast.expr, int | None
                 continue
             for node in _entries(call, name):
                 for value in loops.get(node.id, [node]) if isinstance(node, ast.Name) else [node]:
-                    found.append((value, Scope(kernel.module, {}).value(value).constant))
+                    found.append(constant_of(kernel.module, value))
     return found
 
 

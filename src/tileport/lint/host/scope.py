@@ -1,7 +1,6 @@
 """Walking a host function: what its names hold, and which conditions it has enforced."""
 
 import ast
-import contextlib
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,9 +10,9 @@ from tileport.analysis.atoms import Constant, Guard, Guards, Op, is_op
 from tileport.analysis.descriptors import element_size
 from tileport.analysis.operators import apply
 from tileport.analysis.values import implied
-from tileport.lint.host.facts import Known, symbol
+from tileport.lint.host.facts import Known, constant_of, symbol
 from tileport.lint.support import support_name
-from tileport.source.modules import Function, Module, Variable, bound_names, child_blocks, global_statements
+from tileport.source.modules import Function, Module, bound_names, child_blocks, global_statements
 
 _OPERATORS: dict[type[ast.AST], str] = {
     **{ast.FloorDiv: "//", ast.Mod: "%", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.LShift: "<<"},
@@ -124,11 +123,11 @@ class Scope:
             return Poly.of(int(node.value)) if isinstance(node.value, int) else Constant(node.value).poly
         if isinstance(node, ast.Name) and node.id in self.names:
             return self.names[node.id]
-        if isinstance(node, ast.Name | ast.Attribute) and (number := self._global(node)) is not None:
+        if isinstance(node, ast.Name | ast.Attribute) and (number := constant_of(self.module, node)) is not None:
             return Poly.of(number)
         if isinstance(node, ast.Attribute):
             return _attribute(self.value(node.value), node.attr)
-        if isinstance(node, ast.Tuple | ast.List):
+        if isinstance(node, ast.Tuple | ast.List | ast.Set):
             return Op("tuple", tuple(map(self.value, node.elts))).poly
         if isinstance(node, ast.Subscript):
             return _item(self.value(node.value), self.value(node.slice))
@@ -146,15 +145,6 @@ class Scope:
         if isinstance(node, ast.IfExp):
             return Op("select", tuple(map(self.value, (node.test, node.body, node.orelse)))).poly
         return self._call(node) if isinstance(node, ast.Call) else None
-
-    def _global(self, node: ast.expr) -> int | None:
-        meanings = self.module.resolve_node(node)
-        value = meanings[0].value if len(meanings) == 1 and isinstance(meanings[0], Variable) else None
-        if isinstance(value, ast.Call) and ast.unparse(value.func).endswith("constexpr") and value.args:
-            value = value.args[0]
-        with contextlib.suppress(ValueError, TypeError):
-            return int(number) if value and isinstance(number := ast.literal_eval(value), int) else None
-        return None
 
     def _call(self, node: ast.Call) -> Poly | None:
         meanings = self.module.resolve_node(node.func)
@@ -263,6 +253,11 @@ def _binary(operation: ast.AST, a: Poly, b: Poly) -> Poly | None:
     if isinstance(operation, ast.Is | ast.IsNot) and b == Constant(None).poly:
         test = Op("is None", (a,)).poly
         return test if isinstance(operation, ast.Is) else Op("not", (test,)).poly
+    if isinstance(operation, ast.In | ast.NotIn) and is_op(options := b.symbol, "tuple") and options.operands:
+        test = _chain("or", [apply("==", a, option) for option in options.operands])
+        return test if isinstance(operation, ast.In) else Op("not", (test,)).poly
+    if isinstance(operation, ast.Pow) and a.constant == 2 and b.constant in range(64):
+        return Poly.of(2 ** (b.constant or 0))
     if isinstance(operation, ast.LShift) and a == ONE and is_op(bits := b.symbol, "bit_length"):
         return Op("next_power_of_2", (bits.operands[0] + 1,)).poly
     return apply(_OPERATORS[type(operation)], a, b) if type(operation) in _OPERATORS else None
