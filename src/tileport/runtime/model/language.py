@@ -41,8 +41,9 @@ def assigned(value: Any) -> Any:
     return SEMANTIC.to_tensor(value) if isinstance(value, (int, float)) else value
 
 
-def unpacked(values: Any) -> Any:
-    return [assigned(value) for value in values]
+def unpacked(values: Any, count: int) -> Any:
+    """The compiler ignores values beyond the last target."""
+    return [assigned(value) for value in values][:count]
 
 
 def truth(value: Any) -> bool:

@@ -26,8 +26,11 @@ def _helper(name: str, *arguments: ast.expr) -> ast.expr:
 
 class _CompilerRules(ast.NodeTransformer):
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
-        unpacks = isinstance(node.targets[0], (ast.Tuple, ast.List))
-        node.value = _helper("unpacked" if unpacks else "assigned", self.visit(node.value))
+        target, value = node.targets[0], self.visit(node.value)
+        if isinstance(target, (ast.Tuple, ast.List)):
+            node.value = _helper("unpacked", value, ast.Constant(len(target.elts)))
+        else:
+            node.value = _helper("assigned", value)
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:

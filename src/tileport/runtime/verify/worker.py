@@ -1,6 +1,7 @@
 """`python -m tileport.runtime.verify.worker MODE [FILE...]`: reads jobs as JSON lines, and answers each with one."""
 
 import contextvars
+import inspect
 import json
 import os
 import sys
@@ -68,7 +69,9 @@ def _settle_allocator(job: dict[str, Any], launch: RecordedLaunch, stage: Stage)
     sets_its_own = not job["was_launched"] and b"set_allocator" in source
     if job["role"] == "original" or launch.has_allocator or sets_its_own:
         supply_allocator(stage.device)
-    return [_ALLOCATOR_NOTE] if has_allocator() and b"make_tensor_descriptor" in source else []
+    # In a migrated file the kernels that make descriptors have a hook, and the others need none.
+    searched = inspect.getsource(stage.kernel.fn).encode() if b"add_pre_run_hook" in source else source
+    return [_ALLOCATOR_NOTE] if has_allocator() and b"make_tensor_descriptor" in searched else []
 
 
 def _descriptor_gpu() -> str | None:
