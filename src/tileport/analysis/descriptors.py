@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import Atom, Guard, Guards, Kind, Op, Shape, alternatives, lone
-from tileport.analysis.language import Call, dtype_name
+from tileport.analysis.atoms import Atom, Guard, Guards, Kind, Op, Param, Shape, alternatives, is_defined, lone
+from tileport.analysis.language import Call, dtype_name, lanewise
 from tileport.analysis.roots import find_base, origins
 from tileport.analysis.trace import Access, Evaluated, Point, Trace
 from tileport.analysis.values import (
@@ -28,6 +28,7 @@ from tileport.analysis.values import (
     settle,
     shape_of,
 )
+from tileport.report.rules.unsupported import UNKNOWN_CODE
 from tileport.source.files import Location
 from tileport.source.kernels import ATOMICS
 from tileport.source.modules import Function
@@ -98,6 +99,12 @@ class DescriptorTrace(Trace):
     def model_call(self, call: Call, helper: Function | None = None) -> Value | None:
         if helper is not None:
             return None
+        if not call.name:  # its source was not found; that matters here only if it may be handed a descriptor
+            arguments = [leaf for value in (*call.positional, *call.keywords.values()) for leaf in leaves(value)]
+            passed_on = [x for x in arguments if self._made(x, ()) or (lone(x.poly, Param) and not x.const)]
+            if any(self._made(number, ()) for number in passed_on):
+                raise call.machine.refusal(UNKNOWN_CODE, call.node, "a descriptor goes to a function with no source")
+            return None if passed_on else lanewise(call)
         if call.name in _CONSTRUCTORS:
             given = call.bind("base shape strides block_shape padding_option")
             padding = literal(given["padding_option"]) if "padding_option" in given else "zero"
@@ -169,8 +176,11 @@ class DescriptorTrace(Trace):
                 more = tuple(inner for guard in more for inner in implied(guard))
                 if not any(guard.negated() in guards for guard in more):
                     yield from self.behind(Num(option), guards + more, seen | {atom})
-            if not alternatives(atom):
-                yield guards, next((made for made in self.descriptors if made.handle == atom), Descriptor(atom))
+            # A name that a loop assigns starts out as a placeholder, which no access reaches.
+            is_placeholder = is_defined(atom, Kind.OTHER) and not (atom.definition.node or atom.definition.operands)
+            made = next((made for made in self.descriptors if made.handle == atom), None)
+            if made is not None or not (alternatives(atom) or is_placeholder):
+                yield guards, made or Descriptor(atom)
 
     def _made(self, value: Value, guards: Guards) -> list[tuple[Guards, Descriptor]]:
         return [found for found in self.behind(value, guards) if found[1].call is not None] if self.descriptors else []

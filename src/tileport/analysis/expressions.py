@@ -255,7 +255,7 @@ def _call(machine: Machine, node: ast.Call) -> Value:
         path, _, call.name = externals[0].rpartition(".")
         is_math = call.name not in ("gdc_wait", "gdc_launch_dependents") and (".extra" in path or ".math" in path)
         return lanewise(call) if is_math and ".cann" not in path else call_language(call)
-    return _unread_function(call, is_readable=bool(functions))
+    return machine.trace.model_call(call) or _unread_function(call, is_readable=bool(functions))
 
 
 def _evaluate_arguments(call: Call) -> None:
