@@ -8,6 +8,7 @@ from tileport.targets.pointer.values import Values
 from tileport.targets.pointer.writer import Writer
 
 _REPLACED = (*REMOVED_KEYWORDS, "mask", "other")
+_COMMA_AND_SPACES = re.compile(r"(?:\s*,)?[ \t]*")
 _UP_TO_THE_COMMA = re.compile(r"(?:[\s)]|#.*)*,")
 
 
@@ -44,10 +45,12 @@ def _rebuild(writer: Writer, access: Access, pointers: str, added: list[str]) ->
 def _with_separator(writer: Writer, call: ast.Call, keyword: ast.keyword) -> tuple[int, int]:
     """The span that takes a keyword out of its call, with the comma before it. Comments stay."""
     text, (start, end) = writer.source.text, writer.source.span(keyword)
-    items = [*call.args, *call.keywords]
+    items: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
     comma = _UP_TO_THE_COMMA.match(text, writer.source.span(items[items.index(keyword) - 1])[1])
     assert comma is not None
     if "#" not in text[comma.end() : start]:
         return comma.end() - 1, end
-    following = re.compile(r"[ \t]*,").match(text, end)
-    return start, following.end() if following else end
+    end = _COMMA_AND_SPACES.match(text, end).end()  # type: ignore[union-attr]  # it matches the empty string
+    line_start = writer.source.line_starts[keyword.lineno - 1]
+    has_own_line = text[line_start:start].isspace() and text[end] == "\n"
+    return (line_start, end + 1) if has_own_line else (start, end)

@@ -2,12 +2,13 @@
 
 import ast
 from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
 from tileport.targets.code import Binding, Code, call, infix
 from tileport.targets.pointer.flow import Flow, Origin, Site, Version
 from tileport.targets.pointer.naming import axis_labels
 from tileport.targets.pointer.syntax import Make
-from tileport.targets.pointer.terms import Purity, Reads, Term, spelling
+from tileport.targets.pointer.terms import Purity, Reads, Term, plus, spelling
 from tileport.targets.pointer.vectors import Request, Vectors
 
 
@@ -21,14 +22,13 @@ class Axis:
     extent: Term | None
     is_nonnegative: bool
     may_be_named: bool
-    needs_mask: bool = False  # even if it is all true, since a variable must hold one
 
     def spread(self, vector: str) -> str:
         """The vector, laid along this axis."""
         index = ", ".join(":" if axis == self.position else "None" for axis in range(self.rank))
         return f"{vector}[{index}]" if self.rank > 1 else vector
 
-    @property
+    @cached_property
     def labels(self) -> list[str]:
         return axis_labels(self.offsets, self.block, self.extent, self.position, self.rank)
 
@@ -36,17 +36,13 @@ class Axis:
 class AxisWriter:
     def __init__(self, flow: Flow, makes: list[Make], vectors: Vectors, tl: str) -> None:
         self._vectors, self._tl = vectors, tl
-        self._first_make: dict[tuple[str, ...], int] = {}  # where each pair of offset and size is first needed
-        for make in sorted(makes, key=lambda make: -make.site.start):
-            for pair in zip(make.offsets, make.block, strict=True):
-                self._first_make[tuple(_key(make.site, node) for node in pair)] = make.site.start
+        self._makes = makes
         self._own: dict[str, list[Version]] = {}  # the user's vectors and masks, by their spelling
         for version in flow.versions:
-            value = version.value
-            if version.origin is Origin.ASSIGNED and version.site and version.position is None:
-                is_written = isinstance(value, ast.BinOp | ast.Compare | ast.Call) and hasattr(value, "lineno")
-                if is_written and value and value.lineno == value.end_lineno:
-                    self._own.setdefault(_key(version.site, value), []).append(version)
+            site, value = version.site, version.value
+            if site and version.origin is Origin.ASSIGNED and version.position is None and _may_be_vector(site, value):
+                assert value is not None
+                self._own.setdefault(_key(site, value), []).append(version)
 
     def lanes(self, block: Term) -> Code:
         return block.code if block.node is None else call(f"{self._tl}.arange", 0, block.code)
@@ -58,11 +54,11 @@ class AxisWriter:
             return index
         return infix(Code(f"{index}.to({self._tl}.int64)" if own else index), "*", stride.code).text
 
-    def mask(self, axis: Axis, used_at: Site) -> str | None:
+    def mask(self, axis: Axis, used_at: Site, even_if_full: bool = False) -> str | None:
         """None where every lane is in range."""
         extent, own = axis.extent, self._own_index(axis)
         assert extent is not None
-        if not axis.needs_mask and _is_inside(axis, extent):
+        if not even_if_full and _is_inside(axis, extent):
             return None
         if own and axis.is_nonnegative:
             reads = extent.reads | {(own.name, own)}
@@ -88,9 +84,7 @@ class AxisWriter:
         if not offsets or not offsets[0].is_wide:
             lanes = Code(f"{lanes}.to({self._tl}.int64)")
         # Only the first two summands meet before the sum is int64.
-        total, *rest = [*(offset.code for offset in offsets[:1]), lanes, *(offset.code for offset in offsets[1:])]
-        for summand in rest:
-            total = infix(total, "+", summand)
+        total = reduce(plus, offsets[1:], infix(offsets[0].code, "+", lanes) if offsets else lanes)
         reads = axis.block.reads.union(*(offset.reads for offset in offsets))
         shape = axis.block.key, axis.block.reads
         key = tuple(offset.key for offset in offsets), shape
@@ -103,13 +97,18 @@ class AxisWriter:
             return None
         node = offset.node
         factors = (node.left, node.right) if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult) else ()
-        if offset.literal != 0 and axis.block.key not in (_key(axis.site, factor) for factor in factors):
+        if offset.literal != 0 and all(_key(axis.site, factor) != axis.block.key for factor in factors):
             return None
         spellings = [lanes] if offset.literal == 0 else [f"{offset.key}+{lanes}", f"{lanes}+{offset.key}"]
         own = self._find(spellings, offset.reads | axis.block.reads, axis.site)
+        if own is None or own.site is None:
+            return None
         # If a new vector is needed before theirs is defined, it serves throughout.
-        first_needed = self._first_make.get((str(offset.key), str(axis.block.key)), axis.site.start)
-        return own if own and own.site and own.site.start < first_needed else None
+        for make in (make for make in self._makes if make.site.start <= own.site.start):
+            pairs = zip(make.offsets, make.block, strict=True)
+            if any((_key(make.site, a), _key(make.site, b)) == (offset.key, axis.block.key) for a, b in pairs):
+                return None
+        return own
 
     def _find(self, spellings: list[str], reads: Reads, site: Site) -> Version | None:
         for version in (version for text in spellings for version in self._own.get(text, [])):
@@ -118,6 +117,11 @@ class AxisWriter:
             if is_same and site.names.get(version.name) is version and version.name not in site.assigned:
                 return version
         return None
+
+
+def _may_be_vector(site: Site, value: ast.expr | None) -> bool:
+    has_lanes = any(getattr(call.func, "attr", "") == "arange" for call in site.calls)
+    return hasattr(value, "lineno") and (has_lanes or isinstance(value, ast.Compare))
 
 
 def _key(site: Site, node: ast.expr) -> str:

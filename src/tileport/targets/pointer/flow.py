@@ -91,6 +91,7 @@ class Site:
 class Flow:
     def __init__(self, function: Function) -> None:
         self.function, self.module = function, function.module
+        self.language_functions: dict[ast.Call, str | None] = {}  # a cache of what each call resolves to
         self.sites: list[Site] = []
         self.versions: list[Version] = []
         self.parameters = {p.arg: self._version(p.arg, Origin.PARAMETER) for p in function.parameters}

@@ -24,20 +24,29 @@ class Holders:
     def __init__(self, flows: Sequence[Flow]) -> None:
         self._flows = {_identity(flow.function): flow for flow in flows}
         self._names = {flow.function.name for flow in flows}
+        self._candidates: dict[ast.Call, list[Flow | None]] = {}
         self.results: dict[tuple[Flow, int | None], Version] = {}
         self.moves = [move for flow in flows for move in self._moves(flow)]
         self.pointers: set[Version] = set()
         self._spread([version for flow in flows for version in flow.versions if version.sources])
 
+    def candidates(self, site: Site, call: ast.Call) -> list[Flow | None]:
+        """What may be called; None for anything but our functions."""
+        if call not in self._candidates:
+            parts = dotted_parts(call.func)
+            meanings = site.flow.module.resolve(parts) if parts and parts[0] not in site.names else ()
+            self._candidates[call] = [
+                self._flows.get(_identity(meaning))
+                if isinstance(meaning, Function) and meaning.name in self._names
+                else None
+                for meaning in meanings
+            ]
+        return self._candidates[call]
+
     def callee(self, site: Site, call: ast.Call) -> Flow | None:
         """The helper that is called, if it is one of our functions and surely that one."""
-        parts = dotted_parts(call.func)
-        if parts is None or parts[0] in site.names:
-            return None
-        meanings = site.flow.module.resolve(parts)
-        if len(meanings) == 1 and isinstance(meanings[0], Function) and meanings[0].name in self._names:
-            return self._flows.get(_identity(meanings[0]))
-        return None
+        candidates = self.candidates(site, call)
+        return candidates[0] if len(candidates) == 1 else None
 
     def result_of(self, site: Site, node: ast.expr, position: int | None = None) -> Version | None:
         helper = self.callee(site, node) if isinstance(node, ast.Call) else None

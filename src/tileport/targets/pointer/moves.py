@@ -1,14 +1,18 @@
 """Assignments, arguments and results that hand a block pointer on, with the parts that travel beside it."""
 
 import ast
+import re
 
 from tileport.report.rules import migration
+from tileport.source.files import SourceFile
 from tileport.targets.pointer.flow import Origin, Site, Version, sole_target
 from tileport.targets.pointer.holders import Move
 from tileport.targets.pointer.layouts import Layout
 from tileport.targets.pointer.syntax import refusal
 from tileport.targets.pointer.values import Values
 from tileport.targets.pointer.writer import Writer
+
+_NEXT_TOKEN = re.compile(r"(?:\s|#.*\n)*(.)")
 
 
 def rewrite_move(writer: Writer, values: Values, layout: Layout, move: Move, receiver: Writer) -> None:
@@ -33,7 +37,7 @@ def rewrite_move(writer: Writer, values: Values, layout: Layout, move: Move, rec
         parts = [f"{name}={part}" for name, part in zip(names, parts, strict=True)]
     elif target.origin is Origin.ASSIGNED:
         _widen_target(writer, site, target, names)
-    writer.replace(site, value, ", ".join([pointers, *parts]))
+    _replace_with_several(writer, site, value, [pointers, *parts])
 
 
 def add_parameters(writer: Writer, layout: Layout, parameter: Version) -> None:
@@ -68,12 +72,13 @@ def _assign(writer: Writer, move: Move, pointers: str, parts: dict[str, str]) ->
 
 
 def _assignment(variable: str, text: str) -> str:
-    step = text.removeprefix(f"{variable} + ")
-    if step == text or " if " in step:
-        return f"{variable} = {text}"
+    """With `+=` for one step. Several must not be summed among themselves, in int32."""
+    operator, step = text[len(variable) + 1 : len(variable) + 2], text[len(variable) + 3 :]
     is_bracketed = step.startswith("(") and step.find(")") == len(step) - 1
-    is_one_step = is_bracketed or " + " not in step  # a sum of steps must not be made in int32
-    return f"{variable} += {step[1:-1] if is_bracketed else step}" if is_one_step else f"{variable} = {text}"
+    is_one_step = is_bracketed or not any(word in step for word in (" + ", " - ", " if "))
+    if text.startswith((f"{variable} + ", f"{variable} - ")) and is_one_step:
+        return f"{variable} {operator}= {step[1:-1] if is_bracketed else step}"
+    return f"{variable} = {text}"
 
 
 def _widen_target(writer: Writer, site: Site, target: Version, names: list[str]) -> None:
@@ -82,4 +87,30 @@ def _widen_target(writer: Writer, site: Site, target: Version, names: list[str])
     if names and (len(nodes) != 1 or isinstance(site.statement, ast.AnnAssign)):
         raise refusal(migration.ESCAPES, site, site.statement, "this kind of assignment is not followed")
     if names:
-        writer.replace(site, nodes[0], ", ".join([target.name, *names]))
+        _replace_with_several(writer, site, nodes[0], [target.name, *names])
+
+
+def _replace_with_several(writer: Writer, site: Site, node: ast.expr, texts: list[str]) -> None:
+    """The added items go outside any brackets of the node's own, which would make a tuple of them."""
+    end = _end_of_brackets(writer.source, site, node)
+    if end == writer.source.span(node)[1] or len(texts) == 1:
+        writer.replace(site, node, ", ".join(texts))
+    else:
+        writer.replace(site, node, texts[0])
+        writer.replace_span(site, end - 1, end, ", ".join([")", *texts[1:]]))
+
+
+def _end_of_brackets(source: SourceFile, site: Site, node: ast.expr) -> int:
+    parent, (start, end) = site.parents[node], source.span(node)
+    if isinstance(parent, ast.keyword):
+        return source.span(parent)[1]
+    if not isinstance(parent, ast.Call | ast.Tuple | ast.List):
+        return end
+    items = [parent.func, *parent.args] if isinstance(parent, ast.Call) else parent.elts
+    position, closing = items.index(node), [end]
+    while (match := _NEXT_TOKEN.match(source.text, closing[-1])) and match.group(1) == ")":
+        closing.append(match.end())
+    if position == 0:
+        return closing[-1] if match and match.group(1) == "," and len(items) > 1 else end
+    opened = re.sub("#.*", "", source.text[source.span(items[position - 1])[1] : start]).count("(")
+    return closing[opened - (isinstance(parent, ast.Call) and position == 1)]

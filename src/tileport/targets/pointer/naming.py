@@ -59,7 +59,7 @@ def axis_labels(offsets: Sequence[Term], block: Term, extent: Term | None, axis:
         for word in (by_block if block_name.startswith(("BLOCK", "TILE")) else "", by_extent, by_block, None)
         if word is None or (word not in _VAGUE and len(word) <= 8)
     )
-    shift = "".join(str(value).replace("-", "m") for node in nodes if (value := _constant_part(node)))
+    shift = "".join(str(value).replace("-", "_less") for node in nodes if (value := _constant_part(node)))
     words = [by_counters, by_size, block_name.lower() * (len(block_name) == 2)]
     labels = [word + shift for word in words if word] or [(_axis_word(axis, rank) if rank > 1 else "x") + shift]
     if by_counters and by_block not in _VAGUE and by_block != by_counters:

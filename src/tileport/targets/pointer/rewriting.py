@@ -14,7 +14,7 @@ from tileport.targets.pointer.flow import Flow, Origin, Site, has_star, sole_tar
 from tileport.targets.pointer.holders import Holders
 from tileport.targets.pointer.layouts import lay_out
 from tileport.targets.pointer.moves import add_parameters, rewrite_move
-from tileport.targets.pointer.syntax import refusal
+from tileport.targets.pointer.syntax import is_unpacked, refusal
 from tileport.targets.pointer.values import Values
 from tileport.targets.pointer.webs import Web, Webs
 from tileport.targets.pointer.writer import Writer
@@ -86,16 +86,22 @@ def _rewrite(webs: Webs, own_webs: list[Web], flows: list[Flow]) -> dict[Functio
 
 
 def _groups(webs: Webs, flows: list[Flow], interfaces: set[Flow]) -> list[list[Flow]]:
-    groups = {flow: [flow] for flow in flows}
+    """Also refuses a helper whose signature might change under a caller that is not rewritten with it."""
+    groups, called = {flow: [flow] for flow in flows}, set()
     for site in (site for flow in flows if interfaces for site in flow.sites):
         for call in site.calls:
-            helper = webs.holders.callee(site, call)
-            if helper in interfaces:
+            for helper in interfaces.intersection(webs.holders.candidates(site, call)):
+                called.add(helper)
                 merged = list(dict.fromkeys(groups[site.flow] + groups[helper]))
                 groups |= dict.fromkeys(merged, merged)
-                if not _takes_results_apart(webs.holders, site, call, helper):
+                if webs.holders.callee(site, call) is None or is_unpacked(call):
+                    message = "this call of a helper that handles block pointers cannot be matched with it"
+                    webs.refusals.append((site.flow, refusal(migration.ESCAPES, site, call, message)))
+                elif not _takes_results_apart(webs.holders, site, call, helper):
                     message = "the block pointers that this call returns are not unpacked into names"
                     webs.refusals.append((site.flow, refusal(migration.ESCAPES, site, call, message)))
+    for helper in (flow for flow in flows if flow in interfaces - called):
+        webs.refusals.append((helper, Refusal(migration.ESCAPES, "it returns a block pointer to an unknown caller")))
     return list({id(group): group for group in groups.values()}.values())
 
 

@@ -49,18 +49,19 @@ def refusal(rule: Rule, site: Site, node: ast.expr | ast.stmt, message: str) -> 
 
 def language_function(site: Site, call: ast.Call) -> str | None:
     """The name within `triton.language` of what is called, under whatever alias."""
-    parts = dotted_parts(call.func)
-    if parts is None or parts[0] in site.names:
-        return None
-    name = site.flow.module.external_name(call.func)
-    return name.removeprefix(TL) if name and name.startswith(TL) else None
+    known = site.flow.language_functions
+    if call not in known:
+        parts = dotted_parts(call.func)
+        name = None if parts is None or parts[0] in site.names else site.flow.module.external_name(call.func)
+        known[call] = name.removeprefix(TL) if name and name.startswith(TL) else None
+    return known[call]
 
 
 def operation_of(site: Site, call: ast.Call) -> str | None:
     """Which of the four functions is called. `advance` and `store` are methods too."""
     name = language_function(site, call)
-    if name is None and is_method_call(site, call):
-        name = call.func.attr if isinstance(call.func, ast.Attribute) and call.func.attr != "load" else None
+    if name is None and isinstance(call.func, ast.Attribute) and call.func.attr in ("advance", "store"):
+        return call.func.attr if is_method_call(site, call) else None
     return name if name in PARAMETERS else None
 
 
@@ -107,7 +108,7 @@ def per_axis(site: Site, node: ast.expr, rank: int) -> list[ast.expr]:
         return [node]  # Triton takes a lone value for one axis
     if dotted_parts(node) is None:
         raise refusal(migration.UNREADABLE_ARGUMENT, site, node, "it is neither a tuple nor the name of one")
-    return [ast.parse(f"{ast.unparse(node)}[{axis}]", mode="eval").body for axis in range(rank)]
+    return [ast.Subscript(node, ast.Constant(axis), ast.Load()) for axis in range(rank)]
 
 
 def read_access(site: Site, call: ast.Call, operation: str, is_conditional: bool) -> Access:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tileport.source.kernels import ATOMICS, touches_memory
 from tileport.source.modules import Function
-from tileport.targets.code import Binding, Code, binding_of
+from tileport.targets.code import Binding, Code, binding_of, infix
 from tileport.targets.pointer.flow import Site, Version
 from tileport.targets.pointer.syntax import language_function
 
@@ -39,6 +39,14 @@ class Term:
         return integer_literal(self.node)
 
 
+def plus(total: Code, term: Term) -> Code:
+    """`total` is int64, so that subtracting is the same as adding the negative."""
+    is_negated = isinstance(term.node, ast.UnaryOp) and term.code.text.startswith("-")
+    if is_negated and term.purity is Purity.PURE:
+        return infix(total, "-", Code(term.code.text[1:].lstrip(), Binding.UNARY))
+    return infix(total, "+", term.code)
+
+
 def integer_literal(node: ast.expr | None) -> int | None:
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         value = integer_literal(node.operand)
@@ -61,12 +69,16 @@ def precedence(node: ast.expr) -> Binding:
 
 def read_term(site: Site, node: ast.expr, pointers: set[Version]) -> Term:
     reads, purity = [], Purity.PURE
-    for inner in (node,) if isinstance(node, ast.Name | ast.Constant) else ast.walk(node):
+    pending: list[ast.AST] = [node]
+    for inner in pending:
         if isinstance(inner, ast.Name):
             reads.append((inner.id, site.names.get(inner.id)))
             purity = max(purity, Purity.READS) if reads[-1][1] in pointers else purity
-        elif isinstance(inner, ast.Call):
-            purity = max(purity, _purity(site, inner))
+        elif isinstance(inner, ast.BinOp):  # nearly all are, and this is much faster than the general way
+            pending += inner.left, inner.right
+        elif not isinstance(inner, ast.Constant):
+            pending += ast.iter_child_nodes(inner)
+            purity = max(purity, _purity(site, inner)) if isinstance(inner, ast.Call) else purity
     code = spelling(site, node)
     key = code.text.replace(" ", "") if purity is Purity.PURE else node
     return Term(code, key, frozenset(reads), purity, node)

@@ -5,12 +5,12 @@ import dataclasses
 import functools
 
 from tileport.report.rules import migration
-from tileport.targets.code import Binding, Code, call, conditional, infix
+from tileport.targets.code import Binding, Code, call, conditional
 from tileport.targets.pointer.axes import Axis
 from tileport.targets.pointer.flow import Flow, Site
 from tileport.targets.pointer.layouts import Layout, Part
 from tileport.targets.pointer.syntax import Access, Make, arguments_of, is_none, operation_of, per_axis, refusal
-from tileport.targets.pointer.terms import Purity, Term, read_term
+from tileport.targets.pointer.terms import Purity, Term, plus, read_term
 from tileport.targets.pointer.webs import Webs
 from tileport.targets.pointer.writer import PLUS, Writer
 
@@ -21,6 +21,7 @@ class Values:
     def __init__(self, webs: Webs, layout: Layout, writers: dict[Flow, Writer]) -> None:
         self._webs, self._layout, self._writers = webs, layout, writers
         self._terms: dict[ast.expr, Term] = {}
+        self._axes: dict[tuple[Make, int], Axis] = {}
 
     def is_helper_result(self, site: Site, node: ast.expr, position: int | None) -> bool:
         return self._webs.holders.result_of(site, node, position) in self._webs.holders.pointers
@@ -53,7 +54,7 @@ class Values:
         widens = part.kind == "offset" or (part.kind in ("stride", "extent") and len(self._layout.web.makes) > 1)
         if widens and first.node is not None:
             code = call(f"{writer.tl}.cast", code, f"{writer.tl}.int64")
-        return functools.reduce(lambda total, step: infix(total, "+", step.code), steps, code)
+        return functools.reduce(plus, steps, code)
 
     def addressed(self, access: Access) -> tuple[str, str | None]:
         """The pointers and the mask of an access."""
@@ -84,7 +85,7 @@ class Values:
         if make := self._webs.makes.get(node):
             if part.kind != "mask":
                 return [self._term(site, part.written_in(make))]
-            masks = [writer.axes.mask(self._fixed_axis(make, axis, needs_mask=True), site) for axis in part.axes]
+            masks = [writer.axes.mask(self._fixed_axis(make, axis), site, even_if_full=True) for axis in part.axes]
             return [Term(Code(" & ".join(filter(None, masks)), Binding.BITWISE), node)]
         if isinstance(node, ast.IfExp):
             arms = [self.carried(site, arm, part) for arm in (node.body, node.orelse)]
@@ -97,14 +98,19 @@ class Values:
         name = writer.variable(layout, node.id, part)
         return [Term(Code(name), name, frozenset({(node.id, site.names[node.id])}), is_wide=True)]
 
-    def _fixed_axis(self, make: Make, position: int, needs_mask: bool = False) -> Axis:
+    def _fixed_axis(self, make: Make, position: int) -> Axis:
+        if (make, position) not in self._axes:
+            self._axes[make, position] = self._read_axis(make, position)
+        return self._axes[make, position]
+
+    def _read_axis(self, make: Make, position: int) -> Axis:
         site = make.site
         offset, block, extent = (self._term(site, nodes[position]) for nodes in (make.offsets, make.block, make.shape))
         is_pure = offset.purity is extent.purity is Purity.PURE
         may_be_named = not make.is_conditional and (is_pure or getattr(site.statement, "value", None) is make.node)
         is_nonnegative = self._writers[site.flow].signs.is_nonnegative(site, make.offsets[position])
         rank = self._layout.rank
-        return Axis(site, position, rank, [offset], block, extent, is_nonnegative, may_be_named, needs_mask)
+        return Axis(site, position, rank, [offset], block, extent, is_nonnegative, may_be_named)
 
     def _moving_axis(self, access: Access, position: int) -> Axis:
         site, node, web = access.site, access.arguments["pointer"], self._layout.web

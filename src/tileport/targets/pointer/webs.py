@@ -46,7 +46,9 @@ class Webs:
         self._members: dict[Web, list[_Member]] = {}
         self._moves = {(move.value, move.position): move for move in holders.moves}
         for site in (site for flow in flows for site in flow.sites):
-            for node in [*site.calls, *site.reads]:
+            names = [node for node in site.reads if site.names.get(node.id) in holders.pointers]
+            nodes: list[ast.Call | ast.Name] = [*site.calls, *names]
+            for node in nodes:
                 try:
                     self._visit(site, node)
                 except Refusal as problem:
@@ -108,6 +110,8 @@ class Webs:
         mixed = refusal(migration.ESCAPES, site, node, "it is a block pointer on some paths only") if is_mixed else None
         if any(isinstance(outer, ast.ListComp | ast.GeneratorExp | ast.Lambda) for outer in _ancestors(site, node)):
             raise refusal(migration.ESCAPES, site, node, "it is used in a comprehension or a lambda")
+        if (node, None) in self._moves or isinstance(parent, ast.IfExp):
+            self._include_nones(site, node)
         if (node, None) in self._moves:
             self.of(node).needs_one_value += [mixed] if mixed else []
         elif isinstance(parent, ast.IfExp) and node is not parent.test:
@@ -128,6 +132,13 @@ class Webs:
             self.foreign_calls += [(site, user)] if isinstance(user, ast.Call) else []
             where = "to a function that is not among those migrated" if isinstance(user, ast.Call) else "here"
             raise refusal(migration.ESCAPES, site, node, f"it is not followed once it is passed {where}")
+
+    def _include_nones(self, site: Site, node: ast.expr) -> None:
+        """Where the pointer is handed on, the variables beside it must exist on every path."""
+        for version in site.names[node.id].definitions() if isinstance(node, ast.Name) else []:
+            if version.value is not None and is_none(version.value) and version not in self._webs:
+                self._unite(node, version)
+                self.of(node).moves.append(self._moves[version.value, None])
 
     def _add_access(self, access: Access, pointer: ast.expr, mixed: Refusal | None) -> None:
         if any(not is_none(access.arguments[name]) for name in ("mask", "other") if name in access.arguments):

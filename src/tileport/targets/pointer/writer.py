@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import migration
 from tileport.source.edits import Editor
-from tileport.source.layout import GENERATED, LINE_WIDTH
+from tileport.source.layout import LINE_WIDTH, wrap
 from tileport.source.modules import External
 from tileport.targets.pointer.axes import AxisWriter
 from tileport.targets.pointer.flow import Flow, Site
@@ -19,6 +19,7 @@ from tileport.targets.pointer.syntax import Make
 from tileport.targets.pointer.vectors import Vectors
 
 PLUS = "\0+"  # between the summands of an address, where its line may be broken
+_CHANGED = "\0changed"  # marks a line that may be wrapped
 _WIDEST_LINE = 130
 
 
@@ -93,20 +94,24 @@ class Writer:
         return "\n".join(map(self._fitted, lines))
 
     def _replace(self, site: Site | None, start: int, end: int, text: str) -> None:
-        statement = site.statement if site else None
-        if statement is not None and statement.lineno == statement.end_lineno and PLUS not in text:
-            length = len(self.source.lines[statement.lineno - 1]) + len(text) - (end - start)
-            text = GENERATED + text if length > self._width else text
-        self.editor.replace_span(start, end, text)
+        is_one_line = site is not None and site.statement.lineno == site.statement.end_lineno
+        self.editor.replace_span(start, end, _CHANGED * is_one_line + text)
 
     def _fitted(self, line: str) -> str:
         """An address that is too long for its line goes in brackets, and if need be one summand to a line."""
-        if PLUS not in line:
+        if PLUS not in line and _CHANGED not in line:
             return line
+        line = line.replace(_CHANGED, "")
         flat = line.replace(PLUS, " + ")
-        match = re.fullmatch(r"(\s*)(\w+ = )([^#]*)", line)
-        if match is None or len(flat) <= self._width or not _is_balanced(match.group(3).split(PLUS)):
+        if len(flat.partition("#")[0].rstrip()) <= self._width:
             return flat
+        match = re.fullmatch(r"(\s*)(\w+ = )([^#]*)", line)
+        if match and match.group(3).endswith(" else None") and _is_balanced([match.group(3)]):
+            indent, target, choice = match.groups()
+            inner, (value, _, test) = indent + self.editor.indent_unit, choice.replace(PLUS, " + ").rpartition(" if ")
+            return f"{indent}{target}(\n{inner}{value}\n{inner}if {test}\n{indent})"
+        if match is None or PLUS not in line or not _is_balanced(match.group(3).split(PLUS)):
+            return "\n".join(wrap(flat, self.editor.indent_unit))
         indent, target, total = match.groups()
         inner = indent + self.editor.indent_unit
         joined = total.replace(PLUS, " + ")
