@@ -32,7 +32,7 @@ def origins(base: Atom, arithmetic: Collection[Atom] = (), seen: frozenset[Atom]
 
 def _may_point(atom: Atom, seen: frozenset[Atom]) -> bool:
     if isinstance(atom, Param):
-        return not atom.const and "int" not in atom.annotation.replace("pointer", "")
+        return not atom.const and ("pointer" in atom.annotation or "int" not in atom.annotation)
     if is_op(atom, "item"):
         return not atom.const
     if isinstance(atom, Defined) and atom.definition.kind is Kind.POINTER_CAST:
