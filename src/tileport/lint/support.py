@@ -9,6 +9,7 @@ import ast
 import re
 from functools import cache, lru_cache
 
+from tileport.porting.stamp import is_untouched
 from tileport.source.modules import TL, Function, Module, Variable
 from tileport.targets.descriptor.support import support_templates
 
@@ -20,10 +21,17 @@ def support_name(function: Function) -> str | None:
     """The template that a function is a copy of. Its name, layout, comments and docstrings may differ."""
     parameters = [parameter.arg for parameter in function.parameters]
     for name, template in _parsed().items():
-        is_alike = isinstance(template, ast.FunctionDef) and [p.arg for p in template.args.args] == parameters
-        if is_alike and isinstance(template, ast.FunctionDef) and _is_copy(function, template):
+        if not isinstance(template, ast.FunctionDef) or [p.arg for p in template.args.args] != parameters:
+            continue
+        # An unbroken stamp vouches for the copy, which an earlier release may have written differently.
+        if _is_copy(function, template) or (function.name == name and _is_stamped(function.module)):
             return name
     return None
+
+
+@lru_cache(maxsize=8)
+def _is_stamped(module: Module) -> bool:
+    return is_untouched(module.source.text.encode(errors="replace"))
 
 
 @cache

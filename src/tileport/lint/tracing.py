@@ -1,8 +1,9 @@
 """Tracing a kernel for the lints, with each call of a support function as the access that it performs."""
 
+import math
 import re
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from tileport.algebra.poly import ONE, Poly
 from tileport.analysis.atoms import Defined, Kind, Op, Shape, lone
@@ -11,6 +12,7 @@ from tileport.analysis.language import Call
 from tileport.analysis.statements import trace_kernel
 from tileport.analysis.trace import Access, Evaluated, Frame
 from tileport.analysis.values import Flow, Items, Num, Value, broadcast, integer, leaves, shape_of
+from tileport.legality.forms import MIN_GATHERED_ROWS
 from tileport.lint.support import support_name
 from tileport.source.kernels import calls, jit_functions
 from tileport.source.modules import Function, Module
@@ -23,8 +25,18 @@ _METHODS = re.compile(r"load|store|gather|scatter|atomic_\w+")
 class LintTrace(DescriptorTrace):
     # Single elements that support functions reach through windows of their own. Any address is legal for those.
     element_accesses: list[Access] = field(default_factory=list)
+    element_gathers: list[Access] = field(default_factory=list)  # those of them that use `desc.gather`
+
+    @cached_property
+    def _extremes(self) -> dict[tuple[str, Poly], Num]:
+        return {}
 
     def model_call(self, call: Call, helper: Function | None = None) -> Value | None:
+        if call.name in ("min", "max") and len(call.positional) == 1 and not call.keywords:
+            # Written twice, in a test and then as an extent, it is one value.
+            lanes = call.number(call.positional[0])
+            extreme = call.machine.opaque(call.node, (), [lanes], kind=Kind.REDUCTION, dtype=lanes.dtype)
+            return self._extremes.setdefault((call.name, lanes.poly), extreme)
         name = support_name(helper) if helper is not None else None
         if helper is None or name is None:
             return super().model_call(call, helper)
@@ -46,7 +58,12 @@ class LintTrace(DescriptorTrace):
 
     def _support_access(self, call: Call, operation: str, form: str, given: dict[str, Value]) -> Value | None:
         if form in ("scalar", "elements"):
-            return self._elements(call, "load" if operation == "gather" else operation, given)
+            result = self._elements(call, "load" if operation == "gather" else operation, given)
+            count = math.prod(size.constant or MIN_GATHERED_ROWS for size in result.shape or ())
+            self.element_gathers += (
+                self.element_accesses[-1:] if operation == "gather" and count >= MIN_GATHERED_ROWS else []
+            )
+            return result
         value = {"value": stored} if (stored := given.get("value") or given.get("operand")) else {}
         if "rows" in given:
             return self._rows(call, operation, form, given, value)
@@ -58,10 +75,20 @@ class LintTrace(DescriptorTrace):
             handle = self._view(call, given, block, form)
         if form == "column" and isinstance(offsets, Items):
             offsets = Items((*offsets.items, integer(0)))
-        result = self.access(call, operation, {"descriptor": handle, "offsets": offsets, **value}, exact_tail=True)
+        arguments = {"descriptor": handle, "offsets": offsets, **value}
+        result = self.access(call, operation, arguments, self._keeps_tail(call, given))
         if form == "column":
             return _reshaped(call, result, result.shape and result.shape[:-1])
         return result
+
+    def _keeps_tail(self, call: Call, given: dict[str, Value]) -> bool:
+        """A function that blends needs an extent that reaches the bytes after the `width` that it is given."""
+        if "desc" not in given or "width" not in given:
+            return True
+        reach = Op("round_up", (call.number(given["width"]).poly,)).poly
+        return all(
+            made.shape and made.shape[-1].poly == reach for _, made in self.behind(given["desc"], call.machine.guards)
+        )
 
     def _view(self, call: Call, given: dict[str, Value], block: Value, form: str) -> Num:
         parts = [given["shape"], given["strides"], block]
@@ -80,11 +107,13 @@ class LintTrace(DescriptorTrace):
             handle = self.make(call, [given["base"], *layout])
         if form == "exact":
             arguments = {"descriptor": handle, "x_offsets": rows, "y_offset": given["column"], **value}
-            return self.access(call, operation, arguments, exact_tail=True)
+            return self.access(call, operation, arguments, self._keeps_tail(call, given))
         # One row at a time, which every chip can do.
         operation = {"gather": "load", "scatter": "store"}.get(operation, operation)
         arguments = {"descriptor": handle, "offsets": Items((rows, given["column"]))}
-        result = self.access(call, operation, arguments, exact_tail=form != "rows" or "base" in given)
+        result = self.access(
+            call, operation, arguments, self._keeps_tail(call, given) and (form != "rows" or "base" in given)
+        )
         shape = (*rows.shape, result.shape[-1]) if rows.shape and result.shape and result.shape[0] == ONE else None
         return _reshaped(call, result, shape)
 

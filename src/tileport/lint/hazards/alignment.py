@@ -11,7 +11,7 @@ from tileport.analysis.roots import find_base
 from tileport.legality.obligations import Obligations
 from tileport.legality.plan import Element, Need, Options, Requirement
 from tileport.lint.hazards.blending import kept_load
-from tileport.lint.hazards.kernel import Kernel, locate_offset
+from tileport.lint.hazards.kernel import Kernel, locate_offset, without_casts
 from tileport.lint.host.facts import Facts
 from tileport.lint.host.launches import tuned_values
 from tileport.lint.host.multiples import ALIGNMENT, known_factor
@@ -134,7 +134,8 @@ class _Proof(Obligations):
         return super()._address(address, guards, seen)
 
     def _multiple(self, count: Poly, base: Atom, guards: Guards, seen: frozenset[Atom]) -> _Needs:
-        if self._is_ensured(count, base, guards):
+        # A promise may have been made about the value before its cast, or after it.
+        if self._is_ensured(count, base, guards) or self._is_ensured(count := without_casts(count), base, guards):
             return []
         rest = Poly.total(
             device * term

@@ -17,6 +17,7 @@ from tileport.legality.walls import ATOMIC_DTYPES
 from tileport.lint.hazards.kernel import Kernel, locate_offset
 from tileport.report.diagnostics import Diagnostic
 from tileport.report.rules import lint
+from tileport.source.files import Location
 from tileport.source.modules import Function
 
 _SHARED_MEMORY = 227 * 1024
@@ -30,7 +31,9 @@ def refused_by_triton(kernel: Kernel) -> Iterator[Diagnostic]:
         yield from (Diagnostic(lint.MALFORMED, access.access.location, text) for text in _misuses(kernel, access))
         yield from _wide_coordinates(kernel, access)
         if access.by_rows:
-            yield from _missing_instruction(kernel, access)
+            yield from _missing_instruction(kernel, access.access.location, access.access.operation)
+    for gather in kernel.trace.element_gathers:
+        yield from _missing_instruction(kernel, gather.location, "gather")
     for dtype, cast in kernel.trace.integer_casts:
         if (name := _specialised(kernel, cast)) and _feeds_descriptor(kernel, cast, dtype):
             message = f"the kernel does not compile when `{name}` is 1"
@@ -51,7 +54,9 @@ def _layout(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diagnostic]:
         yield Diagnostic(lint.MALFORMED, descriptor.locate(), f"it cannot pad this tensor with {descriptor.padding!r}")
     sizes = [kernel.values(size.poly, guards) for size in descriptor.block]
     for axis, values in enumerate(sizes):
-        for odd in (value for value in values if value & (value - 1) or value < 1):
+        # A port takes its tile sizes from its original, where `tl.arange` has the same rule.
+        is_inherited = kernel.claim.is_generated and descriptor.block[axis].poly.constant is None
+        for odd in (value for value in values if (value & (value - 1) or value < 1) and not is_inherited):
             yield Diagnostic(lint.MALFORMED, descriptor.locate(3, axis), f"the block size {odd} is no power of two")
     if descriptor.aligns_last_axis:
         return
@@ -159,14 +164,16 @@ def _wide_coordinates(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diag
             yield Diagnostic(lint.WIDE_COORDINATE, descriptor.locate(1, axis), message)
 
 
-def _missing_instruction(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diagnostic]:
-    operation, chip = access.access.operation, kernel.subject.arch or kernel.claim.arch
-    lacking = [a.name for a in ARCHITECTURES.values() if not (a.has_scatter if access.writes else a.has_gather)]
+def _missing_instruction(kernel: Kernel, place: Location, operation: str) -> Iterator[Diagnostic]:
+    chip = kernel.subject.arch or kernel.claim.arch
+    lacking = [
+        a.name for a in ARCHITECTURES.values() if not (a.has_scatter if operation == "scatter" else a.has_gather)
+    ]
     if chip in lacking:
-        yield Diagnostic(lint.CHIP_LACKS_ROWS, access.access.location, f"{chip} has no descriptor {operation}")
+        yield Diagnostic(lint.CHIP_LACKS_ROWS, place, f"{chip} has no descriptor {operation}")
     elif chip is None and not kernel.claim.is_generated:  # `convert` has said so, and put it in the notes
         message = f"this {operation} does not compile for {' or '.join(lacking)}"
-        yield Diagnostic(lint.SOME_CHIPS_LACK_ROWS, access.access.location, message)
+        yield Diagnostic(lint.SOME_CHIPS_LACK_ROWS, place, message)
 
 
 def _specialised(kernel: Kernel, cast: Evaluated) -> str | None:

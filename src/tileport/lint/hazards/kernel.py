@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from tileport.algebra.poly import Poly
-from tileport.analysis.atoms import Atom, Defined, Guards, Kind, Op, Param, is_defined, is_op, lone
+from tileport.algebra.poly import Poly, Symbol
+from tileport.analysis.atoms import Atom, Defined, Guards, Kind, Op, Param, is_defined, is_op, lone, rewrite
 from tileport.analysis.descriptors import Descriptor, DescriptorAccess
 from tileport.analysis.roots import find_base, origins
 from tileport.analysis.values import Num
@@ -85,6 +85,16 @@ class Kernel:
     def show(self, value: Poly, access: DescriptorAccess) -> str:
         """In the user's own names, for a message."""
         return one_line(_Names(access).poly(value).text)
+
+
+def without_casts(value: Poly) -> Poly:
+    """A cast of a loaded index to int32 or int64 is kept apart by the analysis, but changes no sign and no factor."""
+
+    def operand(atom: Symbol) -> Poly | None:
+        is_index = is_defined(atom, Kind.CAST) and atom.definition.dtype in ("int32", "int64") and not atom.axes
+        return without_casts(atom.definition.operands[0]) if is_index and isinstance(atom, Defined) else None
+
+    return rewrite(value, operand)
 
 
 def locate_offset(access: DescriptorAccess, axis: int) -> Location:

@@ -24,7 +24,7 @@ from tileport.analysis.trace import Access
 from tileport.analysis.values import BlockPtr, Items, Num, integer, leaves
 from tileport.legality.ordering import is_hazard
 from tileport.lint.hazards.blending import kept_load, same_block_loads
-from tileport.lint.hazards.kernel import Kernel
+from tileport.lint.hazards.kernel import Kernel, without_casts
 from tileport.report.diagnostics import Diagnostic, Refusal
 from tileport.report.rules import lint
 
@@ -63,7 +63,7 @@ def unfinished_stores(kernel: Kernel) -> Iterator[Diagnostic]:
 
 def _as_pointers(found: DescriptorAccess) -> Access:
     """The same access through a block pointer."""
-    descriptor, offsets = found.descriptor, tuple(offset.poly for offset in found.offsets)
+    descriptor, offsets = found.descriptor, tuple(without_casts(offset.poly) for offset in found.offsets)
     shape, strides, block = (
         tuple(x.poly for x in part) for part in (descriptor.shape, descriptor.strides, descriptor.block)
     )
@@ -130,14 +130,19 @@ def races(kernel: Kernel) -> Iterator[Diagnostic]:
 def _why_shared(kernel: Kernel, store: DescriptorAccess, condition: Poly) -> str | None:
     descriptor = store.descriptor
     address = [*(offset.poly for offset in store.offsets), descriptor.base.poly if descriptor.base else ZERO]
-    fixed = {atom for part in address for atom in atoms(part)}
+    fixed = {atom for part in address for atom in atoms(without_casts(part))}
     fixed |= {inner for atom in fixed for _, option in alternatives(atom) for inner in atoms(option)}
-    if any(not _follows_from(atom, fixed) for atom in _tested(condition)):
+    # Rows that are picked by loaded indices are taken to be distinct, as `convert` takes them.
+    is_picked = any(is_defined(atom, Kind.LOAD, Kind.CAST) for atom in fixed)
+    if not is_picked and any(not _follows_from(atom, fixed) for atom in _tested(without_casts(condition))):
         return "which lanes are its own depends on more than the block's place"
     for offset, size in zip(store.offsets, descriptor.block, strict=False):
         for index, step in offset.poly.collect(only_on_device).items():
             covers = step.exact_quotient(size.poly) or Prover((), sizes=[size.poly]).nonnegative(step - size.poly)
-            if _grid_axes(index) and not covers and not any(is_defined(atom, Kind.ITERATION) for atom in atoms(index)):
+            # A step of another name may well be larger, unless the mask cuts the block down to it.
+            is_short = step.constant is not None or set(atoms(step)) & set(deep_atoms(condition))
+            is_counter = any(is_defined(atom, Kind.ITERATION) for atom in atoms(index))
+            if _grid_axes(index) and is_short and not covers and not is_counter:
                 apart, block = kernel.show(step, store), kernel.show(size.poly, store)
                 return f"programs start `{apart}` apart with blocks of `{block}`"
     return None

@@ -1,10 +1,9 @@
 """Extents must be positive, and strides and the offsets of stores must not be negative."""
 
-import ast
 import itertools
 from collections.abc import Iterator
 
-from tileport.algebra.poly import ZERO, Poly, Symbol
+from tileport.algebra.poly import ZERO, Poly
 from tileport.analysis.atoms import (
     Atom,
     Defined,
@@ -24,7 +23,7 @@ from tileport.analysis.atoms import (
 from tileport.analysis.descriptors import DescriptorAccess
 from tileport.analysis.signs import Prover, direction
 from tileport.analysis.values import implied
-from tileport.lint.hazards.kernel import Kernel, locate_offset
+from tileport.lint.hazards.kernel import Kernel, locate_offset, without_casts
 from tileport.lint.host.facts import Facts
 from tileport.report.diagnostics import Diagnostic
 from tileport.report.rules import lint
@@ -38,7 +37,8 @@ def out_of_range(kernel: Kernel) -> Iterator[Diagnostic]:
         guards = access.access.guards
         for axis, extent in enumerate(descriptor.shape):
             is_window = descriptor.aligns_last_axis and axis == len(descriptor.shape) - 1
-            if not is_window and not signs.is_positive(extent.poly, guards):
+            is_tile = extent.const and not _subtracts(extent.poly) and not on_host(extent.poly)
+            if not is_window and not is_tile and not signs.is_positive(extent.poly, guards):
                 message = f"`{kernel.show(extent.poly, access)}` may be 0 or less at the access on line {line}"
                 yield Diagnostic(lint.EMPTY_EXTENT, descriptor.locate(1, axis), message)
         for axis, stride in enumerate(descriptor.strides[:-1]):
@@ -58,13 +58,17 @@ class _Signs:
     def __init__(self, kernel: Kernel, access: DescriptorAccess) -> None:
         self.kernel, self.point = kernel, access.access.point
         self.blocks = [size.poly for size in access.descriptor.block]
-        self._reductions: dict[object, Poly] = {}
+        self._sizes = {atom for size in self.blocks for atom in atoms(size)}
 
     def is_positive(self, extent: Poly, guards: Guards, splits: int = _MAX_SPLITS) -> bool:
         extent = rewrite(extent, lambda atom: atom.operands[0] if is_op(atom, "round_up") else None)
         if (known := self.kernel.always.translate(extent).constant) is not None:
             return known > 0
-        if self._is_proved(extent - 1, guards) or self._merged(extent) in self._lengths_in_use(guards):
+        if self._is_proved(extent - 1, guards):
+            return True
+        lengths, plain = self._lengths_in_use(guards), without_casts(extent)
+        margins = (plain - length for length in lengths if set(atoms(length)) <= {*atoms(plain), *self._sizes})
+        if plain in lengths or any(self._is_proved(margin, guards) for margin in margins):
             return True
         if all(coefficient > 0 for coefficient in extent.terms.values()) and extent.symbol is None and extent:
             return splits > 0 and any(
@@ -77,6 +81,8 @@ class _Signs:
             return False
         if is_op(atom, "min", "cdiv", "next_power_of_2"):
             return all(self.is_positive(operand, guards, splits - 1) for operand in atom.operands)
+        if is_op(atom, "//") and self.is_positive(atom.operands[0] - atom.operands[1] + 1, guards, splits - 1):
+            return True
         if options := alternatives(atom):
             return all(self.is_positive(option, _with(guards, more), splits - 1) for more, option in options)
         # A plain size of 0 mostly leaves the grid or the loop empty. A generated check says so if it does not.
@@ -101,7 +107,7 @@ class _Signs:
 
     def _lengths_in_use(self, guards: Guards) -> set[Poly]:
         """Values that cannot be 0 here, since a test or a loop has found something in them. No length is below 0."""
-        guards = self._merged_guards(guards)
+        guards = _uncast(guards)
         slacks = [slack for guard in guards if (slack := _slack(guard)) is not None]
         for loop in self.point.loops():
             if is_defined(loop.iteration, Kind.ITERATION) and (sign := direction(loop.iteration)):
@@ -122,21 +128,8 @@ class _Signs:
                 pending += [option for more, option in alternatives(atom) if more and set(more) <= set(guards)]
         return found
 
-    def _merged(self, value: Poly) -> Poly:
-        """A reduction that is written twice is one value, though the analysis defines it twice."""
-
-        def first(atom: Symbol) -> Poly | None:
-            if not is_defined(atom, Kind.REDUCTION) or atom.definition.node is None:
-                return None
-            return self._reductions.setdefault((ast.dump(atom.definition.node), atom.definition.operands), atom.poly)
-
-        return rewrite(value, first)
-
-    def _merged_guards(self, guards: Guards) -> Guards:
-        return tuple(Guard(self._merged(guard.condition), guard.holds) for guard in guards)
-
     def _is_proved(self, value: Poly, guards: Guards) -> bool:
-        value, guards = self._merged(value), self._merged_guards(guards)
+        value, guards = without_casts(value), _uncast(guards)
         known = [Guard(Op("<=", (ZERO, bound)).poly, True) for bound in self.kernel.always.lower_bounds(guards)]
         if _nonnegative(value, (*guards, *known), self, self.blocks):
             return True
@@ -173,6 +166,10 @@ def _signed_like(atom: Atom) -> list[tuple[Guards, Poly]]:
     if is_op(atom, "//", "%", "cdiv", ">>", "<<") or is_defined(atom, Kind.CAST, Kind.ITERATION):
         return [((), (atom.operands if isinstance(atom, Op) else atom.definition.operands)[0])]
     return [((), operand) for operand in atom.operands] if is_op(atom, "min") else alternatives(atom)
+
+
+def _uncast(guards: Guards) -> Guards:
+    return tuple(Guard(without_casts(guard.condition), guard.holds) for guard in guards)
 
 
 def _with(guards: Guards, more: Guards) -> Guards:

@@ -92,7 +92,9 @@ def known_factor(count: Poly, multiples: Sequence[Multiple], blocks: Sequence[Po
 
 def _of_product(count: Poly, multiples: Sequence[Multiple], blocks: Sequence[Poly]) -> Factor:
     coefficient = math.gcd(_LARGEST, *count.terms.values())
-    found = [Factor(coefficient)]
+    # Rounding, as in `n // 4 * 4`, says as much about the type as an assertion does.
+    rounds = any(is_op(atom, "//") and atom.operands[1].constant == coefficient for atom in atoms(count))
+    found = [Factor(coefficient, rounds and len(count.terms) == 1)]
     if any(block.constant is None and count.exact_quotient(block) for block in blocks):
         found.append(Factor(ALIGNMENT))
     for multiple in multiples:

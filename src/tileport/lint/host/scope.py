@@ -229,9 +229,9 @@ class Scope:
         limits = {keyword.arg: self.value(keyword.value) for keyword in node.keywords}
         size = element_size(self.value(node.args[1])) if node.args[1:] else ONE
         for value in map(self.value, table.values if table else []):
-            if name == "_check_aligned":
+            if name in ("_check_aligned", "_check_blocks"):  # a block is a power of two
                 yield apply("==", Op("%", (value * size, Poly.of(16))).poly, ZERO)
-            elif name == "_check_blocks":
+            if name == "_check_blocks":
                 yield Op("fills_a_row", (value,)).poly
             elif name == "_check_integers":
                 yield from [apply("==", value, limits["equal_to"])] if "equal_to" in limits else []
