@@ -58,13 +58,13 @@ def beyond(conditions: Iterable[Poly], known: Iterable[Poly]) -> list[Poly]:
 class Sizes:
     """Proofs at one point. They may take a constexpr to be at least zero, because the port then asserts it."""
 
-    def __init__(self, guards: Guards, blocks: Iterable[Poly]) -> None:
-        self.guards, self.blocks = guards, list(blocks)
+    def __init__(self, guards: Guards, blocks: Iterable[Poly], may_assert: bool = True) -> None:
+        self.guards, self.blocks, self.may_assert = guards, list(blocks), may_assert
         self.asserted: dict[Poly, None] = {}  # each is at least zero
 
     def nonnegative(self, poly: Poly) -> bool:
         prover = Prover(self.guards, sizes=self.blocks)
-        if not prover.nonnegative(poly) or not all(atom.const for _, atom in prover.assumed):
+        if not prover.nonnegative(poly) or not all(atom.const and self.may_assert for _, atom in prover.assumed):
             return False
         self.asserted.update((atom.poly, None) for _, atom in prover.assumed)
         return True

@@ -1,4 +1,4 @@
-"""TP50x: what `check --target ascend` finds. TP52x: why `fuse` refuses."""
+"""TP501 to TP511: what `check --target ascend` finds. TP52x: why `fuse` refuses."""
 
 from tileport.report.rules import Rule
 
@@ -61,7 +61,7 @@ LARGE_GRID = Rule(
     "finding",
     "Programs beyond the number of vector cores run in rounds, each with its own start-up, and a grid holds at most "
     "65,535 of them.",
-    "kernel[(batch, triton.cdiv(dim, 256))](x, y, batch, dim)",
+    "kernel[(1024, 32)](x, y)",
     "Launch one program for each vector core, and loop over the tiles inside it.",
 )
 UNORDERED_WRITES = Rule(
@@ -80,6 +80,23 @@ UB_PLAN = Rule(
     "The planner reuses memory only when it must, so a plan that nearly fills UB may still have room.",
     "# tileport: compile x_ptr=*bf16 BLOCK=512",
     "To plan another launch, give its types and values in the kernel: `# tileport: compile NAME=VALUE ...`.",
+)
+GROWING_GRID = Rule(
+    "TP510",
+    "the grid grows with the input",
+    "advice",
+    "Nothing ties this grid to the number of vector cores. For a large input it will be far above that number, and "
+    "past 65,535 programs the launch fails.",
+    "kernel[(batch, triton.cdiv(dim, 256))](x, y, batch, dim)",
+    "Launch one program for each vector core, and loop over the tiles inside it.",
+)
+NOT_CHECKED = Rule(
+    "TP511",
+    "a part of the check did not run",
+    "advice",
+    "The analysis could not follow the kernel, or the compiler could not be given a launch of it.",
+    "kernel[grid](x, BLOCK=choose_block(x))",
+    "Give the missing types and values in the kernel: `# tileport: compile x_ptr=*bf16 BLOCK=512`.",
 )
 
 NO_CONCATENATION = Rule(

@@ -2,51 +2,18 @@
 
 import ast
 import functools
-from collections.abc import Iterable
 
 from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import Atom, Guard, Lane, axes, is_const
-from tileport.analysis.trace import Point
-from tileport.analysis.values import Num
+from tileport.analysis.atoms import Lane, is_const
+from tileport.analysis.trace import Point, Trace
+from tileport.source.modules import global_statements
 from tileport.legality.concatenation.buffers import Buffer, Piece, Slice
 from tileport.legality.concatenation.conditions import at_least
 from tileport.legality.concatenation.operands import ElementType
 from tileport.legality.concatenation.strips import Layout
+from tileport.targets.ascend.columns import ColumnSpeller, Label
 from tileport.targets.code import Binding, Code, call, conditional, infix, listed
-from tileport.targets.spelling import Speller
 from tileport.targets.workspace import Workspace
-
-
-class _Label(Atom):
-    """A constant that the rewrite has given a name."""
-
-    const = on_host = True
-
-    @staticmethod
-    def identity(*parts: object) -> str:
-        return str(parts[0])
-
-
-class _Speller(Speller):
-    def atom(self, atom: Atom) -> Code:
-        return Code(str(atom)) if isinstance(atom, _Label) else super().atom(atom)
-
-    def _suits(self, value: Num) -> bool:
-        # An index of channels fits in 32 bits, whatever it is then multiplied by.
-        is_index = any(isinstance(term.symbol, Lane) for term in value.poly.summands())
-        return super()._suits(value) or (is_index and len(value.poly.terms) == 2 and not self._needs_const)
-
-    def number(self, poly: Poly) -> Code:
-        """Known at compile time if it can be."""
-        return self.size(poly) if is_const(poly) else self.coordinate(poly)
-
-    def all_of(self, conditions: Iterable[Poly]) -> Code:
-        return functools.reduce(lambda a, b: infix(a, "&", b), (self.test(Guard(c, True)) for c in conditions))
-
-    def element(self, element: ElementType) -> str:
-        if element.pointer is None:
-            return f"{self.tl}.{element.name}"
-        return f"{self.pointer_like(element.pointer)}.dtype.element_ty"
 
 
 def write_buffer(workspace: Workspace, buffer: Buffer) -> None:
@@ -59,6 +26,7 @@ class _Writer:
         self.use, self.tl = workspace.vocabulary.use, workspace.vocabulary.tl
         self.name = workspace.fresh(self.frame, "joined" if len(buffer.pieces) > 1 else "shifted")
         self.labels: dict[Poly, Poly] = {}
+        self.carried = _carried_names(workspace.trace, buffer.point)
         self.types: dict[ElementType, str] = {}
 
     def write(self) -> None:
@@ -81,18 +49,18 @@ class _Writer:
         for part in buffer.slices:
             self._replace(part)
 
-    def _speller(self, point: Point) -> _Speller:
-        return _Speller(self.workspace, point)
+    def _speller(self, point: Point) -> ColumnSpeller:
+        return ColumnSpeller(self.workspace, point)
 
-    def _type(self, speller: _Speller, element: ElementType) -> str:
+    def _type(self, speller: ColumnSpeller, element: ElementType) -> str:
         return self.types.get(element) or speller.element(element)
 
-    def _name_constant(self, speller: _Speller, wanted: str, value: Poly) -> list[str]:
+    def _name_constant(self, speller: ColumnSpeller, wanted: str, value: Poly) -> list[str]:
         text = speller.size(self._short(value)).text if is_const(value) else ""
         if len(text) <= len(wanted) + 8:
             return []
         name = self.workspace.fresh(self.frame, wanted)
-        self.labels[value] = _Label(name).poly
+        self.labels[value] = Label(name).poly
         return [f"{name}: {self.tl}.constexpr = {text}"]
 
     def _short(self, poly: Poly) -> Poly:
@@ -104,11 +72,11 @@ class _Writer:
                     return poly + (self.labels[seam] - seam) * sign
         return self.labels.get(poly, poly)
 
-    def _elements(self, speller: _Speller, columns: Poly) -> Code:
+    def _elements(self, speller: ColumnSpeller, columns: Poly) -> Code:
         count = speller.size(self._short(columns))
         return count if self.buffer.block == ONE else infix(count, "*", speller.size(self.buffer.block))
 
-    def _insertion(self, speller: _Speller, piece: Piece) -> Code:
+    def _insertion(self, speller: ColumnSpeller, piece: Piece) -> Code:
         strip, operand = piece.strip, piece.strip.operand
         first = strip.column + piece.first if strip.stride else ZERO
         pointers = speller.address(strip.origin - strip.column * strip.stride, operand.base, operand.is_wide)
@@ -120,16 +88,12 @@ class _Writer:
             )
         if self.buffer.block == ONE:
             pointers = infix(pointers, "+", call(f"{self.tl}.arange", 0, 1))
-        masks = [speller.all_of(piece.mask)] if piece.mask else []
-        if not any(map(axes, piece.mask)):
-            block = speller.size(self.buffer.block)
-            masks.insert(0, infix(call(f"{self.tl}.arange", 0, block), "<", block))
         arguments: list[object] = [
             self.name,
             speller.number(self._short(piece.at)),
             pointers,
-            speller.size(strip.stride) if is_const(strip.stride) else speller.widened(strip.stride, operand.is_wide),
-            functools.reduce(lambda a, b: infix(a, "&", b), masks),
+            speller.stride(strip),
+            speller.channel_mask(piece.mask, self.buffer.block),
             speller.size(self._short(piece.count)),
         ]
         if piece.live is not None:
@@ -161,7 +125,7 @@ class _Writer:
         constant = Poly.of(margin.terms.get((), 0))
         return at_least(margin - constant, -constant)
 
-    def _shaped(self, speller: _Speller, part: Slice) -> Code:
+    def _shaped(self, speller: ColumnSpeller, part: Slice) -> Code:
         layout, tl = part.window.layout, self.tl
         source: object = self.name
         if part.gates:
@@ -169,7 +133,12 @@ class _Writer:
             source = call(self.use("_gated"), source, kept, speller.all_of(part.gates))
         start, block = speller.number(self._short(part.start)), speller.size(layout.block)
         if layout.time is None:
-            code, shape = call(self.use("_column"), source, start, block), [layout.block]
+            targets = getattr(part.window.site.point.statement, "targets", [])
+            is_carried = any(getattr(target, "id", "") in self.carried for target in targets)
+            code, shape = (
+                call(self.use("_column_copy" if is_carried else "_column"), source, start, block),
+                [layout.block],
+            )
         else:
             code = call(self.use("_window"), source, start, speller.size(layout.count), block)
             shape = [layout.count, layout.block]
@@ -182,7 +151,7 @@ class _Writer:
             code = call(f"{tl}.reshape", code, listed(map(speller.size, layout.shape)))
         return code
 
-    def _typed(self, speller: _Speller, part: Slice, code: Code) -> Code:
+    def _typed(self, speller: ColumnSpeller, part: Slice, code: Code) -> Code:
         """The slice in the type that the original expression had."""
         wanted = list(dict.fromkeys(strip.operand.element for strip in part.window.strips))
         if len(wanted) > 1:
@@ -190,6 +159,20 @@ class _Writer:
         if {piece.element for piece in self.buffer.pieces} == set(wanted):
             return code
         return Code(f"{code}.to({self._type(speller, wanted[0])})")
+
+
+def _carried_names(trace: Trace, start: Point) -> set[str]:
+    """The names that a run-time branch or loop after a point sets, and those that it copies to them."""
+    points = (found.point for found in (*trace.accesses, *trace.expressions) if found.point.clock > start.clock)
+    blocks = {around.block for point in points for around in point.ancestors()}
+    blocks |= {arm for block in blocks for point in block.points for arm in point.arms}
+    names = set()
+    for block in blocks - {around.block for around in start.ancestors()}:
+        deciding = block.iteration.poly if block.iteration is not None else block.condition
+        for statement in global_statements(block.statements) if deciding and not is_const(deciding) else ():
+            if isinstance(statement, ast.Assign):
+                names.update(node.id for node in (*statement.targets, statement.value) if isinstance(node, ast.Name))
+    return names
 
 
 def _has_columns_last(layout: Layout) -> bool:

@@ -15,7 +15,9 @@ from tileport.source.kernels import calls, jit_functions
 from tileport.source.launches import Launch, find_launches
 from tileport.source.modules import TL, Function
 from tileport.targets.ascend.assembly import write_buffer
+from tileport.targets.ascend.dialect import put_constants_last, unchain_conditions
 from tileport.targets.ascend.policy import stated_policy
+from tileport.targets.ascend.stores import rewrite_strided_stores
 from tileport.targets.ascend.tile_loop import loop_over_tiles
 from tileport.targets.dead_code import remove_dead_code
 from tileport.targets.workspace import Vocabulary, Workspace
@@ -46,9 +48,11 @@ def fuse_kernel(trace: Trace, vocabulary: Vocabulary) -> FusedKernel:
     buffers = plan_buffers(trace, {pair for launch in launches for pair in _same_tensors(launch)})
     _check_can_loop(trace)
     workspace = _Workspace(trace, vocabulary)
+    editor = workspace.edits(trace.kernel).editor
+    put_constants_last(trace, editor)
     for buffer in buffers:
         write_buffer(workspace, buffer)
-    editor = workspace.edits(trace.kernel).editor
+    rewrite_strided_stores(workspace, {buffer.block for buffer in buffers})
     launcher = vocabulary.use("_OnVectorCores")
     if not _are_all_launches(kernel, launches):
         # Under an autotuner the grid depends on the configuration, so it is only known below that.
@@ -64,7 +68,7 @@ def fuse_kernel(trace: Trace, vocabulary: Vocabulary) -> FusedKernel:
         for frame in point.frame.callers()
         if frame.call
     }
-    text = remove_dead_code(editor.render(), kernel.node, acting).text
+    text = unchain_conditions(remove_dead_code(editor.render(), kernel.node, acting).text)
     policy = stated_policy(kernel)
     text = loop_over_tiles(text, kernel.module, vocabulary.tl, _integer_tests(trace), add_policy=policy is None)
     return FusedKernel(kernel, text, buffers, launches, policy)
