@@ -125,17 +125,15 @@ def _kv_cache_scatter_kernel_td(
     """Copy each token's key and value to its slot in the cache. A slot of -1 is padding."""
     if width <= 0:
         return  # nothing to write, and a descriptor cannot be empty
-    slots_desc = tl.make_tensor_descriptor(
-        slots_ptr, shape=[tl.maximum(n_tokens, 1)], strides=[1], block_shape=[BLOCK_T]
-    )
+    slots_desc = tl.make_tensor_descriptor(slots_ptr, shape=[n_tokens], strides=[1], block_shape=[BLOCK_T])
     k_desc = tl.make_tensor_descriptor(
-        k_ptr, shape=[tl.maximum(n_tokens, 1), width], strides=[width, 1], block_shape=[BLOCK_T, BLOCK_W]
+        k_ptr, shape=[n_tokens, width], strides=[width, 1], block_shape=[BLOCK_T, BLOCK_W]
     )
     k_cache_desc = tl.make_tensor_descriptor(
         k_cache_ptr, shape=[_UNBOUNDED, width], strides=[width, 1], block_shape=[1, BLOCK_W]
     )
     v_desc = tl.make_tensor_descriptor(
-        v_ptr, shape=[tl.maximum(n_tokens, 1), width], strides=[width, 1], block_shape=[BLOCK_T, BLOCK_W]
+        v_ptr, shape=[n_tokens, width], strides=[width, 1], block_shape=[BLOCK_T, BLOCK_W]
     )
     v_cache_desc = tl.make_tensor_descriptor(
         v_cache_ptr, shape=[_UNBOUNDED, width], strides=[width, 1], block_shape=[1, BLOCK_W]
@@ -144,20 +142,32 @@ def _kv_cache_scatter_kernel_td(
     tokens = tl.program_id(0) * BLOCK_T + tl.arange(0, BLOCK_T)
     slots = tl.where(
         tokens < n_tokens,
-        slots_desc.load([tl.where(n_tokens > 0, tl.program_id(0) * BLOCK_T, -BLOCK_T)]),
+        slots_desc.load(
+            [tl.program_id(0) * BLOCK_T]
+        ) if n_tokens > 0 else tl.zeros([BLOCK_T], slots_desc.dtype),
         tl.cast(-1, slots_desc.dtype),
     )
 
     k_cache_desc.scatter(
         tl.cast(
-            k_desc.load([tl.where(n_tokens > 0, tl.program_id(0) * BLOCK_T, -BLOCK_T), 0]), k_cache_desc.dtype
+            (
+                k_desc.load([tl.program_id(0) * BLOCK_T, 0]) if n_tokens > 0 else tl.zeros(
+                    [BLOCK_T, BLOCK_W], k_desc.dtype
+                )
+            ),
+            k_cache_desc.dtype,
         ),
         tl.where(slots >= 0, tl.cast(slots, tl.int32), _UNBOUNDED),
         0,
     )
     v_cache_desc.scatter(
         tl.cast(
-            v_desc.load([tl.where(n_tokens > 0, tl.program_id(0) * BLOCK_T, -BLOCK_T), 0]), v_cache_desc.dtype
+            (
+                v_desc.load([tl.program_id(0) * BLOCK_T, 0]) if n_tokens > 0 else tl.zeros(
+                    [BLOCK_T, BLOCK_W], v_desc.dtype
+                )
+            ),
+            v_cache_desc.dtype,
         ),
         tl.where(slots >= 0, tl.cast(slots, tl.int32), _UNBOUNDED),
         0,
@@ -165,4 +175,4 @@ def _kv_cache_scatter_kernel_td(
 
 
 # tileport: source=b4164f9b0e9d0695
-# tileport: format=1 sha256=69fbc9a398eb1e9ee2ac2e3af93d4bb9
+# tileport: format=1 sha256=fea2cf70f920a730ef5878b358608969

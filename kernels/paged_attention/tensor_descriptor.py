@@ -120,12 +120,16 @@ def _pick(block, lane):
 
 
 @triton.jit
-def _load_scalar(ptr, mask=True, other=0):
+def _load_scalar(ptr, mask=True, other=0.0):
     """One element, out of the aligned 16 bytes around it."""
     base, lane = _align(ptr)
     LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
-    window = tl.make_tensor_descriptor(base, [lane + 1], [1], [LANES]).load([tl.where(mask, 0, LANES)])
-    return tl.where(mask, _pick(window, lane), tl.cast(other, window.dtype)).to(ptr.dtype.element_ty)
+    value = tl.cast(other, base.dtype.element_ty)
+    # `lane >= 0` always holds. The branch lets Triton pipeline a loop around this descriptor.
+    if mask and lane >= 0:
+        desc = tl.make_tensor_descriptor(base, [lane + 1], [1], [LANES])
+        value = _pick(desc.load([0]), lane)
+    return value.to(ptr.dtype.element_ty)
 
 
 def _check_paged_attention_launch(
@@ -222,4 +226,5 @@ def _paged_attention_kernel_td(
     out_desc.store([(seq * tl.num_programs(1) + head) * HEAD_DIM], acc / total)
 
 
-# tileport: format=1 sha256=e0bf46f4df1cb25e1ce45fa857b820fb
+# tileport: source=4b8c9e9b73b6a701
+# tileport: format=1 sha256=7dec5aa08d904ac440a02a50698993cc

@@ -122,12 +122,16 @@ def _pick(block, lane):
 
 
 @triton.jit
-def _load_scalar(ptr, mask=True, other=0):
+def _load_scalar(ptr, mask=True, other=0.0):
     """One element, out of the aligned 16 bytes around it."""
     base, lane = _align(ptr)
     LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
-    window = tl.make_tensor_descriptor(base, [lane + 1], [1], [LANES]).load([tl.where(mask, 0, LANES)])
-    return tl.where(mask, _pick(window, lane), tl.cast(other, window.dtype)).to(ptr.dtype.element_ty)
+    value = tl.cast(other, base.dtype.element_ty)
+    # `lane >= 0` always holds. The branch lets Triton pipeline a loop around this descriptor.
+    if mask and lane >= 0:
+        desc = tl.make_tensor_descriptor(base, [lane + 1], [1], [LANES])
+        value = _pick(desc.load([0]), lane)
+    return value.to(ptr.dtype.element_ty)
 
 
 def _check_prefill_attention_launch(
@@ -223,4 +227,5 @@ def _prefill_attention_kernel_td(
     out_desc.store([block * BLOCK_M, 0], acc / total[:, None])
 
 
-# tileport: format=1 sha256=c04a6ea32d2d6168434e00dc1cff9798
+# tileport: source=182d89a27a7206ac
+# tileport: format=1 sha256=d1f4ef06d8e712be8d044209ae9c16b5

@@ -108,12 +108,16 @@ def _pick(block, lane):
 
 
 @triton.jit
-def _load_scalar(ptr, mask=True, other=0):
+def _load_scalar(ptr, mask=True, other=0.0):
     """One element, out of the aligned 16 bytes around it."""
     base, lane = _align(ptr)
     LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
-    window = tl.make_tensor_descriptor(base, [lane + 1], [1], [LANES]).load([tl.where(mask, 0, LANES)])
-    return tl.where(mask, _pick(window, lane), tl.cast(other, window.dtype)).to(ptr.dtype.element_ty)
+    value = tl.cast(other, base.dtype.element_ty)
+    # `lane >= 0` always holds. The branch lets Triton pipeline a loop around this descriptor.
+    if mask and lane >= 0:
+        desc = tl.make_tensor_descriptor(base, [lane + 1], [1], [LANES])
+        value = _pick(desc.load([0]), lane)
+    return value.to(ptr.dtype.element_ty)
 
 
 def _check_rotary_embedding_launch(
@@ -190,4 +194,5 @@ def _rotary_embedding_kernel_td(
     x_desc_2.store([0, 0], second * cos + first * sin)
 
 
-# tileport: format=1 sha256=a3d55e453a5efd8ba7addfc24ac454dc
+# tileport: source=188ac1afd7f4037b
+# tileport: format=1 sha256=44f77d365874ad0863877dcbef464676

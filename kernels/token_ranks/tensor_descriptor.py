@@ -147,12 +147,16 @@ def _store_masked(base, shape, strides, offsets, value, mask=True):
 
 
 @triton.jit
-def _load_scalar(ptr, mask=True, other=0):
+def _load_scalar(ptr, mask=True, other=0.0):
     """One element, out of the aligned 16 bytes around it."""
     base, lane = _align(ptr)
     LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
-    window = tl.make_tensor_descriptor(base, [lane + 1], [1], [LANES]).load([tl.where(mask, 0, LANES)])
-    return tl.where(mask, _pick(window, lane), tl.cast(other, window.dtype)).to(ptr.dtype.element_ty)
+    value = tl.cast(other, base.dtype.element_ty)
+    # `lane >= 0` always holds. The branch lets Triton pipeline a loop around this descriptor.
+    if mask and lane >= 0:
+        desc = tl.make_tensor_descriptor(base, [lane + 1], [1], [LANES])
+        value = _pick(desc.load([0]), lane)
+    return value.to(ptr.dtype.element_ty)
 
 
 @triton.jit
@@ -198,4 +202,5 @@ def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, 
     _store_scalar(ranks_ptr + row, rank)
 
 
-# tileport: format=1 sha256=ea6afdc167eb28fd292c3a7ace1349d3
+# tileport: source=ece23d152ad86fa4
+# tileport: format=1 sha256=c5643b01cc7502d613b9d90001b90335

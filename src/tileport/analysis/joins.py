@@ -3,7 +3,7 @@
 import ast
 import dataclasses
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tileport.algebra.poly import ONE, Poly
 from tileport.analysis.atoms import (
@@ -14,13 +14,26 @@ from tileport.analysis.atoms import (
     Width,
     deep_atoms,
     is_const,
+    is_op,
     known_on_host,
     on_host,
     varies_by_lane,
 )
 from tileport.analysis.machine import Machine, widest
 from tileport.analysis.trace import Block
-from tileport.analysis.values import BlockPtr, Choice, Flow, Items, Num, Value, implied, is_absent, settle, shape_of
+from tileport.analysis.values import (
+    BlockPtr,
+    Choice,
+    Flow,
+    Items,
+    Num,
+    Value,
+    implied,
+    is_absent,
+    join_shapes,
+    settle,
+    shape_of,
+)
 
 MAX_CHOICES = 8
 
@@ -32,6 +45,7 @@ class Meeting:
     condition: Poly
     node: ast.expr | None = None
     arms: tuple[Block, Block] | None = None
+    joined: dict[tuple[Poly, Poly], Poly] = field(default_factory=dict)  # the scalars so far, by what each arm had
 
 
 def is_indexing(value: Value) -> bool:
@@ -65,7 +79,7 @@ def join(machine: Machine, meeting: Meeting, a: Value, b: Value, name: str = "")
         if same_shape and a.shape == ():
             return _join_scalars(machine, meeting, a, b, dtype)
         if not is_indexing(a) and not is_indexing(b):
-            shape = a.shape if same_shape else None
+            shape = join_shapes(meeting.condition, a.shape, b.shape)
             alternatives = [((), a.poly), ((), b.poly)]
             return machine.opaque(
                 meeting.node, shape, [a, b], Flow.LANEWISE, Kind.JOIN, dtype=dtype, alternatives=alternatives
@@ -103,9 +117,16 @@ def _join_scalars(machine: Machine, meeting: Meeting, a: Num, b: Num, dtype: str
     if is_const(condition) and (meeting.arms is None or (on_host(a.poly) and on_host(b.poly))):
         poly = Op("select", (condition, a.poly, b.poly), width).poly
         return Num(poly, (), [a, b], width=width, const=const, dtype=dtype)
+    x, y = a.poly.symbol, b.poly.symbol
+    if is_op(x, "cdiv") and is_op(y, "cdiv") and x.operands[1] == y.operands[1]:
+        # Both arms count the blocks of a length that was just joined, and a loop over them shows that it is not empty.
+        length = meeting.joined.get((x.operands[0], y.operands[0]))
+        if length is not None:
+            return Num(Op("cdiv", (length, x.operands[1]), width).poly, (), [a, b], width=width, dtype=dtype)
     alternatives = [(implied(Guard(condition, True)), a.poly), (implied(Guard(condition, False)), b.poly)]
     details = {"alternatives": alternatives, "width": width, "const": const, "dtype": dtype}
     atom = machine.define(Kind.JOIN, (), meeting.node, **details)
+    meeting.joined[a.poly, b.poly] = atom.poly
     return Num(atom.poly, (), [a, b], width=width, const=const, dtype=dtype)
 
 

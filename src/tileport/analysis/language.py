@@ -245,6 +245,7 @@ def _dot(call: Call) -> Value:
     given = call.bind("input other acc")
     a, b = call.number(given["input"]), call.number(given["other"])
     shape = (*a.shape[:-1], b.shape[-1]) if a.shape and b.shape else None
+    call.machine.trace.dots.append(call.machine.point)
     product = call.machine.opaque(call.node, shape, [a, b], Flow.DOT)
     return product if is_absent(given.get("acc")) else call.machine.lanewise(call.node, [product, given["acc"]])
 

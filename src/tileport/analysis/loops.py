@@ -10,11 +10,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import Defined, Kind, Width, born, is_defined, known_on_host, varies_by_lane
+from tileport.analysis.atoms import (
+    Defined,
+    Guard,
+    Kind,
+    Width,
+    born,
+    is_const,
+    is_defined,
+    known_on_host,
+    varies_by_lane,
+)
 from tileport.analysis.joins import component_label, is_indexing, select
 from tileport.analysis.machine import Machine
 from tileport.analysis.trace import Block, Point
-from tileport.analysis.values import BlockPtr, Choice, Flow, Num, Value, leaves, shape_of
+from tileport.analysis.values import BlockPtr, Choice, Flow, Num, Value, implied, is_absent, leaves, settle, shape_of
 
 
 class Motion(enum.Enum):
@@ -37,11 +47,15 @@ class Carried:
     offsets: list[Defined | None] = field(default_factory=list)
 
     @staticmethod
-    def guess(name: str, initial: Value) -> "Carried":
+    def guess(name: str, initial: Value) -> "Carried | CarriedChoice":
         if isinstance(initial, BlockPtr) or (is_indexing(initial) and isinstance(initial, Num)):
             return Carried(name, initial, Motion.SCALAR_STEP, [ONE] * len(_components(initial)))
         if isinstance(initial, Choice) and (flat := _flattened(initial)) is not None:
             return Carried.guess(name, flat)
+        if isinstance(initial, Choice) and is_const(initial.condition) and not any(map(is_absent, leaves(initial))):
+            return CarriedChoice(
+                name, initial.condition, (Carried.guess(name, initial.then), Carried.guess(name, initial.otherwise))
+            )
         return Carried(name, initial, Motion.UNKNOWN)
 
     def enter(self, machine: Machine, loop_clock: int, travelled: Callable[[Poly], Poly]) -> Value:
@@ -157,6 +171,31 @@ class Carried:
             return machine.opaque(None, shape, [initial], Flow.LANEWISE)
         details = {"width": initial.width, "dtype": initial.dtype, "alternatives": [((), initial.poly)]}
         return machine.opaque(None, initial.shape, [initial], Flow.LANEWISE, Kind.JOIN, **details)
+
+
+@dataclass
+class CarriedChoice:
+    """A name whose structure a compile-time branch chose. Each of the two is followed on its own."""
+
+    name: str
+    condition: Poly
+    sides: tuple["Carried | CarriedChoice", "Carried | CarriedChoice"]
+
+    def enter(self, machine: Machine, loop_clock: int, travelled: Callable[[Poly], Poly]) -> Value:
+        return Choice(self.condition, *(side.enter(machine, loop_clock, travelled) for side in self.sides))
+
+    def confirm(self, end: Value, loop_clock: int, counts_passes: bool) -> bool:
+        verdicts = [side.confirm(value, loop_clock, counts_passes) for side, value in self._paired(end)]
+        return all(verdicts)
+
+    def leave(self, machine: Machine, end: Value, loop: Point, body: Block, travelled: Callable[[Poly], Poly]) -> Value:
+        return Choice(
+            self.condition, *(side.leave(machine, value, loop, body, travelled) for side, value in self._paired(end))
+        )
+
+    def _paired(self, end: Value) -> list[tuple["Carried | CarriedChoice", Value]]:
+        ends = (settle(end, implied(Guard(self.condition, holds))) for holds in (True, False))
+        return list(zip(self.sides, ends, strict=True))
 
 
 def _dtype(value: Value) -> str:

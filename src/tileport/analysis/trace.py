@@ -132,6 +132,7 @@ class Trace:
     expressions: list[Evaluated] = field(default_factory=list)  # index arithmetic, as the user wrote it
     sums: list[Evaluated] = field(default_factory=list)  # of two tensors, which may join masked loads
     results: list[Evaluated] = field(default_factory=list)  # of helper calls
+    dots: list[Point] = field(default_factory=list)
     type_queries: list[Evaluated] = field(default_factory=list)  # the pointer in `pointer.dtype.element_ty`
     effects: list[tuple[str, Evaluated]] = field(default_factory=list)  # barriers, prints and the like, by name
     unreachable: list[tuple[Frame, ast.stmt | ast.expr]] = field(default_factory=list)

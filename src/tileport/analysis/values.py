@@ -4,8 +4,8 @@ import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tileport.algebra.poly import Poly
-from tileport.analysis.atoms import Constant, Guard, Guards, Shape, Width, is_op, lone
+from tileport.algebra.poly import Poly, Symbol
+from tileport.analysis.atoms import Constant, Guard, Guards, Op, Shape, Width, is_const, is_op, lone
 from tileport.source.modules import Module
 
 
@@ -127,6 +127,18 @@ def settle(value: Value, guards: Guards) -> Value:
     return value
 
 
+def settle_shape(shape: Shape, guards: Guards) -> Shape:
+    """Sizes that a compile-time branch chose, where it is known which way that went."""
+
+    def chosen(atom: Symbol) -> Poly | None:
+        taken = decide(atom.operands[0], guards) if is_op(atom, "select") else None
+        return (
+            atom.operands[1 if taken else 2].substitute(chosen) if is_op(atom, "select") and taken is not None else None
+        )
+
+    return tuple(size.substitute(chosen) for size in shape)
+
+
 def leaves(value: Value | None) -> list[Num]:
     """Every number inside a value."""
     if isinstance(value, Choice):
@@ -151,10 +163,16 @@ def broadcast(*shapes: Shape | None) -> Shape | None:
     return tuple(reversed(result))
 
 
+def join_shapes(condition: Poly, a: Shape | None, b: Shape | None) -> Shape | None:
+    if a == b or a is None or b is None or len(a) != len(b) or not is_const(condition):
+        return a if a == b else None
+    first, second = (settle_shape(shape, implied(Guard(condition, holds))) for shape, holds in ((a, True), (b, False)))
+    return tuple(x if x == y else Op("select", (condition, x, y)).poly for x, y in zip(first, second, strict=True))
+
+
 def shape_of(value: Value) -> Shape | None:
     if isinstance(value, Choice):
-        shape = shape_of(value.then)
-        return shape if shape == shape_of(value.otherwise) else None
+        return join_shapes(value.condition, shape_of(value.then), shape_of(value.otherwise))
     if isinstance(value, BlockPtr):
         return value.block
     return value.shape if isinstance(value, Num) else None

@@ -6,10 +6,10 @@ from tileport.algebra.poly import ONE, ZERO, Poly
 from tileport.analysis.atoms import Lane, Op, Width, atoms, axes, is_const, is_op, known_on_host, on_host
 from tileport.analysis.integers import depends_on_memory, integer_sources
 from tileport.analysis.operators import apply
-from tileport.analysis.tiles import Tile
+from tileport.analysis.tiles import Tile, prover_for
 from tileport.analysis.trace import Trace
 from tileport.analysis.values import BlockPtr
-from tileport.legality.coordinates import LOADED_INDICES, MAX_RANK, lay_out, split_off_dimensions
+from tileport.legality.coordinates import LOADED_INDICES, MAX_RANK, lay_out, loaded_atoms, split_off_dimensions
 from tileport.legality.obligations import Obligations
 from tileport.legality.plan import AccessPlan, Dimension, Form, Need, Options, Tail
 from tileport.legality.reshaping import find_contiguous, flattened, is_flat_bound, with_matching_sizes, with_safe_box
@@ -62,6 +62,7 @@ def _tile(tile: Tile, obligations: Obligations) -> AccessPlan | None:
     if plan is None or not _align_last_axis(plan, obligations):
         return None
     split_off_dimensions(plan, MAX_RANK - len(plan.dimensions), obligations)
+    _skip_loads_outside(plan, obligations)
     return plan if _keep_stores_in_range(plan, plan.dimensions, obligations) else None
 
 
@@ -81,6 +82,8 @@ def _column(tile: Tile, obligations: Obligations) -> AccessPlan | None:
         split_off_dimensions(plan, MAX_RANK - 1 - len(plan.dimensions), obligations)
     if plan is not None and not plan.dimensions:
         plan.form = Form.SCALAR  # every lane has the same address
+    elif plan is not None:
+        _skip_loads_outside(plan, obligations)
     return plan if plan is not None and _keep_stores_in_range(plan, plan.dimensions, obligations) else None
 
 
@@ -122,11 +125,13 @@ def _is_legal_stride(stride: Poly, inner: Lane | None, obligations: Obligations)
 
 def _align_last_axis(plan: AccessPlan, obligations: Obligations) -> bool:
     last = plan.dimensions[-1]
-    if plan.tile.mask.limits(last.axis or 0, upper=False) and not isinstance(plan.tile.variant.pointer, BlockPtr):
-        # A lower bound marks a shifted access, and a shift that is passed in is rarely aligned.
-        shift = Poly.total(term for term in last.origin.summands() if on_host(term))
-        if not obligations.is_aligned(shift):
-            return False
+    # Callers align their strides, but hardly a shift or a share of the work that they pass in.
+    if (
+        plan.form is Form.TILE
+        and not obligations.options.assume_aligned
+        and obligations.needs_run_time_size(last.origin)
+    ):
+        return False
     if not obligations.align(last.origin) or not obligations.align_address(plan.base):
         return False
     if plan.access.writes and last.clips and last.extent is not None and not obligations.is_aligned(last.extent):
@@ -135,6 +140,21 @@ def _align_last_axis(plan: AccessPlan, obligations: Obligations) -> bool:
         else:
             plan.tail = Tail.BLEND if on_host(last.extent) else Tail.MASKED
     return True
+
+
+def _skip_loads_outside(plan: AccessPlan, obligations: Obligations) -> None:
+    """A load wholly out of range reads at the base. A lower bound may have put that before the tensor."""
+    offset, tile = plan.base - plan.tile.base.poly, plan.tile
+    is_shifted = any(not bound.is_upper for bound in tile.mask.bounds) and not isinstance(
+        tile.variant.pointer, BlockPtr
+    )
+    if plan.access.writes or not is_shifted or prover_for(tile.variant).nonnegative(offset, loaded_atoms(offset)):
+        return
+    for dimension in plan.dimensions:
+        if dimension.clips and dimension.extent is not None:
+            plan.gates.append(apply("<", dimension.origin, dimension.extent))
+        if dimension.axis is not None and tile.mask.limits(dimension.axis, upper=False):
+            plan.gates.append(apply("<", ZERO, dimension.origin + dimension.block))
 
 
 def _keep_stores_in_range(plan: AccessPlan, dimensions: list[Dimension], obligations: Obligations) -> bool:
@@ -176,8 +196,8 @@ def _rows(tile: Tile, obligations: Obligations) -> AccessPlan | None:
         if not depends_on_memory(rows) and offset.having(lambda atom: not known_on_host(atom)):
             return None
         obligations.assumptions.append(LOADED_INDICES)
-    plan = AccessPlan(tile, Form.ROWS, dimensions=[Dimension(ONE, stride)], rows=rows)
-    plan.live_rows = [*tile.mask.gates, *tile.mask.residual]
+    plan = AccessPlan(tile, Form.ROWS, dimensions=[Dimension(ONE, stride)], gates=list(tile.mask.gates), rows=rows)
+    plan.live_rows = list(tile.mask.residual)
     for bound in (bound for bound in tile.mask.bounds if bound.lane.axis != inner.axis):
         sides = (bound.lane.poly, bound.limit) if bound.is_upper else (-bound.limit - 1, bound.lane.poly)
         plan.live_rows.append(bound.condition or apply("<", *sides))

@@ -79,6 +79,14 @@ class Obligations:
         known = [requirement for requirement in self._requirements if requirement.need is Need.ALIGNED]
         return needs is not None and all(any(implies(old, new) for old in known) for new in needs)
 
+    def needs_run_time_size(self, count: Poly) -> bool:
+        """Whether aligning `count` would newly constrain a run-time argument."""
+        needs = self._multiple(count, self.base, self.guards, frozenset()) or []
+        return any(
+            not any(atom.const for atom in atoms(need.value)) and atoms(need.value) and not self.is_aligned(need.value)
+            for need in needs
+        )
+
     def _keep(self, needs: _Needs) -> bool:
         self._requirements += needs or []
         return needs is not None

@@ -68,7 +68,6 @@ class Dimension:
     clips: bool = False  # whether the extent comes from the mask, and is not just large enough
     axis: int | None = None  # of the tile; None for a dimension that was split off the base
     may_be_empty: bool = False  # then the access has a gate
-    at_least_one: bool = False  # a load through the same descriptor is moved out of range, not skipped
 
 
 @dataclass

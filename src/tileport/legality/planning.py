@@ -3,13 +3,24 @@
 import ast
 
 from tileport.algebra.poly import ONE, ZERO, Poly, Symbol
-from tileport.analysis.atoms import Defined, Kind, Op, atoms, is_const, is_defined, is_op, on_host
+from tileport.analysis.atoms import (
+    LIVE_RANGE,
+    Defined,
+    Kind,
+    Op,
+    atoms,
+    deep_atoms,
+    is_const,
+    is_defined,
+    is_op,
+    on_host,
+)
 from tileport.analysis.integers import is_condition
 from tileport.analysis.masks import conjuncts
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import infer_tile, prover_for, variants
-from tileport.analysis.trace import Access, Evaluated, Trace
+from tileport.analysis.trace import Access, Evaluated, Point, Trace
 from tileport.analysis.values import Flow, Num, leaves, literal
 from tileport.legality.forms import choose_form
 from tileport.legality.obligations import host_guards, implies
@@ -88,13 +99,24 @@ def _avoid_empty_extents(plan: KernelPlan) -> None:
         assert dimension.extent is not None
         if gate in plan.exits:
             continue
-        if dimension is access.dimensions[-1] and dimension.extent in row_widths and on_host(dimension.extent):
-            _require_positive(access, dimension.extent)  # rows of no width would only clutter every access
+        # A gate for rows of no width would only clutter every access. One around a load would stop its pipelining.
+        is_row_width = dimension is access.dimensions[-1] and dimension.extent in row_widths
+        is_pipelined = not access.access.writes and may_be_pipelined(plan.trace, access.access.point)
+        if (is_row_width or is_pipelined) and on_host(dimension.extent):
+            _require_positive(access, dimension.extent)
         else:
             dimension.may_be_empty = True
             access.gates.append(gate)
     for access in plan.accesses:
         access.gates = [gate for gate in dict.fromkeys(access.gates) if gate not in plan.exits and gate != ONE]
+
+
+def may_be_pipelined(trace: Trace, point: Point) -> bool:
+    """Triton overlaps the passes of a loop that holds a dot, or that asks for it."""
+    loops = point.loops()
+    headers = (getattr(loop.parent.statement, "iter", None) for loop in loops if loop.parent)
+    asks = any(keyword.arg == "num_stages" for header in headers for keyword in getattr(header, "keywords", []))
+    return asks or any(loop in loops for dot in trace.dots for loop in dot.loops()[:1])
 
 
 def _require_positive(access: AccessPlan, extent: Poly) -> None:
@@ -126,6 +148,8 @@ def _can_exit_on(plan: KernelPlan, gate: Poly, writes: list[AccessPlan]) -> bool
         is_defined(atom, Kind.ITERATION) or atom.definition.label for atom in _definitions(gate)
     ):
         return False
+    if any(is_op(atom, *LIVE_RANGE) for atom in deep_atoms(gate)):
+        return False
     known_from = plan.trace.kernel.body.points[position].clock
     needs = [access for access in plan.accesses if gate in _conditions(access)]
     # The gate must be computable on every path, and be known before any access that depends on it.
@@ -143,7 +167,7 @@ def _conditions(access: AccessPlan) -> list[Poly]:
 
 
 def _share_extents(plan: KernelPlan) -> None:
-    """Accesses that differ only in how far they reach, or in whether they may be empty, can use one descriptor."""
+    """Accesses that differ only in how far they reach along an unchecked axis can use one descriptor."""
     groups: dict[object, list[AccessPlan]] = {}
     for access in plan.accesses:
         layout = tuple((d.block, d.stride, d.extent if d.clips else None, d.clips) for d in access.dimensions)
@@ -153,9 +177,6 @@ def _share_extents(plan: KernelPlan) -> None:
             if len({dimension.extent for dimension in dimensions}) > 1:
                 for dimension in dimensions:
                     dimension.extent = None
-            loads = [dimension for access, dimension in zip(group, dimensions, strict=True) if not access.access.writes]
-            for dimension in dimensions:
-                dimension.at_least_one = any(load.may_be_empty for load in loads)
 
 
 def _settle_tails(plan: KernelPlan) -> None:

@@ -1,6 +1,7 @@
 """Readings of a tile that bring it closer to what a descriptor can do."""
 
 import dataclasses
+import functools
 
 from tileport.algebra.poly import ONE, Poly
 from tileport.analysis.atoms import (
@@ -71,17 +72,19 @@ def with_safe_box(tile: Tile, obligations: Obligations) -> Tile:
     """A descriptor touches a whole box. Where the mask may be what keeps it inside the tensor, shrink the box."""
     mask = Mask(list(tile.mask.bounds), list(tile.mask.gates), tile.mask.residual)
     starts_inside = bool(mask.residual) and obligations.prover.nonnegative(tile.offset, loaded_atoms(tile.offset))
-    for condition in mask.residual:
-        spanned = axes(condition)
-        if is_flat_bound(condition):
-            raise Refusal(unsupported.LAYOUT, "the mask bounds a flattened index, so its box may leave the tensor")
-        for axis in range(len(tile.shape)) if UNKNOWN_AXIS in spanned else sorted(spanned):
-            lane = Lane(axis, tile.size(axis))
-            is_filter = len(spanned) > 1 or depends_on_memory(condition)
-            if not (is_filter and tile.mask.limits(axis, upper=True)):
-                mask.bounds.append(Bound(lane, Op("end_of_live", (condition, lane.poly)).poly, is_upper=True))
-            if not starts_inside and lane in tile.strides and not tile.mask.limits(axis, upper=False):
-                mask.bounds.append(Bound(lane, -Op("first_live", (condition, lane.poly)).poly, is_upper=False))
+    if any(map(is_flat_bound, mask.residual)):
+        raise Refusal(unsupported.LAYOUT, "the mask bounds a flattened index, so its box may leave the tensor")
+    for axis in range(len(tile.shape)):
+        lane = Lane(axis, tile.size(axis))
+        along = [condition for condition in mask.residual if axes(condition) & {axis, UNKNOWN_AXIS}]
+        if not along:
+            continue
+        live = functools.reduce(lambda a, b: Op("&", (a, b)).poly, along)
+        only_filters = all(len(axes(condition)) > 1 or depends_on_memory(condition) for condition in along)
+        if not (only_filters and tile.mask.limits(axis, upper=True)):
+            mask.bounds.append(Bound(lane, Op("end_of_live", (live, lane.poly)).poly, is_upper=True))
+        if not starts_inside and lane in tile.strides and not tile.mask.limits(axis, upper=False):
+            mask.bounds.append(Bound(lane, -Op("first_live", (live, lane.poly)).poly, is_upper=False))
     return dataclasses.replace(tile, mask=mask)
 
 

@@ -12,7 +12,7 @@ _HALVES = ("float16", "bfloat16")
 ATOMIC_DTYPES = {
     "atomic_add": ("int32", "uint32", "uint64", "float32", *_HALVES),
     **dict.fromkeys(("atomic_min", "atomic_max"), (*_WORDS, *_HALVES)),
-    **dict.fromkeys(("atomic_and", "atomic_or", "atomic_xor"), _WORDS),
+    **dict.fromkeys(("atomic_and", "atomic_or", "atomic_xor"), ("int32", "uint32", "uint64")),  # int64 crashes
 }
 
 

@@ -54,7 +54,7 @@ _REMARKS: list[tuple[_Test, str]] = [
     ),
     (
         lambda a: any(dimension.may_be_empty for dimension in a.dimensions),
-        "Extents that may be empty: {}. The card faults on those, so the access is skipped or moved out of range.",
+        "Extents that may be empty: {}. The card faults on those, so the access is skipped.",
     ),
     (
         lambda a: a.waits_for_stores,

@@ -1,6 +1,7 @@
 """Reaching a value that no name holds any more: keep it in a new variable, or pass it down to a helper."""
 
 import ast
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tileport.algebra.poly import Poly
@@ -40,6 +41,24 @@ def reach(speller: "Speller", atom: Atom) -> Code:
     argument = outside.size(atom.poly) if atom.const else outside.atom(atom)
     wanted = argument.text if argument.text.isidentifier() else "index"
     return Code(pass_down(workspace, frame, atom, wanted, argument.text), width=argument.width)
+
+
+def computed_once(speller: "Speller", atom: Atom, wanted: str, spell: Callable[[], Code]) -> Code:
+    """Keep a costly value in a variable, where its statement allows one."""
+    workspace, point = speller.workspace, speller.point
+    known = workspace.held.setdefault((point.frame, atom), [])
+    held = next(
+        (held for held in known if _is_visible(held.point, point) and set(held.point.guards) <= set(point.guards)), None
+    )
+    if held is None:
+        code = spell()
+        if speller.guards_here != point.guards or not workspace.can_insert(point):
+            return code
+        held = Held(workspace.fresh(point.frame, wanted), point)
+        workspace.insert(point, f"{held.name} = {code}", max(atom.born, point.clock) + 0.25)
+        known.append(held)
+    speller.earliest = max(speller.earliest, held.point.clock)
+    return Code(held.name)
 
 
 def pass_down(workspace: Workspace, frame: Frame, key: object, wanted: str, argument: str) -> str:

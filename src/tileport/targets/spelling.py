@@ -137,10 +137,7 @@ class Speller(Printer):
     def operation(self, atom: Op) -> Code:
         name, tl = atom.name, self.tl
         if name in LIVE_RANGE:
-            condition, lane = (self.poly(operand) for operand in atom.operands)
-            if name == "first_live":
-                return call(f"{tl}.min", call(f"{tl}.where", condition, lane, _LAST_LANE))
-            return call(f"{tl}.max", call(f"{tl}.where", condition, infix(lane, "+", Code("1")), 0))
+            return keeping.computed_once(self, atom, name, lambda: self._live_range(atom))
         if name == "elements_in_16_bytes":
             return call(self.workspace.vocabulary.use("_elements_in_16_bytes"), self.poly(atom.operands[0]))
         if name == "select":  # only the arm that is taken is compiled
@@ -167,6 +164,12 @@ class Speller(Printer):
         if operation.name in ("select", "not", "and", "or") and is_const(operand):
             return self.size(operand)
         return self.widened(operand, operation.operand_width is Width.WIDE and not self._needs_const)
+
+    def _live_range(self, atom: Op) -> Code:
+        condition, lane = (self.widened(operand, False) for operand in atom.operands)
+        if atom.name == "first_live":
+            return call(f"{self.tl}.min", call(f"{self.tl}.where", condition, lane, _LAST_LANE))
+        return call(f"{self.tl}.max", call(f"{self.tl}.where", condition, infix(lane, "+", Code("1")), 0))
 
     def _moves(self, offset: Poly) -> bool:
         """Whether it counts loop passes. The original added such an offset to its pointer step by step."""

@@ -209,3 +209,61 @@ def tuned(x_ptr, bias_ptr, y_ptr, n, HAS_BIAS: tl.constexpr, BLOCK: tl.constexpr
 @launches((256, True), (131, False))
 def _(n, has_bias):
     tuned[(2,)](noise(n), noise(n) if has_bias else None, noise(n + 8), n)
+
+
+@triton.jit
+def pipelined(a_ptr, b_ptr, starts_ptr, gains_ptr, y_ptr, n, ld, B: tl.constexpr):
+    """A loop that Triton pipelines, with descriptors that must be built inside it."""
+    at = tl.arange(0, B)
+    tile = at[:, None] * ld + at[None, :]
+    total = tl.zeros([B, B], tl.float32)
+    for i in range(n):
+        start, end = tl.load(starts_ptr + i), tl.load(starts_ptr + i + 1)
+        a = tl.load(a_ptr + start * ld + tile, mask=at[:, None] < end - start, other=0.0)
+        b = tl.load(b_ptr + (end - 2 * start) * ld + tile)
+        total = tl.dot(a * tl.load(gains_ptr + i), b, total)
+    for i in range(n):
+        total = tl.dot(tl.load(a_ptr + i * ld + tile) * tl.load(gains_ptr + i), tl.load(b_ptr + tile), total)
+    tl.store(y_ptr + tile, total)
+
+
+@launches((3,), (0,))
+def _(n):
+    a, b, gains = (values(*shape, dtype=torch.float16) for shape in ([80, 64], [99, 64], [3]))
+    pipelined[(1,)](a, b[24:], indices([0, 9, 9, 11]), gains, values(64, 64), n, 64, B=64)
+
+
+@triton.jit
+def carried_choice(h_ptr, y_ptr, steps, ld, FLIP: tl.constexpr, B: tl.constexpr):
+    rows, cols = tl.arange(0, B), tl.arange(0, 2 * B)
+    if FLIP:
+        tile = h_ptr + rows[None, :] * ld + cols[:, None]
+        total = tl.zeros([2 * B, B], tl.float32)
+    else:
+        tile = h_ptr + rows[:, None] * ld + cols[None, :]
+        total = tl.zeros([B, 2 * B], tl.float32)
+    for _ in range(steps):
+        total += tl.load(tile)
+        tl.store(tile, total)
+        tile += B * ld
+    tl.store(y_ptr, tl.sum(total))
+
+
+@launches((True,), (False,))
+def _(flip):
+    carried_choice[(1,)](values(24, 32), values(4), 3, 32, FLIP=flip, B=8)
+
+
+@triton.jit
+def wild_when_masked(x_ptr, ids_ptr, y_ptr, n, ld, B: tl.constexpr):
+    """Where the mask is false, the address is nowhere near any tensor."""
+    at = tl.arange(0, B)
+    index = tl.load(ids_ptr + tl.program_id(0))
+    total = tl.load(x_ptr + index * ld + at, mask=index < n, other=2.0) + tl.load(x_ptr + index, mask=index < n, other=0.0)
+    total += tl.load(x_ptr + index + at, mask=index < n, other=0.0) + tl.load(x_ptr + index + at // 2, mask=index < n, other=0.0)
+    tl.store(y_ptr + tl.program_id(0) * B + at, total)
+
+
+@launches((2,))
+def _(n):
+    wild_when_masked[(3,)](values(2, 16), indices([1, 2**35, 0], torch.int64), values(48), n, 16, B=16)

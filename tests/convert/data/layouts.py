@@ -205,4 +205,4 @@ def atomics(x_ptr, low_ptr, high_ptr, sum_ptr, count_ptr, N, ld, BN: tl.constexp
 def _(N, dtype):
     low, high = values(40, dtype=dtype), values(40, dtype=dtype)
     sums = torch.tensor([1.0, 2.0, 3.0, -0.0], device=DEVICE)
-    atomics[(7,)](values(7, 32, dtype=dtype), low, high, sums, values(4, dtype=dtype), N, 32, BN=32)
+    atomics[(7,)](values(7, 32, dtype=dtype), low, high, sums, values(4, dtype=torch.int32), N, 32, BN=32)

@@ -90,6 +90,9 @@ _crashing_access("store_through_negative_extent", "empty-extent", "store", cols=
 _crashing_access("store_at_negative_row", "negative-store-offset", "store", row=-1)
 _crashing_access("store_wholly_before_the_start", "negative-store-offset", "store", col=-16)
 _crashing_access("atomic_at_negative_row", "negative-store-offset", "add", row=-1)
+_crashing_access("load_out_of_range_from_a_wild_base", "out-of-bounds", "load", skip=-(2**34), row=8)
+_crashing_access("xor_on_int64", "unsupported-atomic", "xor", dtype=torch.int64)
+_sound_access("store_out_of_range_from_a_wild_base", "store", skip=-(2**34), row=8)
 _crashing_access("negative_stride", "negative-stride", "load", stride=-32)
 
 

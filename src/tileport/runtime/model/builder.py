@@ -92,6 +92,8 @@ class Builder(Arithmetic):
 
     def create_descriptor_reduce(self, kind: Any, desc: Descriptor, value: Any, indices: Any) -> None:
         addresses, inside = self._lanes(desc, _numbers(indices), writes=True)
+        if self.memory.checked and kind.name in ("AND", "OR", "XOR") and desc.dtype.name == "int64":
+            raise HardwareFault("unsupported-atomic", "bitwise descriptor atomics take uint64, but not int64")
         self._atomic(kind.name, addresses, inside, _written(desc, value), desc.dtype, by_descriptor=True)
 
     def create_descriptor_gather(self, desc: Descriptor, x_offsets: Any, y_offset: Any, type: Any) -> Any:
@@ -105,6 +107,8 @@ class Builder(Arithmetic):
         addresses, inside = desc.lanes(offsets, writes=writes)
         if self.memory.checked:
             desc.check(offsets, writes=writes)
+            if not writes and not inside.any():
+                self.memory.check_readable(desc.base)  # the card reads there instead
             if writes and (kept := max(desc.extents[-1] - offsets[-1], 0)) < desc.block[-1]:
                 self.memory.note_spill(addresses[..., kept:][inside[..., kept:]], desc.itemsize)
         return addresses, inside

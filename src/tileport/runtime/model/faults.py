@@ -17,6 +17,7 @@ FaultKind = Literal[
     "out-of-bounds",
     "race",
     "mixed-access",
+    "unsupported-atomic",
 ]
 
 # The code of the user's kernels and helpers, as opposed to that of Triton's own library.

@@ -97,6 +97,10 @@ class Memory:
             self._note_write(storage, index, before, effective[lanes], BY_ATOMIC | BY_DESCRIPTOR * by_descriptor)
         return results
 
+    def check_readable(self, address: int) -> None:
+        for _ in self._locate(np.array([address]), 1, "load"):
+            pass
+
     def note_spill(self, addresses: Array, size: int) -> None:
         for storage, _, index in self._locate(addresses, size, "store"):
             storage.spills.update(dict.fromkeys((index * size // CHUNK).tolist(), current_place()))

@@ -7,7 +7,7 @@ from typing import TypeVar
 from tileport.algebra.poly import Poly
 from tileport.analysis.atoms import Guard, Shape, Width, axes
 from tileport.analysis.trace import Access
-from tileport.analysis.values import literal, settle, shape_of
+from tileport.analysis.values import literal, settle, settle_shape, shape_of
 from tileport.legality.forms import row_count, uses_native_rows
 from tileport.legality.plan import AccessPlan, Form, KernelPlan, Tail
 from tileport.report.diagnostics import Refusal
@@ -125,17 +125,23 @@ class _Writer:
             return call(self.use("_load_window"), *self._view(), blocks, *gates)
         descriptor = self.descriptors.name_for(plan)
         if plan.form is Form.ROWS:
-            rows, column = self._rows(plan.live_rows + plan.gates), self._offsets()[-1]
-            if uses_native_rows(plan, self.options):
-                return call(f"{descriptor}.gather", rows, column)
-            return call(self.use("_gather_rows"), descriptor, rows, column)
-        offsets = self._offsets()
-        if plan.gates:  # a block before the start reads as padding
-            outside = self.speller.size(-plan.dimensions[0].block)
-            offsets[0] = call(f"{self.tl}.where", self._all(plan.gates, "&"), offsets[0], outside)
-        if plan.form is Form.COLUMN:
-            return call(self.use("_load_column"), descriptor, listed(offsets))
-        return call(f"{descriptor}.load", listed(offsets))
+            rows, column = self._rows(plan.live_rows), self._offsets()[-1]
+            native = uses_native_rows(plan, self.options)
+            block = (
+                call(f"{descriptor}.gather", rows, column)
+                if native
+                else call(self.use("_gather_rows"), descriptor, rows, column)
+            )
+        elif plan.form is Form.COLUMN:
+            block = call(self.use("_load_column"), descriptor, listed(self._offsets()))
+        else:
+            block = call(f"{descriptor}.load", listed(self._offsets()))
+        if not plan.gates:
+            return block
+        # Moving the block out of range would not do: the card then reads at the base, which may be no valid address.
+        shape, dtype = self.speller.sizes(self.shaper.block), f"{descriptor}.dtype"
+        padding = ["full", shape, 'float("nan")', dtype] if plan.tile.pads_with_nan else ["zeros", shape, dtype]
+        return conditional(self._all(plan.gates, "and"), block, call(f"{self.tl}.{padding[0]}", *padding[1:]))
 
     def _write_box(self, value: Code, mask: list[Code]) -> Code:
         plan, operation = self.plan, self.access.operation
@@ -206,7 +212,10 @@ class _Writer:
         return Code(self.workspace.edits(self.access.point.frame).editor.embed(node), binding)
 
     def _shape_of(self, name: str) -> Shape | None:
-        return shape_of(settle(self.access.arguments[name], self.plan.tile.variant.guards))
+        guards = self.plan.tile.variant.guards
+        shape = shape_of(settle(self.access.arguments[name], guards))
+        settled = None if shape is None else settle_shape(shape, guards)
+        return self.plan.tile.shape if shape == self.plan.tile.shape else settled
 
     def _fills_with_zero(self) -> bool:
         fill = literal(self.access.arguments["other"]) if "other" in self.access.arguments else 0

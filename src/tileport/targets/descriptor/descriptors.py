@@ -11,7 +11,7 @@ from tileport.analysis.roots import origins
 from tileport.analysis.trace import Block, Point
 from tileport.analysis.values import Num, implied, shape_of
 from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan, Tail
-from tileport.legality.planning import exit_position
+from tileport.legality.planning import exit_position, may_be_pipelined
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
 from tileport.source.modules import global_statements
@@ -26,6 +26,7 @@ class _Made:
     name: str
     point: Point
     guards: Guards
+    order: float
 
 
 def base_of(speller: Speller, plan: AccessPlan) -> Code:
@@ -37,8 +38,7 @@ def base_of(speller: Speller, plan: AccessPlan) -> Code:
 def extent_of(speller: Speller, dimension: Dimension) -> Code:
     if dimension.extent is None:
         return Code(speller.workspace.vocabulary.use("_UNBOUNDED"))
-    extent = speller.poly(dimension.extent)
-    return call(f"{speller.tl}.maximum", extent, 1) if dimension.at_least_one else extent
+    return speller.poly(dimension.extent)
 
 
 def strides_of(speller: Speller, plan: AccessPlan) -> str:
@@ -50,6 +50,7 @@ class Descriptors:
         self.workspace, self.plan = workspace, plan
         self._made: dict[object, list[_Made]] = {}
         self._guarded: dict[tuple[Point, Guards], float] = {}
+        self._unpipelined: set[_Made] = set()
         self._spaced: set[Point] = set()
         top = plan.trace.kernel.body
         floors = [exit_position(plan, gate) or 0 for gate in plan.exits]
@@ -68,6 +69,10 @@ class Descriptors:
         else:
             made = self._make(plan)
             self._made[key].append(made)
+        if not plan.access.writes and made not in self._unpipelined and may_be_pipelined(self.plan.trace, made.point):
+            self._unpipelined.add(made)
+            barrier = f"{self.workspace.vocabulary.tl}.debug_barrier()  # Triton cannot pipeline this loop"
+            self.workspace.insert(made.point, "\t" * bool(made.guards) + barrier, made.order)
         name = made.name
         frames = list(plan.access.point.frame.callers())
         for frame in reversed(frames[: frames.index(made.point.frame)]):
@@ -75,7 +80,7 @@ class Descriptors:
         return name
 
     def _key(self, plan: AccessPlan) -> object:
-        layout = tuple((d.extent, d.stride, d.block, d.at_least_one) for d in plan.dimensions)
+        layout = tuple((d.extent, d.stride, d.block) for d in plan.dimensions)
         return plan.form is Form.COLUMN, plan.base, layout, plan.tile.pads_with_nan, _rounds_up(plan), plan.may_be_bool
 
     def _make(self, plan: AccessPlan) -> _Made:
@@ -138,7 +143,7 @@ class Descriptors:
         if point.block is self.plan.trace.kernel.body and point not in self._spaced and order < point.clock + 1:
             self._spaced.add(point)
             self.workspace.insert(point, "", point.clock + 1)
-        return _Made(name, point, guards)
+        return _Made(name, point, guards, order)
 
     def _slide_up(self, point: Point, speller: Speller, earliest: int) -> Point:
         """Join the other descriptors near the top of the block, while the names in use hold still."""

@@ -68,8 +68,8 @@ def launch_check(plan: KernelPlan, name: str, vocabulary: Vocabulary) -> str:
     for requirement in requirements_of(plan):
         by_guards.setdefault(requirement.guards, []).append(requirement)
     for guards, requirements in by_guards.items():
-        lines += [f"    if {_HOST.guards(guards)}:"] if guards else []
         checks = [*_integer_checks(requirements, vocabulary), *_tensor_checks(plan, requirements, vocabulary)]
+        lines += [f"    if {_HOST.guards(guards)}:"] if guards and checks else []
         lines += ["    " * (1 + bool(guards)) + check for check in checks]
     return "\n".join(part for line in (lines if len(lines) > 1 else [*lines, "    pass"]) for part in wrap(line))
 
