@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from tileport.algebra.poly import ONE, Poly
-from tileport.analysis.atoms import Defined, Kind, Op, Shape, lone
+from tileport.analysis.atoms import Defined, Kind, Op, Shape, Width, lone
 from tileport.analysis.descriptors import WAITS_FOR_STORES, DescriptorTrace, scalars
 from tileport.analysis.language import Call
+from tileport.analysis.roots import find_base
 from tileport.analysis.statements import trace_kernel
 from tileport.analysis.trace import Access, Evaluated, Frame
 from tileport.analysis.values import Flow, Items, Num, Value, broadcast, integer, leaves, shape_of
@@ -45,6 +46,11 @@ class LintTrace(DescriptorTrace):
             return None
         if name == "_as_bytes":
             return given["ptr"]
+        if name == "_align":
+            address = call.number(given["ptr"]).poly
+            base = (find_base(address, self.arithmetic) or Op("unknown", ())).poly
+            boundary = Num(base + Op("round_up", (address - base,)).poly)
+            return Items((boundary, call.machine.opaque(None, (), [], dtype="int32", width=Width.NARROW)))
         if name == "_round_up":
             count = call.number(given["count"])
             return Num(Op("round_up", (count.poly,)).poly, width=count.width)

@@ -161,3 +161,16 @@ def through_branches_and_helpers(x, y, M, N, WIDE: tl.constexpr):
     load_tile(desc, 32)
     load_tile(desc, 1)
     tl.make_tensor_descriptor(x + 1, [M, N], [N, 1], [8, 32])  # never used, which the card allows
+
+
+@triton.jit
+def hooked(x, M, N, K):
+    tl.make_tensor_descriptor(x, [M, N], [N, 1], [8, 32]).load([0, 0])
+    tl.make_tensor_descriptor(x, [M, K], [K, 1], [8, 32]).load([0, 0])  # expect: TP421
+
+
+def before_each_launch(tensor, rows, width, depth, **options):
+    assert all(size % (16 // tensor.element_size()) == 0 for size in (rows, width))
+
+
+hooked.add_pre_run_hook(before_each_launch)

@@ -21,6 +21,14 @@ def sequences(x, cu_seqlens, BT: tl.constexpr):
 
 
 @triton.jit
+def sequences_through_casts(x, bounds, BT: tl.constexpr):
+    bos, eos = tl.load(bounds).to(tl.int32), tl.load(bounds + 1).to(tl.int32)
+    desc = tl.make_tensor_descriptor(x + bos * 64, [eos - bos, 64], [64, 1], [BT, 64])
+    for start in range(0, eos - bos, BT):
+        desc.store([start.to(tl.int32), 0], tl.zeros([BT, 64], tl.float32))
+
+
+@triton.jit
 def remainders(x, lengths, N, BN: tl.constexpr, IS_VARLEN: tl.constexpr):
     start = tl.program_id(0) * BN
     tl.make_tensor_descriptor(x + start, [N - start], [1], [BN]).load([0])  # expect: TP423

@@ -58,7 +58,6 @@ class _Signs:
     def __init__(self, kernel: Kernel, access: DescriptorAccess) -> None:
         self.kernel, self.point = kernel, access.access.point
         self.blocks = [size.poly for size in access.descriptor.block]
-        self._sizes = {atom for size in self.blocks for atom in atoms(size)}
 
     def is_positive(self, extent: Poly, guards: Guards, splits: int = _MAX_SPLITS) -> bool:
         extent = rewrite(extent, lambda atom: atom.operands[0] if is_op(atom, "round_up") else None)
@@ -67,7 +66,7 @@ class _Signs:
         if self._is_proved(extent - 1, guards):
             return True
         lengths, plain = self._lengths_in_use(guards), without_casts(extent)
-        margins = (plain - length for length in lengths if set(atoms(length)) <= {*atoms(plain), *self._sizes})
+        margins = (plain - length for length in lengths if set(atoms(length)) & set(atoms(plain)))
         if plain in lengths or any(self._is_proved(margin, guards) for margin in margins):
             return True
         if all(coefficient > 0 for coefficient in extent.terms.values()) and extent.symbol is None and extent:
@@ -112,7 +111,7 @@ class _Signs:
         for loop in self.point.loops():
             if is_defined(loop.iteration, Kind.ITERATION) and (sign := direction(loop.iteration)):
                 start, stop, _ = loop.iteration.definition.operands
-                slacks.append((stop - start) * sign - 1)
+                slacks.append(without_casts(stop - start) * sign - 1)
         # `low <= i < low + n` shows that `n` is positive only as a sum.
         pending = [total + 1 for total in (*slacks, *(a + b for a, b in itertools.combinations(slacks, 2)))]
         pending += [value for guard in guards for value in _not_zero(guard)]
@@ -129,9 +128,9 @@ class _Signs:
         return found
 
     def _is_proved(self, value: Poly, guards: Guards) -> bool:
-        value, guards = without_casts(value), _uncast(guards)
         known = [Guard(Op("<=", (ZERO, bound)).poly, True) for bound in self.kernel.always.lower_bounds(guards)]
-        if _nonnegative(value, (*guards, *known), self, self.blocks):
+        readings = dict.fromkeys([(value, guards), (without_casts(value), _uncast(guards))])
+        if any(_nonnegative(goal, (*where, *known), self, self.blocks) for goal, where in readings):
             return True
 
         def by_the_host(facts: Facts) -> bool:
@@ -144,8 +143,7 @@ class _Signs:
 def _nonnegative(value: Poly, guards: Guards, signs: _Signs | None, sizes: list[Poly]) -> bool:
     mentioned = [atom for part in (value, *(guard.condition for guard in guards)) for atom in deep_atoms(part)]
     trusted = [atom for atom in mentioned if _is_loaded(atom) or (signs is None and is_op(atom, "item", "rows"))]
-    constants = [atom.poly for atom in mentioned if atom.const and not isinstance(atom, Op) and atom.poly in sizes]
-    return Prover(guards, signs.point if signs else None, [*sizes, *constants]).nonnegative(value, trusted)
+    return Prover(guards, signs.point if signs else None, sizes).nonnegative(value, trusted)
 
 
 def _is_loaded(atom: Atom) -> bool:

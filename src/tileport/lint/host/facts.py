@@ -27,6 +27,8 @@ class Facts:
     dtypes: dict[Poly, str] = field(default_factory=dict)  # by tensor
     # A generated check names every tensor. People state a row's size once, for tensors that share a type.
     is_complete: bool = False
+    _translated: dict[Guards, set[Guard]] = field(default_factory=dict)
+    _multiples: dict[Guards, list[Multiple]] = field(default_factory=dict)
 
     def translate(self, poly: Poly) -> Poly:
         def given(atom: Symbol) -> Poly | None:
@@ -43,7 +45,9 @@ class Facts:
         return known_factor(self.translate(count), usable, [self.translate(block) for block in blocks])
 
     def multiples(self, guards: Guards) -> list[Multiple]:
-        return [multiple for guard in self._holding(guards) for multiple in stated_by(guard)]
+        if guards not in self._multiples:
+            self._multiples[guards] = [multiple for guard in self._holding(guards) for multiple in stated_by(guard)]
+        return self._multiples[guards]
 
     def lower_bounds(self, guards: Guards) -> list[Poly]:
         """Polynomials that are not negative, in the host's terms."""
@@ -60,10 +64,6 @@ class Facts:
     @cached_property
     def _canonical(self) -> list[tuple[set[Guard], Guard, Guard]]:
         return [(_canonical_guards(where), _canonical_guard(guard), guard) for where, guard in self.known]
-
-    @cached_property
-    def _translated(self) -> dict[Guards, set[Guard]]:
-        return {}
 
     def _holding(self, guards: Guards, raw: bool = False) -> list[Guard]:
         if (here := self._translated.get(guards)) is None:

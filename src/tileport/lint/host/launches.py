@@ -1,6 +1,7 @@
 """Where a kernel is launched, and what each of those places has made sure of."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,7 +10,8 @@ from tileport.algebra.poly import ONE, Poly, Symbol
 from tileport.analysis.atoms import Guard, Op, is_op, rewrite
 from tileport.analysis.descriptors import DescriptorTrace
 from tileport.lint.host.facts import Facts, Known, constant_of
-from tileport.lint.host.scope import Scope, last_size
+from tileport.lint.host.operations import last_size
+from tileport.lint.host.scope import Scope
 from tileport.lint.support import support_name
 from tileport.source.kernels import calls
 from tileport.source.modules import Function, Module, Variable, bound_names, dotted_parts
@@ -40,7 +42,8 @@ def launch_hooks(kernel: Function) -> list[tuple[Function, bool]]:
     for decorator in decorators:
         if any(support_name(attacher) == "_before_launch" for attacher in functions_named(module, decorator.func)):
             found += [(hook, True) for hook in functions_named(module, decorator.args[0])]
-    for call in calls(module.source.tree) if "add_pre_run_hook" in module.source.text else ():
+    has_own = re.search(rf"\b{kernel.name}(\.fn)*\.add_pre_run_hook", module.source.text)
+    for call in calls(module.source.tree) if has_own else ():
         parts = dotted_parts(call.func) or [""]
         if parts[0] == kernel.name and parts[-1] == "add_pre_run_hook" and call.args:
             found += [(hook, False) for hook in functions_named(module, call.args[0])]

@@ -1,7 +1,6 @@
 """Walking a host function: what its names hold, and which conditions it has enforced."""
 
 import ast
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -11,13 +10,10 @@ from tileport.analysis.descriptors import element_size
 from tileport.analysis.operators import apply
 from tileport.analysis.values import implied
 from tileport.lint.host.facts import Known, constant_of, symbol
+from tileport.lint.host.operations import attribute_of, binary, chain, item_of, method_of
 from tileport.lint.support import support_name
 from tileport.source.modules import Function, Module, bound_names, child_blocks, global_statements
 
-_OPERATORS: dict[type[ast.AST], str] = {
-    **{ast.FloorDiv: "//", ast.Mod: "%", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.LShift: "<<"},
-    **{ast.RShift: ">>", ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!=", ast.And: "and", ast.Or: "or"},
-}
 _FRESH_TENSORS = ("empty", "zeros", "ones", "full", "new_empty", "new_zeros", "new_ones", "new_full")
 _MAX_DEPTH, _MAX_TEXT = 3, 2000
 
@@ -86,9 +82,9 @@ class Scope:
             for position, item in enumerate(target.elts):
                 is_last = position == len(target.elts) - 1 and starred != position
                 index = Poly.of(-1 if is_last else position)
-                self._assign(item, _item(value, index) if is_last or starred is None else self._unknown(item))
+                self._assign(item, item_of(value, index) if is_last or starred is None else self._unknown(item))
             if starred is None and is_op(sizes := value.symbol, "shape", "stride"):
-                self.require(apply("==", _item(value, Poly.of(len(target.elts) - 1)), _item(sizes.poly, -ONE)))
+                self.require(apply("==", item_of(value, Poly.of(len(target.elts) - 1)), item_of(sizes.poly, -ONE)))
 
     def _branch(self, statement: ast.If) -> None:
         condition, before, outer = self.value(statement.test), self.names, self.guards
@@ -126,22 +122,24 @@ class Scope:
         if isinstance(node, ast.Name | ast.Attribute) and (number := constant_of(self.module, node)) is not None:
             return Poly.of(number)
         if isinstance(node, ast.Attribute):
-            return _attribute(self.value(node.value), node.attr)
+            return attribute_of(self.value(node.value), node.attr)
         if isinstance(node, ast.Tuple | ast.List | ast.Set):
             return Op("tuple", tuple(map(self.value, node.elts))).poly
         if isinstance(node, ast.Subscript):
-            return _item(self.value(node.value), self.value(node.slice))
+            return item_of(self.value(node.value), self.value(node.slice))
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub | ast.Not):
             operand = self.value(node.operand)
             return -operand if isinstance(node.op, ast.USub) else Op("not", (operand,)).poly
         if isinstance(node, ast.BinOp):
-            return _binary(node.op, self.value(node.left), self.value(node.right))
+            return binary(node.op, self.value(node.left), self.value(node.right))
         if isinstance(node, ast.BoolOp):
-            return _chain(_OPERATORS[type(node.op)], [self.value(operand) for operand in node.values])
+            return chain(
+                "and" if isinstance(node.op, ast.And) else "or", [self.value(operand) for operand in node.values]
+            )
         if isinstance(node, ast.Compare):
             sides = [self.value(side) for side in (node.left, *node.comparators)]
-            tests = [_binary(test, *sides[i : i + 2]) or self._unknown(node) for i, test in enumerate(node.ops)]
-            return _chain("and", tests)
+            tests = [binary(test, *sides[i : i + 2]) or self._unknown(node) for i, test in enumerate(node.ops)]
+            return chain("and", tests)
         if isinstance(node, ast.IfExp):
             return Op("select", tuple(map(self.value, (node.test, node.body, node.orelse)))).poly
         return self._call(node) if isinstance(node, ast.Call) else None
@@ -159,13 +157,15 @@ class Scope:
         if name in ("int", "bool", "next_power_of_2") and len(arguments) == 1:
             return Op(name, (arguments[0],)).poly if name == "next_power_of_2" else arguments[0]
         if name in ("TensorDescriptor", "from_tensor") and arguments:
-            shape = arguments[1] if name == "TensorDescriptor" and arguments[1:] else _attribute(arguments[0], "shape")
-            return Op("descriptor", (arguments[0], _item(shape or ZERO, -ONE))).poly  # its tensor and last extent
+            shape = (
+                arguments[1] if name == "TensorDescriptor" and arguments[1:] else attribute_of(arguments[0], "shape")
+            )
+            return Op("descriptor", (arguments[0], item_of(shape or ZERO, -ONE))).poly  # its tensor and last extent
         if not isinstance(node.func, ast.Attribute):
             return None
         if name in _FRESH_TENSORS or name.endswith("_like"):
             return self._new_tensor(node, name, arguments)
-        return _method(self.value(node.func.value), name, arguments)
+        return method_of(self.value(node.func.value), name, arguments)
 
     def _all(self, node: ast.GeneratorExp | ast.ListComp) -> Poly | None:
         loop = node.generators[0]
@@ -176,7 +176,7 @@ class Scope:
             self._assign(loop.target, self.value(item))
             tests.append(self.value(node.elt))
         self.names = before
-        return _chain("and", tests)
+        return chain("and", tests)
 
     def _new_tensor(self, node: ast.Call, name: str, arguments: list[Poly]) -> Poly | None:
         if not arguments:
@@ -214,7 +214,7 @@ class Scope:
         tests: list[Poly] = []
         for statement in block:
             if isinstance(statement, ast.Return) and statement.value is not None:
-                return _chain("and", [*tests, self.value(statement.value)])
+                return chain("and", [*tests, self.value(statement.value)])
             exits = [inner for inner in global_statements([statement]) if isinstance(inner, ast.Return)]
             if any(not isinstance(inner.value, ast.Constant) or inner.value.value is not False for inner in exits):
                 return None
@@ -237,56 +237,3 @@ class Scope:
                 yield from [apply("==", value, limits["equal_to"])] if "equal_to" in limits else []
                 yield from [Op("<=", (limits["at_least"], value)).poly] if "at_least" in limits else []
                 yield from [Op("fits_int32", (value,)).poly] if "below" in limits else []
-
-
-def _chain(name: str, operands: list[Poly]) -> Poly:
-    return functools.reduce(lambda a, b: Op(name, (a, b)).poly, operands)
-
-
-def _binary(operation: ast.AST, a: Poly, b: Poly) -> Poly | None:
-    if isinstance(operation, ast.Add | ast.Sub):
-        return a + b if isinstance(operation, ast.Add) else a - b
-    if isinstance(operation, ast.Mult):
-        return a * b if len(a.terms) * len(b.terms) < 64 else None
-    if isinstance(operation, ast.Gt | ast.GtE):
-        return apply("<" if isinstance(operation, ast.Gt) else "<=", b, a)
-    if isinstance(operation, ast.Is | ast.IsNot) and b == Constant(None).poly:
-        test = Op("is None", (a,)).poly
-        return test if isinstance(operation, ast.Is) else Op("not", (test,)).poly
-    if isinstance(operation, ast.In | ast.NotIn) and is_op(options := b.symbol, "tuple") and options.operands:
-        test = _chain("or", [apply("==", a, option) for option in options.operands])
-        return test if isinstance(operation, ast.In) else Op("not", (test,)).poly
-    if isinstance(operation, ast.Pow) and a.constant == 2 and b.constant in range(64):
-        return Poly.of(2 ** (b.constant or 0))
-    if isinstance(operation, ast.LShift) and a == ONE and is_op(bits := b.symbol, "bit_length"):
-        return Op("next_power_of_2", (bits.operands[0] + 1,)).poly
-    return apply(_OPERATORS[type(operation)], a, b) if type(operation) in _OPERATORS else None
-
-
-def _attribute(owner: Poly, name: str) -> Poly | None:
-    atom = owner.symbol
-    if name == "itemsize":
-        return element_size(atom.operands[0] if is_op(atom, "dtype") else owner)
-    if name == "shape" and is_op(atom, "fresh", "like", "contiguous"):
-        return atom.operands[0] if atom.name == "fresh" else _attribute(atom.operands[0], name)
-    return Op(name, (owner,)).poly if name in ("shape", "dtype") else None
-
-
-def _method(owner: Poly, name: str, arguments: list[Poly]) -> Poly | None:
-    if name == "element_size":
-        return element_size(owner)
-    if name in ("size", "stride"):
-        whole = _attribute(owner, "shape") if name == "size" else Op(name, (owner,)).poly
-        return _item(whole, arguments[0]) if whole and arguments else whole
-    return Op(name, (owner,)).poly if name in ("contiguous", "is_contiguous", "numel", "bit_length") else None
-
-
-def _item(container: Poly, index: Poly) -> Poly:
-    atom, position = container.symbol, index.constant
-    if is_op(atom, "tuple") and position is not None and -len(atom.operands) <= position < len(atom.operands):
-        return atom.operands[position]
-    return Op("item", (container, index)).poly
-
-
-def last_size(tensor: Poly) -> Poly:
-    return _item(_attribute(tensor, "shape") or ZERO, -ONE)
