@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -33,8 +33,13 @@ SHAPE = (4, 4096, 16, 128)
 DEFAULT_OPS = (
     *("chunk_gated_delta_rule", "chunk_gla", "chunk_delta_rule", "chunk_comba", "chunk_rwkv6", "parallel_attn"),
     *("parallel_simple_gla", "chunk_simple_gla", "fused_chunk_simple_gla", "chunk_retention", "chunk_hgrn"),
+    *("chunk_gated_delta_rule+lengths", "chunk_gla+lengths", "fused_chunk_based", "parallel_based", "chunk_kda"),
+    *("chunk_rwkv7", "parallel_forgetting_attn"),
 )
+ENDS = (0, 15, 1000, 4097, 9001, 16384)
 ROUNDS = 15
+
+Step = Callable[[], list[torch.Tensor]]
 
 _modules: dict[Path, dict[str, ModuleType]] = {}
 _configs: list[str] = []
@@ -60,13 +65,17 @@ def _using(tree: Path) -> Iterator[None]:
         _modules[tree] = {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] == "fla"}
 
 
-def _inputs(name: str) -> list[torch.Tensor]:
-    return make_inputs(name, SHAPE, torch.bfloat16, "cuda")
+def _step(name: str) -> Step:
+    """`OP+lengths` packs the same number of tokens into uneven sequences."""
+    op, _, packed = name.partition("+")
+    inputs = make_inputs(op, (1, ENDS[-1], *SHAPE[2:]) if packed else SHAPE, torch.bfloat16, "cuda")
+    options = {"cu_seqlens": torch.tensor(ENDS, device="cuda")} if packed else {}
+    return lambda: forward_and_backward(op, inputs, **options)
 
 
 def _fill_cache(name: str, tree: Path) -> None:
     with _using(tree):
-        forward_and_backward(name, _inputs(name))
+        _step(name)()
     torch.cuda.synchronize()
 
 
@@ -88,11 +97,11 @@ def _compile(names: list[str], folder: Path, seconds: float) -> set[tuple[str, s
     return done
 
 
-def _milliseconds(name: str, inputs: list[torch.Tensor]) -> float:
+def _milliseconds(step: Step) -> float:
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     torch.cuda._sleep(10_000_000)  # the launches queue up meanwhile, so that the card never waits for Python
     start.record()
-    forward_and_backward(name, inputs)
+    step()
     end.record()
     torch.cuda.synchronize()
     return start.elapsed_time(end)
@@ -107,16 +116,16 @@ def _difference(results: list[torch.Tensor], expected: list[torch.Tensor]) -> st
 
 
 def _measure(name: str, folder: Path, trees: list[str]) -> dict[str, float]:
-    inputs, results, configs = _inputs(name), {}, {}
+    step, results, configs = _step(name), {}, {}
     times: dict[str, list[float]] = {tree: [] for tree in trees}
     for tree in trees:
         _configs.clear()
         with _using(folder / tree):
-            results[tree] = forward_and_backward(name, inputs)
+            results[tree] = step()
         configs[tree] = list(_configs)
     for tree in trees * ROUNDS:
         with _using(folder / tree):
-            times[tree].append(_milliseconds(name, inputs))
+            times[tree].append(_milliseconds(step))
     original = statistics.median(times["original"])
     ratios = {tree: statistics.median(times[tree]) / original for tree in trees[1:]}
     cells = [
@@ -124,7 +133,9 @@ def _measure(name: str, folder: Path, trees: list[str]) -> dict[str, float]:
         f"{'' if configs[tree] == configs['original'] else ', another config'})"
         for tree, ratio in ratios.items()
     ]
-    print(f"{name:<24} {original:7.2f} ms  {'  '.join(cells)}", flush=True)
+    with _using(folder / "original"):
+        again = _difference(step(), results["original"])
+    print(f"{name:<30} {original:7.2f} ms (again: {again})  {'  '.join(cells)}", flush=True)
     return ratios
 
 

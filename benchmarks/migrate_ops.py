@@ -18,6 +18,7 @@ class Op:
     takes_lengths: bool = True
     options: dict[str, object] = field(default_factory=dict)
     small_width: int = 24  # which no tile divides; some ops need a power of two
+    small_length: int = 70  # more than one chunk
 
 
 _STATE = {"output_final_state": True}
@@ -40,7 +41,7 @@ OPS = {
     "chunk_rwkv7": Op("rwkv7", "q decays k v k k", options=_STATE),
     "chunk_gsa": Op("gsa", "q k v v decays"),
     "chunk_abc": Op("abc", "q k v v", False, small_width=16),
-    "chunk_hgrn": Op("hgrn", "flat flat_decays", False),
+    "chunk_hgrn": Op("hgrn", "flat flat_decays", False, small_length=150),
     "chunk_mesa_net": Op("mesa_net", "q k v decay beta positive", options={"max_CG_iteration": 3}),
     "chunk_ttt_linear": Op("ttt", "q k v per_head per_head rate", False, small_width=32),
     "fused_chunk_ttt_linear": Op("ttt", "q k v per_head per_head rate", False, small_width=32),
@@ -88,7 +89,7 @@ def main(names: list[str]) -> None:
     """No tile divides these lengths."""
     for name in names:
         width = OPS[name].small_width
-        forward_and_backward(name, make_inputs(name, (1, 70, 2, width), torch.float16, "cpu"))
+        forward_and_backward(name, make_inputs(name, (1, OPS[name].small_length, 2, width), torch.float16, "cpu"))
         if OPS[name].takes_lengths:
             inputs = make_inputs(name, (1, 83, 1, width), torch.float16, "cpu")
             forward_and_backward(name, inputs, cu_seqlens=torch.tensor([0, 13, 83]))

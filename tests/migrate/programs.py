@@ -55,12 +55,28 @@ class _Writer:
             elif kind < 0.75:
                 lines.append(f"p_a, p_b = {self.pointer(held, names)}, {self.pointer(held, names)}")
                 held += ["p_a", "p_b"]
-            elif kind < 0.79 and may_call:
+            elif kind < 0.82 and depth == 0:
+                lines += self.in_lockstep(names)
+                held += ["p_a", "p_b"]
+            elif kind < 0.86 and may_call:
                 lines.append(f"total, {target} = helper(total, {self.pointer(held, names)}, x, M, N, BM, BN, FLAG)")
                 held.append(target)
             elif depth < 2:
                 lines += self.compound(held, names, depth + 1, may_call)
         return lines or ["pass"], held
+
+    def in_lockstep(self, names):
+        """Two pointers with the same steps, in an order that may or may not keep them equal."""
+        start, step = self.pick(["0", "i"]), self.pick(["BM", "j", "-1"])
+        makes = [
+            f"{name} = tl.make_block_ptr(x, (M, N), (N, 1), ({start}, {self.offset('BN', names)}), (BM, BN), (1, 0))"
+            for name in ("p_a", "p_b")
+        ]
+        loads = [f"total += tl.load({name}, boundary_check=(0, 1))" for name in ("p_a", "p_b")]
+        body = [*loads, *(f"{name} = tl.advance({name}, ({step}, 0))" for name in ("p_a", "p_b")), "j += 1"]
+        if self.random.random() < 0.6:
+            self.random.shuffle(body)
+        return [makes[0], self.pick(["pass", "i += 1", "pass"]), makes[1], "for _ in range(3):", *_indented(body)]
 
     def compound(self, held, names, depth, may_call):
         self.counters += 1

@@ -37,6 +37,7 @@ class Layout:
     only_make: Make | None = None  # where every access can use the masks that are computed beside it
     repeated: dict[Part, Term] = field(default_factory=dict)  # written out again at each access
     carried: list[Part] = field(default_factory=list)
+    borrowed: dict[Part, tuple["Layout", str, Part]] = field(default_factory=dict)  # from another pointer, by name
 
     def fixed(self, axes: Sequence[int]) -> tuple[int, ...]:
         return tuple(axis for axis in axes if axis not in self.moving)

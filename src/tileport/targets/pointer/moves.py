@@ -31,7 +31,7 @@ def rewrite_move(writer: Writer, values: Values, layout: Layout, move: Move, rec
     pointers = values.pointers(site, value).text
     parts = [values.carried(site, value, part).text for part in layout.carried if target.origin is not Origin.OTHER]
     if isinstance(site.statement, ast.Assign) and site.statement.value is value and _are_independent(site):
-        _assign(writer, move, pointers, dict(zip(names, parts, strict=True)))
+        _assign(writer, move, pointers, dict(zip(names, parts, strict=True)), may_vanish=bool(layout.borrowed))
         return
     if isinstance(site.parents[value], ast.keyword):
         parts = [f"{name}={part}" for name, part in zip(names, parts, strict=True)]
@@ -58,12 +58,15 @@ def _are_independent(site: Site) -> bool:
     return len(site.calls) < 2 or sum(node.id in site.assigned for node in site.reads) < 2
 
 
-def _assign(writer: Writer, move: Move, pointers: str, parts: dict[str, str]) -> None:
+def _assign(writer: Writer, move: Move, pointers: str, parts: dict[str, str], may_vanish: bool) -> None:
     site, name = move.site, move.target.name
     lines = [_assignment(variable, text) for variable, text in parts.items() if variable != text]
-    if pointers == name and lines:
+    if pointers == name and (lines or may_vanish):
         writer.keep_comments(site, move.value)
-        writer.replace_statement(site, "\n".join(lines))
+        if lines:
+            writer.replace_statement(site, "\n".join(lines))
+        else:
+            writer.remove(site)
         return
     writer.replace(site, move.value, pointers)
     is_read = any(node.id == name for node in site.reads)

@@ -13,6 +13,7 @@ from tileport.targets.pointer.accesses import rewrite_access
 from tileport.targets.pointer.flow import Flow, Origin, Site, has_star, sole_target
 from tileport.targets.pointer.holders import Holders
 from tileport.targets.pointer.layouts import lay_out
+from tileport.targets.pointer.lockstep import share_offsets
 from tileport.targets.pointer.moves import add_parameters, rewrite_move
 from tileport.targets.pointer.syntax import is_unpacked, refusal
 from tileport.targets.pointer.values import Values
@@ -69,7 +70,9 @@ def _count(result: Rewrite, webs: list[Web], flows: list[Flow]) -> None:
 
 def _rewrite(webs: Webs, own_webs: list[Web], flows: list[Flow]) -> dict[Function, str]:
     writers = {flow: Writer(flow, [m for web in own_webs for m in web.makes if m.site.flow is flow]) for flow in flows}
-    for web, layout in lay_out(own_webs, webs.holders.pointers).items():
+    layouts = lay_out(own_webs, webs.holders.pointers)
+    share_offsets(list(layouts.values()), webs.holders.pointers)
+    for web, layout in layouts.items():
         values = Values(webs, layout, writers)
         for move in web.moves:
             rewrite_move(writers[move.site.flow], values, layout, move, writers[move.target.flow])

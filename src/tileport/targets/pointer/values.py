@@ -95,8 +95,9 @@ class Values:
             return [layout.repeated[part]]
         if not isinstance(node, ast.Name):
             raise refusal(migration.ESCAPES, site, node, "a helper's block pointer must first be assigned to a name")
-        name = writer.variable(layout, node.id, part)
-        return [Term(Code(name), name, frozenset({(node.id, site.names[node.id])}), is_wide=True)]
+        owner, pointer, owned = layout.borrowed.get(part, (layout, node.id, part))
+        name = writer.variable(owner, pointer, owned)
+        return [Term(Code(name), name, frozenset({(pointer, site.names[pointer])}), is_wide=True)]
 
     def _fixed_axis(self, make: Make, position: int) -> Axis:
         if (make, position) not in self._axes:

@@ -77,6 +77,13 @@ class Writer:
     def replace_statement(self, site: Site, text: str) -> None:
         self._edits.append((partial(self.editor.replace_statement, site.statement), text))
 
+    def remove(self, site: Site) -> None:
+        """Another statement of its block must stay. A comment after it takes its place."""
+        after = self.source.text[self.source.span(site.statement)[1] :].partition("\n")[0].lstrip(" \t;")
+        if after.startswith("#"):
+            self.insert_above(site, after)
+        self._edits.append((lambda _: self.editor.remove(site.statement), ""))
+
     def insert_above(self, site: Site, text: str) -> None:
         if not self.editor.is_elif(site.statement):
             self._edits.append((partial(self.editor.insert_above, site.statement, order=1), text))

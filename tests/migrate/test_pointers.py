@@ -1,0 +1,186 @@
+import ast
+import json
+import shutil
+import sys
+import textwrap
+
+import pytest
+
+from tests.migrate.support import HEADER, LIBRARY, kernel, migrate, report, write
+from tests.support import environment, run_tileport
+
+
+def rewritten(tmp_path, body, **signature):
+    path = write(tmp_path / "k.py", kernel(body, **signature))
+    assert migrate(path).exit_code == 0
+    return textwrap.dedent(path.read_text().partition("):\n")[2]).strip()
+
+
+def test_hard_kernels_give_the_same_bits_on_triton_39_and_compile_there(tmp_path):
+    port = shutil.copytree(LIBRARY / "tiles", tmp_path / "tiles")
+    assert migrate(port).exit_code == 0
+    python = environment("triton39") / "bin" / "python"
+    arguments = (LIBRARY / "tiles", port, "--port-python", python, "--jobs", "1", "--json")
+    result = run_tileport("verify", *arguments, "--", sys.executable, LIBRARY / "drive.py")
+    kernels = json.loads(result.stdout)["kernels"]
+    assert [(k["verdict"], k["bit_for_bit"], k["compiled_for"]) for k in kernels] == [("equal", True, ["sm_90"])] * 13
+    assert migrate(port, "--check").exit_code == 0
+
+
+def test_vectors_and_masks_are_shared_and_named_in_the_kernels_style(tmp_path):
+    body = """
+        i_t = tl.program_id(0)
+        for i_k in range(tl.cdiv(K, BK)):
+            p_q = tl.make_block_ptr(q, (T, K), (H*K, 1), (i_t * BT, i_k * BK), (BT, BK), (1, 0))
+            p_k = tl.make_block_ptr(k, (K, T), (1, H*K), (i_k * BK, i_t * BT), (BK, BT), (0, 1))
+            b_q = tl.load(p_q, boundary_check=(0, 1))  # [BT, BK]
+            tl.store(p_k, tl.trans(b_q).to(p_k.dtype.element_ty), boundary_check=(1,))
+        p_g = tl.make_block_ptr(q, (T,), (H,), (i_t * BT,), (BT,), (0,))
+        b_g = tl.load(p_g, boundary_check=(0,), padding_option="nan")
+    """
+    assert rewritten(tmp_path, body, parameters="q, k, T, H, K, BT: tl.constexpr, BK: tl.constexpr") == textwrap.dedent("""\
+        i_t = tl.program_id(0)
+        o_t = i_t * BT + tl.arange(0, BT).to(tl.int64)
+        m_t = o_t < T
+        for i_k in range(tl.cdiv(K, BK)):
+            o_k = i_k * BK + tl.arange(0, BK).to(tl.int64)
+            m_k = o_k < K
+            p_q = q + o_t[:, None] * (H*K) + o_k[None, :]
+            p_k = k + o_k[:, None] + o_t[None, :] * (H*K)
+            b_q = tl.load(p_q, mask=m_t[:, None] & m_k[None, :], other=0.0)  # [BT, BK]
+            tl.store(p_k, tl.trans(b_q).to(p_k.dtype.element_ty), mask=m_t[None, :])
+        p_g = q + o_t * H
+        b_g = tl.load(p_g, mask=m_t, other=float("nan"))""")
+
+
+def test_pointers_that_advance_together_share_an_offset(tmp_path):
+    body = """
+        source = tl.make_block_ptr(x, (N,), (1,), (0,), (BLOCK_N,), (0,))
+        target = tl.make_block_ptr(y, (N,), (M,), (0,), (BLOCK_N,), (0,))
+        for _ in range(0, N, BLOCK_N):
+            tl.store(target, tl.load(source, boundary_check=(0,)), boundary_check=(0,))
+            source = tl.advance(source, (BLOCK_N,))
+            target = target.advance((BLOCK_N,))  # the next tile
+    """
+    assert rewritten(tmp_path, body, parameters="x, y, M, N, BLOCK_N: tl.constexpr") == textwrap.dedent("""\
+        source = x
+        source_offset = tl.cast(0, tl.int64)
+        target = y
+        for _ in range(0, N, BLOCK_N):
+            offs_n = source_offset + tl.arange(0, BLOCK_N)
+            mask_n = offs_n < N
+            tl.store(target + offs_n * M, tl.load(source + offs_n, mask=mask_n, other=0.0), mask=mask_n)
+            source_offset += BLOCK_N
+            # the next tile""")
+
+
+def test_the_users_own_vector_is_used_and_widened_before_it_is_multiplied(tmp_path):
+    body = """
+        rows = tl.program_id(0) * B + tl.arange(0, B)
+        inside = rows < M
+        v = tl.load(tl.make_block_ptr(x, (M,), (N,), (tl.program_id(0) * B,), (B,), (0,)), boundary_check=(0,))
+    """
+    assert rewritten(tmp_path, body).endswith("v = tl.load(x + rows.to(tl.int64) * N, mask=inside, other=0.0)")
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_proved"),
+    [
+        ("i = tl.program_id(0) * B + 3", True),
+        ("i = tl.program_id(0) % M", True),
+        ("i = tl.maximum(M, 0)", True),
+        ("i = 0\nfor _ in range(N):\n    i += B", True),
+        ("i = M", False),
+        ("i = tl.program_id(0) * M", False),
+        ("i = tl.program_id(0) // M", False),
+        ("i = tl.program_id(0) - 1", False),
+        ("i = tl.load(y)", False),
+        ("i = tl.minimum(M, 0)", False),
+        ("i = tl.program_id(0).to(tl.int8)", False),
+        ("i = 0\nfor j in range(4, N, -1):\n    i = j", False),
+        ("i = 0\nfor j in range(4, N, M):\n    i = j", False),
+        ("i = 0\nif M:\n    i = -1", False),
+    ],
+)
+def test_the_lower_bound_stays_unless_it_is_proved(lines, is_proved, tmp_path):
+    body = f"{lines}\np = tl.make_block_ptr(x, (N,), (1,), (i,), (B,), (0,))\nv = tl.load(p, boundary_check=(0,))"
+    assert (">= 0" not in rewritten(tmp_path, body)) == is_proved
+
+
+def test_a_vector_stays_inside_a_branch_where_its_size_may_be_none(tmp_path):
+    arm = (
+        "if M is not None:\n    v = tl.load(tl.make_block_ptr(x, (N,), (1,), (M,), (B,), (0,)), boundary_check=(0,))\n"
+    )
+    assert all(isinstance(statement, ast.If) for statement in ast.parse(rewritten(tmp_path, arm * 2)).body)
+
+
+@pytest.mark.parametrize(
+    ("imports", "make", "load", "language"),
+    [
+        ("import triton\nimport triton.language as lang", "lang.make_block_ptr", "lang.load", "lang"),
+        ("import triton", "triton.language.make_block_ptr", "triton.language.load", "triton.language"),
+        ("import triton\nfrom triton.language import load, make_block_ptr as mk", "mk", "load", "triton.language"),
+    ],
+)
+def test_aliases(imports, make, load, language, tmp_path):
+    body = f"p = {make}(x, (N,), (1,), (0,), (B,), (0,))\nv = {load}(p, boundary_check=(0,))"
+    (path := tmp_path / "k.py").write_text(f"{imports}\n\n{kernel(body, parameters='x, N, B')}")
+    assert migrate(path).exit_code == 0
+    assert f"{language}.arange(0, B).to({language}.int64)" in path.read_text()
+    assert "boundary_check" not in path.read_text()
+
+
+MAKE = "p = tl.make_block_ptr(x, (N,), (1,), (0,), (B,), (0,))\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        (MAKE + "both = (p, p)\nv = tl.load(both[0])", "TP301"),
+        (MAKE + "v = elsewhere(p)", "TP301"),
+        (MAKE + "v = [tl.load(p) for _ in (0, 1)]", "TP301"),
+        (MAKE + "size = p.type.element_ty.shape[0]", "TP301"),
+        (MAKE + "same = p.dtype.element_ty == tl.float16", "TP301"),
+        (MAKE + "v = tl.load(p, mask=M > 0)", "TP301"),
+        (MAKE + "p = p.advance((B,))\nif B > 4:\n    p = y + tl.arange(0, B)\nv = tl.load(p)", "TP301"),
+        (MAKE + "return p", "TP301"),
+        (MAKE + "v = tl.load(y, boundary_check=(0,))", "TP302"),
+        (MAKE + "v = tl.load(p, boundary_check=M)", "TP303"),
+        (MAKE + "v = tl.load(p, boundary_check=(1,))", "TP303"),
+        (MAKE + "v = tl.load(p, padding_option=M)", "TP303"),
+        (MAKE + "v = tl.load(p.advance((tl.atomic_add(y, 1),)), boundary_check=(0,))", "TP303"),
+        ("p = tl.make_block_ptr(x, *M)", "TP303"),
+        ("p = tl.make_block_ptr(x, M, N, N, B, B)", "TP303"),
+    ],
+)
+def test_a_kernel_is_rewritten_whole_or_not_at_all(body, code, tmp_path):
+    refused = "@triton.autotune([], key=['GONE'])\n" + kernel(body, "refused")
+    path = write(tmp_path / "k.py", refused, kernel(MAKE + "v = tl.load(p, boundary_check=(0,))"))
+    assert {diagnostic["code"] for diagnostic in report(path, "--diff")["diagnostics"]} == {code}
+    assert migrate(path).exit_code == 1
+    assert path.read_text().startswith(HEADER + refused)
+    assert "make_block_ptr" not in path.read_text().removeprefix(HEADER + refused)
+
+
+def test_a_helper_stays_with_a_caller_in_another_file_that_is_refused(tmp_path):
+    helper = kernel("return tl.load(p, boundary_check=(0,))", "fetch", "p")
+    good = write(tmp_path / "good.py", helper, kernel(MAKE + "v = fetch(p)"))
+    bad = write(tmp_path / "bad.py", "from good import fetch\n", kernel(MAKE + "v = fetch(p)\nboth = (p, p)"))
+    before = good.read_text(), bad.read_text()
+    assert migrate(tmp_path).exit_code == 1
+    assert (good.read_text(), bad.read_text()) == before
+
+
+def test_a_helper_outside_the_given_paths_is_not_touched(tmp_path):
+    write(tmp_path / "shared.py", kernel("return tl.load(p, boundary_check=(0,))", "fetch", "p"))
+    caller = write(tmp_path / "caller.py", "from shared import fetch\n", kernel(MAKE + "v = fetch(p)"))
+    assert [diagnostic["code"] for diagnostic in report(caller)["diagnostics"]] == ["TP301"]
+    assert migrate(tmp_path).exit_code == 0
+
+
+def test_a_pointer_that_may_be_none_is_handed_on_with_its_mask(tmp_path):
+    helper = kernel("if p is not None:\n    v = tl.load(p, boundary_check=(0,))", "fetch", "p")
+    path = write(tmp_path / "k.py", helper, kernel(f"p = None\nif B > 4:\n    {MAKE}fetch(p)"))
+    assert migrate(path).exit_code == 0
+    assert "    p = None\n    mask_p = None\n" in path.read_text()
+    assert "fetch(p, mask_p)\n" in path.read_text()
