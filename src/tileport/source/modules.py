@@ -1,6 +1,7 @@
 """What a module's global names stand for, followed through aliases and imports without running anything."""
 
 import ast
+import builtins
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ TL = "triton.language."
 _JIT = {"triton.jit", "triton.runtime.jit", "triton.runtime.jit.jit"}
 # Libraries re-export Triton under these names, so that they still import where it is missing.
 _REEXPORTS = {"tl": "triton.language", "triton": "triton"}
+_SHADOWED_BY_TL = frozenset({"abs", "max", "min", "range", "sum"})  # after `from triton.language import *`
 _MAX_ALIAS_DEPTH = 12
 
 
@@ -137,7 +139,8 @@ class Module:
             for statement in self.bindings.get("*", []):
                 assert isinstance(statement, ast.ImportFrom)
                 if statement.module in ("triton", "triton.language"):
-                    yield External(".".join([statement.module, *parts]))
+                    is_exported = name not in vars(builtins) or name in _SHADOWED_BY_TL
+                    yield from [External(".".join([statement.module, *parts]))] * is_exported
                 elif origin := self.project.find(self.source.path, statement.level, _module_parts(statement)):
                     yield from origin.resolve(parts, depth)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
-from tileport.source.modules import External, Function, Module, bound_names, dotted_parts, global_statements
+from tileport.source.modules import TL, External, Function, Module, bound_names, dotted_parts, global_statements
 
 
 def global_reads(text: str) -> set[str]:
@@ -49,7 +49,8 @@ class Dependencies:
 
     def need(self, module: Module, names: Iterable[str]) -> None:
         for name in sorted(names):
-            if name not in module.bindings and (name in vars(builtins) or "*" not in module.bindings):
+            is_builtin = name in vars(builtins) and not module.resolve([name])
+            if name not in module.bindings and (is_builtin or "*" not in module.bindings):
                 continue
             earlier = self._origins.get(name)
             if earlier is not None:
@@ -59,10 +60,20 @@ class Dependencies:
                     )
                 continue
             self._origins[name] = module
-            if module.source.path == self.home.source.path:
+            starred = module.resolve([name]) if name not in module.bindings else ()
+            if len(starred) == 1 and isinstance(starred[0], External) and starred[0].name == TL + name:
+                self.add_import(f"from triton.language import {name}")  # the star would hide builtins from new code
+            elif module.source.path == self.home.source.path:
                 self._copy(name)
             else:
                 self._import_from(module, name)
+
+    def refuse_shadowing(self, new_code: str) -> None:
+        """New code counts on Python's builtins."""
+        has_star = any("*" in names for names in self._wanted.values())
+        for name in sorted(global_reads(new_code) & vars(builtins).keys()):
+            if name in self._origins or (has_star and self.home.resolve([name])):
+                raise Refusal(unsupported.NOT_STANDALONE, f"its module redefines `{name}`, which the port needs")
 
     def render(self) -> tuple[str, list[str]]:
         """The imports, and the other statements in their order."""

@@ -1,5 +1,6 @@
 """A whole output file: imports, what the kernels depend on, support functions, launch checks and ports."""
 
+import builtins
 import re
 from collections.abc import Sequence
 
@@ -24,6 +25,7 @@ def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool)
     home = frames[0].function.module
     copies: dict[tuple[Module, str], str] = {}
     functions: list[Rewritten] = []
+    checks: list[Rewritten] = []
     for name, plan in plans:
         workspace = Workspace(plan.trace, vocabulary)
         apply_plan(workspace, plan)
@@ -31,7 +33,8 @@ def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool)
         check = vocabulary.fresh_global(f"_check_{_identifier(name)}_launch")
         kernel = finish_kernel(workspace, port_name(name), f"{vocabulary.use('_before_launch')}({check})")
         refuse_closure(plan.trace.kernel.function, global_reads(kernel.text))
-        functions += [Rewritten(home, launch_check(plan, check, vocabulary)), kernel]
+        checks.append(Rewritten(home, launch_check(plan, check, vocabulary)))
+        functions += [checks[-1], kernel]
     support = support_code(vocabulary)
     dependencies = Dependencies(home, stays_in_folder)
     for alias, package in ((vocabulary.triton, "triton"), (vocabulary.tl, "triton.language")):
@@ -40,7 +43,9 @@ def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool)
         else:
             dependencies.add_import(f"import {package}" + f" as {alias}" * (alias != package))
     for function in functions:
-        dependencies.need(function.module, global_reads(function.text))
+        reads = global_reads(function.text)
+        dependencies.need(function.module, reads - vars(builtins).keys() if function in checks else reads)
+    dependencies.refuse_shadowing("\n".join([*support, *(check.text for check in checks)]))
     imports, statements = dependencies.render()
     return _joined([imports, *statements, *support, *(function.text for function in functions)])
 

@@ -1,0 +1,43 @@
+"""A port's own checks and allocator, with nothing of tileport's around them."""
+
+import json
+
+import pytest
+
+from tests.convert.support import DATA, convert, kernel_text
+from tests.support import ROOT, run_python
+
+EXPECTED = {
+    "in backward": 32.0,
+    "in a new thread": [32.0, "function"],
+    "own allocator": True,
+    "no rows": 0.0,
+    "no columns": 0.0,
+    "stride": "x_stride = 9 is 36 bytes of x_ptr; tensor descriptors need a multiple of 16",
+    "base": "x_ptr must start on a 16-byte boundary for tensor descriptors",
+    "block": "BLOCK = 2 must cover at least 16 bytes of x_ptr",
+    "extent": "n_cols must be below 2147483648 for tensor descriptors, not 2147483648",
+    "float extent": "n_cols must be an integer, not 7.5",
+    "inner stride": "stride_bn must be 1 for tensor descriptors, not 32",
+}
+
+
+@pytest.mark.parametrize("interpret", ["1", pytest.param("0", marks=pytest.mark.gpu)])
+def test_launches(interpret):
+    done = run_python(DATA / "launch_errors.py", ROOT / "kernels", env={"TRITON_INTERPRET": interpret})
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == EXPECTED
+
+
+@pytest.mark.gpu
+def test_the_autotuner_skips_a_block_that_is_too_small(tmp_path):
+    tuner = '@triton.autotune([triton.Config({"B": 2}), triton.Config({"B": 16})], key=[])'
+    body = "at = tl.program_id(0) * B + tl.arange(0, B)\ntl.store(y_ptr + at, at, at < N)"
+    (tmp_path / "source.py").write_text(kernel_text(body, "y_ptr, N, B: tl.constexpr", tuner))
+    convert(tmp_path / "source.py", tmp_path / "ported.py")
+    script = (
+        "import torch; from ported import _sample_kernel_td as k; y = torch.zeros(16, device='cuda')\n"
+        "k[(8,)](y, 5); print(k.best_config.kwargs, y.sum().item())"
+    )
+    done = run_python("-c", script, cwd=tmp_path, env={"TRITON_INTERPRET": "0"})
+    assert done.stdout.strip() == "{'B': 16} 10.0", done.stderr

@@ -1,0 +1,173 @@
+"""How ports read. That they compute the right thing is in test_ports_run."""
+
+import pytest
+
+from tests.convert.support import attempt, convert, kernel_text, port
+from tests.support import CASES, run_python
+
+ROW = """
+row = tl.program_id(0)
+cols = tl.arange(0, B)
+live = cols < N  # the last block is short
+"""
+
+
+def case_port(name, **options):
+    text = (CASES / f"{name}.py").read_text().replace(f"def {name}_kernel", "def sample_kernel")
+    return port(text, **options)
+
+
+def test_one_descriptor_for_a_tensor_and_none_in_the_loop():
+    head, loop = case_port("advance_in_branches").split("for step in")
+    assert head.count("make_tensor_descriptor") == 2 and "make_tensor_descriptor" not in loop
+
+
+def test_a_row_of_a_matrix_has_its_natural_rank():
+    text = port(kernel_text(ROW + "tl.store(y_ptr + row * N + cols, tl.load(x_ptr + row * N + cols, live), live)"))
+    assert "x_ptr, shape=[tl.num_programs(0), N], strides=[N, 1], block_shape=[1, B]" in text
+    assert "y_desc.store([row, 0], " in text  # N is a stride, so it is aligned, and there is no tail
+    assert "live" not in text and "cols" not in text
+
+
+def test_an_unobserved_wrap_around_becomes_a_plain_load():
+    assert "% M" not in case_port("loop_carried_matmul").split('"""')[2]
+
+
+@pytest.mark.parametrize(
+    ("value", "where", "stays"),
+    [
+        (".to(tl.float32)", "tl.where(cols < N, x, 0.0)", False),
+        ("", "tl.where(live, x, 0)", False),
+        ("", "tl.where(live, x, 0.0)", True),  # it would turn integers into floats
+        (".to(tl.float32)", "tl.where(live, x, 1.0)", True),
+        (".to(tl.float32)", "tl.where(live, x - 1, 0.0)", True),
+        (".to(tl.float32)", "tl.where(cols < M, x, 0.0)", True),
+    ],
+)
+def test_only_a_redundant_where_is_dropped(value, where, stays):
+    body = f"x = tl.load(x_ptr + cols, live, 0){value}\ntl.store(y_ptr, tl.sum({where}))"
+    assert (where in port(kernel_text(ROW + body))) == stays
+
+
+def test_assume_aligned_trades_the_tail_for_a_check():
+    text = kernel_text(ROW + "tl.store(y_ptr + cols, 1.0, live)")
+    assert "_store_exact(" in port(text)
+    trusting = attempt(text, assume_aligned=True).text
+    assert "_store_exact" not in trusting and '_check_aligned("y_ptr", y_ptr, {"N": N})' in trusting
+
+
+def test_sm_90_gets_no_gather():
+    assert ".gather(" in case_port("embedding_row_gather")
+    assert ".gather(" not in case_port("embedding_row_gather", arch="sm_90")
+
+
+@pytest.mark.parametrize(
+    ("body", "waits"),
+    [
+        ("tl.store(y_ptr + cols, 1.0)\ntl.store(x_ptr + cols, tl.load(y_ptr + cols))", True),
+        ("tl.store(y_ptr + cols, 1.0)\ntl.store(x_ptr + cols, tl.load(y_ptr + B + cols))", False),
+        ("tl.store(y_ptr + cols, 1.0)\ntl.debug_barrier()\ntl.store(y_ptr + B + cols, tl.load(x_ptr + cols))", True),
+        ("for i in range(M):\n    tl.store(y_ptr + cols, tl.load(y_ptr + cols) + i)", True),
+        ("for i in range(M):\n    tl.store(y_ptr + i * B + cols, tl.load(y_ptr + i * B + cols) + i)", False),
+        ("for i in range(M):\n    tl.store(y_ptr + i * ld + cols, tl.load(y_ptr + i * ld + cols) + i)", True),
+        ("for i in range(M):\n    tl.store(y_ptr + i * ld + cols, tl.load(x_ptr + cols) + i)", False),
+    ],
+)
+def test_an_access_waits_for_a_store_that_it_may_overlap(body, waits):
+    assert ("_finish_stores()" in port(kernel_text(ROW + body))) == waits
+
+
+def test_comments_and_unused_names_of_the_users_stay():
+    body = '''
+    """First line.
+
+    More detail.
+    """
+    unused = M * 2
+    # Why the offsets are so.
+    at = tl.arange(0, B)
+
+    # Copy it.
+    x = tl.load(
+        x_ptr + at,  # the source
+    )  # after
+    tl.store(y_ptr + at, x)
+    '''
+    text = port(kernel_text(body))
+    for kept in ("unused = M * 2", "# More detail.", "# Copy it.", "# the source", "# after"):
+        assert kept in text
+    assert text.split("\n")[1] == '    """Tensor-descriptor conversion of sample_kernel."""'
+
+
+@pytest.mark.parametrize(
+    ("imports", "jit", "tl"),
+    [
+        ("import triton as tr\nimport triton.language as L", "tr.jit", "L."),
+        ("from triton import jit, language", "jit", "language."),
+        ("import triton", "triton.jit", "triton.language."),
+        (
+            "from triton import jit as compiled\nfrom triton.language import arange, load, store, constexpr",
+            "compiled",
+            "",
+        ),
+        ("import triton\nfrom triton.language import *", "triton.jit", ""),
+        ("import triton\nimport triton.language\nlang = triton.language", "triton.jit", "lang."),
+    ],
+)
+def test_aliases_and_clashing_names(tmp_path, imports, jit, tl):
+    source = tmp_path / "aliased.py"
+    source.write_text(
+        f"{imports}\n_store_exact = {tl}constexpr(3)\n\n@{jit}\ndef add(x_ptr, n, B: {tl}constexpr):\n"
+        f"    tl = {tl}arange(0, B)\n    x_desc = {tl}load(x_ptr + tl, tl < n)\n"
+        f"    {tl}store(x_ptr + tl, x_desc + tl + _store_exact, tl < n)\n"
+    )
+    convert(source, tmp_path / "ported.py")
+    script = (
+        "import torch, ported; from tileport.runtime.model import hardware_model; x = torch.ones(8)\n"
+        "with hardware_model(): ported._add_kernel_td[(1,)](x, 5, B=8)\nprint(x.int().tolist())"
+    )
+    done = run_python("-c", script, cwd=tmp_path, env={"TRITON_INTERPRET": "1"})
+    assert done.stdout.strip() == "[4, 5, 6, 7, 8, 1, 1, 1]", done.stderr
+
+
+def test_what_the_kernel_uses_comes_along_and_nothing_else():
+    before = """
+    import os
+    import numpy
+    SIZES = [16]
+    SIZES.append(32)
+    UNUSED = numpy.ones(3)
+    try:
+        from triton.language.extra.libdevice import tanh
+    except ImportError:
+        from triton.language.math import tanh
+    def configs():
+        return [triton.Config({"B": size}) for size in SIZES]
+    @triton.jit
+    def squash(x):
+        return tanh(x)
+    @triton.autotune(configs(), key=["N"])"""
+    text = attempt(kernel_text("tl.store(y_ptr, squash(tl.load(x_ptr)))", before=before)).text
+    for needed in ("SIZES.append(32)", "except ImportError:", "def configs():", "def squash(x):", "@triton.autotune("):
+        assert needed in text
+    assert "numpy" not in text and "import os" not in text and "tileport" not in text
+
+
+def test_helpers_from_other_modules(tmp_path):
+    package = tmp_path / "library"
+    package.mkdir()
+    (package / "__init__.py").write_text("")
+    (package / "rows.py").write_text(
+        "import triton\nimport triton.language as tl\nFILL = tl.constexpr(2.0)\n\n"
+        "@triton.jit\ndef twice(x):\n    return 2 * x\n\n"
+        "@triton.jit\ndef read(ptrs, live):\n    return twice(tl.load(ptrs, live, FILL))\n"
+    )
+    body = "at = tl.arange(0, B)\ntl.store(y_ptr + at, read(x_ptr + at, at < N))"
+    (package / "kernel.py").write_text(kernel_text(body, "x_ptr, y_ptr, N, B: tl.constexpr", "from .rows import read"))
+    convert(package / "kernel.py", tmp_path / "ported.py")
+    script = (
+        "import torch, ported; y = torch.zeros(4)\n"
+        "ported._sample_kernel_td[(1,)](torch.ones(4), y, 3, B=4); print(y.tolist())"
+    )
+    done = run_python("-c", script, cwd=tmp_path, env={"TRITON_INTERPRET": "1"})
+    assert done.stdout.strip() == "[2.0, 2.0, 2.0, 4.0]", done.stderr
