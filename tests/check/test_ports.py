@@ -2,10 +2,11 @@
 
 import ast
 import shutil
+from pathlib import Path
 
 import pytest
 
-from tests.check.support import DATA, codes, edit, findings, tileport
+from tests.check.support import DATA, IMPORTS, codes, edit, findings, tileport
 from tests.support import CASES, ROOT
 
 PORTABLE = sorted(path for path in CASES.glob("*.py") if not path.name.startswith("wall"))
@@ -26,6 +27,28 @@ def test_ports_are_clean(tmp_path, options):
     for case in PORTABLE:
         assert tileport("convert", case, "--out", tmp_path / case.name, *options).exit_code == 0
     assert findings(tmp_path, *(options if "--arch" in options else [])) == []
+
+
+def test_a_port_with_loads_that_may_be_skipped_is_clean(tmp_path):
+    source = tmp_path / "source.py"
+    source.write_text(
+        f"{IMPORTS}@triton.jit\ndef pairs(x, out, counts, stride, B: tl.constexpr):\n"
+        "    rows, columns = tl.arange(0, B)[:, None], tl.arange(0, B)[None, :]\n"
+        "    odd = tl.load(x + rows * stride + columns * 2 + 1, mask=rows < tl.load(counts), other=0)\n"
+        "    tl.store(out + rows * B + columns, odd)\n"
+    )
+    assert tileport("convert", source, "--out", tmp_path / "port.py").exit_code == 0
+    assert "_load_window(" in (tmp_path / "port.py").read_text()
+    assert findings(tmp_path) == []
+
+
+@pytest.mark.parametrize("form", ["pointers", "descriptors"])
+def test_what_migrate_writes_is_clean(tmp_path, form):
+    path = Path(shutil.copy(CASES / "advance_in_branches.py", tmp_path))
+    assert set(codes(path)) == {"TP401"}
+    assert tileport("migrate", path, "--to", form).exit_code == 0
+    assert ("make_tensor_descriptor" in path.read_text()) == (form == "descriptors")
+    assert findings(path) == []
 
 
 def test_the_example_folders_are_clean():

@@ -82,7 +82,9 @@ class LintTrace(DescriptorTrace):
         if form == "column" and isinstance(offsets, Items):
             offsets = Items((*offsets.items, integer(0)))
         arguments = {"descriptor": handle, "offsets": offsets, **value}
-        result = self.access(call, operation, arguments, self._keeps_tail(call, given))
+        is_gated = operation == "load" and "mask" in given  # by a scalar, without which nothing is touched
+        with call.machine.assuming(call.number(given["mask"]).poly if is_gated else ONE, True):
+            result = self.access(call, operation, arguments, self._keeps_tail(call, given))
         if form == "column":
             return _reshaped(call, result, result.shape and result.shape[:-1])
         return result

@@ -49,6 +49,7 @@ def shifted(x, out, M, shift, BM: tl.constexpr):
     desc.store([tl.maximum(row - shift, 0), 0], value)
     if row >= shift:
         desc.store([row - shift, 0], value)
+    desc.store([tl.minimum(row, M - 1), 0], value)
     blocks = tl.cdiv(M, BM)
     desc.store([(blocks - 1 - tl.program_id(0)) * BM, 0], value)
     for i in range(blocks):

@@ -12,6 +12,7 @@ from tileport.lint.contract.notes import stale_notes
 from tileport.lint.subject import Subject
 from tileport.lint.tracing import entry_points, uses_descriptors
 from tileport.porting.attempt import short_name
+from tileport.porting.conversion import SOURCE_FILES
 from tileport.porting.provenance import source_digest
 from tileport.report.diagnostics import Diagnostic
 from tileport.report.notes import NOTES_FILE
@@ -38,7 +39,7 @@ def lint_contract(subject: Subject) -> Iterator[Diagnostic]:
     original = _open_original(claim)
     originals = _originals(claim, original)
     yield from _header(claim, original)
-    yield from _names(claim, kernels, original, originals)
+    yield from _names(kernels, _allowed_names(claim, original, originals))
     yield from (finding for kernel in kernels for finding in _docstring(kernel))
     yield from _imports(module)
     yield from _staleness(claim, kernels, originals)
@@ -108,17 +109,17 @@ def _header(claim: Claim, original: Module | None) -> Iterator[Diagnostic]:
             yield fault("", f"the original's line `{line}` is missing")
 
 
-def _names(
-    claim: Claim, kernels: list[Function], original: Module | None, originals: list[Function]
-) -> Iterator[Diagnostic]:
-    allowed = [port_name(short_name(function)) for function in originals]
-    if (original is not None and claim.header.get("notes")) or (claim.folder and not claim.is_generated):
-        if original is None or len(find_kernels(original)) == 1:
-            allowed = [port_name(Path(os.path.abspath(claim.folder or ".")).name)] if len(kernels) == 1 else []
-    elif original is not None:  # a kernel folder's port keeps the folder's name wherever --out puts it
-        allowed += [port_name(Path(os.path.abspath(original.source.path)).parent.name)] * bool(allowed)
-    if len(originals) < len(claim.functions) and not claim.header.get("notes"):
-        allowed = []
+def _allowed_names(claim: Claim, original: Module | None, originals: list[Function]) -> list[str]:
+    """Empty where the original cannot say, so that only the form of a name can be checked."""
+    if original is None or not originals or len(originals) < len(claim.functions):
+        return []
+    path = Path(os.path.abspath(original.source.path))
+    if path.name in SOURCE_FILES and len(find_kernels(original)) == 1:
+        return [port_name(path.parent.name)]
+    return [port_name(short_name(function)) for function in originals]
+
+
+def _names(kernels: list[Function], allowed: list[str]) -> Iterator[Diagnostic]:
     for kernel in kernels:
         if kernel.name not in allowed and (allowed or not re.fullmatch(r"_\w*_kernel_td", kernel.name)):
             wanted = allowed[0] if len(kernels) == 1 and allowed else "_<name>_kernel_td"

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from tileport.algebra.poly import ZERO, Poly
+from tileport.algebra.poly import ONE, ZERO, Poly
 from tileport.analysis.atoms import (
     Atom,
     Defined,
@@ -93,6 +93,8 @@ class _Signs:
         if len(seen) > 12 or self._is_proved(offset, guards):
             return False
         taken = Poly.total(term for term in offset.summands() if min(term.terms.values()) < 0)
+        if taken == -ONE and offset != taken and on_host(offset):
+            return False  # the last index of a size that is passed in
         if taken:
             # Counting programs from the end, as in `blocks - 1 - pid`, is bounded by a grid that is not seen here.
             from_end = any(is_op(atom, "program_id") for atom in deep_atoms(taken))
