@@ -5,3 +5,5 @@ set -euo pipefail
 "$1/bin/pip" install --quiet --no-compile torch==2.13.0 --editable ".[dev]"
 # A step of its own, because a CUDA build of torch asks for another Triton.
 "$1/bin/pip" install --quiet --no-compile triton==3.6.0
+# An editable install has no bytecode, which would double the start-up time of each command.
+"$1/bin/python" -m compileall -q src

@@ -1,5 +1,6 @@
 """`scan`: every kernel and access of many files, as plain data that can cross between processes."""
 
+import gc
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -88,6 +89,7 @@ def _cores() -> int:
 
 @cache
 def _project() -> Project:
+    gc.set_threshold(50_000)  # syntax trees are many small objects, and little garbage
     return Project()
 
 

@@ -1,6 +1,7 @@
 """Removing the index arithmetic that a rewrite left unused. What was unused before is the user's, and stays."""
 
 import ast
+import functools
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -132,6 +133,8 @@ def _tidy(before: str, after: str) -> str:
     if not re.search(r":\n\n", before):
         tidied = re.sub(r":\n\n(?=[ \t])", ":\n", tidied)
     # Blank lines and number signs inside a string are not ours to touch.
+    if tidied == after or not re.search("\"\"\"|'''", after):
+        return tidied
     return tidied if ast.dump(parse_function(tidied)[1]) == ast.dump(parse_function(after)[1]) else after
 
 
@@ -143,8 +146,9 @@ def _pairs(statement: ast.Assign) -> list[tuple[str, ast.expr]]:
     return pairs if len(pairs) == len(target.elts) else []
 
 
-def _reads(node: ast.AST) -> set[str]:
-    return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+@functools.lru_cache(maxsize=2048)  # loops are visited until their liveness settles
+def _reads(node: ast.AST) -> frozenset[str]:
+    return frozenset(inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name))
 
 
 def _mentions(node: ast.AST, functions: Collection[str]) -> bool:

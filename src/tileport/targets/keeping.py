@@ -79,8 +79,9 @@ def _is_visible(setter: Point, user: Point) -> bool:
 
 
 def _copy_of_name(workspace: Workspace, atom: Atom, user: Point) -> Held | None:
-    earlier = [point for around in user.ancestors() for point in around.block.points[: around.index + 1]]
-    if isinstance(atom, Defined):
+    enclosing = (around for around in user.ancestors() if around.frame is user.frame)
+    earlier = [point for around in enclosing for point in around.block.points[: around.index + 1]]
+    if isinstance(atom, Defined) and atom.definition.point.frame is user.frame:
         earlier += atom.definition.point.block.points
     for point in sorted(earlier, key=lambda point: point.clock):
         if point.clock > atom.born and _is_visible(point, user) and workspace.can_insert(point):

@@ -218,11 +218,20 @@ class Speller(Printer):
 
     @functools.cached_property
     def _names(self) -> dict[Poly, list[tuple[str, Num]]]:
-        """The names whose shape is no larger than their value needs."""
+        key = self.point, self.guards_here
+        if key not in self.workspace.names_at:
+            self.workspace.names_at[key] = self._usable_names()
+        return self.workspace.names_at[key]
+
+    def _usable_names(self) -> dict[Poly, list[tuple[str, Num]]]:
+        """Those whose shape is no larger than their value needs."""
         names: dict[Poly, list[tuple[str, Num]]] = {}
+        compact = self.workspace.is_compact
         for name, held in self.point.names.items():
             value = settle(held, self.guards_here)
-            if isinstance(value, Num) and self._exists(name) and value.poly.constant is None and _is_compact(value):
+            if isinstance(value, Num) and value not in compact:
+                compact[value] = value.poly.constant is None and _is_compact(value)
+            if isinstance(value, Num) and compact[value] and (name not in self.point.unsure or self._exists(name)):
                 names.setdefault(value.poly, []).append((name, value))
         return names
 

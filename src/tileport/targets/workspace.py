@@ -4,9 +4,12 @@ import ast
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tileport.algebra.poly import Poly
+from tileport.analysis.atoms import Guards
 from tileport.analysis.trace import Block, Evaluated, Frame, Point, Trace
+from tileport.analysis.values import Num
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
 from tileport.source.edits import Editor
@@ -21,6 +24,7 @@ class Vocabulary:
         self._locals = {name for function in functions for name in local_names(function.node)}
         self._modules = list(dict.fromkeys(function.module for function in functions))
         self.taken = self._locals | {name for module in self._modules for name in module.bindings}
+        self.added: set[str] = set()
         self.tl = self._alias("tl", "triton.language")
         self.triton = self._alias("triton", "triton")
         self.support: dict[str, str] = {}  # the support functions in use, and what each is called here
@@ -28,6 +32,7 @@ class Vocabulary:
     def fresh_global(self, wanted: str) -> str:
         name = unique(wanted, self.taken)
         self.taken.add(name)
+        self.added.add(name)
         return name
 
     def use(self, function: str) -> str:
@@ -78,12 +83,21 @@ class Workspace:
         self.trace, self.vocabulary = trace, vocabulary
         self.held: dict[tuple[Frame, object], list[Held]] = {}
         self.called_as: dict[Frame, str] = {}  # the name of the copy that each call of a helper now uses
+        self.names_at: dict[tuple[Point, Guards], dict[Poly, list[tuple[str, Num]]]] = {}  # the speller's caches
+        self.is_compact: dict[Num, bool] = {}
         self.frames: dict[Frame, FrameEdits] = {}
         self.expressions: dict[Frame, dict[Poly, list[Evaluated]]] = {}
         for found in trace.expressions:
             poly = getattr(found.value, "poly", None)
             if poly is not None:
                 self.expressions.setdefault(found.point.frame, {}).setdefault(poly, []).append(found)
+
+    @cached_property
+    def frames_with_effects(self) -> set[Frame]:
+        """Those that write, wait or print, themselves or in a helper."""
+        points = [access.point for access in self.trace.accesses if access.writes]
+        points += [event.point for _, event in self.trace.effects]
+        return {frame for point in points for frame in point.frame.callers()}
 
     def edits(self, frame: Frame) -> FrameEdits:
         if frame not in self.frames:

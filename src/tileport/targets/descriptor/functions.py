@@ -28,10 +28,12 @@ class Rewritten:
 def finish_helpers(workspace: Workspace, copies: dict[tuple[Module, str], str]) -> list[Rewritten]:
     """Rewrite each call to use a copy. `copies` holds the names of those made so far, by their text."""
     made = []
+    with_accesses = {frame for access in workspace.trace.accesses for frame in access.point.frame.callers()}
     for frame in sorted(workspace.trace.helpers, key=lambda frame: frame.body.points[-1].clock):  # callees first
-        has_access = any(frame in access.point.frame.callers() for access in workspace.trace.accesses)
-        is_edited = frame in workspace.frames and (touches_memory(frame.function) or _waits(workspace, frame))
-        if not has_access and not is_edited:
+        is_edited = frame in workspace.frames and (
+            frame in workspace.frames_with_effects or touches_memory(frame.function)
+        )
+        if frame not in with_accesses and not is_edited:
             continue
         cleaned = _cleaned(workspace, frame, frame.function.jit_decorator)
         used = _used_parameters(frame, cleaned)
@@ -39,7 +41,7 @@ def finish_helpers(workspace: Workspace, copies: dict[tuple[Module, str], str]) 
         key = frame.function.module, text
         if key not in copies:
             copies[key] = workspace.vocabulary.fresh_global(f"{frame.function.name}_td")
-            made.append(Rewritten(frame.function.module, _renamed(text, copies[key])))
+            made.append(Rewritten(frame.function.module, _renamed(text, cleaned.function, copies[key])))
         _redirect_call(workspace, frame, copies[key], used)
     return made
 
@@ -47,8 +49,8 @@ def finish_helpers(workspace: Workspace, copies: dict[tuple[Module, str], str]) 
 def finish_kernel(workspace: Workspace, name: str, launch_decorator: str) -> Rewritten:
     frame = workspace.trace.kernel
     function = frame.function
-    text = _renamed(_cleaned(workspace, frame, None).text, name)
-    source, node = parse_function(text)
+    cleaned = _cleaned(workspace, frame, None)
+    source, node = parse_function(_renamed(cleaned.text, cleaned.function, name))
     editor = Editor(source, node)
     assert function.jit_decorator is not None
     jit = node.decorator_list[function.node.decorator_list.index(function.jit_decorator)]
@@ -58,19 +60,13 @@ def finish_kernel(workspace: Workspace, name: str, launch_decorator: str) -> Rew
     return Rewritten(function.module, editor.render())
 
 
-def _waits(workspace: Workspace, frame: Frame) -> bool:
-    return any(frame in event.point.frame.callers() for _, event in workspace.trace.effects)
-
-
 def _cleaned(workspace: Workspace, frame: Frame, first: ast.expr | None) -> Cleaned:
     function = frame.function
     text = _dedented(workspace.edits(frame).editor.render(first))
     effectful = {
         name
-        for helper in workspace.trace.helpers
+        for helper in workspace.frames_with_effects
         for name in (helper.function.name, workspace.called_as.get(helper, ""))
-        if _waits(workspace, helper)
-        or any(a.writes and helper in a.point.frame.callers() for a in workspace.trace.accesses)
     }
     cleaned = remove_dead_code(text, function.node, effectful)
     new_names = {*workspace.vocabulary.support.values(), *workspace.called_as.values()}
@@ -95,10 +91,9 @@ def _dedented(text: str) -> str:
     return "\n".join(line.removeprefix(indent) for line in text.split("\n"))
 
 
-def _renamed(text: str, name: str) -> str:
-    source, node = parse_function(text)
-    start = source.span(node)[0]
-    return text[:start] + re.sub(r"def\s+\w+", lambda _: f"def {name}", text[start:], count=1)
+def _renamed(text: str, node: ast.FunctionDef, name: str) -> str:
+    *head, rest = text.split("\n", node.lineno - 1)
+    return "\n".join([*head, re.sub(r"def\s+\w+", lambda _: f"def {name}", rest, count=1)])
 
 
 def _set_docstring(editor: Editor, node: ast.FunctionDef, original: Function) -> None:

@@ -43,7 +43,7 @@ def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool)
         else:
             dependencies.add_import(f"import {package}" + f" as {alias}" * (alias != package))
     for function in functions:
-        reads = global_reads(function.text)
+        reads = global_reads(function.text) - vocabulary.added
         dependencies.need(function.module, reads - vars(builtins).keys() if function in checks else reads)
     dependencies.refuse_shadowing("\n".join([*support, *(check.text for check in checks)]))
     imports, statements = dependencies.render()
