@@ -61,7 +61,7 @@ def report_on(attempt: Attempt) -> KernelReport:
         assert plan is not None
         forms = dict.fromkeys(variant.form.value for variant in plan.accesses if variant.access is access)
         accesses.append(AccessReport(access.location, access.operation, tuple(forms)))
-    requires = dict.fromkeys(map(describe, requirements_of(plan))) if plan and not attempt.refusals else {}
+    requires = describe(requirements_of(plan)) if plan and not attempt.refusals else []
     return KernelReport(
         attempt.kernel.name, attempt.location, tuple(accesses), tuple(requires), tuple(attempt.refusals)
     )

@@ -90,14 +90,12 @@ def warnings_for(plan: KernelPlan) -> list[str]:
     lacking = [a.name for a in ARCHITECTURES.values() if not (a.has_scatter if scatters else a.has_gather)]
     if native and options.architecture.name not in ARCHITECTURES:
         found.append(
-            f"Does not compile for {' or '.join(lacking)}: {_places(plan, native)} gather or scatter. "
+            f"Does not compile for {' or '.join(lacking)}: it gathers or scatters in {_places(plan, native)}. "
             f"Convert with `--arch {lacking[0]}` for that chip."
         )
     serial = [access for access in plan.accesses if access.form in (Form.ROWS, Form.ELEMENTS) and not is_native(access)]
     if serial:
-        found.append(
-            f"Much slower than pointers: {_places(plan, serial)} move one row or element at a time, in a loop."
-        )
+        found.append(f"Much slower than pointers: it moves one row or element at a time in {_places(plan, serial)}.")
     kernel = plan.trace.kernel.function
     for decorator in kernel.node.decorator_list:
         named = getattr(decorator, "func", decorator)
@@ -121,7 +119,7 @@ def _bullets(name: str, plan: KernelPlan, source: str) -> Iterator[str]:
     yield from (f"- {warning}" for warning in warnings_for(plan))
     for assumption in dict.fromkeys(text for access in plan.accesses for text in access.assumptions):
         yield f"- Assumed, and not checked: {assumption}."
-    if requirements := dict.fromkeys(map(describe, requirements_of(plan))):
+    if requirements := describe(requirements_of(plan)):
         yield "- Requirements, checked before each launch with an error that names the argument:"
         yield from (f"  - {requirement}" for requirement in requirements)
     yield "- The port sets an allocator for its descriptors, in the launching thread, if none is set."
@@ -131,4 +129,4 @@ def _places(plan: KernelPlan, accesses: Iterable[AccessPlan]) -> str:
     """By tensor and not by line, so that the notes do not change when the original's lines move."""
     tensors = (tensor for access in accesses for tensor in origins(access.tile.base, plan.trace.arithmetic))
     names = dict.fromkeys(f"`{tensor}`" if tensor.isidentifier() else "a computed pointer" for tensor in tensors)
-    return "the accesses to " + ", ".join(names)
+    return ", ".join(names)

@@ -3,6 +3,7 @@
 import ast
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from tileport.algebra.poly import Poly
 from tileport.analysis.atoms import Atom, Guards, atoms, deep_atoms, is_op
@@ -22,7 +23,7 @@ def requirements_of(plan: KernelPlan) -> list[Requirement]:
     found = []
     for requirement in (requirement for access in plan.accesses for requirement in access.requirements):
         guards = tuple(guard for guard in requirement.guards if not _tests_tensor(plan, guard.condition))
-        found.append(Requirement(requirement.need, guards, *list(vars(requirement).values())[2:]))
+        found.append(replace(requirement, guards=guards))
     found = _without_exhaustive_guards(list(dict.fromkeys(found)))
     return [
         new
@@ -35,23 +36,35 @@ def requirements_of(plan: KernelPlan) -> list[Requirement]:
     ]
 
 
-def describe(requirement: Requirement) -> str:
-    value, bound = _HOST.poly(requirement.value), _HOST.poly(requirement.bound)
-    element = requirement.element
-    tensor = f"`{_HOST.atom(element)}`" if isinstance(element, Atom) else f"{element} bytes"
-    dtypes = "integers" if requirement.dtypes == INTEGER_DTYPES else ", ".join(requirement.dtypes)
-    text = {
-        Need.ALIGNED_BASE: f"{tensor} starts on a 16-byte boundary",
-        Need.ALIGNED: f"`{value}` elements of {tensor} are a multiple of 16 bytes",
-        Need.BLOCK_BYTES: f"`{value}` elements of {tensor} are at least {bound} bytes",
-        Need.EQUALS: f"`{value}` is {bound}",
-        Need.AT_LEAST: f"`{value}` is at least {bound}",
-        Need.INTEGER: f"`{value}` is an integer",
-        Need.INT32: f"`{value}` fits int32",
-        Need.FEW_STEPS: f"{tensor} spans fewer than 2**31 steps of `{value}` elements",
-        Need.DTYPE: f"{tensor} holds {dtypes}",
+def describe(requirements: Sequence[Requirement]) -> list[str]:
+    """In words, with one line for all the arguments that something is required of."""
+    subjects: dict[tuple[str, Guards], list[str]] = {}
+    constrained = {requirement.value for requirement in requirements if requirement.need is Need.INT32}
+    for requirement in sorted(requirements, key=lambda requirement: requirement.need.value):
+        if requirement.need is not Need.INTEGER or requirement.value not in constrained:
+            subject, predicate = _in_words(requirement)
+            subjects.setdefault((predicate, requirement.guards), []).append(subject)
+    return [
+        f"{', '.join(dict.fromkeys(names))}: {predicate}" + (f", if `{_HOST.guards(guards)}`" if guards else "")
+        for (predicate, guards), names in subjects.items()
+    ]
+
+
+def _in_words(requirement: Requirement) -> tuple[str, str]:
+    value, bound, element = f"`{_HOST.poly(requirement.value)}`", _HOST.poly(requirement.bound), requirement.element
+    tensor = f"`{_HOST.atom(element)}`" if isinstance(element, Atom) else f"a view of {element}-byte elements"
+    dtypes = "an integer type" if requirement.dtypes == INTEGER_DTYPES else ", ".join(requirement.dtypes)
+    return {
+        Need.ALIGNED_BASE: (tensor, "aligned to 16 bytes"),
+        Need.ALIGNED: (tensor, f"{value} elements are a multiple of 16 bytes"),
+        Need.BLOCK_BYTES: (tensor, f"{value} elements are at least {bound} bytes"),
+        Need.EQUALS: (value, f"equal to {bound}"),
+        Need.AT_LEAST: (value, f"at least {bound}"),
+        Need.INTEGER: (value, "an integer"),
+        Need.INT32: (value, "an integer below 2**31"),
+        Need.FEW_STEPS: (tensor, f"fewer than 2**31 steps of {value} elements"),
+        Need.DTYPE: (tensor, f"of {dtypes}"),
     }[requirement.need]
-    return f"{text}, if `{_HOST.guards(requirement.guards)}`" if requirement.guards else text
 
 
 def launch_check(plan: KernelPlan, name: str, vocabulary: Vocabulary) -> str:
@@ -132,13 +145,10 @@ def _without_exhaustive_guards(requirements: list[Requirement]) -> list[Requirem
     pending = list(known)
     while pending and len(known) < 4 * len(requirements):
         requirement = pending.pop()
-        rest = list(vars(requirement).values())[2:]
         for guard in requirement.guards:
             flipped = tuple(other.negated() if other == guard else other for other in requirement.guards)
-            merged = Requirement(
-                requirement.need, tuple(other for other in requirement.guards if other != guard), *rest
-            )
-            if Requirement(requirement.need, flipped, *rest) in known and merged not in known:
+            merged = replace(requirement, guards=tuple(other for other in requirement.guards if other != guard))
+            if replace(requirement, guards=flipped) in known and merged not in known:
                 known[merged] = None
                 pending.append(merged)
     return list(known)
