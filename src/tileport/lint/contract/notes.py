@@ -16,7 +16,7 @@ from tileport.source.files import Location, read_bytes
 from tileport.source.kernels import calls
 from tileport.source.modules import Function
 
-_ALIGNED = re.compile(r"`([^`]+)` elements of `([^`]+)` are a multiple of 16 bytes")
+_ALIGNED = re.compile(r"- (`.*`): `([^`]+)` elements are a multiple of 16 bytes")
 _UNCHANGED = re.compile(r"signature[^.]*\bunchanged|no signature change|same signature", re.IGNORECASE)
 _LIBRARY_WORD = re.compile(r"(sm_|gfx|tl_|atomic_|make_|cache_|eviction_|padding_|boundary_|block_shape|num_|set_).*")
 _Line = tuple[Location, str]
@@ -80,7 +80,12 @@ def _requirements(_: Claim, kernels: list[Function], __: list[Function], lines: 
     if heading is None:
         return
     checked = {found for kernel in kernels for hook, _ in launch_hooks(kernel) for found in _aligned_by(hook)}
-    listed = {(count, tensor): place for place, text in lines for count, tensor in _ALIGNED.findall(text)}
+    listed = {
+        (count, tensor): place
+        for place, text in lines
+        for tensors, count in _ALIGNED.findall(text)
+        for tensor in re.findall(r"`([^`]+)`", tensors)
+    }
     spelled = {(_spelling(count), tensor) for count, tensor in listed}
     for (count, tensor), place in listed.items():
         if (_spelling(count), tensor) not in checked:
