@@ -35,18 +35,19 @@ SCALAR = {
     "ori": operator.or_,
     "xori": operator.xor,
     "select": lambda condition, a, b: a if condition else b,
-    **dict.fromkeys(("extsi", "extui", "trunci", "index_cast"), int),
+    **dict.fromkeys(("extsi", "extui", "trunci", "index_cast", "index_castui"), int),
 }
 VECTOR = {
     "vadd": operator.add,
     "vsub": operator.sub,
     "vmul": operator.mul,
     "vdiv": operator.truediv,
+    "vmax": lambda a, b: torch.maximum(torch.as_tensor(a), torch.as_tensor(b)),
     "vexp": torch.exp,
     "vnot": operator.invert,
     "vand": operator.and_,
     "vsel": torch.where,
-    **dict.fromkeys(("load", "store", "copy", "vbrc", "vcast"), lambda value: value),
+    **dict.fromkeys(("load", "store", "copy", "vbrc", "vcast", "vdeinterleave"), lambda value: value),
 }
 WITHOUT_EFFECT = ("annotation.mark", "hivm.hir.set_mask_norm", "hivm.hir.pipe_barrier", "gpu.barrier", "return")
 

@@ -53,8 +53,8 @@ def outcome(function, call):
     out = function(**arguments)
     indices = call.get("conv_state_indices")
     memory = {name: whole_storage(value) for name, value in arguments.items() if isinstance(value, torch.Tensor)}
-    return {"out": out if indices is None else out[indices >= 0], **memory}
+    return {"out": out if indices is None else out[indices >= 0], **memory}  # an argument may be the output
 
 
-def assert_same(actual, expected):
-    torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+def assert_same(actual, expected, context=""):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0, msg=lambda message: f"{context} {message}")

@@ -59,12 +59,12 @@ def npu(chip="Ascend910B4", order="shuffled"):
 
     from tileport.legality.ascend_chips import CHIPS, Chip
     from tileport.runtime.ascend.simulation import simulated_npu
-    from tileport.runtime.model.launch import install
+    from tileport.runtime.model import hardware_model
     from tileport.runtime.patching import patch
 
     launches = []
     with contextlib.ExitStack() as undo:
-        install(undo, checked=False)
+        undo.enter_context(hardware_model())  # which faults on any access outside a tensor
         undo.enter_context(simulated_npu(CHIPS.get(chip) or Chip("Ascend910B1", chip, 192 * 1024), order))
         run = InterpretedFunction.run
 

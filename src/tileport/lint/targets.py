@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tileport.legality.architectures import ARCHITECTURES
 from tileport.legality.ascend_chips import CHIPS
+from tileport.lint.ascend import lint_ascend
 from tileport.lint.contract.conversion import lint_contract
 from tileport.lint.hazards import lint_hazards
 from tileport.lint.removed import lint_removed_apis
@@ -19,5 +20,5 @@ class Target:
 
 TARGETS = {
     "cuda": Target(ARCHITECTURES, (lint_removed_apis, lint_contract, lint_hazards)),
-    "ascend": Target(CHIPS, ()),
+    "ascend": Target(CHIPS, (lint_ascend,)),
 }

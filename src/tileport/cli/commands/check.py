@@ -40,6 +40,9 @@ def command(paths: tuple[str, ...], target: str, arch: str | None, style: str, a
 
     A `# tileport: ignore[CODE]` comment silences a code for one statement, or on a `def` for the function. Exits 1
     for a finding, and 2 if a file could not be read. Advice alone exits 0.
+
+    One exception: with --target ascend and bishengir-compile on PATH, each kernel is compiled for its UB plan, which
+    runs the definitions that it depends on.
     """
     chips = TARGETS[target].chips
     if arch is not None and arch not in chips:

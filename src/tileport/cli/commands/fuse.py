@@ -8,6 +8,7 @@ import click
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
 from tileport.porting.conversion import check_replaceable, chosen_kernels, kernels_of
 from tileport.porting.stamp import stamped
+from tileport.source.files import SourceFile
 from tileport.source.modules import Project
 from tileport.source.writing import write_files
 from tileport.targets.ascend.fusion import Fusion, fuse, notes_on
@@ -34,14 +35,21 @@ def command(source: str, names: tuple[str, ...], out: str, force: bool, as_json:
     fusion = fuse(module, chosen_kernels(module, kernels_of(module), names), are_named=bool(names))
     if not fusion.refusals:
         check_replaceable(Path(out), source, force)
-        origin = f"# Refactored for Ascend by tileport fuse: {', '.join(one.kernel.name for one in fusion.kernels)}."
-        write_files({Path(out): module.source.encode(stamped(fusion.text.rstrip("\n") + "\n", origin))})
+        write_files({Path(out): _stamped_bytes(module.source, fusion)})
     if as_json:
         _print_as_json(fusion, out)
     else:
         _print_as_text(fusion, out)
     if fusion.refusals:
         sys.exit(EXIT_FINDING)
+
+
+def _stamped_bytes(source: SourceFile, fusion: Fusion) -> bytes:
+    """In the source's own encoding. The stamp covers the text as UTF-8 reads it, which is how it is checked."""
+    text = fusion.text.rstrip("\n") + "\n"
+    origin = f"# Refactored for Ascend by tileport fuse: {', '.join(one.kernel.name for one in fusion.kernels)}."
+    seen = text.encode(source.encoding).decode(errors="replace")
+    return source.encode(text + stamped(seen, origin)[len(seen) :])
 
 
 def _print_as_json(fusion: Fusion, out: str) -> None:

@@ -100,8 +100,9 @@ def _has_opposite_bounds(join: Join) -> bool:
     if first.load is second.load or not (found := list(_opposite_bounds(first, second))):
         return False
     # One column that is broadcast in front of a load is data of the kernel's, and no strip of memory.
-    if any(below + at == -ONE and not axes(at) <= axes(older.address) for older, _, below, at in found):
-        return False
+    for older, _, below, position in _opposite_bounds(first, join.second):
+        if below + position == -ONE and not axes(position) <= axes(older.address):
+            return False
     # Negating a bound that both loads share, such as that on the channels, makes no seam.
     shared = [slack(negated(part)) for part in selectors if implies(join.second.conditions, part)]
     return any(position not in shared for *_, position in found)

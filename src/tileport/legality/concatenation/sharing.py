@@ -166,13 +166,13 @@ class _Sharing:
         strip, span = window.strips[0], self._span(window)
         if span is None or not _same(strip.common, self.newer.common):
             return False
-        provided = []
+        provided: list[Poly] | None = []
         if not (self._always(window.first) and self._covers(window, strip)):
             if window.layout.time is not None or not all(map(is_const, (window.first, *self.limits))):
                 return False
             provided = self._unproved([window.first, *(limit - window.first - 1 for limit in self.limits)])
-            if provided is None:
-                return False
+        if provided is None:
+            return False
         if window.layout.time is not None:
             self.reaches.append(span[1])
         elif strip.uppers and not any(self._always(limit - span[1]) for limit in filter(is_const, self.limits)):
@@ -183,7 +183,7 @@ class _Sharing:
         strip, span = window.strips[0], self._span(window)
         if span is None or beyond(strip.common, self.older.common):
             return False
-        provided = []
+        provided: list[Poly] | None = []
         if not any(self._always(-end) for end in (*strip.uppers, window.first + window.layout.count)):
             if window.layout.time is not None or not is_const(window.first):
                 return False

@@ -134,7 +134,9 @@ def read_strip(operand: Operand, layout: Layout, position: Poly, stride: Poly | 
         raise unproved(f"the load on line {line} reads its columns backwards")
     if layout.channel is not None and axes(origin) != {0}:
         raise unproved(f"the load on line {line} reads the same address for every channel")
-    lowers, uppers, common = [], [], []
+    lowers: list[Poly] = []
+    uppers: list[Poly] = []
+    common: list[Poly] = []
     for condition in operand.conditions:
         margin = slack(condition)
         step = _step(margin, mover) * _step(position, mover) if margin is not None and mover is not None else 0

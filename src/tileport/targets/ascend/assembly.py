@@ -6,11 +6,11 @@ import functools
 from tileport.algebra.poly import ONE, ZERO, Poly
 from tileport.analysis.atoms import Lane, is_const
 from tileport.analysis.trace import Point, Trace
-from tileport.source.modules import global_statements
 from tileport.legality.concatenation.buffers import Buffer, Piece, Slice
 from tileport.legality.concatenation.conditions import at_least
 from tileport.legality.concatenation.operands import ElementType
 from tileport.legality.concatenation.strips import Layout
+from tileport.source.modules import global_statements
 from tileport.targets.ascend.columns import ColumnSpeller, Label
 from tileport.targets.code import Binding, Code, call, conditional, infix, listed
 from tileport.targets.workspace import Workspace
@@ -163,10 +163,10 @@ class _Writer:
 
 def _carried_names(trace: Trace, start: Point) -> set[str]:
     """The names that a run-time branch or loop after a point sets, and those that it copies to them."""
-    points = (found.point for found in (*trace.accesses, *trace.expressions) if found.point.clock > start.clock)
-    blocks = {around.block for point in points for around in point.ancestors()}
+    points = [*(access.point for access in trace.accesses), *(found.point for found in trace.expressions)]
+    blocks = {around.block for point in points if point.clock > start.clock for around in point.ancestors()}
     blocks |= {arm for block in blocks for point in block.points for arm in point.arms}
-    names = set()
+    names: set[str] = set()
     for block in blocks - {around.block for around in start.ancestors()}:
         deciding = block.iteration.poly if block.iteration is not None else block.condition
         for statement in global_statements(block.statements) if deciding and not is_const(deciding) else ():

@@ -12,7 +12,7 @@ POLICIES = ("unique", "serial", "last", "error")
 def directives(kernel: Function) -> list[str]:
     """What follows `tileport:` in each comment inside the kernel or directly above it."""
     lines = kernel.module.source.lines
-    first = min(node.lineno for node in (kernel.node, *kernel.node.decorator_list))
+    first = min([kernel.node.lineno, *(decorator.lineno for decorator in kernel.node.decorator_list)])
     while first > 1 and lines[first - 2].lstrip().startswith("#"):
         first -= 1
     text = "\n".join(lines[first - 1 : kernel.node.end_lineno]) + "\n"

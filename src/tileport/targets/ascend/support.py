@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tileport.targets.workspace import Vocabulary
 
-_IMPORTS = {"inspect": "import inspect", "extension": "from triton.language.extra.cann import extension"}
-_NAME = re.compile(r"(?<![\w.])(_[A-Za-z]\w*|(?:tl|triton|extension|inspect)(?=\.))")
+_IMPORTS = {"extension": "from triton.language.extra.cann import extension"}
+_NAME = re.compile(r"(?<![\w.])(_[A-Za-z]\w*|(?:tl|triton|extension)(?=\.))")
 
 
 def support_code(vocabulary: Vocabulary, bound: set[str]) -> tuple[list[str], list[str]]:

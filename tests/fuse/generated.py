@@ -1,0 +1,86 @@
+"""Random kernels that join two loads, most of them correctly and some by a hair not."""
+
+import random
+
+_TEMPLATE = """\
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def kernel(x, state, out, gates, dim, xc, xt, sc, st, T{T}, L{L}, P: tl.constexpr, B: tl.constexpr):
+    row = tl.program_id(1)
+    lanes = tl.program_id(0) * B + tl.arange(0, B)
+    c = lanes{channel}
+    t = tl.arange(0, P){time}
+    gate = tl.load(gates + row) > 0
+    x += row * 256
+    state += row * 256
+    out += row * 4096
+    live = lanes < dim
+{body}
+
+
+def run(x, state, out, gates, dim, strides, T, L, P):
+    kernel[(triton.cdiv(dim, 4), 2)](x, state, out, gates, dim, *strides, T, L, P, 4)
+"""
+
+
+def random_kernel(seed):
+    choose = random.Random(seed).choice
+    channel, time = choose([("[None, :]", "[:, None]"), ("[:, None]", "[None, :]")])
+    gates = [choose(["", "", " & gate"]) for _ in range(2)]
+    blocks = [choose([_join, _join, _column, _column, _tile, _store])(choose, gates, slot) for slot in range(1, 4)]
+    blocks.insert(choose([0, 0, 1, 3]), _join(choose, gates, 0))
+    body = "\n".join(f"    {line}" for block in blocks for line in block)
+    kinds = {name: choose([": tl.constexpr"] * 3 + [""]) for name in "TL"}
+    return _TEMPLATE.format(channel=channel, time=time, body=body, **kinds)
+
+
+def _output(slot, value, index="0"):
+    return f"tl.store(out + {slot} * 1024 + ({index}) * 128 + t * 8 + c, {value}, mask=c < dim)"
+
+
+def _join(choose, gates, slot):
+    loop = choose([None, None, "tl.static_range(3)", "range(3)", "range(2, -1, -1)", "range(0, 4, 2)"])
+    shift = choose(["k", "k + 1", "k + T"] if loop else ["T", "T", "0", "1", "L", "T + 1", "row"])
+    slip = choose([0] * 14 + [1, -1])
+    ends = ["", "", "", "", " & (t < L)", " & (t < T)", " & (j >= 1)"]
+    old_mask = f"(c < dim) & (j < L + {slip}){gates[0]}{choose(ends)}"
+    new_mask = f"(c < dim) & (j >= L) & (j < L + T){gates[1]}{choose(ends)}"
+    fill, cast = choose(["0.0"] * 15 + ["1.0"]), choose(["", "", "", ".to(tl.float32)", ".to(tl.float16)"])
+    column = choose(["(j - L)", "(j - L)", "tl.maximum(j - L, 0)", "tl.where(j >= L, j - L, 0)"])
+    join = ["old + new", "tl.where(j < L, old, new)", "tl.where(j >= L, new, old)", "tl.where(m, old, new)"]
+    lines = [
+        f"j = t + {shift}",
+        f"m = {old_mask}",
+        f"old = tl.load(state + c * sc + j * st, mask=m, other={fill}){choose([cast, cast, ''])}",
+        f"new = tl.load(x + c * xc + {column} * xt, mask={new_mask}, other=0.0){cast}",
+        *choose([[]] * 5 + [_store(choose, gates, slot)]),
+        _output(slot, choose([*join, f"tl.where({new_mask}, new, old)"]), "k" if loop else "0"),
+    ]
+    return [f"for k in {loop}:", *(f"    {line}" for line in lines)] if loop else lines
+
+
+def _column(choose, gates, slot):
+    pointer = choose(["state + lanes * sc + ({}) * st", "x + lanes * xc + ({}) * xt"])
+    column, mask = choose(["0", "1", "2", "L - 1", "T - 1", "L", "n"]), f"live{choose(['', *gates])}"
+    mask += choose(["", " & (n < T)"]) * (column == "n")
+    lines = [
+        f"column{slot} = tl.load({pointer.format(column)}, mask={mask}, other=0.0)",
+        f"tl.store(out + {slot} * 1024 + {'n' if column == 'n' else 0} * 8 + lanes, column{slot}, mask=live)",
+    ]
+    head = "for n in tl.static_range(4):" if column == "n" else choose([None, "if P > 2:", "if gate:"])
+    return [head, *(f"    {line}" for line in lines)] if head else lines
+
+
+def _tile(choose, gates, slot):
+    pointer, end = choose([("state + c * sc + {} * st", "L"), ("x + c * xc + {} * xt", "T")])
+    index = choose(["t", "(t + 1)", "(t - 1)"])
+    mask = f"(c < dim) & ({index} >= 0) & ({index} < {choose([end, end, '2'])}){choose(['', *gates])}"
+    return [_output(slot, f"tl.load({pointer.format(index)}, mask={mask}, other=0.0)")]
+
+
+def _store(choose, _gates, slot):
+    pointer = choose(["state + c * sc + t * st", "x + c * xc + t * xt"])
+    return [f"tl.store({pointer}, (t + c + {slot}).to(tl.float32), mask=(c < dim) & (t < 2))"]

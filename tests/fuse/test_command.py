@@ -1,0 +1,190 @@
+"""What fuse refuses, what it leaves alone, and how it answers."""
+
+import ast
+import json
+import textwrap
+
+import pytest
+import torch
+
+from tests.fuse.calls import assert_same, outcome
+from tests.fuse.support import DATA, SGLANG_KERNEL, fused, imported, npu, sglang_file, tileport
+from tests.ops.interpreting import interpreted
+from tests.support import run_python
+
+KERNEL = """\
+import triton
+import triton.language as tl
+{above}
+
+@triton.jit
+def kernel(state, x, y, n, K: tl.constexpr):
+    t = tl.arange(0, 8)
+{before}
+    old = tl.load({old})
+    new = tl.load({new})
+{between}
+    tl.store(y + tl.program_id(0) * 8 + t, {join})
+{after}
+
+def run(state, x, y, n):
+    kernel[(4,)](state, x, {y}, n, 3)
+"""
+PARTS = {
+    **dict.fromkeys(("above", "before", "between", "after"), ""),
+    "old": "state + t, mask=t < K, other=0.0",
+    "new": "x + t - K, mask=t >= K, other=0.0",
+    "join": "old + new",
+    "y": "y",
+}
+
+
+def written(folder, **parts):
+    parts = {
+        name: textwrap.indent(text, "    " * (name in ("before", "between", "after"))) for name, text in parts.items()
+    }
+    source = folder / "source.py"
+    source.write_text(KERNEL.format(**PARTS | parts))
+    return source, folder / "out.py"
+
+
+@pytest.mark.parametrize(
+    ("parts", "code", "reason"),
+    [
+        ({"new": "x + t, mask=t < n"}, "TP521", "no two loads"),
+        ({"join": "old * new"}, "TP521", "not joined directly"),
+        ({"old": "state + t, mask=t <= K"}, "TP522", "overlap by 1"),
+        ({"old": "state + t, mask=t < K - 2"}, "TP522", "gap of 2"),
+        ({"old": "state + t, mask=t < K - 1", "join": "tl.where(t < K, old, new)"}, "TP522", "gap of 1"),
+        ({"old": "state + t, mask=t < n"}, "TP522", "ends exactly"),
+        ({"old": "state + t, mask=t < K, other=1.0"}, "TP522", "other than zero"),
+        ({"old": "state + (t + n) % K, mask=t < K"}, "TP522", "one stride"),
+        ({"old": "state + t * t, mask=t < K"}, "TP522", "one stride"),
+        ({"old": "state + K - t, mask=t < K"}, "TP522", "backwards"),
+        ({"old": "state + t, mask=(t < K) & (t != n)"}, "TP522", "not a range"),
+        ({"join": "tl.where((t < K) & (n > 0), old, new)", "new": "x + t - K"}, "TP522", "more than the column"),
+        ({"join": "old.to(tl.float16, fp_downcast_rounding='rtz') + new"}, "TP522", "one cast"),
+        (
+            {"between": "tl.store(state + t, 0.0)\nnew = tl.load(x + tl.load(y).to(tl.int32) + t - K, mask=t >= K)"},
+            "TP523",
+            "before a store",
+        ),
+        ({"before": "while tl.load(y, volatile=True) == 0:\n    pass"}, "TP524", "may wait"),
+        ({"before": "if n > 0:\n    if n > 4:\n        return\n    tl.store(y, 1.0)"}, "TP524", "nested return"),
+        ({"before": "if n > 0:\n    return\nelse:\n    z = n\ntl.store(y, z)"}, "TP524", "only in the arm"),
+        (
+            {"above": "@triton.jit\ndef me():\n    return tl.program_id(0)", "after": "tl.store(y, me())"},
+            "TP524",
+            "helper",
+        ),
+        ({"above": "from cache import launcher\n@launcher"}, "TP524", "decorator"),
+    ],
+)
+def test_refusal(tmp_path, parts, code, reason):
+    source, out = written(tmp_path, **parts)
+    done = tileport("fuse", source, "--out", out, "--json")
+    answer = json.loads(done.stdout)
+    assert (done.exit_code, answer["fused"], answer["written"], out.exists()) == (1, False, [], False)
+    (diagnostic,) = answer["diagnostics"]
+    assert diagnostic["code"] == code and reason in diagnostic["message"] and diagnostic["file"] == str(source)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"before": "x += tl.program_id(0)\nn += 1\nstate = state + n"},
+        {"before": "if tl.program_id(0) >= n: return\ny += tl.num_programs(0)"},
+        {"before": "if tl.program_id(0) == 1:\n    tl.store(y + 40, 5.0)\n    return"},
+        {"before": "if n > 1 and K > 1 and tl.program_id(0) < 1:\n    return\nt = t.to(tl.int64)"},
+        {"before": "if K > 1:\n    if tl.program_id(0) == 2:\n        return\n    n = n + 1\nx += n"},
+        {"after": "if n > 0:\n    return"},
+        {"after": "return\ntl.store(y, 1.0)"},
+        {"before": "joined = n; tile = n + 1; grid_0 = 2", "join": "old + new + joined + tile + grid_0"},
+        {"before": "if tl.program_id(0) > 0:\n    return", "between": "tl.store(state + t, new, mask=t < K)"},
+        {"above": "extension = _window = None"},
+    ],
+    ids=str,
+)
+@interpreted
+def test_control_flow_and_names(tmp_path, parts):
+    source, out = written(tmp_path, **parts)
+    assert tileport("fuse", source, "--out", out).exit_code == 0
+    call = {"state": torch.randn(16), "x": torch.randn(16), "y": torch.zeros(48), "n": 3}
+    with npu(2):
+        assert_same(outcome(imported(out).run, call), outcome(imported(source).run, call))
+
+
+@pytest.mark.parametrize(("y", "is_sliced"), [("y", True), ("x", False)])
+def test_a_load_is_not_moved_across_a_store_to_the_same_argument(tmp_path, y, is_sliced):
+    source, out = written(tmp_path, y=y, after="tl.store(y + 40, tl.load(x + 1))")
+    assert tileport("fuse", source, "--out", out).exit_code == 0
+    assert ("_column(" in out.read_text()) == is_sliced
+
+
+def test_sglang_follows_the_rules_and_changes_nothing_else():
+    before, after = sglang_file().read_text(), fused(sglang_file(), SGLANG_KERNEL).read_text()
+    old, new = ({getattr(s, "name", None): ast.unparse(s) for s in ast.parse(text).body} for text in (before, after))
+    assert {name for name in old if old[name] != new[name]} == {SGLANG_KERNEL, "causal_conv1d_update"}
+    assert (
+        new["causal_conv1d_update"].replace(f"_OnVectorCores({SGLANG_KERNEL})", SGLANG_KERNEL)
+        == old["causal_conv1d_update"]
+    )
+    kernel = new[SGLANG_KERNEL]
+    assert (
+        "VAL" not in kernel.replace("_INTERVAL", "") and "col2 = _column" in kernel and "matrix_x = _column" in kernel
+    )
+    assert (
+        "extension.insert_slice" in after and "tl.insert_slice" not in after and "# tileport: repeats=unique" in after
+    )
+    assert after.startswith(before[:300])
+
+
+def test_a_stated_policy_is_kept(tmp_path):
+    source, out = written(tmp_path, before="# tileport: repeats=serial")
+    assert "repeats=unique" not in tileport("fuse", source, "--out", out).output + out.read_text()
+    source, out = written(tmp_path)
+    assert "repeats=unique" in tileport("fuse", source, "--out", out).output
+
+
+def test_line_endings_tabs_and_encoding_are_kept(tmp_path):
+    source, out = written(tmp_path, above="# caf\xe9", before="if n < 0:\n    return")
+    text = "# coding: latin-1\n" + source.read_text().replace("    ", "\t")
+    source.write_bytes(text.replace("\n", "\r\n").encode("latin-1"))
+    for _ in range(2):  # the second run must know its own file
+        assert tileport("fuse", source, "--out", out).exit_code == 0
+    data = out.read_bytes()
+    assert b"caf\xe9\r\n" in data and b"\n" not in data.replace(b"\r\n", b"") and b"\r\n\t\tif n >= 0:" in data
+    compile(data, "out.py", "exec")
+
+
+def test_bad_input(tmp_path):
+    source, out = written(tmp_path)
+    (tmp_path / "broken.py").write_text("def (")
+    (tmp_path / "empty.py").write_text("")
+    out.write_text("mine")
+    for arguments, message in [
+        ((tmp_path / "absent.py", "--out", out), "cannot read"),
+        ((tmp_path, "--out", out), "not a regular file"),
+        ((tmp_path / "broken.py", "--out", out), "syntax error"),
+        ((tmp_path / "empty.py", "--out", out), "no @triton.jit kernel"),
+        ((source, "--kernel", "other", "--out", out), "no kernel is named other"),
+        ((source, "--out", source), "the source itself"),
+        ((source, "--out", out), "--force"),
+        ((source, "--out", tmp_path / "absent" / "out.py"), "cannot write"),
+        ((source,), "--out"),
+    ]:
+        done = tileport("fuse", *arguments)
+        assert done.exit_code == 2 and message in done.output, done.output
+    assert out.read_text() == "mine"
+    assert tileport("fuse", source, "--out", out, "--force").exit_code == 0
+    assert "TP521" in tileport("fuse", out, "--out", tmp_path / "again.py").output
+
+
+def test_needs_neither_torch_nor_triton(tmp_path):
+    code = (
+        "import sys; sys.modules.update(torch=None, triton=None)\n"
+        "from tileport.cli import main\n"
+        "main(['fuse', *sys.argv[1:]], standalone_mode=False); main(['check', '--target', 'ascend', sys.argv[3]])"
+    )
+    done = run_python("-c", code, DATA / "by_column.py", "--out", tmp_path / "out.py")
+    assert done.returncode == 0 and "0 findings" in done.stdout, done.stdout + done.stderr
