@@ -138,7 +138,7 @@ def test_notes_are_held_to_the_port_in_their_own_section_only(folder):
     notes = folder / "conversion-notes.md"
     notes.write_text(notes.read_text() + "\n## Spyre-aware conversion\n\n- Uses `spyre_tile`.\n")
     assert findings(folder) == []
-    edit(notes, "`weight_ptr`, `out_ptr`", "`gamma_ptr`, `out_ptr`")
+    edit(notes, "masks: `x_ptr`, `weight_ptr`", "masks: `x_ptr`, `gamma_ptr`")
     (finding,) = findings(folder)
     assert (finding["code"], finding["file"]) == ("TP414", str(notes))
     assert "gamma_ptr" in notes.read_text().splitlines()[finding["line"] - 1]
