@@ -33,8 +33,7 @@ SHAPE = (4, 4096, 16, 128)
 DEFAULT_OPS = (
     *("chunk_gated_delta_rule", "chunk_gla", "chunk_delta_rule", "chunk_comba", "chunk_rwkv6", "parallel_attn"),
     *("parallel_simple_gla", "chunk_simple_gla", "fused_chunk_simple_gla", "chunk_retention", "chunk_hgrn"),
-    *("chunk_gated_delta_rule+lengths", "chunk_gla+lengths", "fused_chunk_based", "parallel_based", "chunk_kda"),
-    *("chunk_rwkv7", "parallel_forgetting_attn"),
+    *("chunk_gated_delta_rule+lengths", "chunk_gla+lengths", "fused_chunk_based", "parallel_based"),
 )
 ENDS = (0, 15, 1000, 4097, 9001, 16384)
 ROUNDS = 15

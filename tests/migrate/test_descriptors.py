@@ -76,3 +76,28 @@ def test_an_empty_extent_does_not_skip_a_pointer_store(tmp_path):
     )
     assert to_descriptors(path)["descriptor_accesses"] == 2
     assert "return" not in path.read_text().partition("def kernel")[2]
+
+
+@pytest.mark.parametrize(
+    ("last_store", "descriptors", "has_exit"),
+    [
+        ("tl.make_block_ptr(y, (rows,), (N,), (0,), (B,), (0,)), tl.sum(total, 1), boundary_check=(0,)", 1, True),
+        ("tl.make_block_ptr(y, (rows,), (N,), (0,), (B,), (0,)), tl.sum(total, 1)", 0, False),
+        ("y, tl.sum(total)", 0, False),
+    ],
+)
+def test_a_load_in_a_hot_loop_is_never_put_under_a_condition(last_store, descriptors, has_exit, tmp_path):
+    body = f"""
+        rows = tl.load(lengths).to(tl.int32)
+        total = tl.zeros([B, B], tl.float32)
+        for i in range(M):
+            p_x = tl.make_block_ptr(x, (rows, N), (N, 1), (i * B, 0), (B, B), (1, 0))
+            tile = tl.load(p_x, boundary_check=(0, 1))
+            total += tl.dot(tile, tile)
+        tl.store({last_store})
+    """
+    path = write(tmp_path / "k.py", kernel(body, parameters="x, y, lengths, M, N, B: tl.constexpr"))
+    result = to_descriptors(path)
+    assert result["descriptor_accesses"] == descriptors
+    assert ("TP313" in [fallback["code"] for fallback in result["fallbacks"]]) == (not descriptors)
+    assert ("if rows <= 0:" in path.read_text()) == has_exit

@@ -38,7 +38,8 @@ def test_vectors_and_masks_are_shared_and_named_in_the_kernels_style(tmp_path):
         p_g = tl.make_block_ptr(q, (T,), (H,), (i_t * BT,), (BT,), (0,))
         b_g = tl.load(p_g, boundary_check=(0,), padding_option="nan")
     """
-    assert rewritten(tmp_path, body, parameters="q, k, T, H, K, BT: tl.constexpr, BK: tl.constexpr") == textwrap.dedent("""\
+    parameters = "q, k, T, H, K, BT: tl.constexpr, BK: tl.constexpr"
+    assert rewritten(tmp_path, body, parameters=parameters) == textwrap.dedent("""\
         i_t = tl.program_id(0)
         o_t = i_t * BT + tl.arange(0, BT).to(tl.int64)
         m_t = o_t < T

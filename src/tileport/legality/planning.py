@@ -86,8 +86,10 @@ def _avoid_empty_extents(plan: KernelPlan) -> None:
         access.requirements += _sign_requirements(prover)
     writes = [access for access in plan.accesses if access.access.writes]
     has_other_effects = any(name not in ("debug_barrier",) for name, _ in plan.trace.effects)
-    if writes and not has_other_effects and not plan.refusals:
+    if (writes or plan.other_writes_need) and not has_other_effects and not plan.refusals:
         candidates = [gate for _, _, gate in doubtful] + [gate for write in writes for gate in _range_gates(write)]
+        if plan.other_writes_need is not None:
+            candidates = [gate for gate in candidates if gate in plan.other_writes_need]
         plan.exits = [gate for gate in dict.fromkeys(candidates) if _can_exit_on(plan, gate, writes)]
     # The width of the rows that are written; failing that, the one width that is read.
     widths = {

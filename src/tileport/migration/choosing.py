@@ -1,11 +1,13 @@
 """Which of a kernel's block-pointer accesses become descriptor accesses, and why the others do not."""
 
+from tileport.algebra.poly import ZERO, Poly
 from tileport.analysis.atoms import Atom, is_const
+from tileport.analysis.operators import apply
 from tileport.analysis.roots import find_base, origins
 from tileport.analysis.trace import Access, Trace
-from tileport.analysis.values import BlockPtr, Choice, Value, leaves
+from tileport.analysis.values import BlockPtr, Choice, Items, Value, leaves, literal
 from tileport.legality.plan import AccessPlan, Form, KernelPlan, Need, Options
-from tileport.legality.planning import complete, plan_access
+from tileport.legality.planning import complete, may_be_pipelined, plan_access
 from tileport.report.diagnostics import Diagnostic, Refusal
 from tileport.report.rules import migration, unsupported
 
@@ -22,6 +24,20 @@ Fallbacks = dict[Access, Diagnostic]
 
 def plan_mixture(trace: Trace, fallbacks: Fallbacks) -> KernelPlan:
     """Plans the accesses that are not in `fallbacks` yet, and adds those that must stay with pointers."""
+    while True:
+        plan = _plan(trace, fallbacks)
+        gated = [
+            variant.access
+            for variant in plan.accesses
+            if variant.gates and not variant.access.writes and may_be_pipelined(trace, variant.access.point)
+        ]
+        if not gated:
+            return plan
+        message = "its extent may be empty, and a test for that would slow its loop"
+        fallbacks.update({access: Diagnostic(migration.NEEDS_A_GATE, access.location, message) for access in gated})
+
+
+def _plan(trace: Trace, fallbacks: Fallbacks) -> KernelPlan:
     plans: dict[Access, list[AccessPlan]] = {}
     for access in trace.accesses:
         if is_block_pointer(access.arguments["pointer"]) and access not in fallbacks:
@@ -34,12 +50,23 @@ def plan_mixture(trace: Trace, fallbacks: Fallbacks) -> KernelPlan:
             fallbacks[access] = Diagnostic(migration.MIXED_ACCESS, access.location, message)
             del plans[access]
     plan = KernelPlan(trace, Options(), [variant for variants in plans.values() for variant in variants])
-    # A write that the plan does not cover forbids an early return.
     others = [access for access in trace.accesses if access.writes and access not in plans]
-    plan.refusals = [(access, Diagnostic(migration.MIXED_ACCESS, access.location, "")) for access in others]
+    if others:
+        needs = [_needed_extents(write.arguments["pointer"], write.arguments.get("boundary_check")) for write in others]
+        plan.other_writes_need = set.intersection(*needs)
     complete(plan)
     plan.redundant_wheres = []
     return plan
+
+
+def _needed_extents(pointer: Value, checked: Value | None) -> set[Poly]:
+    """That each checked extent is positive. Otherwise the access touches nothing."""
+    if isinstance(pointer, Choice):
+        return _needed_extents(pointer.then, checked) & _needed_extents(pointer.otherwise, checked)
+    if not isinstance(pointer, BlockPtr) or not isinstance(checked, Items):
+        return set()
+    axes = [literal(item) for item in checked.items]
+    return {apply("<", ZERO, extent) for axis, extent in enumerate(pointer.shape) if axis in axes}
 
 
 def is_block_pointer(value: Value) -> bool:

@@ -67,3 +67,11 @@ IN_A_HELPER = Rule(
     "@triton.jit\ndef load_tile(p):\n    return tl.load(p, boundary_check=(0, 1))",
     "Move the access into the kernel, or use `tileport convert`, which copies helpers.",
 )
+NEEDS_A_GATE = Rule(
+    "TP313",
+    "a descriptor would need a test inside a hot loop",
+    "advice",
+    "A load through an empty descriptor crashes the card, and Triton does not pipeline a load under a condition.",
+    "for i in range(n):\n    k = tl.load(p_k, boundary_check=(0, 1))  # of eos - bos rows\n    acc += tl.dot(q, k)",
+    "Nothing: the access uses pointers. Returning early where the extent is 0 lets it use a descriptor.",
+)
