@@ -1,7 +1,6 @@
 """The first half of `--to descriptors`: the accesses that can, move to descriptors. Block pointers serve the rest."""
 
 import ast
-import re
 from dataclasses import dataclass
 
 from tileport.analysis.statements import trace_kernel
@@ -29,13 +28,14 @@ class _Port:
     text: str  # from its `def`
 
 
-def with_descriptors(module: Module, rewrite: Rewrite, result: FileResult) -> SourceFile:
+def with_descriptors(module: Module, rewrite: Rewrite, result: FileResult, called: frozenset[str]) -> SourceFile:
     """`rewrite` says which functions could be moved to pointers. The reasons and requirements go into `result`."""
     source = module.source
     functions = [function for function in rewrite.texts if function.module is module]
     if not functions:
         return source
-    vocabulary, launched = Vocabulary(functions), find_kernels(module)
+    vocabulary = Vocabulary(functions)
+    launched = [kernel for kernel in find_kernels(module) if kernel.name not in called]
     reports = {kernel.location.line: kernel for kernel in result.kernels}
     splices: list[Splice] = []
     for function in functions:
@@ -59,8 +59,8 @@ def with_descriptors(module: Module, rewrite: Rewrite, result: FileResult) -> So
 
 
 def _require_plain_kernel(function: Function, launched: list[Function]) -> None:
-    if function not in launched or re.search(rf"(?<!def )\b{function.name}\(", function.module.source.text):
-        raise Refusal(migration.IN_A_HELPER, f"`{function.name}` is not only launched, but called")
+    if function not in launched:
+        raise Refusal(migration.IN_A_HELPER, f"`{function.name}` may be called by another kernel")
     if function.node not in function.module.source.tree.body:
         raise Refusal(unsupported.NOT_STANDALONE, "its launch check needs a kernel at the top level of its file")
 
@@ -87,7 +87,7 @@ def _port(function: Function, vocabulary: Vocabulary, report: KernelResult, acce
         if place not in moved
     ]
     report.descriptor_accesses = len(moved)
-    report.requires = list(dict.fromkeys(map(describe, requirements_of(port.plan)))) if port else []
+    report.requires = describe(requirements_of(port.plan)) if port else []
     return port
 
 
