@@ -92,7 +92,7 @@ def recording_with(**fields):
         ("k", {"k/original.py": kernels("a")}, "k has no tensor_descriptor.py"),
         ("k", {"k/tensor_descriptor.py": kernels("a")}, "neither original.py nor block_ptr.py"),
         ("a.py a.py -- true", {"a.py": kernels("a")}, "both the original and the port"),
-        ("a.py b.py", {"a.py": kernels("a"), "b.py": kernels("a")}, "give a command after `--`"),
+        ("a.py b.py --generate -- true", {"a.py": kernels("a"), "b.py": kernels("a")}, "takes the place of a command"),
         ("a.py b.py -- true", {"a.py": kernels("a"), "b.py": "def ("}, "b.py:1"),
         ("a.py b.py -- true", {"a.py": "", "b.py": kernels("a")}, "a.py has no Triton kernel"),
         ("a.py b.py -- true", {"a.py": kernels("a", "b"), "b.py": kernels("c", "d")}, "name it _a_kernel_td"),

@@ -1,4 +1,4 @@
-"""`tileport verify`: the original against its port, on the launches that the user's own command makes."""
+"""`tileport verify`: the original against its port, on the user's own launches or on generated ones."""
 
 import os
 import signal
@@ -26,6 +26,10 @@ _PATH = click.Path(path_type=Path)
 @click.command("verify", cls=WithTrailingCommand, short_help="Check that a port gives its original's results.")
 @click.argument("paths", nargs=-1, type=_PATH, metavar="PATH... [-- COMMAND...]")
 @click.option("--ports", type=_PATH, metavar="DIR", help="Pair every port in DIR with the original its header names.")
+@click.option("--generate", is_flag=True, help="Generate launches even for a folder that has a wrapper.py.")
+@click.option(
+    "--launches", type=click.IntRange(1, 1000), default=8, show_default=True, help="Launches to generate for a kernel."
+)
 @click.option("--save", type=_PATH, metavar="DIR", help="Keep the recording in DIR.")
 @click.option("--replay", type=_PATH, metavar="DIR", help="Use a saved recording in place of a command.")
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="auto: a GPU if it has TMA.")
@@ -54,6 +58,8 @@ def command(
     paths: tuple[Path, ...],
     words: list[str],
     ports: Path | None,
+    generate: bool,
+    launches: int,
     save: Path | None,
     replay: Path | None,
     device: str,
@@ -67,7 +73,8 @@ def command(
     as_json: bool,
 ) -> None:
     """Record the kernel launches that COMMAND makes, replay each with the original and with the port from the same
-    memory, and compare every byte. COMMAND may launch either kernel.
+    memory, and compare every byte. COMMAND may launch either kernel. With no COMMAND and no wrapper.py, launches are
+    generated from the original's source.
 
     Without a GPU the kernels run under a model of the H100, and the port is also compiled. Each kernel is equal,
     different or inconclusive. Exit 0 only if all are equal.
@@ -76,6 +83,7 @@ def command(
     Examples:
       tileport verify kernels/rms_norm                       (runs its wrapper.py)
       tileport verify kernels/rms_norm -- pytest tests/test_rms_norm.py
+      tileport verify softmax.py softmax_td.py               (generates launches)
       tileport verify softmax.py softmax_td.py -- python train.py --steps 1
       tileport verify --ports ports/ -- python run_all_ops.py
       tileport verify old/fla new/fla --port-python triton39/bin/python -- pytest tests/ops
@@ -90,11 +98,18 @@ def command(
         repeats=repeats,
         jobs=jobs or min(_cores(), 16),
         timeout=timeout,
+        launches=launches,
     )
     if replay and (words or save):
         raise InputError("--replay takes the place of a command, and of --save")
+    if generate and (words or replay):
+        raise InputError("--generate takes the place of a command, and of --replay")
+    if words or replay:
+        subject.unscripted = []
+    elif generate or not (subject.wrappers or subject.is_package):
+        subject.wrappers, subject.unscripted = [], [pair for pair in subject.pairs if pair.port and not pair.is_helper]
     commands = [words] if words else [wrapper_command(wrapper, settings) for wrapper in subject.wrappers if not replay]
-    if not commands and not replay:
+    if not commands and not replay and not subject.unscripted:
         raise InputError("nothing launches the kernels: give a command after `--`, such as `-- pytest tests`")
 
     with _progress_bar() as show, _interruptible():

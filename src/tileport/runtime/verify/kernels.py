@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tileport.source.kernels import calls, find_kernels, jit_functions
-from tileport.source.modules import Project
+from tileport.source.modules import Function, Project
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,10 @@ def jitted_functions(file: Path, project: Project) -> list[Kernel]:
     kernels = find_kernels(module)
     found = {}
     for function in jit_functions(module):
-        callees = frozenset(ast.unparse(call.func).rpartition(".")[2] for call in calls(function.node))
+        called = [call.func for call in calls(function.node)]
+        helpers = [meaning for node in called for meaning in module.resolve_node(node) if isinstance(meaning, Function)]
+        spelt = [ast.unparse(node).rpartition(".")[2] for node in called]
+        callees = frozenset([*spelt, *(helper.name for helper in helpers)])  # an import may rename a helper
         name = names[function.node]
         found[name] = Kernel(file, name, function.node.lineno, function in kernels, callees)
     return list(found.values())

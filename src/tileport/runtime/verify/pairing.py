@@ -29,6 +29,7 @@ class Subject:
 
     pairs: list[Pair]
     wrappers: list[Path] = field(default_factory=list)  # scripts to run when no command is given
+    unscripted: list[Pair] = field(default_factory=list)  # those whose launches are to be generated
     # For two trees of one package: where each side finds each top-level module.
     original_modules: dict[str, Path] = field(default_factory=dict)
     port_modules: dict[str, Path] = field(default_factory=dict)
@@ -78,8 +79,12 @@ def pair_folders(folders: Sequence[Path]) -> Subject:
         original = next((folder / name for name in (*named, *_ORIGINAL_FILES) if (folder / name).is_file()), None)
         if original is None:
             raise InputError(f"{folder} has neither {' nor '.join(_ORIGINAL_FILES)}")
-        subject.pairs += pair_files(original, port)
-        subject.wrappers += [wrapper] if (wrapper := folder / "wrapper.py").is_file() else []
+        pairs, wrapper = pair_files(original, port), folder / "wrapper.py"
+        subject.pairs += pairs
+        if wrapper.is_file():
+            subject.wrappers.append(wrapper)
+        else:
+            subject.unscripted += pairs
     return subject
 
 

@@ -30,6 +30,7 @@ class RecordedLaunch:
     kwargs: dict[str, Any] = field(default_factory=dict)
     storages: list[dict[str, Any]] = field(default_factory=list)  # size, alignment and sha256
     has_allocator: bool = False
+    is_generated: bool = False  # made up from the analysis, and not launched by a command
     problem: str = ""  # why the launch could not be recorded
 
 

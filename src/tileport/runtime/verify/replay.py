@@ -1,5 +1,6 @@
 """Takes one recorded launch through the original, the port and the compiler."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,14 @@ class Task:
     outcome: Outcome | None = None
     is_evidence: bool = False
     compiled_for: str | None = None
+
+    @property
+    def is_bad_guess(self) -> bool:
+        """A generated launch that the original cannot take, or that the port says it does not, proves nothing."""
+        outcome = self.outcome
+        if not self.launch.is_generated or outcome is None or outcome.verdict != "inconclusive":
+            return False
+        return outcome.fault in ("compile-error", "resources", "rejected", "race")
 
 
 class Crew:
@@ -57,6 +66,33 @@ class Crew:
     def close(self) -> None:
         while self._workers:
             self._workers.popitem()[1].close()
+
+    def generate(self, pair: Pair, name: str) -> str:
+        """Add launches of the pair to the recording. Returns why there are none, if so."""
+        assert pair.port
+        original, port = str(pair.original.file.resolve()), str(pair.port.file.resolve())
+        job = {
+            "recording": str(self._recording.folder.resolve()),
+            "launches": self._settings.launches,
+            "name": name,
+            "role": "original",
+            "file": original,
+            "kernel": pair.original.name,
+            "line": pair.original.line,
+            "port_file": port,
+            "port_kernel": pair.port.name,
+            "search_path": [os.getcwd()],
+            "related_files": [original] if self._settings.original_python.modules else [original, port],
+        }
+        try:
+            answer = self.worker(self._settings.original_python, "model").ask(job, self._settings.timeout)
+        except WorkerLost as lost:
+            if self._is_dismissed:
+                raise KeyboardInterrupt from lost
+            return f"the worker ended: {lost}"
+        if "outcome" in answer:
+            return str(answer["outcome"]["reason"])
+        return "" if answer["launches"] else str(answer["setback"])
 
     def replay(self, task: Task, mode: Mode, search_path: list[str]) -> None:
         job = {

@@ -37,6 +37,7 @@ def _kernel_json(kernel: KernelVerdict) -> dict[str, object]:
         "verdict": kernel.verdict,
         "reason": kernel.reason or None,
         "launches": len(kernel.tasks),
+        "generated": sum(task.launch.is_generated for task in kernel.tasks),
         "repeats_skipped": sum(task.repeats for task in kernel.tasks),
         "bit_for_bit": kernel.verdict == "equal" and loosest is None,
         "rounding": loosest
@@ -78,6 +79,8 @@ def as_lines(report: Report) -> Iterator[str]:
 
 def _kernel_lines(kernel: KernelVerdict) -> Iterator[str]:
     subject, launches = kernel.pair.port or kernel.pair.original, _count(len(kernel.tasks), "launch", "launches")
+    if any(task.launch.is_generated for task in kernel.tasks):
+        launches = launches.replace(" ", " generated ")
     title = f"{subject.file}:{subject.line}: {subject.name}: {kernel.verdict}"
     if kernel.failures:
         task, outcome = kernel.failures[0]

@@ -12,12 +12,13 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
+from typing import TypeVar
 
 from tileport.errors import InputError
 from tileport.runtime.verify import command
 from tileport.runtime.verify.kernels import Kernel
 from tileport.runtime.verify.outcomes import Outcome
-from tileport.runtime.verify.pairing import Subject
+from tileport.runtime.verify.pairing import Pair, Subject
 from tileport.runtime.verify.processes import Mode
 from tileport.runtime.verify.recording import Recording
 from tileport.runtime.verify.replay import Crew, Task
@@ -25,6 +26,7 @@ from tileport.runtime.verify.settings import Settings
 from tileport.runtime.verify.verdicts import Report, judge
 
 _LAUNCHES_WORTH_A_WORKER = 8  # a worker takes seconds to import torch
+_T = TypeVar("_T")
 
 
 def verify(
@@ -34,11 +36,14 @@ def verify(
     settings: Settings,
     progress: Callable[[int, int], None],
 ) -> Report:
-    """Record `commands` into `folder`, or into a temporary one. With no command, `folder` holds a recording."""
+    """Record `commands` into `folder`, or into a temporary one. Launches are generated for `subject.unscripted`.
+
+    With neither, `folder` holds a recording.
+    """
     with ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tileport-")))
         recording = Recording(folder or scratch / "recording")
-        if commands:
+        if commands or subject.unscripted:
             recording.create()
         recording.launches()  # a bad one fails before any worker starts
         crews = [Crew(settings, recording, scratch / f"expected-{number}.npz") for number in range(settings.jobs)]
@@ -53,19 +58,33 @@ def verify(
         for words in commands:
             if status := command.record(words, subject, recording, settings, scratch, on_gpu=bool(gpu)):
                 problems.append(f"`{shlex.join(words)}` exited with status {status}, so it may have missed launches")
+        setbacks = _generate(subject.unscripted, crews)
         pythons = (settings.original_python, settings.port_python)
         original_triton, port_triton = (crews[0].worker(python, mode).greeting()["triton"] for python in pythons)
         tasks = _tasks(subject, recording)
         wanted = max(len({task.pair for task in tasks}), len(tasks) // _LAUNCHES_WORTH_A_WORKER, 1)
+        search_path = command.search_path(scratch) + [os.getcwd()] * bool(subject.unscripted)
         was_interrupted = False
         try:
-            _replay_all(tasks, crews[:wanted], mode, command.search_path(scratch), progress)
+            _replay_all(tasks, crews[:wanted], mode, search_path, progress)
         except KeyboardInterrupt:
             was_interrupted = True
             for task in tasks:
                 task.outcome = task.outcome or Outcome("inconclusive", "the replay was interrupted")
-    kernels = judge(subject, tasks)
+    kernels = judge(subject, tasks, setbacks)
     return Report(gpu, original_triton, port_triton, kernels, problems, subject.is_package, was_interrupted)
+
+
+def _generate(pairs: list[Pair], crews: list[Crew]) -> dict[Pair, str]:
+    """Always under the model, which alone can tell that a launch is sound. Returns the reasons for failure."""
+    setbacks: dict[Pair, str] = {}
+
+    def generate(crew: Crew, number: int) -> None:
+        setbacks[pairs[number]] = crew.generate(pairs[number], f"generated-{number:05}")
+
+    if pairs:
+        _share_out(range(len(pairs)), crews[: len(pairs)], generate, lambda *_: None)
+    return setbacks
 
 
 def _choose_gpu(crew: Crew, settings: Settings) -> str | None:
@@ -119,22 +138,29 @@ def _common_end(file: Path, recorded: str) -> int:
 def _replay_all(
     tasks: list[Task], crews: list[Crew], mode: Mode, search_path: list[str], progress: Callable[[int, int], None]
 ) -> None:
-    idle: queue.SimpleQueue[Crew] = queue.SimpleQueue()
     for crew in crews:
         crew.start(mode)
+    _share_out(tasks, crews, lambda crew, task: crew.replay(task, mode, search_path), progress)
+
+
+def _share_out(
+    tasks: Sequence[_T], crews: list[Crew], work: Callable[[Crew, _T], None], progress: Callable[[int, int], None]
+) -> None:
+    idle: queue.SimpleQueue[Crew] = queue.SimpleQueue()
+    for crew in crews:
         idle.put(crew)
 
-    def replay(task: Task) -> None:
+    def run(task: _T) -> None:
         crew = idle.get()
         try:
-            crew.replay(task, mode, search_path)
+            work(crew, task)
         finally:
             idle.put(crew)
 
     with ThreadPoolExecutor(len(crews)) as pool:
         try:
             progress(0, len(tasks))
-            for done, future in enumerate(as_completed([pool.submit(replay, task) for task in tasks]), start=1):
+            for done, future in enumerate(as_completed([pool.submit(run, task) for task in tasks]), start=1):
                 future.result()
                 progress(done, len(tasks))
         except BaseException:

@@ -17,6 +17,7 @@ class Settings:
     repeats: int
     jobs: int
     timeout: float
+    launches: int = 8  # to generate for each kernel that no command launches
 
 
 def pythons_for(subject: Subject, original: str, port: str) -> tuple[Python, Python]:

@@ -1,6 +1,6 @@
 """From the outcomes of launches to a verdict for each kernel, and for the run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +13,8 @@ from tileport.runtime.verify.replay import Task
 class KernelVerdict:
     pair: Pair
     tasks: list[Task]
+    bad_guesses: list[Task]  # generated launches that do not count
+    setback: str  # why no launch could be generated
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -35,6 +37,9 @@ class KernelVerdict:
         if self.failures:
             return self.failures[0][1].reason
         if not self.tasks:
+            guesses = (task.outcome.reason for task in self.bad_guesses if task.outcome)
+            if setback := self.setback or next(guesses, ""):
+                return f"no sound launch could be generated ({setback}); give a command after `--`"
             return "no launch reached it"
         return "" if self.verdict == "equal" else "the original wrote nothing but NaN, or nothing at all"
 
@@ -46,7 +51,10 @@ class KernelVerdict:
 
     @property
     def notes(self) -> list[str]:
-        return sorted({note for outcome in self.outcomes for note in outcome.notes})
+        notes = {note for outcome in self.outcomes for note in outcome.notes}
+        if self.tasks:
+            notes |= {f"a generated launch was left out: {t.outcome.reason}" for t in self.bad_guesses if t.outcome}
+        return sorted(notes)
 
 
 @dataclass
@@ -80,5 +88,10 @@ class Report:
         return "equal" if verdicts == {"equal"} and not self.problems else "inconclusive"
 
 
-def judge(subject: Subject, tasks: Sequence[Task]) -> list[KernelVerdict]:
-    return [KernelVerdict(pair, [task for task in tasks if task.pair is pair]) for pair in subject.pairs]
+def judge(subject: Subject, tasks: Sequence[Task], setbacks: Mapping[Pair, str]) -> list[KernelVerdict]:
+    verdicts = []
+    for pair in subject.pairs:
+        own = [task for task in tasks if task.pair is pair]
+        counted, bad_guesses = ([task for task in own if task.is_bad_guess == bad] for bad in (False, True))
+        verdicts.append(KernelVerdict(pair, counted, bad_guesses, setbacks.get(pair, "")))
+    return verdicts

@@ -31,11 +31,15 @@ _ALLOCATOR_NOTE = "the port sets no allocator at launch, so its caller must, in 
 
 
 def _answer(job: dict[str, Any], mode: str) -> dict[str, Any]:
-    recording = Recording(Path(job["recording"]))
-    launch = recording.launch(job["launch"])
     sys.path += [folder for folder in job["search_path"] if folder not in sys.path]
     for file in job["related_files"]:
         make_importable(Path(file))
+    if "launches" in job:
+        from tileport.runtime.generate.search import generate  # the analysis is not needed for a replay
+
+        return generate(job)
+    recording = Recording(Path(job["recording"]))
+    launch = recording.launch(job["launch"])
     # In a context of its own, so that an allocator set on import is missing here as it is in other threads.
     kernel = contextvars.Context().run(load_kernel, job["file"], job["kernel"])
     stage = Stage(launch, kernel, "cuda" if mode == "card" else "cpu")

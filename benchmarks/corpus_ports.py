@@ -1,0 +1,233 @@
+"""For each library of the corpus: the kernels found and ported, and how a seeded sample of the ports runs.
+
+    python -m benchmarks.corpus_ports [PACKAGE...] [--sample N] [--work DIR] [--bundle DIR]
+
+Every kernel is converted for sm_90. Each one in the sample is extracted from its library, converted, and verified on
+generated launches under the hardware model. It exits 1 if any port differs or does not compile.
+"""
+
+import argparse
+import json
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from benchmarks.census import OPTIONS, Census, Entry, features_of, take_census
+from benchmarks.corpus import LIBRARIES, fetch
+from benchmarks.extract import NotExtractable, extract
+from tileport.porting.conversion import PORT_FILE, convert
+from tileport.runtime.verify.recording import Recording
+from tileport.source.kernels import find_kernels
+from tileport.source.modules import Project
+from tileport.source.writing import write_files
+
+BATCH = 30  # ports for one run of verify
+BUNDLED_PORTS, BUNDLED_BYTES = 72, 200_000  # the bytes are those of one port's launches
+
+
+@dataclass
+class Trial:
+    """One sampled port. Its folder holds the extract and the port."""
+
+    folder: str
+    source: str
+    features: list[str] = field(default_factory=list)
+    result: str = ""  # equal, different, inconclusive, no launch or no extract
+    reason: str = ""
+    launches: int = 0
+    is_exact: bool = False
+    is_compiled: bool = False
+    recording: str = ""
+
+
+def census_of(package: str, work: Path) -> Census:
+    file = work / f"{package}.json"
+    if not file.exists():
+        file.write_text(json.dumps(asdict(take_census(package))))
+    saved = json.loads(file.read_text())
+    return Census(**{**saved, "kernels": [Entry(**entry) for entry in saved["kernels"]]})
+
+
+def sample_of(census: Census, size: int, seed: int) -> list[Entry]:
+    """A larger sample starts with the smaller one. Libraries copy kernels for each back end, so a name counts once."""
+    ported = [entry for entry in census.kernels if not entry.refusals]
+    ported.sort(key=lambda entry: random.Random(f"{seed} {entry.file} {entry.name}").random())
+    firsts: dict[str, Entry] = {}
+    for entry in ported:
+        firsts.setdefault(entry.name, entry)
+    return list(firsts.values())[:size]
+
+
+def prepare(package: str, entry: Entry, work: Path, project: Project) -> Trial:
+    folder = work / "ports" / f"{package.replace('-', '_')}_{entry.name.strip('_')}_{entry.line}"
+    trial = Trial(folder.name, f"{entry.file}:{entry.line}: {entry.name}")
+    module = project.open(str(fetch(package) / entry.file))
+    try:
+        text = extract(next(kernel for kernel in find_kernels(module) if kernel.node.lineno == entry.line))
+    except NotExtractable as error:
+        trial.result, trial.reason = "no extract", str(error)
+        return trial
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "original.py").write_text(text)
+    conversion = convert(str(folder), [entry.name], None, OPTIONS, force=True)
+    if conversion.refusals:
+        trial.result, trial.reason = "no extract", f"the extract is refused: {conversion.refusals[0].message}"
+    elif plan := conversion.attempts[0].plan:
+        write_files(conversion.files)
+        trial.features = features_of(plan)
+    return trial
+
+
+def verify(trials: list[Trial], work: Path, *options: str) -> Iterator[tuple[Trial, dict]]:
+    folders = [f"ports/{trial.folder}" for trial in trials]
+    command = [sys.executable, "-m", "tileport", "verify", *folders, "--device", "cpu", "--json", *options]
+    done = subprocess.run(command, cwd=work, stdout=subprocess.PIPE, text=True, check=False)
+    return zip(trials, json.loads(done.stdout)["kernels"], strict=True)
+
+
+def execute(trials: list[Trial], work: Path, arguments: argparse.Namespace) -> None:
+    recording = str(Path(tempfile.mkdtemp(prefix="recording-", dir=work)).relative_to(work))
+    options = ["--save", recording, "--launches", str(arguments.launches), "--jobs", str(arguments.jobs)]
+    for trial, kernel in verify(trials, work, *options, "--arch", "none", "--timeout", "25"):
+        trial.result, trial.reason = kernel["verdict"] if kernel["launches"] else "no launch", kernel["reason"] or ""
+        trial.launches, trial.is_exact, trial.recording = kernel["launches"], kernel["bit_for_bit"], recording
+
+
+def compile_ports(trials: list[Trial], work: Path, jobs: int) -> None:
+    """For the first launch of each, since compiling takes longer than all the rest."""
+    with tempfile.TemporaryDirectory() as scratch:
+        copy_launches(trials, work, Recording(Path(scratch)), 1)
+        for trial, kernel in verify(trials, work, "--replay", scratch, "--arch", "sm_90", "--jobs", str(jobs)):
+            trial.is_compiled, trial.reason = bool(kernel["compiled_for"]), kernel["reason"] or ""
+            trial.result = "different" if kernel["verdict"] == "different" else trial.result
+
+
+def launches_of(trial: Trial, work: Path) -> Iterator[tuple[Recording, str]]:
+    recording = Recording(work / trial.recording)
+    for file in sorted((recording.folder / "launches").glob("*.json")):
+        if Path(json.loads(file.read_text())["file"]).parent.name == trial.folder:
+            yield recording, file.stem
+
+
+def copy_launches(trials: Iterable[Trial], work: Path, target: Recording, each: int) -> None:
+    target.create()
+    for trial in trials:
+        for recording, name in list(launches_of(trial, work))[:each]:
+            launch = recording.launch(name)
+            launch.file = f"ports/{trial.folder}/original.py"
+            target.add_launch(f"{trial.folder}-{name}", launch)
+            for storage in launch.storages:
+                shutil.copyfile(recording.storage(storage["sha256"]), target.storage(storage["sha256"]))
+
+
+def write_bundle(trials: list[Trial], work: Path, bundle: Path) -> None:
+    """Ports and launches for a GPU, chosen so that each feature is covered as evenly as can be."""
+
+    def size(trial: Trial) -> int:
+        recording, name = next(launches_of(trial, work))
+        return sum(storage["size"] for storage in recording.launch(name).storages)
+
+    candidates = [t for t in trials if t.result == "equal" and t.is_compiled and size(t) <= BUNDLED_BYTES]
+    chosen: list[Trial] = []
+    covered: Counter[str] = Counter()
+    while candidates and len(chosen) < BUNDLED_PORTS:
+        best = max(candidates, key=lambda trial: max(1 / (1 + covered[feature]) for feature in trial.features))
+        candidates.remove(best)
+        chosen.append(best)
+        covered.update(best.features)
+    copy_launches(chosen, work, Recording(bundle / "recording"), 1)
+    for trial in chosen:
+        (folder := bundle / "ports" / trial.folder).mkdir(parents=True)
+        for name in ("original.py", PORT_FILE):
+            shutil.copyfile(work / "ports" / trial.folder / name, folder / name)
+    print(f"\n{len(chosen)} ports are bundled, with {listed(covered)}. On a GPU:")
+    print(f"  python -m tileport verify {bundle}/ports/* --replay {bundle}/recording --device cuda")
+
+
+def run_library(package: str, census: Census, work: Path, arguments: argparse.Namespace) -> list[Trial]:
+    """Results are kept in `work` as they come, so a later run takes up where this one stopped."""
+    file, project = work / f"{package}-trials.json", Project()
+    known = {trial["source"]: Trial(**trial) for trial in (json.loads(file.read_text()) if file.exists() else [])}
+    trials = []
+    for entry in sample_of(census, arguments.sample, arguments.seed):
+        trials.append(known.get(f"{entry.file}:{entry.line}: {entry.name}") or prepare(package, entry, work, project))
+
+    def in_batches(pending: list[Trial]) -> Iterator[list[Trial]]:
+        for first in range(0, len(pending), BATCH):
+            yield pending[first : first + BATCH]
+            known.update({trial.source: trial for trial in trials if trial.result})
+            file.write_text(json.dumps([asdict(trial) for trial in known.values()], indent=1))
+
+    for batch in in_batches([trial for trial in trials if not trial.result]):
+        execute(batch, work, arguments)
+    equal = [trial for trial in trials if trial.result == "equal"][: arguments.compile]
+    for batch in in_batches([trial for trial in equal if not trial.is_compiled and not trial.reason]):
+        compile_ports(batch, work, arguments.jobs)
+    return trials
+
+
+def listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in counts.most_common()) or "none"
+
+
+def print_report(title: str, census: Census, trials: list[Trial]) -> None:
+    ported = [entry for entry in census.kernels if not entry.refusals]
+    walled = [entry for entry in census.kernels if "wall" in entry.refusals.values()]
+    missing = [entry for entry in census.kernels if entry.refusals and "wall" not in entry.refusals.values()]
+    results = Counter(trial.result for trial in trials)
+    executed = [trial for trial in trials if trial.result in ("equal", "different")]
+    share = census.portable_functions / max(census.functions, 1)
+    print(f"\n{title}")
+    print(f"  functions that touch memory: {census.functions}, portable {census.portable_functions} ({share:.1%})")
+    print(f"  kernels: {len(census.kernels)}, ported {len(ported)}, slow {sum(entry.is_slow for entry in ported)}")
+    for label, entries, kind in (("walls", walled, "wall"), ("missing features", missing, "unsupported")):
+        codes = Counter(code for entry in entries for code, own in entry.refusals.items() if own == kind)
+        print(f"  refused for {label}: {len(entries)} ({listed(codes)})")
+    print(f"  a SAMPLE of {len(trials)} of the {len(ported)} ports: {listed(results)}")
+    print(f"    executed: {len(executed)}, in {sum(trial.launches for trial in executed)} launches")
+    print(f"    bit for bit: {sum(trial.is_exact for trial in executed)}")
+    tried = [trial for trial in executed if trial.is_compiled or (trial.result == "equal" and trial.reason)]
+    print(f"    compiled for sm_90: {sum(t.is_compiled for t in tried)}; the original does not compile: ", end="")
+    print(sum(not trial.is_compiled for trial in tried))
+    print(f"    covered: {listed(Counter(feature for trial in executed for feature in trial.features))}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("packages", nargs="*", metavar="PACKAGE", help=", ".join(LIBRARIES))
+    parser.add_argument("--sample", type=int, default=120, help="ports to execute from each library (120)")
+    parser.add_argument("--compile", type=int, default=30, help="how many of them to compile too (30)")
+    parser.add_argument("--launches", type=int, default=4, help="for each port (4)")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--work", type=Path, help="keep the ports and results here, and reuse any that are there")
+    parser.add_argument("--bundle", type=Path, help="write ports and launches for a GPU to this new folder")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        work = (arguments.work or Path(scratch)).resolve()
+        work.mkdir(parents=True, exist_ok=True)
+        total, trials = Census(), []
+        for package in arguments.packages or LIBRARIES:
+            census = census_of(package, work)
+            own = run_library(package, census, work, arguments)
+            print_report(package, census, own)
+            total.functions += census.functions
+            total.portable_functions += census.portable_functions
+            total.kernels += census.kernels
+            trials += own
+        print_report("all", total, trials)
+        for trial in (trial for trial in trials if trial.result in ("different", "inconclusive")):
+            print(f"{trial.result}: {trial.source}: {trial.reason}")
+        if arguments.bundle:
+            write_bundle(trials, work, arguments.bundle)
+    return int(any(trial.result == "different" for trial in trials))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
