@@ -206,3 +206,17 @@ def _(N, dtype):
     low, high = values(40, dtype=dtype), values(40, dtype=dtype)
     sums = torch.tensor([1.0, 2.0, 3.0, -0.0], device=DEVICE)
     atomics[(7,)](values(7, 32, dtype=dtype), low, high, sums, values(4, dtype=torch.int32), N, 32, BN=32)
+
+
+@triton.jit
+def shifted_flags(flags_ptr, mask_ptr, y_ptr, n, H: tl.constexpr, BLOCK: tl.constexpr):
+    """The complement of a bool is not that of a byte."""
+    at = tl.arange(0, BLOCK)
+    shifted = ~tl.load(flags_ptr + at + 1, mask=at < n, other=0)
+    strided = ~tl.load(mask_ptr + at * H + 3, mask=at < n, other=0)
+    tl.store(y_ptr + at, shifted.to(tl.float32) + 2 * strided.to(tl.float32), mask=at < n)
+
+
+@launches((11,))
+def _(n):
+    shifted_flags[(1,)](values(n + 1) > 0, values(n, 16) > 0, values(16), n, H=16, BLOCK=16)

@@ -10,6 +10,7 @@ from tileport.analysis.atoms import COMPARISONS, Guards, Width, born, is_const, 
 from tileport.analysis.roots import origins
 from tileport.analysis.trace import Block, Point
 from tileport.analysis.values import Num, implied, shape_of
+from tileport.legality.coordinates import loaded_atoms
 from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan, Tail
 from tileport.legality.planning import exit_position, may_be_pipelined
 from tileport.report.diagnostics import Refusal
@@ -31,14 +32,18 @@ class _Made:
 
 def base_of(speller: Speller, plan: AccessPlan) -> Code:
     base = speller.address(plan.base, plan.tile.base, plan.tile.width is Width.WIDE)
-    is_plain = plan.form in (Form.TILE, Form.ROWS)
+    is_plain = plan.form in (Form.TILE, Form.ROWS, Form.COLUMN)  # the other forms see to it themselves
     return call(speller.workspace.vocabulary.use("_as_bytes"), base) if plan.may_be_bool and is_plain else base
 
 
 def extent_of(speller: Speller, dimension: Dimension) -> Code:
     if dimension.extent is None:
         return Code(speller.workspace.vocabulary.use("_UNBOUNDED"))
-    return speller.poly(dimension.extent)
+    extent = speller.number(dimension.extent)
+    if extent.width is Width.NARROW or len(loaded_atoms(dimension.extent)) != 1:  # two make a length
+        return extent
+    # An int64 bound from memory may stand for no bound at all, and the descriptor would cut it to 32 bits.
+    return call(f"{speller.tl}.minimum", extent, speller.workspace.vocabulary.use("_UNBOUNDED"), width=extent.width)
 
 
 def strides_of(speller: Speller, plan: AccessPlan) -> str:
