@@ -123,9 +123,11 @@ class Editor:
         return prefix.lstrip("\f") if prefix.isspace() else self._indent(owner) + self.indent_unit
 
     def _give_own_lines(self, statement: ast.stmt) -> None:
-        """Undo `a; b` and `if x: a` in the statement's block."""
+        """Undo `a; b` and `if x: a` where the statement stands."""
         text, indent = self.source.text, self._indent(statement)
-        for sibling in self._owners[statement][1]:
+        block = self._owners[statement][1]
+        is_inline = not self._line_prefix(block[0]).isspace()
+        for sibling in (s for s in block if is_inline or s.lineno in (statement.lineno, statement.end_lineno)):
             if not self._line_prefix(sibling).isspace():
                 start = end = self.source.span(sibling)[0]
                 while text[start - 1] in " \t;":
