@@ -37,7 +37,7 @@ def test_hard_kernels_give_the_same_bits_under_the_hardware_model(tmp_path):
 def test_a_launch_that_breaks_a_reported_requirement_is_rejected_by_name(tmp_path):
     result = to_descriptors(write(tmp_path / "k.py", kernel(TILES)))
     assert (result["descriptor_accesses"], result["fallbacks"]) == (2, [])
-    assert "`N` elements of `x` are a multiple of 16 bytes" in result["requires"]
+    assert "`x`, `y`: `N` elements are a multiple of 16 bytes" in result["requires"]
     script = "import torch, k; k.kernel[(1,)](torch.ones(4, 5), torch.ones(4, 5), 4, 5, B=8)"
     launch = run_python("-c", script, cwd=tmp_path, env={"TRITON_INTERPRET": "1"})
     assert "ValueError: N = 5 is 20 bytes of x" in launch.stderr
@@ -101,3 +101,10 @@ def test_a_load_in_a_hot_loop_is_never_put_under_a_condition(last_store, descrip
     assert result["descriptor_accesses"] == descriptors
     assert ("TP313" in [fallback["code"] for fallback in result["fallbacks"]]) == (not descriptors)
     assert ("if rows <= 0:" in path.read_text()) == has_exit
+
+
+def test_a_kernel_that_another_file_calls_gets_no_descriptor_since_no_launch_check_would_run(tmp_path):
+    write(tmp_path / "a.py", kernel(TILES, "copy"))
+    write(tmp_path / "b.py", "from a import copy as move\n", kernel("move(x, y, M, N, B)"))
+    (result,) = report(tmp_path, "--to", "descriptors")["files"][0]["kernels"]
+    assert [fallback["code"] for fallback in result["fallbacks"]] == ["TP312"] * 2

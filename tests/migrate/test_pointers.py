@@ -22,7 +22,8 @@ def test_hard_kernels_give_the_same_bits_on_triton_39_and_compile_there(tmp_path
     python = environment("triton39") / "bin" / "python"
     arguments = (LIBRARY / "tiles", port, "--port-python", python, "--jobs", "1", "--json")
     result = run_tileport("verify", *arguments, "--", sys.executable, LIBRARY / "drive.py")
-    kernels = json.loads(result.stdout)["kernels"]
+    kernels, unreached = (json.loads(result.stdout)[key] for key in ("kernels", "unreached"))
+    assert unreached == []
     assert [(k["verdict"], k["bit_for_bit"], k["compiled_for"]) for k in kernels] == [("equal", True, ["sm_90"])] * 13
     assert migrate(port, "--check").exit_code == 0
 
@@ -185,3 +186,9 @@ def test_a_pointer_that_may_be_none_is_handed_on_with_its_mask(tmp_path):
     assert migrate(path).exit_code == 0
     assert "    p = None\n    mask_p = None\n" in path.read_text()
     assert "fetch(p, mask_p)\n" in path.read_text()
+
+
+def test_text_outside_the_rewritten_statements_stays(tmp_path):
+    untouched = 'a=1 ;b = ( 2,\n  3 )   # odd   \n\n\n\nif M :  tl.static_print( """\n\n# x""" )\n'
+    before, _, after = rewritten(tmp_path, f"{untouched}{MAKE}{untouched}").partition("offs_n = ")
+    assert before == untouched and after.endswith(f"p = x + offs_n\n{untouched.rstrip()}")

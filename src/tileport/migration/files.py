@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from tileport.errors import InputError
 from tileport.migration.autotune import KeyEdits, mend_keys
@@ -17,7 +18,13 @@ from tileport.targets.pointer.rewriting import Rewrite, rewrite_functions
 _BLOCK_POINTER_API = re.compile(r"make_block_ptr|boundary_check|padding_option|\badvance\b")
 
 
-def migrate_together(paths: Sequence[str], to_descriptors: bool, project: Project) -> list[FileResult]:
+@dataclass(frozen=True)
+class Goal:
+    to_descriptors: bool = False
+    called: frozenset[str] = frozenset()  # names that any file may call, and so get no launch check
+
+
+def migrate_together(paths: Sequence[str], goal: Goal, project: Project) -> list[FileResult]:
     """Block pointers are followed between these files. Raises InputError if one cannot be read."""
     contents = [read_bytes(path) for path in paths]
     modules = [Module(decode(path, data), project) for path, data in zip(paths, contents, strict=True)]
@@ -27,10 +34,13 @@ def migrate_together(paths: Sequence[str], to_descriptors: bool, project: Projec
     texts = [
         _text(module, own, rewrite, result) for (module, own), result in zip(functions.items(), results, strict=True)
     ]
-    if to_descriptors and rewrite.texts:
+    if goal.to_descriptors and rewrite.texts:
         from tileport.migration.descriptors import with_descriptors  # the analysis is slow to import
 
-        staged = [with_descriptors(module, rewrite, result) for module, result in zip(modules, results, strict=True)]
+        staged = [
+            with_descriptors(module, rewrite, result, goal.called)
+            for module, result in zip(modules, results, strict=True)
+        ]
         texts = _finish_with_pointers(staged, rewrite, project)
     for module, data, text, result in zip(modules, contents, texts, results, strict=True):
         if text != module.source.text:

@@ -11,24 +11,25 @@ from functools import cache, partial
 from pathlib import Path
 
 from tileport.errors import InputError
-from tileport.migration.files import migrate_together
+from tileport.migration.files import Goal, migrate_together
 from tileport.migration.results import FileResult
 from tileport.source.files import read_bytes
 from tileport.source.modules import Project
 from tileport.source.writing import write_files
 
 _FILES_FOR_EACH_WORKER = 12
+_CALLED_OR_RENAMED = re.compile(rb"(?<![\w\x80-\xff])(?<!def )([\w\x80-\xff]+)(?: *\(| +as )")
 
 Batch = list[FileResult]  # files that must be written all or none
 
 
 def plan_migration(paths: Sequence[str], to_descriptors: bool, on_progress: Callable[[], None]) -> list[Batch]:
-    results = {}
-    for result in _each_alone(paths, to_descriptors):
+    results, goal = {}, Goal(True, _called_names(paths)) if to_descriptors else Goal()
+    for result in _each_alone(paths, goal):
         results[result.path] = result
         on_progress()
     linked = _linked_files(results)
-    together = _migrate(linked, to_descriptors) if len(linked) > 1 else []
+    together = _migrate(linked, goal) if len(linked) > 1 else []
     joint = {result.path for result in together}
     return [
         batch for batch in (*([result] for result in results.values() if result.path not in joint), together) if batch
@@ -48,10 +49,10 @@ def write_batch(batch: Batch) -> None:
             result.new, result.kernels, result.removed_keys, result.error = None, [], [], str(error)
 
 
-def _each_alone(paths: Sequence[str], to_descriptors: bool) -> Iterator[FileResult]:
+def _each_alone(paths: Sequence[str], goal: Goal) -> Iterator[FileResult]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(cores, len(paths) // _FILES_FOR_EACH_WORKER)
-    migrate, jobs = partial(_migrate, to_descriptors=to_descriptors), ([path] for path in paths)
+    migrate, jobs = partial(_migrate, goal=goal), ([path] for path in paths)
     if workers < 2:
         yield from (result for (result,) in map(migrate, jobs))
         return
@@ -62,6 +63,14 @@ def _each_alone(paths: Sequence[str], to_descriptors: bool) -> Iterator[FileResu
         yield from (result for (result,) in pool.map(migrate, jobs, chunksize=4))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _called_names(paths: Sequence[str]) -> frozenset[str]:
+    names: set[bytes] = set()
+    for path in paths:
+        with contextlib.suppress(InputError):  # reported when its turn comes
+            names.update(_CALLED_OR_RENAMED.findall(read_bytes(path)))
+    return frozenset(name.decode(errors="replace") for name in names)
 
 
 def _linked_files(results: dict[str, FileResult]) -> list[str]:
@@ -83,10 +92,10 @@ def _project() -> Project:
     return Project()
 
 
-def _migrate(paths: list[str], to_descriptors: bool) -> list[FileResult]:
+def _migrate(paths: list[str], goal: Goal) -> list[FileResult]:
     gc.disable()  # a file's trees all live until it is done, so collecting meanwhile only costs time
     try:
-        return migrate_together(paths, to_descriptors, _project())
+        return migrate_together(paths, goal, _project())
     except InputError as error:
         message = str(error)
     except RecursionError:
