@@ -15,7 +15,7 @@ _MOST_ELEMENTS = 1 << 20
 def arguments_of(draft: Draft, *, room: int, is_positive: bool) -> dict[str, object]:
     """Each tensor is flat, and `room` times as long as it is likely to need."""
     generator = np.random.default_rng(draft.rng.getrandbits(32))
-    arguments: dict[str, object] = {}
+    arguments: dict[str, object] = {"num_warps": 4}  # a pre-run hook may count on getting it from an autotuner
     for parameter, role in draft.roles.of.items():
         value = draft.values[parameter]
         if role is Role.DTYPE:

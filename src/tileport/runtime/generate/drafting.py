@@ -16,6 +16,7 @@ from tileport.runtime.generate.roles import Holds, Role, Roles
 from tileport.runtime.generate.usage import Reach, ingredients, loaded_from
 
 _MOST_DISTINCT = 256
+_RARER_DATA = {4: "bfloat16", 7: "int32", 9: "float16", 12: "bfloat16", 15: "int8"}  # by the number of setbacks
 INDEX_LIMIT = 6  # indices of what is only read lie below this
 
 
@@ -116,10 +117,11 @@ class Draft:
 
     def _choose_tensors(self) -> None:
         floats = self.style.floats[min(self._setbacks // 2, len(self.style.floats) - 1)]
-        floats = "int32" if self._setbacks % 8 == 7 else floats  # it may not be a kernel for floats at all
+        floats = _RARER_DATA.get(self._setbacks, floats)
+        conditions = "bool" if self._setbacks % 2 else "int8"
         for tensor, holds in self.roles.holds.items():
             self.values[tensor] = None if tensor in self.roles.optional and self.rng.random() < 0.3 else ...
-            by_contents = {Holds.DATA: floats, Holds.CONDITIONS: "int8", Holds.INTEGERS: "int32"}
+            by_contents = {Holds.DATA: floats, Holds.CONDITIONS: conditions, Holds.INTEGERS: "int32"}
             self.dtypes[tensor] = by_contents.get(holds, self.style.integers)
 
     def _choose_scalars(self) -> None:

@@ -23,6 +23,7 @@ from tileport.analysis.atoms import (
     lone,
     on_host,
 )
+from tileport.analysis.roots import find_base
 from tileport.analysis.trace import Trace
 from tileport.analysis.values import leaves
 from tileport.runtime.generate.usage import Reach, ingredients, loaded_from, operations, reaches
@@ -70,8 +71,10 @@ class Roles:
 
 _BITWISE = ("&", "|", "^", ">>", "<<", "//", "~")
 _FLAG_NAME = re.compile(r"^(is|has|use|do|store|enable|return|save|with|apply|need|even)_")
-_FLOAT_NAME = re.compile(r"eps|scal|alpha|beta|cap$|temperature|smooth|thresh|fp8_m|^lr$|^p$|decay|momentum|slope")
-_INTEGER_NAME = re.compile(r"seed|offset|size|^(n|num)_|numel|index|_ids?$|idx|count|len|dim|bits|^[a-z]$")
+_FLOAT_NAME = re.compile(
+    r"eps|scal|alpha|beta|cap$|temperature|smooth|thresh|fp8_m|^lr$|^p$|decay|momentum|slope|limit|clamp"
+)
+_INTEGER_NAME = re.compile(r"seed|offset|size|^n_|^num|numel|index|_ids?$|idx|count|len|dim|bits|^[a-z]$")
 _INDEX_TENSOR_NAME = re.compile(r"(^|_)(ids?|idx|index|indices|lens?|lengths?|loc|slots?|counts?|table|seeds?)(_|$)")
 
 
@@ -94,7 +97,8 @@ def find_roles(trace: Trace) -> Roles:
 def _assign_scalars(roles: Roles, found: list[Op], limits: list[tuple[Poly, Poly]], addressing: list[Atom]) -> None:
     trace = roles.trace
     tensors = {tensor for reach in roles.reaches for tensor in reach.tensors}
-    tensors |= {atom for query in trace.type_queries for leaf in leaves(query.value) for atom in atoms(leaf.poly)[:1]}
+    queried = (leaf.poly for query in trace.type_queries for leaf in leaves(query.value))
+    tensors |= {base for pointer in queried if (base := find_base(pointer, trace.arithmetic)) is not None}
     shapes = [size for access in trace.accesses if access.result for size in access.result.shape or ()]
     blocks = set(ingredients(shapes))
     bounding = set(ingredients(side for pair in limits for side in pair if side is pair[0] or _is_index(pair[0])))
@@ -134,8 +138,10 @@ def _assign_scalars(roles: Roles, found: list[Op], limits: list[tuple[Poly, Poly
             role = Role.START
         elif is_integer or "stride" in name or (_INTEGER_NAME.search(name) and not _FLOAT_NAME.search(name)):
             role = Role.COUNT
+        elif "int" in parameter.annotation or (parameter.const and not _FLOAT_NAME.search(name)):
+            role = Role.COUNT
         else:
-            role = Role.COUNT if "int" in parameter.annotation or name.startswith("num") else Role.FLOAT
+            role = Role.FLOAT
         roles.of[parameter] = role
 
 

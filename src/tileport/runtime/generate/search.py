@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from tileport.analysis.roots import origins
 from tileport.analysis.statements import trace_kernel
 from tileport.legality.plan import KernelPlan, Options
 from tileport.legality.planning import plan_kernel
@@ -116,7 +117,13 @@ class _Search:
         except Exception as error:
             raise _Unfit(f"the original fails: {summary(error)}") from error
         _require_evidence(run, copies)
-        return {**arguments, **_trimmed(run, arguments)}
+        return {**arguments, **_trimmed(run, arguments, self._whole_boxes(draft))}
+
+    def _whole_boxes(self, draft: Draft) -> dict[str, int]:
+        """Under a triangular or ragged mask the original skips a corner of a matrix, which is there all the same."""
+        ragged = (access for access in self._plan.accesses if access.keeps_mask and len(access.dimensions) > 1)
+        tensors = (tensor for access in ragged for tensor in origins(access.tile.base, self._plan.trace.arithmetic))
+        return {tensor: draft.elements(tensor) for tensor in tensors}
 
     def _ask_port(self, arguments: dict[str, Any]) -> None:
         if self._port is not None and self._port.arg_names == self._kernel.arg_names:
@@ -138,14 +145,14 @@ def _require_evidence(run: Run, after: dict[str, Any]) -> None:
         raise _Unfit("the original writes mostly NaN" if written else "the original writes nothing")
 
 
-def _trimmed(run: Run, arguments: dict[str, Any]) -> dict[str, torch.Tensor]:
+def _trimmed(run: Run, arguments: dict[str, Any], least: dict[str, int]) -> dict[str, torch.Tensor]:
     """Each tensor ends with the last element that the original touches, so a port that goes further faults."""
     tensors = {}
     for storage in run.memory.storages:
         tensor = arguments[storage.name]
         touched = np.flatnonzero(storage.read | (storage.writer != NOBODY) if storage.is_written else storage.read)
         count = (int(touched[-1]) - storage.start) // tensor.element_size() + 1 if len(touched) else len(tensor)
-        tensors[storage.name] = tensor[:count].clone()
+        tensors[storage.name] = tensor[: max(count, least.get(storage.name, 0))].clone()
     return tensors
 
 
