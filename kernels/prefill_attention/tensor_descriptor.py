@@ -153,7 +153,7 @@ def _check_prefill_attention_launch(
     _check_aligned("q_ptr", q_ptr, {"token_stride": token_stride, "head_stride": head_stride})
     _check_span("q_ptr", q_ptr, {"token_stride": token_stride})
     _check_blocks("q_ptr", q_ptr, {"HEAD_DIM": HEAD_DIM}, 16)
-    _check_dtype("cu_seqlens_ptr", cu_seqlens_ptr, "int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool")
+    _check_dtype("cu_seqlens_ptr", cu_seqlens_ptr, "int32 int64")
     _check_base("k_ptr", k_ptr)
     _check_aligned("k_ptr", k_ptr, {"token_stride": token_stride, "head_stride": head_stride})
     _check_span("k_ptr", k_ptr, {"token_stride": token_stride})
@@ -228,4 +228,4 @@ def _prefill_attention_kernel_td(
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=1 sha256=d1f4ef06d8e712be8d044209ae9c16b5
+# tileport: format=1 sha256=b0c4dae7936525fbb43d4cb5f8b0ff43

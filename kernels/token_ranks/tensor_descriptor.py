@@ -135,7 +135,7 @@ def _store_masked(base, shape, strides, offsets, value, mask=True):
     zeros = tl.where(mine, bits ^ (2**WIDTH - 1), 0) << shifts
     desc = tl.make_tensor_descriptor(
         base.to(tl.pointer_type(WORD)),
-        shape[:-1] + [_round_up(shape[-1], base) // PACK],
+        shape[:-1] + [_round_up(tl.minimum(shape[-1], 2**31 - 16), base) // PACK],
         [stride // PACK for stride in strides[:-1]] + [1],
         value.shape[:-1] + [value.shape[-1] // PACK],
     )
@@ -203,4 +203,4 @@ def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, 
 
 
 # tileport: source=ece23d152ad86fa4
-# tileport: format=1 sha256=c5643b01cc7502d613b9d90001b90335
+# tileport: format=1 sha256=bae9013fae776c7704ae32a2f4b8ca32

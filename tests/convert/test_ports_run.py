@@ -56,7 +56,7 @@ def test_cases(tmp_path):
     check_cases(tmp_path, PORTABLE_CASES, [], "--device", "cpu")
 
 
-@pytest.mark.parametrize("module", ["layouts", "control", "indexed"])
+@pytest.mark.parametrize("module", ["layouts", "control", "indexed", "regressions"])
 def test_features(tmp_path, module):
     check_features(tmp_path, [module], [], "--device", "cpu")
 
@@ -93,7 +93,7 @@ def test_cases_on_the_card(tmp_path):
 
 @pytest.mark.gpu
 def test_features_on_the_card(tmp_path):
-    check_features(tmp_path, ["layouts", "control", "indexed"], ["--arch", "sm_90"], "--device", "cuda")
+    check_features(tmp_path, ["layouts", "control", "indexed", "regressions"], ["--arch", "sm_90"], "--device", "cuda")
 
 
 @pytest.mark.gpu

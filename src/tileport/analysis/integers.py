@@ -47,13 +47,14 @@ def _sources(atom: Atom, seen: frozenset[Atom]) -> set[Param] | None:
         return set()
     definition = atom.definition
     if definition.dtype is not None:
-        return set() if "int" in definition.dtype else None
+        # Short and unsigned integers wrap around when the terms of a comparison change sides.
+        return set() if definition.dtype in ("int1", "int32", "int64") else None
     if definition.kind is Kind.LOAD:
         bases = base_candidates(definition.operands[0])
         return {bases[0]} if bases and isinstance(bases[0], Param) else None
     if definition.kind is Kind.JOIN and definition.alternatives:
         return _union(integer_sources(value, seen) for _, value in definition.alternatives)
-    if definition.kind is Kind.REDUCTION:
+    if definition.kind is Kind.REDUCTION and not is_condition(definition.operands[0]):  # whose sum is unsigned
         return integer_sources(definition.operands[0], seen)
     return None
 

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Callable
 
 from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import Defined, Guard, Guards, Kind, Op, Param, Width, atoms
+from tileport.analysis.atoms import Defined, Guard, Guards, Kind, Op, Param, Width, atoms, is_const
 from tileport.analysis.expressions import combine, condition_of, evaluate, item_of, refuse_hidden_accesses
 from tileport.analysis.joins import Meeting, join
 from tileport.analysis.loops import Carried
@@ -224,6 +224,8 @@ def _count_passes(
     if len(signs) != 1:
         return so_far, None
     direction = ONE if signs == {True} else -ONE
+    if stride.constant is None and is_const(stride):  # a constexpr may have either sign
+        direction = Op("select", (apply("<", stride, ZERO), -ONE, ONE)).poly
     passes = apply("max", apply("cdiv", (stop - start) * direction, stride * direction, width), ZERO, width)
     return so_far, lambda step: step * passes
 

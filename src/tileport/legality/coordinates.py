@@ -105,9 +105,16 @@ def _split(plan: AccessPlan, terms: Poly, since: int, spare: int, obligations: O
 
 
 def loaded_atoms(poly: Poly) -> list[Atom]:
-    return [
-        atom for atom in deep_atoms(poly) if isinstance(atom, Defined) and atom.definition.kind is not Kind.ITERATION
-    ]
+    """The data in an index. What a branch or a loop makes of them may well be negative, so that is looked into."""
+    seen: dict[Defined, None] = {}
+    pending = [poly]
+    while pending:
+        for atom in deep_atoms(pending.pop()):
+            if isinstance(atom, Defined) and atom not in seen:
+                seen[atom] = None
+                pending += [value for _, value in atom.definition.alternatives]
+                pending += atom.definition.operands if atom.definition.kind is Kind.ITERATION else ()
+    return [atom for atom in seen if atom.definition.kind not in (Kind.ITERATION, Kind.JOIN)]
 
 
 def trust_loaded_indices(index: Poly, obligations: Obligations) -> bool:

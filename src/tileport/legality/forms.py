@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import Lane, Op, Width, atoms, axes, is_const, is_op, known_on_host, on_host
+from tileport.analysis.atoms import Lane, Op, Param, Width, atoms, axes, is_const, is_op, known_on_host, on_host
 from tileport.analysis.integers import depends_on_memory, integer_sources
 from tileport.analysis.operators import apply
 from tileport.analysis.tiles import Tile, prover_for
 from tileport.analysis.trace import Trace
 from tileport.analysis.values import BlockPtr
-from tileport.legality.coordinates import LOADED_INDICES, MAX_RANK, lay_out, loaded_atoms, split_off_dimensions
+from tileport.legality.coordinates import MAX_RANK, lay_out, loaded_atoms, split_off_dimensions, trust_loaded_indices
 from tileport.legality.obligations import Obligations
 from tileport.legality.plan import AccessPlan, Dimension, Form, Need, Options, Tail
 from tileport.legality.reshaping import find_contiguous, flattened, is_flat_bound, with_matching_sizes, with_safe_box
@@ -17,7 +17,7 @@ from tileport.legality.walls import ATOMIC_DTYPES, check_separable
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported, walls
 
-INTEGER_DTYPES = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "bool")
+INTEGER_DTYPES = ("int32", "int64")  # the others wrap around when the terms of a comparison change sides
 MIN_GATHERED_ROWS = 8
 _SHORT_BLOCK = 4  # a literal block this short misses 16 bytes for common types, so it is widened
 
@@ -192,16 +192,17 @@ def _rows(tile: Tile, obligations: Obligations) -> AccessPlan | None:
             return None
         whole_rows, offset = tile.offset.divmod(stride)
         rows = whole_rows + row_part.divmod(stride)[0]
-    if not obligations.prover.nonnegative(rows):
-        if not depends_on_memory(rows) and offset.having(lambda atom: not known_on_host(atom)):
-            return None
-        obligations.assumptions.append(LOADED_INDICES)
+    may_be_negative = not obligations.prover.nonnegative(rows) and not trust_loaded_indices(rows, obligations)
     plan = AccessPlan(tile, Form.ROWS, dimensions=[Dimension(ONE, stride)], gates=list(tile.mask.gates), rows=rows)
     plan.live_rows = list(tile.mask.residual)
     for bound in (bound for bound in tile.mask.bounds if bound.lane.axis != inner.axis):
         sides = (bound.lane.poly, bound.limit) if bound.is_upper else (-bound.limit - 1, bound.lane.poly)
         plan.live_rows.append(bound.condition or apply("<", *sides))
     lay_out(plan, [inner], offset, obligations)
+    # A negative row is clipped. It was out of bounds in the original only if nothing else made up for it.
+    is_whole_index = plan.base == tile.base.poly and isinstance(tile.base, Param) and on_host(stride)
+    if may_be_negative and not (is_whole_index and stride.constant is None):
+        return None
     if not _align_last_axis(plan, obligations) or not _keep_stores_in_range(plan, plan.dimensions, obligations):
         return None
     if uses_native_rows(plan, obligations.options):

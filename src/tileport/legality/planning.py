@@ -18,6 +18,7 @@ from tileport.analysis.atoms import (
 from tileport.analysis.integers import is_condition
 from tileport.analysis.masks import conjuncts
 from tileport.analysis.operators import apply
+from tileport.analysis.roots import origins
 from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import infer_tile, prover_for, variants
 from tileport.analysis.trace import Access, Evaluated, Point, Trace
@@ -195,6 +196,17 @@ def _settle_tails(plan: KernelPlan) -> None:
     if any(write.form not in (Form.TILE, Form.ROWS) or write.keeps_mask for write in writes):
         for write in writes:
             write.tail = Tail.MASKED if write.tail is Tail.BLEND else write.tail
+    for write in (write for write in writes if write.tail is Tail.BLEND):
+        if any(_may_reach_further(plan.trace, other, write) for other in writes):
+            write.tail = Tail.MASKED
+
+
+def _may_reach_further(trace: Trace, other: AccessPlan, write: AccessPlan) -> bool:
+    """Another program may store the same values to a longer part of the row, which is no race in the original."""
+    mine, theirs = (set(origins(plan.tile.base, trace.arithmetic)) for plan in (write, other))
+    guards = other.tile.variant.guards
+    never_both = any(on_host(guard.condition) and guard.negated() in guards for guard in write.tile.variant.guards)
+    return bool(mine & theirs) and not never_both and other.dimensions[-1].extent != write.dimensions[-1].extent
 
 
 def _note_booleans(plan: KernelPlan) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tileport.algebra.poly import Poly
-from tileport.analysis.atoms import Atom, Defined, Definition, Global, Width, atoms, born, is_const
+from tileport.analysis.atoms import Atom, Defined, Definition, Global, Width, atoms, born, deep_atoms, is_const
 from tileport.analysis.roots import base_candidates
 from tileport.analysis.trace import Block, Frame, Point
 from tileport.analysis.values import Num
@@ -169,16 +169,17 @@ def _update(speller: "Speller", name: str, definition: Definition, place: Point 
         code = there.narrowed(code)
     elif code.width is not Width.WIDE and not is_step and not _is_pointer(workspace, value):
         code = Code(f"{there.tl}.cast({code}, {there.tl}.int64)")
-    if not is_step:
+    if not (isinstance(place, Block) and place.is_loop):
         workspace.insert(point, f"{name} = {code}", born(value) + 0.75)
         return
-    others = [atom for atom in atoms(value - itself) if isinstance(atom, Defined) and atom.definition.label]
+    read = deep_atoms(value - itself if is_step else value)
+    others = [atom for atom in read if isinstance(atom, Defined) and atom.definition.label]
     if any(atom.definition.point is definition.point for atom in others):
         # Read another running variable of this loop before any of them moves.
         step = workspace.fresh(point.frame, f"{name}_step")
         workspace.insert(point, f"{step} = {code}", _LAST - 1)
         code = Code(step)
-    workspace.insert(point, f"{name} += {code}", _LAST)
+    workspace.insert(point, f"{name} {'+=' if is_step else '='} {code}", _LAST)
 
 
 def _set_by(value: Poly, branch: Point) -> list[Defined]:

@@ -73,7 +73,15 @@ class Speller(Printer):
         return listed(map(self.size, polys))
 
     def coordinate(self, poly: Poly) -> Code:
-        return self.narrowed(self.poly(poly))
+        return self.narrowed(self.number(poly))
+
+    def number(self, poly: Poly) -> Code:
+        """A condition would be an int1, which is no coordinate and whose sums wrap around."""
+        return self._as_number(self.poly(poly), poly)
+
+    def _as_number(self, code: Code, term: Poly) -> Code:
+        is_flag = len(term.terms) == 1 and term.degree and all(is_condition(atom.poly) for atom in atoms(term))
+        return call(f"{self.tl}.cast", code, f"{self.tl}.int32") if is_flag and not self._needs_const else code
 
     def narrowed(self, code: Code) -> Code:
         return code if code.width is Width.NARROW else call(f"{self.tl}.cast", code, f"{self.tl}.int32")
@@ -108,6 +116,8 @@ class Speller(Printer):
     def poly(self, poly: Poly) -> Code:
         if poly.constant is not None:
             return Code(str(poly.constant), Binding.UNARY)
+        if poly.symbol is not None:
+            return self.atom(atoms(poly)[0])
         if (whole := self._known(poly)) is not None:
             return whole
         pieces = list(self._pieces(poly))
@@ -116,6 +126,12 @@ class Speller(Printer):
         return add_up(pieces)
 
     def atom(self, atom: Atom) -> Code:
+        if isinstance(atom, Defined) and atom.definition.shape and not atom.axes:  # a tensor of one element
+            code = self._atom(Defined(atom.definition))
+            return call(f"{self.tl}.reshape", code, "[]", width=code.width)
+        return self._atom(atom)
+
+    def _atom(self, atom: Atom) -> Code:
         if (known := self._known(atom.poly)) is not None:
             return known
         if isinstance(atom, Constant):
@@ -188,7 +204,7 @@ class Speller(Printer):
             yield factor, self._product(factors)
             poly -= part * factor
         for term in in_reading_order(poly):
-            yield term, self._product(self.factors(term))
+            yield term, self._as_number(self._product(self.factors(term)), term)
 
     def _product(self, factors: list[Code]) -> Code:
         if self._needs_wide and len(factors) > 1:

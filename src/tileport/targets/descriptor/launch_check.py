@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from tileport.algebra.poly import Poly
 from tileport.analysis.atoms import Atom, Guards, atoms, deep_atoms, is_op
-from tileport.legality.forms import INTEGER_DTYPES
 from tileport.legality.obligations import implies
 from tileport.legality.plan import Form, KernelPlan, Need, Requirement
 from tileport.source.layout import wrap
@@ -53,7 +52,7 @@ def describe(requirements: Sequence[Requirement]) -> list[str]:
 def _in_words(requirement: Requirement) -> tuple[str, str]:
     value, bound, element = f"`{_HOST.poly(requirement.value)}`", _HOST.poly(requirement.bound), requirement.element
     tensor = f"`{_HOST.atom(element)}`" if isinstance(element, Atom) else f"a view of {element}-byte elements"
-    dtypes = "an integer type" if requirement.dtypes == INTEGER_DTYPES else ", ".join(requirement.dtypes)
+    dtypes = "type " + " or ".join(requirement.dtypes)
     return {
         Need.ALIGNED_BASE: (tensor, "aligned to 16 bytes"),
         Need.ALIGNED: (tensor, f"{value} elements are a multiple of 16 bytes"),

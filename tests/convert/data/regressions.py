@@ -1,0 +1,161 @@
+"""Small kernels that are easy to port wrongly, each in one way."""
+
+import torch
+import triton
+import triton.language as tl
+from launching import indices, launches, values
+
+
+@triton.jit
+def constexpr_step(x_ptr, y_ptr, start, stop, ld, STEP: tl.constexpr, B: tl.constexpr):
+    """The number of passes depends on the sign of the step."""
+    xs = x_ptr + tl.arange(0, B)
+    for _ in range(start, stop, STEP):
+        xs += ld
+    tl.store(y_ptr + tl.arange(0, B), tl.load(xs))
+
+
+@launches((4, 0, -1), (5, 0, -2), (0, 3, 2), (0, 3, -1))
+def _(start, stop, step):
+    constexpr_step[(1,)](values(8, 16), values(16), start, stop, 16, STEP=step, B=16)
+
+
+@triton.jit
+def swapped_pointers(x_ptr, y_ptr, steps, ld, B: tl.constexpr):
+    at = tl.arange(0, B)
+    front, back = x_ptr + at, x_ptr + 2 * ld + at
+    total = tl.zeros([B], tl.float32)
+    for step in range(steps):
+        total += tl.load(front) * (step + 1)
+        front, back = back, front + ld
+    tl.store(y_ptr + at, total + tl.load(back))
+
+
+@launches((0,), (3,), (4,))
+def _(steps):
+    swapped_pointers[(1,)](values(8, 16), values(16), steps, 16, B=16)
+
+
+@triton.jit
+def conditions_as_numbers(x_ptr, y_ptr, n, ld, B: tl.constexpr):
+    """Times a stride they are int32. On their own they are int1, where 1 + 1 is 0."""
+    at = tl.arange(0, B)
+    rows = (tl.program_id(0) > 0) + at[:, None]
+    total = tl.load(x_ptr + rows * ld + at[None, :], mask=rows < n, other=0.0)
+    for step in range(3):
+        total += tl.load(x_ptr + (step > 0) * ld + (step > 1) * ld + at)[None, :]
+    tl.store(y_ptr + (tl.program_id(0) * B + at[:, None]) * ld + at[None, :], total)
+
+
+@launches((7,))
+def _(n):
+    conditions_as_numbers[(2,)](values(8, 16), values(16, 16), n, 16, B=8)
+
+
+@triton.jit
+def one_element_tensors(x_ptr, ids_ptr, y_ptr, ld, B: tl.constexpr):
+    at = tl.arange(0, B)
+    row = tl.load(ids_ptr + tl.arange(0, 1))
+    n = tl.sum(tl.load(ids_ptr + tl.arange(0, 8)), 0, keep_dims=True)
+    tl.store(y_ptr + at[None, :], tl.load(x_ptr + row[:, None] * ld + at[None, :], mask=(at < n)[None, :], other=0.0))
+
+
+@launches(())
+def _():
+    one_element_tensors[(1,)](values(4, 16), indices([3, 1, 0, 2, 0, 0, 4, 1]), values(16), 16, B=16)
+
+
+@triton.jit
+def rows_before_the_base(x_ptr, ids_ptr, y_ptr, middle, ld, B: tl.constexpr):
+    at = tl.arange(0, B)
+    columns = x_ptr + middle + at[None, :]
+    halved = tl.load(columns + (at[:, None] // 2 - 2) * ld)
+    picked = tl.load(columns + (tl.load(ids_ptr + at)[:, None] - 3) * ld)
+    tl.store(y_ptr + at[:, None] * ld + at[None, :], halved + picked)
+
+
+@launches(())
+def _():
+    rows_before_the_base[(1,)](values(8, 16), indices([3, 1, 0, 2, 6, 0, 4, 1]), values(8, 16), 64, 16, B=8)
+
+
+@triton.jit
+def steps_back_sometimes(x_ptr, y_ptr, middle, ld, B: tl.constexpr):
+    """The running row is negative, and is no index from memory."""
+    xs = x_ptr + middle + tl.arange(0, B)
+    total = tl.zeros([B], tl.float32)
+    for step in range(4):
+        total += tl.load(xs)
+        if step != tl.program_id(0):
+            xs -= ld
+    tl.store(y_ptr + tl.program_id(0) * B + tl.arange(0, B), total)
+
+
+@launches(())
+def _():
+    steps_back_sometimes[(2,)](values(8, 16), values(32), 64, 16, B=16)
+
+
+@triton.jit
+def masked_rows_of_no_known_width(y_ptr, steps, ld, B: tl.constexpr):
+    """Rounding the largest extent up to 16 bytes would overflow."""
+    at = tl.arange(0, B)
+    for step in range(steps):
+        tl.store(y_ptr + at[:, None] * ld + step % 3 * B + at[None, :], step, mask=at[:, None] % 2 == 0)
+
+
+@launches((torch.float32,), (torch.float16,))
+def _(dtype):
+    masked_rows_of_no_known_width[(1,)](values(8, 32, dtype=dtype), 3, 32, B=8)
+
+
+@triton.jit
+def unsigned_bounds(x_ptr, ids_ptr, y_ptr, B: tl.constexpr):
+    """Here `stop - start` would wrap around."""
+    at = tl.arange(0, B)
+    start, stop = tl.load(ids_ptr).to(tl.uint8), tl.load(ids_ptr + 1).to(tl.uint8)
+    count = tl.sum(tl.load(x_ptr + at) > 4)
+    total = tl.load(x_ptr + at, mask=at + start < stop, other=0.0) + tl.load(x_ptr + at, mask=at + 12 < count, other=0.0)
+    tl.store(y_ptr + at, total)
+
+
+@launches((5, 2), (2, 5))
+def _(start, stop):
+    unsigned_bounds[(1,)](values(16), indices([start, stop]), values(16), B=16)
+
+
+@triton.jit
+def bound_beyond_int32(x_ptr, limit_ptr, y_ptr, B: tl.constexpr):
+    at = tl.arange(0, B)
+    tl.store(y_ptr + at, tl.load(x_ptr + at, mask=at < tl.load(limit_ptr), other=0.0))
+
+
+@launches((2**63 - 1,), (2**32 + 3,), (5,))
+def _(limit):
+    bound_beyond_int32[(1,)](values(16), indices([limit], torch.int64), values(16), B=16)
+
+
+@triton.jit
+def small_shifted_block(x_ptr, y_ptr, ld, B: tl.constexpr):
+    """Its rows are fewer than the warps can share."""
+    rows, columns = tl.arange(0, B)[:, None], tl.arange(0, B)[None, :]
+    tl.store(y_ptr + rows * ld + columns + 3, tl.load(x_ptr + rows * ld + columns + 3))
+
+
+@launches((torch.float32,), (torch.float16,))
+def _(dtype):
+    small_shifted_block[(1,)](values(8, 16, dtype=dtype), values(8, 16, dtype=dtype), 16, B=8)
+
+
+@triton.jit
+def one_value_in_two_widths(y_ptr, B: tl.constexpr):
+    """Writing the old bytes back after the shorter store would undo the longer one."""
+    at = tl.arange(0, B)
+    tl.store(y_ptr + at, 1.5, mask=at < 5)
+    if tl.program_id(0) == 1:
+        tl.store(y_ptr + at, 1.5, mask=at < 7)
+
+
+@launches(())
+def _():
+    one_value_in_two_widths[(3,)](values(16), B=16)
