@@ -1,0 +1,1 @@
+"""A differential fuzzer for `tileport convert`: `python -m benchmarks.fuzz --help`."""
