@@ -136,12 +136,11 @@ def _assign_scalars(roles: Roles, found: list[Op], limits: list[tuple[Poly, Poly
             role = Role.BLOCK
         elif re.search(r"ignore|pad_slot|null_|(^|_)(start|off|offset|base|begin)(_|$)", name):
             role = Role.START
-        elif is_integer or "stride" in name or (_INTEGER_NAME.search(name) and not _FLOAT_NAME.search(name)):
-            role = Role.COUNT
-        elif "int" in parameter.annotation or (parameter.const and not _FLOAT_NAME.search(name)):
+        elif is_integer or "stride" in name or "int" in parameter.annotation:
             role = Role.COUNT
         else:
-            role = Role.FLOAT
+            may_count = parameter.const or _INTEGER_NAME.search(name)
+            role = Role.COUNT if may_count and not _FLOAT_NAME.search(name) else Role.FLOAT
         roles.of[parameter] = role
 
 
