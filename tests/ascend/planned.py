@@ -62,6 +62,8 @@ class View:
     @property
     def tensor(self):
         """Raises if the view leaves its storage."""
+        if 0 in self.sizes:  # a transfer that is masked off may point anywhere
+            return self.base.new_empty(self.sizes)
         return self.base.as_strided(self.sizes, self.strides, self.base.storage_offset() + self.offset)
 
 

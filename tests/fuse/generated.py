@@ -82,5 +82,7 @@ def _tile(choose, gates, slot):
 
 
 def _store(choose, _gates, slot):
-    pointer = choose(["state + c * sc + t * st", "x + c * xc + t * xt"])
-    return [f"tl.store({pointer}, (t + c + {slot}).to(tl.float32), mask=(c < dim) & (t < 2))"]
+    pointer = choose(["state + c * sc + (t - {}) * st", "x + c * xc + (t - {}) * xt"])
+    skip = choose(["0", "0", "1", "T"])
+    mask = f"(c < dim) & (t >= {skip}) & (t < 2 + {skip})"
+    return [f"tl.store({pointer.format(skip)}, (t + c + {slot}).to(tl.float32), mask={mask})"]

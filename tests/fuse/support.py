@@ -13,7 +13,7 @@ from benchmarks.corpus import fetch
 from tileport.cli import main
 
 DATA = Path(__file__).parent / "data"
-OWN_KERNELS = ("channels_first", "summed", "by_column", "gated")
+OWN_KERNELS = ("channels_first", "summed", "by_column", "gated", "whole_line")
 SGLANG_KERNEL = "_causal_conv1d_update_kernel"
 
 

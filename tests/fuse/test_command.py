@@ -69,6 +69,8 @@ def written(folder, **parts):
             "TP523",
             "before a store",
         ),
+        ({"after": "tl.atomic_add(y + t - K, old, mask=t >= K)"}, "TP525", "not a plain store"),
+        ({"after": "tl.store(y + t, tl.load(y + t - 1, mask=t > 0, other=1.0))"}, "TP525", "other than zero"),
         ({"before": "while tl.load(y, volatile=True) == 0:\n    pass"}, "TP524", "may wait"),
         ({"before": "if n > 0:\n    if n > 4:\n        return\n    tl.store(y, 1.0)"}, "TP524", "nested return"),
         ({"before": "if n > 0:\n    return\nelse:\n    z = n\ntl.store(y, z)"}, "TP524", "only in the arm"),

@@ -2,18 +2,15 @@
 
 import dataclasses
 
-from tileport.algebra.poly import Poly
-from tileport.analysis.atoms import Lane
-from tileport.analysis.signs import Prover
-from tileport.analysis.trace import Evaluated, Trace
+from tileport.analysis.trace import Access, Evaluated, Trace
 from tileport.analysis.values import Num, leaves
 from tileport.legality.concatenation.buffers import Buffer, own_buffer
-from tileport.legality.concatenation.conditions import slack
-from tileport.legality.concatenation.operands import Operand, Operands
+from tileport.legality.concatenation.lower_bounds import lower_bound
+from tileport.legality.concatenation.operands import Operands
 from tileport.legality.concatenation.placement import Aliases, Placement
 from tileport.legality.concatenation.seams import Join, find_joins, prove
 from tileport.legality.concatenation.sharing import shared_buffer
-from tileport.legality.concatenation.strips import Layout, Window, mover_of, read_strip
+from tileport.legality.concatenation.strips import Layout, Window, read_strip, unproved
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import ascend
 from tileport.source.files import Location
@@ -26,7 +23,8 @@ def plan_buffers(trace: Trace, aliases: Aliases = ()) -> list[Buffer]:
         raise _nothing_to_fuse(trace)
     placement = Placement(trace, aliases)
     windows = [_proved(trace, join) for join in joins]
-    loads = _loads_still_used(trace, windows)
+    operands, used = Operands(trace), _loads_still_used(trace, windows)
+    loads = [one for load in used if load.point.frame is trace.kernel and (one := operands.of_load(load)) is not None]
     buffers: list[Buffer] = []
     while windows:
         shared = (shared_buffer(lead, [w for w in windows if w is not lead], loads, placement) for lead in windows)
@@ -35,26 +33,12 @@ def plan_buffers(trace: Trace, aliases: Aliases = ()) -> list[Buffer]:
         done = {part.window.site.node for part in buffers[-1].slices}
         windows = [window for window in windows if window.site.node not in done]
         loads = [operand for operand in loads if operand.load.node not in done]
-    joined = {piece.strip.operand.base for buffer in buffers for piece in buffer.pieces}
-    for operand in loads:
-        if operand.base in joined and (window := _shifted(operand)) is not None:
-            buffers.append(_alone(window, placement))
-    return buffers
+        used = [load for load in used if load.node not in done]
+    return buffers + [_alone(_shifted(operands, load), placement) for load in used if lower_bound(load)]
 
 
 def location_of(site: Evaluated) -> Location:
     return site.point.frame.locate(site.node)
-
-
-def lower_bounded_lane(operand: Operand) -> tuple[Lane, Poly] | None:
-    """A lane that the mask bounds from below, and the slack of that bound, unless every lane plainly meets it."""
-    for margin in filter(None, map(slack, operand.conditions)):
-        lane = mover_of(margin)
-        if isinstance(lane, Lane) and margin.terms[(lane,)] == 1:
-            prover = Prover(operand.load.guards, operand.load.point)
-            if not prover.nonnegative(margin - lane.poly) or prover.assumed:
-                return lane, margin
-    return None
 
 
 def _proved(trace: Trace, join: Join) -> Window:
@@ -72,7 +56,7 @@ def _in_kernel(trace: Trace, site: Evaluated) -> Evaluated:
     call = next((r for r in trace.results if r.value is site.value and r.point.frame is trace.kernel), None)
     acts = [*(access.point for access in trace.accesses if access.writes), *(e.point for _, e in trace.effects)]
     if call is None or any(frame.call is call.node for point in acts for frame in point.frame.callers()):
-        reason = "the join is in a helper that does more than return it"
+        reason = "it stands in a helper that does more than return it"
         raise Refusal(ascend.NO_PLACE_TO_ASSEMBLE, reason)
     return call
 
@@ -91,8 +75,8 @@ def _saves_loads(buffer: Buffer | None) -> bool:
     return len(buffer.slices) > 1 or buffer.slices[0].window.site.point.loops() != buffer.point.loops()
 
 
-def _loads_still_used(trace: Trace, windows: list[Window]) -> list[Operand]:
-    """The kernel's own loads that matter to something besides the joins."""
+def _loads_still_used(trace: Trace, windows: list[Window]) -> list[Access]:
+    """The loads that matter to something besides the joins."""
     replaced = {window.site.value for window in windows}
     arguments = (value for access in trace.accesses for name, value in access.arguments.items() if name != "other")
     pending = [*trace.observed, *(leaf for value in arguments for leaf in leaves(value))]
@@ -101,29 +85,34 @@ def _loads_still_used(trace: Trace, windows: list[Window]) -> list[Operand]:
         if (number := pending.pop()) not in used and number not in replaced:
             used.add(number)
             pending += number.inputs
-    operands = Operands(trace)
-    loads = (access for access in trace.accesses if not access.writes and access.point.frame is trace.kernel)
-    return [operand for load in loads if load.result in used and (operand := operands.of_load(load)) is not None]
+    return [access for access in trace.accesses if not access.writes and access.result in used]
 
 
-def _shifted(operand: Operand) -> Window | None:
+def _shifted(operands: Operands, load: Access) -> Window:
     """A load with a negative offset and no partner is a concatenation of zeros and one strip."""
-    load, bound = operand.load, lower_bounded_lane(operand)
-    if bound is None or load.result is None:
-        return None
+    bound, operand = lower_bound(load), operands.of_load(load)
+    assert bound is not None and load.result is not None
     lane, position = bound
     try:
+        if operand is None:
+            raise unproved("a branch chooses its pointer or its mask")
         layout = Layout.of(load.result.shape, lane.axis)
-        strip = read_strip(operand, layout, position)
+        site = _in_kernel(operands.trace, Evaluated(load.node, load.point, load.result))
+        first = position - lane.poly
+        return Window(site, layout, first, None, read_strip(operand, layout, position))
     except Refusal as refusal:
-        raise Refusal(refusal.rule, f"its negative offset would remain: {refusal.message}", load.location) from None
-    return Window(Evaluated(load.node, load.point, load.result), layout, position - lane.poly, None, strip)
+        raise remaining_offset(load, refusal.message) from None
+
+
+def remaining_offset(access: Access, why: str) -> Refusal:
+    return Refusal(
+        ascend.OFFSET_REMAINS, f"this {access.operation} would keep its negative offset: {why}", access.location
+    )
 
 
 def _nothing_to_fuse(trace: Trace) -> Refusal:
-    operands = Operands(trace)
     for load in trace.accesses:
-        if not load.writes and (operand := operands.of_load(load)) and lower_bounded_lane(operand):
+        if not load.writes and lower_bound(load):
             reason = "this load has a lower bound, but its value is not joined directly to that of one other load"
             return Refusal(ascend.NO_CONCATENATION, reason, load.location)
     return Refusal(ascend.NO_CONCATENATION, "no two loads are joined with one ending where the other begins")

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from tileport.algebra.poly import Poly
 from tileport.analysis.atoms import Atom, Defined, Kind, Lane, Op, alternatives, atoms, is_defined, is_op
-from tileport.analysis.masks import read_mask
 from tileport.analysis.roots import find_base
-from tileport.analysis.tiles import prover_for, variants
 from tileport.analysis.trace import Access, Trace
-from tileport.analysis.values import Num, leaves
+from tileport.analysis.values import leaves
+from tileport.legality.concatenation.lower_bounds import lower_bound
 from tileport.legality.concatenation.seams import find_joins
 from tileport.report.diagnostics import Diagnostic
 from tileport.report.rules import ascend
@@ -22,21 +21,11 @@ def negative_offsets(trace: Trace) -> Iterator[Diagnostic]:
     partners: dict[Access, Access] = {}
     for join in find_joins(trace):
         partners |= {join.first.load: join.second.load, join.second.load: join.first.load}
-    for access in filter(_has_lower_bound, trace.accesses):
+    for access in filter(lower_bound, trace.accesses):
         message = f"this {access.operation} starts below its first element, and relies on its mask to skip that part"
         if access in partners:
             message = f"it is joined to the load on line {partners[access].node.lineno} by a negative offset and a mask"
         yield Diagnostic(ascend.NEGATIVE_OFFSET, access.location, message)
-
-
-def _has_lower_bound(access: Access) -> bool:
-    for variant in variants(access):
-        if isinstance(variant.mask, Num) and isinstance(variant.pointer, Num):
-            for bound in read_mask(variant.mask.poly).bounds:
-                moves_address = bound.lane.axis in set().union(*(atom.axes for atom in atoms(variant.pointer.poly)))
-                if not bound.is_upper and moves_address and not prover_for(variant).nonnegative(bound.limit):
-                    return True
-    return False
 
 
 def scalar_accesses(trace: Trace) -> Iterator[Diagnostic]:

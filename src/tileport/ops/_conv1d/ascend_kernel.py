@@ -104,6 +104,7 @@ def _convolve(joined, taps, offset, BLOCK: tl.constexpr, TOKENS: tl.constexpr, W
     return tl.reshape(total.to(joined.dtype), (TOKENS * BLOCK,))
 
 
+# tileport: repeats=serial (the default; REPEATS chooses)
 @triton.jit(do_not_specialize=["batch", "dim", "state_rows", "groups"])
 def update_in_ub(
     x, state, weight, bias, positions, indices, out, counts,

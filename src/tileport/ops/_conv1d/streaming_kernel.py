@@ -43,6 +43,7 @@ def _activate(total, SILU: tl.constexpr):
     return total
 
 
+# tileport: repeats=serial (the default; REPEATS chooses)
 @triton.jit(do_not_specialize=["batch", "tokens", "length", "state_rows"])
 def update_by_streaming(
     x, state, weight, bias, positions, indices, out, counts,

@@ -136,3 +136,11 @@ NO_TILE_LOOP = Rule(
     "while tl.load(flag_ptr, volatile=True) == 0:\n    pass",
     "Call tl.program_id in the kernel itself, return only from plain `if` statements, and launch through Triton.",
 )
+OFFSET_REMAINS = Rule(
+    "TP525",
+    "a negative offset would remain",
+    "unsupported",
+    "triton-ascend 3.2.0 drops a mask that has a lower bound. fuse writes no kernel that still depends on one.",
+    "tl.atomic_add(y_ptr + t - 3, value, mask=t >= 3)",
+    "Make it a plain load or store of columns by channels in the kernel's own body, with other=0.",
+)

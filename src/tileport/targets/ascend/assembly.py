@@ -78,20 +78,10 @@ class _Writer:
 
     def _insertion(self, speller: ColumnSpeller, piece: Piece) -> Code:
         strip, operand = piece.strip, piece.strip.operand
-        first = strip.column + piece.first if strip.stride else ZERO
-        pointers = speller.address(strip.origin - strip.column * strip.stride, operand.base, operand.is_wide)
-        if first:
-            start = speller.poly(self._short(first))
-            step = call(f"{self.tl}.cast", start, f"{self.tl}.int64") if operand.is_wide else start
-            pointers = infix(
-                pointers, "+", step if strip.stride == ONE else infix(step, "*", speller.poly(strip.stride))
-            )
-        if self.buffer.block == ONE:
-            pointers = infix(pointers, "+", call(f"{self.tl}.arange", 0, 1))
         arguments: list[object] = [
             self.name,
-            speller.number(self._short(piece.at)),
-            pointers,
+            speller.index(self._short(piece.at)),
+            speller.first_column(strip, piece.first, self.buffer.block, self._short),
             speller.stride(strip),
             speller.channel_mask(piece.mask, self.buffer.block),
             speller.size(self._short(piece.count)),
@@ -131,7 +121,7 @@ class _Writer:
         if part.gates:
             kept = self._elements(speller, self.buffer.pieces[0].count)
             source = call(self.use("_gated"), source, kept, speller.all_of(part.gates))
-        start, block = speller.number(self._short(part.start)), speller.size(layout.block)
+        start, block = speller.index(self._short(part.start)), speller.size(layout.block)
         if layout.time is None:
             targets = getattr(part.window.site.point.statement, "targets", [])
             is_carried = any(getattr(target, "id", "") in self.carried for target in targets)

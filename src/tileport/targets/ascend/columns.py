@@ -1,9 +1,9 @@
 """Spelling the parts of a strip as the arguments of the support functions."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from tileport.algebra.poly import Poly
+from tileport.algebra.poly import ONE, Poly
 from tileport.analysis.atoms import Atom, Guard, Lane, axes, is_const
 from tileport.analysis.values import Num
 from tileport.legality.concatenation.operands import ElementType
@@ -31,7 +31,7 @@ class ColumnSpeller(Speller):
         is_index = any(isinstance(term.symbol, Lane) for term in value.poly.summands())
         return super()._suits(value) or (is_index and len(value.poly.terms) == 2 and not self._needs_const)
 
-    def number(self, poly: Poly) -> Code:
+    def index(self, poly: Poly) -> Code:
         """Known at compile time if it can be."""
         return self.size(poly) if is_const(poly) else self.coordinate(poly)
 
@@ -46,6 +46,18 @@ class ColumnSpeller(Speller):
             return self.all_of(conditions)
         every = infix(call(f"{self.tl}.arange", 0, self.size(block)), "<", self.size(block))
         return infix(every, "&", self.all_of(conditions)) if conditions else every
+
+    def first_column(
+        self, strip: Strip, position: Poly, block: Poly, shorten: Callable[[Poly], Poly] = Poly.of
+    ) -> Code:
+        """The pointers of one column. Its place in the row is kept apart, so that the user's names spell the rest."""
+        operand = strip.operand
+        pointers = self.address(strip.origin - strip.column * strip.stride, operand.base, operand.is_wide)
+        if strip.stride and (column := strip.column + position):
+            step = self.poly(shorten(column))
+            step = call(f"{self.tl}.cast", step, f"{self.tl}.int64") if operand.is_wide else step
+            pointers = infix(pointers, "+", step if strip.stride == ONE else infix(step, "*", self.poly(strip.stride)))
+        return infix(pointers, "+", call(f"{self.tl}.arange", 0, 1)) if block == ONE else pointers
 
     def stride(self, strip: Strip) -> Code:
         """As the launch gave it if possible, since a cast would hide a stride of 1 from the helpers."""

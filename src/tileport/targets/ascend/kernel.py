@@ -17,7 +17,7 @@ from tileport.source.modules import TL, Function
 from tileport.targets.ascend.assembly import write_buffer
 from tileport.targets.ascend.dialect import put_constants_last, unchain_conditions
 from tileport.targets.ascend.policy import stated_policy
-from tileport.targets.ascend.stores import rewrite_strided_stores
+from tileport.targets.ascend.stores import rewrite_stores
 from tileport.targets.ascend.tile_loop import loop_over_tiles
 from tileport.targets.dead_code import remove_dead_code
 from tileport.targets.workspace import Vocabulary, Workspace
@@ -52,7 +52,7 @@ def fuse_kernel(trace: Trace, vocabulary: Vocabulary) -> FusedKernel:
     put_constants_last(trace, editor)
     for buffer in buffers:
         write_buffer(workspace, buffer)
-    rewrite_strided_stores(workspace, {buffer.block for buffer in buffers})
+    rewrite_stores(workspace, {buffer.block for buffer in buffers})
     launcher = vocabulary.use("_OnVectorCores")
     if not _are_all_launches(kernel, launches):
         # Under an autotuner the grid depends on the configuration, so it is only known below that.
