@@ -17,6 +17,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from benchmarks.census import OPTIONS, Census, Entry, features_of, take_census
 from benchmarks.corpus import LIBRARIES, fetch
@@ -84,7 +85,7 @@ def prepare(package: str, entry: Entry, work: Path, project: Project) -> Trial:
     return trial
 
 
-def verify(trials: list[Trial], work: Path, *options: str) -> Iterator[tuple[Trial, dict]]:
+def verify(trials: list[Trial], work: Path, *options: str) -> Iterator[tuple[Trial, dict[str, Any]]]:
     folders = [f"ports/{trial.folder}" for trial in trials]
     command = [sys.executable, "-m", "tileport", "verify", *folders, "--device", "cpu", "--json", *options]
     done = subprocess.run(command, cwd=work, stdout=subprocess.PIPE, text=True, check=False)
@@ -126,27 +127,35 @@ def copy_launches(trials: Iterable[Trial], work: Path, target: Recording, each: 
                 shutil.copyfile(recording.storage(storage["sha256"]), target.storage(storage["sha256"]))
 
 
+def coverage(trials: Iterable[Trial]) -> Counter[str]:
+    return Counter(feature for trial in trials for feature in trial.features)
+
+
+def spread(trials: list[Trial], count: int) -> list[Trial]:
+    """Each choice has the feature that those before it cover least."""
+    chosen: list[Trial] = []
+    for _ in range(min(count, len(trials))):
+        covered = coverage(chosen)
+        rest = (trial for trial in trials if trial not in chosen)
+        chosen.append(min(rest, key=lambda trial: min(map(covered.__getitem__, trial.features), default=count)))
+    return chosen
+
+
 def write_bundle(trials: list[Trial], work: Path, bundle: Path) -> None:
-    """Ports and launches for a GPU, chosen so that each feature is covered as evenly as can be."""
+    """Ports for a GPU, with a recording of one launch of each."""
 
     def size(trial: Trial) -> int:
         recording, name = next(launches_of(trial, work))
         return sum(storage["size"] for storage in recording.launch(name).storages)
 
     candidates = [t for t in trials if t.result == "equal" and t.is_compiled and size(t) <= BUNDLED_BYTES]
-    chosen: list[Trial] = []
-    covered: Counter[str] = Counter()
-    while candidates and len(chosen) < BUNDLED_PORTS:
-        best = max(candidates, key=lambda trial: max(1 / (1 + covered[feature]) for feature in trial.features))
-        candidates.remove(best)
-        chosen.append(best)
-        covered.update(best.features)
+    chosen = spread(candidates, BUNDLED_PORTS)
     copy_launches(chosen, work, Recording(bundle / "recording"), 1)
     for trial in chosen:
         (folder := bundle / "ports" / trial.folder).mkdir(parents=True)
         for name in ("original.py", PORT_FILE):
             shutil.copyfile(work / "ports" / trial.folder / name, folder / name)
-    print(f"\n{len(chosen)} ports are bundled, with {listed(covered)}. On a GPU:")
+    print(f"\n{len(chosen)} ports are bundled, with {listed(coverage(chosen))}. On a GPU:")
     print(f"  python -m tileport verify {bundle}/ports/* --replay {bundle}/recording --device cuda")
 
 
@@ -166,7 +175,7 @@ def run_library(package: str, census: Census, work: Path, arguments: argparse.Na
 
     for batch in in_batches([trial for trial in trials if not trial.result]):
         execute(batch, work, arguments)
-    equal = [trial for trial in trials if trial.result == "equal"][: arguments.compile]
+    equal = spread([trial for trial in trials if trial.result == "equal"], arguments.compile)
     for batch in in_batches([trial for trial in equal if not trial.is_compiled and not trial.reason]):
         compile_ports(batch, work, arguments.jobs)
     return trials
@@ -195,15 +204,15 @@ def print_report(title: str, census: Census, trials: list[Trial]) -> None:
     tried = [trial for trial in executed if trial.is_compiled or (trial.result == "equal" and trial.reason)]
     print(f"    compiled for sm_90: {sum(t.is_compiled for t in tried)}; the original does not compile: ", end="")
     print(sum(not trial.is_compiled for trial in tried))
-    print(f"    covered: {listed(Counter(feature for trial in executed for feature in trial.features))}")
+    print(f"    covered: {listed(coverage(executed))}")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("packages", nargs="*", metavar="PACKAGE", help=", ".join(LIBRARIES))
-    parser.add_argument("--sample", type=int, default=120, help="ports to execute from each library (120)")
-    parser.add_argument("--compile", type=int, default=30, help="how many of them to compile too (30)")
-    parser.add_argument("--launches", type=int, default=4, help="for each port (4)")
+    parser.add_argument("--sample", type=int, default=90, help="ports to execute from each library (90)")
+    parser.add_argument("--compile", type=int, default=22, help="how many of them to compile too (22)")
+    parser.add_argument("--launches", type=int, default=2, help="for each port (2)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--work", type=Path, help="keep the ports and results here, and reuse any that are there")
