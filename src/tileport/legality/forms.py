@@ -3,7 +3,19 @@
 from collections.abc import Callable
 
 from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import Lane, Op, Param, Width, atoms, axes, is_const, is_op, known_on_host, on_host
+from tileport.analysis.atoms import (
+    Lane,
+    Op,
+    Param,
+    Width,
+    atoms,
+    axes,
+    is_const,
+    is_op,
+    known_on_host,
+    on_host,
+    only_on_device,
+)
 from tileport.analysis.integers import depends_on_memory, integer_sources
 from tileport.analysis.operators import apply
 from tileport.analysis.tiles import Tile, prover_for
@@ -24,7 +36,8 @@ _SHORT_BLOCK = 4  # a literal block this short misses 16 bytes for common types,
 _Attempt = Callable[[Tile, Obligations], AccessPlan | None]
 
 
-def choose_form(trace: Trace, tile: Tile, options: Options) -> AccessPlan:
+def choose_form(trace: Trace, tile: Tile, options: Options, free: frozenset[Poly] = frozenset()) -> AccessPlan:
+    """The form requires neither a value nor an alignment of the strides in `free`."""
     check_separable(tile.indexed)
     flat = flattened(tile)
     awkward = any(map(is_flat_bound, tile.mask.residual)) or _is_short(tile.shape[-1] if tile.shape else ZERO)
@@ -39,6 +52,8 @@ def choose_form(trace: Trace, tile: Tile, options: Options) -> AccessPlan:
             if refusal.rule.kind == "wall":
                 raise
             first_refusal = first_refusal or refusal
+            continue
+        if any(r.value in free and r.need in (Need.EQUALS, Need.ALIGNED) for r in obligations.requirements):
             continue
         if plan is not None:
             _require_types_and_ranges(plan, obligations)
@@ -69,6 +84,8 @@ def _tile(tile: Tile, obligations: Obligations) -> AccessPlan | None:
 def _window(tile: Tile, obligations: Obligations) -> AccessPlan | None:
     tile, inner = find_contiguous(tile, obligations)
     plan = None if tile.indexed or inner is None or tile.pads_with_nan else _box(tile, Form.WINDOW, inner, obligations)
+    if plan is not None:
+        _skip_loads_outside(plan, obligations)
     return plan if plan is not None and _keep_stores_in_range(plan, plan.dimensions[:-1], obligations) else None
 
 
@@ -143,14 +160,15 @@ def _align_last_axis(plan: AccessPlan, obligations: Obligations) -> bool:
 
 
 def _skip_loads_outside(plan: AccessPlan, obligations: Obligations) -> None:
-    """A load wholly out of range reads at the base. A lower bound may have put that before the tensor."""
+    """A load wholly out of range reads at the base. A shift may have put that before the tensor."""
     offset, tile = plan.base - plan.tile.base.poly, plan.tile
-    is_shifted = any(not bound.is_upper for bound in tile.mask.bounds) and not isinstance(
-        tile.variant.pointer, BlockPtr
+    # Arguments are taken for sizes, but beside a lower bound one that is added on its own may be a negative shift.
+    is_shifted = any(not bound.is_upper for bound in tile.mask.bounds) and any(
+        on_host(term) and not is_const(term) for term in offset.summands()
     )
-    if plan.access.writes or not is_shifted or prover_for(tile.variant).nonnegative(offset, loaded_atoms(offset)):
+    if plan.access.writes or (not is_shifted and prover_for(tile.variant).nonnegative(offset, loaded_atoms(offset))):
         return
-    for dimension in plan.dimensions:
+    for dimension in plan.dimensions[:-1] if plan.form is Form.WINDOW else plan.dimensions:
         if dimension.clips and dimension.extent is not None:
             plan.gates.append(apply("<", dimension.origin, dimension.extent))
         if dimension.axis is not None and tile.mask.limits(dimension.axis, upper=False):
@@ -199,6 +217,11 @@ def _rows(tile: Tile, obligations: Obligations) -> AccessPlan | None:
         sides = (bound.lane.poly, bound.limit) if bound.is_upper else (-bound.limit - 1, bound.lane.poly)
         plan.live_rows.append(bound.condition or apply("<", *sides))
     lay_out(plan, [inner], offset, obligations)
+    # A dead row is read out of range, which reads at the base. A shift may have put that before the tensor.
+    shift = plan.base - tile.base.poly
+    has_dead_rows = bool(plan.live_rows) and not tile.access.writes
+    if has_dead_rows and not prover_for(tile.variant).nonnegative(shift, loaded_atoms(shift)):
+        return None
     # A negative row is clipped. It was out of bounds in the original only if nothing else made up for it.
     is_whole_index = plan.base == tile.base.poly and isinstance(tile.base, Param) and on_host(stride)
     if may_be_negative and not (is_whole_index and stride.constant is None):
@@ -271,6 +294,8 @@ def _require_int32(plan: AccessPlan, dimension: Dimension, obligations: Obligati
         if extent.constant is None and not is_const(extent):
             obligations.require(Need.INT32, extent)
         return
+    if extent is not None and not is_const(passed_in := extent - extent.having(only_on_device)):
+        obligations.require(Need.INT32, passed_in)
     is_wide = any(atom.width is not Width.NARROW for atom in atoms(index + (extent or ZERO) * 2))
     fits = index.constant is not None or is_op(index.symbol, "program_id")
     if is_wide or (plan.tile.width is not Width.NARROW and not fits) or (dimension.axis is None and index.degree > 1):

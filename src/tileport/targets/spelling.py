@@ -19,8 +19,8 @@ from tileport.analysis.atoms import (
     Width,
     atoms,
     axes,
-    born,
     is_const,
+    is_op,
     move_axes,
 )
 from tileport.analysis.integers import is_condition
@@ -94,7 +94,7 @@ class Speller(Printer):
         finally:
             self._needs_wide = before
 
-    def address(self, poly: Poly, base: Atom, wide: bool) -> Code:
+    def address(self, poly: Poly, base: Atom, wide: bool, may_be_wide: bool = False) -> Code:
         """Terms are added to the pointer one by one, so that no sum of them can overflow."""
         starts = [
             (value, name) for value, name in self._named() if value.terms.get((base,)) == 1 and poly.contains(value)
@@ -107,7 +107,8 @@ class Speller(Printer):
         rest = poly - start
         # A sum that was multiplied out may have larger terms than the original ever computed.
         has_cancelling = any(is_negative(term) and term.degree > 1 for term in rest.summands())
-        before, self._needs_wide = self._needs_wide, wide or has_cancelling or (born(rest) > 0 and self._moves(rest))
+        wide = wide or (may_be_wide and self._has_new_product(rest))
+        before, self._needs_wide = self._needs_wide, wide or has_cancelling or self._moves(rest)
         try:
             return add_up([(ONE, pointer), *self._pieces(rest)])
         finally:
@@ -189,7 +190,20 @@ class Speller(Printer):
 
     def _moves(self, offset: Poly) -> bool:
         """Whether it counts loop passes. The original added such an offset to its pointer step by step."""
-        return any(loop.iteration in atoms(offset) for loop in self.point.loops())
+        counters = [loop.iteration for loop in self.point.loops()]
+        return any(
+            atom in counters
+            or (isinstance(atom, Defined) and bool(atom.definition.label))
+            or (is_op(atom, "max") and not atom.operands[1])  # the passes of a loop that has ended
+            for atom in atoms(offset)
+        )
+
+    def _has_new_product(self, offset: Poly) -> bool:
+        """Multiplying out `(loaded + i) * stride` leaves `i * stride` in 32 bits, where the original may have 64."""
+        written = self.workspace.expressions.get(self.point.frame, {})
+        narrow = (term for term in offset.summands() if all(atom.width is Width.NARROW for atom in atoms(term)))
+        is_new = any(term.degree > 1 and not is_const(term) and term not in written for term in narrow)
+        return is_new and self._known(offset, record=False) is None
 
     def _pieces(self, poly: Poly) -> Iterator[tuple[Poly, Code]]:
         """Sign and magnitude of each summand, with the user's larger sums and products taken whole."""

@@ -159,3 +159,18 @@ def one_value_in_two_widths(y_ptr, B: tl.constexpr):
 @launches(())
 def _():
     one_value_in_two_widths[(3,)](values(16), B=16)
+
+
+@triton.jit
+def base_before_the_tensor(x_ptr, y_ptr, n, ld, B: tl.constexpr):
+    """The rows are all masked off, and a load that is wholly out of range reads at the descriptor's base."""
+    at = tl.arange(0, B)
+    rows = (tl.program_id(0) + 1) * B + at[:, None]
+    tile = x_ptr + (rows - 4) * ld + at[None, :]
+    total = tl.load(tile, mask=rows < n, other=0.0) + tl.load(tile + 1, mask=rows < n, other=0.0)
+    tl.store(y_ptr + (tl.program_id(0) * B + at[:, None]) * ld + at[None, :], total)
+
+
+@launches((5,), (11,))
+def _(n):
+    base_before_the_tensor[(2,)](values(8, 16), values(16, 16), n, 16, B=8)

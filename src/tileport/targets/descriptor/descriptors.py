@@ -9,7 +9,7 @@ from tileport.algebra.poly import ZERO, Poly
 from tileport.analysis.atoms import COMPARISONS, Guards, Width, born, is_const, is_op, on_host
 from tileport.analysis.roots import origins
 from tileport.analysis.trace import Block, Point
-from tileport.analysis.values import Num, implied, shape_of
+from tileport.analysis.values import BlockPtr, Num, implied, shape_of
 from tileport.legality.coordinates import loaded_atoms
 from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan, Tail
 from tileport.legality.planning import exit_position, may_be_pipelined
@@ -31,7 +31,10 @@ class _Made:
 
 
 def base_of(speller: Speller, plan: AccessPlan) -> Code:
-    base = speller.address(plan.base, plan.tile.base, plan.tile.width is Width.WIDE)
+    pointer, width = plan.tile.variant.pointer, plan.tile.width
+    # A block pointer multiplies its offsets by its strides in 64 bits.
+    has_offsets = isinstance(pointer, BlockPtr) and (plan.base - pointer.base.poly).degree > 0
+    base = speller.address(plan.base, plan.tile.base, has_offsets or width is Width.WIDE, width is Width.UNKNOWN)
     is_plain = plan.form in (Form.TILE, Form.ROWS, Form.COLUMN)  # the other forms see to it themselves
     return call(speller.workspace.vocabulary.use("_as_bytes"), base) if plan.may_be_bool and is_plain else base
 
