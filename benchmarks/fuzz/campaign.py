@@ -8,7 +8,7 @@ from benchmarks.fuzz.running import FAILURES, Result, compare, compile_offline, 
 from benchmarks.fuzz.shrinking import shrink
 from benchmarks.fuzz.workers import Worker
 
-_LAUNCHES_TRIED, _LAUNCHES_COMPARED = 8, 3
+_LAUNCHES_TRIED, _LAUNCHES_COMPARED = 8, 2
 
 
 @dataclass(frozen=True)

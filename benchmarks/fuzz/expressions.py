@@ -43,7 +43,7 @@ def spread(vector: str, axis: str, layout: str) -> str:
 class Expressions:
     def __init__(self, rng: random.Random) -> None:
         self.rng = rng
-        self.oddness = rng.choice([0.1, 0.25, 0.5])  # tidy kernels reach the plain forms, and odd ones the rest
+        self.oddness = rng.choice([0.08, 0.15, 0.25, 0.4])  # tidy kernels reach the plain forms, and odd ones the rest
 
     def pick(self, *choices: str) -> str:
         return self.rng.choice(choices)
@@ -63,7 +63,7 @@ class Expressions:
             *(f"({a} + {b})", f"({a} + {b})", f"({a} - {b})", f"({a} - 1)", f"(K - 1 - {a})", f"({a} * 2)"),
             *(f"({a} // 2)", f"({a} % 3)", f"({a} & 3)", f"({a} >> 1)", f"tl.cdiv({a}, 2)", f"(-{a} + 4)"),
             *(f"tl.minimum({a}, {b})", f"tl.maximum({a}, {b})", f"min({a}, 3)", f"({a} if FLAG else {b})"),
-            f"tl.where({self.condition(scope, 0)}, {a}, {b})",
+            *(f"tl.where({self.condition(scope, 0)}, {a}, {b})", f"({a} + {self.condition(scope, 0)})"),
             f"tl.load(ids_ptr + {self.pick('pid_m', 'pid_n + 1', *scope.counters)}).to(tl.int32)",
         )
 
@@ -96,12 +96,12 @@ class Expressions:
             *(f"({plain} % ({size} + 1))", f"({plain} // 2)", f"({size} - 1 - {plain})", f"({plain} + 1)"),
             *(f"tl.minimum({plain}, {size})", f"tl.where({plain} < {size}, {plain}, 0)", f"tl.maximum({plain}, 0)"),
             f"tl.load(ids_ptr + {plain}, mask={plain} >= 0, other=0).to(tl.int32)",
-            f"tl.load(slots_ptr + tl.arange(0, {BLOCK[axis]})).to(tl.int32)",
         )
 
     def bounds(self, scope: Scope, vector: str, axis: str) -> list[str]:
         size, scalar = SIZE[axis], self.scalar(scope, 1)
-        found = [f"({vector} < {size})"] * self.chance(0.7) + [f"({vector} >= 0)"] * self.chance(0.35)
+        has_floor = "slots_ptr" in vector or self.chance(0.35)  # ports assume that a negative slot is masked off
+        found = [f"({vector} < {size})"] * self.chance(0.7) + [f"({vector} >= 0)"] * has_floor
         if self.odd():
             other = self.vector(scope, axis)
             found.append(
@@ -142,13 +142,16 @@ class Expressions:
     def source(self, scope: Scope) -> Place:
         """Somewhere to load from."""
         layout = self.pick("mn", "mn", "mn", "nm", "n", "n", "m", "", "2mn")
+        base = self.base(scope) + " + pid_n" * (layout == "m")  # or the row stride would be required to be 1
         if layout in ("mn", "nm", "n", "m") and self.chance(0.2):
-            return self.block_pointer(scope, self.base(scope), layout, [self.origin(scope, axis) for axis in layout])
+            return self.block_pointer(scope, base, layout, [self.origin(scope, axis) for axis in layout])
         vectors = {axis: "tl.arange(0, 2)" if axis == "2" else self.vector(scope, axis) for axis in layout}
+        if "m" in layout and self.chance(self.oddness / 2):
+            vectors["m"] = "tl.load(slots_ptr + tl.arange(0, BM))"
         strides = {"2": "stride_p", "m": "stride_r", "n": self.pick("1", "1", "stride_c")}
         if self.chance(self.oddness / 2):
             strides["m"] = self.pick("0", "1", "BN", "N", "16", "stride_p", "(stride_r * 2)", "(stride_r + 1)")
-        return self.tile(scope, self.base(scope), layout, vectors, strides)
+        return self.tile(scope, base, layout, vectors, strides)
 
     def block_pointer(self, scope: Scope, base: str, layout: str, origins: list[str]) -> Place:
         def listed(items: list[str]) -> str:

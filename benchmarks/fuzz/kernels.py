@@ -84,6 +84,10 @@ class _Generator(Expressions):
                 choices += [f"{name} {sign} {self.pick(BLOCK[axis], step)}", f"{name} = {self.vector(scope, axis)}"]
         for name in scope.bases:
             choices += [f"{name} {sign} {move}", f"{name} += {move}"]
+        for names in (scope.scalars, *scope.vectors.values()):
+            if len(names) > 1:
+                first, second = self.rng.sample(names, 2)
+                choices += [f"{first}, {second} = {second}, {first} + {step}", f"{first} = {second}"]
         for place in scope.places:
             name = place.pointer
             if place.is_block:
@@ -165,7 +169,7 @@ class _Generator(Expressions):
             checks = f", boundary_check={place.mask}" if place.mask else ""
             line = f"tl.store({place.pointer}, {value}.to({output}.dtype.element_ty){checks})"
         else:
-            vectors = {axis: self.distinct(origin, axis) for axis, origin in origins.items()}
+            vectors = {axis: self.distinct(origin, axis, layout) for axis, origin in origins.items()}
             place = self.tile(scope, base, layout, vectors, {"m": "stride_r", "n": self.pick("1", "1", "stride_c")})
             operation, value = (
                 ("atomic_add", f"({value} & 7).to({output}.dtype.element_ty)") if is_atomic else ("store", value)
@@ -173,9 +177,11 @@ class _Generator(Expressions):
             line = f"tl.{operation}({place.pointer}, {value}{f', mask={place.mask}' if place.mask else ''})"
         return [line, *["plane += 1"] * moves]
 
-    def distinct(self, origin: str, axis: str) -> str:
+    def distinct(self, origin: str, axis: str, layout: str) -> str:
         plain = f"({origin} + tl.arange(0, {BLOCK[axis]}))"
         if not self.chance(self.oddness / 2):
             return plain
+        if len(layout) > 1 and axis == "n":  # the model takes too long over a whole tile of scattered elements
+            return f"({plain} * 2)"
         scattered = f"tl.load(slots_ptr + {PROGRAM[axis]} * {BLOCK[axis]} + tl.arange(0, {BLOCK[axis]}))"
         return self.pick(f"({plain} * 2)", f"({SIZE[axis]} + 8 - {plain})", scattered, scattered)

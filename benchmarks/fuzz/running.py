@@ -60,15 +60,14 @@ def compare(text: str, port: str, launches: Sequence[Inputs], enough: int, devic
     from tileport.runtime.model import HardwareFault
 
     original, ported = _define(text).fuzz_kernel, _define(port)._fuzz_kernel_td
-    result = Result("unsound", port=port)
+    result, rejected = Result("unsound", port=port), 0
     for inputs in launches:
-        expected = _expected(original, inputs, device)
-        if expected is None:
-            continue
         grid, arguments = inputs.make(device)
         try:
             if not _passes_check(ported, arguments):
-                result.verdict = "equal" if result.launches else "rejected"
+                rejected += 1
+                continue
+            if (expected := _expected(original, inputs, device)) is None:
                 continue
             ported[grid](**arguments)
             changed = [name for name in TENSORS if not arguments[name].equal(expected[name])]
@@ -81,7 +80,7 @@ def compare(text: str, port: str, launches: Sequence[Inputs], enough: int, devic
         result.verdict, result.launches = "equal", [*result.launches, inputs]
         if len(result.launches) == enough:
             break
-    return result
+    return Result("rejected") if rejected == len(launches) else result
 
 
 def compile_offline(text: str, port: str, inputs: Inputs) -> Result:
