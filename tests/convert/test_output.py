@@ -4,6 +4,7 @@ import pytest
 
 from tests.convert.support import attempt, convert, kernel_text, port
 from tests.support import CASES, run_python
+from tileport.report.summary import warnings_for
 
 ROW = """
 row = tl.program_id(0)
@@ -54,6 +55,21 @@ def test_assume_aligned_trades_the_tail_for_a_check():
     assert "_store_exact(" in port(text)
     trusting = attempt(text, assume_aligned=True).text
     assert "_store_exact" not in trusting and '_check_aligned("y_ptr", y_ptr, {"N": N})' in trusting
+
+
+@pytest.mark.parametrize(
+    ("passes", "is_gated"), [("tl.cdiv(T, B)", False), ("tl.cdiv(T, B) - 1, -1, -1", False), ("N", True)]
+)
+def test_a_loop_over_a_length_shows_that_it_is_not_empty(passes, is_gated):
+    body = f"""
+    T, total = tl.load(y_ptr), tl.zeros([B, B], tl.float32)
+    for i in range({passes}):
+        x = tl.load(tl.make_block_ptr(x_ptr, (T, B), (B, 1), (i * B, 0), (B, B), (1, 0)), boundary_check=(0,))
+        total += tl.dot(x, x)
+    tl.store(y_ptr + 1, tl.sum(total))
+    """
+    assert ("if T > 0" in port(kernel_text(body))) == is_gated
+    assert any("does not pipeline" in warning for warning in warnings_for(attempt(kernel_text(body)).plan)) == is_gated
 
 
 def test_sm_90_gets_no_gather():

@@ -147,6 +147,9 @@ class Prover:
             elif direction(counter) < 0 and const_step:
                 yield start - counter.poly, [-step]
                 yield counter.poly - stop - 1, [-step]
+                if is_op(blocks := (start + 1).symbol, "cdiv"):
+                    length, block = blocks.operands
+                    yield length - 1 - counter.poly * block, [-step, stop + 1, block]
         for atom in atoms(poly):
             if is_op(atom, "min", "max"):
                 sign = 1 if atom.name == "max" else -1

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from tileport.analysis.atoms import is_const
 from tileport.analysis.roots import origins
 from tileport.legality.architectures import ARCHITECTURES
 from tileport.legality.forms import uses_native_rows
 from tileport.legality.plan import AccessPlan, Form, KernelPlan, Tail
+from tileport.legality.planning import may_be_pipelined
 from tileport.report.notes import one_line
 from tileport.targets.descriptor.launch_check import describe, requirements_of
 from tileport.targets.descriptor.module import port_name
@@ -96,6 +98,11 @@ def warnings_for(plan: KernelPlan) -> list[str]:
     serial = [access for access in plan.accesses if access.form in (Form.ROWS, Form.ELEMENTS) and not is_native(access)]
     if serial:
         found.append(f"Much slower than pointers: it moves one row or element at a time in {_places(plan, serial)}.")
+    in_dot_loops = (a for a in plan.accesses if not a.access.writes and may_be_pipelined(plan.trace, a.access.point))
+    if gated := [a for a in in_dot_loops if a.form is Form.TILE and not all(map(is_const, a.gates))]:
+        found.append(
+            f"May be several times slower: Triton does not pipeline the conditional loads of {_places(plan, gated)}."
+        )
     kernel = plan.trace.kernel.function
     for decorator in kernel.node.decorator_list:
         named = getattr(decorator, "func", decorator)
