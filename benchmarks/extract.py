@@ -105,7 +105,7 @@ class _Renamer(ast.NodeTransformer):
 
     def _spelled(self, meaning: Meaning) -> str | None:
         owner, _, last = meaning.name.rpartition(".")
-        if any(word in owner for word in _LIBDEVICE_WORDS):
+        if owner.endswith(_LIBDEVICE_WORDS):
             return f"libdevice.{last}"
         if not isinstance(meaning, External):
             is_known = isinstance(meaning, Function) or meaning.value is not None

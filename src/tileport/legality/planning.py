@@ -31,25 +31,42 @@ from tileport.legality.walls import check_operation
 from tileport.report.diagnostics import Refusal
 
 
-def plan_kernel(trace: Trace, options: Options) -> KernelPlan:
+def plan_kernel(trace: Trace, options: Options, free: frozenset[Poly] = frozenset()) -> KernelPlan:
     plan = KernelPlan(trace, options)
     for access in trace.accesses:
         try:
-            plan.accesses += plan_access(trace, access, options)
+            plan.accesses += plan_access(trace, access, options, free)
         except Refusal as refusal:
             plan.refusals.append((access, refusal.at(access.location)))
+    if contradicted := _contradicted_strides(plan) - free:
+        return plan_kernel(trace, options, free | contradicted)
     if not plan.refusals:
         complete(plan)
     return plan
 
 
-def plan_access(trace: Trace, access: Access, options: Options) -> list[AccessPlan]:
+def _contradicted_strides(plan: KernelPlan) -> frozenset[Poly]:
+    """Those that one access takes to be 1 and another to be a multiple of 16 bytes. No launch could meet both."""
+    requirements = {requirement for access in plan.accesses for requirement in access.requirements}
+    return frozenset(
+        unit.value
+        for unit in requirements
+        if unit.need is Need.EQUALS and unit.bound == ONE
+        for other in requirements
+        if other.need is Need.ALIGNED and other.value == unit.value
+        if not any(guard.negated() in other.guards for guard in unit.guards)
+    )
+
+
+def plan_access(
+    trace: Trace, access: Access, options: Options, free: frozenset[Poly] = frozenset()
+) -> list[AccessPlan]:
     """One plan for each variant of the access. Raises Refusal."""
     check_operation(trace, access)
     plans = []
     for variant in variants(access):
         prover = prover_for(variant)
-        plan = choose_form(trace, infer_tile(trace, variant, prover), options)
+        plan = choose_form(trace, infer_tile(trace, variant, prover), options, free)
         plan.requirements += _sign_requirements(prover)
         plans.append(plan)
     return plans

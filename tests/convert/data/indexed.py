@@ -134,3 +134,18 @@ def reversed_copy(x_ptr, y_ptr, n, scale, BLOCK: tl.constexpr):
 @launches((16,), (11,))
 def _(n):
     reversed_copy[(1,)](values(n), values(16), n, 0.4, BLOCK=16)
+
+
+@triton.jit
+def padded_image(x_ptr, y_ptr, H, W, pad, stride_h, stride_w, C: tl.constexpr):
+    """Pixels in the padding are masked off, and the first of them lies before the tensor."""
+    pixels, channels = tl.arange(0, 8), tl.arange(0, C)[None, :]
+    h, w = pixels // 4 - pad, pixels % 4 - pad
+    inside = (h >= 0) & (h < H) & (w >= 0) & (w < W)
+    x = tl.load(x_ptr + (h * stride_h + w * stride_w)[:, None] + channels, mask=inside[:, None], other=0.0)
+    tl.store(y_ptr + pixels[:, None] * C + channels, x)
+
+
+@launches((1,))
+def _(pad):
+    padded_image[(1,)](values(2, 2, 8), values(8, 8), 2, 2, pad, 16, 8, C=8)

@@ -220,3 +220,17 @@ def shifted_flags(flags_ptr, mask_ptr, y_ptr, n, H: tl.constexpr, BLOCK: tl.cons
 @launches((11,))
 def _(n):
     shifted_flags[(1,)](values(n + 1) > 0, values(n, 16) > 0, values(16), n, H=16, BLOCK=16)
+
+
+@triton.jit
+def column_and_matrix(x_ptr, y_ptr, M, stride_m, stride_n, BM: tl.constexpr, BN: tl.constexpr):
+    """Alone, the column would take `stride_m` to be 1, and the matrix would take it to be aligned."""
+    rows, cols = tl.arange(0, BM), tl.arange(0, BN)
+    first = tl.load(x_ptr + rows * stride_m, mask=rows < M)
+    x = tl.load(x_ptr + rows[:, None] * stride_m + cols[None, :] * stride_n, mask=rows[:, None] < M)
+    tl.store(y_ptr + rows[:, None] * BN + cols[None, :], x - first[:, None], mask=rows[:, None] < M)
+
+
+@launches((3,))
+def _(M):
+    column_and_matrix[(1,)](values(M, 8), values(M, 8), M, 8, 1, BM=4, BN=8)
