@@ -162,9 +162,9 @@ def test_what_the_kernel_uses_comes_along_and_nothing_else():
     @triton.jit
     def squash(x):
         return tanh(x)
-    @triton.autotune(configs(), key=["N"])"""
+    @triton.autotune(configs(), key=["N", "GONE"])"""
     text = attempt(kernel_text("tl.store(y_ptr, squash(tl.load(x_ptr)))", before=before)).text
-    for needed in ("SIZES.append(32)", "except ImportError:", "def configs():", "def squash(x):", "@triton.autotune("):
+    for needed in ("SIZES.append(32)", "except ImportError:", "def configs():", "def squash(x):", 'key=["N"])'):
         assert needed in text
     assert "numpy" not in text and "import os" not in text and "tileport" not in text
 

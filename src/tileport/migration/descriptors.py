@@ -8,9 +8,10 @@ from tileport.analysis.trace import Evaluated, Trace
 from tileport.legality.plan import KernelPlan
 from tileport.migration.choosing import Fallbacks, is_block_pointer, plan_mixture, tensors_of
 from tileport.migration.results import FileResult, KernelResult
-from tileport.migration.texts import Splice, function_splice, spliced
+from tileport.migration.texts import function_splice, spliced
 from tileport.report.diagnostics import Diagnostic, Refusal
 from tileport.report.rules import migration, unsupported
+from tileport.source.edits import Splice
 from tileport.source.files import Location, SourceFile
 from tileport.source.kernels import calls, find_kernels
 from tileport.source.modules import Function, Module

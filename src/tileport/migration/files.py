@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tileport.errors import InputError
-from tileport.migration.autotune import KeyEdits, mend_keys
 from tileport.migration.leftovers import find_leftovers
 from tileport.migration.results import FileResult, KernelResult
 from tileport.migration.texts import encoded_like, function_splice, spliced
 from tileport.source.files import SourceFile, decode, read_bytes
 from tileport.source.kernels import jit_functions
 from tileport.source.modules import Function, Module, Project, child_blocks
+from tileport.targets.autotune_keys import KeyEdits, mend_keys
 from tileport.targets.pointer.rewriting import Rewrite, rewrite_functions
 
 _BLOCK_POINTER_API = re.compile(r"make_block_ptr|boundary_check|padding_option|\badvance\b")

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable
 
 from tileport.errors import InputError
+from tileport.source.edits import Splice
 from tileport.source.files import SourceFile
 from tileport.source.modules import Function
 
-Splice = tuple[int, int, str]
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 

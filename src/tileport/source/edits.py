@@ -13,6 +13,8 @@ from tileport.source.files import SourceFile
 from tileport.source.layout import GENERATED, wrap_generated_lines
 from tileport.source.modules import child_blocks
 
+Splice = tuple[int, int, str]
+
 _EMBEDDED = re.compile("\0([0-9]+)\0")  # Python source cannot hold a null character
 _REMOVED = "\0removed"
 

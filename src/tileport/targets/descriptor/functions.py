@@ -13,6 +13,7 @@ from tileport.source.edits import Editor
 from tileport.source.kernels import call_touches_memory, calls, touches_memory
 from tileport.source.layout import GENERATED
 from tileport.source.modules import Function, Module
+from tileport.targets.autotune_keys import KeyEdits, mend_keys
 from tileport.targets.dead_code import Cleaned, parse_function, remove_dead_code
 from tileport.targets.workspace import Workspace
 
@@ -56,6 +57,9 @@ def finish_kernel(workspace: Workspace, name: str, launch_decorator: str) -> Rew
     jit = node.decorator_list[function.node.decorator_list.index(function.jit_decorator)]
     at = source.text.rindex("@", 0, source.span(jit)[0])
     editor.replace_span(at, at + 1, f"@{launch_decorator}\n@")
+    mend_keys(Function(function.module, node), keys := KeyEdits(), source)
+    for splice in keys.splices:
+        editor.replace_span(*splice)
     _set_docstring(editor, node, function)
     return Rewritten(function.module, editor.render())
 

@@ -4,9 +4,9 @@ import ast
 import re
 from dataclasses import dataclass, field
 
-from tileport.migration.texts import Splice
 from tileport.report.diagnostics import Diagnostic
 from tileport.report.rules import migration
+from tileport.source.edits import Splice
 from tileport.source.files import SourceFile
 from tileport.source.modules import Function, Variable
 
@@ -21,7 +21,9 @@ class KeyEdits:
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
 
-def mend_keys(function: Function, edits: KeyEdits) -> None:
+def mend_keys(function: Function, edits: KeyEdits, source: SourceFile | None = None) -> None:
+    """`source` holds the function, if it is a rewritten one and not in its module's file."""
+    source = source or function.module.source
     module, parameters = function.module, {parameter.arg for parameter in function.parameters}
     for decorator in function.node.decorator_list:
         if not isinstance(decorator, ast.Call) or decorator is function.jit_decorator:
@@ -38,13 +40,13 @@ def mend_keys(function: Function, edits: KeyEdits) -> None:
                 item: name for item in items if isinstance(name := _constant(item), str) and name not in parameters
             }
             if unknown and is_tritons and argument == "key" and isinstance(written, ast.List | ast.Tuple):
-                edits.splices.append(_without(module.source, written, set(unknown)))
+                edits.splices.append(_without(source, written, set(unknown)))
                 edits.removed += [(item.lineno, name) for item, name in unknown.items()]
             elif unknown:
                 message = (
                     f"`{argument}` has {', '.join(map(repr, unknown.values()))}, which {function.name} does not take"
                 )
-                edits.diagnostics.append(Diagnostic(migration.UNKNOWN_KEY, module.source.locate(written), message))
+                edits.diagnostics.append(Diagnostic(migration.UNKNOWN_KEY, source.locate(written), message))
 
 
 def _constant(node: ast.expr) -> object:
