@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tileport.algebra.poly import Poly
 from tileport.analysis.atoms import Atom, Defined, Definition, Global, Width, atoms, born, deep_atoms, is_const
+from tileport.analysis.integers import is_condition
 from tileport.analysis.roots import base_candidates
 from tileport.analysis.trace import Block, Frame, Point
 from tileport.analysis.values import Num
@@ -165,6 +166,7 @@ def _update(speller: "Speller", name: str, definition: Definition, place: Point 
     itself = Defined(definition).poly
     is_step = isinstance(place, Block) and place.is_loop and value.contains(itself)
     code = there.widened(value - itself if is_step else value, definition.width is Width.WIDE)
+    code = there.number(value) if is_condition(value) else code
     if definition.width is Width.NARROW and not _is_pointer(workspace, value):
         code = there.narrowed(code)
     elif code.width is not Width.WIDE and not is_step and not _is_pointer(workspace, value):

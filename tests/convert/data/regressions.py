@@ -174,3 +174,19 @@ def base_before_the_tensor(x_ptr, y_ptr, n, ld, B: tl.constexpr):
 @launches((5,), (11,))
 def _(n):
     base_before_the_tensor[(2,)](values(8, 16), values(16, 16), n, 16, B=8)
+
+
+@triton.jit
+def flags_of_other_types(x_ptr, y_ptr, n, ld, B: tl.constexpr):
+    """A condition as the step of a pointer, and one that folds to the integer 0."""
+    at = tl.arange(0, B)
+    xs = x_ptr + at
+    if n > 2:
+        xs += (tl.program_id(0) > 0) * ld
+    shifted = tl.load(x_ptr + at + 1, mask=(tl.program_id(0) < n) & (at < 9) & (1 < 0), other=0.0)
+    tl.store(y_ptr + tl.program_id(0) * B + at, tl.load(xs) + shifted)
+
+
+@launches((3,))
+def _(n):
+    flags_of_other_types[(2,)](values(2, 16), values(32), n, 16, B=16)

@@ -4,8 +4,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from tileport.algebra.poly import Poly
-from tileport.analysis.atoms import Guard, Shape, Width, axes
+from tileport.algebra.poly import ZERO, Poly
+from tileport.analysis.atoms import Guard, Op, Shape, Width, axes
+from tileport.analysis.integers import is_condition
 from tileport.analysis.trace import Access
 from tileport.analysis.values import literal, settle, settle_shape, shape_of
 from tileport.legality.forms import row_count, uses_native_rows
@@ -202,6 +203,8 @@ class _Writer:
         )
 
     def _all(self, conditions: list[Poly], operator: str) -> Code:
+        if operator == "&":  # with an integer, such as a constexpr flag, the result would be no mask
+            conditions = [part if is_condition(part) else Op("!=", (part, ZERO)).poly for part in conditions]
         codes = [self.speller.poly(condition) for condition in dict.fromkeys(conditions)]
         return functools.reduce(lambda a, b: infix(a, operator, b), codes)
 
