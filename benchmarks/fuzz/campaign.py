@@ -34,6 +34,8 @@ class Campaign:
         self.settings = settings
         self._model, self._compiler = Worker(interprets=True), Worker(interprets=False)
         self._shrunk: set[tuple[str, str]] = set()
+        if settings.on_gpu:
+            self._compiler.start()
 
     def run(self, seed: int) -> Finding:
         settings, text = self.settings, random_kernel(seed)

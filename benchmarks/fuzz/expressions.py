@@ -93,7 +93,7 @@ class Expressions:
         size, scalar = SIZE[axis], self.scalar(scope, 1)
         return self.pick(
             *(f"({plain} + {scalar})", f"({plain} - {scalar})", f"({plain} * 2)", f"({plain} * 2 + 1)"),
-            *(f"({plain} % ({size} + 1))", f"({plain} // 2)", f"({size} - 1 - {plain})", f"({plain} + 1)"),
+            *(f"({plain} % tl.maximum({size}, 1))", f"({plain} // 2)", f"({size} - 1 - {plain})", f"({plain} + 1)"),
             *(f"tl.minimum({plain}, {size})", f"tl.where({plain} < {size}, {plain}, 0)", f"tl.maximum({plain}, 0)"),
             f"tl.load(ids_ptr + {plain}, mask={plain} >= 0, other=0).to(tl.int32)",
         )

@@ -103,6 +103,7 @@ def _expected(original: Any, inputs: Inputs, device: str) -> dict[str, Any] | No
     grid, arguments = inputs.make(device)
     try:
         original[grid](**arguments)
+        arguments["a_ptr"].cpu()  # on a card, wait for it, so that its faults are not taken for the port's
     except Exception:
         return None
     return arguments

@@ -1,5 +1,6 @@
 """A process that runs checks, and that is started again after a crash or a hang."""
 
+import importlib
 import multiprocessing
 import os
 from collections.abc import Callable
@@ -16,7 +17,7 @@ class Worker:
         self._interprets = interprets
         self._running: tuple[BaseProcess, Connection] | None = None
 
-    def call(self, check: Callable[..., Result], *arguments: object) -> Result:
+    def start(self) -> Connection:
         if self._running is None:
             context = multiprocessing.get_context("spawn")
             mine, theirs = context.Pipe()
@@ -24,7 +25,10 @@ class Worker:
             process.start()
             theirs.close()
             self._running = process, mine
-        connection = self._running[1]
+        return self._running[1]
+
+    def call(self, check: Callable[..., Result], *arguments: object) -> Result:
+        connection = self.start()
         try:
             connection.send((check, arguments))
             result: Result = connection.recv() if connection.poll(_PATIENCE) else Result("crash", "no answer in time")
@@ -49,6 +53,7 @@ def _serve(connection: Connection, interprets: bool) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     if interprets:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    importlib.import_module("torch")  # now, while the other worker is busy
     while True:
         try:
             check, arguments = connection.recv()

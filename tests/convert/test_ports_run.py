@@ -62,7 +62,7 @@ def test_features(tmp_path, module):
 
 
 def test_sm_90_needs_no_gather(tmp_path):
-    check_features(tmp_path, ["indexed"], ["--arch", "sm_90"], "--device", "cpu", "--arch", "sm_90")
+    check_features(tmp_path, ["indexed", "regressions"], ["--arch", "sm_90"], "--device", "cpu", "--arch", "sm_90")
 
 
 @pytest.mark.parametrize("module", ["layouts", "indexed"])

@@ -1,5 +1,6 @@
 """Choosing the form of one access: the plainest that is legal."""
 
+import functools
 from collections.abc import Callable
 
 from tileport.algebra.poly import ONE, ZERO, Poly
@@ -230,10 +231,22 @@ def _rows(tile: Tile, obligations: Obligations) -> AccessPlan | None:
         return None
     if uses_native_rows(plan, obligations.options):
         _require_block(inner.size, 32, obligations)
+        _skip_gathers_of_no_rows(plan)
         count = row_count(plan)
         if count.constant is None and on_host(count):
             obligations.require(Need.AT_LEAST, count, Poly.of(MIN_GATHERED_ROWS))
     return plan
+
+
+def _skip_gathers_of_no_rows(plan: AccessPlan) -> None:
+    """Such a gather reads at the base, and a padding index from memory may have put that anywhere."""
+    offset = plan.base - plan.tile.base.poly
+    if not plan.live_rows or plan.access.writes:
+        return
+    if depends_on_memory(offset) or not prover_for(plan.tile.variant).nonnegative(offset):
+        live = functools.reduce(lambda a, b: Op("&", (a, b)).poly, plan.live_rows)
+        axis = min(axes(plan.rows))
+        plan.gates.append(apply("<", ZERO, Op("end_of_live", (live, Lane(axis, plan.tile.size(axis)).poly)).poly))
 
 
 def row_count(plan: AccessPlan) -> Poly:

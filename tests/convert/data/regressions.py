@@ -190,3 +190,19 @@ def flags_of_other_types(x_ptr, y_ptr, n, ld, B: tl.constexpr):
 @launches((3,))
 def _(n):
     flags_of_other_types[(2,)](values(2, 16), values(32), n, 16, B=16)
+
+
+@triton.jit
+def no_live_rows(x_ptr, ids_ptr, y_ptr, plane, ld, B: tl.constexpr):
+    """A padding program has the plane -1, and only the mask of its rows says so."""
+    at = tl.arange(0, B)
+    rows = tl.load(ids_ptr + 8 + tl.program_id(0) * B + at)
+    xs = x_ptr + tl.load(ids_ptr + tl.program_id(0)) * plane + rows[:, None] * ld + at[None, :]
+    tile = tl.load(xs, mask=rows[:, None] >= 0, other=0.0)
+    tl.store(y_ptr + (tl.program_id(0) * B + at[:, None]) * ld + at[None, :], tile)
+
+
+@launches(())
+def _():
+    ids = indices([1, -1, *[0] * 6, 3, 1, -1, 0, 2, 2, -1, 1, *[-1] * 8])
+    no_live_rows[(2,)](values(2, 4, 16), ids, values(16, 16), 64, 16, B=8)
