@@ -4,7 +4,7 @@ import ast
 import builtins
 import contextlib
 
-from tileport.algebra.poly import ONE
+from tileport.algebra.poly import ONE, Poly
 from tileport.analysis import operators
 from tileport.analysis.atoms import Global, Kind, Op, Param, alternatives, atoms, axes, is_defined, lone
 from tileport.analysis.joins import Meeting, distribute, join
@@ -78,6 +78,15 @@ def condition_of(machine: Machine, node: ast.expr) -> Num:
     number = machine.as_number(node, evaluate(machine, node))
     machine.trace.observed.append(number)
     return number
+
+
+def decide_test(machine: Machine, test: ast.expr) -> tuple[Poly, bool | None]:
+    """The condition of a branch, and which way it goes if that is known."""
+    number = condition_of(machine, test)
+    taken = decide(number.poly, machine.guards)
+    if taken is not None and not number.const:
+        machine.trace.settled.append((machine.point.frame, test, taken))
+    return number.poly, taken
 
 
 def refuse_hidden_accesses(machine: Machine, node: ast.AST) -> None:
@@ -214,8 +223,7 @@ def _logic(machine: Machine, node: ast.BoolOp, a: Value, b: Value) -> Value:
 
 
 def _conditional(machine: Machine, node: ast.IfExp) -> Value:
-    condition = condition_of(machine, node.test).poly
-    taken = decide(condition, machine.guards)
+    condition, taken = decide_test(machine, node.test)
     if taken is not None:
         machine.trace.unreachable.append((machine.point.frame, node.orelse if taken else node.body))
         return evaluate(machine, node.body if taken else node.orelse)

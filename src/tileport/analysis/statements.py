@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from tileport.algebra.poly import ONE, ZERO, Poly
 from tileport.analysis.atoms import Defined, Guard, Guards, Kind, Op, Param, Width, atoms, is_const
-from tileport.analysis.expressions import combine, condition_of, evaluate, item_of, refuse_hidden_accesses
+from tileport.analysis.expressions import combine, condition_of, decide_test, evaluate, item_of, refuse_hidden_accesses
 from tileport.analysis.joins import Meeting, join
 from tileport.analysis.loops import Carried
 from tileport.analysis.machine import Machine, widest
 from tileport.analysis.operators import apply
 from tileport.analysis.trace import Block, Evaluated, Frame, Names, Trace, Unsure
-from tileport.analysis.values import Choice, Items, Num, Value, constant, decide, implied, integer, settle
+from tileport.analysis.values import Choice, Items, Num, Value, constant, implied, integer, settle
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
 from tileport.source.modules import TL, Function, Module, bound_names, global_statements
@@ -111,8 +111,7 @@ def _unpack(machine: Machine, value: Value, position: int, count: int) -> Value:
 
 def _branch(machine: Machine, statement: ast.If) -> bool:
     point = machine.point
-    condition = condition_of(machine, statement.test).poly
-    taken = decide(condition, machine.guards)
+    condition, taken = decide_test(machine, statement.test)
     names, guards = machine.names, machine.guards
     arms = point.arms
     outcomes: list[tuple[Names, Guards]] = []

@@ -136,6 +136,7 @@ class Trace:
     type_queries: list[Evaluated] = field(default_factory=list)  # the pointer in `pointer.dtype.element_ty`
     effects: list[tuple[str, Evaluated]] = field(default_factory=list)  # barriers, prints and the like, by name
     unreachable: list[tuple[Frame, ast.stmt | ast.expr]] = field(default_factory=list)
+    settled: list[tuple[Frame, ast.expr, bool]] = field(default_factory=list)  # run-time tests that go one way
     observed: list[Num] = field(default_factory=list)  # values that steer control or escape the analysis
     arithmetic: list[Atom] = field(default_factory=list)  # used in ways that no pointer can be
     taken_as_integers: list[Param] = field(default_factory=list)  # where a cast was assumed to change nothing

@@ -206,3 +206,35 @@ def no_live_rows(x_ptr, ids_ptr, y_ptr, plane, ld, B: tl.constexpr):
 def _():
     ids = indices([1, -1, *[0] * 6, 3, 1, -1, 0, 2, 2, -1, 1, *[-1] * 8])
     no_live_rows[(2,)](values(2, 4, 16), ids, values(16, 16), 64, 16, B=8)
+
+
+@triton.jit
+def tests_that_go_one_way(x_ptr, y_ptr, n, B: tl.constexpr):
+    """The compiler sees run-time tests here, and so compiles the arms that the port leaves out."""
+    at = tl.arange(0, B)
+    total = tl.zeros([B], tl.float32)
+    if n > 2:
+        if n > 2:
+            x = tl.load(x_ptr + at)
+        else:
+            x = tl.load(x_ptr + B + at)
+            x *= 2
+        total += x + (tl.load(x_ptr + at) if n > 2 else tl.load(x_ptr + B + at))
+    tl.store(y_ptr + at, total)
+
+
+@launches((3,), (2,))
+def _(n):
+    tests_that_go_one_way[(1,)](values(32), values(16), n, B=16)
+
+
+@triton.jit
+def rows_along_the_last_axis(x_ptr, ids_ptr, y_ptr, ld, B: tl.constexpr):
+    at = tl.arange(0, B)
+    rows = tl.load(ids_ptr + at[None, :])
+    tl.store(y_ptr + at[:, None] * ld + at[None, :], tl.load(x_ptr + rows * ld + at[:, None]))
+
+
+@launches(())
+def _():
+    rows_along_the_last_axis[(1,)](values(8, 16), indices([3, 1, 0, 2, 6, 0, 4, 1]), values(8, 16), 16, B=8)

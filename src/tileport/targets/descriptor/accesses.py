@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from tileport.algebra.poly import ZERO, Poly
-from tileport.analysis.atoms import Guard, Op, Shape, Width, axes
+from tileport.analysis.atoms import Defined, Guard, Op, Shape, Width, axes, deep_atoms
 from tileport.analysis.integers import is_condition
 from tileport.analysis.trace import Access
 from tileport.analysis.values import literal, settle, settle_shape, shape_of
@@ -198,9 +198,12 @@ class _Writer:
         if conditions:
             live = self._all([packed(condition, spanned) for condition in conditions], "&")
             rows = call(f"{self.tl}.where", live, rows, self.use("_UNBOUNDED"))
-        return (
-            call(f"{self.tl}.reshape", rows, self.speller.sizes([row_count(self.plan)])) if len(spanned) > 1 else rows
+        # Data keep the axes of size 1 that they were made with.
+        data = (
+            atom for part in (self.plan.rows, *conditions) for atom in deep_atoms(part) if isinstance(atom, Defined)
         )
+        is_flat = len(spanned) == 1 and (spanned != {0} or all(len(atom.view) < 2 for atom in data))
+        return rows if is_flat else call(f"{self.tl}.reshape", rows, self.speller.sizes([row_count(self.plan)]))
 
     def _all(self, conditions: list[Poly], operator: str) -> Code:
         if operator == "&":  # with an integer, such as a constexpr flag, the result would be no mask

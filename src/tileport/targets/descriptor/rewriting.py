@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tileport.algebra.poly import Poly
 from tileport.analysis.atoms import Guard
 from tileport.analysis.roots import find_base
-from tileport.analysis.trace import Access, Evaluated
+from tileport.analysis.trace import Access, Evaluated, Frame
 from tileport.analysis.values import BlockPtr, Choice, Num, leaves
 from tileport.legality.plan import AccessPlan, KernelPlan
 from tileport.legality.planning import exit_position
@@ -98,10 +98,17 @@ def _drop_where(workspace: Workspace, where: Evaluated) -> None:
 
 def _blank_unreachable_accesses(workspace: Workspace) -> None:
     """Code that this call can never run was not analysed, and must not keep its accesses."""
+    blanked: set[Frame] = set()
     for frame, node in workspace.trace.unreachable:
-        if any(call_touches_memory(frame.function.module, call) for call in calls(node)):
+        may_need_blanked = frame in blanked and isinstance(node, ast.stmt)
+        if may_need_blanked or any(call_touches_memory(frame.function.module, call) for call in calls(node)):
+            blanked.add(frame)
             editor = workspace.edits(frame).editor
             if isinstance(node, ast.expr):
                 editor.replace(node, "None")
             else:
                 editor.replace_statement(node, "else:\n\tpass" if editor.is_elif(node) else "pass")
+    # Triton compiles both arms of a run-time test, and the blank one no longer sets its names.
+    for frame, test, taken in workspace.trace.settled:
+        if frame in blanked:
+            workspace.edits(frame).editor.replace(test, str(taken))
