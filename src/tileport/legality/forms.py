@@ -167,7 +167,8 @@ def _skip_loads_outside(plan: AccessPlan, obligations: Obligations) -> None:
     is_shifted = any(not bound.is_upper for bound in tile.mask.bounds) and any(
         on_host(term) and not is_const(term) for term in offset.summands()
     )
-    if plan.access.writes or (not is_shifted and prover_for(tile.variant).nonnegative(offset, loaded_atoms(offset))):
+    only_writes = plan.access.writes and plan.tail is not Tail.BLEND  # blending loads the old bytes
+    if only_writes or (not is_shifted and prover_for(tile.variant).nonnegative(offset, loaded_atoms(offset))):
         return
     for dimension in plan.dimensions[:-1] if plan.form is Form.WINDOW else plan.dimensions:
         if dimension.clips and dimension.extent is not None:
@@ -241,7 +242,7 @@ def _rows(tile: Tile, obligations: Obligations) -> AccessPlan | None:
 def _skip_gathers_of_no_rows(plan: AccessPlan) -> None:
     """Such a gather reads at the base, and a padding index from memory may have put that anywhere."""
     offset = plan.base - plan.tile.base.poly
-    if not plan.live_rows or plan.access.writes:
+    if not plan.live_rows or (plan.access.writes and plan.tail is not Tail.BLEND):
         return
     if depends_on_memory(offset) or not prover_for(plan.tile.variant).nonnegative(offset):
         live = functools.reduce(lambda a, b: Op("&", (a, b)).poly, plan.live_rows)

@@ -238,3 +238,20 @@ def rows_along_the_last_axis(x_ptr, ids_ptr, y_ptr, ld, B: tl.constexpr):
 @launches(())
 def _():
     rows_along_the_last_axis[(1,)](values(8, 16), indices([3, 1, 0, 2, 6, 0, 4, 1]), values(8, 16), 16, B=8)
+
+
+@triton.jit
+def tails_of_no_live_rows(ids_ptr, y_ptr, z_ptr, m, n, plane, ld, B: tl.constexpr):
+    """The old bytes of a tail are loaded too, through a base that is before the tensor."""
+    at = tl.arange(0, B)
+    rows = (tl.program_id(0) + 1) * B + at[:, None]
+    tl.store(y_ptr + (rows - 4) * ld + at[None, :], 1.5, mask=(rows < m) & (at[None, :] < n))
+    slots = tl.load(ids_ptr + 8 + tl.program_id(0) * B + at)[:, None]
+    zs = z_ptr + tl.load(ids_ptr + tl.program_id(0)) * plane + slots * ld + at[None, :]
+    tl.store(zs, 2.5, mask=(slots >= 0) & (at[None, :] < n))
+
+
+@launches(())
+def _():
+    ids = indices([1, -1, *[0] * 6, 3, 1, -1, 0, 2, -1, -1, -1, *[-1] * 8])
+    tails_of_no_live_rows[(2,)](ids, values(8, 16), values(2, 4, 16), 11, 5, 64, 16, B=8)
