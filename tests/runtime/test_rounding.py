@@ -1,10 +1,14 @@
 """What a run on the card reads from a kernel's IR, to set its tolerance."""
 
+from types import SimpleNamespace
+
 import pytest
+import torch
 import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
+from tileport.runtime.verify.comparison import _rounding
 from tileport.runtime.verify.rounding import narrowest_step, reorderable_operations
 
 
@@ -49,3 +53,12 @@ def test_only_float_sums_allow_a_tolerance_and_only_intermediate_rounding_widens
     source = triton.compiler.ASTSource(kernel, signature, {"WORK": work})
     ir = triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ttir"]
     assert (reorderable_operations(ir), narrowest_step(ir)) == (operations, step)
+
+
+@pytest.mark.parametrize(("error", "is_rounding"), [(1e-6, True), (1e-4, False)])
+def test_the_zeros_of_a_sparse_output_do_not_change_the_tolerance(error, is_rounding):
+    ours = torch.tensor([0.5, 0.005] + [0.0] * 9998)
+    theirs = ours.clone()
+    theirs[1] += error
+    close, _, _ = _rounding(ours, theirs, ours >= 0, SimpleNamespace(narrowest_step=0, noise=None), 0)
+    assert bool(close.all()) == is_rounding

@@ -68,8 +68,8 @@ def _rounding(
     subnormal_step = torch.finfo(ours.dtype).tiny * step
     ours, theirs = ours.to(wide), theirs.to(wide)
     size = ours.abs()
-    # A sum that cancels keeps the error of its terms, whose size the rest of the output shows.
-    ordinary = size[written & (size < _SENTINEL)]
+    # A sum that cancels keeps the error of its terms, whose size the rest of the output shows. Zeros show nothing.
+    ordinary = size[written & (size > 0) & (size < _SENTINEL)]
     typical = float(ordinary.double().square().mean().sqrt()) if len(ordinary) else 0.0
     gap = (ours - theirs).abs()
     close = gap.isfinite() & (gap <= step * size + slack * size.clamp(min=typical) + max(noise, subnormal_step))
