@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from tileport.analysis.integers import depends_on_memory
 from tileport.analysis.roots import origins
 from tileport.analysis.statements import trace_kernel
 from tileport.legality.plan import KernelPlan, Options
@@ -120,8 +121,13 @@ class _Search:
         return {**arguments, **_trimmed(run, arguments, self._whole_boxes(draft))}
 
     def _whole_boxes(self, draft: Draft) -> dict[str, int]:
-        """Under a triangular or ragged mask the original skips a corner of a matrix, which is there all the same."""
-        ragged = (access for access in self._plan.accesses if access.keeps_mask and len(access.dimensions) > 1)
+        """Under a triangular or a loaded mask the original skips the end of a box, which is there all the same."""
+        ragged = (
+            access
+            for access in self._plan.accesses
+            if access.keeps_mask and access.dimensions
+            if len(access.dimensions) > 1 or any(map(depends_on_memory, access.tile.mask.residual))
+        )
         tensors = (tensor for access in ragged for tensor in origins(access.tile.base, self._plan.trace.arithmetic))
         return {tensor: draft.elements(tensor) for tensor in tensors}
 
