@@ -113,10 +113,10 @@ def _align(ptr):
 
 @triton.jit
 def _pick(block, lane):
-    """One lane of the last axis, bit for bit."""
+    """One lane of the last axis, bit for bit. Not by a sum, which Triton can count twice after a reshape."""
     BITS: tl.constexpr = tl.core.get_int_dtype(block.dtype.primitive_bitwidth, False)
     bits = tl.where(tl.arange(0, block.shape[-1]) == lane, block.to(BITS, bitcast=True), 0)
-    return tl.sum(bits, axis=-1).to(BITS).to(block.dtype, bitcast=True)
+    return tl.max(bits, axis=-1).to(BITS).to(block.dtype, bitcast=True)
 
 
 @triton.jit
@@ -227,4 +227,4 @@ def _paged_attention_kernel_td(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=1 sha256=7dec5aa08d904ac440a02a50698993cc
+# tileport: format=1 sha256=9547432e666b17bae29a8dcc570252d7

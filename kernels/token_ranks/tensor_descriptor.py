@@ -114,10 +114,10 @@ def _align(ptr):
 
 @triton.jit
 def _pick(block, lane):
-    """One lane of the last axis, bit for bit."""
+    """One lane of the last axis, bit for bit. Not by a sum, which Triton can count twice after a reshape."""
     BITS: tl.constexpr = tl.core.get_int_dtype(block.dtype.primitive_bitwidth, False)
     bits = tl.where(tl.arange(0, block.shape[-1]) == lane, block.to(BITS, bitcast=True), 0)
-    return tl.sum(bits, axis=-1).to(BITS).to(block.dtype, bitcast=True)
+    return tl.max(bits, axis=-1).to(BITS).to(block.dtype, bitcast=True)
 
 
 @triton.jit
@@ -140,8 +140,8 @@ def _store_masked(base, shape, strides, offsets, value, mask=True):
         value.shape[:-1] + [value.shape[-1] // PACK],
     )
     if PACK > 1:
-        ones = tl.sum(ones.reshape(value.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
-        zeros = tl.sum(zeros.reshape(value.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
+        ones = tl.reduce_or(ones.reshape(value.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
+        zeros = tl.reduce_or(zeros.reshape(value.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
     desc.atomic_and(offsets[:-1] + [offsets[-1] // PACK], ~zeros)
     desc.atomic_or(offsets[:-1] + [offsets[-1] // PACK], ones)
 
@@ -203,4 +203,4 @@ def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, 
 
 
 # tileport: source=ece23d152ad86fa4
-# tileport: format=1 sha256=bae9013fae776c7704ae32a2f4b8ca32
+# tileport: format=1 sha256=519406a19bf7e9b4641bae6cd44f8374

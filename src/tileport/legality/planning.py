@@ -29,6 +29,7 @@ from tileport.legality.ordering import order_accesses
 from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan, Need, Options, Requirement, Tail
 from tileport.legality.walls import check_operation
 from tileport.report.diagnostics import Refusal
+from tileport.report.rules import unsupported
 
 
 def plan_kernel(trace: Trace, options: Options, free: frozenset[Poly] = frozenset()) -> KernelPlan:
@@ -63,6 +64,9 @@ def plan_access(
 ) -> list[AccessPlan]:
     """One plan for each variant of the access. Raises Refusal."""
     check_operation(trace, access)
+    for loop in access.point.loops():
+        if loop.parent and isinstance(loop.parent.statement, ast.While) and _asks_for_stages(loop.parent):
+            raise Refusal(unsupported.LAYOUT, "Triton cannot pipeline a loop around a `while` that uses descriptors")
     plans = []
     for variant in variants(access):
         prover = prover_for(variant)
@@ -134,9 +138,12 @@ def _avoid_empty_extents(plan: KernelPlan) -> None:
 def may_be_pipelined(trace: Trace, point: Point) -> bool:
     """Triton overlaps the passes of a loop that holds a dot, or that asks for it."""
     loops = point.loops()
-    headers = (getattr(loop.parent.statement, "iter", None) for loop in loops if loop.parent)
-    asks = any(keyword.arg == "num_stages" for header in headers for keyword in getattr(header, "keywords", []))
-    return asks or any(loop in loops for dot in trace.dots for loop in dot.loops()[:1])
+    return _asks_for_stages(point) or any(loop in loops for dot in trace.dots for loop in dot.loops()[:1])
+
+
+def _asks_for_stages(point: Point) -> bool:
+    headers = (getattr(loop.parent.statement, "iter", None) for loop in point.loops() if loop.parent)
+    return any(keyword.arg == "num_stages" for header in headers for keyword in getattr(header, "keywords", []))
 
 
 def _require_positive(access: AccessPlan, extent: Poly) -> None:

@@ -267,3 +267,23 @@ def wild_when_masked(x_ptr, ids_ptr, y_ptr, n, ld, B: tl.constexpr):
 @launches((2,))
 def _(n):
     wild_when_masked[(3,)](values(2, 16), indices([1, 2**35, 0], torch.int64), values(48), n, 16, B=16)
+
+
+@triton.jit
+def pipelined_vectors(a_ptr, gains_ptr, y_ptr, n, B: tl.constexpr):
+    """Blocks of under 128 bytes, aligned and not, that feed a dot in a loop."""
+    at = tl.arange(0, B)
+    tile = at[:, None] * B + at[None, :]
+    total = tl.zeros([B, B], tl.float32)
+    for i in range(n):
+        a = tl.load(a_ptr + i * B * B + tile)
+        total = tl.dot(a * tl.load(gains_ptr + i * B + at)[None, :], a, total)
+    for i in range(n):
+        a = tl.load(a_ptr + i * B * B + tile)
+        total = tl.dot(a * tl.load(gains_ptr + i + at)[None, :], a, total)
+    tl.store(y_ptr + tile, total)
+
+
+@launches((5,))
+def _(n):
+    pipelined_vectors[(1,)](values(n, 16, 16, dtype=torch.float16), values(n, 16, dtype=torch.float16), values(16, 16), n, B=16)

@@ -149,3 +149,16 @@ def padded_image(x_ptr, y_ptr, H, W, pad, stride_h, stride_w, C: tl.constexpr):
 @launches((1,))
 def _(pad):
     padded_image[(1,)](values(2, 2, 8), values(8, 8), 2, 2, pad, 16, 8, C=8)
+
+
+@triton.jit
+def scattered_tile(x_ptr, y_ptr, total, ld, B: tl.constexpr):
+    """Flattening this tile gives a layout in which two lanes of a warp hold each element."""
+    rows, cols = tl.arange(0, B)[:, None], tl.arange(0, B)[None, :]
+    x = tl.load(x_ptr + rows * ld + cols + 1)
+    tl.store(y_ptr + rows * ld + cols, x, mask=rows * B + cols < total)
+
+
+@launches((torch.int32,), (torch.bfloat16,))
+def _(dtype):
+    scattered_tile[(1,)](values(8, 16, dtype=dtype), values(8, 16, dtype=dtype), 59, 16, B=8)

@@ -11,6 +11,7 @@ from tileport.analysis.trace import Access
 from tileport.analysis.values import literal, settle, settle_shape, shape_of
 from tileport.legality.forms import row_count, uses_native_rows
 from tileport.legality.plan import AccessPlan, Form, KernelPlan, Tail
+from tileport.legality.planning import may_be_pipelined
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
 from tileport.targets.code import Binding, Code, binding_of, call, conditional, infix, listed
@@ -135,6 +136,8 @@ class _Writer:
             )
         elif plan.form is Form.COLUMN:
             block = call(self.use("_load_column"), descriptor, listed(self._offsets()))
+        elif not plan.gates and self._may_be_small() and may_be_pipelined(self.workspace.trace, self.access.point):
+            block = call(self.use("_load_small"), descriptor, listed(self._offsets()))
         else:
             block = call(f"{descriptor}.load", listed(self._offsets()))
         if not plan.gates:
@@ -143,6 +146,11 @@ class _Writer:
         shape, dtype = self.speller.sizes(self.shaper.block), f"{descriptor}.dtype"
         padding = ["full", shape, 'float("nan")', dtype] if plan.tile.pads_with_nan else ["zeros", shape, dtype]
         return conditional(self._all(plan.gates, "and"), block, call(f"{self.tl}.{padding[0]}", *padding[1:]))
+
+    def _may_be_small(self) -> bool:
+        """A vector, or a matrix with a short side."""
+        long_sides = [size for size in self.shaper.block if size.constant is None or size.constant >= 8]
+        return len(long_sides) < 2
 
     def _write_box(self, value: Code, mask: list[Code]) -> Code:
         plan, operation = self.plan, self.access.operation
