@@ -98,7 +98,8 @@ class _Renamer(ast.NodeTransformer):
         if not meanings and parts[0] in _RESERVED:
             return None
         # Where a library chooses, its last choice is usually the plain one, or a fallback for an old Triton.
-        for meaning in sorted(meanings[::-1], key=lambda meaning: meaning.name.startswith(TL + "math.")):
+        last_first = meanings[::-1]
+        for meaning in sorted(last_first, key=lambda meaning: meaning.name.startswith(TL + "math.")):
             if (text := self._spelled(meaning)) is not None:
                 return _parsed(text)
         raise NotExtractable(f"`{'.'.join(parts)}` is set when the library is imported")

@@ -113,7 +113,7 @@ def _align(ptr):
 
 @triton.jit
 def _pick(block, lane):
-    """One lane of the last axis, bit for bit. Not by a sum, which Triton can count twice after a reshape."""
+    """One lane of the last axis, bit for bit."""
     BITS: tl.constexpr = tl.core.get_int_dtype(block.dtype.primitive_bitwidth, False)
     bits = tl.where(tl.arange(0, block.shape[-1]) == lane, block.to(BITS, bitcast=True), 0)
     return tl.max(bits, axis=-1).to(BITS).to(block.dtype, bitcast=True)
@@ -227,4 +227,4 @@ def _paged_attention_kernel_td(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=1 sha256=9547432e666b17bae29a8dcc570252d7
+# tileport: format=1 sha256=1bfbcb1566d36fd9a35a06516fe1d6fd

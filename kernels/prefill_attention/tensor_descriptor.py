@@ -115,7 +115,7 @@ def _align(ptr):
 
 @triton.jit
 def _pick(block, lane):
-    """One lane of the last axis, bit for bit. Not by a sum, which Triton can count twice after a reshape."""
+    """One lane of the last axis, bit for bit."""
     BITS: tl.constexpr = tl.core.get_int_dtype(block.dtype.primitive_bitwidth, False)
     bits = tl.where(tl.arange(0, block.shape[-1]) == lane, block.to(BITS, bitcast=True), 0)
     return tl.max(bits, axis=-1).to(BITS).to(block.dtype, bitcast=True)
@@ -228,4 +228,4 @@ def _prefill_attention_kernel_td(
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=1 sha256=682c93f50efff310ec2307d08a0074e2
+# tileport: format=1 sha256=9c61fe619ea575d06a0f294112ddf7a3

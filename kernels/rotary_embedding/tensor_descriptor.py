@@ -101,7 +101,7 @@ def _align(ptr):
 
 @triton.jit
 def _pick(block, lane):
-    """One lane of the last axis, bit for bit. Not by a sum, which Triton can count twice after a reshape."""
+    """One lane of the last axis, bit for bit."""
     BITS: tl.constexpr = tl.core.get_int_dtype(block.dtype.primitive_bitwidth, False)
     bits = tl.where(tl.arange(0, block.shape[-1]) == lane, block.to(BITS, bitcast=True), 0)
     return tl.max(bits, axis=-1).to(BITS).to(block.dtype, bitcast=True)
@@ -195,4 +195,4 @@ def _rotary_embedding_kernel_td(
 
 
 # tileport: source=188ac1afd7f4037b
-# tileport: format=1 sha256=970bae0209f76f446f81d06ceb09da78
+# tileport: format=1 sha256=10b501e1c1f86934f90b34131a1fc7cf

@@ -114,7 +114,7 @@ def _align(ptr):
 
 @triton.jit
 def _pick(block, lane):
-    """One lane of the last axis, bit for bit. Not by a sum, which Triton can count twice after a reshape."""
+    """One lane of the last axis, bit for bit."""
     BITS: tl.constexpr = tl.core.get_int_dtype(block.dtype.primitive_bitwidth, False)
     bits = tl.where(tl.arange(0, block.shape[-1]) == lane, block.to(BITS, bitcast=True), 0)
     return tl.max(bits, axis=-1).to(BITS).to(block.dtype, bitcast=True)
@@ -203,4 +203,4 @@ def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, 
 
 
 # tileport: source=ece23d152ad86fa4
-# tileport: format=1 sha256=519406a19bf7e9b4641bae6cd44f8374
+# tileport: format=1 sha256=1f9ff9318851b2abc430f739d7c31bb8

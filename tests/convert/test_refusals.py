@@ -29,9 +29,9 @@ REFUSED = {
     "volatile": ("TP107", "x = tl.load(x_ptr, volatile=True)  # here"),
     "release": ("TP107", 'tl.atomic_add(x_ptr, 1, sem="release")  # here'),
     "joined pointers": ("TP201", "x = tl.load(tl.join(x_ptr + at, y_ptr + at))  # here"),
-    "while in a pipelined loop": (
+    "while inside for": (
         "TP203",
-        "for i in tl.range(M, num_stages=2):\n    while i < N:\n        tl.store(y_ptr, i)  # here\n        i += 1",
+        "for i in range(M):\n    while i < N:\n        tl.store(y_ptr, i)  # here\n        i += 1",
     ),
     "unknown helper": ("TP202", "tl.store(y_ptr, 0)\nelsewhere.read(x_ptr + at)  # here"),
     "assembly": (

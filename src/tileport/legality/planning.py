@@ -1,6 +1,7 @@
 """The plan for a whole kernel: each access on its own, then what depends on all of them."""
 
 import ast
+import itertools
 
 from tileport.algebra.poly import ONE, ZERO, Poly, Symbol
 from tileport.analysis.atoms import (
@@ -64,14 +65,12 @@ def plan_access(
 ) -> list[AccessPlan]:
     """One plan for each variant of the access. Raises Refusal."""
     check_operation(trace, access)
-    for loop in access.point.loops():
-        if loop.parent and isinstance(loop.parent.statement, ast.While) and _asks_for_stages(loop.parent):
-            raise Refusal(unsupported.LAYOUT, "Triton cannot pipeline a loop around a `while` that uses descriptors")
     plans = []
     for variant in variants(access):
         prover = prover_for(variant)
         plan = choose_form(trace, infer_tile(trace, variant, prover), options, free)
         plan.requirements += _sign_requirements(prover)
+        _check_loop_nest(plan)
         plans.append(plan)
     return plans
 
@@ -84,6 +83,20 @@ def complete(plan: KernelPlan) -> None:
     _note_booleans(plan)
     order_accesses(plan)
     plan.redundant_wheres = [found for found in plan.trace.expressions if _is_redundant_where(plan, found)]
+
+
+def _check_loop_nest(plan: AccessPlan) -> None:
+    """Triton fails to compile a `for` loop around a `while` loop that builds a descriptor."""
+    loops = [loop for loop in plan.access.point.loops() if loop.iteration is not None and not loop.iteration.const]
+    headers = [loop.parent for loop in loops if loop.parent]
+    for inner, outer in itertools.pairwise(headers):
+        if isinstance(inner.statement, ast.While) and isinstance(outer.statement, ast.For):
+            parts = [plan.base, *(part for d in plan.dimensions for part in (d.extent or ZERO, d.stride))]
+            is_plain = plan.form is Form.TILE and not (
+                plan.access.writes and (plan.keeps_mask or plan.tail is not Tail.ALIGNED)
+            )
+            if not is_plain or max(map(born, parts)) > inner.clock:
+                raise Refusal(unsupported.LAYOUT, "Triton cannot build its descriptor in a `while` inside a `for`")
 
 
 def _sign_requirements(prover: Prover) -> list[Requirement]:
@@ -138,12 +151,9 @@ def _avoid_empty_extents(plan: KernelPlan) -> None:
 def may_be_pipelined(trace: Trace, point: Point) -> bool:
     """Triton overlaps the passes of a loop that holds a dot, or that asks for it."""
     loops = point.loops()
-    return _asks_for_stages(point) or any(loop in loops for dot in trace.dots for loop in dot.loops()[:1])
-
-
-def _asks_for_stages(point: Point) -> bool:
-    headers = (getattr(loop.parent.statement, "iter", None) for loop in point.loops() if loop.parent)
-    return any(keyword.arg == "num_stages" for header in headers for keyword in getattr(header, "keywords", []))
+    headers = (getattr(loop.parent.statement, "iter", None) for loop in loops if loop.parent)
+    asks = any(keyword.arg == "num_stages" for header in headers for keyword in getattr(header, "keywords", []))
+    return asks or any(loop in loops for dot in trace.dots for loop in dot.loops()[:1])
 
 
 def _require_positive(access: AccessPlan, extent: Poly) -> None:
