@@ -10,6 +10,7 @@ from tileport.analysis.atoms import (
     Kind,
     Op,
     atoms,
+    born,
     deep_atoms,
     is_const,
     is_defined,
