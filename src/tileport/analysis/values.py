@@ -101,6 +101,11 @@ def is_absent(value: Value | None) -> bool:
     return value is None or literal(value) is None
 
 
+def is_zero_fill(value: Value | None) -> bool:
+    """Whether a descriptor's padding gives the same bits. It does not for -0.0."""
+    return value is None or (literal(value) == 0 and repr(literal(value)) != "-0.0")
+
+
 def implied(guard: Guard) -> Guards:
     """The guard, and the simpler guards that follow from it."""
     atom = guard.condition.symbol

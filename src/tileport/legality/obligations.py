@@ -36,6 +36,11 @@ def host_guards(guards: Guards) -> Guards:
     return tuple(dict.fromkeys(guard for guard in simple if on_host(guard.condition)))
 
 
+def sign_requirements(prover: Prover) -> list[Requirement]:
+    """What the prover's proofs took for granted."""
+    return [Requirement(Need.AT_LEAST, host_guards(guards), value=atom.poly) for guards, atom in prover.assumed]
+
+
 class Obligations:
     """Gathers requirements for one attempt at a form. An attempt that fails is thrown away with them."""
 
@@ -49,10 +54,7 @@ class Obligations:
 
     @property
     def requirements(self) -> list[Requirement]:
-        signs = [
-            Requirement(Need.AT_LEAST, host_guards(guards), value=atom.poly) for guards, atom in self.prover.assumed
-        ]
-        return list(dict.fromkeys([*self._requirements, *signs]))
+        return list(dict.fromkeys([*self._requirements, *sign_requirements(self.prover)]))
 
     def require(self, need: Need, value: Poly, bound: Poly = ZERO) -> None:
         self._requirements.append(Requirement(need, host_guards(self.guards), value=value, bound=bound))

@@ -8,7 +8,6 @@ from tileport.analysis.atoms import (
     LIVE_RANGE,
     Defined,
     Kind,
-    Op,
     atoms,
     born,
     deep_atoms,
@@ -21,12 +20,11 @@ from tileport.analysis.integers import is_condition
 from tileport.analysis.masks import conjuncts
 from tileport.analysis.operators import apply
 from tileport.analysis.roots import origins
-from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import infer_tile, prover_for, variants
 from tileport.analysis.trace import Access, Evaluated, Point, Trace
-from tileport.analysis.values import Flow, Num, leaves, literal
+from tileport.analysis.values import Flow, Num, is_zero_fill, leaves, literal
 from tileport.legality.forms import choose_form
-from tileport.legality.obligations import host_guards, implies
+from tileport.legality.obligations import host_guards, implies, sign_requirements
 from tileport.legality.ordering import order_accesses
 from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan, Need, Options, Requirement, Tail
 from tileport.legality.walls import check_operation
@@ -70,7 +68,7 @@ def plan_access(
     for variant in variants(access):
         prover = prover_for(variant)
         plan = choose_form(trace, infer_tile(trace, variant, prover), options, free)
-        plan.requirements += _sign_requirements(prover)
+        plan.requirements += sign_requirements(prover)
         _check_loop_nest(plan)
         plans.append(plan)
     return plans
@@ -100,10 +98,6 @@ def _check_loop_nest(plan: AccessPlan) -> None:
                 raise Refusal(unsupported.LAYOUT, "Triton cannot build its descriptor in a `while` inside a `for`")
 
 
-def _sign_requirements(prover: Prover) -> list[Requirement]:
-    return [Requirement(Need.AT_LEAST, host_guards(guards), value=atom.poly) for guards, atom in prover.assumed]
-
-
 def _avoid_empty_extents(plan: KernelPlan) -> None:
     """An access through an empty extent crashes the card.
 
@@ -119,7 +113,7 @@ def _avoid_empty_extents(plan: KernelPlan) -> None:
                     _require_positive(access, extent)
                 else:
                     doubtful.append((access, dimension, apply("<", ZERO, extent)))
-        access.requirements += _sign_requirements(prover)
+        access.requirements += sign_requirements(prover)
     writes = [access for access in plan.accesses if access.access.writes]
     has_other_effects = any(name not in ("debug_barrier",) for name, _ in plan.trace.effects)
     if (writes or plan.other_writes_need) and not has_other_effects and not plan.refusals:
@@ -167,7 +161,7 @@ def _range_gates(write: AccessPlan) -> list[Poly]:
 
 def exit_position(plan: KernelPlan, gate: Poly) -> int | None:
     """The first statement of the kernel before which the gate is known."""
-    clock = max((atom.born for atom in atoms(gate)), default=0)
+    clock = born(gate)
     for atom in _definitions(gate):
         if any(point.block.condition is not None or point.block.is_loop for point in atom.definition.point.ancestors()):
             return None
@@ -175,9 +169,7 @@ def exit_position(plan: KernelPlan, gate: Poly) -> int | None:
 
 
 def _definitions(poly: Poly) -> list[Defined]:
-    found = [atom for atom in atoms(poly) if isinstance(atom, Defined)]
-    inner = [operand for atom in atoms(poly) if isinstance(atom, Op) for operand in atom.operands]
-    return found + [atom for operand in inner for atom in _definitions(operand)]
+    return [atom for atom in deep_atoms(poly) if isinstance(atom, Defined)]
 
 
 def _can_exit_on(plan: KernelPlan, gate: Poly, writes: list[AccessPlan]) -> bool:
@@ -281,18 +273,11 @@ def _is_redundant_where(plan: KernelPlan, found: Evaluated) -> bool:
         return False
     condition, value, fill = result.inputs if len(result.inputs) == 3 else (result,) * 3
     keeps_type = isinstance(literal(fill), int) or "float" in (value.dtype or "")
-    if (
-        literal(fill) != 0
-        or repr(literal(fill)) == "-0.0"
-        or not fill.const
-        or not keeps_type
-        or value.shape != result.shape
-    ):
+    if not is_zero_fill(fill) or not fill.const or not keeps_type or value.shape != result.shape:
         return False
     while is_defined(value.poly.symbol, Kind.CONVERSION) and value.flow is Flow.LANEWISE and len(value.inputs) == 1:
         value = value.inputs[0]
     loads = [access for access in plan.accesses if access.access.result is value]
     other = loads[0].access.arguments.get("other") if loads else None
     mask = loads[0].tile.variant.mask if len(loads) == 1 else None
-    is_zero_filled = other is None or (literal(other) == 0 and repr(literal(other)) != "-0.0")
-    return isinstance(mask, Num) and is_zero_filled and set(conjuncts(condition.poly)) <= set(conjuncts(mask.poly))
+    return isinstance(mask, Num) and is_zero_fill(other) and set(conjuncts(condition.poly)) <= set(conjuncts(mask.poly))

@@ -8,7 +8,7 @@ from tileport.algebra.poly import ZERO, Poly
 from tileport.analysis.atoms import Defined, Guard, Op, Shape, Width, axes, deep_atoms
 from tileport.analysis.integers import is_condition
 from tileport.analysis.trace import Access
-from tileport.analysis.values import literal, settle, settle_shape, shape_of
+from tileport.analysis.values import is_zero_fill, settle, settle_shape, shape_of
 from tileport.legality.forms import row_count, uses_native_rows
 from tileport.legality.plan import AccessPlan, Form, KernelPlan, Tail
 from tileport.legality.planning import may_be_pipelined
@@ -232,8 +232,7 @@ class _Writer:
         return self.plan.tile.shape if shape == self.plan.tile.shape else settled
 
     def _fills_with_zero(self) -> bool:
-        fill = literal(self.access.arguments["other"]) if "other" in self.access.arguments else 0
-        return fill == 0 and repr(fill) != "-0.0"
+        return is_zero_fill(self.access.arguments.get("other"))
 
     def _element_type(self) -> str:
         plan = self.plan
