@@ -10,6 +10,10 @@ from tileport.legality.plan import Options
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
+host_option = click.option(
+    "--host", is_flag=True, help="Build descriptors once, before the launch, and not in every program. Much faster."
+)
+
 
 def porting_options(command: _Command) -> _Command:
     arch = click.option("--arch", type=click.Choice(list(ARCHITECTURES)), help="Use only what compiles for this chip.")
@@ -18,8 +22,8 @@ def porting_options(command: _Command) -> _Command:
         is_flag=True,
         help="Require rows to end on 16-byte boundaries, for shorter code, and trust loaded offsets to be aligned.",
     )
-    return arch(aligned(command))
+    return arch(host_option(aligned(command)))
 
 
-def options_from(arch: str | None, assume_aligned: bool) -> Options:
-    return Options(ARCHITECTURES[arch] if arch else ANY_ARCHITECTURE, assume_aligned)
+def options_from(arch: str | None, assume_aligned: bool, host: bool) -> Options:
+    return Options(ARCHITECTURES[arch] if arch else ANY_ARCHITECTURE, assume_aligned, host)

@@ -15,6 +15,8 @@ from tileport.report.diagnostics import Diagnostic
 class Options:
     architecture: Architecture = ANY_ARCHITECTURE
     assume_aligned: bool = False
+    host: bool = False  # build descriptors before the launch, where the arguments say enough
+    device_tensors: frozenset[str] = frozenset()  # arguments that keep device descriptors all the same
 
 
 class Form(enum.Enum):

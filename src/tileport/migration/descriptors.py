@@ -29,7 +29,9 @@ class _Port:
     text: str  # from its `def`
 
 
-def with_descriptors(module: Module, rewrite: Rewrite, result: FileResult, called: frozenset[str]) -> SourceFile:
+def with_descriptors(
+    module: Module, rewrite: Rewrite, result: FileResult, called: frozenset[str], host: bool
+) -> SourceFile:
     """`rewrite` says which functions could be moved to pointers. The reasons and requirements go into `result`."""
     source = module.source
     functions = [function for function in rewrite.texts if function.module is module]

@@ -22,6 +22,7 @@ _BLOCK_POINTER_API = re.compile(r"make_block_ptr|boundary_check|padding_option|\
 class Goal:
     to_descriptors: bool = False
     called: frozenset[str] = frozenset()  # names that any file may call, and so get no launch check
+    host: bool = False
 
 
 def migrate_together(paths: Sequence[str], goal: Goal, project: Project) -> list[FileResult]:
@@ -38,7 +39,7 @@ def migrate_together(paths: Sequence[str], goal: Goal, project: Project) -> list
         from tileport.migration.descriptors import with_descriptors  # the analysis is slow to import
 
         staged = [
-            with_descriptors(module, rewrite, result, goal.called)
+            with_descriptors(module, rewrite, result, goal.called, goal.host)
             for module, result in zip(modules, results, strict=True)
         ]
         texts = _finish_with_pointers(staged, rewrite, project)

@@ -23,8 +23,10 @@ _CALLED_OR_RENAMED = re.compile(rb"(?<![\w\x80-\xff])(?<!def )([\w\x80-\xff]+)(?
 Batch = list[FileResult]  # files that must be written all or none
 
 
-def plan_migration(paths: Sequence[str], to_descriptors: bool, on_progress: Callable[[], None]) -> list[Batch]:
-    results, goal = {}, Goal(True, _called_names(paths)) if to_descriptors else Goal()
+def plan_migration(
+    paths: Sequence[str], to_descriptors: bool, on_progress: Callable[[], None], host: bool = False
+) -> list[Batch]:
+    results, goal = {}, Goal(True, _called_names(paths), host) if to_descriptors else Goal()
     for result in _each_alone(paths, goal):
         results[result.path] = result
         on_progress()

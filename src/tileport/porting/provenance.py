@@ -10,7 +10,7 @@ from tileport.legality.architectures import ANY_ARCHITECTURE, ARCHITECTURES
 from tileport.legality.plan import Options
 from tileport.source.modules import Function, Module, Variable, dotted_parts
 
-_LINE = re.compile(r"^# tileport: source=([0-9a-f]+)(?: arch=(\w+))?( assume-aligned)?[ \t]*$", re.MULTILINE)
+_LINE = re.compile(r"^# tileport: source=([0-9a-f]+)(?: arch=(\w+))?( assume-aligned)?( host)?[ \t]*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,15 @@ class Provenance:
 
 def provenance_line(kernels: Sequence[Function], options: Options) -> str:
     arch = f" arch={options.architecture.name}" * (options.architecture is not ANY_ARCHITECTURE)
-    return f"# tileport: source={source_digest(kernels)}{arch}{' assume-aligned' * options.assume_aligned}"
+    flags = " assume-aligned" * options.assume_aligned + " host" * options.host
+    return f"# tileport: source={source_digest(kernels)}{arch}{flags}"
 
 
 def read_provenance(text: str) -> Provenance | None:
     match = _LINE.search(text)
     if match is None:
         return None
-    options = Options(ARCHITECTURES.get(match.group(2), ANY_ARCHITECTURE), bool(match.group(3)))
+    options = Options(ARCHITECTURES.get(match.group(2), ANY_ARCHITECTURE), bool(match.group(3)), bool(match.group(4)))
     return Provenance(match.group(1), options, text.count("\n", 0, match.start()) + 1)
 
 

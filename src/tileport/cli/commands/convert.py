@@ -31,6 +31,7 @@ def command(
     kernels: tuple[str, ...],
     out: str | None,
     arch: str | None,
+    host: bool,
     assume_aligned: bool,
     force: bool,
     as_json: bool,
@@ -40,7 +41,7 @@ def command(
     SOURCE is a Python file, or a kernel folder with original.py or block_ptr.py. A folder gets tensor_descriptor.py
     and a section in conversion-notes.md. If any access is refused, nothing is written.
     """
-    conversion = convert(source, kernels, out, options_from(arch, assume_aligned), force)
+    conversion = convert(source, kernels, out, options_from(arch, assume_aligned, host), force)
     write_files(conversion.files)
     if as_json:
         _print_as_json(conversion)

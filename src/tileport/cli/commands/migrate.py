@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import click
 
 from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.porting_options import host_option
 from tileport.errors import InputError
 from tileport.migration.library import plan_migration, write_batch
 from tileport.migration.report import describe
@@ -25,18 +26,21 @@ from tileport.source.settings import SettingsFinder
     show_default=True,
     help="Masked pointers, which require nothing new; or descriptors where they are legal, and pointers elsewhere.",
 )
+@host_option
 @click.option("--diff", is_flag=True, help="Print a patch, and write nothing.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if a file would change.")
 @json_option
-def command(paths: tuple[str, ...], target: str, diff: bool, check: bool, as_json: bool) -> None:
+def command(paths: tuple[str, ...], target: str, host: bool, diff: bool, check: bool, as_json: bool) -> None:
     """Move a library off block pointers, in place, so that it runs on Triton 3.9.
 
     Exits 1 if something is left to do by hand, and 2 if a file could not be read or written.
     """
+    if host and target != "descriptors":
+        raise InputError("--host needs --to descriptors")
     settings = SettingsFinder()
     files = settings.included_files(paths)
     with _progress(len(files)) as advance:
-        batches = plan_migration(files, target == "descriptors", advance)
+        batches = plan_migration(files, target == "descriptors", advance, host)
     is_written = not diff and not check
     for batch in batches if is_written else []:
         write_batch(batch)

@@ -20,13 +20,15 @@ _FILES_WORTH_A_BAR = 50
 @porting_options
 @click.option("--brief", is_flag=True, help="One line for each kernel, without its accesses.")
 @json_option
-def command(paths: tuple[str, ...], arch: str | None, assume_aligned: bool, brief: bool, as_json: bool) -> None:
+def command(
+    paths: tuple[str, ...], arch: str | None, host: bool, assume_aligned: bool, brief: bool, as_json: bool
+) -> None:
     """List every kernel and access, and whether it ports. Writes nothing.
 
     Exits 1 if a kernel would be refused, and 2 if a file could not be read.
     """
     files = python_files(paths)
-    reports = list(_with_progress(scan_files(files, options_from(arch, assume_aligned)), len(files)))
+    reports = list(_with_progress(scan_files(files, options_from(arch, assume_aligned, host)), len(files)))
     kernels = [kernel for report in reports for kernel in report.kernels]
     errors = [report.error for report in reports if report.error]
     if not kernels and len(errors) <= 1:
