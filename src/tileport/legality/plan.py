@@ -98,8 +98,8 @@ class KernelPlan:
     trace: Trace
     options: Options
     accesses: list[AccessPlan] = field(default_factory=list)
+    with_pointers: list[Access] = field(default_factory=list)  # those that are left as they are
     refusals: list[tuple[Access, Diagnostic]] = field(default_factory=list)
     exits: list[Poly] = field(default_factory=list)  # conditions without which the kernel writes nothing
-    other_writes_need: set[Poly] | None = None  # where some writes stay with pointers: the exits that they allow
     redundant_wheres: list[Evaluated] = field(default_factory=list)
     barriers: list[Evaluated] = field(default_factory=list)  # that must also wait for earlier stores

@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+from collections.abc import Sequence
 
 from tileport.algebra.poly import ONE, ZERO, Poly, Symbol
 from tileport.analysis.atoms import (
@@ -24,6 +25,7 @@ from tileport.analysis.tiles import infer_tile, prover_for, variants
 from tileport.analysis.trace import Access, Evaluated, Point, Trace
 from tileport.analysis.values import Flow, Num, is_zero_fill, leaves, literal
 from tileport.legality.forms import choose_form
+from tileport.legality.mixtures import needed_extents
 from tileport.legality.obligations import host_guards, implies, sign_requirements
 from tileport.legality.ordering import order_accesses
 from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan, Need, Options, Requirement, Tail
@@ -32,15 +34,17 @@ from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
 
 
-def plan_kernel(trace: Trace, options: Options, free: frozenset[Poly] = frozenset()) -> KernelPlan:
-    plan = KernelPlan(trace, options)
-    for access in trace.accesses:
+def plan_kernel(
+    trace: Trace, options: Options, with_pointers: Sequence[Access] = (), free: frozenset[Poly] = frozenset()
+) -> KernelPlan:
+    plan = KernelPlan(trace, options, with_pointers=list(with_pointers))
+    for access in (access for access in trace.accesses if access not in with_pointers):
         try:
             plan.accesses += plan_access(trace, access, options, free)
         except Refusal as refusal:
             plan.refusals.append((access, refusal.at(access.location)))
     if contradicted := _contradicted_strides(plan) - free:
-        return plan_kernel(trace, options, free | contradicted)
+        return plan_kernel(trace, options, with_pointers, free | contradicted)
     if not plan.refusals:
         complete(plan)
     return plan
@@ -116,10 +120,10 @@ def _avoid_empty_extents(plan: KernelPlan) -> None:
         access.requirements += sign_requirements(prover)
     writes = [access for access in plan.accesses if access.access.writes]
     has_other_effects = any(name not in ("debug_barrier",) for name, _ in plan.trace.effects)
-    if (writes or plan.other_writes_need) and not has_other_effects and not plan.refusals:
+    other_writes = [needed_extents(access) for access in plan.with_pointers if access.writes]
+    if (writes or other_writes) and not has_other_effects and not plan.refusals:
         candidates = [gate for _, _, gate in doubtful] + [gate for write in writes for gate in _range_gates(write)]
-        if plan.other_writes_need is not None:
-            candidates = [gate for gate in candidates if gate in plan.other_writes_need]
+        candidates = [gate for gate in candidates if all(gate in needed for needed in other_writes)]
         plan.exits = [gate for gate in dict.fromkeys(candidates) if _can_exit_on(plan, gate, writes)]
     # The width of the rows that are written; failing that, the one width that is read.
     widths = {
@@ -220,7 +224,8 @@ def _settle_tails(plan: KernelPlan) -> None:
         width, guards = write.dimensions[-1].extent or ZERO, host_guards(write.tile.variant.guards)
         if any(implies(known, Requirement(Need.ALIGNED, guards, write.tile.base, width)) for known in aligned):
             write.tail = Tail.ALIGNED  # another access to the tensor has made it a requirement
-    if any(write.form not in (Form.TILE, Form.ROWS) or write.keeps_mask for write in writes):
+    has_other_writes = any(access.writes for access in plan.with_pointers)
+    if has_other_writes or any(write.form not in (Form.TILE, Form.ROWS) or write.keeps_mask for write in writes):
         for write in writes:
             write.tail = Tail.MASKED if write.tail is Tail.BLEND else write.tail
     for write in (write for write in writes if write.tail is Tail.BLEND):

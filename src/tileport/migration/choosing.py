@@ -1,11 +1,9 @@
 """Which of a kernel's block-pointer accesses become descriptor accesses, and why the others do not."""
 
-from tileport.algebra.poly import ZERO, Poly
-from tileport.analysis.atoms import Atom, is_const
-from tileport.analysis.operators import apply
-from tileport.analysis.roots import find_base, origins
+from tileport.analysis.atoms import is_const
 from tileport.analysis.trace import Access, Trace
-from tileport.analysis.values import BlockPtr, Choice, Items, Value, leaves, literal
+from tileport.analysis.values import BlockPtr, Choice, Value
+from tileport.legality.mixtures import conflicts
 from tileport.legality.plan import AccessPlan, Form, KernelPlan, Need, Options
 from tileport.legality.planning import complete, may_be_pipelined, plan_access
 from tileport.report.diagnostics import Diagnostic, Refusal
@@ -22,10 +20,10 @@ _NOT_PLAIN = {
 Fallbacks = dict[Access, Diagnostic]
 
 
-def plan_mixture(trace: Trace, fallbacks: Fallbacks) -> KernelPlan:
+def plan_mixture(trace: Trace, fallbacks: Fallbacks, options: Options) -> KernelPlan:
     """Plans the accesses that are not in `fallbacks` yet, and adds those that must stay with pointers."""
     while True:
-        plan = _plan(trace, fallbacks)
+        plan = _plan(trace, fallbacks, options)
         gated = [
             variant.access
             for variant in plan.accesses
@@ -37,7 +35,7 @@ def plan_mixture(trace: Trace, fallbacks: Fallbacks) -> KernelPlan:
         fallbacks.update({access: Diagnostic(migration.NEEDS_A_GATE, access.location, message) for access in gated})
 
 
-def _plan(trace: Trace, fallbacks: Fallbacks) -> KernelPlan:
+def _plan(trace: Trace, fallbacks: Fallbacks, options: Options) -> KernelPlan:
     plans: dict[Access, list[AccessPlan]] = {}
     for access in trace.accesses:
         if is_block_pointer(access.arguments["pointer"]) and access not in fallbacks:
@@ -45,41 +43,21 @@ def _plan(trace: Trace, fallbacks: Fallbacks) -> KernelPlan:
                 plans[access] = _plain_tiles(trace, access)
             except Refusal as refusal:
                 fallbacks[access] = Diagnostic(refusal.rule, access.location, refusal.message)
-    while mixed := _mixed(trace, set(plans)):
+    while mixed := conflicts(trace, plans):
         for access, message in mixed.items():
             fallbacks[access] = Diagnostic(migration.MIXED_ACCESS, access.location, message)
             del plans[access]
-    plan = KernelPlan(trace, Options(), [variant for variants in plans.values() for variant in variants])
-    others = [access for access in trace.accesses if access.writes and access not in plans]
-    if others:
-        needs = [_needed_extents(write.arguments["pointer"], write.arguments.get("boundary_check")) for write in others]
-        plan.other_writes_need = set.intersection(*needs)
+    others = [access for access in trace.accesses if access not in plans]
+    plan = KernelPlan(trace, options, [variant for variants in plans.values() for variant in variants], others)
     complete(plan)
     plan.redundant_wheres = []
     return plan
-
-
-def _needed_extents(pointer: Value, checked: Value | None) -> set[Poly]:
-    """That each checked extent is positive. Otherwise the access touches nothing."""
-    if isinstance(pointer, Choice):
-        return _needed_extents(pointer.then, checked) & _needed_extents(pointer.otherwise, checked)
-    if not isinstance(pointer, BlockPtr) or not isinstance(checked, Items):
-        return set()
-    axes = [literal(item) for item in checked.items]
-    return {apply("<", ZERO, extent) for axis, extent in enumerate(pointer.shape) if axis in axes}
 
 
 def is_block_pointer(value: Value) -> bool:
     if isinstance(value, Choice):
         return is_block_pointer(value.then) or is_block_pointer(value.otherwise)
     return isinstance(value, BlockPtr)
-
-
-def tensors_of(trace: Trace, pointer: Value) -> set[Atom] | None:
-    """The arguments that it may point into; None if that cannot be told."""
-    bases = [find_base(leaf.poly, trace.arithmetic) for leaf in leaves(pointer) if not leaf.const]
-    found = {tensor for base in bases if base is not None for tensor in origins(base, trace.arithmetic)}
-    return found if None not in bases and found <= set(trace.parameters) else None
 
 
 def _plain_tiles(trace: Trace, access: Access) -> list[AccessPlan]:
@@ -99,25 +77,3 @@ def _plain_tiles(trace: Trace, access: Access) -> list[AccessPlan]:
             reason = f"no launch check can test that {plan.assumptions[0]}" if plan.assumptions else "it needs a mask"
             raise Refusal(migration.NOT_A_PLAIN_TILE, reason)
     return plans
-
-
-def _mixed(trace: Trace, planned: set[Access]) -> dict[Access, str]:
-    """The planned accesses that the card might reorder with a pointer access."""
-    writes = [access for access in trace.accesses if access.writes]
-    for name, barrier in trace.effects:
-        loops = set(barrier.point.loops())
-        # It may order two arguments that are one tensor.
-        if name == "debug_barrier" and any(
-            w.clock < barrier.point.clock or loops & set(w.point.loops()) for w in writes
-        ):
-            return dict.fromkeys(planned, "a barrier follows a store, so memory may be read back under any name")
-    tensors = {access: tensors_of(trace, access.arguments["pointer"]) for access in trace.accesses}
-    mixed = {}
-    for access in (access for access in trace.accesses if access in planned):
-        for other in trace.accesses:
-            mine, theirs = tensors[access], tensors[other]
-            if other not in planned and (access.writes or other.writes) and (not mine or not theirs or mine & theirs):
-                action = "writes" if other.writes else "reads"
-                mixed[access] = f"line {other.location.line} {action} the same tensor through pointers"
-                break
-    return mixed

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from tileport.analysis.statements import trace_kernel
 from tileport.analysis.trace import Evaluated, Trace
-from tileport.legality.plan import KernelPlan
-from tileport.migration.choosing import Fallbacks, is_block_pointer, plan_mixture, tensors_of
+from tileport.legality.mixtures import tensors_of
+from tileport.legality.plan import KernelPlan, Options
+from tileport.migration.choosing import Fallbacks, is_block_pointer, plan_mixture
 from tileport.migration.results import FileResult, KernelResult
 from tileport.migration.texts import function_splice, spliced
 from tileport.report.diagnostics import Diagnostic, Refusal
@@ -46,7 +47,7 @@ def with_descriptors(
         support = dict(vocabulary.support)
         try:
             _require_plain_kernel(function, launched)
-            port = _port(function, vocabulary, report, accesses)
+            port = _port(function, Options(host=host), vocabulary, report, accesses)
         except Exception as error:  # pointers are always right
             refusal, port = as_refusal(error), None
             report.fallbacks = [Diagnostic(refusal.rule, place, refusal.message) for place in accesses]
@@ -68,11 +69,13 @@ def _require_plain_kernel(function: Function, launched: list[Function]) -> None:
         raise Refusal(unsupported.NOT_STANDALONE, "its launch check needs a kernel at the top level of its file")
 
 
-def _port(function: Function, vocabulary: Vocabulary, report: KernelResult, accesses: list[Location]) -> _Port | None:
+def _port(
+    function: Function, options: Options, vocabulary: Vocabulary, report: KernelResult, accesses: list[Location]
+) -> _Port | None:
     trace, port = trace_kernel(function), None
     fallbacks: Fallbacks = {}
     support = dict(vocabulary.support)
-    while port is None and (plan := plan_mixture(trace, fallbacks)).accesses:
+    while port is None and (plan := plan_mixture(trace, fallbacks, options)).accesses:
         try:
             port = _Port(plan, _rewritten(plan, vocabulary))
         except Refusal as refusal:  # try again without the access at fault

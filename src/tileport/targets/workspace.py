@@ -79,8 +79,8 @@ class Held:
 
 
 class Workspace:
-    def __init__(self, trace: Trace, vocabulary: Vocabulary) -> None:
-        self.trace, self.vocabulary = trace, vocabulary
+    def __init__(self, trace: Trace, vocabulary: Vocabulary, keeps_pointers: bool = False) -> None:
+        self.trace, self.vocabulary, self.keeps_pointers = trace, vocabulary, keeps_pointers
         self.held: dict[tuple[Frame, object], list[Held]] = {}
         self.called_as: dict[Frame, str] = {}  # the name of the copy that each call of a helper now uses
         self.names_at: dict[tuple[Point, Guards], dict[Poly, list[tuple[str, Num]]]] = {}  # the speller's caches

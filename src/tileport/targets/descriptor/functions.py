@@ -47,7 +47,7 @@ def finish_helpers(workspace: Workspace, copies: dict[tuple[Module, str], str]) 
     return made
 
 
-def finish_kernel(workspace: Workspace, name: str, launch_decorator: str) -> Rewritten:
+def finish_kernel(workspace: Workspace, name: str, launch_decorator: str | None) -> Rewritten:
     frame = workspace.trace.kernel
     function = frame.function
     cleaned = _cleaned(workspace, frame, None)
@@ -56,7 +56,8 @@ def finish_kernel(workspace: Workspace, name: str, launch_decorator: str) -> Rew
     assert function.jit_decorator is not None
     jit = node.decorator_list[function.node.decorator_list.index(function.jit_decorator)]
     at = source.text.rindex("@", 0, source.span(jit)[0])
-    editor.replace_span(at, at + 1, f"@{launch_decorator}\n@")
+    if launch_decorator is not None:
+        editor.replace_span(at, at + 1, f"@{launch_decorator}\n@")
     mend_keys(Function(function.module, node), keys := KeyEdits(), source)
     for splice in keys.splices:
         editor.replace_span(*splice)
@@ -74,7 +75,7 @@ def _cleaned(workspace: Workspace, frame: Frame, first: ast.expr | None) -> Clea
     }
     cleaned = remove_dead_code(text, function.node, effectful)
     new_names = {*workspace.vocabulary.support.values(), *workspace.called_as.values()}
-    for call in calls(cleaned.function):
+    for call in () if workspace.keeps_pointers else calls(cleaned.function):
         is_ours = (
             isinstance(call.func, ast.Attribute)
             and call.func.attr != "advance"

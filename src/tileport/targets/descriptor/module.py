@@ -27,14 +27,17 @@ def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool)
     functions: list[Rewritten] = []
     checks: list[Rewritten] = []
     for name, plan in plans:
-        workspace = Workspace(plan.trace, vocabulary)
+        workspace = Workspace(plan.trace, vocabulary, keeps_pointers=bool(plan.with_pointers))
         apply_plan(workspace, plan)
         functions += finish_helpers(workspace, copies)
         check = vocabulary.fresh_global(f"_check_{_identifier(name)}_launch")
-        kernel = finish_kernel(workspace, port_name(name), f"{vocabulary.use('_before_launch')}({check})")
+        decorator = f"{vocabulary.use('_before_launch')}({check})" if plan.accesses else None
+        kernel = finish_kernel(workspace, port_name(name), decorator)
         refuse_closure(plan.trace.kernel.function, global_reads(kernel.text))
-        checks.append(Rewritten(home, launch_check(plan, check, vocabulary)))
-        functions += [checks[-1], kernel]
+        if plan.accesses:
+            checks.append(Rewritten(home, launch_check(plan, check, vocabulary)))
+            functions.append(checks[-1])
+        functions.append(kernel)
     support = support_code(vocabulary)
     dependencies = Dependencies(home, stays_in_folder)
     for alias, package in ((vocabulary.triton, "triton"), (vocabulary.tl, "triton.language")):
