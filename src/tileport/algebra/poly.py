@@ -1,5 +1,6 @@
 """Polynomials with integer coefficients, in a normal form, so that equal expressions compare equal."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 
@@ -14,11 +15,12 @@ Monomial = tuple[Symbol, ...]  # sorted; a power repeats its symbol
 class Poly:
     """Immutable. Terms keep the order in which they were written, which has no bearing on equality."""
 
-    __slots__ = ("_hash", "terms")
+    __slots__ = ("_degree", "_hash", "terms")
 
     def __init__(self, terms: dict[Monomial, int]) -> None:
         self.terms = terms
         self._hash: int | None = None
+        self._degree: int | None = None
 
     @staticmethod
     def of(value: "int | Symbol | Poly") -> "Poly":
@@ -30,7 +32,11 @@ class Poly:
 
     @staticmethod
     def total(polys: Iterable["Poly"]) -> "Poly":
-        return sum(polys, ZERO)
+        terms: dict[Monomial, int] = {}
+        for poly in polys:
+            for monomial, coefficient in poly.terms.items():
+                _accumulate(terms, monomial, coefficient)
+        return Poly(terms)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Poly) and self.terms == other.terms
@@ -84,10 +90,12 @@ class Poly:
 
     @property
     def degree(self) -> int:
-        return max(map(len, self.terms), default=0)
+        if self._degree is None:
+            self._degree = max(map(len, self.terms), default=0)
+        return self._degree
 
     def symbols(self) -> list[Symbol]:
-        return list(dict.fromkeys(symbol for monomial in self.terms for symbol in monomial))
+        return list(dict.fromkeys(itertools.chain.from_iterable(self.terms)))
 
     def summands(self) -> Iterator["Poly"]:
         return (Poly({monomial: coefficient}) for monomial, coefficient in self.terms.items())
