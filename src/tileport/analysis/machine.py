@@ -16,7 +16,8 @@ from tileport.source.modules import Function
 
 # Past these an expression is data to the analysis, whatever it was made of.
 MAX_TERMS, MAX_DEGREE, MAX_ATOM_TEXT = 48, 8, 1500
-MAX_STEPS = 300_000
+# Past these a kernel is refused. Each statement keeps what every name holds, so their product bounds the memory.
+MAX_STEPS, MAX_ACCESSES, MAX_HELD_NAMES = 300_000, 4_000, 10_000_000
 
 
 class Machine:
@@ -24,6 +25,7 @@ class Machine:
         self.trace = trace
         self.call_helper = call_helper
         self.clock = 0
+        self._held_names = 0
         self.names: Names = {}
         self.guards: Guards = ()
         self.unsure: Unsure = {}  # shared by points, so replaced and never changed
@@ -33,10 +35,21 @@ class Machine:
     def tick(self) -> int:
         self.clock += 1
         if self.clock > MAX_STEPS:
-            raise Refusal(unsupported.TOO_COMPLEX, f"its loops and helpers take more than {MAX_STEPS} steps to follow")
+            raise Refusal(
+                unsupported.TOO_COMPLEX, f"its loops and helpers take more than {MAX_STEPS:,} steps to follow"
+            )
         return self.clock
 
     def arrive(self, block: Block, index: int) -> Point:
+        function = block.frame.function
+        if function.excess is not None:
+            place = block.frame.locate(function.node) if block.frame.call else None
+            raise Refusal(unsupported.TOO_COMPLEX, function.excess, place)
+        if len(self.trace.accesses) > MAX_ACCESSES:
+            raise Refusal(unsupported.TOO_COMPLEX, f"it has more than {MAX_ACCESSES:,} accesses")
+        self._held_names += len(self.names)
+        if self._held_names > MAX_HELD_NAMES:
+            raise Refusal(unsupported.TOO_COMPLEX, f"its statements times its names are more than {MAX_HELD_NAMES:,}")
         self.point = Point(block, index, self.tick(), dict(self.names), self.guards, self.unsure)
         return self.point
 

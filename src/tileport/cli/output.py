@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Mapping
 
 import click
@@ -10,7 +11,7 @@ EXIT_FINDING = 1
 EXIT_BAD_INPUT = 2
 JSON_SCHEMA = 1
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def _remember_json(ctx: click.Context, _option: click.Parameter, value: bool) -> bool:
@@ -23,6 +24,12 @@ json_option = click.option("--json", "as_json", is_flag=True, callback=_remember
 
 def print_json(fields: Mapping[str, object]) -> None:
     click.echo(json.dumps({"schema": JSON_SCHEMA, **fields}, indent=2))
+
+
+def print_file(data: bytes) -> None:
+    """Byte for byte, unless it goes to a terminal."""
+    shown = printable(data.decode(errors="replace").replace("\r\n", "\n")) if sys.stdout.isatty() else data
+    click.echo(shown, nl=False)
 
 
 def printable(text: str) -> str:

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from tileport.lint.subject import Subject
+from tileport.lint.subject import Subject, for_each
 from tileport.report.diagnostics import Diagnostic
 from tileport.report.rules import lint
 from tileport.source.kernels import calls, jit_functions
@@ -17,8 +17,7 @@ _ARGUMENT_LISTS = {"key": 1, "reset_to_zero": 3, "restore_value": 4}  # by their
 
 def lint_removed_apis(subject: Subject) -> Iterator[Diagnostic]:
     module = subject.module
-    for function in jit_functions(module):
-        yield from _unknown_autotune_names(function)
+    yield from for_each(jit_functions(module), _unknown_autotune_names)
     if "make_block_ptr" in module.source.text or "_experimental_" in module.source.text:
         yield from _removed_calls(module)
         yield from _generated_block_pointers(module)

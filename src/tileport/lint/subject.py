@@ -1,10 +1,11 @@
 """What every lint is given."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from tileport.report.diagnostics import Diagnostic
-from tileport.source.modules import Module
+from tileport.errors import InputError
+from tileport.report.diagnostics import Diagnostic, refusal_of
+from tileport.source.modules import Function, Module
 
 
 @dataclass(frozen=True)
@@ -14,3 +15,14 @@ class Subject:
 
 
 Lint = Callable[[Subject], Iterable[Diagnostic]]
+
+
+def for_each(functions: Iterable[Function], lint: Callable[[Function], Iterable[Diagnostic]]) -> Iterator[Diagnostic]:
+    """A failure on one function is a finding of its own: it must not stop the others, nor pass for clean."""
+    for function in functions:
+        try:
+            yield from lint(function)
+        except InputError:
+            raise
+        except Exception as error:
+            yield refusal_of(function, error)

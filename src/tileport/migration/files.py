@@ -2,20 +2,24 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from tileport.errors import InputError
+from tileport.migration.isolation import Key, Left, culprits, key_of, past_limits
 from tileport.migration.leftovers import find_leftovers
 from tileport.migration.results import FileResult, KernelResult
 from tileport.migration.texts import encoded_like, function_splice, spliced
+from tileport.report.rules import migration
 from tileport.source.files import SourceFile, decode, read_bytes
-from tileport.source.kernels import jit_functions
+from tileport.source.kernels import jit_functions, with_helpers
 from tileport.source.modules import Function, Module, Project, child_blocks
 from tileport.targets.autotune_keys import KeyEdits, mend_keys
 from tileport.targets.pointer.rewriting import Rewrite, rewrite_functions
 
 _BLOCK_POINTER_API = re.compile(r"make_block_ptr|boundary_check|padding_option|\badvance\b")
+
+_Functions = dict[Module, list[Function]]
 
 
 @dataclass(frozen=True)
@@ -30,36 +34,63 @@ def migrate_together(paths: Sequence[str], goal: Goal, project: Project) -> list
     contents = [read_bytes(path) for path in paths]
     modules = [Module(decode(path, data), project) for path, data in zip(paths, contents, strict=True)]
     functions = {module: _device_functions(module, is_alone=len(modules) == 1) for module in modules}
-    rewrite = rewrite_functions([function for own in functions.values() for function in own])
+    everything = [function for own in functions.values() for function in own]
+    left = past_limits(everything)
+    try:
+        outcomes = _migrated(functions, goal, left)
+    except Exception:
+        sound = [function for function in everything if key_of(function) not in left]
+        left |= culprits(sound, lambda keys: _migrated(functions, goal, {*left, *keys}))
+        outcomes = _migrated(functions, goal, left)
+    for module, data, (result, text) in zip(modules, contents, outcomes, strict=True):
+        _report_left(functions[module], left, result)
+        if text != module.source.text:
+            result.old, result.new = data, encoded_like(module.source, data, text)
+    return [result for result, _ in outcomes]
+
+
+def _migrated(functions: _Functions, goal: Goal, left: Collection[Key]) -> list[tuple[FileResult, str]]:
+    """Each file's result and text, with some functions left as they are."""
+    rewrite = _rewrite(functions, left)
     results = [_result(module, own, rewrite) for module, own in functions.items()]
-    texts = [
-        _text(module, own, rewrite, result) for (module, own), result in zip(functions.items(), results, strict=True)
-    ]
+    texts = [_text(module, rewrite, result, left) for module, result in zip(functions, results, strict=True)]
     if goal.to_descriptors and rewrite.texts:
         from tileport.migration.descriptors import with_descriptors  # the analysis is slow to import
 
         staged = [
-            with_descriptors(module, rewrite, result, goal.called, goal.host)
-            for module, result in zip(modules, results, strict=True)
+            Module(with_descriptors(module, rewrite, result, goal.called, goal.host), module.project)
+            for module, result in zip(functions, results, strict=True)
         ]
-        texts = _finish_with_pointers(staged, rewrite, project)
-    for module, data, text, result in zip(modules, contents, texts, results, strict=True):
+        texts = _finish_with_pointers(staged, rewrite, left)
+    for module, text in zip(functions, texts, strict=True):
         if text != module.source.text:
             _check_syntax(module.source, text)
-            result.old, result.new = data, encoded_like(module.source, data, text)
-    return results
+    return list(zip(results, texts, strict=True))
 
 
-def _finish_with_pointers(sources: list[SourceFile], first: Rewrite, project: Project) -> list[str]:
+def _rewrite(functions: _Functions, left: Collection[Key]) -> Rewrite:
+    return rewrite_functions([one for own in functions.values() for one in own if not left or key_of(one) not in left])
+
+
+def _finish_with_pointers(modules: list[Module], first: Rewrite, left: Collection[Key]) -> list[str]:
     """The block pointers that no descriptor has replaced."""
-    modules = [Module(source, project) for source in sources]
-    functions = {module: _device_functions(module, is_alone=len(modules) == 1) for module in modules}
-    rewrite = rewrite_functions([function for own in functions.values() for function in own])
+    rewrite = _rewrite({module: _device_functions(module, is_alone=len(modules) == 1) for module in modules}, left)
     if len(rewrite.refusals) != len(first.refusals):
-        raise InputError(
-            f"{sources[0].path}: internal error: descriptors and pointers do not combine; please report it"
-        )
-    return [_text(module, own, rewrite, FileResult(module.source.path)) for module, own in functions.items()]
+        raise RuntimeError("descriptors and pointers do not combine")
+    return [_text(module, rewrite, FileResult(module.source.path), left) for module in modules]
+
+
+def _report_left(functions: list[Function], left: Left, result: FileResult) -> None:
+    for function in (function for function in functions if left and key_of(function) in left):
+        reason = left[key_of(function)]
+        # The files of its helpers must not be migrated on their own.
+        result.shared |= {helper.name for helper in with_helpers(function)}
+        if reason.rule is not migration.ESCAPES or _BLOCK_POINTER_API.search(
+            function.module.source.segment(function.node)
+        ):
+            location = function.module.source.locate(function.node)
+            result.kernels.append(KernelResult(function.name, location, is_refused=True))
+            result.diagnostics.append(reason)
 
 
 def _device_functions(module: Module, is_alone: bool) -> list[Function]:
@@ -101,13 +132,13 @@ def _result(module: Module, functions: list[Function], rewrite: Rewrite) -> File
     return result
 
 
-def _text(module: Module, functions: list[Function], rewrite: Rewrite, result: FileResult) -> str:
+def _text(module: Module, rewrite: Rewrite, result: FileResult, left: Collection[Key]) -> str:
     keys = KeyEdits()
     for function in jit_functions(module) if "tune" in module.source.text else []:
-        if function not in rewrite.refusals:
+        if function not in rewrite.refusals and not (left and key_of(function) in left):
             mend_keys(function, keys)
     result.removed_keys, result.diagnostics = keys.removed, result.diagnostics + keys.diagnostics
-    bodies = [function_splice(function, rewrite.texts[function]) for function in functions if function in rewrite.texts]
+    bodies = [function_splice(function, text) for function, text in rewrite.texts.items() if function.module is module]
     return spliced(module.source.text, [*keys.splices, *bodies])
 
 
@@ -115,6 +146,4 @@ def _check_syntax(source: SourceFile, text: str) -> None:
     try:
         SourceFile(source.path, text).tree  # noqa: B018
     except InputError as error:
-        raise InputError(
-            f"{source.path}: internal error, please report it: the rewrite does not parse: {error}"
-        ) from error
+        raise RuntimeError(f"the rewrite does not parse: {error}") from error

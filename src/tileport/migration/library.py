@@ -2,37 +2,45 @@
 
 import contextlib
 import gc
-import os
 import re
-import signal
-import traceback
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
-from tileport.errors import InputError
+from tileport.errors import InputError, file_failure
 from tileport.migration.files import Goal, migrate_together
 from tileport.migration.results import FileResult
 from tileport.source.files import read_bytes
 from tileport.source.modules import Project
+from tileport.source.parallel import map_files
+from tileport.source.settings import SettingsFinder
 from tileport.source.writing import write_files
 
-_FILES_FOR_EACH_WORKER = 12
 _CALLED_OR_RENAMED = re.compile(rb"(?<![\w\x80-\xff])(?<!def )([\w\x80-\xff]+)(?: *\(| +as )")
 
 Batch = list[FileResult]  # files that must be written all or none
 
 
 def plan_migration(
-    paths: Sequence[str], to_descriptors: bool, on_progress: Callable[[], None], host: bool = False
+    paths: Sequence[str],
+    to_descriptors: bool,
+    on_progress: Callable[[], None] = lambda: None,
+    host: bool = False,
+    jobs: int = 1,
 ) -> list[Batch]:
+    if host and not to_descriptors:
+        raise InputError("--host needs --to descriptors")
     results, goal = {}, Goal(True, _called_names(paths), host) if to_descriptors else Goal()
-    for result in _each_alone(paths, goal):
+    for result in map_files(partial(_migrate_alone, goal=goal), paths, _failed, jobs):
         results[result.path] = result
         on_progress()
     linked = _linked_files(results)
-    together = _migrate(linked, goal) if len(linked) > 1 else []
+    together = _migrate(linked, goal, Project()) if len(linked) > 1 else []
     joint = {result.path for result in together}
+    settings = SettingsFinder()
+    for result in (*results.values(), *together):
+        ignored = settings.for_file(result.path).ignore
+        result.diagnostics = [d for d in result.diagnostics if d.rule.kind != "finding" or d.rule.code not in ignored]
     return [
         batch for batch in (*([result] for result in results.values() if result.path not in joint), together) if batch
     ]
@@ -49,22 +57,6 @@ def write_batch(batch: Batch) -> None:
     except InputError as error:
         for result in changed:
             result.new, result.kernels, result.removed_keys, result.error = None, [], [], str(error)
-
-
-def _each_alone(paths: Sequence[str], goal: Goal) -> Iterator[FileResult]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(cores, len(paths) // _FILES_FOR_EACH_WORKER)
-    migrate, jobs = partial(_migrate, goal=goal), ([path] for path in paths)
-    if workers < 2:
-        yield from (result for (result,) in map(migrate, jobs))
-        return
-    from concurrent.futures import ProcessPoolExecutor
-
-    pool = ProcessPoolExecutor(workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
-    try:
-        yield from (result for (result,) in pool.map(migrate, jobs, chunksize=4))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _called_names(paths: Sequence[str]) -> frozenset[str]:
@@ -89,22 +81,21 @@ def _linked_files(results: dict[str, FileResult]) -> list[str]:
     return linked
 
 
-@cache
-def _project() -> Project:
-    return Project()
+def _migrate_alone(path: str, project: Project, goal: Goal) -> FileResult:
+    return _migrate([path], goal, project)[0]
 
 
-def _migrate(paths: list[str], goal: Goal) -> list[FileResult]:
+def _migrate(paths: list[str], goal: Goal, project: Project) -> list[FileResult]:
+    was_collecting = gc.isenabled()
     gc.disable()  # a file's trees all live until it is done, so collecting meanwhile only costs time
     try:
-        return migrate_together(paths, goal, _project())
-    except InputError as error:
-        message = str(error)
-    except RecursionError:
-        message = f"{paths[0]}: nested too deeply to read"
+        return migrate_together(paths, goal, project)
     except Exception as error:  # one file must not stop a library
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        message = f"{paths[0]}: internal error, please report it: {type(error).__name__} in {place.name}: {error}"
+        return [_failed(path, file_failure(paths[0], error)) for path in paths]
     finally:
-        gc.enable()
-    return [FileResult(path, error=message) for path in paths]
+        if was_collecting:
+            gc.enable()
+
+
+def _failed(path: str, message: str) -> FileResult:
+    return FileResult(path, error=message)

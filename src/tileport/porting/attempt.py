@@ -1,12 +1,12 @@
 """Trying to port one kernel: analysis, plan and rewrite, with every failure turned into a diagnostic."""
 
-import traceback
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 
 from tileport.analysis.statements import trace_kernel
 from tileport.legality.plan import KernelPlan, Options
 from tileport.legality.planning import plan_kernel
-from tileport.report.diagnostics import Diagnostic, Refusal
+from tileport.report.diagnostics import Diagnostic, Refusal, refusal_of
 from tileport.report.rules import unsupported
 from tileport.source.files import Location
 from tileport.source.modules import Function
@@ -39,15 +39,17 @@ def attempt_port(kernel: Function, options: Options, name: str | None = None, st
         attempt.refusals = list(dict.fromkeys(diagnostic for _, diagnostic in attempt.plan.refusals))
         if not attempt.refusals:
             attempt.text = write_module([(attempt.name, attempt.plan)], stays_in_folder)
-    except Refusal as refusal:
-        attempt.refusals = [refusal.at(attempt.location)]
-    except RecursionError:
-        attempt.refusals = [Diagnostic(unsupported.TOO_COMPLEX, attempt.location, "its expressions nest too deeply")]
     except Exception as error:  # one kernel must not stop a library
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        message = f"{type(error).__name__} in {place.name}: {error}"
-        attempt.refusals = [Diagnostic(unsupported.INTERNAL, attempt.location, message)]
+        attempt.refusals = [refusal_of(kernel, error)]
+    attempt.refusals = [_with_unreadable_imports(kernel, refusal) for refusal in attempt.refusals]
     return attempt
+
+
+def _with_unreadable_imports(kernel: Function, refusal: Diagnostic) -> Diagnostic:
+    """A helper is unknown if its file is broken, or too new for this Python."""
+    called = re.match(r"\w+", refusal.location.text[refusal.location.column - 1 :])
+    reason = kernel.module.unreadable.get(called.group()) if called else None
+    return refusal if reason is None else replace(refusal, message=f"{refusal.message}; {reason}")
 
 
 def _rivals(kernel: Function) -> list[object]:

@@ -10,7 +10,7 @@ from tileport.legality.plan import KernelPlan, Options
 from tileport.porting.attempt import Attempt, attempt_port
 from tileport.porting.provenance import provenance_line
 from tileport.porting.stamp import header, is_untouched, stamped
-from tileport.report.diagnostics import Diagnostic, Refusal
+from tileport.report.diagnostics import Diagnostic, refusal_of
 from tileport.report.notes import NOTES_FILE, with_section
 from tileport.report.summary import summarise
 from tileport.source.files import read_bytes
@@ -27,6 +27,7 @@ class Conversion:
     attempts: list[Attempt]
     refusals: list[Diagnostic]
     port: str = ""
+    data: bytes = b""  # the port as a file, with the line endings of its source
     files: dict[Path, bytes] = field(default_factory=dict)  # nothing is written yet
 
 
@@ -47,8 +48,8 @@ def convert(source: str, kernels: Sequence[str], out: str | None, options: Optio
     plans = _plans_by_name(attempts)
     try:
         body = attempts[0].text if len(attempts) == 1 else write_module(plans, stays_in_folder)
-    except Refusal as refusal:
-        conversion.refusals.append(refusal.at(attempts[0].location))
+    except Exception as error:
+        conversion.refusals.append(refusal_of(attempts[0].kernel, error))
         return conversion
     notes = folder / NOTES_FILE if folder and out is None else None
     # A kernel folder is named from its parent, so that the files do not depend on where the command ran.
@@ -56,9 +57,10 @@ def convert(source: str, kernels: Sequence[str], out: str | None, options: Optio
     names = [attempt.kernel.name for attempt in attempts]
     provenance = provenance_line([attempt.kernel for attempt in attempts], options)
     conversion.port = stamped(header(module.source, names, shown, has_notes=notes is not None) + body, provenance)
+    conversion.data = conversion.port.replace("\n", module.source.newline).encode()
     if target is not None:
         check_replaceable(target, path, force)
-        conversion.files[target] = conversion.port.replace("\n", module.source.newline).encode()
+        conversion.files[target] = conversion.data
     if notes is not None and folder_name is not None:
         old = read_bytes(str(notes)) if notes.exists() else None
         conversion.files[notes] = with_section(str(notes), old, folder_name, summarise(plans, shown))

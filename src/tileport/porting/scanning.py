@@ -1,21 +1,19 @@
 """`scan`: every kernel and access of many files, as plain data that can cross between processes."""
 
-import gc
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 
-from tileport.errors import InputError
+from tileport.analysis.trace import Access
+from tileport.errors import file_failure
 from tileport.legality.plan import Options
 from tileport.porting.attempt import Attempt, attempt_port
 from tileport.report.diagnostics import Diagnostic
 from tileport.source.files import Location, read_bytes
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Project
+from tileport.source.parallel import map_files
 from tileport.targets.descriptor.launch_check import describe, requirements_of
-
-_FILES_FOR_EACH_WORKER = 24  # fewer do not repay the start of a process
 
 
 @dataclass(frozen=True)
@@ -56,51 +54,29 @@ class FileReport:
 
 
 def report_on(attempt: Attempt) -> KernelReport:
-    plan, accesses = attempt.plan, []
-    for access in plan.trace.accesses if plan else []:
-        assert plan is not None
-        forms = dict.fromkeys(variant.form.value for variant in plan.accesses if variant.access is access)
-        accesses.append(AccessReport(access.location, access.operation, tuple(forms)))
+    plan = attempt.plan
+    forms: dict[Access, dict[str, None]] = {access: {} for access in (plan.trace.accesses if plan else [])}
+    for variant in plan.accesses if plan else []:
+        forms[variant.access][variant.form.value] = None
+    accesses = [AccessReport(access.location, access.operation, tuple(own)) for access, own in forms.items()]
     requires = describe(requirements_of(plan)) if plan and not attempt.refusals else []
     return KernelReport(
         attempt.kernel.name, attempt.location, tuple(accesses), tuple(requires), tuple(attempt.refusals)
     )
 
 
-def scan_files(paths: Sequence[str], options: Options) -> Iterator[FileReport]:
-    """In the order given, on all cores if there are many."""
+def scan_files(paths: Sequence[str], options: Options, jobs: int = 1) -> Iterator[FileReport]:
+    """In the order given."""
     scan = partial(_scan_file, options=options, is_alone=len(paths) == 1)
-    workers = min(_cores(), len(paths) // _FILES_FOR_EACH_WORKER)
-    if workers < 2:
-        yield from map(scan, paths)
-        return
-    from concurrent.futures import ProcessPoolExecutor
-
-    pool = ProcessPoolExecutor(workers)
-    try:
-        yield from pool.map(scan, paths, chunksize=8)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return map_files(scan, paths, lambda _, message: FileReport(error=message), jobs)
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@cache
-def _project() -> Project:
-    gc.set_threshold(50_000)  # syntax trees are many small objects, and little garbage
-    return Project()
-
-
-def _scan_file(path: str, options: Options, is_alone: bool) -> FileReport:
+def _scan_file(path: str, project: Project, options: Options, is_alone: bool) -> FileReport:
     try:
         if not is_alone and b"jit" not in read_bytes(path):
             return FileReport()
-        module = _project().open(path)
+        module = project.open(path)
         module.source.tree  # noqa: B018  (a syntax error is worth knowing of, kernel or not)
         return FileReport([report_on(attempt_port(kernel, options)) for kernel in find_kernels(module)])
-    except InputError as error:
-        return FileReport(error=str(error))
-    except RecursionError:
-        return FileReport(error=f"{path}: nested too deeply to read")
+    except Exception as error:  # one file must not stop a library
+        return FileReport(error=file_failure(path, error))

@@ -2,8 +2,8 @@
 
 import ast
 import io
+import os
 import re
-import sys
 import tokenize
 import warnings
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 
 from tileport.errors import InputError
-
-MAX_FILE_BYTES = 8 * 2**20
+from tileport.source.limits import MAX_FILE_BYTES, MAX_FILE_WORDS, has_too_many_words
+from tileport.source.syntax import describe_syntax_error
 
 Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
 
@@ -28,7 +28,8 @@ class Location:
     text: str
 
     def __str__(self) -> str:
-        return f"{self.path}:{self.line}:{self.column}"
+        path = self.path.replace("\n", "\ufffd")  # or a file's name could forge a line of a report
+        return f"{path}:{self.line}:{self.column}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,20 +43,22 @@ class SourceFile:
 
     @cached_property
     def tree(self) -> ast.Module:
+        if has_too_many_words(self.text):
+            raise InputError(f"{self.path}: more than the limit of {MAX_FILE_WORDS:,} words and signs")
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # a doubtful escape in the user's strings is not our business
                 return ast.parse(self.text)
         except SyntaxError as error:
-            python = f"{sys.version_info.major}.{sys.version_info.minor}"
-            raise InputError(
-                f"{self.path}:{error.lineno or 1}:{error.offset or 1}: syntax error: {error.msg} "
-                f"(read as Python {python}; for newer syntax, run tileport with a newer Python)"
-            ) from error
+            raise InputError(describe_syntax_error(self.path, self.lines, error)) from error
         except ValueError as error:
             raise InputError(f"{self.path}: not Python source: {error}") from error
         except (RecursionError, MemoryError) as error:
             raise InputError(f"{self.path}: nested too deeply to parse") from error
+
+    @cached_property
+    def real_path(self) -> str:
+        return os.path.realpath(self.path)
 
     @cached_property
     def lines(self) -> list[str]:

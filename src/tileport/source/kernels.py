@@ -2,6 +2,7 @@
 
 import ast
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 from tileport.source.modules import TL, External, Function, Module, child_blocks, global_statements
@@ -19,19 +20,23 @@ def jit_functions(module: Module) -> list[Function]:
     return [function for function in functions if function.jit_decorator is not None]
 
 
+def entry_functions(module: Module) -> list[Function]:
+    """The `@triton.jit` functions that no other one of the module calls, or that are launched too."""
+    functions = jit_functions(module)
+    called = {call.func.id for function in functions for call in function.calls if isinstance(call.func, ast.Name)}
+    has_helpers = any(function.name in called for function in functions)
+    text = unicodedata.normalize("NFKC", module.source.text) if has_helpers else ""  # as Python reads names
+    launched = set(re.findall(r"\b(\w+)\[", text))
+    return [function for function in functions if function.name not in called or function.name in launched]
+
+
 def find_kernels(module: Module) -> list[Function]:
     """The functions that are launched and touch memory. A helper is ported as part of each kernel that calls it."""
-    functions = jit_functions(module)
-    called = {
-        call.func.id for function in functions for call in calls(function.node) if isinstance(call.func, ast.Name)
-    }
 
-    def is_launched(function: Function) -> bool:
-        if any(isinstance(node, ast.Return) and node.value for node in global_statements(function.node.body)):
-            return False
-        return function.name not in called or bool(re.search(rf"\b{function.name}\[", module.source.text))
+    def returns_a_value(function: Function) -> bool:
+        return any(isinstance(node, ast.Return) and node.value for node in global_statements(function.node.body))
 
-    return [function for function in functions if is_launched(function) and touches_memory(function)]
+    return [one for one in entry_functions(module) if not returns_a_value(one) and touches_memory(one)]
 
 
 def calls(node: ast.AST) -> Iterator[ast.Call]:
@@ -40,22 +45,35 @@ def calls(node: ast.AST) -> Iterator[ast.Call]:
         yield from (inner for inner in ast.walk(root) if isinstance(inner, ast.Call))
 
 
-def touches_memory(function: Function, seen: frozenset[Function] = frozenset()) -> bool:
-    if function in seen:
-        return False
-    return any(call_touches_memory(function.module, call, seen | {function}) for call in calls(function.node))
+def with_helpers(function: Function) -> list[Function]:
+    """The function, and each one that it calls, however indirectly."""
+    found, seen = [function], {function}
+    for caller in found:
+        for meaning in (meaning for call in caller.calls for meaning in caller.module.resolve_node(call.func)):
+            if isinstance(meaning, Function) and meaning not in seen:
+                seen.add(meaning)
+                found.append(meaning)
+    return found
 
 
-def call_touches_memory(module: Module, call: ast.Call, seen: frozenset[Function] = frozenset()) -> bool:
+def touches_memory(function: Function) -> bool:
+    def does_itself(one: Function) -> bool:
+        return any(_is_access(one.module, call) for call in one.calls)
+
+    return does_itself(function) or any(map(does_itself, with_helpers(function)[1:]))
+
+
+def call_touches_memory(module: Module, call: ast.Call) -> bool:
     """Whether a call loads, stores or handles a block pointer, itself or in a helper. Descriptor methods count."""
+    helpers = (meaning for meaning in module.resolve_node(call.func) if isinstance(meaning, Function))
+    return _is_access(module, call) or any(map(touches_memory, helpers))
+
+
+def _is_access(module: Module, call: ast.Call) -> bool:
     meanings = module.resolve_node(call.func)
     if not meanings:
         return isinstance(call.func, ast.Attribute) and call.func.attr in POINTER_API | {"gather", "scatter"}
-    return any(
-        (isinstance(meaning, External) and meaning.name.removeprefix(TL) in POINTER_API)
-        or (isinstance(meaning, Function) and touches_memory(meaning, seen))
-        for meaning in meanings
-    )
+    return any(isinstance(meaning, External) and meaning.name.removeprefix(TL) in POINTER_API for meaning in meanings)
 
 
 def _definitions(block: Sequence[ast.stmt]) -> Iterator[ast.FunctionDef]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tileport.errors import InputError
 from tileport.source.files import SourceFile, read_source
+from tileport.source.limits import excess_of
 
 TL = "triton.language."
 _JIT = {"triton.jit", "triton.runtime.jit", "triton.runtime.jit.jit"}
@@ -42,6 +43,15 @@ class Function:
                 return decorator
         return None
 
+    @cached_property
+    def excess(self) -> str | None:
+        """The limit that it is past, if any."""
+        return excess_of(self.node)
+
+    @cached_property
+    def calls(self) -> list[ast.Call]:
+        return [node for statement in self.node.body for node in ast.walk(statement) if isinstance(node, ast.Call)]
+
     @property
     def parameters(self) -> list[ast.arg]:
         return [*self.node.args.posonlyargs, *self.node.args.args, *self.node.args.kwonlyargs]
@@ -73,6 +83,7 @@ class Module:
     def __init__(self, source: SourceFile, project: "Project | None" = None) -> None:
         self.source = source
         self.project = project or Project()
+        self.unreadable: dict[str, str] = {}  # for a name that is imported from such a file, the reason
         self._meanings: dict[tuple[str, ...], tuple[Meaning, ...]] = {}
 
     @cached_property
@@ -126,7 +137,7 @@ class Module:
         for statement in statements:
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 alias = next(alias for alias in statement.names if _alias_name(alias) == name)
-                yield from self._follow_import(statement, alias.name if alias.asname else name, rest, depth)
+                yield from self._follow_import(statement, alias, rest, depth)
             elif isinstance(statement, ast.FunctionDef) and not rest:
                 yield Function(self, statement)
             else:
@@ -145,8 +156,9 @@ class Module:
                     yield from origin.resolve(parts, depth)
 
     def _follow_import(
-        self, statement: ast.Import | ast.ImportFrom, name: str, rest: tuple[str, ...], depth: int
+        self, statement: ast.Import | ast.ImportFrom, alias: ast.alias, rest: tuple[str, ...], depth: int
     ) -> Iterator[Meaning]:
+        name = alias.name if alias.asname else _alias_name(alias)
         level, parts = 0, [*name.split("."), *rest]
         if isinstance(statement, ast.ImportFrom):
             if name in _REEXPORTS:
@@ -155,9 +167,12 @@ class Module:
             level, parts = statement.level, [*_module_parts(statement), *parts]
         if level or parts[0] not in ("triton", "torch"):
             for cut in range(len(parts) - 1, -1 if level else 0, -1):
-                if module := self.project.find(self.source.path, level, parts[:cut]):
-                    yield from module.resolve(parts[cut:], depth) or [External(".".join(parts))]
+                found = self.project.look_up(self.source.path, level, parts[:cut])
+                if isinstance(found, Module):
+                    yield from found.resolve(parts[cut:], depth) or [External(".".join(parts))]
                     return
+                if found is not None:
+                    self.unreadable.setdefault(_alias_name(alias), found)
         yield External("." * level + _canonical(parts))
 
 
@@ -172,17 +187,22 @@ class Project:
         return Module(read_source(path), self)
 
     def find(self, importer: str, level: int, parts: Sequence[str]) -> Module | None:
+        found = self.look_up(importer, level, parts)
+        return found if isinstance(found, Module) else None
+
+    def look_up(self, importer: str, level: int, parts: Sequence[str]) -> Module | str | None:
+        """A string says why the file cannot be read."""
         path = self._locate(os.path.dirname(os.path.abspath(importer)), level, tuple(parts))
         if path is None:
             return None
         return self._load(path if os.path.isabs(importer) else os.path.relpath(path))
 
-    def _read(self, path: str) -> Module | None:
+    def _read(self, path: str) -> Module | str:
         try:
             module = self.open(path)
             module.bindings  # noqa: B018  (parses the file)
-        except InputError:
-            return None
+        except InputError as error:
+            return str(error)
         return module
 
 

@@ -90,4 +90,4 @@ def _validated(path: Path, table: object) -> Settings:
         GitIgnoreSpec.from_lines(table.get("exclude", []))
     except ValueError as error:
         raise InputError(f"{where}: `exclude`: {error}") from error
-    return Settings(path.parent, *(tuple(table.get(key, ())) for key in _LISTS))
+    return Settings(path.parent, tuple(table.get("exclude", ())), tuple(map(str.upper, table.get("ignore", ()))))

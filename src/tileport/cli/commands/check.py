@@ -1,18 +1,18 @@
 """`tileport check`."""
 
-import os
 import sys
 from collections import Counter
-from collections.abc import Iterable
 
 import click
 
 from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.progress import progress
 from tileport.errors import InputError
-from tileport.lint.checking import FileResult, check_file
+from tileport.lint.checking import FileResult, check_files, distinct_findings
 from tileport.lint.targets import TARGETS
 from tileport.report.diagnostics import Diagnostic
 from tileport.source.discovery import python_files
+from tileport.source.parallel import cores
 from tileport.source.settings import SettingsFinder
 
 _EXAMPLES = """\b
@@ -44,18 +44,17 @@ def command(paths: tuple[str, ...], target: str, arch: str | None, style: str, a
     One exception: with --target ascend and bishengir-compile on PATH, each kernel is compiled for its UB plan, which
     runs the definitions that it depends on.
     """
-    chips = TARGETS[target].chips
-    if arch is not None and arch not in chips:
-        raise InputError(f"--arch {arch} is no chip of --target {target}; choose from {', '.join(chips)}")
     if not python_files(paths):
         raise InputError(f"no Python file in {', '.join(paths)}")
-    settings = SettingsFinder()
-    files = settings.included_files(paths)
-    results = [check_file(file, target, arch, settings.for_file(file).ignore, len(files) == 1) for file in files]
+    files, results = SettingsFinder().included_files(paths), []
+    with progress("Checking", len(files)) as advance:
+        for result in check_files(files, target, arch, cores()):
+            results.append(result)
+            advance()
     errors = [result.error for result in results if result.error]
     if errors and len(files) == 1:
         raise InputError(errors[0])
-    findings = _distinct(finding for result in results for finding in result.findings)
+    findings = distinct_findings(results)
     if as_json:
         ignored = sum(result.ignored for result in results)
         print_json({"diagnostics": [finding.as_json() for finding in findings], "ignored": ignored, "errors": errors})
@@ -67,15 +66,6 @@ def command(paths: tuple[str, ...], target: str, arch: str | None, style: str, a
         click.echo(f"error: {printable(error)}", err=True)
     if errors or any(finding.rule.kind != "advice" for finding in findings):
         sys.exit(EXIT_BAD_INPUT if errors else EXIT_FINDING)
-
-
-def _distinct(findings: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """A helper that several files call is reported once, however each spelled its path."""
-    seen: dict[object, Diagnostic] = {}
-    for finding in findings:
-        place = finding.location
-        seen.setdefault((os.path.abspath(place.path), place.line, place.column, finding.rule, finding.message), finding)
-    return list(seen.values())
 
 
 def _annotation(finding: Diagnostic) -> str:

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.output import EXIT_FINDING, json_option, print_file, print_json, printable
 from tileport.cli.porting_options import options_from, porting_options
 from tileport.porting.conversion import Conversion, convert
 from tileport.porting.scanning import report_on
@@ -82,7 +82,7 @@ def _print_as_text(conversion: Conversion) -> None:
         )
         return
     if not conversion.files:
-        click.echo(conversion.port, nl=False)
+        print_file(conversion.data)
     for attempt in conversion.attempts:
         assert attempt.plan is not None
         count = len(attempt.plan.trace.accesses)

@@ -1,18 +1,18 @@
 """`tileport migrate`."""
 
-import contextlib
 import sys
-from collections.abc import Callable, Iterator
 
 import click
 
-from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print_file, print_json, printable
 from tileport.cli.porting_options import host_option
+from tileport.cli.progress import progress
 from tileport.errors import InputError
 from tileport.migration.library import plan_migration, write_batch
 from tileport.migration.report import describe
 from tileport.migration.results import FileResult
 from tileport.migration.texts import patch
+from tileport.source.parallel import cores
 from tileport.source.settings import SettingsFinder
 
 
@@ -35,20 +35,14 @@ def command(paths: tuple[str, ...], target: str, host: bool, diff: bool, check: 
 
     Exits 1 if something is left to do by hand, and 2 if a file could not be read or written.
     """
-    if host and target != "descriptors":
-        raise InputError("--host needs --to descriptors")
-    settings = SettingsFinder()
-    files = settings.included_files(paths)
-    with _progress(len(files)) as advance:
-        batches = plan_migration(files, target == "descriptors", advance, host)
+    files = SettingsFinder().included_files(paths)
+    with progress("Migrating", len(files)) as advance:
+        batches = plan_migration(files, target == "descriptors", advance, host, cores())
     is_written = not diff and not check
     for batch in batches if is_written else []:
         write_batch(batch)
     by_path = {result.path: result for batch in batches for result in batch}
     results = [by_path[file] for file in files]
-    for result in results:
-        ignored = settings.for_file(result.path).ignore
-        result.diagnostics = [d for d in result.diagnostics if d.rule.kind != "finding" or d.rule.code not in ignored]
     errors = list(dict.fromkeys(result.error for result in results if result.error))
     if len(results) == 1 and errors:
         raise InputError(errors[0])
@@ -69,9 +63,7 @@ def command(paths: tuple[str, ...], target: str, host: bool, diff: bool, check: 
 
 def _print_patch(result: FileResult) -> None:
     if result.new is not None:
-        text = patch(result.path, result.old, result.new)
-        shown = printable(text.decode(errors="replace").replace("\r\n", "\n")) if sys.stdout.isatty() else text
-        click.echo(shown, nl=False)
+        print_file(patch(result.path, result.old, result.new))
 
 
 def _print_as_json(results: list[FileResult], errors: list[str], target: str, is_written: bool, diff: bool) -> None:
@@ -82,17 +74,3 @@ def _print_as_json(results: list[FileResult], errors: list[str], target: str, is
             files[-1]["diff"] = patch(result.path, result.old, result.new).decode(errors="replace")
     diagnostics = [diagnostic.as_json() for result in results for diagnostic in result.diagnostics]
     print_json({"target": target, "written": is_written, "files": files, "diagnostics": diagnostics, "errors": errors})
-
-
-@contextlib.contextmanager
-def _progress(total: int) -> Iterator[Callable[[], None]]:
-    if total < 2 or not sys.stderr.isatty():
-        yield lambda: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    # No thread redraws it, since the workers are forked.
-    with Progress(console=Console(stderr=True), transient=True, auto_refresh=False) as progress:
-        task = progress.add_task("Migrating", total=total)
-        yield lambda: progress.update(task, advance=1, refresh=True)

@@ -2,17 +2,16 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable
 
 import click
 
 from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print_json, printable
 from tileport.cli.porting_options import options_from, porting_options
+from tileport.cli.progress import progress
 from tileport.errors import InputError
-from tileport.porting.scanning import FileReport, KernelReport, scan_files
+from tileport.porting.scanning import KernelReport, scan_files
 from tileport.source.discovery import python_files
-
-_FILES_WORTH_A_BAR = 50
+from tileport.source.parallel import cores
 
 
 @click.command("scan", epilog="Example: tileport scan my_library/ops --arch sm_90")
@@ -28,7 +27,11 @@ def command(
     Exits 1 if a kernel would be refused, and 2 if a file could not be read.
     """
     files = python_files(paths)
-    reports = list(_with_progress(scan_files(files, options_from(arch, assume_aligned, host)), len(files)))
+    reports = []
+    with progress("Scanning", len(files)) as advance:
+        for report in scan_files(files, options_from(arch, assume_aligned, host), cores()):
+            reports.append(report)
+            advance()
     kernels = [kernel for report in reports for kernel in report.kernels]
     errors = [report.error for report in reports if report.error]
     if not kernels and len(errors) <= 1:
@@ -43,15 +46,6 @@ def command(
         click.echo(f"error: {printable(error)}", err=True)
     if errors or any(kernel.refusals for kernel in kernels):
         sys.exit(EXIT_BAD_INPUT if errors else EXIT_FINDING)
-
-
-def _with_progress(reports: Iterable[FileReport], total: int) -> Iterable[FileReport]:
-    if total < _FILES_WORTH_A_BAR or not sys.stderr.isatty():
-        return reports
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(reports, "Scanning", total, console=Console(stderr=True), transient=True)
 
 
 def _describe(kernel: KernelReport, brief: bool) -> str:

@@ -1,6 +1,7 @@
 """What goes wrong with descriptors on the card or in the compiler. docs/hardware.md has the measurements."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 from tileport.lint.hazards.alignment import misaligned
 from tileport.lint.hazards.allocator import missing_allocator
@@ -8,24 +9,27 @@ from tileport.lint.hazards.front_end import refused_by_triton
 from tileport.lint.hazards.kernel import Kernel
 from tileport.lint.hazards.races import races, unfinished_stores
 from tileport.lint.hazards.ranges import out_of_range
-from tileport.lint.subject import Subject
+from tileport.lint.subject import Subject, for_each
 from tileport.lint.tracing import entry_points, trace_for_lint, uses_descriptors
 from tileport.report.diagnostics import Diagnostic, Refusal
 from tileport.report.rules import lint
+from tileport.source.modules import Function
 
 _HAZARDS = (refused_by_triton, misaligned, out_of_range, unfinished_stores, races, missing_allocator)
 
 
 def lint_hazards(subject: Subject) -> Iterator[Diagnostic]:
-    for function in filter(uses_descriptors, entry_points(subject.module)):
-        try:
-            kernel = Kernel(subject, trace_for_lint(function))
-        except Refusal as refusal:
-            place = refusal.at(subject.module.source.locate(function.node)).location
-            yield Diagnostic(lint.NOT_CHECKED, place, f"in `{function.name}`, {refusal.message}")
-            continue
-        # One place is reported once for each rule, however many paths and calls reach it.
-        found: dict[object, Diagnostic] = {}
-        for finding in (finding for hazard in _HAZARDS for finding in hazard(kernel)):
-            found.setdefault((finding.rule, finding.location), finding)
-        yield from found.values()
+    return for_each(filter(uses_descriptors, entry_points(subject.module)), partial(_hazards_of, subject))
+
+
+def _hazards_of(subject: Subject, function: Function) -> Iterable[Diagnostic]:
+    try:
+        kernel = Kernel(subject, trace_for_lint(function))
+    except Refusal as refusal:
+        place = refusal.at(subject.module.source.locate(function.node)).location
+        return [Diagnostic(lint.NOT_CHECKED, place, f"in `{function.name}`, {refusal.message}")]
+    # One place is reported once for each rule, however many paths and calls reach it.
+    found: dict[object, Diagnostic] = {}
+    for finding in (finding for hazard in _HAZARDS for finding in hazard(kernel)):
+        found.setdefault((finding.rule, finding.location), finding)
+    return found.values()
