@@ -1,5 +1,7 @@
 """Descriptor stores are asynchronous. Find the accesses that must wait for an earlier one of the same program."""
 
+import math
+
 from tileport.algebra.poly import ONE, Poly
 from tileport.analysis.atoms import Atom, Defined, Kind, atoms, born, born_since, lone, on_host
 from tileport.analysis.roots import origins
@@ -26,8 +28,18 @@ def order_accesses(plan: KernelPlan) -> None:
         earlier = (
             write for tensor in origins(later.tile.base, plan.trace.arithmetic) for write in tensors.get(tensor, [])
         )
-        later.waits_for_stores = any(is_hazard(write, later.tile, waits) for write in earlier)
+        since = _last_sure_wait(later.access.point, waits)
+        first, last = (since, later.access.clock) if since or not later.access.point.loops() else (0, math.inf)
+        pending = [write for write in earlier if first <= write.access.clock <= last]
+        later.waits_for_stores = any(is_hazard(write, later.tile, waits) for write in reversed(pending))
         waits += [later.access.point] * later.waits_for_stores
+
+
+def _last_sure_wait(access: Point, waits: list[Point]) -> int:
+    """The clock of a wait that precedes the access in every pass of its loops, or 0. Earlier writes are done."""
+    loops = access.loops()
+    sure = (w for w in reversed(waits) if w.clock < access.clock and _runs_with(w, access) and w.loops() == loops)
+    return next((wait.clock for wait in sure), 0)
 
 
 def _can_precede(first: Point, second: Point) -> bool:
@@ -39,13 +51,16 @@ def is_hazard(write: Tile, later: Tile, waits: list[Point]) -> bool:
     first, second = write.access, later.access
     if first.operation == second.operation != "store":
         return False  # atomics of one kind commute
+    loops = [loop for loop in first.point.loops() if loop in second.point.loops()]
+    start, end = ((loops[-1].parent or first).clock, math.inf) if loops else (first.clock, second.clock)
+    waits = [wait for wait in waits if start <= wait.clock <= end]  # no other can stand between them
     always_after = [wait for wait in waits if wait.clock > first.clock and _runs_with(wait, first.point)]
     always_before = [wait for wait in waits if wait.clock < second.clock and _runs_with(wait, second.point)]
     contrary = [guard for guard in write.variant.guards if guard.negated() in later.variant.guards]
     is_separated = any(first.clock < wait.clock < second.clock for wait in (*always_after, *always_before))
     if first.clock < second.clock and not contrary and not is_separated and not _apart(write, later):
         return True
-    for loop in (loop for loop in first.point.loops() if loop in second.point.loops()):
+    for loop in loops:
         assert loop.parent is not None
         never_both = any(born(guard.condition) < loop.parent.clock for guard in contrary)
         is_separated = any(loop in wait.loops() for wait in (*always_after, *always_before))

@@ -1,6 +1,7 @@
 """The plan for a whole kernel: each access on its own, then what depends on all of them."""
 
 import ast
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -220,16 +221,18 @@ def _settle_tails(plan: KernelPlan) -> None:
     """
     writes = [access for access in plan.accesses if access.access.writes]
     aligned = {r for access in plan.accesses for r in access.requirements if r.need is Need.ALIGNED}
+    is_required = functools.cache(lambda wanted: any(implies(known, wanted) for known in aligned))
     for write in (write for write in writes if write.tail is Tail.BLEND):
         width, guards = write.dimensions[-1].extent or ZERO, host_guards(write.tile.variant.guards)
-        if any(implies(known, Requirement(Need.ALIGNED, guards, write.tile.base, width)) for known in aligned):
+        if is_required(Requirement(Need.ALIGNED, guards, write.tile.base, width)):
             write.tail = Tail.ALIGNED  # another access to the tensor has made it a requirement
     has_other_writes = any(access.writes for access in plan.with_pointers)
     if has_other_writes or any(write.form not in (Form.TILE, Form.ROWS) or write.keeps_mask for write in writes):
         for write in writes:
             write.tail = Tail.MASKED if write.tail is Tail.BLEND else write.tail
+    kinds = {(w.tile.base, w.tile.variant.guards, tuple(d.extent for d in w.dimensions)): w for w in writes}
     for write in (write for write in writes if write.tail is Tail.BLEND):
-        if any(_may_reach_further(plan.trace, other, write) for other in writes):
+        if any(_may_reach_further(plan.trace, other, write) for other in kinds.values()):
             write.tail = Tail.MASKED
 
 

@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from tileport.algebra.poly import ONE, Poly
 from tileport.analysis.atoms import (
@@ -44,6 +44,7 @@ class Speller(Printer):
     def __init__(self, workspace: Workspace, point: Point, guards: Guards | None = None) -> None:
         self.workspace, self.point, self.guards_here = workspace, point, guards or point.guards
         self.tl = workspace.vocabulary.tl
+        workspace.holdings.learn(point)
         self.used: set[str] = set()
         self.earliest = 0  # a clock
         self._needs_const = False
@@ -66,7 +67,10 @@ class Speller(Printer):
 
     def pointer_like(self, base: Atom) -> Code:
         """Any pointer of the same type."""
-        names = [name for value, name in self._named() if value.terms.get((base,)) == 1 and not axes(value)]
+        if any(name == base for name, _ in self._holders([base.poly]).get(base.poly, [])[:1]):
+            return self._name(f"{base}", Width.NARROW)
+        pointers = [value for value in self.workspace.holdings.polys.having(base) if value.terms.get((base,)) == 1]
+        names = [name for value, name in self._named(pointers) if not axes(value)]
         return self._name(min(names, key=lambda name: name != base), Width.NARROW) if names else self.atom(base)
 
     def sizes(self, polys: tuple[Poly, ...] | list[Poly]) -> str:
@@ -96,9 +100,8 @@ class Speller(Printer):
 
     def address(self, poly: Poly, base: Atom, wide: bool, may_be_wide: bool = False) -> Code:
         """Terms are added to the pointer one by one, so that no sum of them can overflow."""
-        starts = [
-            (value, name) for value, name in self._named() if value.terms.get((base,)) == 1 and poly.contains(value)
-        ]
+        parts = self.workspace.holdings.polys.made_of(set(poly.symbols()))
+        starts = self._named([value for value in parts if value.terms.get((base,)) == 1 and poly.contains(value)])
         if starts:
             start, name = max(starts, key=lambda named: (len(named[0].terms), named[1] == base))
             pointer = self._name(name, Width.NARROW)
@@ -157,6 +160,8 @@ class Speller(Printer):
             return keeping.computed_once(self, atom, name, lambda: self._live_range(atom))
         if name == "elements_in_16_bytes":
             return call(self.workspace.vocabulary.use("_elements_in_16_bytes"), self.poly(atom.operands[0]))
+        if name == "!=" and not atom.operands[1] and atom.operands[0].constant is not None:
+            return Code(str(bool(atom.operands[0])))
         if name == "select":  # only the arm that is taken is compiled
             return super().operation(atom)
         functions = {"min": "minimum", "max": "maximum", "cdiv": "cdiv", "where": "where"}
@@ -231,11 +236,9 @@ class Speller(Printer):
 
     def _largest_known_part(self, poly: Poly) -> tuple[Poly, Poly] | None:
         symbols = set(poly.symbols())
-        written = self.workspace.expressions.get(self.point.frame, {})
-        parts = [
-            part for part in (*(value for value, _ in self._named()), *written) if part.symbol is None and part.degree
-        ]
-        parts = [part for part in dict.fromkeys(parts) if symbols.issuperset(part.symbols())]
+        named = self._holders(self.workspace.holdings.polys.made_of(symbols))
+        written = self.workspace.written(self.point.frame).made_of(symbols)
+        parts = [part for part in dict.fromkeys([*named, *written]) if part.symbol is None and part.degree]
         parts.sort(key=lambda part: (-len(part.terms), -part.degree))
         for part in parts:
             factor = next(iter(in_reading_order(poly.divmod(part)[0])), None)
@@ -243,25 +246,20 @@ class Speller(Printer):
                 return part, factor
         return None
 
-    def _named(self) -> Iterator[tuple[Poly, str]]:
-        return ((poly, name) for poly, names in self._names.items() for name, _ in names[:1])
+    def _named(self, polys: Collection[Poly]) -> list[tuple[Poly, str]]:
+        return [(poly, names[0][0]) for poly, names in self._holders(polys).items()]
 
-    @functools.cached_property
-    def _names(self) -> dict[Poly, list[tuple[str, Num]]]:
-        key = self.point, self.guards_here
-        if key not in self.workspace.names_at:
-            self.workspace.names_at[key] = self._usable_names()
-        return self.workspace.names_at[key]
-
-    def _usable_names(self) -> dict[Poly, list[tuple[str, Num]]]:
-        """Those whose shape is no larger than their value needs."""
+    def _holders(self, polys: Collection[Poly]) -> dict[Poly, list[tuple[str, Num]]]:
+        """The names that hold those polynomials here, with a shape no larger than their value needs."""
         names: dict[Poly, list[tuple[str, Num]]] = {}
-        compact = self.workspace.is_compact
-        for name, held in self.point.names.items():
-            value = settle(held, self.guards_here)
-            if isinstance(value, Num) and value not in compact:
+        compact, wanted = self.workspace.is_compact, set(polys)
+        for name in self.workspace.holdings.candidates(self.point, polys):
+            value = settle(self.point.names[name], self.guards_here)
+            if not isinstance(value, Num) or value.poly not in wanted:
+                continue
+            if value not in compact:
                 compact[value] = value.poly.constant is None and _is_compact(value)
-            if isinstance(value, Num) and compact[value] and (name not in self.point.unsure or self._exists(name)):
+            if compact[value] and (name not in self.point.unsure or self._exists(name)):
                 names.setdefault(value.poly, []).append((name, value))
         return names
 
@@ -272,7 +270,7 @@ class Speller(Printer):
     def _known(self, poly: Poly, record: bool = True) -> Code | None:
         """A name that holds exactly this, or an expression of the user's that still computes it."""
         wanted = Width.WIDE if self._needs_wide else Width.NARROW
-        named = [(name, value) for name, value in self._names.get(poly, []) if self._suits(value)]
+        named = [(name, value) for name, value in self._holders([poly]).get(poly, []) if self._suits(value)]
         if named:
             name, value = min(named, key=lambda item: (item[1].width is not wanted, item[0] != poly.symbol))
             return self._name(name, value.width) if record else Code(name)
@@ -300,11 +298,12 @@ class Speller(Printer):
 
     def _viewed(self, atom: Defined) -> Code:
         """A tensor with its axes moved, from the tensor as it was defined, or from any name that holds a view."""
-        views = [
-            other
-            for poly in self._names
+        of_tensor = {
+            poly: other
+            for poly in self.workspace.holdings.names
             if isinstance(other := poly.symbol, Defined) and other.definition is atom.definition
-        ]
+        }
+        views = [of_tensor[poly] for poly in self._holders(of_tensor)]
         source = min(views, key=lambda view: max(view.axes, default=0), default=Defined(atom.definition))
         code = self.atom(source)
         moves = {old: new for old, new in zip(source.view, atom.view, strict=True) if old in source.axes}

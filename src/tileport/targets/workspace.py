@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from tileport.algebra.poly import Poly
-from tileport.analysis.atoms import Guards
 from tileport.analysis.trace import Block, Evaluated, Frame, Point, Trace
 from tileport.analysis.values import Num
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
 from tileport.source.edits import Editor
 from tileport.source.modules import External, Function
+from tileport.targets.holdings import Holdings, PolyIndex
 
 
 class Vocabulary:
@@ -83,7 +83,8 @@ class Workspace:
         self.trace, self.vocabulary, self.keeps_pointers = trace, vocabulary, keeps_pointers
         self.held: dict[tuple[Frame, object], list[Held]] = {}
         self.called_as: dict[Frame, str] = {}  # the name of the copy that each call of a helper now uses
-        self.names_at: dict[tuple[Point, Guards], dict[Poly, list[tuple[str, Num]]]] = {}  # the speller's caches
+        self.holdings = Holdings()  # the speller's caches
+        self._written: dict[Frame, PolyIndex] = {}
         self.is_compact: dict[Num, bool] = {}
         self.frames: dict[Frame, FrameEdits] = {}
         self.expressions: dict[Frame, dict[Poly, list[Evaluated]]] = {}
@@ -91,6 +92,12 @@ class Workspace:
             poly = getattr(found.value, "poly", None)
             if poly is not None:
                 self.expressions.setdefault(found.point.frame, {}).setdefault(poly, []).append(found)
+
+    def written(self, frame: Frame) -> PolyIndex:
+        """The keys of `expressions`."""
+        if frame not in self._written:
+            self._written[frame] = PolyIndex(self.expressions.get(frame, {}))
+        return self._written[frame]
 
     @cached_property
     def frames_with_effects(self) -> set[Frame]:

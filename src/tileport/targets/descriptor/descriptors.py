@@ -60,6 +60,7 @@ class Descriptors:
         self._guarded: dict[tuple[Point, Guards], float] = {}
         self._unpipelined: set[_Made] = set()
         self._spaced: set[Point] = set()
+        self._slides: dict[object, dict[Point, Point]] = {}
         top = plan.trace.kernel.body
         floors = [exit_position(plan, gate) or 0 for gate in plan.exits]
         self._exit_clock = top.points[max([*floors, 0])].clock
@@ -156,7 +157,11 @@ class Descriptors:
     def _slide_up(self, point: Point, speller: Speller, earliest: int) -> Point:
         """Join the other descriptors near the top of the block, while the names in use hold still."""
         block, floor = point.block, max(earliest, self._exit_clock, self._wait_clock + 1)
+        start, known = point, self._slides.setdefault((frozenset(speller.used), earliest), {})
         for earlier in reversed(block.points[_end_of_preamble(block) : point.index]):
+            if point in known:  # an earlier descriptor went the rest of the way
+                point = known[point]
+                break
             is_same = all(
                 earlier.names.get(name) is point.names.get(name) and earlier.unsure.get(name) == point.unsure.get(name)
                 for name in speller.used
@@ -166,6 +171,7 @@ class Descriptors:
             if not is_same or returns or earlier.clock < floor or (earlier.clock == earliest):
                 break
             point = earlier
+        known[start] = point
         return point
 
     def _constructor(self, speller: Speller, plan: AccessPlan) -> Code:
