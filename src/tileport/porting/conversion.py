@@ -10,10 +10,11 @@ from tileport.legality.plan import KernelPlan, Options
 from tileport.porting.attempt import Attempt, attempt_port
 from tileport.porting.provenance import provenance_line
 from tileport.porting.stamp import header, is_untouched, stamped
+from tileport.porting.summary import summarise
 from tileport.report.diagnostics import Diagnostic, refusal_of
 from tileport.report.notes import NOTES_FILE, with_section
-from tileport.report.summary import summarise
 from tileport.source.files import read_bytes
+from tileport.source.indentation import indented_like
 from tileport.source.kernels import find_kernels, jit_functions
 from tileport.source.modules import Function, Module, Project
 from tileport.targets.descriptor.module import port_name, write_module
@@ -33,13 +34,31 @@ class Conversion:
 
 def convert(source: str, kernels: Sequence[str], out: str | None, options: Options, force: bool) -> Conversion:
     path = _source_file(source)
-    folder = Path(path).parent if os.path.basename(path) in SOURCE_FILES else None
+    folder = _kernel_folder(path)
     target = Path(out) if out is not None else folder / PORT_FILE if folder else None
-    module = Project().open(path)
+    has_notes = folder is not None and out is None
+    conversion = port_of(path, kernels, options, target, has_notes)
+    if conversion.refusals or target is None:
+        return conversion
+    check_replaceable(target, path, force)
+    conversion.files[target] = conversion.data
+    if folder is not None and has_notes:
+        notes = folder / NOTES_FILE
+        old = read_bytes(str(notes)) if notes.exists() else None
+        summary = summarise(_plans_by_name(conversion.attempts), _shown(path, has_notes))
+        conversion.files[notes] = with_section(str(notes), old, folder.resolve().name, summary)
+    return conversion
+
+
+def port_of(
+    source: str, kernels: Sequence[str], options: Options, target: Path | None = None, has_notes: bool = False
+) -> Conversion:
+    """The port alone. Its imports suit `target`, or without that any place."""
+    path = _source_file(source)
+    module, folder = Project().open(path), _kernel_folder(path)
     everything = kernels_of(module)
-    folder_name = folder.resolve().name if folder else None
-    stays_in_folder = target is not None and target.resolve().parent == Path(path).resolve().parent
-    name = folder_name if len(everything) == 1 else None
+    stays_in_folder = target is not None and target.parent.resolve() == Path(path).parent.resolve()
+    name = folder.resolve().name if folder and len(everything) == 1 else None
     chosen = chosen_kernels(module, everything, kernels)
     attempts = [attempt_port(kernel, options, name, stays_in_folder) for kernel in chosen]
     conversion = Conversion(attempts, [refusal for attempt in attempts for refusal in attempt.refusals])
@@ -49,22 +68,21 @@ def convert(source: str, kernels: Sequence[str], out: str | None, options: Optio
     try:
         body = attempts[0].text if len(attempts) == 1 else write_module(plans, stays_in_folder)
     except Exception as error:
-        conversion.refusals.append(refusal_of(attempts[0].kernel, error))
+        conversion.refusals.append(refusal_of(chosen[0], error))
         return conversion
-    notes = folder / NOTES_FILE if folder and out is None else None
-    # A kernel folder is named from its parent, so that the files do not depend on where the command ran.
-    shown = Path(*Path(os.path.abspath(path)).parts[-3:]).as_posix() if notes else path
-    names = [attempt.kernel.name for attempt in attempts]
-    provenance = provenance_line([attempt.kernel for attempt in attempts], options)
-    conversion.port = stamped(header(module.source, names, shown, has_notes=notes is not None) + body, provenance)
+    top = header(module.source, [kernel.name for kernel in chosen], _shown(path, has_notes), has_notes)
+    conversion.port = stamped(top + indented_like(module, body), provenance_line(chosen, options))
     conversion.data = conversion.port.replace("\n", module.source.newline).encode()
-    if target is not None:
-        check_replaceable(target, path, force)
-        conversion.files[target] = conversion.data
-    if notes is not None and folder_name is not None:
-        old = read_bytes(str(notes)) if notes.exists() else None
-        conversion.files[notes] = with_section(str(notes), old, folder_name, summarise(plans, shown))
     return conversion
+
+
+def _kernel_folder(path: str) -> Path | None:
+    return Path(path).parent if os.path.basename(path) in SOURCE_FILES else None
+
+
+def _shown(path: str, has_notes: bool) -> str:
+    """A kernel folder is named from its parent, so that the files do not depend on where the command ran."""
+    return Path(*Path(os.path.abspath(path)).parts[-3:]).as_posix() if has_notes else path
 
 
 def _source_file(source: str) -> str:

@@ -5,10 +5,11 @@ import sys
 import click
 
 from tileport.cli.output import EXIT_FINDING, json_option, print_file, print_json, printable
-from tileport.cli.porting_options import options_from, porting_options
+from tileport.cli.porting_options import porting_options
 from tileport.porting.conversion import Conversion, convert
+from tileport.porting.options import options_from
 from tileport.porting.scanning import report_on
-from tileport.report.summary import warnings_for
+from tileport.porting.summary import warnings_for
 from tileport.source.writing import write_files
 from tileport.targets.descriptor.module import port_name
 
