@@ -1,3 +1,7 @@
 """Port Triton kernels to tensor descriptors, and prove the port right."""
 
+from tileport.api import Diagnostic, Kernel, Migration, Refused, check, convert, migrate, scan
+from tileport.errors import InputError
+
+__all__ = ["Diagnostic", "InputError", "Kernel", "Migration", "Refused", "check", "convert", "migrate", "scan"]
 __version__ = "0.1.0"

@@ -5,8 +5,7 @@ from typing import TypeVar
 
 import click
 
-from tileport.legality.architectures import ANY_ARCHITECTURE, ARCHITECTURES
-from tileport.legality.plan import Options
+from tileport.legality.architectures import ARCHITECTURES
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
@@ -23,7 +22,3 @@ def porting_options(command: _Command) -> _Command:
         help="Require rows to end on 16-byte boundaries, for shorter code, and trust loaded offsets to be aligned.",
     )
     return arch(host_option(aligned(command)))
-
-
-def options_from(arch: str | None, assume_aligned: bool, host: bool) -> Options:
-    return Options(ARCHITECTURES[arch] if arch else ANY_ARCHITECTURE, assume_aligned, host)

@@ -21,10 +21,11 @@ def support_name(function: Function) -> str | None:
     """The template that a function is a copy of. Its name, layout, comments and docstrings may differ."""
     parameters = [parameter.arg for parameter in function.parameters]
     for name, template in _parsed().items():
-        if not isinstance(template, ast.FunctionDef) or [p.arg for p in template.args.args] != parameters:
+        if not isinstance(template, ast.FunctionDef):
             continue
+        is_alike = [parameter.arg for parameter in template.args.args] == parameters
         # An unbroken stamp vouches for the copy, which an earlier release may have written differently.
-        if _is_copy(function, template) or (function.name == name and _is_stamped(function.module)):
+        if (is_alike and _is_copy(function, template)) or (function.name == name and _is_stamped(function.module)):
             return name
     return None
 
@@ -68,7 +69,11 @@ def _same_name(module: Module, ours: str, theirs: ast.Name) -> bool:
         return isinstance(meanings[0], Function) and support_name(meanings[0]) == ours
     if isinstance(template, ast.Assign) and isinstance(meanings[0], Variable):
         return _same(meanings[0].module, template.value, meanings[0].value)
-    return isinstance(template, ast.ClassDef)
+    classes = meanings[0].module.bindings.get(meanings[0].name, []) if isinstance(meanings[0], Variable) else []
+    return isinstance(template, ast.ClassDef) and all(
+        isinstance(copy, ast.ClassDef) and _same(module, [*template.bases, *template.body], [*copy.bases, *copy.body])
+        for copy in classes
+    )
 
 
 def _is_docstring(node: object) -> bool:

@@ -9,11 +9,13 @@ from tileport.errors import InputError
 from tileport.migration.isolation import Key, Left, culprits, key_of, past_limits
 from tileport.migration.leftovers import find_leftovers
 from tileport.migration.results import FileResult, KernelResult
-from tileport.migration.texts import encoded_like, function_splice, spliced
+from tileport.migration.texts import function_splice, spliced
 from tileport.report.rules import migration
 from tileport.source.files import SourceFile, decode, read_bytes
+from tileport.source.indentation import indented_like
 from tileport.source.kernels import jit_functions, with_helpers
 from tileport.source.modules import Function, Module, Project, child_blocks
+from tileport.source.saving import encoded_like
 from tileport.targets.autotune_keys import KeyEdits, mend_keys
 from tileport.targets.pointer.rewriting import Rewrite, rewrite_functions
 
@@ -61,7 +63,7 @@ def _migrated(functions: _Functions, goal: Goal, left: Collection[Key]) -> list[
             Module(with_descriptors(module, rewrite, result, goal.called, goal.host), module.project)
             for module, result in zip(functions, results, strict=True)
         ]
-        texts = _finish_with_pointers(staged, rewrite, left)
+        texts = list(map(indented_like, functions, _finish_with_pointers(staged, rewrite, left)))
     for module, text in zip(functions, texts, strict=True):
         if text != module.source.text:
             _check_syntax(module.source, text)

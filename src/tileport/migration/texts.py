@@ -1,16 +1,12 @@
-"""From edits of a file's text back to its bytes, and the difference between two files as a patch."""
+"""Applying edits to a file's text, and the difference between two files as a patch."""
 
 import difflib
 import os
 import re
 from collections.abc import Iterable
 
-from tileport.errors import InputError
 from tileport.source.edits import Splice
-from tileport.source.files import SourceFile
 from tileport.source.modules import Function
-
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 def function_splice(function: Function, text: str, first_line: int | None = None) -> Splice:
@@ -27,23 +23,6 @@ def spliced(text: str, splices: Iterable[Splice]) -> str:
         pieces += [text[position:start], new]
         position = end
     return "".join([*pieces, text[position:]])
-
-
-def encoded_like(source: SourceFile, old: bytes, text: str) -> bytes:
-    """In the file's encoding. Each old line keeps its own ending, and a new one takes that of the line it replaces."""
-    if source.encode(source.text) == old:
-        return source.encode(text)
-    raw = old.decode(source.encoding)
-    if raw.encode(source.encoding) != old:
-        raise InputError(f"{source.path}: writing it as {source.encoding} would change other bytes; save it as UTF-8")
-    endings = [line[len(line.rstrip("\r\n")) :] for line in _LINE.findall(raw)]
-    before, after = _LINE.findall(source.text), _LINE.findall(text)
-    lines = []
-    for tag, first, last, start, end in difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
-        for step, line in enumerate(after[start:end]):
-            model = first + step if tag == "equal" else min(first + step, max(last - 1, first), len(endings) - 1)
-            lines.append(line.replace("\n", endings[model] or source.newline))
-    return "".join(lines).encode(source.encoding)
 
 
 def patch(path: str, old: bytes, new: bytes) -> bytes:

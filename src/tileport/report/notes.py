@@ -10,6 +10,7 @@ NOTES_FILE = "conversion-notes.md"
 SECTION_TITLE = "Tensor-descriptor conversion"
 _FENCE = re.compile(rb" {0,3}(`{3,}|~{3,})")
 _HEADING = re.compile(rb"(?:\xef\xbb\xbf)? {0,3}(#{1,2})(?:[ \t]+(.*?))?[ \t#]*")
+_MARKUP = re.compile(r"[][\\*<>&|~$]|(?<![^\W_])_|_(?![^\W_])")  # an underscore within a word is plain
 _UNDERLINE = re.compile(rb" {0,3}(=+|-+)[ \t]*")
 
 
@@ -18,13 +19,18 @@ def one_line(text: str) -> str:
     return "".join(character if character.isprintable() and character != "`" else "?" for character in text)
 
 
+def _as_prose(text: str) -> str:
+    """With whatever Markdown would read as markup escaped."""
+    return _MARKUP.sub(r"\\\g<0>", one_line(text))
+
+
 def with_section(path: str, old: bytes | None, name: str, body: str) -> bytes:
     if old is not None and old.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{path}: it is saved as UTF-16; save it as UTF-8")
     first_break = re.search(rb"\r\n|\r|\n", old or b"")
     newline = first_break.group() if first_break else b"\n"
     if old is None or not old.removeprefix(codecs.BOM_UTF8).strip():
-        old = f"# {one_line(name)} conversion notes".encode() + newline
+        old = f"# {_as_prose(name)} conversion notes".encode() + newline
     section = f"## {SECTION_TITLE}\n\n{body}\n".encode().replace(b"\n", newline)
     lines = old.splitlines(keepends=True)
     if (ours := find_section(path, old)) is not None:

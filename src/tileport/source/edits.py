@@ -8,6 +8,7 @@ import tokenize
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from tileport.source.files import SourceFile
 from tileport.source.layout import GENERATED, wrap_generated_lines
@@ -16,6 +17,7 @@ from tileport.source.modules import child_blocks
 Splice = tuple[int, int, str]
 
 _EMBEDDED = re.compile("\0([0-9]+)\0")  # Python source cannot hold a null character
+_SEMICOLON = re.compile(r"[ \t]*;(?=([ \t]*(?:#|$))?)", re.MULTILINE)  # the group: nothing follows it
 _REMOVED = "\0removed"
 
 
@@ -24,6 +26,12 @@ class _StatementEdit:
     above: list[tuple[float, str]] = field(default_factory=list)  # the comments that lead up to it, too
     below: list[tuple[float, str]] = field(default_factory=list)
     replacement: str | None = None
+
+
+class _Place(NamedTuple):
+    owner: ast.stmt
+    block: list[ast.stmt]
+    position: int
 
 
 class Editor:
@@ -84,6 +92,7 @@ class Editor:
 
     def render(self, first: ast.stmt | ast.expr | None = None) -> str:
         """The function from the line of its first decorator, or of `first`, with its own indentation."""
+        self._isolate_edited_statements()
         self._order = sorted(
             [
                 *((*self._extent(statement), 0, statement) for statement in self._statements),
@@ -104,13 +113,13 @@ class Editor:
         return self._statements[statement]
 
     @cached_property
-    def _owners(self) -> dict[ast.stmt, tuple[ast.stmt, list[ast.stmt]]]:
-        owners: dict[ast.stmt, tuple[ast.stmt, list[ast.stmt]]] = {}
+    def _owners(self) -> dict[ast.stmt, _Place]:
+        owners: dict[ast.stmt, _Place] = {}
         pending: list[ast.stmt] = [self.function]
         while pending:
             owner = pending.pop()
             for block in child_blocks(owner):
-                owners.update((statement, (owner, block)) for statement in block)
+                owners.update((statement, _Place(owner, block, at)) for at, statement in enumerate(block))
                 pending += block
         return owners
 
@@ -120,21 +129,40 @@ class Editor:
     def _indent(self, statement: ast.stmt) -> str:
         if statement is self.function:
             return self._line_prefix(statement)
-        owner, block = self._owners[statement]
+        owner, block, _ = self._owners[statement]
         prefix = self._line_prefix(block[0])
-        return prefix.lstrip("\f") if prefix.isspace() else self._indent(owner) + self.indent_unit
+        return prefix if prefix.isspace() else self._indent(owner) + self.indent_unit
 
     def _give_own_lines(self, statement: ast.stmt) -> None:
         """Undo `a; b` and `if x: a` where the statement stands."""
         text, indent = self.source.text, self._indent(statement)
-        block = self._owners[statement][1]
+        _, block, position = self._owners[statement]
         is_inline = not self._line_prefix(block[0]).isspace()
-        for sibling in (s for s in block if is_inline or s.lineno in (statement.lineno, statement.end_lineno)):
+        first, last = (0, len(block)) if is_inline else (position, position + 1)
+        while first and block[first - 1].lineno == statement.lineno:
+            first -= 1
+        while last < len(block) and block[last].lineno == statement.end_lineno:
+            last += 1
+        for sibling in block[first:last]:
             if not self._line_prefix(sibling).isspace():
                 start = end = self.source.span(sibling)[0]
                 while text[start - 1] in " \t;":
                     start -= 1
                 self._spans[start, end] = "\n" + indent
+
+    def _isolate_edited_statements(self) -> None:
+        """A line with new text may be wrapped, which must not take a semicolon into brackets."""
+        text, (start, end) = self.source.text, self._extent(self.function)
+        if text.find(";", start, end) < 0:
+            return
+        edits = sorted([*(self.source.span(node) for node in self._expressions | self._hoisted), *self._spans])
+        for statement in (statement for statement in self._owners if not child_blocks(statement)):
+            start, end = self.source.span(statement)
+            first = bisect.bisect_left(edits, (start, start + 1))
+            if first < len(edits) and edits[first][0] < end and (semicolon := _SEMICOLON.match(text, end)):
+                self._give_own_lines(statement)
+                if semicolon.group(1) is not None:
+                    self._spans[semicolon.span()] = ""
 
     def _extent(self, statement: ast.stmt) -> tuple[int, int]:
         """The statement with the comment lines above it and the comment after it."""
@@ -142,8 +170,7 @@ class Editor:
         trailing = re.compile(r"[ \t]*;?[ \t]*(#.*)?$", re.MULTILINE).match(self.source.text, end)
         edit = self._statements.get(statement)
         if edit is not None and edit.above and self._line_prefix(statement).isspace():
-            block = self._owners[statement][1]
-            position = block.index(statement)
+            _, block, position = self._owners[statement]
             floor = block[position - 1].end_lineno or 0 if position else 0
             line = statement.lineno
             while line - 1 > floor and self.source.lines[line - 2].startswith(self._indent(statement) + "#"):
@@ -155,7 +182,7 @@ class Editor:
         """The text between two offsets, with the edits in it. `inside` is the rank of the edit that asks."""
         pieces, position = [], start
         first = bisect.bisect_left(self._order, start, key=lambda entry: entry[0])
-        for edit_start, edit_end, rank, node in self._order[first:]:
+        for edit_start, edit_end, rank, node in map(self._order.__getitem__, range(first, len(self._order))):
             if edit_start >= end:
                 break
             is_outer = (edit_start, edit_end) == (start, end) and rank <= inside

@@ -1,6 +1,7 @@
 """A Python file as its author saved it: decoded, parsed, and with exact positions."""
 
 import ast
+import contextlib
 import io
 import os
 import re
@@ -34,7 +35,7 @@ class Location:
 
 @dataclass(frozen=True, eq=False)
 class SourceFile:
-    """`text` always ends its lines with a line feed; `encode` gives back the file's own form."""
+    """`text` always ends its lines with a line feed. `saving.encoded_like` gives back the file's own form."""
 
     path: str
     text: str
@@ -81,6 +82,11 @@ class SourceFile:
         start, end = self.span(node)
         return self.text[start:end]
 
+    def indent_of(self, statement: ast.stmt) -> str | None:
+        """None unless the statement is the first on its line."""
+        prefix = self.text[self.line_starts[statement.lineno - 1] : self.span(statement)[0]]
+        return None if prefix.strip() else prefix
+
     def locate(self, node: Located) -> Location:
         start, end = (offset - self.line_starts[node.lineno - 1] for offset in self.span(node))
         text = self.lines[node.lineno - 1]
@@ -111,7 +117,23 @@ def decode(path: str, data: bytes) -> SourceFile:
         raise InputError(f"{path}: cannot decode it; save it as UTF-8 or add a coding line ({error})") from error
     first_break = re.search("\r\n|\r|\n", text)
     newline = first_break.group() if first_break else "\n"
-    return SourceFile(path, re.sub("\r\n?", "\n", text), encoding, newline)
+    return SourceFile(path, _without_page_breaks(re.sub("\r\n?", "\n", text)), encoding, newline)
+
+
+def _without_page_breaks(text: str) -> str:
+    """A form feed before code only restarts the count of its indentation. Gone, it cannot pass for indentation."""
+    if "\f" not in text:
+        return text
+    lines, starts_statement = text.split("\n"), True
+    with contextlib.suppress(SyntaxError, ValueError, tokenize.TokenError):  # the parser reports those
+        for token in tokenize.generate_tokens(io.StringIO(text).readline):
+            if token.type == tokenize.NEWLINE:
+                starts_statement = True
+            elif starts_statement and token.string.strip():
+                line, column = token.start
+                lines[line - 1] = lines[line - 1][lines[line - 1].rfind("\f", 0, column) + 1 :]
+                starts_statement = token.type == tokenize.COMMENT
+    return "\n".join(lines)
 
 
 def read_source(path: str) -> SourceFile:

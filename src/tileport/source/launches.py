@@ -1,11 +1,12 @@
 """The places where a module launches a kernel, and what they pass."""
 
 import ast
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from tileport.source.modules import Function, bound_names, global_statements
+from tileport.source.modules import Function, Module, bindings_of
+
+_Scopes = tuple[ast.FunctionDef | ast.Module, ...]
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Launch:
     call: ast.Call
     name: ast.Name
     grid: ast.expr
-    scopes: tuple[ast.FunctionDef | ast.Module, ...]  # from the inside out
+    scopes: _Scopes  # from the inside out
 
     @cached_property
     def arguments(self) -> dict[str, ast.expr]:
@@ -31,7 +32,7 @@ class Launch:
     def definitions(self, name: str) -> list[ast.stmt | ast.arg]:
         """Whatever binds a name, in the nearest scope that does."""
         for scope in self.scopes:
-            found: list[ast.stmt | ast.arg] = [s for s in global_statements(scope.body) if name in bound_names(s)]
+            found: list[ast.stmt | ast.arg] = [*_bindings(scope).get(name, [])]
             if isinstance(scope, ast.FunctionDef):
                 found += [node for node in ast.walk(scope.args) if isinstance(node, ast.arg) and node.arg == name]
             if found:
@@ -51,18 +52,30 @@ class Launch:
         return values
 
 
+@lru_cache(maxsize=16)
+def _bindings(scope: ast.FunctionDef | ast.Module) -> dict[str, list[ast.stmt]]:
+    return bindings_of(scope.body)
+
+
 def find_launches(kernel: Function) -> list[Launch]:
-    tree = kernel.module.source.tree
-    return list(_launches(kernel, tree, (tree,))) if kernel.name in kernel.module.source.text else []
+    sites = _subscripted_calls(kernel.module).get(kernel.name, [])
+    launches = (Launch(kernel, *site) for site in sites)
+    return [launch for launch in launches if kernel.node in launch.definitions(kernel.name)]
 
 
-def _launches(kernel: Function, node: ast.AST, scopes: tuple[ast.FunctionDef | ast.Module, ...]) -> Iterator[Launch]:
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Subscript):
-        name = node.func.value
-        if isinstance(name, ast.Name) and name.id == kernel.name:
-            launch = Launch(kernel, node, name, node.func.slice, scopes)
-            if kernel.node in launch.definitions(kernel.name):
-                yield launch
-    inner = (node, *scopes) if isinstance(node, ast.FunctionDef) else scopes
-    for child in ast.iter_child_nodes(node):
-        yield from _launches(kernel, child, inner)
+@lru_cache(maxsize=4)
+def _subscripted_calls(module: Module) -> dict[str, list[tuple[ast.Call, ast.Name, ast.expr, _Scopes]]]:
+    """Each `name[grid](...)`, by its name and in the order of the file."""
+    found: dict[str, list[tuple[ast.Call, ast.Name, ast.expr, _Scopes]]] = {}
+    pending: list[tuple[ast.AST, _Scopes]] = [(module.source.tree, (module.source.tree,))]
+    while pending:
+        node, scopes = pending.pop()
+        if (
+            isinstance(node, ast.Call)
+            and isinstance(node.func, ast.Subscript)
+            and isinstance(node.func.value, ast.Name)
+        ):
+            found.setdefault(node.func.value.id, []).append((node, node.func.value, node.func.slice, scopes))
+        inner = (node, *scopes) if isinstance(node, ast.FunctionDef) else scopes
+        pending += ((child, inner) for child in reversed(list(ast.iter_child_nodes(node))))
+    return found

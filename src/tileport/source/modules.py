@@ -89,13 +89,8 @@ class Module:
     @cached_property
     def bindings(self) -> dict[str, list[ast.stmt]]:
         """The statements that bind each global name, those under `if` and `try` included."""
-        bindings: dict[str, list[ast.stmt]] = {}
-        for statement in global_statements(self.source.tree.body):
-            for name in bound_names(statement):
-                bindings.setdefault(name, []).append(statement)
-        if (
-            "triton" not in bindings and "triton" in self.source.text
-        ):  # imported inside the function that builds kernels
+        bindings = bindings_of(self.source.tree.body)
+        if "triton" not in bindings and "triton" in self.source.text:  # imported where the kernels are built
             for node in ast.walk(self.source.tree):
                 if isinstance(node, ast.Import | ast.ImportFrom) and "triton" in self.source.segment(node):
                     for name in bound_names(node):
@@ -260,6 +255,15 @@ def global_statements(block: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
         if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             for child in child_blocks(statement):
                 yield from global_statements(child)
+
+
+def bindings_of(block: Sequence[ast.stmt]) -> dict[str, list[ast.stmt]]:
+    """The statements that bind each name of the block's own scope."""
+    bindings: dict[str, list[ast.stmt]] = {}
+    for statement in global_statements(block):
+        for name in bound_names(statement):
+            bindings.setdefault(name, []).append(statement)
+    return bindings
 
 
 def bound_names(statement: ast.stmt) -> list[str]:

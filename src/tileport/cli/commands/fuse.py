@@ -7,9 +7,11 @@ import click
 
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
 from tileport.porting.conversion import check_replaceable, chosen_kernels, kernels_of
-from tileport.porting.stamp import stamped
-from tileport.source.files import SourceFile
-from tileport.source.modules import Project
+from tileport.porting.stamp import as_stamped, stamped
+from tileport.source.files import read_bytes
+from tileport.source.indentation import indented_like
+from tileport.source.modules import Module, Project
+from tileport.source.saving import encoded_like
 from tileport.source.writing import write_files
 from tileport.targets.ascend.fusion import Fusion, fuse, notes_on
 
@@ -35,7 +37,7 @@ def command(source: str, names: tuple[str, ...], out: str, force: bool, as_json:
     fusion = fuse(module, chosen_kernels(module, kernels_of(module), names), are_named=bool(names))
     if not fusion.refusals:
         check_replaceable(Path(out), source, force)
-        write_files({Path(out): _stamped_bytes(module.source, fusion)})
+        write_files({Path(out): _stamped_bytes(module, fusion)})
     if as_json:
         _print_as_json(fusion, out)
     else:
@@ -44,12 +46,14 @@ def command(source: str, names: tuple[str, ...], out: str, force: bool, as_json:
         sys.exit(EXIT_FINDING)
 
 
-def _stamped_bytes(source: SourceFile, fusion: Fusion) -> bytes:
-    """In the source's own encoding. The stamp covers the text as UTF-8 reads it, which is how it is checked."""
-    text = fusion.text.rstrip("\n") + "\n"
-    origin = f"# Refactored for Ascend by tileport fuse: {', '.join(one.kernel.name for one in fusion.kernels)}."
-    seen = text.encode(source.encoding).decode(errors="replace")
-    return source.encode(text + stamped(seen, origin)[len(seen) :])
+def _stamped_bytes(module: Module, fusion: Fusion) -> bytes:
+    """In the form that the source was saved in."""
+    source, text = module.source, indented_like(module, fusion.text).rstrip("\n") + "\n"
+    names = ", ".join(one.kernel.name for one in fusion.kernels).encode("ascii", "backslashreplace").decode()
+    origin = f"# Refactored for Ascend by tileport fuse: {names}."
+    data = encoded_like(source, read_bytes(source.path), text)
+    seen = as_stamped(data)
+    return data + stamped(seen, origin)[len(seen) :].replace("\n", source.newline).encode()
 
 
 def _print_as_json(fusion: Fusion, out: str) -> None:

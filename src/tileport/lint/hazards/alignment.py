@@ -19,7 +19,7 @@ from tileport.report.diagnostics import Diagnostic, Refusal
 from tileport.report.rules import Rule, lint
 from tileport.source.files import Location
 
-_Needs = list[Requirement] | None
+Needs = list[Requirement] | None
 
 
 def misaligned(kernel: Kernel) -> Iterator[Diagnostic]:
@@ -40,7 +40,7 @@ def _identity(access: DescriptorAccess) -> object:
     return descriptor.call.node if descriptor.call else descriptor.handle
 
 
-def _obligations(kernel: Kernel, access: DescriptorAccess) -> Iterator[tuple[Rule, Location, str, Poly, _Needs]]:
+def _obligations(kernel: Kernel, access: DescriptorAccess) -> Iterator[tuple[Rule, Location, str, Poly, Needs]]:
     descriptor, proof = access.descriptor, _Proof(kernel, access)
     for axis, stride in enumerate(descriptor.strides[:-1]):
         yield lint.UNALIGNED_STRIDE, descriptor.locate(2, axis), "the stride", stride.poly, proof.needs(stride.poly)
@@ -48,7 +48,7 @@ def _obligations(kernel: Kernel, access: DescriptorAccess) -> Iterator[tuple[Rul
         return
     if descriptor.base is not None:
         offset = descriptor.base.poly - kernel.pointer(descriptor).poly
-        needs = proof.needs_of_address(descriptor.base.poly)
+        needs = proof.unensured_of_address(descriptor.base.poly)
         yield lint.UNALIGNED_START, descriptor.locate(0), "the base's offset", offset or descriptor.base.poly, needs
     if access.offsets:
         offset = access.offsets[-1].poly
@@ -120,20 +120,20 @@ class _Proof(Obligations):
         self._by_tiles = False
         self._is_passed_in = descriptor.call is None
 
-    def needs(self, count: Poly, by_tiles: bool = False) -> _Needs:
+    def needs(self, count: Poly, by_tiles: bool = False) -> Needs:
         self._by_tiles = by_tiles and not self.kernel.always.is_complete
-        return self._multiple(count, self.base, self.guards, frozenset())
+        return self.needs_of_multiple(count, self.base, self.guards, frozenset())
 
-    def needs_of_address(self, address: Poly) -> _Needs:
+    def unensured_of_address(self, address: Poly) -> Needs:
         self._by_tiles = not self.kernel.always.is_complete
-        return self._address(address, self.guards, frozenset())
+        return self.needs_of_address(address, self.guards, frozenset())
 
-    def _address(self, address: Poly, guards: Guards, seen: frozenset[Atom]) -> _Needs:
+    def needs_of_address(self, address: Poly, guards: Guards, seen: frozenset[Atom]) -> Needs:
         if find_base(address, self.trace.arithmetic) is None:
             return []  # a pointer that was loaded: like an argument, it is taken to be aligned
-        return super()._address(address, guards, seen)
+        return super().needs_of_address(address, guards, seen)
 
-    def _multiple(self, count: Poly, base: Atom, guards: Guards, seen: frozenset[Atom]) -> _Needs:
+    def needs_of_multiple(self, count: Poly, base: Atom, guards: Guards, seen: frozenset[Atom]) -> Needs:
         # A promise may have been made about the value before its cast, or after it.
         if self._is_ensured(count, base, guards) or self._is_ensured(count := without_casts(count), base, guards):
             return []
@@ -144,12 +144,14 @@ class _Proof(Obligations):
             for term in host.summands()
             if not self._is_ensured(device * term, base, guards)
         )
-        return super()._multiple(rest, base, guards, seen)
+        return super().needs_of_multiple(rest, base, guards, seen)
 
     def _is_ensured(self, count: Poly, base: Atom, guards: Guards) -> bool:
         if all(any(map(self._is_whole, atoms(term))) for term in count.summands()):
             return True
-        return all(self._is_ensured_for(count, element, base, where) for where, element in self._elements(base, guards))
+        return all(
+            self._is_ensured_for(count, element, base, where) for where, element in self.element_sources(base, guards)
+        )
 
     def _is_ensured_for(self, count: Poly, element: Element, base: Atom, guards: Guards) -> bool:
         tensor = Poly.of(element)
@@ -188,10 +190,10 @@ class _Proof(Obligations):
         sizes += [lane.size for lane in lanes if isinstance(lane, Lane)]
         return {atom for size in sizes for atom in deep_atoms(size)}
 
-    def _elements(
+    def element_sources(
         self, base: Atom, guards: Guards, seen: frozenset[Atom] = frozenset()
     ) -> list[tuple[Guards, Element]]:
         try:
-            return super()._elements(base, guards, seen) or ([] if seen else [(guards, base)])
+            return super().element_sources(base, guards, seen) or ([] if seen else [(guards, base)])
         except Refusal:
             return [(guards, base)]

@@ -1,0 +1,155 @@
+"""The Python interface, which `tileport` exports. It writes no file, starts no worker and runs none of the user's code.
+
+Each function imports what it needs when it is called: Pythons that only run kernels import this package too, and they
+lack its dependencies.
+"""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from tileport.errors import InputError
+
+if TYPE_CHECKING:
+    from tileport.report import diagnostics
+
+StrPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnostic:
+    """A refusal, a finding or advice. Lines and columns count from 1."""
+
+    code: str
+    kind: str  # "wall", "unsupported", "finding" or "advice"
+    file: str
+    line: int
+    column: int
+    message: str
+    help: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}: {self.code} {self.message}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kernel:
+    """What `convert` would say of one kernel."""
+
+    name: str
+    file: str
+    line: int
+    requires: tuple[str, ...]  # of each launch, in words
+    diagnostics: tuple[Diagnostic, ...]
+
+    @property
+    def portable(self) -> bool:
+        return not self.diagnostics
+
+
+@dataclass(frozen=True, kw_only=True)
+class Migration:
+    files: Mapping[Path, bytes]  # the new contents of those that change
+    diagnostics: tuple[Diagnostic, ...]  # what is left to do by hand
+
+
+class Refused(Exception):
+    """A kernel cannot be converted."""
+
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+        self.diagnostics = tuple(diagnostics)
+        super().__init__(self.diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+def scan(*paths: StrPath, arch: str | None = None, host: bool = False, assume_aligned: bool = False) -> list[Kernel]:
+    """Every kernel in some files and folders, and whether it converts with these options."""
+    from tileport.porting.options import options_from
+    from tileport.porting.scanning import scan_files
+    from tileport.source.discovery import python_files
+
+    reports = list(scan_files(python_files(_names(paths)), options_from(arch, assume_aligned, host)))
+    _raise_first(report.error for report in reports)
+    return [
+        Kernel(
+            name=kernel.name,
+            file=kernel.location.path,
+            line=kernel.location.line,
+            requires=kernel.requires,
+            diagnostics=_public(kernel.refusals),
+        )
+        for report in reports
+        for kernel in report.kernels
+    ]
+
+
+def convert(
+    source: StrPath,
+    *,
+    kernel: str | None = None,
+    arch: str | None = None,
+    host: bool = False,
+    assume_aligned: bool = False,
+) -> str:
+    """The text of a module with the ports of a file's kernels, or of the one that is named. Raises Refused."""
+    from tileport.porting.conversion import port_of
+    from tileport.porting.options import options_from
+
+    conversion = port_of(os.fspath(source), [kernel] if kernel else [], options_from(arch, assume_aligned, host))
+    if conversion.refusals:
+        raise Refused(_public(conversion.refusals))
+    return conversion.port
+
+
+def migrate(*paths: StrPath, to: Literal["pointers", "descriptors"] = "pointers", host: bool = False) -> Migration:
+    """Some files and folders without block pointers. Write all of the result's files, or none."""
+    from tileport.migration.library import plan_migration
+    from tileport.source.settings import SettingsFinder
+
+    if to not in ("pointers", "descriptors"):
+        raise InputError(f"cannot migrate to {to}; choose from pointers, descriptors")
+    files = SettingsFinder().included_files(_names(paths))
+    results = [result for batch in plan_migration(files, to == "descriptors", host=host) for result in batch]
+    _raise_first(result.error for result in results)
+    return Migration(
+        files={Path(result.path): result.new for result in results if result.new is not None},
+        diagnostics=_public(diagnostic for result in results for diagnostic in result.diagnostics),
+    )
+
+
+def check(*paths: StrPath, arch: str | None = None) -> list[Diagnostic]:
+    """The findings and advice of the CUDA lints on some files and folders."""
+    from tileport.lint.checking import check_files, distinct_findings
+    from tileport.source.settings import SettingsFinder
+
+    results = list(check_files(SettingsFinder().included_files(_names(paths)), "cuda", arch))
+    _raise_first(result.error for result in results)
+    return list(_public(distinct_findings(results)))
+
+
+def _names(paths: Iterable[StrPath]) -> list[str]:
+    return [os.fspath(path) for path in paths]
+
+
+def _raise_first(errors: Iterable[str | None]) -> None:
+    for error in filter(None, errors):
+        raise InputError(error)
+
+
+def _public(found: "Iterable[diagnostics.Diagnostic]") -> tuple[Diagnostic, ...]:
+    return tuple(
+        Diagnostic(
+            code=one.rule.code,
+            kind=one.rule.kind,
+            file=one.location.path,
+            line=one.location.line,
+            column=one.location.column,
+            message=one.message,
+            help=one.rule.remedy,
+        )
+        for one in found
+    )
