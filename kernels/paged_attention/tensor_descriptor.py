@@ -9,21 +9,93 @@ import triton
 import triton.language as tl
 
 
-def _before_launch(check):
-    """Run a check before each launch of a kernel, and see that its descriptors can be allocated."""
-
-    def hook(*args, **kwargs):
-        check(*args, **kwargs)
-        # The allocator is set for each thread, so a backward pass does not see the main thread's.
-        allocation = triton.runtime._allocation
-        if isinstance(allocation._allocator.get(), allocation.NullAllocator):
-            triton.set_allocator(_allocate_scratch)
+def _before_launch(check, describe=lambda **_arguments: {}):
+    """Check each launch of a kernel, and give it the descriptors that the host builds."""
 
     def attach(kernel):
-        kernel.add_pre_run_hook(hook)
-        return kernel
+        kernel.run = kernel.port_launcher = _Launcher(kernel, check, describe)
+        return _OutsideTorchCompile(kernel)
 
     return attach
+
+
+class _Launcher:
+    """A launch like an earlier one needs no check and no look-up. No tensor or address is kept."""
+
+    def __init__(self, kernel, check, describe):
+        import inspect
+
+        self.kernel, self.check, self.describe, self.known = kernel, check, describe, {}
+        self.defaults = {name: p.default for name, p in inspect.signature(kernel.fn).parameters.items()}
+
+    def __call__(self, *args, grid, warmup, **kwargs):
+        arguments = self.defaults.copy()
+        arguments.update(zip(self.defaults, args, strict=False), **kwargs)
+        may_repeat = self.known and not warmup and not self.kernel.pre_run_hooks
+        compiled, layouts = self.known.get(self.key(arguments), (None, None)) if may_repeat else (None, None)
+        if compiled is None:
+            self.prepare(*args, **kwargs)
+            layouts = self.describe(**arguments)
+            kwargs.update(self.bind(layouts, arguments))
+            compiled = type(self.kernel).run(self.kernel, *args, grid=grid, warmup=warmup, **kwargs)
+            if compiled is not None and not warmup:
+                self.known = self.known if len(self.known) < 4096 else {}
+                self.known[self.key(arguments)] = compiled, layouts
+            return compiled
+        arguments.update(self.bind(layouts, arguments))
+        _supply_allocator()
+        sizes = (*(grid(arguments) if callable(grid) else grid), 1, 1)
+        compiled[sizes](*list(arguments.values())[: len(self.defaults)])
+        return compiled
+
+    def prepare(self, *args, **kwargs):
+        self.check(*args, **kwargs)
+        _supply_allocator()
+
+    def bind(self, layouts, arguments):
+        return {name: layout(arguments) if callable(layout) else layout for name, layout in layouts.items()}
+
+    def key(self, arguments):
+        knobs, device = triton.knobs, triton.runtime.driver.active.get_current_device()
+        values = [value if type(value) is int else self.kind_of(value) for value in arguments.values()]
+        return device, knobs.runtime.debug, knobs.compilation.instrumentation_mode, *arguments, *values
+
+    def kind_of(self, value):
+        """All that a check, a descriptor's layout or the compiler can depend on."""
+        if hasattr(value, "data_ptr"):
+            return value.dtype, value.data_ptr() % 16, value.shape, value.stride()
+        if isinstance(value, tuple):
+            return type(value), *map(self.kind_of, value)
+        return (type(value), value) if value.__hash__ else object()
+
+
+class _OutsideTorchCompile(triton.runtime.Heuristics):
+    """Inductor would skip the check, and does not see every descriptor write. So a launch breaks the graph."""
+
+    def __init__(self, kernel):
+        import torch
+
+        def break_graph(_arguments):  # torch.compile runs the heuristics under an autotuner by itself
+            if torch.compiler.is_compiling():
+                torch._dynamo.graph_break()
+
+        super().__init__(kernel, kernel.arg_names, {"outside_torch_compile": break_graph})
+        self.compiler = torch.compiler
+
+    def run(self, *args, **kwargs):
+        if self.compiler.is_compiling():
+            return self.compiler.disable(lambda: self.fn.run(*args, **kwargs))()
+        return self.fn.run(*args, **kwargs)
+
+    def __getattr__(self, name):
+        return getattr(object.__getattribute__(self, "fn"), name)
+
+
+def _supply_allocator():
+    """The allocator is set for each thread, so a backward pass does not see the main thread's."""
+    allocation = triton.runtime._allocation
+    if isinstance(allocation._allocator.get(), allocation.NullAllocator):
+        triton.set_allocator(_allocate_scratch)
 
 
 def _allocate_scratch(size, alignment, stream):
@@ -132,6 +204,35 @@ def _load_scalar(ptr, mask=True, other=0.0):
     return value.to(ptr.dtype.element_ty)
 
 
+@triton.jit
+def _make_scalar_descriptor(ptr, AS_WORDS: tl.constexpr = False):
+    """For single elements anywhere in a tensor: one row for each aligned 16 bytes."""
+    base = _align(ptr)[0]
+    if AS_WORDS:
+        start = base.to(tl.pointer_type(tl.core.get_int_dtype(max(base.dtype.element_ty.primitive_bitwidth, 32), False)))
+    else:
+        start = base
+    LANES: tl.constexpr = 128 // start.dtype.element_ty.primitive_bitwidth
+    return tl.make_tensor_descriptor(start, [_UNBOUNDED, LANES], [LANES, 1], [1, LANES])
+
+
+@triton.jit
+def _locate_in(base, ptr):
+    """Which 16 bytes of the tensor at `base` hold an element, and its lane in them."""
+    window = (ptr.to(tl.int64) >> 4) - (base.to(tl.int64) >> 4)
+    return window.to(tl.int32), _align(ptr)[1]
+
+
+@triton.jit
+def _load_scalar_in(desc, base, ptr, mask=True, other=0.0):
+    """One element, out of the aligned 16 bytes around it."""
+    window, lane = _locate_in(base, ptr)
+    value = tl.cast(other, desc.dtype)
+    if mask and lane >= 0:  # `lane` keeps it a run-time branch: Triton misaligns so small a load if it pipelines it
+        value = _pick(desc.load([window, 0]), lane).reshape([])
+    return value.to(ptr.dtype.element_ty)
+
+
 def _check_paged_attention_launch(
     q_ptr,
     k_cache_ptr,
@@ -147,9 +248,16 @@ def _check_paged_attention_launch(
     PAGE_SIZE,
     **_options,
 ):
-    _check_integers({"slot_stride": slot_stride, "page_stride": page_stride}, at_least=0)
+    _check_integers(
+        {"table_stride": table_stride, "slot_stride": slot_stride, "page_stride": page_stride}, at_least=0
+    )
     _check_base("q_ptr", q_ptr)
     _check_blocks("q_ptr", q_ptr, {"HEAD_DIM": HEAD_DIM}, 16)
+    _check_span(
+        "page_table_ptr",
+        page_table_ptr,
+        {"16 // page_table_ptr.dtype.itemsize": 16 // page_table_ptr.dtype.itemsize},
+    )
     _check_base("k_cache_ptr", k_cache_ptr)
     _check_aligned("k_cache_ptr", k_cache_ptr, {"slot_stride": slot_stride, "page_stride": page_stride})
     _check_span("k_cache_ptr", k_cache_ptr, {"page_stride": page_stride})
@@ -184,6 +292,7 @@ def _paged_attention_kernel_td(
     q_desc = tl.make_tensor_descriptor(
         q_ptr, shape=[tl.num_programs(0) * tl.num_programs(1) * HEAD_DIM], strides=[1], block_shape=[HEAD_DIM]
     )
+    page_table_desc = _make_scalar_descriptor(page_table_ptr)
     k_cache_desc = tl.make_tensor_descriptor(
         k_cache_ptr + head * HEAD_DIM,
         shape=[_UNBOUNDED, PAGE_SIZE, HEAD_DIM],
@@ -209,7 +318,7 @@ def _paged_attention_kernel_td(
     top, total = -float("inf"), 0.0
     acc = tl.zeros([HEAD_DIM], tl.float32)
     for index in range(tl.cdiv(length, PAGE_SIZE)):
-        page = _load_scalar(page_table_ptr + seq * table_stride + index)
+        page = _load_scalar_in(page_table_desc, page_table_ptr, page_table_ptr + seq * table_stride + index)
         k = k_cache_desc.load([tl.cast(page, tl.int32), 0, 0]).reshape(PAGE_SIZE, HEAD_DIM)
         v = v_cache_desc.load([tl.cast(page, tl.int32), 0, 0]).reshape(PAGE_SIZE, HEAD_DIM)
 
@@ -227,4 +336,4 @@ def _paged_attention_kernel_td(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=1 sha256=1bfbcb1566d36fd9a35a06516fe1d6fd
+# tileport: format=1 sha256=58dc929b7dfdb3d8f17a6de2564f9ff2

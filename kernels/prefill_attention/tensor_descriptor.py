@@ -9,21 +9,93 @@ import triton
 import triton.language as tl
 
 
-def _before_launch(check):
-    """Run a check before each launch of a kernel, and see that its descriptors can be allocated."""
-
-    def hook(*args, **kwargs):
-        check(*args, **kwargs)
-        # The allocator is set for each thread, so a backward pass does not see the main thread's.
-        allocation = triton.runtime._allocation
-        if isinstance(allocation._allocator.get(), allocation.NullAllocator):
-            triton.set_allocator(_allocate_scratch)
+def _before_launch(check, describe=lambda **_arguments: {}):
+    """Check each launch of a kernel, and give it the descriptors that the host builds."""
 
     def attach(kernel):
-        kernel.add_pre_run_hook(hook)
-        return kernel
+        kernel.run = kernel.port_launcher = _Launcher(kernel, check, describe)
+        return _OutsideTorchCompile(kernel)
 
     return attach
+
+
+class _Launcher:
+    """A launch like an earlier one needs no check and no look-up. No tensor or address is kept."""
+
+    def __init__(self, kernel, check, describe):
+        import inspect
+
+        self.kernel, self.check, self.describe, self.known = kernel, check, describe, {}
+        self.defaults = {name: p.default for name, p in inspect.signature(kernel.fn).parameters.items()}
+
+    def __call__(self, *args, grid, warmup, **kwargs):
+        arguments = self.defaults.copy()
+        arguments.update(zip(self.defaults, args, strict=False), **kwargs)
+        may_repeat = self.known and not warmup and not self.kernel.pre_run_hooks
+        compiled, layouts = self.known.get(self.key(arguments), (None, None)) if may_repeat else (None, None)
+        if compiled is None:
+            self.prepare(*args, **kwargs)
+            layouts = self.describe(**arguments)
+            kwargs.update(self.bind(layouts, arguments))
+            compiled = type(self.kernel).run(self.kernel, *args, grid=grid, warmup=warmup, **kwargs)
+            if compiled is not None and not warmup:
+                self.known = self.known if len(self.known) < 4096 else {}
+                self.known[self.key(arguments)] = compiled, layouts
+            return compiled
+        arguments.update(self.bind(layouts, arguments))
+        _supply_allocator()
+        sizes = (*(grid(arguments) if callable(grid) else grid), 1, 1)
+        compiled[sizes](*list(arguments.values())[: len(self.defaults)])
+        return compiled
+
+    def prepare(self, *args, **kwargs):
+        self.check(*args, **kwargs)
+        _supply_allocator()
+
+    def bind(self, layouts, arguments):
+        return {name: layout(arguments) if callable(layout) else layout for name, layout in layouts.items()}
+
+    def key(self, arguments):
+        knobs, device = triton.knobs, triton.runtime.driver.active.get_current_device()
+        values = [value if type(value) is int else self.kind_of(value) for value in arguments.values()]
+        return device, knobs.runtime.debug, knobs.compilation.instrumentation_mode, *arguments, *values
+
+    def kind_of(self, value):
+        """All that a check, a descriptor's layout or the compiler can depend on."""
+        if hasattr(value, "data_ptr"):
+            return value.dtype, value.data_ptr() % 16, value.shape, value.stride()
+        if isinstance(value, tuple):
+            return type(value), *map(self.kind_of, value)
+        return (type(value), value) if value.__hash__ else object()
+
+
+class _OutsideTorchCompile(triton.runtime.Heuristics):
+    """Inductor would skip the check, and does not see every descriptor write. So a launch breaks the graph."""
+
+    def __init__(self, kernel):
+        import torch
+
+        def break_graph(_arguments):  # torch.compile runs the heuristics under an autotuner by itself
+            if torch.compiler.is_compiling():
+                torch._dynamo.graph_break()
+
+        super().__init__(kernel, kernel.arg_names, {"outside_torch_compile": break_graph})
+        self.compiler = torch.compiler
+
+    def run(self, *args, **kwargs):
+        if self.compiler.is_compiling():
+            return self.compiler.disable(lambda: self.fn.run(*args, **kwargs))()
+        return self.fn.run(*args, **kwargs)
+
+    def __getattr__(self, name):
+        return getattr(object.__getattribute__(self, "fn"), name)
+
+
+def _supply_allocator():
+    """The allocator is set for each thread, so a backward pass does not see the main thread's."""
+    allocation = triton.runtime._allocation
+    if isinstance(allocation._allocator.get(), allocation.NullAllocator):
+        triton.set_allocator(_allocate_scratch)
 
 
 def _allocate_scratch(size, alignment, stream):
@@ -95,6 +167,9 @@ def _check_dtype(name, tensor, allowed):
         raise ValueError(f"{name} must be one of {allowed} for tensor descriptors, not {tensor.dtype}")
 
 
+_UNBOUNDED = tl.constexpr(2**31 - 1)  # the extent of an axis that the kernel does not bound
+
+
 @triton.jit
 def _as_bytes(ptr):
     """Descriptors do not take bool."""
@@ -122,15 +197,31 @@ def _pick(block, lane):
 
 
 @triton.jit
-def _load_scalar(ptr, mask=True, other=0.0):
+def _make_scalar_descriptor(ptr, AS_WORDS: tl.constexpr = False):
+    """For single elements anywhere in a tensor: one row for each aligned 16 bytes."""
+    base = _align(ptr)[0]
+    if AS_WORDS:
+        start = base.to(tl.pointer_type(tl.core.get_int_dtype(max(base.dtype.element_ty.primitive_bitwidth, 32), False)))
+    else:
+        start = base
+    LANES: tl.constexpr = 128 // start.dtype.element_ty.primitive_bitwidth
+    return tl.make_tensor_descriptor(start, [_UNBOUNDED, LANES], [LANES, 1], [1, LANES])
+
+
+@triton.jit
+def _locate_in(base, ptr):
+    """Which 16 bytes of the tensor at `base` hold an element, and its lane in them."""
+    window = (ptr.to(tl.int64) >> 4) - (base.to(tl.int64) >> 4)
+    return window.to(tl.int32), _align(ptr)[1]
+
+
+@triton.jit
+def _load_scalar_in(desc, base, ptr, mask=True, other=0.0):
     """One element, out of the aligned 16 bytes around it."""
-    base, lane = _align(ptr)
-    LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
-    value = tl.cast(other, base.dtype.element_ty)
-    # `lane >= 0` always holds. The branch lets Triton pipeline a loop around this descriptor.
-    if mask and lane >= 0:
-        desc = tl.make_tensor_descriptor(base, [lane + 1], [1], [LANES])
-        value = _pick(desc.load([0]), lane)
+    window, lane = _locate_in(base, ptr)
+    value = tl.cast(other, desc.dtype)
+    if mask and lane >= 0:  # `lane` keeps it a run-time branch: Triton misaligns so small a load if it pipelines it
+        value = _pick(desc.load([window, 0]), lane).reshape([])
     return value.to(ptr.dtype.element_ty)
 
 
@@ -149,11 +240,16 @@ def _check_prefill_attention_launch(
     **_options,
 ):
     _check_integers({"token_stride": token_stride, "BLOCK_M": BLOCK_M}, at_least=0)
+    _check_span(
+        "cu_seqlens_ptr",
+        cu_seqlens_ptr,
+        {"16 // cu_seqlens_ptr.dtype.itemsize": 16 // cu_seqlens_ptr.dtype.itemsize},
+    )
+    _check_dtype("cu_seqlens_ptr", cu_seqlens_ptr, "int32 int64")
     _check_base("q_ptr", q_ptr)
     _check_aligned("q_ptr", q_ptr, {"token_stride": token_stride, "head_stride": head_stride})
     _check_span("q_ptr", q_ptr, {"token_stride": token_stride})
     _check_blocks("q_ptr", q_ptr, {"HEAD_DIM": HEAD_DIM}, 16)
-    _check_dtype("cu_seqlens_ptr", cu_seqlens_ptr, "int32 int64")
     _check_base("k_ptr", k_ptr)
     _check_aligned("k_ptr", k_ptr, {"token_stride": token_stride, "head_stride": head_stride})
     _check_span("k_ptr", k_ptr, {"token_stride": token_stride})
@@ -185,8 +281,10 @@ def _prefill_attention_kernel_td(
 ):
     """Causal attention over sequences of different lengths, packed end to end."""
     block, head, seq = tl.program_id(0), tl.program_id(1), tl.program_id(2)
-    start = _load_scalar(cu_seqlens_ptr + seq)
-    length = _load_scalar(cu_seqlens_ptr + seq + 1) - start
+    cu_seqlens_desc = _make_scalar_descriptor(cu_seqlens_ptr)
+
+    start = _load_scalar_in(cu_seqlens_desc, cu_seqlens_ptr, cu_seqlens_ptr + seq)
+    length = _load_scalar_in(cu_seqlens_desc, cu_seqlens_ptr, cu_seqlens_ptr + seq + 1) - start
     if block * BLOCK_M >= length:
         return
 
@@ -228,4 +326,4 @@ def _prefill_attention_kernel_td(
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=1 sha256=9c61fe619ea575d06a0f294112ddf7a3
+# tileport: format=1 sha256=8ba39dda1455357aefedc707cee336ef

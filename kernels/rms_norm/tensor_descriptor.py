@@ -9,21 +9,93 @@ import triton
 import triton.language as tl
 
 
-def _before_launch(check):
-    """Run a check before each launch of a kernel, and see that its descriptors can be allocated."""
-
-    def hook(*args, **kwargs):
-        check(*args, **kwargs)
-        # The allocator is set for each thread, so a backward pass does not see the main thread's.
-        allocation = triton.runtime._allocation
-        if isinstance(allocation._allocator.get(), allocation.NullAllocator):
-            triton.set_allocator(_allocate_scratch)
+def _before_launch(check, describe=lambda **_arguments: {}):
+    """Check each launch of a kernel, and give it the descriptors that the host builds."""
 
     def attach(kernel):
-        kernel.add_pre_run_hook(hook)
-        return kernel
+        kernel.run = kernel.port_launcher = _Launcher(kernel, check, describe)
+        return _OutsideTorchCompile(kernel)
 
     return attach
+
+
+class _Launcher:
+    """A launch like an earlier one needs no check and no look-up. No tensor or address is kept."""
+
+    def __init__(self, kernel, check, describe):
+        import inspect
+
+        self.kernel, self.check, self.describe, self.known = kernel, check, describe, {}
+        self.defaults = {name: p.default for name, p in inspect.signature(kernel.fn).parameters.items()}
+
+    def __call__(self, *args, grid, warmup, **kwargs):
+        arguments = self.defaults.copy()
+        arguments.update(zip(self.defaults, args, strict=False), **kwargs)
+        may_repeat = self.known and not warmup and not self.kernel.pre_run_hooks
+        compiled, layouts = self.known.get(self.key(arguments), (None, None)) if may_repeat else (None, None)
+        if compiled is None:
+            self.prepare(*args, **kwargs)
+            layouts = self.describe(**arguments)
+            kwargs.update(self.bind(layouts, arguments))
+            compiled = type(self.kernel).run(self.kernel, *args, grid=grid, warmup=warmup, **kwargs)
+            if compiled is not None and not warmup:
+                self.known = self.known if len(self.known) < 4096 else {}
+                self.known[self.key(arguments)] = compiled, layouts
+            return compiled
+        arguments.update(self.bind(layouts, arguments))
+        _supply_allocator()
+        sizes = (*(grid(arguments) if callable(grid) else grid), 1, 1)
+        compiled[sizes](*list(arguments.values())[: len(self.defaults)])
+        return compiled
+
+    def prepare(self, *args, **kwargs):
+        self.check(*args, **kwargs)
+        _supply_allocator()
+
+    def bind(self, layouts, arguments):
+        return {name: layout(arguments) if callable(layout) else layout for name, layout in layouts.items()}
+
+    def key(self, arguments):
+        knobs, device = triton.knobs, triton.runtime.driver.active.get_current_device()
+        values = [value if type(value) is int else self.kind_of(value) for value in arguments.values()]
+        return device, knobs.runtime.debug, knobs.compilation.instrumentation_mode, *arguments, *values
+
+    def kind_of(self, value):
+        """All that a check, a descriptor's layout or the compiler can depend on."""
+        if hasattr(value, "data_ptr"):
+            return value.dtype, value.data_ptr() % 16, value.shape, value.stride()
+        if isinstance(value, tuple):
+            return type(value), *map(self.kind_of, value)
+        return (type(value), value) if value.__hash__ else object()
+
+
+class _OutsideTorchCompile(triton.runtime.Heuristics):
+    """Inductor would skip the check, and does not see every descriptor write. So a launch breaks the graph."""
+
+    def __init__(self, kernel):
+        import torch
+
+        def break_graph(_arguments):  # torch.compile runs the heuristics under an autotuner by itself
+            if torch.compiler.is_compiling():
+                torch._dynamo.graph_break()
+
+        super().__init__(kernel, kernel.arg_names, {"outside_torch_compile": break_graph})
+        self.compiler = torch.compiler
+
+    def run(self, *args, **kwargs):
+        if self.compiler.is_compiling():
+            return self.compiler.disable(lambda: self.fn.run(*args, **kwargs))()
+        return self.fn.run(*args, **kwargs)
+
+    def __getattr__(self, name):
+        return getattr(object.__getattribute__(self, "fn"), name)
+
+
+def _supply_allocator():
+    """The allocator is set for each thread, so a backward pass does not see the main thread's."""
+    allocation = triton.runtime._allocation
+    if isinstance(allocation._allocator.get(), allocation.NullAllocator):
+        triton.set_allocator(_allocate_scratch)
 
 
 def _allocate_scratch(size, alignment, stream):
@@ -89,13 +161,14 @@ def _round_up(count, ptr):
 
 
 @triton.jit
-def _store_exact(desc, offsets, value, width):
+def _store_exact(desc, offsets, value, width, MAY_HAVE_TAIL: tl.constexpr = True):
     """A store runs on to the next 16-byte boundary. Where the row ends before that, write back what is there."""
     BLOCK: tl.constexpr = value.shape[-1]
     block = value.to(desc.dtype)
-    if width % (128 // desc.dtype.primitive_bitwidth) != 0 and offsets[-1] + BLOCK > width:
-        block = tl.where(offsets[-1] + tl.arange(0, BLOCK) < width, block, desc.load(offsets))
-    desc.store(offsets, block)
+    if MAY_HAVE_TAIL and width % (128 // desc.dtype.primitive_bitwidth) != 0 and offsets[-1] + BLOCK > width:
+        desc.store(offsets, tl.where(offsets[-1] + tl.arange(0, BLOCK) < width, block, desc.load(offsets)))
+    else:
+        desc.store(offsets, block)
 
 
 def _check_rms_norm_launch(x_ptr, weight_ptr, out_ptr, x_stride, out_stride, n_cols, eps, BLOCK, **_options):
@@ -138,4 +211,4 @@ def _rms_norm_kernel_td(x_ptr, weight_ptr, out_ptr, x_stride, out_stride, n_cols
 
 
 # tileport: source=dbaf86be12824fb7
-# tileport: format=1 sha256=efececdea79c0208d5df528ddb99e73a
+# tileport: format=1 sha256=72210fbe55a46b55e9db8d4c2d3fc162

@@ -22,7 +22,7 @@ def folder(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("options", [[], ["--arch", "sm_90"], ["--assume-aligned"]], ids=" ".join)
+@pytest.mark.parametrize("options", [[], ["--arch", "sm_90"], ["--assume-aligned"], ["--host"]], ids=" ".join)
 def test_ports_are_clean(tmp_path, options):
     for case in PORTABLE:
         assert tileport("convert", case, "--out", tmp_path / case.name, *options).exit_code == 0

@@ -85,12 +85,24 @@ class AccessPlan:
     live_rows: list[Poly] = field(default_factory=list)
     may_be_bool: bool = False
     waits_for_stores: bool = False
+    # One descriptor serves all programs. A tile's base is then the argument; scalars and columns keep theirs.
+    spans_tensor: bool = False
+    is_hosted: bool = False  # that descriptor is built before the launch
     requirements: list[Requirement] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)  # what no check can test
 
     @property
     def access(self) -> Access:
         return self.tile.access
+
+    @property
+    def stores_bits(self) -> bool:
+        """Whether every block is stored with bitwise atomics, through a descriptor of words."""
+        return self.access.operation == "store" and (self.keeps_mask or self.form not in (Form.TILE, Form.ROWS))
+
+    @property
+    def blends(self) -> bool:
+        return self.tail is Tail.BLEND and self.access.operation == "store" and not self.keeps_mask
 
 
 @dataclass

@@ -26,6 +26,7 @@ from tileport.analysis.tiles import infer_tile, prover_for, variants
 from tileport.analysis.trace import Access, Evaluated, Point, Trace
 from tileport.analysis.values import Flow, Num, is_zero_fill, leaves, literal
 from tileport.legality.forms import choose_form
+from tileport.legality.hosting import place_descriptors
 from tileport.legality.mixtures import needed_extents
 from tileport.legality.obligations import host_guards, implies, sign_requirements
 from tileport.legality.ordering import order_accesses
@@ -87,6 +88,7 @@ def complete(plan: KernelPlan) -> None:
     _note_booleans(plan)
     order_accesses(plan)
     plan.redundant_wheres = [found for found in plan.trace.expressions if _is_redundant_where(plan, found)]
+    place_descriptors(plan)
 
 
 def _check_loop_nest(plan: AccessPlan) -> None:

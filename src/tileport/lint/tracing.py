@@ -59,11 +59,15 @@ class LintTrace(DescriptorTrace):
             return call.unknown(())
         if name == "_make_column_descriptor":
             return self._view(call, given, given["block_shape"], "column")
+        if name == "_make_word_descriptor":
+            return self._view(call, given, given["block_shape"], "masked")
+        if name == "_make_scalar_descriptor":  # any address is legal for it
+            return call.unknown(())
         match = _ACCESS.fullmatch(name)
         return self._support_access(call, match.group(1), match.group(2) or "", given) if match else None
 
     def _support_access(self, call: Call, operation: str, form: str, given: dict[str, Value]) -> Value | None:
-        if form in ("scalar", "elements"):
+        if form in ("scalar", "scalar_in", "elements"):
             result = self._elements(call, "load" if operation == "gather" else operation, given)
             count = math.prod(size.constant or MIN_GATHERED_ROWS for size in result.shape or ())
             self.element_gathers += (
@@ -84,7 +88,7 @@ class LintTrace(DescriptorTrace):
         arguments = {"descriptor": handle, "offsets": offsets, **value}
         is_gated = operation == "load" and "mask" in given  # by a scalar, without which nothing is touched
         with call.machine.assuming(call.number(given["mask"]).poly if is_gated else ONE, True):
-            result = self.access(call, operation, arguments, self._keeps_tail(call, given))
+            result = self.access(call, operation, arguments, form == "lanes" or self._keeps_tail(call, given))
         if form == "column":
             return _reshaped(call, result, result.shape and result.shape[:-1])
         return result
@@ -94,9 +98,8 @@ class LintTrace(DescriptorTrace):
         if "desc" not in given or "width" not in given:
             return True
         reach = Op("round_up", (call.number(given["width"]).poly,)).poly
-        return all(
-            made.shape and made.shape[-1].poly == reach for _, made in self.behind(given["desc"], call.machine.guards)
-        )
+        made = [found for _, found in self.behind(given["desc"], call.machine.guards) if found.call is not None]
+        return all(found.shape and found.shape[-1].poly == reach for found in made)  # the host rounds up its own
 
     def _view(self, call: Call, given: dict[str, Value], block: Value, form: str) -> Num:
         parts = [given["shape"], given["strides"], block]

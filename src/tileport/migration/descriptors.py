@@ -10,17 +10,19 @@ from tileport.legality.plan import KernelPlan, Options
 from tileport.migration.choosing import Fallbacks, is_block_pointer, plan_mixture
 from tileport.migration.results import FileResult, KernelResult
 from tileport.migration.texts import function_splice, spliced
-from tileport.report.diagnostics import Diagnostic, Refusal
+from tileport.report.diagnostics import Diagnostic, Refusal, as_refusal
 from tileport.report.rules import migration, unsupported
 from tileport.source.edits import Splice
 from tileport.source.files import Location, SourceFile
 from tileport.source.kernels import calls, find_kernels
 from tileport.source.modules import Function, Module
 from tileport.targets.dead_code import remove_dead_code
-from tileport.targets.descriptor.launch_check import describe, launch_check, requirements_of
+from tileport.targets.descriptor.hosted import HostParameters, added_parameters
+from tileport.targets.descriptor.launch_check import describe, requirements_of
+from tileport.targets.descriptor.module import before_launch
 from tileport.targets.descriptor.rewriting import apply_plan
 from tileport.targets.descriptor.support import support_code
-from tileport.targets.pointer.rewriting import Rewrite, as_refusal
+from tileport.targets.pointer.rewriting import Rewrite
 from tileport.targets.workspace import Vocabulary, Workspace
 
 
@@ -28,6 +30,7 @@ from tileport.targets.workspace import Vocabulary, Workspace
 class _Port:
     plan: KernelPlan
     text: str  # from its `def`
+    hosted: HostParameters
 
 
 def with_descriptors(
@@ -77,7 +80,7 @@ def _port(
     support = dict(vocabulary.support)
     while port is None and (plan := plan_mixture(trace, fallbacks, options)).accesses:
         try:
-            port = _Port(plan, _rewritten(plan, vocabulary))
+            port = _rewritten(plan, vocabulary)
         except Refusal as refusal:  # try again without the access at fault
             blamed = [variant.access for variant in plan.accesses if variant.access.location == refusal.location]
             if not blamed:
@@ -97,25 +100,28 @@ def _port(
     return port
 
 
-def _rewritten(plan: KernelPlan, vocabulary: Vocabulary) -> str:
+def _rewritten(plan: KernelPlan, vocabulary: Vocabulary) -> _Port:
     trace, function = plan.trace, plan.trace.kernel.function
     queries = trace.type_queries
     workspace = Workspace(trace, vocabulary)
     trace.unreachable, trace.type_queries = [], _queries_of_moved_pointers(trace, plan)
     try:
-        apply_plan(workspace, plan)
+        hosted = apply_plan(workspace, plan)
     finally:
         trace.type_queries = queries
     if set(workspace.frames) != {trace.kernel}:
         raise Refusal(migration.IN_A_HELPER, "its descriptor needs a value from inside a helper")
-    text = workspace.edits(trace.kernel).editor.render(function.node)
+    editor = workspace.edits(trace.kernel).editor
+    if hosted:
+        editor.replace_span(*added_parameters(function.module.source, function.node, hosted.declarations()))
+    text = editor.render(function.node)
     # Whatever is not Triton's own may have an effect.
     effectful = {
         getattr(call.func, "attr", getattr(call.func, "id", ""))
         for call in calls(function.node)
         if any(isinstance(meaning, Function) for meaning in function.module.resolve_node(call.func))
     }
-    return remove_dead_code(text, function.node, effectful).text
+    return _Port(plan, remove_dead_code(text, function.node, effectful).text, hosted)
 
 
 def _queries_of_moved_pointers(trace: Trace, plan: KernelPlan) -> list[Evaluated]:
@@ -132,10 +138,10 @@ def _queries_of_moved_pointers(trace: Trace, plan: KernelPlan) -> list[Evaluated
 def _splices(function: Function, port: _Port, vocabulary: Vocabulary) -> list[Splice]:
     source, node = function.module.source, function.node
     assert function.jit_decorator is not None
-    check = vocabulary.fresh_global(f"_check_{function.name.lstrip('_').removesuffix('_kernel')}_launch")
-    decorator = f"@{vocabulary.use('_before_launch')}({check})\n"
+    name = function.name.lstrip("_").removesuffix("_kernel")
+    call, host_functions = before_launch(port.plan, port.hosted, name, vocabulary)
+    decorator, above = f"@{call}\n", "".join(f"{text}\n\n\n" for text in host_functions)
     top, jit = _start_of_definition(source, node), _line_of_decorator(source, function.jit_decorator)
-    above = f"{launch_check(port.plan, check, vocabulary)}\n\n\n"
     top, jit = source.line_starts[top - 1], source.line_starts[jit - 1]
     inserted = [(top, top, above + decorator)] if top == jit else [(top, top, above), (jit, jit, decorator)]
     return [*inserted, function_splice(function, port.text)]

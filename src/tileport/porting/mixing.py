@@ -10,13 +10,13 @@ from tileport.legality.mixtures import conflicts, tensors_of
 from tileport.legality.plan import KernelPlan, Options
 from tileport.legality.planning import plan_kernel
 from tileport.porting.attempt import Attempt, short_name
-from tileport.report.diagnostics import Diagnostic, Refusal
+from tileport.report.diagnostics import Diagnostic, Refusal, as_refusal
 from tileport.report.rules import migration
 from tileport.source.files import SourceFile
 from tileport.source.kernels import jit_functions
 from tileport.source.modules import Function, Module
 from tileport.targets.descriptor.module import write_module
-from tileport.targets.pointer.rewriting import as_refusal, rewrite_functions
+from tileport.targets.pointer.rewriting import rewrite_functions
 
 
 class Placement(enum.Enum):

@@ -15,7 +15,7 @@ from triton.runtime import interpreter
 from triton.runtime.autotuner import Autotuner
 
 from tileport.runtime.autotuning import run_first_config
-from tileport.runtime.calls import bind, resolve_grid, run_hooks
+from tileport.runtime.calls import bind, host_arguments, resolve_grid, run_hooks
 from tileport.runtime.model.arguments import specialise
 from tileport.runtime.model.builder import Builder
 from tileport.runtime.model.faults import HardwareFault, Place
@@ -61,6 +61,7 @@ class Launch:
         self._kernel, self._checked, self._allowed_strays = kernel, checked, allowed_strays
         self._tf32 = tf32
         self._arguments = bind(kernel, args, kwargs)
+        self._arguments |= host_arguments(kernel, self._arguments)
         self._grid = resolve_grid(grid, self._arguments)
         self._tensors: dict[int, tuple[str, torch.Tensor]] = {}
         for name, value in self._arguments.items():

@@ -7,6 +7,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime.errors import OutOfResources
 
+from tileport.runtime.calls import launcher_of
 from tileport.runtime.no_gpu import AbsentDriver
 from tileport.runtime.patching import patch
 from tileport.runtime.verify.staging import Stage
@@ -29,4 +30,6 @@ def compile_launch(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], a
         patch(undo, driver, "get_current_device", lambda: arch)  # kernels cache their target by device
         patch(undo, triton.runtime.driver, "_active", driver)
         patch(undo, kernel, "pre_run_hooks", [])  # they ran with the real tensors
+        if launcher := launcher_of(kernel):
+            patch(undo, launcher, "check", lambda *_args, **_kwargs: None)
         return kernel.run(*args, grid=None, warmup=True, **kwargs)

@@ -19,7 +19,7 @@ from triton.runtime.autotuner import Autotuner
 
 from tileport.runtime.allocator import has_allocator
 from tileport.runtime.autotuning import SKIPS_A_CONFIG, run_first_config
-from tileport.runtime.calls import bind, resolve_grid
+from tileport.runtime.calls import bind, host_arguments, launcher_of, resolve_grid
 from tileport.runtime.tensors import storage_bytes, tensors_in
 from tileport.runtime.verify.recording import RecordedLaunch, Recording
 from tileport.runtime.verify.values import Encoder
@@ -47,6 +47,8 @@ class Recorder:
         self, run: Callable[..., Any], kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any
     ) -> Any:
         name = None
+        if launcher_of(kernel) and not kernel.pre_run_hooks and self._is_watched(kernel.fn):
+            kernel.add_pre_run_hook(lambda *_args, **_kwargs: None)  # with a hook, no launch of a port bypasses `run`
         if not warmup and not self._tuning.in_trial and self._is_watched(kernel.fn):
             name = self._record(kernel, grid, args, kwargs)
         try:
@@ -86,10 +88,12 @@ class Recorder:
         launch = RecordedLaunch(_real_path(kernel.fn.__code__.co_filename), kernel.fn.__qualname__)
         name, encoder = f"{time.time_ns()}-{os.getpid()}-{threading.get_native_id()}", Encoder()
         try:
-            launch.parameters, launch.has_allocator = list(kernel.arg_names), has_allocator()
-            launch.grid = list(resolve_grid(grid, bind(kernel, args, kwargs)))
+            arguments = bind(kernel, args, kwargs)
+            added = host_arguments(kernel, arguments)  # a replay makes them again
+            launch.parameters = [parameter for parameter in kernel.arg_names if parameter not in added]
+            launch.has_allocator, launch.grid = has_allocator(), list(resolve_grid(grid, arguments))
             launch.args = [encoder.encode(value) for value in args]
-            launch.kwargs = {key: encoder.encode(value) for key, value in kwargs.items()}
+            launch.kwargs = {key: encoder.encode(value) for key, value in kwargs.items() if key not in added}
             kept = self._kept.setdefault(json.dumps(asdict(launch)), [])
             if len(kept) >= self._repeats:
                 self._recording.count_repeat(kept[0])

@@ -86,12 +86,10 @@ class _Writer:
     def load(self) -> Code:
         plan = self.plan
         if plan.form is Form.ELEMENTS or (plan.form is Form.SCALAR and not plan.tile.shape):
-            native = self.options.architecture.has_gather
-            function = (
-                "_load_scalar" if plan.form is Form.SCALAR else "_gather_elements" if native else "_load_elements"
-            )
+            is_gather = plan.form is Form.ELEMENTS and self.options.architecture.has_gather
+            function = "_gather_elements" if is_gather else f"_load_{plan.form.value}"
             fill = ["other"] * (plan.keeps_mask and not self._fills_with_zero())
-            return call(self.use(function), *map(self._argument, ["pointer", *["mask"] * plan.keeps_mask, *fill]))
+            return self._by_address(function, *map(self._argument, ["pointer", *["mask"] * plan.keeps_mask, *fill]))
         block = self.shaper.to_tile(self._load_block())
         if plan.may_be_bool:
             block = Code(f"{block.within(Binding.ATOM)}.to({self._element_type()})")
@@ -108,7 +106,7 @@ class _Writer:
         plan, operation = self.plan, self.access.operation
         if plan.form is Form.ELEMENTS or (plan.form is Form.SCALAR and not plan.tile.shape):
             names = ["pointer", "value", *["mask"] * plan.keeps_mask]
-            return call(self.use(f"_{operation}_{plan.form.value}"), *map(self._argument, names)).text
+            return self._by_address(f"_{operation}_{plan.form.value}", *map(self._argument, names)).text
         value = self.shaper.to_block(self._argument("value"), self._shape_of("value"))
         mask = [self.shaper.to_block(self._argument("mask"), self._shape_of("mask"))] if plan.keeps_mask else []
         statement = self._write_rows(value) if plan.form is Form.ROWS else self._write_box(value, mask)
@@ -120,13 +118,15 @@ class _Writer:
         plan = self.plan
         if plan.form is Form.SCALAR:
             gates = [self._all(plan.gates, "&")] if plan.gates else []
-            return call(self.use("_load_scalar"), base_of(self.speller, plan), *gates)
+            return self._by_address("_load_scalar", base_of(self.speller, plan), *gates)
         if plan.form is Form.WINDOW:
             blocks = self.speller.sizes([dimension.block for dimension in plan.dimensions])
             gates = [self._all(plan.gates, "&")] if plan.gates else []
             return call(self.use("_load_window"), *self._view(), blocks, *gates)
         descriptor = self.descriptors.name_for(plan)
-        if plan.form is Form.ROWS:
+        if plan.form is Form.COLUMN and plan.spans_tensor:
+            block = self._by_address("_load_column", base_of(self.speller, plan), listed(self._offsets()))
+        elif plan.form is Form.ROWS:
             rows, column = self._rows(plan.live_rows), self._offsets()[-1]
             native = uses_native_rows(plan, self.options)
             block = (
@@ -155,21 +155,27 @@ class _Writer:
     def _write_box(self, value: Code, mask: list[Code]) -> Code:
         plan, operation = self.plan, self.access.operation
         if plan.form is Form.SCALAR:
-            return call(
-                self.use(f"_{operation}_scalar"), base_of(self.speller, plan), call(f"{self.tl}.reshape", value, "[]")
-            )
-        if plan.form is not Form.TILE or (mask and operation == "store"):
-            form = "masked" if plan.form is Form.TILE else plan.form.value
-            return call(self.use(f"_{operation}_{form}"), *self._view(), value, *mask)
+            scalar = call(f"{self.tl}.reshape", value, "[]")
+            return self._by_address(f"_{operation}_scalar", base_of(self.speller, plan), scalar)
+        if plan.form is Form.COLUMN and plan.spans_tensor:
+            offsets = listed(self._offsets())
+            return self._by_address(f"_{operation}_column", base_of(self.speller, plan), offsets, value, *mask)
+        if plan.form is not Form.TILE:
+            return call(self.use(f"_{operation}_{plan.form.value}"), *self._view(), value, *mask)
         descriptor, offsets = self.descriptors.name_for(plan), listed(self._offsets())
+        if plan.stores_bits:
+            like = self.speller.pointer_like(plan.tile.base)
+            return call(self.use("_store_lanes"), descriptor, like, offsets, value, self._last_extent(), *mask)
         if operation != "store":
             if mask or plan.tail is not Tail.ALIGNED:
                 return call(self.use(f"_{operation}"), descriptor, offsets, value, *mask)
             return call(f"{descriptor}.{operation}", offsets, call(f"{self.tl}.cast", value, f"{descriptor}.dtype"))
         if plan.tail is Tail.BLEND:
-            return call(self.use("_store_exact"), descriptor, offsets, value, self._last_extent())
+            flag = self.descriptors.tail_flag(plan)
+            return call(self.use("_store_exact"), descriptor, offsets, value, self._last_extent(), *flag)
         if plan.tail is Tail.MASKED:
-            return call(self.use("_store_clipped"), descriptor, base_of(self.speller, plan), offsets, value)
+            flag = self.descriptors.tail_flag(plan)
+            return call(self.use("_store_clipped"), descriptor, base_of(self.speller, plan), offsets, value, *flag)
         return call(f"{descriptor}.store", offsets, value)
 
     def _write_rows(self, value: Code) -> Code:
@@ -185,6 +191,14 @@ class _Writer:
         if native:
             return call(f"{descriptor}.scatter", call(f"{self.tl}.cast", value, f"{descriptor}.dtype"), rows, column)
         return call(self.use("_scatter_rows"), descriptor, rows, column, value)
+
+    def _by_address(self, function: str, *arguments: object) -> Code:
+        """Call a support function that takes pointers, or its twin that finds them in a descriptor of the tensor."""
+        plan = self.plan
+        if not plan.spans_tensor:
+            return call(self.use(function), *arguments)
+        start = self.speller.atom(plan.tile.base)
+        return call(self.use(f"{function}_in"), self.descriptors.name_for(plan), start, *arguments)
 
     def _view(self) -> list[object]:
         """For the support functions that build a descriptor of their own."""

@@ -3,20 +3,21 @@
 import ast
 import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tileport.algebra.poly import ZERO, Poly
 from tileport.analysis.atoms import COMPARISONS, Guards, Width, born, is_const, is_op, on_host
 from tileport.analysis.roots import origins
-from tileport.analysis.trace import Block, Point
+from tileport.analysis.trace import Block, Frame, Point
 from tileport.analysis.values import BlockPtr, Num, implied, shape_of
 from tileport.legality.coordinates import loaded_atoms
-from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan, Tail
+from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan
 from tileport.legality.planning import exit_position, may_be_pipelined
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
 from tileport.source.modules import global_statements
 from tileport.targets.code import Code, call, listed
+from tileport.targets.descriptor.hosted import HostParameters
 from tileport.targets.keeping import pass_down
 from tileport.targets.spelling import Speller
 from tileport.targets.workspace import Workspace
@@ -56,6 +57,8 @@ def strides_of(speller: Speller, plan: AccessPlan) -> str:
 class Descriptors:
     def __init__(self, workspace: Workspace, plan: KernelPlan) -> None:
         self.workspace, self.plan = workspace, plan
+        self.hosted = HostParameters(workspace)
+        self._on_device = {access.access for access in plan.accesses if not access.is_hosted}
         self._made: dict[object, list[_Made]] = {}
         self._guarded: dict[tuple[Point, Guards], float] = {}
         self._unpipelined: set[_Made] = set()
@@ -69,6 +72,11 @@ class Descriptors:
 
     def name_for(self, plan: AccessPlan) -> str:
         """The name of the access's descriptor, in the function that holds the access."""
+        kernel = self.plan.trace.kernel
+        if plan.is_hosted:
+            name = self.hosted.descriptor(plan, self._wanted_name(plan, kernel.body.points[0]))
+            return self._passed_down(plan, kernel, name)
+        plan = replace(plan, base=plan.tile.base.poly) if plan.spans_tensor else plan
         key = self._key(plan)
         guards, around = plan.tile.variant.guards, {point.block: point for point in plan.access.point.ancestors()}
         for made in self._made.setdefault(key, []):
@@ -82,15 +90,31 @@ class Descriptors:
             self._unpipelined.add(made)
             barrier = f"{self.workspace.vocabulary.tl}.debug_barrier()  # Triton cannot pipeline this loop"
             self.workspace.insert(made.point, "\t" * bool(made.guards) + barrier, made.order)
-        name = made.name
-        frames = list(plan.access.point.frame.callers())
-        for frame in reversed(frames[: frames.index(made.point.frame)]):
-            name = pass_down(self.workspace, frame, made, self._wanted_name(plan, frame.body.points[0]), name)
+        return self._passed_down(plan, made.point.frame, made.name)
+
+    def tail_flag(self, plan: AccessPlan) -> list[str]:
+        """For a hosted store: the argument that lets the compiler drop the code for odd tails."""
+        if not plan.is_hosted:
+            return []
+        kernel = self.plan.trace.kernel
+        wanted = (
+            self._wanted_name(plan, kernel.body.points[0]).removesuffix("desc").removesuffix("host_").upper()
+            + "HAS_TAIL"
+        )
+        return [self._passed_down(plan, kernel, self.hosted.has_tail(plan, wanted), is_flag=True)]
+
+    def _passed_down(self, plan: AccessPlan, owner: Frame, name: str, is_flag: bool = False) -> str:
+        frames, key = list(plan.access.point.frame.callers()), (owner, name)
+        for frame in reversed(frames[: frames.index(owner)]):
+            wanted = name if is_flag else self._wanted_name(plan, frame.body.points[0])
+            name = pass_down(self.workspace, frame, key, wanted, name)
         return name
 
     def _key(self, plan: AccessPlan) -> object:
         layout = tuple((d.extent, d.stride, d.block) for d in plan.dimensions)
-        return plan.form is Form.COLUMN, plan.base, layout, plan.tile.pads_with_nan, _rounds_up(plan), plan.may_be_bool
+        is_bool = plan.may_be_bool and plan.form is not Form.SCALAR
+        kind = plan.form is Form.COLUMN, plan.tile.pads_with_nan, plan.blends, plan.stores_bits, is_bool
+        return plan.base, layout, kind
 
     def _make(self, plan: AccessPlan) -> _Made:
         problem = Refusal(unsupported.OUT_OF_REACH, "there is no place to build its descriptor")
@@ -138,7 +162,8 @@ class Descriptors:
         speller.used |= tester.used
         point = self._slide_up(point, speller, max(speller.earliest, tester.earliest))
         name = self.workspace.fresh(point.frame, self._wanted_name(plan, point))
-        order = max(born(part) for d in plan.dimensions for part in (plan.base, d.extent or ZERO, d.stride)) + 0.5
+        parts = [plan.base, *(part for d in plan.dimensions for part in (d.extent or ZERO, d.stride))]
+        order = max(map(born, parts)) + 0.5
         order = max(order, point.clock + 0.5, *(born(guard.condition) + 0.5 for guard in guards))
         if test is not None:
             # Descriptors under one condition share one `if`; each group gets an order of its own.
@@ -177,13 +202,17 @@ class Descriptors:
     def _constructor(self, speller: Speller, plan: AccessPlan) -> Code:
         vocabulary = self.workspace.vocabulary
         base = base_of(speller, plan)
+        if plan.form is Form.SCALAR:
+            return call(vocabulary.use("_make_scalar_descriptor"), base, *["AS_WORDS=True"] * plan.stores_bits)
         shape = [extent_of(speller, dimension) for dimension in plan.dimensions]
-        if _rounds_up(plan):
+        if plan.blends:
             shape[-1] = call(vocabulary.use("_round_up"), shape[-1], speller.pointer_like(plan.tile.base))
         blocks = speller.sizes([dimension.block for dimension in plan.dimensions])
         arguments = [base, f"shape={listed(shape)}", f"strides={strides_of(speller, plan)}", f"block_shape={blocks}"]
         if plan.form is Form.COLUMN:
             return call(vocabulary.use("_make_column_descriptor"), *arguments)
+        if plan.stores_bits:
+            return call(vocabulary.use("_make_word_descriptor"), *arguments)
         return call(
             f"{speller.tl}.make_tensor_descriptor", *arguments, *['padding_option="nan"'] * plan.tile.pads_with_nan
         )
@@ -196,7 +225,8 @@ class Descriptors:
         ]
         own = f"{tensors[0]}" if len(tensors) == 1 and tensors[0] in point.names else None
         stem = re.sub(r"(?i)_?(ptrs?|pointer|base)$|^(ptr|p)_", "", own or (holders[0] if holders else ""))
-        return f"{stem}_desc" if stem else "desc"
+        kinds = ["bits"] * plan.stores_bits + ["host"] * (plan.is_hosted and plan.access in self._on_device)
+        return "_".join([*filter(None, [stem]), *kinds, "desc"])
 
 
 def _end_of_preamble(block: Block) -> int:
@@ -210,10 +240,6 @@ def _end_of_preamble(block: Block) -> int:
 
 def _starts_at(address: Poly, base: object) -> bool:
     return any(term.symbol == base for term in address.summands())
-
-
-def _rounds_up(plan: AccessPlan) -> bool:
-    return plan.tail is Tail.BLEND and plan.access.operation == "store" and not plan.keeps_mask
 
 
 def _static_guards(guards: Guards, point: Point) -> Guards:

@@ -15,6 +15,7 @@ from tileport.source.layout import GENERATED
 from tileport.source.modules import Function, Module
 from tileport.targets.autotune_keys import KeyEdits, mend_keys
 from tileport.targets.dead_code import Cleaned, parse_function, remove_dead_code
+from tileport.targets.descriptor.hosted import added_parameters
 from tileport.targets.workspace import Workspace
 
 
@@ -47,7 +48,7 @@ def finish_helpers(workspace: Workspace, copies: dict[tuple[Module, str], str]) 
     return made
 
 
-def finish_kernel(workspace: Workspace, name: str, launch_decorator: str | None) -> Rewritten:
+def finish_kernel(workspace: Workspace, name: str, launch_decorator: str | None, added: list[str]) -> Rewritten:
     frame = workspace.trace.kernel
     function = frame.function
     cleaned = _cleaned(workspace, frame, None)
@@ -61,6 +62,8 @@ def finish_kernel(workspace: Workspace, name: str, launch_decorator: str | None)
     mend_keys(Function(function.module, node), keys := KeyEdits(), source)
     for splice in keys.splices:
         editor.replace_span(*splice)
+    if added:
+        editor.replace_span(*added_parameters(source, node, added))
     _set_docstring(editor, node, function)
     return Rewritten(function.module, editor.render())
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from tileport.algebra.poly import Poly
 from tileport.analysis.atoms import Atom, Guards, atoms, deep_atoms, is_op
+from tileport.analysis.trace import Trace
 from tileport.legality.obligations import implies
 from tileport.legality.plan import Form, KernelPlan, Need, Requirement
 from tileport.source.layout import wrap
@@ -21,7 +22,7 @@ def requirements_of(plan: KernelPlan) -> list[Requirement]:
     """Without those that follow from others."""
     found = []
     for requirement in (requirement for access in plan.accesses for requirement in access.requirements):
-        guards = tuple(guard for guard in requirement.guards if not _tests_tensor(plan, guard.condition))
+        guards = tuple(guard for guard in requirement.guards if not tests_tensor(plan.trace, guard.condition))
         found.append(replace(requirement, guards=guards))
     found = _without_exhaustive_guards(list(dict.fromkeys(found)))
     return [
@@ -130,12 +131,10 @@ def _labelled(values: Sequence[Poly]) -> str:
     return "{" + ", ".join(f"{json.dumps(code, ensure_ascii=False)}: {code}" for code in codes) + "}"
 
 
-def _tests_tensor(plan: KernelPlan, condition: Poly) -> bool:
+def tests_tensor(trace: Trace, condition: Poly) -> bool:
     """A pointer has a truth value in a kernel; a tensor has none on the host."""
     tested = {operand.symbol for atom in deep_atoms(condition) if is_op(atom, "is None") for operand in atom.operands}
-    return any(atom in plan.trace.tensors and atom not in tested for atom in deep_atoms(condition)) or not atoms(
-        condition
-    )
+    return any(atom in trace.tensors and atom not in tested for atom in deep_atoms(condition)) or not atoms(condition)
 
 
 def _without_exhaustive_guards(requirements: list[Requirement]) -> list[Requirement]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from tileport.legality.plan import KernelPlan
 from tileport.source.modules import Module
 from tileport.targets.descriptor.functions import Rewritten, finish_helpers, finish_kernel
+from tileport.targets.descriptor.hosted import HostParameters
 from tileport.targets.descriptor.launch_check import launch_check
 from tileport.targets.descriptor.rewriting import apply_plan
 from tileport.targets.descriptor.support import support_code
@@ -28,16 +29,13 @@ def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool)
     checks: list[Rewritten] = []
     for name, plan in plans:
         workspace = Workspace(plan.trace, vocabulary, keeps_pointers=bool(plan.with_pointers))
-        apply_plan(workspace, plan)
+        hosted = apply_plan(workspace, plan)
         functions += finish_helpers(workspace, copies)
-        check = vocabulary.fresh_global(f"_check_{_identifier(name)}_launch")
-        decorator = f"{vocabulary.use('_before_launch')}({check})" if plan.accesses else None
-        kernel = finish_kernel(workspace, port_name(name), decorator)
+        decorator, texts = before_launch(plan, hosted, _identifier(name), vocabulary) if plan.accesses else (None, [])
+        kernel = finish_kernel(workspace, port_name(name), decorator, hosted.declarations())
         refuse_closure(plan.trace.kernel.function, global_reads(kernel.text))
-        if plan.accesses:
-            checks.append(Rewritten(home, launch_check(plan, check, vocabulary)))
-            functions.append(checks[-1])
-        functions.append(kernel)
+        checks += [Rewritten(home, text) for text in texts]
+        functions += [*checks[len(checks) - len(texts) :], kernel]
     support = support_code(vocabulary)
     dependencies = Dependencies(home, stays_in_folder)
     for alias, package in ((vocabulary.triton, "triton"), (vocabulary.tl, "triton.language")):
@@ -51,6 +49,16 @@ def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool)
     dependencies.refuse_shadowing("\n".join([*support, *(check.text for check in checks)]))
     imports, statements = dependencies.render()
     return _joined([imports, *statements, *support, *(function.text for function in functions)])
+
+
+def before_launch(plan: KernelPlan, hosted: HostParameters, name: str, vocabulary: Vocabulary) -> tuple[str, list[str]]:
+    """The kernel's new decorator, and the host functions that it names."""
+    names = [vocabulary.fresh_global(f"_check_{name}_launch")]
+    texts = [launch_check(plan, names[0], vocabulary)]
+    if hosted:
+        names.append(vocabulary.fresh_global(f"_describe_{name}_launch"))
+        texts.append(hosted.describer(names[1]))
+    return f"{vocabulary.use('_before_launch')}({', '.join(names)})", texts
 
 
 def _identifier(name: str) -> str:

@@ -16,11 +16,12 @@ from tileport.source.kernels import call_touches_memory, calls
 from tileport.targets.code import Binding, Code, binding_of, infix
 from tileport.targets.descriptor.accesses import rewrite_access
 from tileport.targets.descriptor.descriptors import Descriptors
+from tileport.targets.descriptor.hosted import HostParameters
 from tileport.targets.spelling import Speller
 from tileport.targets.workspace import Workspace
 
 
-def apply_plan(workspace: Workspace, plan: KernelPlan) -> None:
+def apply_plan(workspace: Workspace, plan: KernelPlan) -> HostParameters:
     descriptors = Descriptors(workspace, plan)
     _add_exits(workspace, plan)
     variants: dict[Access, list[AccessPlan]] = {}
@@ -37,6 +38,7 @@ def apply_plan(workspace: Workspace, plan: KernelPlan) -> None:
         editor = workspace.edits(barrier.point.frame).editor
         editor.replace(barrier.node, f"{workspace.vocabulary.use('_finish_stores')}()")
     _blank_unreachable_accesses(workspace)
+    return descriptors.hosted
 
 
 @contextlib.contextmanager

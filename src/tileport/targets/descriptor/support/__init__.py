@@ -1,6 +1,7 @@
 """The functions that ports carry with them, so that they stand alone. Only those that a port uses are copied.
 
-In the templates, `OPERATION` stands for `store` or the name of an atomic.
+In the templates, `OPERATION` stands for `store` or the name of an atomic, and `_WRITE_LANES` for the function
+that does it to some lanes of a block.
 """
 
 import re
@@ -10,7 +11,7 @@ from pathlib import Path
 from tileport.legality.walls import ATOMIC_DTYPES
 from tileport.targets.workspace import Vocabulary
 
-_FILES = ("launch", "basics", "writes", "windows", "gathers")
+_FILES = ("launch", "hosted", "basics", "writes", "windows", "spanning", "gathers")
 _NEUTRAL = {
     "atomic_add": "_zero_like(value)",
     "atomic_and": "~tl.zeros_like(value)",
@@ -35,6 +36,7 @@ def support_templates() -> dict[str, str]:
             )
             for operation in operations:
                 instance = re.sub("OPERATION|ATOMIC", operation, text).replace("NEUTRAL", _NEUTRAL.get(operation, ""))
+                instance = instance.replace("WRITE_LANES", "store_bits" if operation == "store" else operation)
                 templates[re.sub("OPERATION|ATOMIC", operation, name)] = instance
     return templates
 

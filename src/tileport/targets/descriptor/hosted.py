@@ -1,0 +1,143 @@
+"""Descriptors that the host builds: the kernel's parameters for them, and the function that lays them out."""
+
+import ast
+import functools
+import json
+from dataclasses import dataclass, field
+
+from tileport.algebra.poly import Poly
+from tileport.analysis.atoms import Guard, Guards, Op, is_const, on_host
+from tileport.analysis.trace import Trace
+from tileport.legality.obligations import host_guards
+from tileport.legality.plan import AccessPlan, Form
+from tileport.source.edits import Splice
+from tileport.source.files import SourceFile
+from tileport.source.layout import LINE_WIDTH, wrap
+from tileport.targets.code import Code, call, conditional, infix, listed
+from tileport.targets.descriptor.launch_check import tests_tensor
+from tileport.targets.printing import Printer
+from tileport.targets.workspace import Vocabulary, Workspace, unique
+
+_HOST = Printer()
+
+
+@dataclass
+class _Parameter:
+    name: str
+    value: Code  # on the host
+    is_flag: bool
+    used_under: list[Guards] = field(default_factory=list)
+
+
+class HostParameters:
+    """They follow the original's parameters, and each launch fills them in."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._parameters: dict[str, _Parameter] = {}  # by the text of the value
+
+    def __bool__(self) -> bool:
+        return bool(self._parameters)
+
+    def descriptor(self, plan: AccessPlan, wanted: str) -> str:
+        return self._add(plan, wanted, _layout(plan, self._workspace.vocabulary), is_flag=False)
+
+    def has_tail(self, plan: AccessPlan, wanted: str) -> str:
+        """A constexpr that is false where the rows end on a 16-byte boundary."""
+        assert plan.dimensions[-1].extent is not None
+        width, tensor = _HOST.poly(plan.dimensions[-1].extent), plan.tile.base
+        return self._add(plan, wanted, call(self._workspace.vocabulary.use("_has_tail"), tensor, width), is_flag=True)
+
+    def declarations(self) -> list[str]:
+        flag = f": {self._workspace.vocabulary.tl}.constexpr = None"
+        return [parameter.name + (flag if parameter.is_flag else "=None") for parameter in self._parameters.values()]
+
+    def describer(self, name: str) -> str:
+        """The text of the host function that gives their values."""
+        entries = [f'        "{p.name}": {self._guarded(p)},' for p in self._parameters.values()]
+        read = {node.id for node in ast.walk(ast.parse("{\n" + "\n".join(entries) + "}")) if isinstance(node, ast.Name)}
+        given = [parameter.name for parameter in self._workspace.trace.parameters]
+        signature = ", ".join([*(name for name in given if name in read), f"**{unique('_others', set(given))}"])
+        lines = [f"def {name}({signature}):", "    return {", *entries, "    }"]
+        return "\n".join(part for line in lines for part in wrap(line))
+
+    def _add(self, plan: AccessPlan, wanted: str, value: Code, is_flag: bool) -> str:
+        trace = self._workspace.trace
+        if value.text not in self._parameters:
+            self._parameters[value.text] = _Parameter(self._workspace.fresh(trace.kernel, wanted), value, is_flag)
+        self._parameters[value.text].used_under.append(_known_guards(trace, plan))
+        return self._parameters[value.text].name
+
+    def _guarded(self, parameter: _Parameter) -> Code:
+        """Code under a false constexpr is not compiled. Under any other guard it is, and needs some descriptor."""
+        value, static = parameter.value, _any_of([_static(guards) for guards in parameter.used_under])
+        at_run_time = _any_of(parameter.used_under)
+        if not parameter.is_flag and at_run_time is not None and at_run_time != static:
+            value = call(self._workspace.vocabulary.use("_used_if"), at_run_time, value)
+        return value if static is None else conditional(static, value, Code("None"))
+
+
+def added_parameters(source: SourceFile, function: ast.FunctionDef, declarations: list[str]) -> Splice:
+    """After the last parameter: each on a line of its own if that ends its line."""
+    arguments = function.args
+    parts = [*arguments.args, *arguments.defaults, *arguments.kwonlyargs, *filter(None, arguments.kw_defaults)]
+    end = max(source.span(part)[1] for part in parts)
+    line_start, line_end = source.text.rfind("\n", 0, end) + 1, source.text.index("\n", end)
+    line, rest = source.text[line_start:line_end], source.text[end:line_end]
+    indent = line[: len(line) - len(line.lstrip())]
+    if rest.partition("#")[0].strip() == ",":
+        return line_end, line_end, "".join(f"\n{indent}{declaration}," for declaration in declarations)
+    if line.lstrip().startswith("def "):
+        indent = " " * (line.index("(") + 1)
+    text, width = "", end - line_start
+    for declaration in declarations:
+        fits = width + len(declaration) + 4 <= LINE_WIDTH
+        text += f", {declaration}" if fits else f",\n{indent}{declaration}"
+        width = (width + 2 if fits else len(indent)) + len(declaration)
+    return end, end, text
+
+
+def _layout(plan: AccessPlan, vocabulary: Vocabulary) -> Code:
+    def sizes(polys: list[Poly | None]) -> str:
+        return listed(vocabulary.use("_UNBOUNDED") if poly is None else _HOST.poly(poly) for poly in polys)
+
+    dimensions, tensor = plan.dimensions, plan.tile.base
+    arguments = [json.dumps(tensor, ensure_ascii=False), tensor]
+    if dimensions:
+        shape, strides, block = zip(*((d.extent, d.stride, d.block) for d in dimensions), strict=True)
+        arguments += [sizes(list(shape)), sizes(list(strides)), sizes(list(block))]
+    if plan.form in (Form.SCALAR, Form.COLUMN):
+        layout = call(vocabulary.use("_window_layout"), *arguments)
+    else:
+        layout = call(vocabulary.use("_Layout"), *arguments, *['padding="nan"'] * plan.tile.pads_with_nan)
+    if plan.stores_bits:
+        return call(vocabulary.use("_in_words"), layout)
+    return call(vocabulary.use("_rounded_up"), layout) if plan.blends else layout
+
+
+def _known_guards(trace: Trace, plan: AccessPlan) -> Guards:
+    """Those that the host can test. A compile-time one that it cannot test may be what lets the tensor be None."""
+    guards = plan.tile.variant.guards
+    known = tuple(guard for guard in host_guards(guards) if not tests_tensor(trace, guard.condition))
+    conditions = (guard.condition for guard in guards if guard.condition.constant is None)
+    if any((is_const(c) and not on_host(c)) or (on_host(c) and tests_tensor(trace, c)) for c in conditions):
+        return (Guard(Op("is None", (plan.tile.base.poly,)).poly, False), *known)
+    return known
+
+
+def _static(guards: Guards) -> Guards:
+    return tuple(guard for guard in guards if is_const(guard.condition))
+
+
+def _any_of(cases: list[Guards]) -> Code | None:
+    """None if one of them always holds."""
+    cases = list(dict.fromkeys(cases))
+    # What is used both with and without a condition is used whatever it is.
+    for case in cases:
+        for guard in case if len(cases) < 64 else ():
+            flipped = {other.negated() if other == guard else other for other in case}
+            merged = tuple(other for other in case if other != guard)
+            if merged not in cases and any(set(other) == flipped for other in cases):
+                cases.append(merged)
+    cases = [case for case in cases if not any(set(other) < set(case) for other in cases)]
+    return None if () in cases else functools.reduce(lambda a, b: infix(a, "or", b), map(_HOST.guards, cases))
