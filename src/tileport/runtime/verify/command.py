@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -45,6 +46,23 @@ def record(
         return subprocess.run(command, env=environment, stdout=2, check=False).returncode
     except OSError as error:
         raise InputError(f"cannot run {command[0]}: {error.strerror}") from error
+
+
+def record_all(
+    commands: Sequence[Sequence[str]],
+    subject: Subject,
+    recording: Recording,
+    settings: Settings,
+    scratch: Path,
+    *,
+    on_gpu: bool,
+) -> list[str]:
+    """Returns a line for each command that failed."""
+    return [
+        f"`{shlex.join(words)}` exited with status {status}, so it may have missed launches"
+        for words in commands
+        if (status := record(words, subject, recording, settings, scratch, on_gpu=on_gpu))
+    ]
 
 
 def search_path(scratch: Path) -> list[str]:

@@ -10,7 +10,7 @@ from tileport.runtime.verify.outcomes import Outcome, Reference, Stop
 from tileport.runtime.verify.rounding import narrowest_step, reorderable_operations
 from tileport.runtime.verify.staging import Stage
 
-_RUNS = 3  # a race may not show the first time
+RUNS = 3  # a race may not show the first time
 
 
 def run_original(stage: Stage) -> tuple[Expectation, Reference]:
@@ -19,7 +19,7 @@ def run_original(stage: Stage) -> tuple[Expectation, Reference]:
     after = stage.images()
     expected = Expectation(before, after, _changed(stage, before))
     reference = Reference(False, reorderable_operations(ir), narrowest_step(ir), [0.0] * len(before))
-    for _ in range(_RUNS):
+    for _ in range(RUNS):
         _launch(stage, before)
         _measure_noise(stage, expected, reference)
     for number, buffer in enumerate(stage.buffers):
@@ -30,9 +30,9 @@ def run_original(stage: Stage) -> tuple[Expectation, Reference]:
     return expected, reference
 
 
-def run_port(stage: Stage, expected: Expectation, reference: Reference) -> Outcome:
+def run_port(stage: Stage, expected: Expectation, reference: Reference, runs: int = RUNS) -> Outcome:
     outcomes = []
-    for _ in range(_RUNS):
+    for _ in range(runs):
         _launch(stage, expected.before)
         outcomes.append(compare(stage.buffers, expected, reference, _may_have_written(stage, expected)))
     return max(outcomes, key=lambda run: (run.verdict != "equal", run.largest_difference, bool(run.reordered)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tileport.runtime.verify.fusion import excuse_fusion
 from tileport.runtime.verify.kernels import Kernel
 from tileport.runtime.verify.outcomes import GATHER_NOTE, Outcome, Stop
 from tileport.runtime.verify.pairing import Pair
@@ -110,7 +111,7 @@ class Crew:
                 raise Stop(Outcome("inconclusive", "the migrated tree has no kernel of this name in this file"))
             outcome = self._compare(task, mode, job)
             if mode == "card":
-                task.outcome = self._excuse_fusion(task, job, outcome)
+                task.outcome = excuse_fusion(outcome, lambda off: self._compare(task, mode, {**job, "unfused": off}))
             else:
                 task.outcome = self._compile(task, job, outcome)
         except Stop as stop:
@@ -127,22 +128,6 @@ class Crew:
         outcome.notes += reference["notes"]
         task.is_evidence = reference["is_evidence"]
         return outcome
-
-    def _excuse_fusion(self, task: Task, job: dict[str, Any], outcome: Outcome) -> Outcome:
-        """The compiler may fuse a multiplication and an addition in one kernel and not in the other."""
-        if not outcome.differences or any(difference["kind"] != "value" for difference in outcome.differences):
-            return outcome
-        unfused = self._compare(task, "card", {**job, "unfused": True})
-        # A race can differ in one run and not in the next. Fusion gives the same difference every time.
-        if unfused.verdict != "equal" or self._compare(task, "card", job).differences != outcome.differences:
-            return outcome
-        gaps = [difference["largest_difference"] for difference in outcome.differences]
-        if not all(isinstance(gap, float) for gap in gaps):
-            return outcome
-        unfused.reordered = sorted({*unfused.reordered, "fused multiply-add"})
-        unfused.largest_difference = max(gaps)
-        unfused.tolerance = f"{unfused.tolerance or 'no difference'} with enable_fp_fusion=False"
-        return unfused
 
     def _compile(self, task: Task, job: dict[str, Any], outcome: Outcome) -> Outcome:
         """The interpreter runs much that the compiler refuses."""

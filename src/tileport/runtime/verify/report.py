@@ -50,7 +50,7 @@ def _kernel_json(kernel: KernelVerdict) -> dict[str, object]:
         "notes": kernel.notes,
         "failures": [
             {
-                "launch": _call(task.launch),
+                "launch": describe_launch(task.launch),
                 "verdict": outcome.verdict,
                 "reason": outcome.reason,
                 "fault": outcome.fault,
@@ -87,7 +87,7 @@ def _kernel_lines(kernel: KernelVerdict) -> Iterator[str]:
         failed = sum(other.verdict == outcome.verdict for _, other in kernel.failures)
         yield f"{title} in {failed} of {launches}"
         yield from _failure_lines(outcome, kernel.pair)
-        yield f"  launch: {_call(task.launch)}"
+        yield f"  launch: {describe_launch(task.launch)}"
     elif kernel.verdict != "equal":
         yield f"{title}: {kernel.reason}"
     else:
@@ -120,7 +120,7 @@ def _compiled_for(kernel: KernelVerdict) -> list[str]:
     return sorted({task.compiled_for for task in kernel.tasks if task.compiled_for})
 
 
-def _call(launch: RecordedLaunch) -> str:
+def describe_launch(launch: RecordedLaunch) -> str:
     arguments = {**dict(zip(launch.parameters, launch.args, strict=False)), **launch.kwargs}
     return f"grid {tuple(launch.grid)}, " + ", ".join(f"{name}={_brief(value)}" for name, value in arguments.items())
 

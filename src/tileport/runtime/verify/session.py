@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 import queue
-import shlex
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -55,13 +54,11 @@ def verify(
             crew.start(mode)
 
         problems = list(subject.unreadable)
-        for words in commands:
-            if status := command.record(words, subject, recording, settings, scratch, on_gpu=bool(gpu)):
-                problems.append(f"`{shlex.join(words)}` exited with status {status}, so it may have missed launches")
-        setbacks = _generate(subject.unscripted, crews)
+        problems += command.record_all(commands, subject, recording, settings, scratch, on_gpu=bool(gpu))
+        setbacks = generate_launches(subject.unscripted, crews)
         pythons = (settings.original_python, settings.port_python)
         original_triton, port_triton = (crews[0].worker(python, mode).greeting()["triton"] for python in pythons)
-        tasks = _tasks(subject, recording)
+        tasks = tasks_of(subject, recording)
         wanted = max(len({task.pair for task in tasks}), len(tasks) // _LAUNCHES_WORTH_A_WORKER, 1)
         search_path = command.search_path(scratch) + [os.getcwd()] * bool(subject.unscripted)
         was_interrupted = False
@@ -75,7 +72,7 @@ def verify(
     return Report(gpu, original_triton, port_triton, kernels, problems, subject.is_package, was_interrupted)
 
 
-def _generate(pairs: list[Pair], crews: list[Crew]) -> dict[Pair, str]:
+def generate_launches(pairs: list[Pair], crews: list[Crew]) -> dict[Pair, str]:
     """Always under the model, which alone can tell that a launch is sound. Returns the reasons for failure."""
     setbacks: dict[Pair, str] = {}
 
@@ -110,7 +107,7 @@ def has_cuda_driver() -> bool:
     return True
 
 
-def _tasks(subject: Subject, recording: Recording) -> list[Task]:
+def tasks_of(subject: Subject, recording: Recording) -> list[Task]:
     """One task for each distinct launch and each pair that it belongs to."""
     tasks: dict[tuple[int, str], Task] = {}
     by_name: dict[str, list[tuple[int, Kernel]]] = {}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tileport.runtime.verify.pairing import Subject
 from tileport.runtime.verify.processes import Python
+from tileport.source.parallel import cores
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,10 @@ class Settings:
     jobs: int
     timeout: float
     launches: int = 8  # to generate for each kernel that no command launches
+
+
+def default_jobs() -> int:
+    return min(cores(), 16)
 
 
 def pythons_for(subject: Subject, original: str, port: str) -> tuple[Python, Python]:

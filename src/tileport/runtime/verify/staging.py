@@ -1,5 +1,6 @@
 """Rebuilds a recorded launch in fresh memory, for the original or for the port."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -49,7 +50,15 @@ class Stage:
             for tensor in tensors_in(value):
                 if (number := self.number_of(tensor.untyped_storage().data_ptr())) is not None:
                     self.buffers[number].views.setdefault(name, tensor)
-        self.args, self.kwargs = _adapt(kernel, launch.parameters, args, kwargs)
+        self._recorded = launch.parameters, args, kwargs
+        self.args, self.kwargs = _adapt(kernel, *self._recorded)
+
+    def sharing(self, kernel: LoadedKernel) -> "Stage":
+        """The same launch of another kernel, on the same memory."""
+        other = copy.copy(self)
+        other.kernel = kernel.function
+        other.args, other.kwargs = _adapt(kernel, *self._recorded)
+        return other
 
     def number_of(self, address: int) -> int | None:
         """Which buffer holds the storage at this address."""

@@ -30,10 +30,21 @@ from tileport.runtime.verify.staging import Stage
 _ALLOCATOR_NOTE = "the port sets no allocator at launch, so its caller must, in each thread that launches it"
 
 
-def _answer(job: dict[str, Any], mode: str) -> dict[str, Any]:
+def prepare_imports(job: dict[str, Any]) -> None:
     sys.path += [folder for folder in job["search_path"] if folder not in sys.path]
     for file in job["related_files"]:
         make_importable(Path(file))
+
+
+def run_launch_checks(stage: Stage, role: str) -> None:
+    try:
+        run_hooks(stage.kernel, stage.args, stage.kwargs)
+    except (ValueError, AssertionError) as error:
+        raise Stop(failures.rejected(role, str(error))) from error
+
+
+def _answer(job: dict[str, Any], mode: str) -> dict[str, Any]:
+    prepare_imports(job)
     if "launches" in job:
         from tileport.runtime.generate.search import generate  # the analysis is not needed for a replay
 
@@ -49,10 +60,7 @@ def _answer(job: dict[str, Any], mode: str) -> dict[str, Any]:
         offline.compile_for(stage, job["arch"])
         return {}
     stage.load_recorded(recording, launch)
-    try:
-        run_hooks(stage.kernel, stage.args, stage.kwargs)
-    except (ValueError, AssertionError) as error:
-        raise Stop(failures.rejected(job["role"], str(error))) from error
+    run_launch_checks(stage, job["role"])
     notes = _settle_allocator(job, launch, stage)
     replay = on_card if mode == "card" else on_model
     if job["role"] == "original":
@@ -74,11 +82,12 @@ def _settle_allocator(job: dict[str, Any], launch: RecordedLaunch, stage: Stage)
     if job["role"] == "original" or launch.has_allocator or sets_its_own:
         supply_allocator(stage.device)
     # In a migrated file the kernels that make descriptors have a hook, and the others need none.
-    searched = inspect.getsource(stage.kernel.fn).encode() if b"add_pre_run_hook" in source else source
+    is_migrated = b"add_pre_run_hook" in source or b"port_launcher" in source
+    searched = inspect.getsource(stage.kernel.fn).encode() if is_migrated else source
     return [_ALLOCATOR_NOTE] if has_allocator() and b"make_tensor_descriptor" in searched else []
 
 
-def _descriptor_gpu() -> str | None:
+def descriptor_gpu() -> str | None:
     """Before sm_90, and on AMD, descriptors are compiled to pointers, so a run there says nothing about TMA."""
     if torch.version.cuda and torch.cuda.is_available() and torch.cuda.get_device_capability()[0] >= 9:
         triton.runtime.driver.active.get_current_target()  # slow the first time
@@ -99,7 +108,7 @@ def serve(mode: str, respond: Callable[[dict[str, Any], str], dict[str, Any]] = 
     elif mode == "compile":
         stand_in_for_gpu(ExitStack())
     Autotuner.run = run_first_config
-    print(json.dumps({"triton": triton.__version__, "gpu": mode == "card" and _descriptor_gpu()}), file=answers)
+    print(json.dumps({"triton": triton.__version__, "gpu": mode == "card" and descriptor_gpu()}), file=answers)
     # The user's command is still running, so this time is free.
     for file in likely_files:
         preload(Path(file))

@@ -1,0 +1,204 @@
+"""The kernels of the benchmark, and one launch of each. `python -m benchmarks.forms.cases NAME` makes it."""
+
+import fcntl
+import importlib
+import itertools
+import math
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks.corpus import fetch
+
+ROOT = Path(__file__).resolve().parents[2]
+DEVICE = "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "cuda"
+
+
+@dataclass(frozen=True)
+class Case:
+    package: str | None  # of the corpus
+    module: str
+    kernel: str
+    size: str
+    launch: Callable[[Any], object]  # takes the module
+
+    @property
+    def root(self) -> Path:
+        return fetch(self.package) if self.package else ROOT
+
+    @property
+    def file(self) -> Path:
+        return self.root / f"{self.module.replace('.', '/')}.py"
+
+
+def _tensor(*shape: int, scale: float = 1.0, dtype: str = "bfloat16") -> Any:
+    import torch
+
+    return (torch.randn(shape, device=DEVICE) * scale).to(getattr(torch, dtype))
+
+
+def _blocks(size: int, block: int) -> int:
+    return -(-size // block)
+
+
+def _matmul(size: int) -> Case:
+    def launch(module: Any) -> None:
+        a, b, c = (_tensor(size, size, dtype="float16") for _ in range(3))
+        module.matmul_kernel[lambda meta: (_blocks(size, meta["BLOCK_M"]), _blocks(size, meta["BLOCK_N"]))](
+            a, b, c, size, size, size, *a.stride(), *b.stride(), *c.stride()
+        )
+
+    return Case(None, "kernels.matmul.original", "matmul_kernel", f"{size}³", launch)
+
+
+def _grouped_matmul(m: int, n: int, k: int) -> Case:
+    def launch(module: Any) -> None:
+        a, b, c = (_tensor(*shape, dtype="float16") for shape in ((m, k), (k, n), (m, n)))
+        module.grouped_matmul_kernel[lambda meta: (_blocks(m, meta["BLOCK_M"]) * _blocks(n, meta["BLOCK_N"]),)](
+            a, b, c, m, n, k, k, n, n, GROUP=8
+        )
+
+    return Case(None, "benchmarks.forms.kernels", "grouped_matmul_kernel", f"{m}x{n}x{k}", launch)
+
+
+def _attention(heads: int, length: int, dim: int) -> Case:
+    def launch(module: Any) -> None:
+        q, k, v, out = (_tensor(heads, length, dim, dtype="float16") for _ in range(4))
+        module.attention_kernel[lambda meta: (_blocks(length, meta["BLOCK_M"]), heads)](
+            q, k, v, out, math.log2(math.e) / math.sqrt(dim), length, length * dim, DIM=dim
+        )
+
+    return Case(None, "benchmarks.forms.kernels", "attention_kernel", f"{heads}x{length}x{dim}", launch)
+
+
+def _prefill(module: Any) -> None:
+    lengths, heads, dim = (2048, 700, 1301, 47), 16, 128
+    q, k, v, out = (_tensor(sum(lengths), heads, dim) for _ in range(4))
+    ends = q.int().new_tensor([0, *itertools.accumulate(lengths)])
+    module.prefill_attention_kernel[_blocks(max(lengths), 64), heads, len(lengths)](
+        q, k, v, out, ends, dim**-0.5, q.stride(0), q.stride(1), HEAD_DIM=dim, BLOCK_M=64, BLOCK_N=64
+    )
+
+
+def _rms_norm(module: Any) -> None:
+    x, weight, out = _tensor(128, 4096), _tensor(4096), _tensor(128, 4096)
+    module.rms_norm_kernel[(128,)](x, weight, out, 4096, 4096, 4096, 1e-6, BLOCK=4096)
+
+
+def _softmax(module: Any) -> None:
+    x, out = _tensor(8192, 2048, dtype="float32"), _tensor(8192, 2048, dtype="float32")
+    module.softmax_kernel[(1024,)](x, out, 2048, 2048, 8192, 2048, BLOCK=2048)
+
+
+_BATCH, _TOKENS, _HEADS, _DIM, _CHUNK = 2, 4096, 16, 128, 64
+_FLA_SIZE = f"{_BATCH}x{_TOKENS}x{_HEADS}x{_DIM}"
+
+
+def _heads(width: int = _DIM) -> Any:
+    return _tensor(_BATCH, _TOKENS, _HEADS, width, scale=0.2)
+
+
+def _states() -> Any:
+    return _tensor(_BATCH, _TOKENS // _CHUNK, _HEADS, _DIM, _DIM, scale=0.2)
+
+
+def _decays(*more: int) -> Any:
+    """Logarithms of gates, summed within each chunk."""
+    steps = _tensor(_BATCH, _TOKENS // _CHUNK, _CHUNK, _HEADS, *more, dtype="float32").sigmoid().log() / 16
+    return steps.cumsum(2).flatten(1, 2)
+
+
+def _fla(module: str, kernel: str, launch: Callable[[Any], object]) -> Case:
+    return Case("fla-core", f"fla.{module}", kernel, _FLA_SIZE, launch)
+
+
+def _liger(module: str, kernel: str, rows: int, width: int, launch: Callable[[Any, Any], object]) -> Case:
+    size = f"{rows}x{width}"
+    return Case("liger_kernel", f"liger_kernel.ops.{module}", kernel, size, lambda m: launch(m, _tensor(rows, width)))
+
+
+CASES = {
+    "matmul-small": _matmul(1024),
+    "matmul-large": _grouped_matmul(4096, 4096, 4096),
+    "attention-short": _attention(256, 512, 64),
+    "attention-long": _attention(32, 4096, 128),
+    "prefill": Case(None, "kernels.prefill_attention.original", "prefill_attention_kernel", "4096x16x128", _prefill),
+    "rms-norm-small": Case(None, "kernels.rms_norm.original", "rms_norm_kernel", "128x4096", _rms_norm),
+    "softmax": Case(None, "kernels.softmax.original", "softmax_kernel", "8192x2048", _softmax),
+    "fla-chunk-h": _fla(
+        "ops.common.chunk_h", "chunk_fwd_kernel_h", lambda m: m.chunk_fwd_h(_heads(), _heads(), _decays())
+    ),
+    "fla-chunk-o": _fla(
+        "ops.common.chunk_o",
+        "chunk_fwd_kernel_o",
+        lambda m: m.chunk_fwd_o(_heads(), _heads(), _heads(), _states(), _decays()),
+    ),
+    "fla-gla-o": _fla(
+        "ops.gla.chunk",
+        "chunk_gla_fwd_kernel_o",
+        lambda m: m.chunk_gla_fwd_o_gk(_heads(), _heads(), _decays(_DIM), _heads(_CHUNK).float(), _states(), 0.1),
+    ),
+    "fla-wy": _fla(
+        "ops.gated_delta_rule.wy_fast",
+        "recompute_w_u_fwd_kernel",
+        lambda m: m.recompute_w_u_fwd(_heads(), _heads(), _heads(1)[..., 0].sigmoid(), _heads(_CHUNK), _decays()),
+    ),
+    "fla-attention": _fla(
+        "ops.attn.parallel",
+        "parallel_attn_fwd_kernel",
+        lambda m: m.parallel_attn_fwd(_heads(), _heads(), _heads(), None, 0.1),
+    ),
+    "fla-l2norm": _fla("modules.l2norm", "l2norm_fwd_kernel", lambda m: m.l2norm_fwd(_heads())),
+    "liger-rms-norm": _liger(
+        "rms_norm",
+        "_rms_norm_forward_kernel",
+        8192,
+        4096,
+        lambda m, x: m.rms_norm_forward(x, x[0].clone(), 1e-6, 0.0, "llama", None),
+    ),
+    "liger-layer-norm": _liger(
+        "layer_norm",
+        "_layer_norm_forward_kernel",
+        32768,
+        1024,
+        lambda m, x: m.layer_norm_forward(x, x[0].clone(), x[1].clone(), 1e-6),
+    ),
+    "liger-swiglu": _liger(
+        "swiglu", "_swiglu_forward_kernel", 2048, 11008, lambda m, x: m.swiglu_forward(x, x.flip(0))
+    ),
+}
+
+
+def _autotune_blocks_only() -> None:
+    """The original's own autotuner picks the block sizes. Warps and stages are searched later, for every form."""
+    import triton
+
+    def one_for_each_block(tuner: Any, _kwargs: Any) -> list[Any]:
+        usual_last = sorted(tuner.configs, key=lambda c: (abs(c.num_warps - 4), abs(c.num_stages - 3)), reverse=True)
+        return list({str(config.kwargs): config for config in usual_last}.values())
+
+    def alone_on_the_card(_tuner: Any, call: Callable[[], None], quantiles: Any) -> Any:
+        call()  # compiles, while other cases do the same
+        with open(__file__) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return triton.testing.do_bench(call, warmup=3, rep=15, quantiles=quantiles)
+
+    triton.runtime.Autotuner.prune_configs = one_for_each_block
+    triton.runtime.Autotuner.do_bench = alone_on_the_card
+
+
+def main(name: str) -> None:
+    import torch
+
+    case = CASES[name]
+    _autotune_blocks_only()
+    torch.manual_seed(0)
+    sys.path.insert(0, str(case.root))
+    case.launch(importlib.import_module(case.module))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,80 @@
+"""`tileport bench`: the original against each of its forms, on the user's GPU."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from tileport.cli.launching import (
+    WithTrailingCommand,
+    choose_launches,
+    interruptible,
+    launch_options,
+    progress_bar,
+    timing_settings,
+)
+from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.runtime.bench import launches, report, session
+from tileport.runtime.bench.plot import check_can_plot, draw
+from tileport.runtime.verify.pairing import PORT_FILE
+from tileport.source.writing import write_files
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command("bench", cls=WithTrailingCommand, short_help="Time a kernel against each of its forms, on a GPU.")
+@click.argument("source", type=_PATH)
+@click.argument("ports", nargs=-1, type=_PATH, metavar="[PORT...] [-- COMMAND...]")
+@click.option("--kernel", "kernels", metavar="NAME", multiple=True, help="Only this kernel. Can be repeated.")
+@click.option("--assume-aligned", is_flag=True, help="As for convert.")
+@click.option("--plot", type=_PATH, metavar="FILE", help="Also draw a bar chart: .png, .svg or .pdf.")
+@launch_options
+@json_option
+def command(
+    source: Path,
+    ports: tuple[Path, ...],
+    words: list[str],
+    kernels: tuple[str, ...],
+    assume_aligned: bool,
+    plot: Path | None,
+    generate: bool,
+    save: Path | None,
+    replay: Path | None,
+    python: str | None,
+    no_autotune: bool,
+    jobs: int,
+    timeout: float,
+    as_json: bool,
+) -> None:
+    """Record the launches that COMMAND makes, and time each with the original, with device descriptors, with host
+    descriptors, with plain pointers if the original has block pointers, and with each PORT. The forms take turns in one
+    run, and each is checked against the original as verify does.
+
+    SOURCE is a Python file or a kernel folder. Exit 1 if a form differs or crashes, and 2 without a GPU.
+
+    \b
+    Examples:
+      tileport bench ops/norm.py -- python train.py --steps 1
+      tileport bench ops/norm.py norm_tuned.py --kernel _norm_fwd_kernel --replay launches/ --plot norm.png
+    """
+    if not ports and (source / PORT_FILE).is_file():
+        ports = (source / PORT_FILE,)
+    plan = launches.plan_for(source, kernels, ports)
+    settings = timing_settings(plan.subject, words, python, no_autotune, jobs, timeout)
+    plan.commands, plan.folder = choose_launches(plan.subject, words, generate, save, replay, settings), replay or save
+    if plot:
+        check_can_plot(plot)
+    with interruptible(), launches.open_site(plan, settings) as (site, problems), progress_bar() as show:
+        result = session.Report(site.card, session.bench(site, plan.originals, assume_aligned, show), problems)
+    if not as_json:
+        click.echo(printable("\n".join(report.as_lines(result))))
+    groups = [
+        (f"{kernel.original.kernel.name}\n{report.largest_tensor(comparison.task.launch)}", comparison)
+        for kernel in result.kernels
+        for comparison in kernel.comparisons
+    ]
+    if plot and groups:
+        write_files({plot: draw(groups, f"{site.card.name}, Triton {site.card.triton}", plot)})
+    if as_json:
+        print_json(report.as_json(result))
+    sys.exit(0 if result.is_clean else EXIT_FINDING)

@@ -1,0 +1,103 @@
+"""`tileport tune`: the fastest form of a kernel on the user's GPU."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from tileport.cli.launching import (
+    WithTrailingCommand,
+    choose_launches,
+    interruptible,
+    launch_options,
+    progress_bar,
+    timing_settings,
+)
+from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.errors import InputError
+from tileport.porting.conversion import check_replaceable
+from tileport.runtime.bench import launches
+from tileport.runtime.tune import report
+from tileport.runtime.tune.session import NoWinner, Tuner
+from tileport.source.writing import write_files
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command("tune", cls=WithTrailingCommand, short_help="Find the fastest form of a kernel on a GPU, and write it.")
+@click.argument("source", type=_PATH, metavar="SOURCE [-- COMMAND...]")
+@click.option("--out", type=_PATH, required=True, metavar="FILE", help="Where the winner goes.")
+@click.option("--kernel", metavar="NAME", help="The kernel, if SOURCE has several.")
+@click.option("--strict", is_flag=True, help="Keep every access on descriptors.")
+@click.option(
+    "--budget",
+    type=click.FloatRange(0, 1e6),
+    default=300,
+    show_default=True,
+    metavar="SECONDS",
+    help="For the search. Recording comes before it, and verifying the winner after.",
+)
+@click.option("--assume-aligned", is_flag=True, help="As for convert.")
+@click.option("--force", is_flag=True, help="Replace a file that tileport did not write, or that was edited.")
+@launch_options
+@json_option
+def command(
+    source: Path,
+    words: list[str],
+    out: Path,
+    kernel: str | None,
+    strict: bool,
+    budget: float,
+    assume_aligned: bool,
+    force: bool,
+    generate: bool,
+    save: Path | None,
+    replay: Path | None,
+    python: str | None,
+    no_autotune: bool,
+    jobs: int,
+    timeout: float,
+    as_json: bool,
+) -> None:
+    """Record the launches that COMMAND makes. Then try host descriptors, device descriptors and pointers for each
+    tensor, with num_warps, num_stages and warp specialisation. The fastest port is verified on every launch and written
+    with its launch options, so the caller's launch stays as it is.
+
+    SOURCE is a Python file or a kernel folder. Exit 1 if nothing could be written, and 2 without a GPU.
+
+    \b
+    Examples:
+      tileport tune ops/matmul.py --out matmul_tuned.py -- python train.py --steps 1
+      tileport tune ops/chunk.py --kernel chunk_fwd_kernel --strict --budget 60 --out chunk_td.py --replay launches/
+    """
+    plan = launches.plan_for(source, [kernel] if kernel else [])
+    if len(plan.originals) > 1:
+        names = ", ".join(original.kernel.name for original in plan.originals)
+        raise InputError(f"{source} has several kernels; choose one with --kernel: {names}")
+    (original,) = plan.originals
+    settings = timing_settings(plan.subject, words, python, no_autotune, jobs, timeout)
+    plan.commands, plan.folder = choose_launches(plan.subject, words, generate, save, replay, settings), replay or save
+    if not out.parent.is_dir():
+        raise InputError(f"cannot write {out}: its folder does not exist")
+    check_replaceable(out, str(original.kernel.file), force)
+
+    with interruptible(), launches.open_site(plan, settings) as (site, problems), progress_bar(logs=True) as show:
+        facts = {"gpu": site.card.name, "triton": site.card.triton, "name": original.kernel.name}
+        try:
+            for problem in problems:  # a launch that was missed cannot be verified
+                raise NoWinner(problem)
+            tuner = Tuner(site, original, strict, assume_aligned, budget, show)
+            tuner.run_search()
+            finalists = tuner.finalists()
+            result = tuner.choose(finalists, tuner.race(finalists))
+        except NoWinner as reason:
+            if as_json:
+                print_json({**facts, "written": None, "reason": str(reason)})
+            click.echo(printable(f"{original.kernel.name}: {reason}\nNothing was written."), err=True)
+            sys.exit(EXIT_FINDING)
+    check_replaceable(out, str(original.kernel.file), force)  # minutes have passed
+    write_files({out: result.winner.text.replace("\n", original.function.module.source.newline).encode()})
+    if as_json:
+        print_json({**facts, "written": str(out), "reason": "", **report.as_json(tuner, result)})
+    else:
+        click.echo(printable("\n".join([*report.as_lines(tuner, result), f"wrote {out}"])))

@@ -1,0 +1,89 @@
+"""Gives the search its times: each trial is written, compiled, checked against the original, and then timed."""
+
+import statistics
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from tileport.runtime.bench.forms import as_form
+from tileport.runtime.bench.lab import Lab, side_by_side
+from tileport.runtime.bench.runs import ROUGH, Form, Run, Timing
+from tileport.runtime.tune.space import ORIGINAL, Design, Trial
+from tileport.runtime.tune.writing import Unwritable, Writer
+from tileport.runtime.verify.outcomes import Outcome
+
+_MOST_CRASHES = 2  # of one design: each costs a worker
+
+
+class Measurer:
+    def __init__(
+        self,
+        lab: Lab,
+        writer: Writer,
+        launches: Sequence[Sequence[str]],
+        seconds_left: Callable[[], float | None],
+        progress: Callable[[str], None],
+    ) -> None:
+        """`launches` are those to time, by group. While `seconds_left` gives None, a batch is finished at any cost."""
+        self._lab, self._writer, self._launches = lab, writer, launches
+        self._seconds_left, self._progress = seconds_left, progress
+        self._crashes: Counter[Design] = Counter()
+        self.failures: dict[Trial, Outcome] = {}
+        self.tried = 0
+
+    def form(self, design: Design) -> Form:
+        """Raises Unwritable."""
+        if design == ORIGINAL:
+            return self._lab.original
+        return as_form(self._writer.kernel, self._writer.text(design), self._lab.site.scratch)
+
+    def __call__(self, step: str, trials: Sequence[Trial]) -> dict[Trial, float]:
+        self._progress(step)
+        ratios: dict[Trial, list[float]] = {}
+        for trial, is_sound in zip(
+            trials, side_by_side(self._admit, trials, self._lab.site.pool.jobs + 1), strict=True
+        ):
+            ratios |= {trial: []} if is_sound else {}
+            self._progress(step)
+        for group, launches in enumerate(self._launches):
+            for launch in launches:
+                self._time(launch, {trial: kept for trial, kept in ratios.items() if trial.group == group})
+        return {trial: statistics.geometric_mean(kept) for trial, kept in ratios.items() if trial not in self.failures}
+
+    def _admit(self, trial: Trial) -> bool:
+        seconds = self._seconds_left()
+        if seconds is not None and seconds <= 0:
+            return False
+        self.tried += 1
+        try:
+            form = self.form(trial.design)
+        except Unwritable as reason:
+            return self._fail(trial, Outcome("inconclusive", str(reason), "refused"))
+        for run in (Run(form, launch, trial.options) for launch in self._launches[trial.group]):
+            if failure := self._lab.compile(run, timeout=seconds):
+                seconds = self._seconds_left()
+                return (seconds is None or seconds > 0) and self._fail(trial, failure)
+            if self._crashes[trial.design] >= _MOST_CRASHES:
+                return self._fail(trial, Outcome("inconclusive", "it crashed with other options", "skipped"))
+            if (outcome := self._lab.check(run, is_quick=True).outcome).verdict != "equal":
+                return self._fail(trial, outcome)
+        return True
+
+    def _time(self, launch: str, ratios: dict[Trial, list[float]]) -> None:
+        """Batches are timed apart, so each is set against the original in the same batch."""
+        runs = {t: Run(self.form(t.design), launch, t.options) for t in ratios if t not in self.failures}
+        distinct = list(dict.fromkeys(runs.values()))
+        if not distinct:
+            return
+        reference, *others = self._lab.time([Run(self._lab.original, launch), *distinct], ROUGH)
+        timings = dict(zip(distinct, others, strict=True))
+        for trial, run in runs.items():
+            timing = timings[run] if isinstance(reference, Timing) else reference
+            if isinstance(timing, Timing) and isinstance(reference, Timing):
+                ratios[trial].append(timing.median / reference.median)
+            elif isinstance(timing, Outcome):
+                self._fail(trial, timing)
+
+    def _fail(self, trial: Trial, outcome: Outcome) -> bool:
+        self.failures[trial] = outcome
+        self._crashes[trial.design] += outcome.fault == "crash"
+        return False

@@ -1,0 +1,95 @@
+"""From a kernel to its search space, and from a design to the text of its port."""
+
+from collections.abc import Sequence
+
+from tileport.analysis.statements import trace_kernel
+from tileport.legality.mixtures import tensors_of
+from tileport.legality.plan import Form, Options
+from tileport.porting.attempt import short_name
+from tileport.porting.mixing import Placement, attempt_mixture, tensor_names
+from tileport.porting.provenance import provenance_line
+from tileport.porting.stamp import header, stamped
+from tileport.report.diagnostics import Refusal
+from tileport.report.notes import one_line
+from tileport.runtime.bench.forms import analysing, has_block_pointers
+from tileport.runtime.bench.pool import Card
+from tileport.runtime.bench.runs import LaunchOptions
+from tileport.runtime.tune.space import Design, Space
+from tileport.source.files import SourceFile
+from tileport.source.modules import Function, Module
+from tileport.targets.descriptor.module import port_name
+from tileport.targets.tuning.launch_options import Case, with_launch_options
+from tileport.targets.tuning.warp_specialization import warp_specialized
+
+_LABELS = {Placement.HOST: "Host descriptors", Placement.DEVICE: "Device descriptors", Placement.POINTER: "Pointers"}
+
+
+class Unwritable(Exception):
+    """Why a design has no text."""
+
+
+class Writer:
+    def __init__(self, kernel: Function, options: Options) -> None:
+        self.kernel, self._options = kernel, options
+        self._texts: dict[Design, str] = {}
+
+    def space(self, own_options: Sequence[LaunchOptions], given: set[str], is_strict: bool) -> Space:
+        """`given` holds the arguments that some launch gave a value other than None."""
+        with analysing:
+            try:
+                tensors, trace = tensor_names(self.kernel), trace_kernel(self.kernel)
+            except Refusal as refusal:
+                raise Unwritable(f"{refusal.rule.code} {refusal}") from refusal
+            has_loop = any(access.point.loops for access in trace.accesses)
+            options = {"num_warps", "num_stages"} if has_loop else {"num_warps"}
+            return Space(
+                tuple(tensors),
+                tuple(own_options),
+                is_strict,
+                free_options=frozenset(options - {parameter.arg for parameter in self.kernel.parameters}),
+                has_dot_loop=any(dot.loops for dot in trace.dots),
+                has_block_pointers=has_block_pointers(self.kernel),
+                unused=frozenset(tensors) - given,
+                awkward=self._awkward_tensors(),
+            )
+
+    def text(self, design: Design) -> str:
+        """Imports are absolute, so that the text that was checked in one folder is the one written to another."""
+        with analysing:
+            if design not in self._texts:
+                attempt = attempt_mixture(self.kernel, dict(design.placements), self._options)
+                for refusal in attempt.refusals:
+                    raise Unwritable(f"{refusal.location}: {refusal.rule.code} {refusal.message}")
+                text = warp_specialized(self._module(attempt.text)) if design.warp_specialize else attempt.text
+                if text is None:
+                    raise Unwritable("it has no loop whose warps can be specialised")
+                self._texts[design] = text
+            return self._texts[design]
+
+    def finished(self, design: Design, cases: Sequence[Case], card: Card) -> str:
+        """With its launch options, a header that says what was chosen, and a stamp."""
+        kernel, text = self.kernel, self.text(design)
+        with analysing:
+            assert kernel.jit_decorator is not None
+            own_decorators = kernel.node.decorator_list.index(kernel.jit_decorator)
+            body = with_launch_options(self._module(text), port_name(short_name(kernel)), own_decorators, cases)
+            choices = [f"# Tuned on {one_line(card.name)}, Triton {one_line(card.triton)}."]
+            choices += [
+                f"# {label}: {', '.join(names)}." for at, label in _LABELS.items() if (names := design.tensors(at))
+            ]
+            source = kernel.module.source
+            origin, _, notices = header(source, [kernel.name], source.path, has_notes=False).partition("\n\n")
+            opening = "\n".join([origin, *choices]) + f"\n\n{notices}"
+            return stamped(opening + body, provenance_line([kernel], self._options))
+
+    def _awkward_tensors(self) -> frozenset[str]:
+        plan = attempt_mixture(self.kernel, {}, self._options).plan
+        if plan is None:
+            return frozenset()
+        accesses = [access for access, _ in plan.refusals]
+        accesses += [planned.access for planned in plan.accesses if planned.form is not Form.TILE]
+        reached = (tensors_of(plan.trace, access.arguments["pointer"]) or () for access in accesses)
+        return frozenset(str(name) for names in reached for name in names)
+
+    def _module(self, text: str) -> Module:
+        return Module(SourceFile(self.kernel.module.source.path, text), self.kernel.module.project)

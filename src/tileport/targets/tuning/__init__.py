@@ -1,0 +1,1 @@
+"""What `tune` adds to a finished port: launch options and warp specialisation."""

@@ -1,0 +1,92 @@
+"""A pool whose card is a formula, so that bench and tune run end to end on any machine."""
+
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from tests.support import ROOT
+from tileport.cli import main
+from tileport.runtime.bench import launches
+from tileport.runtime.bench.pool import Card
+from tileport.runtime.bench.runs import Footprint, LaunchOptions, Timing
+from tileport.runtime.verify.outcomes import Outcome
+from tileport.runtime.verify.processes import WorkerLost
+from tileport.runtime.verify.recording import RecordedLaunch, Recording
+
+MATMUL = ROOT / "kernels" / "matmul" / "original.py"
+_PARAMETERS = "a_ptr b_ptr c_ptr M N K stride_am stride_ak stride_bk stride_bn stride_cm stride_cn"
+
+
+class Subject:
+    """One run, as the pretended card sees it."""
+
+    def __init__(self, job, run):
+        self.text, self.launch = Path(run["form"]["file"]).read_text(), job["launch"]
+        self.body = self.text[self.text.index(f"def {run['form']['kernel']}(") :]
+        written = {name: int(value) for name, value in re.findall(r'"(num_warps|num_stages)": (\d+)', self.text)}
+        self.options = LaunchOptions(**(run["options"] or written))
+
+    def form(self, tensor):
+        if f"{tensor}_desc = tl.make_tensor_descriptor" in self.body:
+            return "device"
+        return "host" if f"{tensor}_desc" in self.body else "pointer"
+
+
+class PretendedPool:
+    """`behave` takes a Subject, and gives its microseconds, an Outcome, or a WorkerLost to raise."""
+
+    jobs = 2
+
+    def __init__(self, behave):
+        self.behave = behave
+
+    def card(self, timeout):
+        return Card("Pretended H100", 90, "3.6.0")
+
+    def off_card(self, job, timeout):
+        return {}
+
+    def on_card(self, job, timeout):
+        subjects = [Subject(job, run) for run in job["runs"]]
+        results = [self.behave(subject) for subject in subjects]
+        for result in results:
+            if isinstance(result, WorkerLost):
+                raise result
+        if job["task"] == "time":
+            return {"timings": [asdict(Timing(us, us * 0.99, us * 1.01, 9, 2_000_000, 15.0)) for us in results]}
+        outcome = results[0] if isinstance(results[0], Outcome) else Outcome("equal")
+        if outcome.fault:
+            return {"outcome": asdict(outcome)}
+        footprint = Footprint(**asdict(subjects[0].options), registers=64, spills=0, shared_bytes=1024)
+        return {"comparison": asdict(outcome), "footprint": asdict(footprint), "is_evidence": True}
+
+    def close(self):
+        pass
+
+
+def record_matmuls(folder, blocks):
+    """A recording with a launch of the example matmul for each name and block size."""
+    recording = Recording(folder)
+    recording.create()
+    storage = {"size": 2**17, "alignment": 0, "sha256": recording.add_storage(memoryview(bytes(2**17)))}
+    for number, (name, block) in enumerate(blocks.items()):
+        view = {"type": "tensor", "dtype": "torch.float16", "offset": 0, "shape": [256, 256], "strides": [256, 1]}
+        args = [*({**view, "storage": index} for index in range(3)), 256 - 16 * number, 256, 256, *[256, 1] * 3]
+        kwargs = {"BLOCK_M": block, "BLOCK_N": block, "BLOCK_K": 64, "num_warps": 4, "num_stages": 3}
+        parameters = [*_PARAMETERS.split(), *list(kwargs)[:3]]
+        launch = RecordedLaunch(str(MATMUL), "matmul_kernel", parameters, [4, 4, 1], args, kwargs, [storage] * 3)
+        recording.add_launch(name, launch)
+    return folder
+
+
+def run_pretended(monkeypatch, behave, *arguments):
+    monkeypatch.setattr(launches, "require_driver", lambda: None)
+    monkeypatch.setattr(launches, "Pool", lambda *_: PretendedPool(behave))
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def json_of(result):
+    return json.loads(result.stdout)
