@@ -110,7 +110,7 @@ def combine(machine: Machine, node: ast.expr, operation: ast.AST, left: Value, r
                 node, [x, y], const=(x.const and y.const) or isinstance(operation, ast.Is | ast.IsNot)
             )
         if isinstance(literal(a), str) and isinstance(literal(b), str) and isinstance(operation, ast.Eq | ast.NotEq):
-            return integer((literal(a) == literal(b)) == isinstance(operation, ast.Eq))
+            return constant((literal(a) == literal(b)) == isinstance(operation, ast.Eq))
         return operators.binary(machine, node, _OPERATORS[type(operation)], x, y)
 
     result = distribute(machine, node, [left, right], apply)
@@ -123,9 +123,9 @@ def combine(machine: Machine, node: ast.expr, operation: ast.AST, left: Value, r
 
 def _is_none(machine: Machine, node: ast.expr, value: Value) -> Num:
     if is_absent(value):
-        return integer(1)
+        return constant(True)
     if not isinstance(value, Num) or value.poly.symbol is None or axes(value.poly):
-        return integer(0)
+        return constant(False)
     # After `if p is not None: p += offset`, the new `p` is None exactly when the argument is.
     atom = atoms(value.poly)[0]
     moved = is_defined(atom, Kind.JOIN) and all(base_candidates(option) for _, option in alternatives(atom))

@@ -235,7 +235,8 @@ def _where(call: Call) -> Value:
     inputs = [call.number(given[name]) for name in ("condition", "x", "y")]
     atom = Op("where", tuple(number.poly for number in inputs), widest(inputs[1:]))
     floats = [number.dtype for number in inputs[1:] if "float" in (number.dtype or "")]
-    result = call.machine.derive(call.node, atom, inputs, max(floats, key=str, default=None))
+    dtype = "int1" if all(map(operators.is_truth, inputs[1:])) else max(floats, key=str, default=None)
+    result = call.machine.derive(call.node, atom, inputs, dtype)
     result.const = False
     call.machine.trace.expressions.append(Evaluated(call.node, call.machine.point, result))
     return result

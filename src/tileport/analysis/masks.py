@@ -34,6 +34,12 @@ def conjuncts(condition: Poly) -> list[Poly]:
     atom = condition.symbol
     if is_op(atom, "&", "and"):
         return list(dict.fromkeys(part for operand in atom.operands for part in conjuncts(operand)))
+    if (
+        is_op(atom, "!=")
+        and not atom.operands[1]
+        and (atom.operands[0] == ONE or is_op(atom.operands[0].symbol, "where"))
+    ):
+        return conjuncts(atom.operands[0])
     if is_op(atom, "where") and not atom.operands[2]:
         return conjuncts(Op("&", atom.operands[:2]).poly)
     if is_op(atom, "not") and is_op(inner := atom.operands[0].symbol, "|", "or"):

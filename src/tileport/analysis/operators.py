@@ -1,14 +1,15 @@
 """Arithmetic, comparisons, casts and changes of shape on abstract numbers."""
 
 import ast
+import dataclasses
 import operator
 from collections.abc import Callable, Sequence
 
-from tileport.algebra.poly import ONE, Poly
+from tileport.algebra.poly import ONE, ZERO, Poly
 from tileport.analysis.atoms import COMPARISONS, Atom, Defined, Kind, Op, Shape, Width, atoms, lone, move_axes
 from tileport.analysis.integers import integer_sources, is_condition
 from tileport.analysis.machine import Machine, widest
-from tileport.analysis.values import Num, integer
+from tileport.analysis.values import Num, constant
 
 _FOLDS: dict[str, Callable[[int, int], int]] = {
     "<": operator.lt,
@@ -28,6 +29,7 @@ _DIVISIONS: dict[str, Callable[[int, int], int]] = {
     ">>": operator.rshift,
     "cdiv": lambda a, b: -(-a // b),
 }
+_BITWISE = ("&", "|", "^")
 _INDEX_TYPES = {"int32": Width.NARROW, "int64": Width.WIDE}
 
 
@@ -50,7 +52,7 @@ def binary(machine: Machine, node: ast.expr, name: str, a: Num, b: Num) -> Num:
     if name not in ("+", "-", "==", "!=", "and", "or"):
         machine.trace.arithmetic += atoms(a.poly) + atoms(b.poly)
     dtype = _promoted(a.dtype, b.dtype)
-    both_conditions = is_condition(a.poly) and is_condition(b.poly)
+    both_conditions = is_truth(a) and is_truth(b) and (not (a.const and b.const) or name in _BITWISE)
     if name == "*" and both_conditions:
         name = "&"
     shift = b.poly.constant
@@ -65,19 +67,34 @@ def binary(machine: Machine, node: ast.expr, name: str, a: Num, b: Num) -> Num:
         return machine.derive(node, a.poly * b.poly, [a, b], dtype)
     if name == "<<" and shift is not None and 0 <= shift < 63:
         return machine.derive(node, a.poly * 2**shift, [a, b], dtype)
-    result = apply(name, a.poly, b.poly, widest([a, b]))
-    return machine.derive(node, lone(result, Op) or result, [a, b], None if name in COMPARISONS else dtype)
+    keeps_truths = name in _BITWISE and None in (a.poly.constant, b.poly.constant)
+    left, right = (_as_condition(operand) if keeps_truths else operand.poly for operand in (a, b))
+    result = apply(name, left, right, widest([a, b]))
+    if name in COMPARISONS or (both_conditions and name in (*_BITWISE, "and", "or")):
+        dtype = "int1"
+    return machine.derive(node, lone(result, Op) or result, [a, b], dtype)
+
+
+def is_truth(value: Num) -> bool:
+    return value.dtype == "int1" or is_condition(value.poly)
+
+
+def _as_condition(value: Num) -> Poly:
+    """A polynomial holds True as 1. Spelled so beside a condition, it would make an int32 of it."""
+    return Op("!=", (value.poly, ZERO)).poly if is_truth(value) and not is_condition(value.poly) else value.poly
 
 
 def unary(machine: Machine, node: ast.expr, operation: ast.unaryop, value: Num) -> Num:
     if isinstance(operation, ast.UAdd):
         return value
+    if isinstance(operation, ast.USub) and is_truth(value) and not value.const:
+        return value  # in one bit, -1 is 1
     if isinstance(operation, ast.USub):
-        return machine.derive(node, -value.poly, [value], value.dtype)
+        return machine.derive(node, -value.poly, [value], None if is_truth(value) else value.dtype)
     if isinstance(operation, ast.Not) and value.poly.constant is not None and value.shape == ():
-        return integer(not value.poly.constant)
-    negates = isinstance(operation, ast.Not) or (is_condition(value.poly) and not value.const)
-    return machine.derive(node, Op("not" if negates else "~", (value.poly,), value.width), [value])
+        return dataclasses.replace(constant(not value.poly.constant), const=value.const)
+    negates = isinstance(operation, ast.Not) or (is_truth(value) and not value.const)
+    return machine.derive(node, Op("not" if negates else "~", (_as_condition(value),), value.width), [value])
 
 
 def cast(machine: Machine, node: ast.expr, value: Num, dtype: str | None) -> Num:

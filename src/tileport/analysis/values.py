@@ -83,8 +83,10 @@ def integer(value: int) -> Num:
 
 
 def constant(value: object) -> Num:
+    if isinstance(value, bool):
+        return Num(Poly.of(int(value)), const=True, dtype="int1")
     if isinstance(value, int):
-        return integer(int(value))
+        return integer(value)
     return Num(Constant(value).poly, const=True, dtype="float" if isinstance(value, float) else None)
 
 

@@ -27,7 +27,7 @@ from tileport.legality.plan import Element, Need, Options, Requirement
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
 
-_Needs = list[Requirement] | None
+Needs = list[Requirement] | None
 
 
 def host_guards(guards: Guards) -> Guards:
@@ -62,7 +62,7 @@ class Obligations:
     def require_of_elements(
         self, need: Need, value: Poly = ZERO, bound: Poly = ZERO, dtypes: Iterable[str] = ()
     ) -> None:
-        for guards, element in self._elements(self.base, self.guards):
+        for guards, element in self.element_sources(self.base, self.guards):
             self._requirements.append(Requirement(need, host_guards(guards), element, value, bound, tuple(dtypes)))
 
     def require_dtype(self, pointer: Atom, dtypes: Iterable[str]) -> None:
@@ -70,43 +70,43 @@ class Obligations:
 
     def align(self, count: Poly) -> bool:
         """Make sure that `count` elements are a multiple of 16 bytes, if a launch can be expected to meet that."""
-        return self._keep(self._multiple(count, self.base, self.guards, frozenset()))
+        return self._keep(self.needs_of_multiple(count, self.base, self.guards, frozenset()))
 
     def align_address(self, address: Poly) -> bool:
-        return self._keep(self._address(address, self.guards, frozenset()))
+        return self._keep(self.needs_of_address(address, self.guards, frozenset()))
 
     def is_aligned(self, count: Poly) -> bool:
         """Whether that follows from what is required already."""
-        needs = self._multiple(count, self.base, self.guards, frozenset())
+        needs = self.needs_of_multiple(count, self.base, self.guards, frozenset())
         known = [requirement for requirement in self._requirements if requirement.need is Need.ALIGNED]
         return needs is not None and all(any(implies(old, new) for old in known) for new in needs)
 
     def needs_run_time_size(self, count: Poly) -> bool:
         """Whether aligning `count` would newly constrain a run-time argument."""
-        needs = self._multiple(count, self.base, self.guards, frozenset()) or []
+        needs = self.needs_of_multiple(count, self.base, self.guards, frozenset()) or []
         return any(
             not any(atom.const for atom in atoms(need.value)) and atoms(need.value) and not self.is_aligned(need.value)
             for need in needs
         )
 
-    def _keep(self, needs: _Needs) -> bool:
+    def _keep(self, needs: Needs) -> bool:
         self._requirements += needs or []
         return needs is not None
 
-    def _address(self, address: Poly, guards: Guards, seen: frozenset[Atom]) -> _Needs:
+    def needs_of_address(self, address: Poly, guards: Guards, seen: frozenset[Atom]) -> Needs:
         base = find_base(address, self.trace.arithmetic)
         if base is None:
             return [] if address.symbol == "<None>" else self._unchecked()
-        own: _Needs = []
+        own: Needs = []
         if is_defined(base, Kind.POINTER_CAST):
-            own = self._address(base.definition.operands[0], guards, seen)
+            own = self.needs_of_address(base.definition.operands[0], guards, seen)
         elif not alternatives(base):
             own = [Requirement(Need.ALIGNED_BASE, host_guards(guards), base)] if base.on_host else None
         elif base not in seen:
-            own = _all(self._address(value, guards + more, seen | {base}) for more, value in alternatives(base))
-        return _all([own, self._multiple(address - base.poly, base, guards, seen)])
+            own = _all(self.needs_of_address(value, guards + more, seen | {base}) for more, value in alternatives(base))
+        return _all([own, self.needs_of_multiple(address - base.poly, base, guards, seen)])
 
-    def _multiple(self, count: Poly, base: Atom, guards: Guards, seen: frozenset[Atom]) -> _Needs:
+    def needs_of_multiple(self, count: Poly, base: Atom, guards: Guards, seen: frozenset[Atom]) -> Needs:
         count = rewrite(count, lambda atom: Poly.of(atom.literal) if _is_literal(atom) else None)  # type: ignore[attr-defined]
         return _all(
             self._product(device, term, base, guards, seen)
@@ -114,7 +114,7 @@ class Obligations:
             for term in _factors_to_check(device, host)
         )
 
-    def _product(self, device: Poly, host: Poly, base: Atom, guards: Guards, seen: frozenset[Atom]) -> _Needs:
+    def _product(self, device: Poly, host: Poly, base: Atom, guards: Guards, seen: frozenset[Atom]) -> Needs:
         coefficient = host.common_factor(lambda _: False).constant or 0
         is_whole_blocks = self.block is not None and base == self.base and not (device * host).divmod(self.block)[1]
         if coefficient % 16 == 0 or is_whole_blocks:
@@ -127,12 +127,12 @@ class Obligations:
             magnitude = -host if all(c < 0 for c in host.terms.values()) else host
             return [
                 Requirement(Need.ALIGNED, host_guards(where), element, magnitude)
-                for where, element in self._elements(base, guards)
+                for where, element in self.element_sources(base, guards)
             ]
         found = next((needs for needs in inner if needs is not None), None)
         return self._unchecked() if found is None and device.constant is None else found
 
-    def _atom(self, atom: Atom, factor: Poly, base: Atom, guards: Guards, seen: frozenset[Atom]) -> _Needs:
+    def _atom(self, atom: Atom, factor: Poly, base: Atom, guards: Guards, seen: frozenset[Atom]) -> Needs:
         """What makes `atom * factor` aligned, from the way the atom was made."""
         if atom in seen:
             return []  # by induction over the passes of a loop
@@ -148,15 +148,15 @@ class Obligations:
             parts = [((), operand) for operand in atom.operands]
         if not parts or (is_op(atom, "%") and not atom.axes and factor.constant is None):
             return None
-        return _all(self._multiple(value * factor, base, guards + more, seen | {atom}) for more, value in parts)
+        return _all(self.needs_of_multiple(value * factor, base, guards + more, seen | {atom}) for more, value in parts)
 
-    def _unchecked(self) -> _Needs:
+    def _unchecked(self) -> Needs:
         if not self.options.assume_aligned:
             return None
         self.assumptions.append("offsets and strides that are computed at run time are multiples of 16 bytes")
         return []
 
-    def _elements(
+    def element_sources(
         self, base: Atom, guards: Guards, seen: frozenset[Atom] = frozenset()
     ) -> list[tuple[Guards, Element]]:
         """Where the host can learn the element type of a pointer."""
@@ -178,7 +178,7 @@ class Obligations:
             found
             for more, atom in inner
             if atom is not None and atom not in seen
-            for found in self._elements(atom, guards + more, seen)
+            for found in self.element_sources(atom, guards + more, seen)
         ]
 
 
@@ -202,7 +202,7 @@ def _factors_to_check(device: Poly, host: Poly) -> list[Poly]:
     return [host] if device.constant is None and () not in host.terms else list(host.summands())
 
 
-def _all(groups: Iterable[_Needs]) -> _Needs:
+def _all(groups: Iterable[Needs]) -> Needs:
     total: list[Requirement] = []
     for group in groups:
         if group is None:

@@ -6,18 +6,13 @@ import functools
 from tileport.algebra.poly import ONE, Poly
 from tileport.analysis.atoms import (
     UNKNOWN_AXIS,
-    Atom,
     Guard,
     Lane,
     Op,
-    Param,
-    atoms,
     axes,
     deep_atoms,
-    is_op,
     lone,
     on_host,
-    only_on_device,
     varies_by_lane,
 )
 from tileport.analysis.integers import depends_on_memory
@@ -27,10 +22,9 @@ from tileport.analysis.tiles import Tile
 from tileport.legality.coordinates import loaded_atoms
 from tileport.legality.obligations import Obligations
 from tileport.legality.plan import Need
+from tileport.legality.strides import MAX_INTERLEAVE, strides_of
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
-
-MAX_INTERLEAVE = 8
 
 
 def with_matching_sizes(tile: Tile, obligations: Obligations) -> Tile:
@@ -54,24 +48,18 @@ def find_contiguous(tile: Tile, obligations: Obligations) -> tuple[Tile, Lane | 
     steps = {lane: step for lane in lanes if 0 < (step := tile.strides[lane].constant or 0) <= MAX_INTERLEAVE}
     if steps:
         return tile, min(steps, key=lambda lane: steps[lane])
-    named = {lane: atom for lane in lanes if (atom := _stride_argument(tile.strides[lane])) is not None}
-    if not named:
+    strides = strides_of(obligations.trace)
+    named = {atom: lane for lane in reversed(lanes) if (atom := strides.argument(tile.strides[lane])) is not None}
+    if (unit := strides.innermost(list(named))) is None:
         return tile, None
-    # Strides are passed in the order of the tensor's dimensions, so the last is the innermost.
-    lane = max(named, key=lambda lane: _position(named[lane]))
-    for stride in (tile.offset + tile.indexed).collect(only_on_device).items():
-        other = _stride_argument(stride[1])
-        is_later = other is not None and "stride" in other.lower() and _position(other) > _position(named[lane])
-        if stride[0] != ONE and (stride[1] == ONE or is_later):
-            return tile, None  # another index is the contiguous one
-    obligations.require(Need.EQUALS, named[lane].poly, ONE)
-    return tile.with_unit(named[lane]), lane
+    obligations.require(Need.EQUALS, unit.poly, ONE)
+    return tile.with_unit(unit), named[unit]
 
 
 def with_safe_box(tile: Tile, obligations: Obligations) -> Tile:
     """A descriptor touches a whole box. Where the mask may be what keeps it inside the tensor, shrink the box."""
     mask = Mask(list(tile.mask.bounds), list(tile.mask.gates), tile.mask.residual)
-    starts_inside = bool(mask.residual) and obligations.prover.nonnegative(tile.offset, loaded_atoms(tile.offset))
+    starts_inside = bool(mask.residual) and _starts_inside(tile, obligations)
     if any(map(is_flat_bound, mask.residual)):
         raise Refusal(unsupported.LAYOUT, "the mask bounds a flattened index, so its box may leave the tensor")
     for axis in range(len(tile.shape)):
@@ -83,9 +71,19 @@ def with_safe_box(tile: Tile, obligations: Obligations) -> Tile:
         only_filters = all(len(axes(condition)) > 1 or depends_on_memory(condition) for condition in along)
         if not (only_filters and tile.mask.limits(axis, upper=True)):
             mask.bounds.append(Bound(lane, Op("end_of_live", (live, lane.poly)).poly, is_upper=True))
-        if not starts_inside and lane in tile.strides and not tile.mask.limits(axis, upper=False):
+        if not starts_inside and lane in tile.strides:
+            if len(axes(live) & {moving.axis for moving in tile.strides}) > 1:
+                raise Refusal(unsupported.LAYOUT, "the mask joins two axes, so its box may start before the tensor")
             mask.bounds.append(Bound(lane, -Op("first_live", (live, lane.poly)).poly, is_upper=False))
     return dataclasses.replace(tile, mask=mask)
+
+
+def _starts_inside(tile: Tile, obligations: Obligations) -> bool:
+    """Whether the first corner of the box that the bounds give is at or after the tensor's start."""
+    lowers = {lane: tile.mask.limits(lane.axis, upper=False) for lane in tile.strides}
+    skipped = Poly.total(limits[0] * tile.strides[lane] for lane, limits in lowers.items() if limits)
+    corners = dict.fromkeys((tile.offset - skipped, tile.offset))
+    return any(obligations.prover.nonnegative(corner, loaded_atoms(corner)) for corner in corners)
 
 
 def is_flat_bound(condition: Poly) -> bool:
@@ -120,21 +118,3 @@ def flattened(tile: Tile) -> Tile | None:
     return dataclasses.replace(
         tile, shape=(lane.size,), strides={lane: inner_stride}, mask=mask, flattened_from=tile.shape
     )
-
-
-def _stride_argument(stride: Poly) -> Atom | None:
-    """The argument, if the stride is one argument, perhaps times a small number, that could be 1."""
-    if len(stride.terms) != 1 or stride.degree != 1 or not 0 < next(iter(stride.terms.values())) <= MAX_INTERLEAVE:
-        return None
-    atom = atoms(stride)[0]
-    if isinstance(atom, Param) or (is_op(atom, "item") and atom.on_host):
-        return atom if not atom.const or "stride" in atom.lower() else None  # any other constant is a size
-    return None
-
-
-def _position(argument: Atom) -> tuple[int, int]:
-    if isinstance(argument, Param):
-        return argument.position, 0
-    assert isinstance(argument, Op)
-    container = lone(argument.operands[0], Param)
-    return container.position if container else 0, (argument.operands[1].constant or 0) % 64

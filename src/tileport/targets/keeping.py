@@ -85,6 +85,8 @@ def _copy_of_name(workspace: Workspace, atom: Atom, user: Point) -> Held | None:
     if isinstance(atom, Defined) and atom.definition.point.frame is user.frame:
         earlier += atom.definition.point.block.points
     for point in sorted(earlier, key=lambda point: point.clock):
+        if _is_docstring(point):
+            continue
         if point.clock > atom.born and _is_visible(point, user) and workspace.can_insert(point):
             for name, value in point.names.items():
                 is_plain = (
@@ -99,6 +101,10 @@ def _copy_of_name(workspace: Workspace, atom: Atom, user: Point) -> Held | None:
                     workspace.insert(point, _assignment(workspace, copy, name, atom), atom.born)
                     return Held(copy, point)
     return None
+
+
+def _is_docstring(point: Point) -> bool:
+    return point is point.frame.body.points[0] and ast.get_docstring(point.frame.function.node) is not None
 
 
 _DTYPES = {Width.NARROW: "int32", Width.UNKNOWN: "int64", Width.WIDE: "int64"}

@@ -276,7 +276,7 @@ class Speller(Printer):
             return self._name(name, value.width) if record else Code(name)
         for found in self.workspace.expressions.get(self.point.frame, {}).get(poly, []):
             assert isinstance(found.value, Num)
-            if found.value.shape != () or not self._suits(found.value) or found.node.lineno != found.node.end_lineno:
+            if found.value.shape != () or not self._suits(found.value):
                 continue
             names = [node.id for node in ast.walk(found.node) if isinstance(node, ast.Name)]
             is_same = all(
@@ -285,7 +285,9 @@ class Speller(Printer):
             if is_same and all(_called_name(inner) in _PURE_CALLS for inner in calls(found.node)):
                 self.used.update(names if record else ())
                 source = self.point.frame.function.module.source
-                return Code(source.segment(found.node), binding_of(found.node), found.value.width)
+                is_one_line = found.node.lineno == found.node.end_lineno
+                text = source.segment(found.node) if is_one_line else ast.unparse(found.node)
+                return Code(text, binding_of(found.node), found.value.width)
         return None
 
     def _suits(self, value: Num) -> bool:

@@ -255,3 +255,124 @@ def tails_of_no_live_rows(ids_ptr, y_ptr, z_ptr, m, n, plane, ld, B: tl.constexp
 def _():
     ids = indices([1, -1, *[0] * 6, 3, 1, -1, 0, 2, -1, -1, -1, *[-1] * 8])
     tails_of_no_live_rows[(2,)](ids, values(8, 16), values(2, 4, 16), 11, 5, 64, 16, B=8)
+
+
+@triton.jit
+def columns_of_short_rows(x_ptr, y_ptr, n, stride, B: tl.constexpr):
+    """The constants show that the stride is not 1, and hardly a multiple of 16 bytes."""
+    rows = tl.arange(0, B)
+    xs = x_ptr + rows * stride
+    tl.store(y_ptr + rows, tl.load(xs, mask=rows < n) + tl.load(xs + 2, mask=rows < n), mask=rows < n)
+
+
+@launches((3,), (16,))
+def _(width):
+    columns_of_short_rows[(1,)](values(7, width), values(16), 7, width, B=8)
+
+
+@triton.jit
+def column_by_argument(x_ptr, y_ptr, column, stride, B: tl.constexpr):
+    rows = tl.arange(0, B)
+    tl.store(y_ptr + rows, tl.load(x_ptr + rows * stride + column))
+
+
+@launches((0,), (5,))
+def _(column):
+    column_by_argument[(1,)](values(8, 16), values(8), column, 16, B=8)
+
+
+@triton.jit
+def diagonal(x_ptr, y_ptr, stride_0, stride_1, B: tl.constexpr):
+    at = tl.arange(0, B)
+    tl.store(y_ptr + at, tl.load(x_ptr + at * stride_0 + at * stride_1))
+
+
+@launches(())
+def _():
+    diagonal[(1,)](values(8, 8), values(8), 8, 1, B=8)
+
+
+@triton.jit
+def strides_of_a_transpose(w_ptr, y_ptr, stride_k, stride_n, YR: tl.constexpr, YC: tl.constexpr, B: tl.constexpr):
+    """Only the launch shows which strides are the innermost."""
+    rows, columns = tl.arange(0, B)[:, None], tl.arange(0, B)[None, :]
+    tl.store(y_ptr + rows * YR + columns * YC, tl.load(w_ptr + rows * stride_k + columns * stride_n))
+
+
+@launches(())
+def _():
+    w, y = values(8, 16), values(8, 16)
+    strides_of_a_transpose[(1,)](w, y, w.stride(1), w.stride(0), y.stride(0), y.stride(1), B=8)
+
+
+@triton.jit
+def box_before_the_tensor(x_ptr, y_ptr, shift, ld, B: tl.constexpr):
+    """The rows before the tensor pass the triangular test only in columns that another test masks off."""
+    rows, columns = tl.arange(0, B)[:, None] - 4, tl.arange(0, B)[None, :]
+    tile = tl.load(x_ptr + rows * ld + columns, mask=(columns >= shift) & (rows >= columns - shift), other=0.0)
+    tl.store(y_ptr + (rows + 4) * ld + columns, tile)
+
+
+@launches((4,))
+def _(shift):
+    box_before_the_tensor[(1,)](values(4, 16), values(8, 16), shift, 16, B=8)
+
+
+@triton.jit
+def dead_rows_of_a_shifted_scatter(ids_ptr, y_ptr, n, ld, B: tl.constexpr):
+    at = tl.arange(0, B)
+    slots = tl.load(ids_ptr + at)[:, None]
+    tl.store(y_ptr - B + slots * ld + at[None, :], 1.5, mask=(slots >= 0) & (at[None, :] < n))
+
+
+@launches((5,))
+def _(n):
+    dead_rows_of_a_shifted_scatter[(1,)](indices([3, 1, -1, 4, 2, -1, -1, 5]), values(8, 16), n, 16, B=8)
+
+
+@triton.jit
+def shift_of_either_sign(x_ptr, y_ptr, n, shift, ld, B: tl.constexpr):
+    """No program reads row 0, so nothing says that the shifted base lies in the tensor."""
+    at = tl.arange(0, B)
+    rows = (tl.program_id(0) + 1) * B + at[:, None]
+    tile = tl.load(x_ptr + (rows + shift) * ld + at[None, :], mask=rows < n, other=0.0)
+    tl.store(y_ptr + (rows - B) * ld + at[None, :], tile)
+
+
+@launches((11, -8))
+def _(n, shift):
+    shift_of_either_sign[(2,)](values(8, 16), values(16, 16), n, shift, 16, B=8)
+
+
+@triton.jit
+def constant_truths(x_ptr, y_ptr, n, FLAG: tl.constexpr, B: tl.constexpr):
+    """True is an int1, where the 1 that it folds to is an int32."""
+    at, pid = tl.arange(0, B), tl.program_id(0)
+    skips = False
+    if FLAG:
+        skips = True
+    total = tl.load(x_ptr + at + 1, mask=(at < n) & ((pid < 1) | (1 < 2)), other=0.0)
+    total += tl.load(x_ptr + at + 2, mask=(at < n) & ~tl.where(pid > 0, True, False), other=0.0)
+    live = (at < n) & ~skips
+    skips = 5
+    total += tl.load(x_ptr + at, mask=live, other=0.0)
+    tl.store(y_ptr + pid * B + at, total + skips)
+
+
+@launches((True,), (False,))
+def _(flag):
+    constant_truths[(2,)](values(32), values(32), 9, FLAG=flag, B=16)
+
+
+@triton.jit
+def kept_below_the_docstring(x_ptr, y_ptr, n, B: tl.constexpr):
+    """The port keeps a copy of `n`."""
+    at = tl.arange(0, B)
+    live = at < n
+    n = tl.load(x_ptr + B).to(tl.int32)
+    tl.store(y_ptr + at, tl.load(x_ptr + at + n * n * B, mask=live, other=0.0))
+
+
+@launches(())
+def _():
+    kept_below_the_docstring[(1,)](indices([1] * 48), values(16), 9, B=16)

@@ -1,13 +1,12 @@
 """`fuse`: from a file to its fused text, or to the reasons why not."""
 
-import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tileport.analysis.statements import trace_kernel
 from tileport.legality.concatenation.planning import location_of
-from tileport.report.diagnostics import Diagnostic, Refusal
-from tileport.report.rules import ascend, unsupported
+from tileport.report.diagnostics import Diagnostic, Refusal, refusal_of
+from tileport.report.rules import ascend
 from tileport.source.modules import Function, Module
 from tileport.targets.ascend.kernel import FusedKernel, fuse_kernel
 from tileport.targets.ascend.module import write_module
@@ -31,12 +30,8 @@ def fuse(module: Module, kernels: Sequence[Function], are_named: bool) -> Fusion
         except Refusal as refusal:
             is_bystander = refusal.rule is ascend.NO_CONCATENATION and not are_named
             (fusion.skipped if is_bystander else fusion.refusals).append(refusal.at(location))
-        except RecursionError:
-            fusion.refusals.append(Diagnostic(unsupported.TOO_COMPLEX, location, "its expressions nest too deeply"))
         except Exception as error:
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            message = f"{type(error).__name__} in {place.name}: {error}"
-            fusion.refusals.append(Diagnostic(unsupported.INTERNAL, location, message))
+            fusion.refusals.append(refusal_of(kernel, error))
     if not fusion.kernels and not fusion.refusals:
         fusion.refusals, fusion.skipped = fusion.skipped, []
     if not fusion.refusals:

@@ -1,12 +1,11 @@
 """Rewriting some functions. Those that hand block pointers to each other are rewritten together or not at all."""
 
 import ast
-import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tileport.report.diagnostics import Diagnostic, Refusal
-from tileport.report.rules import migration, unsupported
+from tileport.report.diagnostics import Diagnostic, Refusal, as_refusal
+from tileport.report.rules import migration
 from tileport.source.files import Location
 from tileport.source.modules import Function
 from tileport.targets.pointer.accesses import rewrite_access
@@ -124,12 +123,3 @@ def _takes_results_apart(holders: Holders, site: Site, call: ast.Call, helper: F
 def _called_name(site: Site, call: ast.Call) -> str:
     helpers = [meaning for meaning in site.flow.module.resolve_node(call.func) if isinstance(meaning, Function)]
     return helpers[0].name if helpers else ""
-
-
-def as_refusal(error: Exception) -> Refusal:
-    if isinstance(error, Refusal):
-        return error
-    if isinstance(error, RecursionError):
-        return Refusal(unsupported.TOO_COMPLEX, "its expressions nest too deeply")
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return Refusal(unsupported.INTERNAL, f"{type(error).__name__} in {place.name}: {error}")

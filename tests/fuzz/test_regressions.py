@@ -1,0 +1,30 @@
+"""What the kernels in tests/convert/data/regressions.py must look like once ported. Other tests run them."""
+
+import ast
+
+import pytest
+
+from tests.convert.support import DATA
+from tileport.legality.plan import Form, Options
+from tileport.porting.attempt import attempt_port
+from tileport.source.kernels import find_kernels
+from tileport.source.modules import Project
+
+
+def port_of(name):
+    kernels = find_kernels(Project().open(str(DATA / "regressions.py")))
+    return attempt_port(next(kernel for kernel in kernels if kernel.name == name), Options())
+
+
+def test_a_kept_variable_goes_below_the_docstring():
+    kernel = ast.parse(port_of("kept_below_the_docstring").text).body[-1]
+    assert ast.get_docstring(kernel)
+    assert ast.unparse(kernel.body[1]) == "n_0 = n"
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [("column_by_argument", Form.COLUMN), ("strides_of_a_transpose", Form.TILE), ("diagonal", Form.ELEMENTS)],
+)
+def test_the_form_suits_the_strides(name, form):
+    assert port_of(name).plan.accesses[0].form is form
