@@ -208,10 +208,8 @@ def _load_scalar(ptr, mask=True, other=0.0):
 def _make_scalar_descriptor(ptr, AS_WORDS: tl.constexpr = False):
     """For single elements anywhere in a tensor: one row for each aligned 16 bytes."""
     base = _align(ptr)[0]
-    if AS_WORDS:
-        start = base.to(tl.pointer_type(tl.core.get_int_dtype(max(base.dtype.element_ty.primitive_bitwidth, 32), False)))
-    else:
-        start = base
+    WORD: tl.constexpr = tl.core.get_int_dtype(max(base.dtype.element_ty.primitive_bitwidth, 32), False)
+    start = base.to(tl.pointer_type(WORD)) if AS_WORDS else base
     LANES: tl.constexpr = 128 // start.dtype.element_ty.primitive_bitwidth
     return tl.make_tensor_descriptor(start, [_UNBOUNDED, LANES], [LANES, 1], [1, LANES])
 
@@ -336,4 +334,4 @@ def _paged_attention_kernel_td(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=1 sha256=58dc929b7dfdb3d8f17a6de2564f9ff2
+# tileport: format=1 sha256=bb3fc21b59a7d13a46a6863d63aa4b49

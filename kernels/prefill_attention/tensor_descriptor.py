@@ -200,10 +200,8 @@ def _pick(block, lane):
 def _make_scalar_descriptor(ptr, AS_WORDS: tl.constexpr = False):
     """For single elements anywhere in a tensor: one row for each aligned 16 bytes."""
     base = _align(ptr)[0]
-    if AS_WORDS:
-        start = base.to(tl.pointer_type(tl.core.get_int_dtype(max(base.dtype.element_ty.primitive_bitwidth, 32), False)))
-    else:
-        start = base
+    WORD: tl.constexpr = tl.core.get_int_dtype(max(base.dtype.element_ty.primitive_bitwidth, 32), False)
+    start = base.to(tl.pointer_type(WORD)) if AS_WORDS else base
     LANES: tl.constexpr = 128 // start.dtype.element_ty.primitive_bitwidth
     return tl.make_tensor_descriptor(start, [_UNBOUNDED, LANES], [LANES, 1], [1, LANES])
 
@@ -326,4 +324,4 @@ def _prefill_attention_kernel_td(
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=1 sha256=8ba39dda1455357aefedc707cee336ef
+# tileport: format=1 sha256=189ff77b6b0d9fffe613b4eaf7da72f3

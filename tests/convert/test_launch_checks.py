@@ -41,3 +41,26 @@ def test_the_autotuner_skips_a_block_that_is_too_small(tmp_path):
     )
     done = run_python("-c", script, cwd=tmp_path, env={"TRITON_INTERPRET": "0"})
     assert done.stdout.strip() == "{'B': 16} 10.0", done.stderr
+
+
+BAD_STRIDE = f"ValueError: {EXPECTED['stride']}"
+REPEATED = {
+    **dict.fromkeys(["new tensors", "new sizes", "moved storage", "keeps no tensor", "unaligned scalars"], True),
+    **dict.fromkeys(["one row for all", "no rows", "autotuned"], True),
+    "base, after a good launch": f"ValueError: {EXPECTED['base']}",
+    "stride, after a good launch": BAD_STRIDE,
+}
+ON_THE_CARD = {
+    **dict.fromkeys(["CUDA graph", "compiled", "compiled and autotuned"], True),
+    "stride, compiled": BAD_STRIDE,
+    "one graph": [True] * 3,
+}
+
+
+@pytest.mark.parametrize("interpret", ["1", pytest.param("0", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("options", [[], ["--host"]], ids=["device", "host"])
+def test_repeated_launches(tmp_path, options, interpret):
+    convert(DATA / "repeated.py", tmp_path / "ported.py", *options)
+    done = run_python(DATA / "repeated_launches.py", cwd=tmp_path, env={"TRITON_INTERPRET": interpret})
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == (REPEATED if interpret == "1" else REPEATED | ON_THE_CARD)
