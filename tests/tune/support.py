@@ -28,6 +28,7 @@ class Subject:
         self.body = self.text[self.text.index(f"def {run['form']['kernel']}(") :]
         written = {name: int(value) for name, value in re.findall(r'"(num_warps|num_stages)": (\d+)', self.text)}
         self.options = LaunchOptions(**(run["options"] or written))
+        self.is_specialized = bool(re.search(r"WARP_SPECIALIZE.*True", self.text))
 
     def form(self, tensor):
         if f"{tensor}_desc = tl.make_tensor_descriptor" in self.body:
@@ -39,6 +40,7 @@ class PretendedPool:
     """`behave` takes a Subject, and gives its microseconds, an Outcome, or a WorkerLost to raise."""
 
     jobs = 2
+    specializes = True
 
     def __init__(self, behave):
         self.behave = behave
@@ -60,7 +62,8 @@ class PretendedPool:
         outcome = results[0] if isinstance(results[0], Outcome) else Outcome("equal")
         if outcome.fault:
             return {"outcome": asdict(outcome)}
-        footprint = Footprint(**asdict(subjects[0].options), registers=64, spills=0, shared_bytes=1024)
+        warps = subjects[0].options.num_warps * (3 if self.specializes and subjects[0].is_specialized else 1)
+        footprint = Footprint(warps, subjects[0].options.num_stages, registers=64, spills=0, shared_bytes=1024)
         return {"comparison": asdict(outcome), "footprint": asdict(footprint), "is_evidence": True}
 
     def close(self):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support import ROOT, run_tileport
-from tests.tune.support import MATMUL, json_of, record_matmuls, run_pretended
+from tests.tune.support import MATMUL, PretendedPool, json_of, record_matmuls, run_pretended
 from tileport.porting.stamp import is_untouched
 from tileport.runtime.verify.outcomes import Outcome
 from tileport.runtime.verify.processes import WorkerLost
@@ -129,6 +129,13 @@ def test_only_the_constants_that_gain_get_options(monkeypatch, tmp_path):
     recording = record_matmuls(tmp_path / "recording", {"small": 32, "large": 128})
     result, _ = tune(monkeypatch, lambda run: usual(run) if run.launch == "large" else 50.0, recording, "--json")
     assert [(case["when"]["BLOCK_M"], case["num_warps"]) for case in json_of(result)["options"]] == [(128, 8)]
+
+
+@pytest.mark.parametrize("compiler_obeys", [True, False])
+def test_warp_specialisation_wins_only_if_it_took_effect(monkeypatch, recording, compiler_obeys):
+    monkeypatch.setattr(PretendedPool, "specializes", compiler_obeys)
+    result, out = tune(monkeypatch, lambda run: usual(run) * 0.7**run.is_specialized, recording, "--json")
+    assert json_of(result)["warp_specialize"] == ('"WARP_SPECIALIZE": True' in out.read_text()) == compiler_obeys
 
 
 def test_a_spent_budget_still_gives_a_verified_port(monkeypatch, recording):

@@ -64,8 +64,15 @@ class Measurer:
                 return (seconds is None or seconds > 0) and self._fail(trial, failure)
             if self._crashes[trial.design] >= _MOST_CRASHES:
                 return self._fail(trial, Outcome("inconclusive", "it crashed with other options", "skipped"))
-            if (outcome := self._lab.check(run, is_quick=True).outcome).verdict != "equal":
-                return self._fail(trial, outcome)
+            check = self._lab.check(run, is_quick=True)
+            if check.outcome.verdict != "equal":
+                return self._fail(trial, check.outcome)
+            if (
+                trial.design.warp_specialize
+                and check.footprint
+                and check.footprint.num_warps == trial.options.num_warps
+            ):
+                return self._fail(trial, Outcome("inconclusive", "the compiler left its warps alike", "unspecialized"))
         return True
 
     def _time(self, launch: str, ratios: dict[Trial, list[float]]) -> None:

@@ -15,6 +15,8 @@ _FAILURES = {
     "resources": "did not fit",
     "compile-error": "did not compile",
     "crash": "crashed",
+    "skipped": "were skipped after a crash",
+    "unspecialized": "could not be warp-specialised",
 }
 _SLOWER = 0.98
 

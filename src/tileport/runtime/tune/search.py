@@ -15,7 +15,7 @@ Measure = Callable[[str, Sequence[Trial]], Mapping[Trial, float]]
 WORTHWHILE = 1.01  # a smaller gain may be noise, and does not pay for more code
 _PROMISING = 1.25  # times the leader's time: beyond that, other options will not make up the difference
 _CLOSE = 1.1
-_SPECIALIZED_WARPS = 4  # Hopper specialises one warp group, and adds the others itself
+_SPECIALIZED = (LaunchOptions(4, 2), LaunchOptions(4, 3))  # Hopper takes one warp group, and adds two more itself
 
 
 def handicapped(design: Design, time: float) -> float:
@@ -128,16 +128,20 @@ class Search:
         return [to for to in self.space.placements if to is not Placement.DEVICE or device <= _CLOSE * host]
 
     def _specialize(self) -> None:
-        """One trial first: the compiler refuses many loops, and for some it makes code that hangs."""
+        """What is fastest without it may not compile with it: on Hopper, a host descriptor's store does not."""
         if not self.space.has_dot_loop:
             return
-        leaders = [design for design in self.ranking() if design.has_descriptors][:1]
-        seeds = sorted((seed for seed in self._seeds() if seed.tensors(Placement.HOST)), key=self.score)[:1]
+        bases = [design for design in self.ranking() if design.has_descriptors][:1]
+        for placement in (Placement.HOST, Placement.DEVICE):
+            bases += sorted((seed for seed in self._seeds() if seed.tensors(placement)), key=self.score)[:1]
+        stores = dict.fromkeys(self.space.outputs, Placement.DEVICE if self.space.is_strict else Placement.POINTER)
         trials = [
-            Trial(replace(design, warp_specialize=True), group, LaunchOptions(_SPECIALIZED_WARPS, stages))
-            for design in (*leaders, *seeds)
+            Trial(replace(design, warp_specialize=True), group, options)
+            for base in bases
+            for design in (base.moving(stores), base)
+            if design.has_descriptors
             for group in self._groups
-            for stages in [min(max(self.options(design, group).num_stages, 2), 3)]
+            for options in _SPECIALIZED
         ]
         self._try("Specialising warps", trials)
         designs = dict.fromkeys(trial.design for trial in trials)

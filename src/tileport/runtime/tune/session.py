@@ -20,6 +20,7 @@ from tileport.runtime.tune.space import ORIGINAL, Design
 from tileport.runtime.tune.writing import Unwritable, Writer
 from tileport.runtime.verify.replay import Task
 from tileport.targets.tuning.launch_options import Case
+from tileport.targets.tuning.warp_specialization import SWITCH
 
 TUNED_ORIGINAL = "tuned original"
 WINNER = "winner"
@@ -141,13 +142,13 @@ class Tuner:
         return runs | {finalist.label: Run(finalist.form, task.name) for finalist in finalists}
 
     def _cases(self, design: Design) -> list[Case]:
-        free = self.search.space.free_options
-        chosen = [(group, self.search.options(design, number)) for number, group in enumerate(self.groups)]
-        return [
-            (group.when, {name: value for name, value in asdict(options).items() if name in free})
-            for group, options in chosen
-            if any(options != own_options(task.launch) for task in group.tasks)
-        ]
+        cases: list[Case] = []
+        for number, group in enumerate(self.groups):
+            options, free = self.search.options(design, number), self.search.space.free_options
+            if design.warp_specialize or any(options != own_options(task.launch) for task in group.tasks):
+                chosen = {name: value for name, value in asdict(options).items() if name in free}
+                cases.append((group.when, chosen | ({SWITCH: True} if design.warp_specialize else {})))
+        return cases
 
     def _sound_launches(self) -> tuple[list[Task], list[Task]]:
         """All that a port must match, and those of them that take the most time."""

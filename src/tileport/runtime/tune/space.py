@@ -54,6 +54,7 @@ class Space:
     has_block_pointers: bool = False  # without any, the form with pointers is the original
     unused: frozenset[str] = frozenset()  # optional tensors that no launch gave
     awkward: frozenset[str] = frozenset()  # those with an access that is refused, or that is no plain tile
+    outputs: frozenset[str] = frozenset()
 
     @property
     def placements(self) -> list[Placement]:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from tileport.analysis.statements import trace_kernel
+from tileport.analysis.trace import Access, Trace
 from tileport.legality.mixtures import tensors_of
 from tileport.legality.plan import Form, Options
-from tileport.porting.attempt import short_name
+from tileport.porting.attempt import Attempt, short_name
 from tileport.porting.mixing import Placement, attempt_mixture, tensor_names
 from tileport.porting.provenance import provenance_line
 from tileport.porting.stamp import header, stamped
@@ -31,7 +32,8 @@ class Unwritable(Exception):
 class Writer:
     def __init__(self, kernel: Function, options: Options) -> None:
         self.kernel, self._options = kernel, options
-        self._texts: dict[Design, str] = {}
+        self._port_name = port_name(short_name(kernel))
+        self._attempts: dict[object, Attempt] = {}
 
     def space(self, own_options: Sequence[LaunchOptions], given: set[str], is_strict: bool) -> Space:
         """`given` holds the arguments that some launch gave a value other than None."""
@@ -51,28 +53,30 @@ class Writer:
                 has_block_pointers=has_block_pointers(self.kernel),
                 unused=frozenset(tensors) - given,
                 awkward=self._awkward_tensors(),
+                outputs=_tensors_behind(trace, [access for access in trace.accesses if access.writes]),
             )
 
-    def text(self, design: Design) -> str:
+    def text(self, design: Design, *, switched_on: bool = True) -> str:
         """Imports are absolute, so that the text that was checked in one folder is the one written to another."""
         with analysing:
-            if design not in self._texts:
-                attempt = attempt_mixture(self.kernel, dict(design.placements), self._options)
-                for refusal in attempt.refusals:
-                    raise Unwritable(f"{refusal.location}: {refusal.rule.code} {refusal.message}")
-                text = warp_specialized(self._module(attempt.text)) if design.warp_specialize else attempt.text
-                if text is None:
-                    raise Unwritable("it has no loop whose warps can be specialised")
-                self._texts[design] = text
-            return self._texts[design]
+            if design.placements not in self._attempts:
+                self._attempts[design.placements] = attempt_mixture(self.kernel, dict(design.placements), self._options)
+            attempt = self._attempts[design.placements]
+            for refusal in attempt.refusals:
+                raise Unwritable(f"{refusal.location}: {refusal.rule.code} {refusal.message}")
+            if not design.warp_specialize:
+                return attempt.text
+            if text := warp_specialized(self._module(attempt.text), self._port_name, is_on=switched_on):
+                return text
+            raise Unwritable("it has no loop whose warps can be specialised")
 
     def finished(self, design: Design, cases: Sequence[Case], card: Card) -> str:
         """With its launch options, a header that says what was chosen, and a stamp."""
-        kernel, text = self.kernel, self.text(design)
+        kernel, text = self.kernel, self.text(design, switched_on=False)
         with analysing:
             assert kernel.jit_decorator is not None
             own_decorators = kernel.node.decorator_list.index(kernel.jit_decorator)
-            body = with_launch_options(self._module(text), port_name(short_name(kernel)), own_decorators, cases)
+            body = with_launch_options(self._module(text), self._port_name, own_decorators, cases)
             choices = [f"# Tuned on {one_line(card.name)}, Triton {one_line(card.triton)}."]
             choices += [
                 f"# {label}: {', '.join(names)}." for at, label in _LABELS.items() if (names := design.tensors(at))
@@ -88,8 +92,12 @@ class Writer:
             return frozenset()
         accesses = [access for access, _ in plan.refusals]
         accesses += [planned.access for planned in plan.accesses if planned.form is not Form.TILE]
-        reached = (tensors_of(plan.trace, access.arguments["pointer"]) or () for access in accesses)
-        return frozenset(str(name) for names in reached for name in names)
+        return _tensors_behind(plan.trace, accesses)
 
     def _module(self, text: str) -> Module:
         return Module(SourceFile(self.kernel.module.source.path, text), self.kernel.module.project)
+
+
+def _tensors_behind(trace: Trace, accesses: Sequence[Access]) -> frozenset[str]:
+    reached = (tensors_of(trace, access.arguments["pointer"]) or () for access in accesses)
+    return frozenset(str(name) for names in reached for name in names)

@@ -1,27 +1,60 @@
-"""Asks the compiler to split a port's loops into warps that load and warps that multiply."""
+"""Asks the compiler to split a kernel's loops into warps that load and warps that multiply.
+
+Triton fails on many such loops, and that depends on the block sizes. So a new parameter switches it on, and only the
+launches that it was checked with set that.
+"""
 
 import ast
 from collections.abc import Iterator, Sequence
 
+from tileport.source.edits import Editor
+from tileport.source.files import SourceFile
 from tileport.source.kernels import calls, jit_functions
-from tileport.source.modules import TL, Module, child_blocks
+from tileport.source.modules import TL, Function, Module, child_blocks
 
+SWITCH = "WARP_SPECIALIZE"
 _RANGES = ("range", "builtins.range", f"{TL}range")
 
 
-def warp_specialized(port: Module) -> str | None:
-    """The port's text with `warp_specialize=True` on each outermost loop around a `tl.dot`. None if it has none."""
-    source, text = port.source, port.source.text
-    loops = [loop for function in jit_functions(port) for loop in _dot_loops(port, function.node.body)]
-    for call, language in sorted(loops, key=lambda loop: source.span(loop[0]), reverse=True):
+def warp_specialized(port: Module, kernel_name: str, *, is_on: bool) -> str | None:
+    """The port's text with the switch on each outermost loop around a `tl.dot`. None if there is no such loop."""
+    kernel, source = _kernel(port, kernel_name), port.source
+    loops, signature = list(_dot_loops(port, kernel.node.body)), kernel.node.args
+    if (
+        not loops
+        or SWITCH in source.segment(kernel.node)
+        or signature.kwonlyargs
+        or signature.vararg
+        or signature.kwarg
+    ):
+        return None
+    text = source.text
+    for call, language in reversed(loops):
         start, end = source.span(call.func)
-        close = source.span(call)[1] - 1
-        last = max(source.span(argument)[1] for argument in [*call.args, *(word.value for word in call.keywords)])
-        # The last argument may stand in brackets, which its span leaves out.
-        while (after := text[last:close]).lstrip().startswith(")"):
-            last += after.index(")") + 1
-        text = f"{text[:start]}{language}.range{text[end:last]}, warp_specialize=True{text[last:]}"
-    return text if loops else None
+        text = _with_argument(text, source, [*call.args, *call.keywords][-1], call, f"warp_specialize={SWITCH}")
+        text = f"{text[:start]}{language}.range{text[end:]}"
+    last = signature.defaults[-1] if signature.defaults else kernel.parameters[-1]
+    text = _with_argument(text, source, last, None, f"{SWITCH}: {loops[0][1]}.constexpr = {is_on}")
+    return _without_early_returns(Module(SourceFile(source.path, text), port.project), kernel_name)
+
+
+def _kernel(port: Module, name: str) -> Function:
+    return next(function for function in jit_functions(port) if function.name == name)
+
+
+def _with_argument(
+    text: str, source: SourceFile, last: ast.expr | ast.arg | ast.keyword, call: ast.Call | None, new: str
+) -> str:
+    """After the last of a call or a signature; on a line of its own if that one is."""
+    end = source.span(last)[1]
+    # It may stand in brackets, which its span leaves out.
+    while call and (after := text[end : source.span(call)[1] - 1]).lstrip().startswith(")"):
+        end += after.index(")") + 1
+    line = source.lines[(last.end_lineno or 1) - 1]
+    line_end = text.index("\n", end)
+    if text[end:line_end].partition("#")[0].strip() == "," and line.partition("#")[0].count(",") == 1:
+        return f"{text[:line_end]}\n{line[: len(line) - len(line.lstrip())]}{new},{text[line_end:]}"
+    return f"{text[:end]}, {new}{text[end:]}"
 
 
 def _dot_loops(module: Module, block: Sequence[ast.stmt]) -> Iterator[tuple[ast.Call, str]]:
@@ -37,3 +70,19 @@ def _dot_loops(module: Module, block: Sequence[ast.stmt]) -> Iterator[tuple[ast.
                 continue
         for child in child_blocks(statement) if languages else ():
             yield from _dot_loops(module, child)
+
+
+def _without_early_returns(port: Module, kernel_name: str) -> str:
+    """Hopper's pass fails on a `return`. So `if test: return` becomes `if not (test):` around the rest."""
+    kernel, source = _kernel(port, kernel_name).node, port.source
+    lines, unit = list(source.lines), Editor(source, kernel).indent_unit
+    end = kernel.end_lineno or 0
+    for guard in reversed(kernel.body[:-1]):
+        if not isinstance(guard, ast.If) or guard.orelse or [type(inner) for inner in guard.body] != [ast.Return]:
+            continue
+        first, last = guard.lineno - 1, guard.end_lineno or 0
+        indent = lines[first][: len(lines[first]) - len(lines[first].lstrip())]
+        header = f"{indent}if not ({source.segment(guard.test)}):".split("\n")
+        lines[first:end] = [*header, *(unit + line if line.strip() else line for line in lines[last:end])]
+        end += len(header) - (last - first)
+    return "\n".join(lines)
