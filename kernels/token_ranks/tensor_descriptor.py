@@ -13,14 +13,15 @@ def _before_launch(check, describe=lambda **_arguments: {}):
     """Check each launch of a kernel, and give it the descriptors that the host builds."""
 
     def attach(kernel):
-        kernel.run = kernel.port_launcher = _Launcher(kernel, check, describe)
+        kernel.port_launcher = _Launcher(kernel, check, describe)
+        kernel.run = kernel.port_launcher.run
         return _OutsideTorchCompile(kernel)
 
     return attach
 
 
 class _Launcher:
-    """A launch like an earlier one needs no check and no look-up. No tensor or address is kept."""
+    """A launch like an earlier one needs no check, and goes straight to what was compiled. No tensor is kept."""
 
     def __init__(self, kernel, check, describe):
         import inspect
@@ -28,37 +29,53 @@ class _Launcher:
         self.kernel, self.check, self.describe, self.known = kernel, check, describe, {}
         self.defaults = {name: p.default for name, p in inspect.signature(kernel.fn).parameters.items()}
 
-    def __call__(self, *args, grid, warmup, **kwargs):
-        arguments = self.defaults.copy()
-        arguments.update(zip(self.defaults, args, strict=False), **kwargs)
-        may_repeat = self.known and not warmup and not self.kernel.pre_run_hooks
-        compiled, layouts = self.known.get(self.key(arguments), (None, None)) if may_repeat else (None, None)
-        if compiled is None:
-            self.prepare(*args, **kwargs)
-            layouts = self.describe(**arguments)
-            kwargs.update(self.bind(layouts, arguments))
-            compiled = type(self.kernel).run(self.kernel, *args, grid=grid, warmup=warmup, **kwargs)
-            if compiled is not None and not warmup:
-                self.known = self.known if len(self.known) < 4096 else {}
-                self.known[self.key(arguments)] = compiled, layouts
-            return compiled
-        arguments.update(self.bind(layouts, arguments))
-        _supply_allocator()
-        sizes = (*(grid(arguments) if callable(grid) else grid), 1, 1)
-        compiled[sizes](*list(arguments.values())[: len(self.defaults)])
+    def run(self, *args, grid, warmup, **kwargs):
+        values = [*args, *kwargs.values()]
+        is_watched = self.kernel.pre_run_hooks or getattr(triton.knobs.runtime.launch_enter_hook, "calls", True)
+        known = self.known and not warmup and not is_watched and self.known.get(self.key(kwargs, values))
+        if not known:
+            return self.run_anew(args, kwargs, grid, warmup)
+        compiled, device, constants, layouts, in_order = known
+        values = in_order(values + constants + [layout.again(values[position]) for layout, position in layouts])
+        x, y, z, *_ = *(grid(dict(zip(self.defaults, values, strict=True))) if callable(grid) else grid), 1, 1
+        if getattr(compiled.metadata, "global_scratch_size", 0):
+            _supply_allocator()
+        stream = triton.runtime.driver.active.get_current_stream(device)
+        compiled.run(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
+        return compiled
+
+    def run_anew(self, args, kwargs, grid, warmup):
+        self.prepare(*args, **kwargs)
+        given = dict(zip(self.defaults, args, strict=False), **kwargs)
+        added = self.describe(**self.defaults | given)
+        arguments = kwargs | self.bind(added, given)
+        compiled = type(self.kernel).run(self.kernel, *args, grid=grid, warmup=warmup, **arguments)
+        if compiled is not None and not warmup:
+            self.remember(self.key(kwargs, given.values()), compiled, [*given], added)
         return compiled
 
     def prepare(self, *args, **kwargs):
         self.check(*args, **kwargs)
         _supply_allocator()
 
-    def bind(self, layouts, arguments):
-        return {name: layout(arguments) if callable(layout) else layout for name, layout in layouts.items()}
+    def bind(self, added, given):
+        return {name: value(given[value.name]) if callable(value) else value for name, value in added.items()}
 
-    def key(self, arguments):
+    def remember(self, key, compiled, given, added):
+        import operator
+
+        layouts = {name: (value, given.index(value.name)) for name, value in added.items() if callable(value)}
+        constants = {name: value for name, value in (self.defaults | added).items() if name not in layouts}
+        positions = {name: position for position, name in reversed([*enumerate([*given, *constants, *layouts])])}
+        order = [positions[name] for name in self.defaults]
+        in_order = operator.itemgetter(*order) if len(order) > 1 else lambda values: [values[order[0]]]
+        self.known = self.known if len(self.known) < 4096 else {}
+        self.known[key] = compiled, key[0], [*constants.values()], [*layouts.values()], in_order
+
+    def key(self, keywords, values):
         knobs, device = triton.knobs, triton.runtime.driver.active.get_current_device()
-        values = [value if type(value) is int else self.kind_of(value) for value in arguments.values()]
-        return device, knobs.runtime.debug, knobs.compilation.instrumentation_mode, *arguments, *values
+        kinds = [value if type(value) is int else self.kind_of(value) for value in values]
+        return device, knobs.runtime.debug, knobs.compilation.instrumentation_mode, *keywords, *kinds
 
     def kind_of(self, value):
         """All that a check, a descriptor's layout or the compiler can depend on."""
@@ -73,6 +90,8 @@ class _OutsideTorchCompile(triton.runtime.Heuristics):
     """Inductor would skip the check, and does not see every descriptor write. So a launch breaks the graph."""
 
     def __init__(self, kernel):
+        import functools
+
         import torch
 
         def break_graph(_arguments):  # torch.compile runs the heuristics under an autotuner by itself
@@ -80,7 +99,10 @@ class _OutsideTorchCompile(triton.runtime.Heuristics):
                 torch._dynamo.graph_break()
 
         super().__init__(kernel, kernel.arg_names, {"outside_torch_compile": break_graph})
-        self.compiler = torch.compiler
+        self.compiler, self.partial = torch.compiler, functools.partial
+
+    def __getitem__(self, grid):
+        return self.partial(self.run if self.compiler.is_compiling() else self.fn.run, grid=grid, warmup=False)
 
     def run(self, *args, **kwargs):
         if self.compiler.is_compiling():
@@ -290,4 +312,4 @@ def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, 
 
 
 # tileport: source=ece23d152ad86fa4
-# tileport: format=1 sha256=2d797c55be61f032abfb70fd95dc0cbf
+# tileport: format=1 sha256=88d5b433938d87d51ebbcc1bade76e1d

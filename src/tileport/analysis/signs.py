@@ -18,6 +18,7 @@ from tileport.analysis.atoms import (
     atoms,
     is_defined,
     is_op,
+    on_host,
     rewrite,
 )
 from tileport.analysis.integers import integer_sources, is_condition
@@ -170,6 +171,8 @@ class Prover:
             return [] if atom.literal >= 0 else None
         if choices := alternatives(atom):
             return _all(self._prove_alternative(atom, guards, value) for guards, value in choices)
+        if is_op(atom, "//") and is_op(group := atom.operands[1].symbol, "min") and _is_group_size(group):
+            return _all(self._prove(part, depth) for part in (atom.operands[0], *filter(on_host, group.operands)))
         if is_op(atom, "//", "cdiv", "min", "<<", "|", "^", "%", ">>", "next_power_of_2"):
             needed = atom.operands[:1] if atom.name in ("%", ">>") else atom.operands
             return _all(self._prove(operand, depth) for operand in needed)
@@ -195,6 +198,11 @@ class Prover:
         proof = inner._prove(value, _MAX_DEPTH - 1)
         self._attempts = inner._attempts
         return None if proof is None else [(self.guards + where, size) for where, size in proof]
+
+
+def _is_group_size(minimum: Op) -> bool:
+    """As in `pid // min(tiles - first, GROUP)`. It is taken to be positive, since only a surplus program has less."""
+    return any(map(on_host, minimum.operands))
 
 
 def _all(proofs: Iterable[_Proof]) -> _Proof:
