@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from tests.fuse.calls import assert_same, outcome, own_call, sglang_call
-from tests.fuse.generated import random_kernel
 from tests.fuse.support import (
     DATA,
     OWN_KERNELS,
@@ -16,7 +15,6 @@ from tests.fuse.support import (
     npu,
     sglang_file,
     sglang_function,
-    tileport,
 )
 from tests.ops.conv1d_cases import reference
 from tests.ops.interpreting import interpreted
@@ -136,32 +134,3 @@ def test_a_kernel_that_is_launched_under_another_name():
             expected = original.run(original.negative_offset_conv_kernel, "cpu", size)
             assert_same(port.run(port.negative_offset_conv_kernel, "cpu", size), expected)
             assert launches[-1][1] == (min(2, size[0]),)
-
-
-@pytest.mark.parametrize("seeds", [range(16)], ids=str)
-@interpreted
-def test_random_kernels_are_refused_or_equal(seeds, tmp_path):
-    accepted = 0
-    for seed in seeds:
-        source, out = tmp_path / f"kernel{seed}.py", tmp_path / f"fused{seed}.py"
-        source.write_text(random_kernel(seed))
-        done = tileport("fuse", source, "--out", out)
-        if done.exit_code:
-            assert done.exit_code == 1 and "TP52" in done.output and not out.exists(), (seed, done.output)
-            continue
-        accepted += 1
-        choose = random.Random(seed).choice
-        with npu(3):
-            original, port = imported(source).run, imported(out).run
-            for tokens, length in ((1, 3), (5, 2), (choose([2, 3]), choose([1, 4, 6]))):
-                call = {
-                    "x": torch.randn(528)[8:],
-                    "state": torch.randn(528)[8:],
-                    "out": torch.zeros(8192),
-                    "gates": torch.tensor([1, 0]),
-                    "dim": 6,
-                    "strides": choose([(1, 8, 1, 8), (16, 1, 16, 1)]),
-                    **{"T": tokens, "L": length, "P": choose([2, 4, 8])},
-                }
-                assert_same(outcome(port, call), outcome(original, call), f"seed {seed}")
-    assert accepted >= len(seeds) // 3

@@ -1,44 +1,29 @@
-"""Random kernels that join two loads, most of them correctly and some by a hair not."""
+"""Random kernels for `fuse`. They join two loads, most of them correctly and some by a hair not."""
 
 import random
 
-_TEMPLATE = """\
-import triton
-import triton.language as tl
 
-
-@triton.jit
-def kernel(x, state, out, gates, dim, xc, xt, sc, st, T{T}, L{L}, P: tl.constexpr, B: tl.constexpr):
-    row = tl.program_id(1)
-    lanes = tl.program_id(0) * B + tl.arange(0, B)
-    c = lanes{channel}
-    t = tl.arange(0, P){time}
-    gate = tl.load(gates + row) > 0
-    x += row * 256
-    state += row * 256
-    out += row * 4096
-    live = lanes < dim
-{body}
-
-
-def run(x, state, out, gates, dim, strides, T, L, P):
-    kernel[(triton.cdiv(dim, 4), 2)](x, state, out, gates, dim, *strides, T, L, P, 4)
-"""
-
-
-def random_kernel(seed):
-    choose = random.Random(seed).choice
+def random_concatenations(rng: random.Random) -> list[str]:
+    """The body of a kernel that reads tokens from b_ptr, and reads and writes its state in state_ptr."""
+    choose = rng.choice
     channel, time = choose([("[None, :]", "[:, None]"), ("[:, None]", "[None, :]")])
     gates = [choose(["", "", " & gate"]) for _ in range(2)]
     blocks = [choose([_join, _join, _column, _column, _tile, _store])(choose, gates, slot) for slot in range(1, 4)]
     blocks.insert(choose([0, 0, 1, 3]), _join(choose, gates, 0))
-    body = "\n".join(f"    {line}" for block in blocks for line in block)
-    kinds = {name: choose([": tl.constexpr"] * 3 + [""]) for name in "TL"}
-    return _TEMPLATE.format(channel=channel, time=time, body=body, **kinds)
+    return [
+        "row = tl.program_id(1)",
+        "lanes = tl.program_id(0) * 4 + tl.arange(0, 4)",
+        f"c = lanes{channel}",
+        f"t = tl.arange(0, BM){time}",
+        "gate = tl.load(ids_ptr + row) > 2",
+        "x, state, out = b_ptr + 8 + row * 256, state_ptr + 8 + row * 256, y0_ptr + row * 4096",
+        "live = lanes < M",
+        *(line for block in blocks for line in block),
+    ]
 
 
 def _output(slot, value, index="0"):
-    return f"tl.store(out + {slot} * 1024 + ({index}) * 128 + t * 8 + c, {value}, mask=c < dim)"
+    return f"tl.store(out + {slot} * 1024 + ({index}) * 128 + t * 8 + c, {value}, mask=c < M)"
 
 
 def _join(choose, gates, slot):
@@ -46,16 +31,16 @@ def _join(choose, gates, slot):
     shift = choose(["k", "k + 1", "k + T"] if loop else ["T", "T", "0", "1", "L", "T + 1", "row"])
     slip = choose([0] * 14 + [1, -1])
     ends = ["", "", "", "", " & (t < L)", " & (t < T)", " & (j >= 1)"]
-    old_mask = f"(c < dim) & (j < L + {slip}){gates[0]}{choose(ends)}"
-    new_mask = f"(c < dim) & (j >= L) & (j < L + T){gates[1]}{choose(ends)}"
+    old_mask = f"(c < M) & (j < L + {slip}){gates[0]}{choose(ends)}"
+    new_mask = f"(c < M) & (j >= L) & (j < L + T){gates[1]}{choose(ends)}"
     fill, cast = choose(["0.0"] * 15 + ["1.0"]), choose(["", "", "", ".to(tl.float32)", ".to(tl.float16)"])
     column = choose(["(j - L)", "(j - L)", "tl.maximum(j - L, 0)", "tl.where(j >= L, j - L, 0)"])
     join = ["old + new", "tl.where(j < L, old, new)", "tl.where(j >= L, new, old)", "tl.where(m, old, new)"]
     lines = [
         f"j = t + {shift}",
         f"m = {old_mask}",
-        f"old = tl.load(state + c * sc + j * st, mask=m, other={fill}){choose([cast, cast, ''])}",
-        f"new = tl.load(x + c * xc + {column} * xt, mask={new_mask}, other=0.0){cast}",
+        f"old = tl.load(state + c * step_d + j * step_t, mask=m, other={fill}){choose([cast, cast, ''])}",
+        f"new = tl.load(x + c * step_d + {column} * step_t, mask={new_mask}, other=0.0){cast}",
         *choose([[]] * 5 + [_store(choose, gates, slot)]),
         _output(slot, choose([*join, f"tl.where({new_mask}, new, old)"]), "k" if loop else "0"),
     ]
@@ -63,26 +48,26 @@ def _join(choose, gates, slot):
 
 
 def _column(choose, gates, slot):
-    pointer = choose(["state + lanes * sc + ({}) * st", "x + lanes * xc + ({}) * xt"])
+    pointer = choose(["state + lanes * step_d + ({}) * step_t", "x + lanes * step_d + ({}) * step_t"])
     column, mask = choose(["0", "1", "2", "L - 1", "T - 1", "L", "n"]), f"live{choose(['', *gates])}"
     mask += choose(["", " & (n < T)"]) * (column == "n")
     lines = [
         f"column{slot} = tl.load({pointer.format(column)}, mask={mask}, other=0.0)",
         f"tl.store(out + {slot} * 1024 + {'n' if column == 'n' else 0} * 8 + lanes, column{slot}, mask=live)",
     ]
-    head = "for n in tl.static_range(4):" if column == "n" else choose([None, "if P > 2:", "if gate:"])
+    head = "for n in tl.static_range(4):" if column == "n" else choose([None, "if BM > 2:", "if gate:"])
     return [head, *(f"    {line}" for line in lines)] if head else lines
 
 
 def _tile(choose, gates, slot):
-    pointer, end = choose([("state + c * sc + {} * st", "L"), ("x + c * xc + {} * xt", "T")])
+    pointer, end = choose([("state + c * step_d + {} * step_t", "L"), ("x + c * step_d + {} * step_t", "T")])
     index = choose(["t", "(t + 1)", "(t - 1)"])
-    mask = f"(c < dim) & ({index} >= 0) & ({index} < {choose([end, end, '2'])}){choose(['', *gates])}"
+    mask = f"(c < M) & ({index} >= 0) & ({index} < {choose([end, end, '2'])}){choose(['', *gates])}"
     return [_output(slot, f"tl.load({pointer.format(index)}, mask={mask}, other=0.0)")]
 
 
 def _store(choose, _gates, slot):
-    pointer = choose(["state + c * sc + (t - {}) * st", "x + c * xc + (t - {}) * xt"])
+    pointer = choose(["state + c * step_d + (t - {}) * step_t", "x + c * step_d + (t - {}) * step_t"])
     skip = choose(["0", "0", "1", "T"])
-    mask = f"(c < dim) & (t >= {skip}) & (t < 2 + {skip})"
+    mask = f"(c < M) & (t >= {skip}) & (t < 2 + {skip})"
     return [f"tl.store({pointer.format(skip)}, (t + c + {slot}).to(tl.float32), mask={mask})"]
