@@ -1,1 +1,1 @@
-"""A differential fuzzer for `tileport convert`: `python -m benchmarks.fuzz --help`."""
+"""A differential fuzzer for every rewrite that tileport makes: `python -m benchmarks.fuzz --help`."""

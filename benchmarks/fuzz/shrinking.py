@@ -3,6 +3,8 @@
 import ast
 from collections.abc import Callable, Iterator
 
+from benchmarks.fuzz.inputs import KERNEL
+
 _Node = ast.stmt | ast.expr
 
 
@@ -28,7 +30,8 @@ def _nodes(tree: ast.AST, kind: type[_Node]) -> list[_Node]:
     """Outer and later ones first: nothing before them can need them."""
     found: list[_Node] = []
     for child in reversed(list(ast.iter_child_nodes(tree))):
-        if isinstance(child, kind) and not isinstance(child, ast.Import):
+        is_needed = isinstance(child, ast.Import) or getattr(child, "name", "") == KERNEL
+        if isinstance(child, kind) and not is_needed:
             found.append(child)
         if not isinstance(child, ast.While) or kind is ast.stmt:  # a loop must still end
             found += [node for node in _nodes(child, kind) if not _counts_passes(child, node)]
@@ -44,6 +47,8 @@ def _simpler(node: _Node) -> Iterator[ast.AST | list[ast.stmt]]:
         yield []
         if isinstance(node, ast.If):
             yield from (node.body, node.orelse)
+        if isinstance(node, ast.For):
+            yield [*ast.parse(f"{ast.unparse(node.target)} = 0").body, *node.body]
     elif isinstance(node, ast.BinOp):
         yield from (node.left, node.right)
     elif isinstance(node, ast.IfExp):

@@ -1,5 +1,6 @@
 """A process that runs checks, and that is started again after a crash or a hang."""
 
+import gc
 import importlib
 import multiprocessing
 import os
@@ -7,7 +8,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
-from benchmarks.fuzz.running import Result
+from benchmarks.fuzz.results import Result
 
 _PATIENCE = 120  # seconds for one check
 
@@ -54,6 +55,8 @@ def _serve(connection: Connection, interprets: bool) -> None:
     if interprets:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     importlib.import_module("torch")  # now, while the other worker is busy
+    gc.freeze()  # collecting torch's objects again and again only costs time
+    gc.set_threshold(50_000, 20, 20)
     while True:
         try:
             check, arguments = connection.recv()

@@ -5,10 +5,11 @@ import dataclasses
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from tileport.algebra.poly import ONE, ZERO, Poly
 from tileport.analysis import operators
-from tileport.analysis.atoms import Kind, Lane, Op, Shape, Width
+from tileport.analysis.atoms import Defined, Kind, Lane, Op, Shape, Width
 from tileport.analysis.joins import distribute
 from tileport.analysis.machine import Machine, widest
 from tileport.analysis.trace import Access, Evaluated
@@ -340,6 +341,21 @@ def _slice(call: Call) -> Value:
 
 def _swizzle(call: Call) -> Value:
     pair = [call.machine.opaque(None, (), call.positional, dtype="int32", width=Width.UNKNOWN) for _ in range(2)]
+    given = call.bind("i j size_i size_j size_g")
+    if len(given) == 5 and all(shape_of(value) == () for value in given.values()):
+        i, j, rows, columns, group = (
+            call.number(given[name]).poly for name in ("i", "j", "size_i", "size_j", "size_g")
+        )
+        first = operators.apply("//", i * columns + j, group * columns) * group
+        height, place = (
+            operators.apply("min", rows - first, group),
+            operators.apply("%", i * columns + j, group * columns),
+        )
+        values = first + operators.apply("%", place, height), operators.apply("//", place, height)
+        for result, value in zip(pair, values, strict=True):
+            # Reached by its name, as the result of a branch is. What it holds serves the proofs.
+            definition = cast(Defined, result.poly.symbol).definition
+            definition.kind, definition.alternatives = Kind.JOIN, [((), value)]
     return Items(tuple(pair))
 
 
