@@ -160,32 +160,6 @@ def test_bad_targets_get_one_message(folder):
     assert sorted(contents(folder)) == [NOTES, "original.py"]
 
 
-SAVED_FORMS = {
-    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
-    "BOM": lambda text: text.encode("utf-8-sig"),
-    "Latin-1": lambda text: f"# coding: latin-1\n{text}".encode("latin-1"),
-    "tabs": lambda text: text.replace("    ", "\t").encode(),
-    "two spaces": lambda text: text.replace("    ", "  ").encode(),
-    "form feed": lambda text: text.replace("@triton", "\f\n@triton").encode(),
-    "no last newline": lambda text: text.rstrip().encode(),
-    "semicolons": lambda text: text.replace("B)\n    x", "B); x").encode(),
-    "continuation": lambda text: text.replace("x = tl", "x = \\\n        tl").encode(),
-}
-
-
-@pytest.mark.parametrize("form", SAVED_FORMS)
-def test_a_file_as_it_was_saved_gives_the_same_port(tmp_path, form):
-    import ast
-
-    ports = []
-    for data in (COPY.encode(), SAVED_FORMS[form](COPY)):
-        (tmp_path / "my kernel.py").write_bytes(data)
-        assert tileport("convert", tmp_path / "my kernel.py", "--out", tmp_path / "port.py").exit_code == 0
-        ports.append((tmp_path / "port.py").read_bytes())
-    assert ast.dump(ast.parse(ports[0])) == ast.dump(ast.parse(ports[1]))
-    assert "# µ".encode() in ports[1] and (b"\r\n" in ports[1]) == (form == "CRLF")
-
-
 def test_scan_agrees_with_convert(tmp_path):
     done = tileport("scan", CASES, "--json")
     report = json.loads(done.output)

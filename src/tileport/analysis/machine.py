@@ -2,22 +2,24 @@
 
 import ast
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tileport.algebra.poly import Poly
 from tileport.analysis.atoms import Defined, Definition, Guard, Guards, Kind, Op, Shape, Width
 from tileport.analysis.trace import Block, Names, Point, Trace, Unsure
-from tileport.analysis.values import Choice, Flow, Num, Value, broadcast, implied, leaves, shape_of
+from tileport.analysis.values import Choice, Flow, Items, Num, Value, broadcast, implied, leaves, shape_of
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import Rule, unsupported
 from tileport.source.files import Located
-from tileport.source.modules import Function
+from tileport.source.limits import MAX_HELD_NAMES, TOO_MANY_HELD_NAMES
+from tileport.source.modules import Function, bound_names
 
 # Past these an expression is data to the analysis, whatever it was made of.
-MAX_TERMS, MAX_DEGREE, MAX_ATOM_TEXT = 48, 8, 1500
-# Past these a kernel is refused. Each statement keeps what every name holds, so their product bounds the memory.
-MAX_STEPS, MAX_ACCESSES, MAX_HELD_NAMES = 300_000, 4_000, 10_000_000
+MAX_TERMS, MAX_DEGREE, MAX_ATOM_TEXT, MAX_BITS = 48, 8, 1500, 256
+# Past these a kernel is refused.
+MAX_STEPS, MAX_ACCESSES, MAX_ITEMS = 300_000, 4_000, 10_000
 
 
 class Machine:
@@ -41,17 +43,23 @@ class Machine:
         return self.clock
 
     def arrive(self, block: Block, index: int) -> Point:
-        function = block.frame.function
-        if function.excess is not None:
-            place = block.frame.locate(function.node) if block.frame.call else None
-            raise Refusal(unsupported.TOO_COMPLEX, function.excess, place)
+        self._refuse_past_limits(block, index)
+        self.point = Point(block, index, self.tick(), dict(self.names), self.guards, self.unsure)
+        return self.point
+
+    def _refuse_past_limits(self, block: Block, index: int) -> None:
+        frame = block.frame
+        if (excess := frame.function.excess) is not None:
+            raise Refusal(unsupported.TOO_COMPLEX, excess, frame.locate(frame.function.node) if frame.call else None)
         if len(self.trace.accesses) > MAX_ACCESSES:
             raise Refusal(unsupported.TOO_COMPLEX, f"it has more than {MAX_ACCESSES:,} accesses")
         self._held_names += len(self.names)
         if self._held_names > MAX_HELD_NAMES:
-            raise Refusal(unsupported.TOO_COMPLEX, f"its statements times its names are more than {MAX_HELD_NAMES:,}")
-        self.point = Point(block, index, self.tick(), dict(self.names), self.guards, self.unsure)
-        return self.point
+            raise Refusal(unsupported.TOO_COMPLEX, TOO_MANY_HELD_NAMES)
+        assigned = bound_names(block.statements[index - 1]) if index else self.names if block is frame.body else ()
+        for value in map(self.names.get, assigned):
+            if isinstance(value, Items) and any(itertools.islice(_nested_items(value), MAX_ITEMS, None)):
+                raise Refusal(unsupported.TOO_COMPLEX, f"a tuple holds more than {MAX_ITEMS:,} values")
 
     def refusal(self, rule: Rule, node: Located, message: str) -> Refusal:
         return Refusal(rule, message, self.point.frame.locate(node))
@@ -94,7 +102,8 @@ class Machine:
         poly = result if isinstance(result, Poly) else result.poly
         const = all(number.const for number in inputs)
         too_long = isinstance(result, Op) and len(result) > MAX_ATOM_TEXT
-        if too_long or len(poly.terms) > MAX_TERMS or poly.degree > MAX_DEGREE:
+        too_large = any(coefficient.bit_length() > MAX_BITS for coefficient in poly.terms.values())
+        if too_long or too_large or len(poly.terms) > MAX_TERMS or poly.degree > MAX_DEGREE:
             return self.lanewise(node, inputs, dtype=dtype, const=const)
         width = result.width if isinstance(result, Op) else widest(inputs)
         shape = broadcast(*(number.shape for number in inputs))
@@ -106,6 +115,13 @@ class Machine:
         if isinstance(value, Choice):
             return self.lanewise(node, [value])
         return self.opaque(node, (), [value], const=True)
+
+
+def _nested_items(value: Value) -> Iterator[Value]:
+    pending = [value]
+    while pending:
+        yield (value := pending.pop())
+        pending += value.items if isinstance(value, Items) else ()
 
 
 def widest(numbers: Sequence[Num]) -> Width:

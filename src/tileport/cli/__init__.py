@@ -61,4 +61,10 @@ def main() -> None:
     """Port Triton kernels to tensor descriptors, and prove the port right.
 
     Exit 0: done or clean. 1: a refusal, a finding or a mismatch. 2: bad usage or unreadable input.
+
+    \b
+    Examples:
+      tileport migrate my_library --diff
+      tileport convert ops/norm.py --host --out norm_td.py
+      tileport verify ops/norm.py norm_td.py
     """

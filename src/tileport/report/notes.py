@@ -9,7 +9,7 @@ from tileport.errors import InputError
 NOTES_FILE = "conversion-notes.md"
 SECTION_TITLE = "Tensor-descriptor conversion"
 _FENCE = re.compile(rb" {0,3}(`{3,}|~{3,})")
-_HEADING = re.compile(rb"(?:\xef\xbb\xbf)? {0,3}(#{1,2})(?:[ \t]+(.*?))?[ \t#]*")
+_HEADING = re.compile(rb"(?:\xef\xbb\xbf)? {0,3}#{1,2}(?:[ \t](.*))?")
 _MARKUP = re.compile(r"[][\\*<>&|~$]|(?<![^\W_])_|_(?![^\W_])")  # an underscore within a word is plain
 _UNDERLINE = re.compile(rb" {0,3}(=+|-+)[ \t]*")
 
@@ -63,7 +63,7 @@ def _headings(path: str, lines: list[bytes]) -> Iterator[tuple[int, bytes]]:
         elif marker:
             fence = marker.group(1)
         elif heading := _HEADING.fullmatch(line):
-            yield number, heading.group(2) or b""
+            yield number, (heading.group(1) or b"").rstrip(b" \t#")
         elif _UNDERLINE.fullmatch(line) and previous[:1].isalnum():
             yield number - 1, previous
         previous = line

@@ -22,6 +22,11 @@ def python_files(paths: Iterable[str]) -> list[str]:
     return list(found.values())
 
 
+def as_patterns_see(path: str, folder: str | Path) -> str:
+    """Patterns are read as UTF-8, whatever the locale makes of a file's name."""
+    return os.fsencode(os.path.relpath(path, folder)).decode(errors="replace")
+
+
 def _walk(folder: str, ignores: _Ignores) -> Iterator[str]:
     ignores += _read_ignores(os.path.abspath(folder))
     try:
@@ -62,7 +67,7 @@ def _read_ignores(folder: str) -> _Ignores:
 
 def _ignored(path: str, suffix: str, ignores: _Ignores) -> bool:
     for folder, spec in reversed(ignores):  # the nearest file that has an opinion decides
-        verdict = spec.check_file(os.path.relpath(path, folder) + suffix).include
+        verdict = spec.check_file(as_patterns_see(path, folder) + suffix).include
         if verdict is not None:
             return verdict
     return False

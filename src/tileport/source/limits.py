@@ -5,15 +5,17 @@ import itertools
 import re
 
 MAX_FILE_BYTES = 8 * 2**20
-MAX_FILE_WORDS = 1_000_000  # a syntax tree takes up to 700 bytes for each
+MAX_FILE_WORDS = 1_000_000  # a syntax tree takes up to a kilobyte for each
 MAX_NESTING = 150  # Python's own limit on recursion comes a little later
 MAX_FUNCTION_LINES = 10_000
+MAX_HELD_NAMES = 10_000_000  # each statement keeps what every name holds
+TOO_MANY_HELD_NAMES = f"its statements times its names are more than {MAX_HELD_NAMES:,}"
 
-_WORD = re.compile(r"\w+|[^\w\s]")
+_WORD = re.compile(r"\w+|[^\w\s]|\n")
 
 
 def has_too_many_words(text: str) -> bool:
-    """Names, numbers and signs, those in strings and comments too."""
+    """Names, numbers, signs and line ends, those in strings and comments too."""
     return len(text) > MAX_FILE_WORDS and any(itertools.islice(_WORD.finditer(text), MAX_FILE_WORDS, None))
 
 
@@ -22,16 +24,24 @@ def excess_of(function: ast.FunctionDef) -> str | None:
     if (function.end_lineno or 0) - function.lineno >= MAX_FUNCTION_LINES:
         return f"it has more than {MAX_FUNCTION_LINES:,} lines"
     pending: list[tuple[ast.AST, int]] = [(function, 0)]
+    most_parts = 0
     while pending:
         node, depth = pending.pop()
         if depth > MAX_NESTING:
             return f"its statements and expressions nest more than {MAX_NESTING} deep"
         # Each level takes a character, so a short line need not be entered.
-        is_short = (
-            isinstance(node, ast.expr | ast.stmt)
-            and node.lineno == node.end_lineno
-            and depth + (node.end_col_offset or 0) - node.col_offset < MAX_NESTING
-        )
-        if not is_short:
+        is_one_line = isinstance(node, ast.expr | ast.stmt) and node.lineno == node.end_lineno
+        width = getattr(node, "end_col_offset", 0) - getattr(node, "col_offset", 0) if is_one_line else MAX_NESTING
+        if depth + width < MAX_NESTING:
+            most_parts += width
+        else:
+            most_parts += 1
             pending += ((child, depth + 1) for child in ast.iter_child_nodes(node))
-    return None
+    return TOO_MANY_HELD_NAMES if (most_parts // 4) ** 2 > MAX_HELD_NAMES and _holds_too_many(function) else None
+
+
+def _holds_too_many(function: ast.FunctionDef) -> bool:
+    """A statement holds half the names, on average."""
+    nodes = list(ast.walk(function))
+    names = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return len(names) * sum(isinstance(node, ast.stmt) for node in nodes) // 2 > MAX_HELD_NAMES

@@ -1,7 +1,6 @@
 """The `[tool.tileport]` table of the nearest pyproject.toml."""
 
 import os
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,13 +9,9 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from tileport.errors import InputError
-from tileport.source.discovery import python_files
+from tileport.source.discovery import as_patterns_see, python_files
+from tileport.source.documents import read_toml
 from tileport.source.files import read_bytes
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 FORMAT_VERSION = 1
 _LISTS = ("exclude", "ignore")
@@ -33,7 +28,7 @@ class Settings:
         return GitIgnoreSpec.from_lines(self.exclude)
 
     def excludes(self, path: str) -> bool:
-        return bool(self.exclude) and self._patterns.match_file(os.path.relpath(path, self.folder))
+        return bool(self.exclude) and self._patterns.match_file(as_patterns_see(path, self.folder))
 
 
 class SettingsFinder:
@@ -63,12 +58,7 @@ def _read(path: Path) -> Settings | None:
     data = read_bytes(str(path))
     if b"tileport" not in data.replace(b"\0", b""):  # another tool's mistakes must not stop us; UTF-16 has nulls
         return None
-    try:
-        tools = tomllib.loads(data.decode("utf-8-sig")).get("tool")
-    except UnicodeError as error:
-        raise InputError(f"{path}: TOML must be saved as UTF-8") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from error
+    tools = read_toml(path).get("tool")
     if not isinstance(tools, dict) or "tileport" not in tools:
         return None
     return _validated(path, tools["tileport"])

@@ -15,6 +15,7 @@ _NEWER_SYNTAX = [
     ((3, 14), "`except A, B` without brackets", r"^\s*except\s+[\w.]+(\s*,\s*[\w.]+)+\s*:"),
     ((3, 15), "a lazy import", r"^\s*lazy\s+(import|from)\s"),
 ]
+_NEVER_VALID = re.compile(r"character U\+|invalid character|null bytes|indent|tabs|too many")
 
 
 def describe_syntax_error(path: str, lines: list[str], error: SyntaxError) -> str:
@@ -27,6 +28,8 @@ def describe_syntax_error(path: str, lines: list[str], error: SyntaxError) -> st
                 f"{start} (this looks like {feature}, which is newer than Python {_dotted(running)}; "
                 f"run tileport with Python {_dotted(version)} or later)"
             )
+    if _NEVER_VALID.search(error.msg):
+        return start
     return f"{start} (read as Python {_dotted(running)}; for newer syntax, run tileport with a newer Python)"
 
 

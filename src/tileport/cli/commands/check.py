@@ -22,7 +22,7 @@ Examples:
 """
 
 
-@click.command("check", epilog=_EXAMPLES)
+@click.command("check", epilog=_EXAMPLES, short_help="Lint kernels for removed APIs and hardware hazards.")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--target", type=click.Choice(list(TARGETS)), default="cuda", show_default=True, help="The back end.")
 @click.option("--arch", metavar="CHIP", help="The chip that the kernels must suit, such as sm_90 or Ascend910B4.")

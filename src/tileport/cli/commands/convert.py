@@ -20,7 +20,7 @@ Examples:
 """
 
 
-@click.command("convert", epilog=_EXAMPLES)
+@click.command("convert", epilog=_EXAMPLES, short_help="Port kernels to tensor descriptors, or say what prevents it.")
 @click.argument("source")
 @click.option("--kernel", "kernels", metavar="NAME", multiple=True, help="Only this kernel. Can be repeated.")
 @click.option("--out", metavar="FILE", help="Where the port goes. A plain file's port is printed without it.")

@@ -21,7 +21,7 @@ Example:
 """
 
 
-@click.command("fuse", epilog=_EXAMPLES)
+@click.command("fuse", epilog=_EXAMPLES, short_help="Refactor a causal conv1d kernel for Ascend.")
 @click.argument("source")
 @click.option("--kernel", "names", metavar="NAME", multiple=True, help="Only this kernel. Can be repeated.")
 @click.option("--out", metavar="FILE", required=True, help="Where the rewritten copy of SOURCE goes.")

@@ -15,8 +15,15 @@ from tileport.migration.texts import patch
 from tileport.source.parallel import cores
 from tileport.source.settings import SettingsFinder
 
+_EXAMPLES = """\b
+Examples:
+  tileport migrate my_library --diff
+  tileport migrate my_library
+  tileport migrate my_library/ops --to descriptors --host
+"""
 
-@click.command("migrate", epilog="Example: tileport migrate my_library --diff")
+
+@click.command("migrate", epilog=_EXAMPLES, short_help="Move a library off block pointers, in place.")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option(
     "--to",

@@ -9,8 +9,14 @@ from tileport.cli.output import json_option, print_json
 from tileport.errors import InputError
 from tileport.report.rules import catalogue
 
+_EXAMPLES = """\b
+Examples:
+  tileport rule
+  tileport rule TP102
+"""
 
-@click.command("rule", epilog="Example: tileport rule TP102")
+
+@click.command("rule", epilog=_EXAMPLES)
 @click.argument("code", required=False)
 @json_option
 def command(code: str | None, as_json: bool) -> None:

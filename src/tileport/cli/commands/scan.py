@@ -14,8 +14,14 @@ from tileport.porting.scanning import KernelReport, scan_files
 from tileport.source.discovery import python_files
 from tileport.source.parallel import cores
 
+_EXAMPLES = """\b
+Examples:
+  tileport scan my_library --brief
+  tileport scan my_library/ops/norm.py --arch sm_90 --host
+"""
 
-@click.command("scan", epilog="Example: tileport scan my_library/ops --arch sm_90")
+
+@click.command("scan", epilog=_EXAMPLES)
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @porting_options
 @click.option("--brief", is_flag=True, help="One line for each kernel, without its accesses.")

@@ -2,7 +2,6 @@
 
 import math
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +9,9 @@ from pathlib import Path
 from tileport.errors import InputError
 from tileport.intrinsics.families.spec import LARGEST_FLAG_VALUE, Condition, Modifier, Operand, Spec, Value, show
 from tileport.intrinsics.fields import Field, choices
-from tileport.intrinsics.files import read_text
 from tileport.intrinsics.model import PREFIX, Argument
 from tileport.intrinsics.types import parse_type
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from tileport.source.documents import read_toml
 
 VERSION = 1
 MOST_COMBINATIONS = 20_000
@@ -44,11 +38,7 @@ def read_spec(name: str) -> Spec:
         path = _SHIPPED / f"{name}.toml"
     elif not path.suffix and not path.exists():
         raise InputError(f"{name} is neither a file nor a shipped spec; {choices(name, shipped_specs())}")
-    try:
-        document = tomllib.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{name}: this is not valid TOML: {error}") from error
-    return _spec(Field(name, "", document))
+    return _spec(Field(name, "", read_toml(path)))
 
 
 def _spec(root: Field) -> Spec:

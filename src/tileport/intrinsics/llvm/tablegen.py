@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from tileport.errors import InputError
-from tileport.intrinsics.files import read_text
 from tileport.intrinsics.llvm.toolchain import Program
 from tileport.intrinsics.model import PREFIX, Argument, Intrinsic, Place
 from tileport.intrinsics.types import from_value_type, pointer
+from tileport.source.documents import read_text
 
 NVVM_FILE = "IntrinsicsNVVM.td"
 _BASE = "llvm/IR/Intrinsics.td"

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tileport.intrinsics.files import read_text
 from tileport.intrinsics.llvm.declarations import ELLIPSIS, Declaration, Parameter, find_declarations
 from tileport.intrinsics.model import Intrinsic, Place
+from tileport.source.documents import read_text
 
 _HEADING = re.compile(r"^#{1,6} +(.*)$|^(\S.*)\n([-=^~\"'*+#])\3{2,}[ \t]*$", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"(<[^<>]*>|\{[^{}]*\}|\[[^\[\]]*\]|\*)")

@@ -1,6 +1,5 @@
 """Masks and offsets that Ascend's compiler handles badly, and writes that may race."""
 
-import itertools
 from collections.abc import Iterator
 
 from tileport.algebra.poly import Poly
@@ -66,8 +65,8 @@ def unordered_writes(trace: Trace) -> Iterator[Diagnostic]:
 def _boundary_tables(trace: Trace) -> set[Atom | None]:
     """Tensors that are read at `i` and `i + 1` hold the ends of ranges, which do not repeat as indices do."""
     addresses = [leaf.poly for a in trace.accesses if not a.writes for leaf in leaves(a.arguments["pointer"])]
-    scalars = [address for address in addresses if not any(atom.axes for atom in atoms(address))]
-    return {find_base(a, trace.arithmetic) for a, b in itertools.permutations(scalars, 2) if (a - b).constant == 1}
+    scalars = {address for address in addresses if not any(atom.axes for atom in atoms(address))}
+    return {find_base(address, trace.arithmetic) for address in scalars if address - 1 in scalars}
 
 
 def _loads_behind(poly: Poly, seen: set[Atom] | None = None) -> Iterator[Defined]:

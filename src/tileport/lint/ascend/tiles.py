@@ -8,7 +8,7 @@ from tileport.algebra.poly import ONE
 from tileport.analysis.atoms import Defined, Kind, Lane, is_defined
 from tileport.analysis.integers import is_condition
 from tileport.analysis.roots import find_base
-from tileport.analysis.trace import Access, Point, Trace
+from tileport.analysis.trace import Access, Block, Point, Trace
 from tileport.analysis.values import Flow, Num, leaves
 from tileport.legality.ascend_chips import UB_ALIGNMENT, Chip, padded, tile_bytes
 from tileport.lint.ascend.configurations import Configuration
@@ -47,9 +47,10 @@ def over_budget(trace: Trace, launches: Sequence[Configuration], chip: Chip) -> 
     data = _data(trace, users)
     blocks = {around.block for access in trace.accesses for around in access.point.ancestors()}
     points = sorted((point for block in blocks for point in block.points if point.statement), key=lambda p: p.clock)
+    live = {block: _live_names(block) for block in blocks}
     for launch in launches:
         sizes = _Sizes(trace, launch, data)
-        needs = [(sizes.at(point), point) for point in points if not launch.excludes(point.guards)]
+        needs = [(sizes.at(p, live[p.block][p.index]), p) for p in points if not launch.excludes(p.guards)]
         total, point = max(needs, key=lambda need: need[0], default=(0, None))
         if total > chip.ub_bytes and point is not None and point.statement is not None:
             message = f"the tiles in use here take at least {total:,} bytes, and {chip.name} has {chip.ub_bytes:,}"
@@ -61,9 +62,8 @@ class _Sizes:
         self.trace, self.launch, self.data = trace, launch, data
         self._itemsizes: dict[Num, int] = {}
 
-    def at(self, point: Point) -> int:
+    def at(self, point: Point, live: set[str]) -> int:
         """The variables that are read later, or else the largest tile that the statement loads or stores."""
-        live = _read_from(point)
         held = {value.poly: value for name, value in point.names.items() if name in live and isinstance(value, Num)}
         accesses = [access for access in self.trace.accesses if access.point is point]
         moved = [leaf for a in accesses for leaf in leaves(a.arguments.get("value") if a.writes else a.result)]
@@ -124,16 +124,16 @@ def _data(trace: Trace, users: Mapping[Num, list[Num]]) -> set[Num]:
     return data
 
 
-def _read_from(point: Point) -> set[str]:
-    """The names that the rest of the point's own block reads before it sets them."""
-    live: set[str] = set()
-    for statement in reversed(point.block.statements[point.index :]):
-        if isinstance(statement, ast.Assign):
-            live -= {target.id for target in statement.targets if isinstance(target, ast.Name)}
+def _live_names(block: Block) -> list[set[str]]:
+    """For each statement, the names that the rest of its own block reads before it sets them."""
+    live: list[set[str]] = [set()]
+    for statement in reversed(block.statements):
+        targets = statement.targets if isinstance(statement, ast.Assign) else []
         stores = {statement.target} if isinstance(statement, ast.AugAssign) else set()
         names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
-        live |= {node.id for node in names if isinstance(node.ctx, ast.Load) or node in stores}
-    return live
+        reads = {node.id for node in names if isinstance(node.ctx, ast.Load) or node in stores}
+        live.append(live[-1] - {target.id for target in targets if isinstance(target, ast.Name)} | reads)
+    return live[::-1]
 
 
 def _is_turned(access: Access, users: Mapping[Num, list[Num]]) -> bool:

@@ -18,6 +18,7 @@ _LINES = {
     "functions": re.compile(r"#\s*Tensor-descriptor conversion of\s+(.*?)\.?\s*"),
     "original": re.compile(r"#\s*Original:\s*(.*?)\s*"),
     "notes": re.compile(r"#\s*Changes summarized in\s+(.*?)\.?\s*"),
+    "pointers": re.compile(r"#\s*Pointers:\s*(.*?)\.?\s*"),  # the tensors that `tune` left with pointers
 }
 
 
@@ -36,6 +37,10 @@ class Claim:
     @property
     def is_conversion(self) -> bool:
         return self.folder is not None or "functions" in self.header or self.is_generated
+
+    @property
+    def keeps_pointers(self) -> bool:
+        return self.is_generated and "pointers" in self.header
 
     @property
     def is_generated(self) -> bool:

@@ -15,9 +15,9 @@ from tileport.porting.attempt import short_name
 from tileport.porting.conversion import SOURCE_FILES
 from tileport.porting.provenance import source_digest
 from tileport.report.diagnostics import Diagnostic
-from tileport.report.notes import NOTES_FILE
+from tileport.report.notes import NOTES_FILE, one_line
 from tileport.report.rules import lint
-from tileport.source.kernels import POINTER_API, calls, find_kernels, jit_functions
+from tileport.source.kernels import POINTER_API, find_kernels, jit_functions, with_helpers
 from tileport.source.modules import TL, Function, Module
 from tileport.targets.descriptor.module import port_name
 
@@ -31,9 +31,9 @@ def lint_contract(subject: Subject) -> Iterator[Diagnostic]:
         return
     entries = entry_points(module)
     kernels = [kernel for kernel in find_kernels(module) if kernel in entries]
-    for kernel in kernels:
+    for kernel in [] if claim.keeps_pointers else kernels:
         if claim.is_conversion or kernel.name.endswith("_kernel_td") or _is_td(kernel):
-            yield from _pointer_accesses(kernel, kernel, set())
+            yield from _pointer_accesses(kernel)
     if not claim.is_conversion or not kernels:
         return
     original = _open_original(claim)
@@ -52,16 +52,13 @@ def _is_td(kernel: Function) -> bool:
     return kernel.name.endswith("_td") and uses_descriptors(kernel)
 
 
-def _pointer_accesses(kernel: Function, function: Function, seen: set[Function]) -> Iterator[Diagnostic]:
-    seen.add(function)
-    for call in calls(function.node):
-        name = function.module.external_name(call.func) or ""
-        if name.startswith(TL) and name.removeprefix(TL) in POINTER_API:
-            message = f"`{kernel.name}` claims to be a conversion, and calls `tl.{name.removeprefix(TL)}`"
-            yield Diagnostic(lint.POINTER_LEFT, function.module.source.locate(call), message)
-        for helper in function.module.resolve_node(call.func):
-            if isinstance(helper, Function) and helper not in seen:
-                yield from _pointer_accesses(kernel, helper, seen)
+def _pointer_accesses(kernel: Function) -> Iterator[Diagnostic]:
+    for function in with_helpers(kernel):
+        for call in function.calls:
+            name = function.module.external_name(call.func) or ""
+            if name.startswith(TL) and name.removeprefix(TL) in POINTER_API:
+                message = f"`{kernel.name}` claims to be a conversion, and calls `tl.{name.removeprefix(TL)}`"
+                yield Diagnostic(lint.POINTER_LEFT, function.module.source.locate(call), message)
 
 
 def _open_original(claim: Claim) -> Module | None:
@@ -90,7 +87,7 @@ def _header(claim: Claim, original: Module | None) -> Iterator[Diagnostic]:
     if missing := [f"`{line}`" for part, line in wanted.items() if part not in claim.header]:
         yield fault("", f"the comments at the top lack {' and '.join(missing)}")
     if claim.folder is not None and "notes" in claim.header:
-        folder = Path(os.path.abspath(claim.folder)).name
+        folder = one_line(Path(os.path.abspath(claim.folder)).name)
         for part in (part for part in ("original", "notes") if part in claim.header):
             named = Path(claim.header[part][1])
             if named.parent.name not in ("", folder) or (part == "notes" and named.name != NOTES_FILE):
