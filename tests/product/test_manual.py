@@ -65,3 +65,10 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert broken == [] and set(MANUAL[1:]) <= listed
+
+
+def test_a_slip_gets_a_hint(tmp_path):
+    assert "Did you mean 'scan'?" in tileport("scna").output
+    assert "no Python file in" in tileport("migrate", tmp_path).output
+    (tmp_path / "plain.py").write_text("x = 1\n")
+    assert tileport("migrate", tmp_path).output.startswith("0 of 1 file changed: no block pointers")

@@ -37,6 +37,8 @@ def _summary(results: Sequence[FileResult], is_written: bool) -> Iterator[str]:
     line = f"{changed} of {_count(len(results), 'file')} {'changed' if is_written else 'would change'}"
     details = [f"{pointers} in {_count(len(done), 'kernel')}"] * bool(done)
     details += [f"{_count(keys, 'autotune key')} removed"] * bool(keys)
+    is_clean = not kernels and not any(result.diagnostics or result.error for result in results)
+    details = details or ["no block pointers; `tileport convert` ports raw pointers"] * is_clean
     yield line + (f": {', '.join(details)}" if details else "")
     fallbacks = Counter(fallback.rule for kernel in done for fallback in kernel.fallbacks)
     descriptors = sum(kernel.descriptor_accesses for kernel in done)

@@ -1,7 +1,7 @@
 """The `[tool.tileport]` table of the nearest pyproject.toml."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -40,9 +40,12 @@ class SettingsFinder:
     def for_file(self, path: str) -> Settings:
         return self._for_folder(Path(os.path.abspath(path)).parent)
 
-    def included_files(self, paths: Iterable[str]) -> list[str]:
+    def included_files(self, paths: Sequence[str]) -> list[str]:
         """`python_files`, less those that are excluded. That holds for named files too, since hooks name them all."""
-        return [file for file in python_files(paths) if not self.for_file(file).excludes(file)]
+        files = python_files(paths)
+        if not files:
+            raise InputError(f"no Python file in {', '.join(paths)}")
+        return [file for file in files if not self.for_file(file).excludes(file)]
 
     def _for_folder(self, folder: Path) -> Settings:
         if folder not in self._by_folder:

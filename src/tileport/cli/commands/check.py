@@ -11,7 +11,6 @@ from tileport.errors import InputError
 from tileport.lint.checking import FileResult, check_files, distinct_findings
 from tileport.lint.targets import TARGETS
 from tileport.report.diagnostics import Diagnostic
-from tileport.source.discovery import python_files
 from tileport.source.parallel import cores
 from tileport.source.settings import SettingsFinder
 
@@ -44,8 +43,6 @@ def command(paths: tuple[str, ...], target: str, arch: str | None, style: str, a
     One exception: with --target ascend and bishengir-compile on PATH, each kernel is compiled for its UB plan, which
     runs the definitions that it depends on.
     """
-    if not python_files(paths):
-        raise InputError(f"no Python file in {', '.join(paths)}")
     files, results = SettingsFinder().included_files(paths), []
     with progress("Checking", len(files)) as advance:
         for result in check_files(files, target, arch, cores()):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from tileport.lint.contract.claims import Claim, pairs
-from tileport.lint.host.launches import functions_named, launch_hooks
+from tileport.lint.host.launches import describers, functions_named, launch_hooks
 from tileport.lint.support import support_name
 from tileport.porting.conversion import SOURCE_FILES
 from tileport.report.diagnostics import Diagnostic
@@ -66,12 +66,20 @@ def _words_beside(claim: Claim) -> set[str]:
 def _signature(_: Claim, kernels: list[Function], originals: list[Function], lines: list[_Line]) -> Iterator[_Line]:
     words = set(re.findall(r"\w+", " ".join(text for _, text in lines)))
     for kernel, original in pairs(kernels, originals):
-        old = {parameter.arg for parameter in original.parameters}
+        old = {parameter.arg for parameter in original.parameters} | _filled_in(kernel)
         for name in (parameter.arg for parameter in kernel.parameters if parameter.arg not in old):
             denial = next((place for place, text in lines if _UNCHANGED.search(text) and len(kernels) == 1), None)
             if name not in words or denial is not None:
                 said = "say that the signature is unchanged" if denial else "do not mention it"
                 yield denial or lines[0][0], f"`{kernel.name}` has the new parameter `{name}`, and the notes {said}"
+
+
+def _filled_in(kernel: Function) -> set[str]:
+    """The parameters that a `--host` port sets itself, and that its caller never sees."""
+    tables = (
+        node for describer in describers(kernel) for node in ast.walk(describer.node) if isinstance(node, ast.Dict)
+    )
+    return {str(key.value) for table in tables for key in table.keys if isinstance(key, ast.Constant)}
 
 
 def _requirements(_: Claim, kernels: list[Function], __: list[Function], lines: list[_Line]) -> Iterator[_Line]:

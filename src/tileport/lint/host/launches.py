@@ -37,17 +37,28 @@ def _may_hold(variable: str, kernel: str, owner: ast.FunctionDef | None) -> bool
 
 def launch_hooks(kernel: Function) -> list[tuple[Function, bool]]:
     """Host functions that are given the arguments before each launch, and whether `convert` attached each."""
-    module, found = kernel.module, []
-    decorators = [node for node in kernel.node.decorator_list if isinstance(node, ast.Call) and node.args]
-    for decorator in decorators:
-        if any(support_name(attacher) == "_before_launch" for attacher in functions_named(module, decorator.func)):
-            found += [(hook, True) for hook in functions_named(module, decorator.args[0])]
+    module, found = kernel.module, [(hook, True) for hook in _given_to_launcher(kernel, 0)]
     has_own = re.search(rf"\b{kernel.name}(\.fn)*\.add_pre_run_hook", module.source.text)
     for call in calls(module.source.tree) if has_own else ():
         parts = dotted_parts(call.func) or [""]
         if parts[0] == kernel.name and parts[-1] == "add_pre_run_hook" and call.args:
             found += [(hook, False) for hook in functions_named(module, call.args[0])]
     return found
+
+
+def describers(kernel: Function) -> list[Function]:
+    """The host function that lays out the descriptors of a `--host` port."""
+    return _given_to_launcher(kernel, 1)
+
+
+def _given_to_launcher(kernel: Function, position: int) -> list[Function]:
+    return [
+        function
+        for decorator in kernel.node.decorator_list
+        if isinstance(decorator, ast.Call) and len(decorator.args) > position
+        if any(support_name(found) == "_before_launch" for found in functions_named(kernel.module, decorator.func))
+        for function in functions_named(kernel.module, decorator.args[position])
+    ]
 
 
 def functions_named(module: Module, node: ast.expr) -> list[Function]:

@@ -1,0 +1,70 @@
+"""The descriptors that a `--host` port is given, read from the function that lays them out."""
+
+import ast
+from dataclasses import dataclass
+
+from tileport.algebra.poly import ONE, Poly
+from tileport.analysis.atoms import Op, Param
+from tileport.analysis.descriptors import Descriptor
+from tileport.analysis.trace import Trace
+from tileport.analysis.values import Num
+from tileport.lint.host.launches import describers, functions_named
+from tileport.lint.host.scope import Scope
+from tileport.lint.support import support_name
+from tileport.source.files import Location
+from tileport.source.modules import Function
+
+_UNBOUNDED = Poly.of(2**31 - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class HostedDescriptor(Descriptor):
+    place: Location | None = None
+
+    def locate(self, part: int | None = None, entry: int | None = None) -> Location:
+        assert self.place is not None
+        return self.place
+
+
+def hosted_descriptors(trace: Trace) -> dict[str, Descriptor]:
+    """By the name of the kernel's parameter."""
+    parameters = {parameter.name: parameter for parameter in trace.parameters}
+    found = {}
+    for describer in describers(trace.kernel.function):
+        returned = getattr(describer.node.body[-1], "value", None)
+        for key, value in zip(returned.keys, returned.values, strict=True) if isinstance(returned, ast.Dict) else ():
+            handle = parameters.get(getattr(key, "value", ""))
+            if handle is not None and (descriptor := _read(describer, handle, value, parameters)) is not None:
+                found[handle.name] = descriptor
+    return found
+
+
+def _read(describer: Function, handle: Param, node: ast.expr, parameters: dict[str, Param]) -> Descriptor | None:
+    module, wrappers = describer.module, []
+    node = node.body if isinstance(node, ast.IfExp) else node
+    while isinstance(node, ast.Call) and node.args and not isinstance(node.args[0], ast.Constant):
+        wrappers += [support_name(function) for function in functions_named(module, node.func)]
+        node = node.args[-1]
+    if not isinstance(node, ast.Call) or not all(isinstance(part, ast.List) for part in node.args[2:]):
+        return None
+    scope = Scope(module, {name: parameter.poly for name, parameter in parameters.items()})
+
+    def value(item: ast.expr) -> Poly:
+        return _UNBOUNDED if getattr(item, "id", "").startswith("_UNBOUNDED") else scope.value(item)
+
+    lists = [[value(item) for item in getattr(part, "elts", [])] for part in node.args[2:]]
+    is_windows = any(support_name(function) == "_window_layout" for function in functions_named(module, node.func))
+    if len(lists) != 3:
+        return None
+    shape, strides, block = ([*part, ONE] for part in lists) if is_windows else lists
+    if "_rounded_up" in wrappers and shape:
+        shape[-1] = Op("round_up", (shape[-1],)).poly
+    return HostedDescriptor(
+        handle,
+        base=Num(value(node.args[1])),
+        shape=tuple(map(Num, shape)),
+        strides=tuple(map(Num, strides)),
+        block=tuple(Num(size, const=True) for size in block),
+        aligns_last_axis=is_windows,
+        place=module.source.locate(node),
+    )
