@@ -1,6 +1,7 @@
 """Time the ports of matmul, attention, chunk, norm and elementwise kernels on a GPU, and hold them to their targets.
 
     python -m benchmarks.forms [CASE...] [--no-tune] [--budget SECONDS] [--json FILE] [--plot FILE] [--ports DIR]
+        [--profile]
 
 Each form gets its best num_warps and num_stages, and so does the original. It exits 1 if a target is missed.
 """
@@ -15,12 +16,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from benchmarks.forms.cases import CASES
+from benchmarks.forms.profiling import COUNTERS, profile
 from benchmarks.forms.targets import Figures, judge
 from tileport.errors import InputError
 from tileport.porting.mixing import Placement
 from tileport.runtime.bench import launches, plot, report
 from tileport.runtime.bench.lab import Site, side_by_side
 from tileport.runtime.bench.pool import Card, Pool, require_driver
+from tileport.runtime.bench.runs import Run
 from tileport.runtime.bench.session import ORIGINAL, Comparison
 from tileport.runtime.tune.session import TUNED_ORIGINAL, WINNER, Finalist, NoWinner, Tuner
 from tileport.runtime.tune.space import ORIGINAL as ORIGINAL_DESIGN
@@ -29,6 +32,7 @@ from tileport.runtime.verify.processes import Python
 from tileport.runtime.verify.settings import Settings, default_jobs
 
 FORMS = ("device", "host", WINNER)
+PROFILED_BELOW = 0.97
 TIMEOUT = 60  # seconds, for one compilation
 
 
@@ -44,6 +48,7 @@ class Entry:
     finalists: list[Finalist] = field(default_factory=list)
     winner: Finalist | None = None
     comparison: Comparison | None = None
+    counters: dict[str, dict[str, float]] = field(default_factory=dict)  # by form
     problem: str = ""
 
     def record(self, settings: Settings, scratch: Path) -> None:
@@ -72,6 +77,13 @@ class Entry:
             self.winner, comparisons = result.winner, result.comparisons
         (self.comparison,) = comparisons
 
+    def runs_to_profile(self) -> dict[str, Run]:
+        """Where the host form loses."""
+        if not 0 < self.figures().speed("host") < PROFILED_BELOW:
+            return {}
+        designs = {TUNED_ORIGINAL: ORIGINAL_DESIGN, "host": self._plain_forms()["host"]}
+        return {form: self.tuner.best_run(design, 0, self.comparison.task) for form, design in designs.items()}
+
     def figures(self) -> Figures:
         has_dot = self.original is None or "tl.dot(" in self._source()
         if self.comparison is None:
@@ -92,8 +104,9 @@ class Entry:
             for trial, relative_time in (self.tuner.search.times.items() if self.tuner else ())
         ]
         timed = report.comparison_json(self.comparison) if self.comparison else {}
+        details = {"counters": self.counters, "trials": trials}
         winner = self.winner and str(self.winner.design)
-        return {**asdict(self.figures()), "problem": self.problem, "winner": winner, **timed, "trials": trials}
+        return {**asdict(self.figures()), "problem": self.problem, "winner": winner, **timed, **details}
 
     def _plain_forms(self) -> dict[str, Design]:
         return {form.value: self.tuner.search.space.uniform(form) for form in (Placement.DEVICE, Placement.HOST)}
@@ -114,7 +127,7 @@ def for_each(step: str, work: Callable[[Entry], None], entries: list[Entry], thr
     print(f"{step} took {time.monotonic() - start:.0f} s", file=sys.stderr, flush=True)
 
 
-def measure(entries: list[Entry], budget: float, with_tune: bool) -> Card:
+def measure(entries: list[Entry], budget: float, with_tune: bool, with_profile: bool) -> Card:
     """The cases share the cores and take turns on the card. The final times are taken with nothing else running."""
     require_driver()
     jobs = default_jobs()
@@ -130,6 +143,14 @@ def measure(entries: list[Entry], budget: float, with_tune: bool) -> Card:
             for_each("timing", Entry.time, entries, 1)
         finally:
             pool.close()
+        runs = [(entry, *run) for entry in entries if with_profile for run in entry.runs_to_profile().items()]
+        try:
+            profiles = profile([(entry.tuner.lab, run) for entry, _, run in runs], Path(scratch)) if runs else []
+        except InputError as error:  # the times stand without it
+            print(error, file=sys.stderr)
+            profiles = []
+        for (entry, form, _), counters in zip(runs, profiles, strict=False):
+            entry.counters[form] = counters
     return card
 
 
@@ -144,6 +165,13 @@ def print_table(entries: list[Entry]) -> None:
         won_by = str(entry.winner.design) if entry.winner else entry.problem
         rows.append((entry.name, CASES[entry.name].size, times[0], *ratios[:4], times[1], *ratios[4:], won_by))
     print(*report.aligned(rows), sep="\n")
+    profiled = [
+        (entry.name, *(f"{value:.1f}" for value in counters.values()), form)
+        for entry in entries
+        for form, counters in entry.counters.items()
+    ]
+    if profiled:
+        print(*report.aligned([("case", *(heading for heading, _, _ in COUNTERS), "form"), *profiled]), sep="\n")
 
 
 def main() -> int:
@@ -154,6 +182,7 @@ def main() -> int:
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure and every trial here")
     parser.add_argument("--plot", type=Path, metavar="FILE")
     parser.add_argument("--ports", type=Path, metavar="DIR", help="keep each winner here")
+    parser.add_argument("--profile", action="store_true", help="read counters with ncu where the host form loses")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - CASES.keys():
         parser.error(f"no case is named {min(unknown)}")
@@ -161,7 +190,7 @@ def main() -> int:
     try:
         if arguments.plot:
             plot.check_can_plot(arguments.plot)
-        card = measure(entries, arguments.budget, not arguments.no_tune)
+        card = measure(entries, arguments.budget, not arguments.no_tune, arguments.profile)
     except InputError as error:
         parser.exit(2, f"error: {error}\n")
     targets = judge([entry.figures() for entry in entries], not arguments.no_tune)

@@ -110,6 +110,15 @@ def test_a_fast_candidate_that_is_wrong_or_crashes_cannot_win(monkeypatch, recor
     assert json_of(result)["forms"] == {"a_ptr": "host", "b_ptr": "pointer", "c_ptr": "pointer"}
 
 
+@pytest.mark.parametrize(("original_too", "winner"), [(False, "pointer"), (True, "host")])
+def test_a_form_that_is_wrong_with_other_options_is_not_trusted(monkeypatch, recording, original_too, winner):
+    def behave(run):
+        is_wrong = run.options.num_stages == 5 and (original_too or run.form("b") == "host")
+        return WRONG if is_wrong else usual(run)
+
+    assert json_of(tune(monkeypatch, behave, recording, "--json")[0])["forms"]["b_ptr"] == winner
+
+
 def test_the_winner_must_be_right_on_launches_that_were_not_timed(monkeypatch, tmp_path):
     recording = record_matmuls(tmp_path / "recording", dict.fromkeys(["a", "b", "c", "d", "light"], 64))
 

@@ -22,7 +22,7 @@ def searched(time_of, space=SPACE, batches=1000):
         times = {t: time_of(t, dict.fromkeys(space.tensors, POINTER) | dict(t.design.placements)) for t in trials}
         return {trial: time for trial, time in times.items() if time is not None}
 
-    search = Search(space, measure, lambda: len(log) < batches)
+    search = Search(space, measure, lambda: len(log) < batches, lambda _: False)
     search.run()
     trials = [trial for batch in log for trial in batch]
     assert len(trials) == len(set(trials)), "nothing is measured twice"
@@ -113,6 +113,15 @@ def test_warps_are_specialised_only_around_a_dot(has_dot_loop):
     winner = search.ranking()[0]
     assert winner.warp_specialize == has_dot_loop
     assert search.options(winner, 0) == LaunchOptions(4, 4 if has_dot_loop else 3)
+
+
+def test_moves_that_gain_only_together_are_found_around_a_dot():
+    def time_of(_trial, forms):
+        hosted = {name for name, form in forms.items() if form is not POINTER}
+        return 0.8 if hosted == {"a", "d"} and DEVICE not in forms.values() else 1.05 if hosted else 1.0
+
+    space = replace(SPACE, tensors=tuple("abcde"), has_dot_loop=True)
+    assert searched(time_of, space)[0].ranking()[0] == space.uniform(HOST, "bce")
 
 
 def test_only_free_options_are_varied():

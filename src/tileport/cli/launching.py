@@ -78,12 +78,12 @@ def launch_options(command: _Command) -> _Command:
 
 
 def timing_settings(
-    subject: Subject, words: list[str], python: str | None, no_autotune: bool, jobs: int, timeout: float
+    subject: Subject, words: list[str], python: str | None, no_autotune: bool, jobs: int, timeout: float, repeats: int
 ) -> Settings:
-    """Forms that are timed side by side share one Python, and one launch of each shape is enough."""
+    """Forms that are timed side by side share one process, and so one Python."""
     executable = find_python(python) if python else default_python(words)
     pythons = pythons_for(subject, executable, executable)
-    return Settings(*pythons, "cuda", None, not no_autotune, repeats=1, jobs=jobs, timeout=timeout, launches=2)
+    return Settings(*pythons, "cuda", None, not no_autotune, repeats, jobs, timeout, launches=4)
 
 
 def choose_launches(

@@ -60,7 +60,7 @@ def command(
     if not ports and (source / PORT_FILE).is_file():
         ports = (source / PORT_FILE,)
     plan = launches.plan_for(source, kernels, ports)
-    settings = timing_settings(plan.subject, words, python, no_autotune, jobs, timeout)
+    settings = timing_settings(plan.subject, words, python, no_autotune, jobs, timeout, repeats=1)
     plan.commands, plan.folder = choose_launches(plan.subject, words, generate, save, replay, settings), replay or save
     if plot:
         check_can_plot(plot)

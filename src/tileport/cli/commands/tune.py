@@ -75,7 +75,7 @@ def command(
         names = ", ".join(original.kernel.name for original in plan.originals)
         raise InputError(f"{source} has several kernels; choose one with --kernel: {names}")
     (original,) = plan.originals
-    settings = timing_settings(plan.subject, words, python, no_autotune, jobs, timeout)
+    settings = timing_settings(plan.subject, words, python, no_autotune, jobs, timeout, repeats=3)
     plan.commands, plan.folder = choose_launches(plan.subject, words, generate, save, replay, settings), replay or save
     if not out.parent.is_dir():
         raise InputError(f"cannot write {out}: its folder does not exist")

@@ -58,7 +58,7 @@ class Lab:
         """Into Triton's cache, where the card's worker finds it. Returns why that failed."""
         with self._compiling[run, unfused]:
             if (run, unfused) not in self._compiled:
-                job = self._job("compile", [run], unfused=unfused, arch=f"sm_{self.site.card.capability}")
+                job = self.job("compile", [run], unfused=unfused, arch=f"sm_{self.site.card.capability}")
                 try:
                     answer = self.site.pool.off_card(job, min(timeout or self.site.timeout, self.site.timeout))
                     failure = Outcome(**answer["outcome"]) if "outcome" in answer else None
@@ -70,7 +70,7 @@ class Lab:
     def time(self, runs: Sequence[Run], effort: Effort) -> list[Timing | Outcome]:
         """Runs of one launch, interleaved. After a crash the halves are timed apart, each beside the first run."""
         try:
-            answer = self._on_card(self._job("time", runs, effort=asdict(effort)))
+            answer = self._on_card(self.job("time", runs, effort=asdict(effort)))
         except Stop as stop:
             if len(runs) <= 2:
                 return [*self.time(runs[:1], effort), stop.outcome] if runs[1:] else [stop.outcome]
@@ -83,7 +83,7 @@ class Lab:
             if failure := self.compile(needed, unfused=unfused):
                 return Check(failure)
         try:
-            answer = self._on_card(self._job("check", [run], unfused=unfused, is_quick=is_quick))
+            answer = self._on_card(self.job("check", [run], unfused=unfused, is_quick=is_quick))
         except Stop as stop:
             return Check(stop.outcome)
         return Check(Outcome(**answer["comparison"]), Footprint(**answer["footprint"]), answer["is_evidence"])
@@ -97,7 +97,7 @@ class Lab:
             raise Stop(Outcome(**answer["outcome"]))
         return answer
 
-    def _job(self, task: str, runs: Sequence[Run], **details: object) -> Job:
+    def job(self, task: str, runs: Sequence[Run], **details: object) -> Job:
         last = runs[-1].form
         return {
             "task": task,

@@ -11,7 +11,7 @@ import triton
 
 from tileport.runtime.allocator import supply_allocator
 from tileport.runtime.bench import timing
-from tileport.runtime.bench.replica import Hang, replica_of
+from tileport.runtime.bench.replica import Hang, Replica, replica_of
 from tileport.runtime.bench.runs import Effort
 from tileport.runtime.verify import offline, on_card
 from tileport.runtime.verify.loading import LoadedKernel, load_kernel
@@ -27,12 +27,12 @@ def answer(job: Job, _mode: str) -> Job:
     if job["task"] == "describe":
         gpu = descriptor_gpu()
         return {"gpu": gpu, "capability": gpu and triton.runtime.driver.active.get_current_target().arch}
-    prepare_imports(job)
     return {"compile": _compile, "check": _check, "time": _time}[job["task"]](job)
 
 
 def _compile(job: Job) -> Job:
     """Tensors on the CPU with the recorded alignment select the same code, and are never filled."""
+    prepare_imports(job)
     (run,) = job["runs"]
     launch = Recording(Path(job["recording"])).launch(job["launch"])
     stage = _with_options(Stage(launch, _load(run["form"]), "cpu"), run, job)
@@ -43,11 +43,16 @@ def _compile(job: Job) -> Job:
     return {}
 
 
-def _check(job: Job) -> Job:
+def staged(job: Job) -> tuple[Replica, list[Stage]]:
+    """The job's runs, on the memory of its launch."""
+    prepare_imports(job)
     supply_allocator("cuda")
-    (run,) = job["runs"]
     replica = replica_of(job["recording"], job["launch"], _load(job["original"]))
-    stage = _with_options(replica.stage.sharing(_load(run["form"])), run, job)
+    return replica, [_with_options(replica.stage.sharing(_load(run["form"])), run, job) for run in job["runs"]]
+
+
+def _check(job: Job) -> Job:
+    replica, (stage,) = staged(job)
     try:
         footprint = replica.try_out(stage)
     except Hang as hang:
@@ -57,9 +62,7 @@ def _check(job: Job) -> Job:
 
 
 def _time(job: Job) -> Job:
-    supply_allocator("cuda")
-    replica = replica_of(job["recording"], job["launch"], _load(job["original"]))
-    stages = [_with_options(replica.stage.sharing(_load(run["form"])), run, job) for run in job["runs"]]
+    replica, stages = staged(job)
     return {"timings": [asdict(result) for result in timing.time_all(replica, stages, Effort(**job["effort"]))]}
 
 

@@ -3,6 +3,7 @@
 import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from tileport.runtime.bench.forms import as_form
 from tileport.runtime.bench.lab import Lab, side_by_side
@@ -26,15 +27,25 @@ class Measurer:
         """`launches` are those to time, by group. While `seconds_left` gives None, a batch is finished at any cost."""
         self._lab, self._writer, self._launches = lab, writer, launches
         self._seconds_left, self._progress = seconds_left, progress
+        self._forms = {ORIGINAL: lab.original}
         self._crashes: Counter[Design] = Counter()
         self.failures: dict[Trial, Outcome] = {}
+        self._faulty: set[Trial] = set()
         self.tried = 0
 
     def form(self, design: Design) -> Form:
         """Raises Unwritable."""
-        if design == ORIGINAL:
-            return self._lab.original
-        return as_form(self._writer.kernel, self._writer.text(design), self._lab.site.scratch)
+        if design not in self._forms:
+            self._forms[design] = as_form(self._writer.kernel, self._writer.text(design), self._lab.site.scratch)
+        return self._forms[design]
+
+    def is_suspect(self, design: Design) -> bool:
+        """It was wrong, or crashed, with options that the original takes. That may be a race, which can strike
+        with any. Warp specialisation on Hopper has such faults.
+        """
+        return design != ORIGINAL and any(
+            trial.design == design and replace(trial, design=ORIGINAL) not in self._faulty for trial in self._faulty
+        )
 
     def __call__(self, step: str, trials: Sequence[Trial]) -> dict[Trial, float]:
         self._progress(step)
@@ -43,7 +54,6 @@ class Measurer:
             trials, side_by_side(self._admit, trials, self._lab.site.pool.jobs + 1), strict=True
         ):
             ratios |= {trial: []} if is_sound else {}
-            self._progress(step)
         for group, launches in enumerate(self._launches):
             for launch in launches:
                 self._time(launch, {trial: kept for trial, kept in ratios.items() if trial.group == group})
@@ -92,5 +102,7 @@ class Measurer:
 
     def _fail(self, trial: Trial, outcome: Outcome) -> bool:
         self.failures[trial] = outcome
+        if outcome.differences or outcome.fault == "crash":
+            self._faulty.add(trial)
         self._crashes[trial.design] += outcome.fault == "crash"
         return False

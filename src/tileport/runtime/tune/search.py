@@ -1,5 +1,6 @@
 """The search, which knows nothing of GPUs: it proposes batches of trials, and a measurer gives their times."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,21 +13,29 @@ from tileport.runtime.tune.space import ORIGINAL, Design, Space, Trial
 # Takes what the search is doing, and trials. Gives the time of those that were right, over the original's as recorded.
 Measure = Callable[[str, Sequence[Trial]], Mapping[Trial, float]]
 
+FINALISTS = 3
 WORTHWHILE = 1.01  # a smaller gain may be noise, and does not pay for more code
 _PROMISING = 1.25  # times the leader's time: beyond that, other options will not make up the difference
 _CLOSE = 1.1
+_EACH_DESCRIPTOR = 1.001  # it costs CPU time at every launch
+_MOST_TO_COMBINE = 6  # tensors
 _SPECIALIZED = (LaunchOptions(4, 2), LaunchOptions(4, 3))  # Hopper takes one warp group, and adds two more itself
 
 
 def handicapped(design: Design, time: float) -> float:
     """Of two designs that are about as fast, the plainer one wins."""
-    return time * WORTHWHILE ** (design.has_descriptors + design.warp_specialize)
+    descriptors = len(design.placements) - len(design.tensors(Placement.POINTER))
+    return time * WORTHWHILE ** (design.has_descriptors + design.warp_specialize) * _EACH_DESCRIPTOR**descriptors
 
 
 class Search:
-    def __init__(self, space: Space, measure: Measure, has_time: Callable[[], bool] = lambda: True) -> None:
-        self.space, self._measure, self._has_time = space, measure, has_time
+    def __init__(
+        self, space: Space, measure: Measure, has_time: Callable[[], bool], is_suspect: Callable[[Design], bool]
+    ) -> None:
+        """A suspect design is given up, whatever its times."""
+        self.space, self._measure, self._has_time, self._is_suspect = space, measure, has_time, is_suspect
         self.times: dict[Trial, float] = {}  # infinite for one that failed
+        self._sound: dict[tuple[Design, int], list[Trial]] = {}
         self._groups = range(len(space.own_options))
 
     def run(self) -> None:
@@ -36,9 +45,13 @@ class Search:
         self.tune_options([ORIGINAL, *self._within(_PROMISING, seeds)])
         for design in self._within(_CLOSE, seeds)[:2]:
             self._move_tensors(design)
+        self._combine()
+        leader = None
+        while (leaders := self.ranking()[:FINALISTS]) and leaders[0] != leader:
+            leader = leaders[0]
+            self.tune_options(leaders)
+            self._move_tensors(leader)
         self._specialize()
-        self.tune_options(self.ranking()[:2])
-        self.level_with_original(self.ranking()[:2])
 
     def ranking(self) -> list[Design]:
         """The designs that were right in every group, the best first."""
@@ -48,14 +61,14 @@ class Search:
         return sorted(sound, key=lambda design: handicapped(design, self.score(design)))
 
     def score(self, design: Design) -> float:
-        trials = [self.best(design, group) for group in self._groups]
+        trials = [None if self._is_suspect(design) else self.best(design, group) for group in self._groups]
         times = [self.times[trial] for trial in trials if trial]
         return statistics.geometric_mean(times) if len(times) == len(trials) else math.inf
 
     def best(self, design: Design, group: int) -> Trial | None:
         """The launch's own options stay unless others are worth the change."""
         design, own = self._measured_as(design), self.space.own_options[group]
-        sound = [t for t, time in self.times.items() if (t.design, t.group) == (design, group) and math.isfinite(time)]
+        sound = self._sound.get((design, group), ())
         return min(sound, key=lambda trial: self.times[trial] * WORTHWHILE ** (trial.options != own), default=None)
 
     def options(self, design: Design, group: int) -> LaunchOptions:
@@ -78,7 +91,7 @@ class Search:
                 for options in (*self.space.around(self.options(design, group)), self.options(ORIGINAL, group))
             ],
         ):
-            pass
+            designs = [design for design in designs if not self._is_suspect(design)]
 
     def level_with_original(self, designs: Sequence[Design]) -> None:
         """A gain that the options alone would give must not be put down to a design."""
@@ -118,6 +131,17 @@ class Search:
             together = design.moving(dict(moves[moved] for moved in gains))
             self.try_out("Moving tensors", [together], like=design)
             design = min([gains[-1], together], key=self.score)
+
+    def _combine(self) -> None:
+        """Around a dot, tensors compete for registers and shared memory, so moves that lose alone can gain together."""
+        space = self.space
+        left = space.unused | space.awkward
+        free = [name for name in space.tensors if name not in left]
+        if space.has_dot_loop and not space.is_strict and len(free) <= _MOST_TO_COMBINE:
+            subsets = (some for count in range(len(free)) for some in itertools.combinations(free, count))
+            designs = [space.uniform(Placement.HOST, left | set(some)) for some in subsets]
+            for like in self.ranking()[:1]:
+                self.try_out("Combining forms", designs, like)
 
     def _destinations(self) -> list[Placement]:
         """Where device descriptors are far behind the host's as a whole, they are not tried tensor by tensor."""
@@ -159,4 +183,6 @@ class Search:
             return False
         times = self._measure(step, new)
         self.times |= {trial: times.get(trial, math.inf) for trial in new}
+        for trial in times:
+            self._sound.setdefault((trial.design, trial.group), []).append(trial)
         return True

@@ -15,16 +15,19 @@ from tileport.runtime.bench.runs import ROUGH, Form, Run, Timing
 from tileport.runtime.bench.session import Comparison, Progress, Row
 from tileport.runtime.tune.groups import Group, arguments_of, group_launches, own_options
 from tileport.runtime.tune.measuring import Measurer
-from tileport.runtime.tune.search import Search, handicapped
+from tileport.runtime.tune.search import FINALISTS, Search, handicapped
 from tileport.runtime.tune.space import ORIGINAL, Design
 from tileport.runtime.tune.writing import Unwritable, Writer
 from tileport.runtime.verify.replay import Task
+from tileport.runtime.verify.report import describe_launch
 from tileport.targets.tuning.launch_options import Case
 from tileport.targets.tuning.warp_specialization import SWITCH
 
 TUNED_ORIGINAL = "tuned original"
 WINNER = "winner"
 _MOST_LAUNCHES = 4  # that steer the search. The winner is verified on all
+# A launch may take the CPU longer than the card. In eager code that is the cost; in a CUDA graph it is nothing.
+_EAGER_SHARE = 0.1
 
 
 class NoWinner(Exception):
@@ -76,29 +79,32 @@ class Tuner:
         except Unwritable as reason:
             raise NoWinner(f"it cannot be analysed: {reason}") from reason
         launches = [[task.name for task in group.tasks] for group in self.groups]
-        self.measurer = Measurer(self.lab, self._writer, launches, self._seconds_left, self._progress)
-        self.search = Search(space, self.measurer, lambda: time.monotonic() < self._start + budget)
+        self.measurer = Measurer(self.lab, self._writer, launches, self._seconds_left, self._search_progress)
+        self.search = Search(space, self.measurer, self._has_time, self.measurer.is_suspect)
         self.ran_out = False
 
     def run_search(self) -> None:
         self.search.run()
-        self.ran_out = time.monotonic() >= self._start + self._budget
+        self.ran_out = not self._has_time()
         self._is_bounded = False
-        self.search.level_with_original(self.search.ranking()[:2])
+        self.search.level_with_original(self.search.ranking()[:FINALISTS])
 
     def finalists(self) -> list[Finalist]:
-        """The best two, and the plainest form in case some launch turns those down. They are compiled."""
+        """The best few, and the plainest form in case some launch turns those down. They are compiled."""
         space, ranking = self.search.space, self.search.ranking()
         plainest = space.uniform(Placement.DEVICE if space.is_strict else Placement.POINTER)
-        finalists, refusal = [], ""
-        for design in dict.fromkeys([*ranking[:2], *[plainest] * (plainest in ranking)]):
-            cases = self._cases(design)
+        finalists: list[Finalist] = []
+        refusal = ""
+        for design in dict.fromkeys([*ranking[:FINALISTS], *[plainest] * (plainest in ranking)]):
+            cases, built = self._cases(design), self._writer.as_built(design)
+            if any(built == finalist.design for finalist in finalists):
+                continue
             try:
-                text = self._writer.finished(design, cases, self.lab.site.card)
+                text = self._writer.finished(built, cases, self.lab.site.card)
             except Unwritable as reason:
                 refusal = str(reason)
                 continue
-            finalists.append(Finalist(design, cases, text, as_form(self._writer.kernel, text, self.lab.site.scratch)))
+            finalists.append(Finalist(built, cases, text, as_form(self._writer.kernel, text, self.lab.site.scratch)))
         if not finalists:
             failures = (outcome.reason for trial, outcome in self.measurer.failures.items() if trial.design != ORIGINAL)
             raise NoWinner(f"no form of it works: {next(failures, refusal or 'the budget ran out')}")
@@ -133,11 +139,15 @@ class Tuner:
                 return Result(finalist, kept, len(self._tasks), is_exact, passed_over)
         raise NoWinner(f"no finalist is right on every launch: {next(iter(passed_over.values()), 'none was timed')}")
 
+    def best_run(self, design: Design, group: int, task: Task) -> Run | None:
+        best = self.search.best(design, group)
+        return Run(self.measurer.form(best.design), task.name, best.options) if best else None
+
     def _runs(self, group: int, task: Task, finalists: Sequence[Finalist], others: dict[str, Design]) -> dict[str, Run]:
         runs = {bench.ORIGINAL: Run(self.lab.original, task.name)}
         for name, design in {TUNED_ORIGINAL: ORIGINAL, **others}.items():
-            if best := self.search.best(design, group):
-                runs[name] = Run(self.measurer.form(best.design), task.name, best.options)
+            if run := self.best_run(design, group, task):
+                runs[name] = run
         runs.setdefault(TUNED_ORIGINAL, runs[bench.ORIGINAL])
         return runs | {finalist.label: Run(finalist.form, task.name) for finalist in finalists}
 
@@ -162,11 +172,21 @@ class Tuner:
                 weights.append((timing.median * (1 + task.repeats), task))
         if not weights:
             raise NoWinner(self.original.setback or "the original wrote nothing but NaN, or nothing at all")
-        return tasks, [task for _, task in sorted(weights, key=lambda weight: -weight[0])[:_MOST_LAUNCHES]]
+        heaviest: dict[str, Task] = {}  # one of those that differ only in their tensors' contents
+        for _, task in sorted(weights, key=lambda weight: -weight[0]):
+            heaviest.setdefault(describe_launch(task.launch), task)
+        return tasks, list(heaviest.values())[:_MOST_LAUNCHES]
+
+    def _has_time(self) -> bool:
+        return time.monotonic() < self._start + self._budget
 
     def _seconds_left(self) -> float | None:
         """The first batch, which tries each form once, is finished whatever the budget."""
         return self._start + self._budget - time.monotonic() if self._is_bounded and self.search.times else None
+
+    def _search_progress(self, step: str) -> None:
+        best = [self.search.score(design) for design in self.search.ranking()[:1]] if self.search.times else []
+        self._progress(step + "".join(f" (best so far: {1 / score:.2f} times the original's speed)" for score in best))
 
     def _progress(self, step: str) -> None:
         self._show(step, min(time.monotonic() - self._start, self._budget), self._budget)
@@ -180,7 +200,8 @@ def _cost(finalist: Finalist, comparisons: Sequence[Comparison]) -> float:
     timings = [row.timing for each in comparisons for row in each.rows if row.form == finalist.label and row.timing]
     if len(timings) < len(comparisons):
         return 0  # it failed, which is then reported first
-    return handicapped(finalist.design, statistics.geometric_mean(timing.median for timing in timings))
+    waits = (timing.median + _EAGER_SHARE * max((timing.cpu or 0) - timing.median, 0) for timing in timings)
+    return handicapped(finalist.design, statistics.geometric_mean(waits))
 
 
 def _with_winner(comparison: Comparison, winner: Finalist, finalists: Sequence[Finalist]) -> Comparison:

@@ -1,5 +1,6 @@
 """From a kernel to its search space, and from a design to the text of its port."""
 
+import contextlib
 from collections.abc import Sequence
 
 from tileport.analysis.statements import trace_kernel
@@ -42,14 +43,14 @@ class Writer:
                 tensors, trace = tensor_names(self.kernel), trace_kernel(self.kernel)
             except Refusal as refusal:
                 raise Unwritable(f"{refusal.rule.code} {refusal}") from refusal
-            has_loop = any(access.point.loops for access in trace.accesses)
+            has_loop = any(access.point.loops() for access in trace.accesses)
             options = {"num_warps", "num_stages"} if has_loop else {"num_warps"}
             return Space(
                 tuple(tensors),
                 tuple(own_options),
                 is_strict,
                 free_options=frozenset(options - {parameter.arg for parameter in self.kernel.parameters}),
-                has_dot_loop=any(dot.loops for dot in trace.dots),
+                has_dot_loop=any(dot.loops() for dot in trace.dots),
                 has_block_pointers=has_block_pointers(self.kernel),
                 unused=frozenset(tensors) - given,
                 awkward=self._awkward_tensors(),
@@ -70,13 +71,19 @@ class Writer:
                 return text
             raise Unwritable("it has no loop whose warps can be specialised")
 
+    def as_built(self, design: Design) -> Design:
+        """Where the host cannot describe a tensor, it has device descriptors whatever was asked for."""
+        for name in design.tensors(Placement.HOST):
+            with contextlib.suppress(Unwritable):
+                if self.text(moved := design.moving({name: Placement.DEVICE})) == self.text(design):
+                    design = moved
+        return design
+
     def finished(self, design: Design, cases: Sequence[Case], card: Card) -> str:
         """With its launch options, a header that says what was chosen, and a stamp."""
         kernel, text = self.kernel, self.text(design, switched_on=False)
         with analysing:
-            assert kernel.jit_decorator is not None
-            own_decorators = kernel.node.decorator_list.index(kernel.jit_decorator)
-            body = with_launch_options(self._module(text), self._port_name, own_decorators, cases)
+            body = with_launch_options(self._module(text), self._port_name, cases)
             choices = [f"# Tuned on {one_line(card.name)}, Triton {one_line(card.triton)}."]
             choices += [
                 f"# {label}: {', '.join(names)}." for at, label in _LABELS.items() if (names := design.tensors(at))

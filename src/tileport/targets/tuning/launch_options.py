@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from tileport.source.kernels import jit_functions
 from tileport.source.layout import wrap
-from tileport.source.modules import External, Function, Module
+from tileport.source.modules import External, Module
 
 _SUPPORT = '''def NAME(*cases):
     """A launch that has the constants and dtypes of a case gets that case's options. Any other keeps its own."""
@@ -19,15 +19,14 @@ _SUPPORT = '''def NAME(*cases):
     table = {tuple(when.values()): options for when, options in cases}
 
     def attach(kernel):
-        jitted = kernel.fn if hasattr(kernel, "port_launcher") else kernel
-        run, places = jitted.run, [(name, jitted.arg_names.index(name)) for name in names]
+        places = [(name, kernel.arg_names.index(name)) for name in names]
 
-        def run_with_options(*args, **kwargs):
+        def run(*args, **kwargs):
             values = [args[place] if place < len(args) else kwargs.get(name) for name, place in places]
             kwargs.update(table.get(tuple([getattr(value, "dtype", value) for value in values]), ()))
-            return run(*args, **kwargs)
+            return type(kernel).run(kernel, *args, **kwargs)
 
-        jitted.run = run_with_options
+        kernel.run = run
         return kernel
 
     return attach
@@ -45,10 +44,11 @@ Constant = bool | int | str | Dtype | None
 Case = tuple[Mapping[str, Constant], Mapping[str, int]]  # what a launch must have, and the options that it then gets
 
 
-def with_launch_options(port: Module, kernel_name: str, own_decorators: int, cases: Sequence[Case]) -> str:
-    """The decorator goes beneath the `own_decorators` that the original has above `triton.jit`, such as an autotuner.
+def with_launch_options(port: Module, kernel_name: str, cases: Sequence[Case]) -> str:
+    """Every case names the same arguments, in the same order.
 
-    Every case names the same arguments, in the same order.
+    The decorator goes directly above `triton.jit`. There it sees the constants that an autotuner chose, and a launch
+    that the port has seen before does not reach it.
     """
     if not cases:
         return port.source.text
@@ -61,17 +61,19 @@ def with_launch_options(port: Module, kernel_name: str, own_decorators: int, cas
         torch = _fresh(port, torch)
     rows = [f"({_dictionary(when, torch)}, {_dictionary(options, torch)})" for when, options in cases]
     lines = list(port.source.lines)
-    lines[_line_of(kernel, own_decorators) : _line_of(kernel, own_decorators)] = wrap(f"@{name}({', '.join(rows)})")
-    lines[_line_of(kernel, 0)] = _SUPPORT.replace("NAME", name) + lines[_line_of(kernel, 0)]
+    assert kernel.jit_decorator is not None
+    first, jit = (_line_of(port, node) for node in (kernel.node.decorator_list[0], kernel.jit_decorator))
+    lines[jit:jit] = wrap(f"@{name}({', '.join(rows)})")
+    lines[first] = _SUPPORT.replace("NAME", name) + lines[first]
     if needs_import:
         lines.insert(_import_line(port), "import torch" + f" as {torch}" * (torch != "torch"))
     return "\n".join(lines)
 
 
-def _line_of(kernel: Function, decorator: int) -> int:
+def _line_of(port: Module, decorator: ast.expr) -> int:
     """Counted from 0. A decorator in brackets starts below its `@`."""
-    line = kernel.node.decorator_list[decorator].lineno - 1
-    while not kernel.module.source.lines[line].startswith("@"):
+    line = decorator.lineno - 1
+    while not port.source.lines[line].startswith("@"):
         line -= 1
     return line
 

@@ -5,10 +5,13 @@ launches that it was checked with set that.
 """
 
 import ast
+import contextlib
+import io
+import tokenize
 from collections.abc import Iterator, Sequence
 
 from tileport.source.edits import Editor
-from tileport.source.files import SourceFile
+from tileport.source.files import Located, SourceFile
 from tileport.source.kernels import calls, jit_functions
 from tileport.source.modules import TL, Function, Module, child_blocks
 
@@ -31,10 +34,11 @@ def warp_specialized(port: Module, kernel_name: str, *, is_on: bool) -> str | No
     text = source.text
     for call, language in reversed(loops):
         start, end = source.span(call.func)
-        text = _with_argument(text, source, [*call.args, *call.keywords][-1], call, f"warp_specialize={SWITCH}")
+        arguments: list[Located] = [*call.args, *call.keywords]
+        text = _with_argument(text, source, call, arguments[-1], f"warp_specialize={SWITCH}")
         text = f"{text[:start]}{language}.range{text[end:]}"
     last = signature.defaults[-1] if signature.defaults else kernel.parameters[-1]
-    text = _with_argument(text, source, last, None, f"{SWITCH}: {loops[0][1]}.constexpr = {is_on}")
+    text = _with_argument(text, source, kernel.node, last, f"{SWITCH}: {loops[0][1]}.constexpr = {is_on}")
     return _without_early_returns(Module(SourceFile(source.path, text), port.project), kernel_name)
 
 
@@ -42,14 +46,14 @@ def _kernel(port: Module, name: str) -> Function:
     return next(function for function in jit_functions(port) if function.name == name)
 
 
-def _with_argument(
-    text: str, source: SourceFile, last: ast.expr | ast.arg | ast.keyword, call: ast.Call | None, new: str
-) -> str:
+def _with_argument(text: str, source: SourceFile, owner: ast.Call | ast.FunctionDef, last: Located, new: str) -> str:
     """After the last of a call or a signature; on a line of its own if that one is."""
-    end = source.span(last)[1]
-    # It may stand in brackets, which its span leaves out.
-    while call and (after := text[end : source.span(call)[1] - 1]).lstrip().startswith(")"):
-        end += after.index(")") + 1
+    end, depth = source.span(last)[1], 0
+    with contextlib.suppress(tokenize.TokenError):  # the text stops inside brackets
+        for token in tokenize.generate_tokens(io.StringIO(text[source.span(owner)[0] : end]).readline):
+            depth += (token.exact_type == tokenize.LPAR) - (token.exact_type == tokenize.RPAR)
+    for _ in range(depth - 1):  # brackets around the argument, which its span leaves out
+        end = text.index(")", end) + 1
     line = source.lines[(last.end_lineno or 1) - 1]
     line_end = text.index("\n", end)
     if text[end:line_end].partition("#")[0].strip() == "," and line.partition("#")[0].count(",") == 1:
