@@ -10,7 +10,7 @@ from tileport.errors import InputError
 from tileport.legality.architectures import ARCHITECTURES
 from tileport.legality.plan import KernelPlan, Options
 from tileport.porting.attempt import attempt_port
-from tileport.porting.summary import warnings_for
+from tileport.porting.warnings import warnings_for
 from tileport.source.kernels import find_kernels, jit_functions, touches_memory
 from tileport.source.modules import Function, Project
 

@@ -27,6 +27,7 @@ class _Launcher:
         import inspect
 
         self.kernel, self.check, self.describe, self.known = kernel, check, describe, {}
+        self.earlier_run = vars(kernel).get("run")  # it may choose launch options
         self.defaults = {name: p.default for name, p in inspect.signature(kernel.fn).parameters.items()}
 
     def run(self, *args, grid, warmup, **kwargs):
@@ -49,7 +50,8 @@ class _Launcher:
         given = dict(zip(self.defaults, args, strict=False), **kwargs)
         added = self.describe(**self.defaults | given)
         arguments = kwargs | self.bind(added, given)
-        compiled = type(self.kernel).run(self.kernel, *args, grid=grid, warmup=warmup, **arguments)
+        run = self.earlier_run or type(self.kernel).run.__get__(self.kernel)
+        compiled = run(*args, grid=grid, warmup=warmup, **arguments)
         if compiled is not None and not warmup:
             self.remember(self.key(kwargs, given.values()), compiled, [*given], added)
         return compiled
@@ -74,7 +76,7 @@ class _Launcher:
 
     def key(self, keywords, values):
         knobs, device = triton.knobs, triton.runtime.driver.active.get_current_device()
-        kinds = [value if type(value) is int else self.kind_of(value) for value in values]
+        kinds = [value if value is None or type(value) is int else self.kind_of(value) for value in values]
         return device, knobs.runtime.debug, knobs.compilation.instrumentation_mode, *keywords, *kinds
 
     def kind_of(self, value):
@@ -312,4 +314,4 @@ def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, 
 
 
 # tileport: source=ece23d152ad86fa4
-# tileport: format=1 sha256=88d5b433938d87d51ebbcc1bade76e1d
+# tileport: format=1 sha256=340078cffa4582923c47ad089d685a8e

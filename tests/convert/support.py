@@ -33,10 +33,10 @@ def kernel_text(body, parameters="x_ptr, y_ptr, M, N, ld, B: tl.constexpr", befo
     return f"{IMPORTS}{textwrap.dedent(before)}\n@triton.jit\ndef sample_kernel({parameters}):\n{body}\n"
 
 
-def attempt(text, arch=None, assume_aligned=False):
+def attempt(text, arch=None, assume_aligned=False, host=False):
     """The attempt to port the last kernel in some source text."""
     kernel = find_kernels(Module(SourceFile("sample.py", text)))[-1]
-    return attempt_port(kernel, Options(ARCHITECTURES.get(arch, ANY_ARCHITECTURE), assume_aligned))
+    return attempt_port(kernel, Options(ARCHITECTURES.get(arch, ANY_ARCHITECTURE), assume_aligned, host))
 
 
 def port(text, **options):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.convert.support import attempt, convert, kernel_text, port
 from tests.support import CASES, run_python
-from tileport.porting.summary import warnings_for
+from tileport.porting.warnings import warnings_for
 
 ROW = """
 row = tl.program_id(0)

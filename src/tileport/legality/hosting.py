@@ -4,134 +4,127 @@ The host can build such a descriptor if the arguments give its extents. What a p
 coordinates. Each of those must be proved not to be negative, since a descriptor would clip it.
 """
 
+import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import replace
 
-from tileport.algebra.poly import ONE, ZERO, Poly, Symbol
+from tileport.algebra.poly import ONE, ZERO, Poly
 from tileport.analysis.atoms import (
-    Atom,
     Guard,
     Guards,
+    Kind,
     Op,
     Param,
     Width,
-    alternatives,
     atoms,
     deep_atoms,
     is_const,
+    is_defined,
     is_op,
     on_host,
     only_on_device,
-    rewrite,
 )
-from tileport.analysis.values import implied
+from tileport.analysis.operators import apply
+from tileport.analysis.signs import Prover
 from tileport.legality.coordinates import MAX_RANK, trust_loaded_indices
+from tileport.legality.flags import assuming, chosen, open_flags, with_chosen_base
 from tileport.legality.obligations import Obligations, implies
 from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan, Need, Tail
 
 _MAX_FLAGS = 8  # tried for one access
+_MAX_SPLITS = 2  # each is one more copy of its code
 
 
-def place_descriptors(kernel: KernelPlan) -> None:
-    """An access may become two, where a constexpr flag decides whether its extents come from memory."""
-    scalars = Counter((a.tile.base, a.access.writes) for a in kernel.accesses if a.form is Form.SCALAR)
-    sizes = {atom for access in kernel.accesses for part in _layout(access) for atom in deep_atoms(part)}
-    placed = []
-    for access in kernel.accesses:
-        variants = [access]
-        if _is_plain_argument(access) and not _may_be_shifted_back(access, sizes):
-            if _may_be_hosted(kernel, access):
-                variants = _on_host(kernel, access)
-            repeats = scalars[access.tile.base, access.access.writes] > 1 or bool(access.access.point.loops())
-            if access.form is Form.SCALAR and repeats and not variants[0].is_hosted:
-                variants[0] = _from_start(kernel, variants[0]) or variants[0]
-        placed += variants
-    kernel.accesses = placed
+def place_descriptors(kernel: KernelPlan, exits: Mapping[Poly, int]) -> None:
+    """`exits` has the clock of each early return, by the condition that holds after it.
+
+    An access may become two, where a constexpr flag decides whether its extents come from memory.
+    """
+    placer = _Placer(kernel, exits)
+    kernel.unplaced = kernel.accesses
+    kernel.accesses = [variant for access in kernel.accesses for variant in placer.place(access)]
+
+
+class _Placer:
+    def __init__(self, kernel: KernelPlan, exits: Mapping[Poly, int]) -> None:
+        self.kernel, self.exits, accesses = kernel, exits, kernel.accesses
+        self.scalars = Counter((a.tile.base, a.access.writes) for a in accesses if a.form is Form.SCALAR)
+        self.sizes = {atom for access in accesses for part in _layout(access) for atom in deep_atoms(part)}
+        # A block that every launch compiles is at least 1.
+        always = (access for access in accesses if not any(is_const(g.condition) for g in access.tile.variant.guards))
+        self.blocks = list(dict.fromkeys(size for access in always for size in access.tile.shape))
+
+    def place(self, access: AccessPlan, splits: int = _MAX_SPLITS) -> list[AccessPlan]:
+        if self.kernel.options.host:
+            if (hosted := self._on_host(access)) is not None:
+                return [hosted]
+            flags = dict.fromkeys(open_flags([access.base, *_layout(access)], access.tile.variant.guards))
+            for flag in itertools.islice(flags, _MAX_FLAGS if splits else 0):
+                if (hosted := self._on_host(assuming(access, flag))) is not None:
+                    return [*self.place(assuming(access, flag.negated()), splits - 1), hosted]
+        repeats = self.scalars[access.tile.base, access.access.writes] > 1 or bool(access.access.point.loops())
+        return [self._from_start(access) or access] if access.form is Form.SCALAR and repeats else [access]
+
+    def _on_host(self, access: AccessPlan) -> AccessPlan | None:
+        is_plain = access.access.operation in ("load", "store") and access.tail is not Tail.MASKED
+        if access.form in (Form.WINDOW, Form.ELEMENTS) or (access.form is Form.ROWS and not is_plain):
+            return None  # these build a descriptor for each block or row
+        plan = self._from_start(access)
+        if plan is None or plan.tile.base in self.kernel.options.device_tensors:
+            return None
+        return replace(plan, is_hosted=True)
+
+    def _may_be_shifted_back(self, access: AccessPlan) -> bool:
+        """An offset that is passed in may well be negative, unless the kernel also uses it as a size or a stride."""
+        terms = (term for term in (access.base - access.tile.base.poly).summands() if on_host(term))
+        passed_in = (atom for term in terms for atom in deep_atoms(term) if isinstance(atom, Param))
+        return any(not atom.const and atom not in self.sizes for atom in passed_in)
+
+    def _from_start(self, access: AccessPlan) -> AccessPlan | None:
+        access = with_chosen_base(self.kernel.trace, access)
+        if not _is_plain_argument(access) or self._may_be_shifted_back(access):
+            return None
+        offset, is_box = access.base - access.tile.base.poly, access.form in (Form.TILE, Form.ROWS)
+        for lift in (_by_stride, _by_common_factor, _by_windows) if is_box else (_anywhere,):
+            obligations = Obligations(self.kernel.trace, access.tile, self.kernel.options)
+            obligations.prover = self._prover(access)
+            dimensions = [_known_dimension(dimension, obligations) for dimension in access.dimensions]
+            if None in dimensions:
+                return None
+            plan = replace(access, dimensions=list(filter(None, dimensions)), spans_tensor=True)
+            if lift(plan, offset, obligations):
+                # What the proofs took for granted is required wherever the access is compiled, whatever else they knew.
+                added = (replace(r, guards=_within(r.guards, obligations.guards)) for r in obligations.requirements)
+                plan.requirements = [*access.requirements, *added]
+                plan.assumptions = [*access.assumptions, *obligations.assumptions]
+                return plan
+        return None
+
+    def _prover(self, access: AccessPlan) -> Prover:
+        """It also knows that no early return was taken, and that a loop over blocks of a length has begun."""
+        guards, point = access.tile.variant.guards, access.access.point
+        facts = [gate for gate, clock in self.exits.items() if clock < access.access.clock]
+        for counter in (loop.iteration for loop in point.loops() if is_defined(loop.iteration, Kind.ITERATION)):
+            start, stop, step = (chosen(operand, guards) for operand in counter.definition.operands)
+            if not start and step == ONE and is_op(blocks := stop.symbol, "cdiv") and blocks.operands[1] in self.blocks:
+                facts.append(apply("<", ZERO, blocks.operands[0]))
+        known = tuple(Guard(chosen(fact, guards), True) for fact in facts)
+        return Prover(guards + known, point, [*access.tile.shape, *self.blocks])
+
+
+def _within(guards: Guards, allowed: Guards) -> Guards:
+    return tuple(guard for guard in guards if guard in allowed or is_const(guard.condition))
 
 
 def _layout(access: AccessPlan) -> list[Poly]:
     return [part for d in access.dimensions for part in (d.extent or ZERO, d.stride, d.block)]
 
 
-def _may_be_shifted_back(access: AccessPlan, sizes: set[Atom]) -> bool:
-    """An offset that is passed in may well be negative, unless the kernel also uses it as a size or a stride."""
-    passed_in = (term for term in (access.base - access.tile.base.poly).summands() if on_host(term))
-    return any(isinstance(a, Param) and not a.const and a not in sizes for term in passed_in for a in deep_atoms(term))
-
-
 def _is_plain_argument(access: AccessPlan) -> bool:
     """An annotation can give a pointer another type than its tensor has."""
     base = access.tile.base
     return isinstance(base, Param) and "pointer" not in base.annotation
-
-
-def _may_be_hosted(kernel: KernelPlan, access: AccessPlan) -> bool:
-    options = kernel.options
-    if not options.host or access.tile.base in options.device_tensors:
-        return False
-    if access.form is Form.ROWS:  # the others build a descriptor for each row
-        return access.access.operation in ("load", "store") and access.tail is not Tail.MASKED
-    return access.form in (Form.TILE, Form.SCALAR, Form.COLUMN)
-
-
-def _on_host(kernel: KernelPlan, access: AccessPlan) -> list[AccessPlan]:
-    if (hosted := _from_start(kernel, access)) is not None:
-        return [replace(hosted, is_hosted=True)]
-    for flag in list(dict.fromkeys(_flags(access)))[:_MAX_FLAGS]:
-        if (hosted := _from_start(kernel, _assuming(access, flag))) is not None:
-            return [_assuming(access, flag.negated()), replace(hosted, is_hosted=True)]
-    return [access]
-
-
-def _flags(access: AccessPlan) -> Iterator[Guard]:
-    """The compile-time conditions that choose between values in the descriptor."""
-    pending = [access.base, *_layout(access)]
-    guards, seen = access.tile.variant.guards, set()
-    while pending:
-        for atom in (atom for atom in deep_atoms(pending.pop(0)) if atom not in seen):
-            seen.add(atom)
-            for where, value in alternatives(atom):
-                pending.append(value)
-                for guard in where:
-                    is_open = guard not in guards and guard.negated() not in guards and len(implied(guard)) == 1
-                    if is_open and is_const(guard.condition) and on_host(guard.condition):
-                        yield guard
-
-
-def _assuming(access: AccessPlan, flag: Guard) -> AccessPlan:
-    variant = replace(access.tile.variant, choices=(*access.tile.variant.choices, flag))
-    return replace(access, tile=replace(access.tile, variant=variant))
-
-
-def _chosen(poly: Poly, guards: Guards) -> Poly:
-    """With each choice made that a compile-time guard decides."""
-    ruled_out = {guard.negated() for guard in guards if is_const(guard.condition)}
-
-    def choose(atom: Symbol, seen: frozenset[Symbol]) -> Poly | None:
-        choices = alternatives(atom)
-        left = [value for where, value in choices if not ruled_out.intersection(where)]
-        if len(left) != 1 or len(choices) == 1 or atom in seen:
-            return None
-        return rewrite(left[0], lambda inner: choose(inner, seen | {atom}))
-
-    return rewrite(poly, lambda atom: choose(atom, frozenset()))
-
-
-def _from_start(kernel: KernelPlan, access: AccessPlan) -> AccessPlan | None:
-    offset = access.base - access.tile.base.poly
-    for lift in (_by_stride, _by_common_factor, _by_windows) if access.form in (Form.TILE, Form.ROWS) else (_anywhere,):
-        obligations = Obligations(kernel.trace, access.tile, kernel.options)
-        dimensions = [_known_dimension(dimension, obligations) for dimension in access.dimensions]
-        plan = replace(access, dimensions=[dimension for dimension in dimensions if dimension is not None])
-        if None in dimensions:
-            return None
-        if lift(plan, offset, obligations):
-            plan.spans_tensor = True
-            plan.requirements = [*access.requirements, *obligations.requirements]
-            plan.assumptions = [*access.assumptions, *obligations.assumptions]
-            return plan
-    return None
 
 
 def _known_dimension(dimension: Dimension, obligations: Obligations) -> Dimension | None:
@@ -146,7 +139,7 @@ def _known_dimension(dimension: Dimension, obligations: Obligations) -> Dimensio
 
 def _on_host_alike(poly: Poly, obligations: Obligations) -> Poly | None:
     """The value in terms of the arguments. Python's division differs from a kernel's on negative numbers."""
-    poly = _chosen(poly, obligations.guards)
+    poly = chosen(poly, obligations.guards)
     divisions = (atom for atom in deep_atoms(poly) if is_op(atom, "//", "%", "cdiv") and not atom.const)
     operands = (operand for atom in divisions for operand in atom.operands)
     return poly if on_host(poly) and all(map(obligations.prover.nonnegative, operands)) else None
@@ -200,10 +193,12 @@ def _add_dimensions(plan: AccessPlan, indices: dict[Poly, Poly], obligations: Ob
     obligations.block = plan.dimensions[-1].block
     for stride, index in indices.items():
         same = [dimension for dimension in plan.dimensions if dimension.stride == stride]
+        unchecked = next((dimension for dimension in same if _is_unchecked(plan, dimension)), None)
+        index += unchecked.origin if unchecked else ZERO
         if not _is_coordinate(index, not same and stride.constant is None, obligations):
             return False
-        if unchecked := [dimension for dimension in same if _is_unchecked(plan, dimension)]:
-            unchecked[0].origin, unchecked[0].extent = (index := unchecked[0].origin + index), None
+        if unchecked:
+            unchecked.origin, unchecked.extent = index, None
         elif _is_legal_stride(plan, stride, obligations):
             added.append(Dimension(ONE, stride, index))
         else:
@@ -218,7 +213,7 @@ def _add_dimensions(plan: AccessPlan, indices: dict[Poly, Poly], obligations: Ob
 
 def _is_coordinate(index: Poly, is_whole: bool, obligations: Obligations) -> bool:
     """A loaded index is trusted only where nothing else could make up for a negative one."""
-    index = _chosen(index, obligations.guards)
+    index = chosen(index, obligations.guards)
     return obligations.prover.nonnegative(index) or (is_whole and trust_loaded_indices(index, obligations))
 
 

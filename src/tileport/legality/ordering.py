@@ -1,9 +1,10 @@
 """Descriptor stores are asynchronous. Find the accesses that must wait for an earlier one of the same program."""
 
 import math
+from dataclasses import replace
 
-from tileport.algebra.poly import ONE, Poly
-from tileport.analysis.atoms import Atom, Defined, Kind, atoms, born, born_since, lone, on_host
+from tileport.algebra.poly import ONE, ZERO, Poly, Symbol
+from tileport.analysis.atoms import Atom, Defined, Guard, Kind, Op, atoms, born, born_since, is_op, lone, on_host
 from tileport.analysis.roots import origins
 from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import Tile
@@ -98,6 +99,7 @@ def _apart_across_passes(write: Tile, later: Tile, loop: Block) -> bool:
     since, counter = loop.parent.clock, loop.iteration
     if counter is None or not _comparable(write, later) or write.indexed or write.base.born >= since:
         return False
+    write, later = _counting_taken_passes(write, later, counter, since)
     slope, rest = write.offset.divmod(counter.poly)
     inner_counters = {inner.iteration for tile in (write, later) for inner in tile.access.point.loops()}
     if (
@@ -119,6 +121,20 @@ def _apart_across_passes(write: Tile, later: Tile, loop: Block) -> bool:
     is_own = stride.constant is None and on_host(stride) and not others.divmod(stride)[0]
     is_of_tile = any(stride in (own, -own) for own in write.strides.values())
     return later.access.writes and is_own and not is_of_tile and not _shares_axis(write, step)
+
+
+def _counting_taken_passes(write: Tile, later: Tile, counter: Defined, since: int) -> tuple[Tile, Tile]:
+    """Under `if i % n == 0`, `i // n` differs from pass to pass just as `i` does, so it can stand for the counter."""
+    if counter.definition.kind is not Kind.ITERATION or counter.definition.operands[2] != ONE:
+        return write, later
+    for quotient in atoms(write.offset):
+        if is_op(quotient, "//") and quotient.operands[0] == counter.poly and born(quotient.operands[1]) < since:
+            is_multiple = Guard(Op("==", (Op("%", quotient.operands).poly, ZERO)).poly, True)
+            if all(is_multiple in tile.variant.guards and counter not in atoms(tile.offset) for tile in (write, later)):
+                counted = {Symbol(quotient): counter.poly}.get
+                write, later = (replace(tile, offset=tile.offset.substitute(counted)) for tile in (write, later))
+                break
+    return write, later
 
 
 def _steps_clear(tile: Tile, step: Poly, inner_motion: Poly) -> bool:

@@ -9,6 +9,7 @@ from tileport.analysis.tiles import Tile
 from tileport.analysis.trace import Access, Evaluated, Trace
 from tileport.legality.architectures import ANY_ARCHITECTURE, Architecture
 from tileport.report.diagnostics import Diagnostic
+from tileport.source.files import Location
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,16 @@ class KernelPlan:
     options: Options
     accesses: list[AccessPlan] = field(default_factory=list)
     with_pointers: list[Access] = field(default_factory=list)  # those that are left as they are
+    unplaced: list[AccessPlan] = field(default_factory=list)  # each with a descriptor of its own, on the device
     refusals: list[tuple[Access, Diagnostic]] = field(default_factory=list)
     exits: list[Poly] = field(default_factory=list)  # conditions without which the kernel writes nothing
     redundant_wheres: list[Evaluated] = field(default_factory=list)
     barriers: list[Evaluated] = field(default_factory=list)  # that must also wait for earlier stores
+
+    def unplace(self, location: Location | None) -> bool:
+        """Go back to the descriptor that the access at this place had at first. False if it still has that."""
+        moved = {plan.access for plan in self.accesses if plan.spans_tensor and plan.access.location == location}
+        plans = [plan for plan in self.accesses if plan.access not in moved]
+        plans += [plan for plan in self.unplaced if plan.access in moved]
+        self.accesses = sorted(plans, key=lambda plan: plan.access.clock) if moved else self.accesses
+        return bool(moved)

@@ -4,6 +4,7 @@ import ast
 import functools
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tileport.algebra.poly import ONE, ZERO, Poly, Symbol
 from tileport.analysis.atoms import (
@@ -88,7 +89,19 @@ def complete(plan: KernelPlan) -> None:
     _note_booleans(plan)
     order_accesses(plan)
     plan.redundant_wheres = [found for found in plan.trace.expressions if _is_redundant_where(plan, found)]
-    place_descriptors(plan)
+    _place(plan)
+
+
+def as_hosted(plan: KernelPlan) -> KernelPlan:
+    """What `--host` would make of a complete plan."""
+    trial = replace(plan, accesses=plan.unplaced, options=replace(plan.options, host=True))
+    _place(trial)
+    return trial
+
+
+def _place(plan: KernelPlan) -> None:
+    top = plan.trace.kernel.body.points
+    place_descriptors(plan, {gate: top[exit_position(plan, gate) or 0].clock for gate in plan.exits})
 
 
 def _check_loop_nest(plan: AccessPlan) -> None:
@@ -134,6 +147,7 @@ def _avoid_empty_extents(plan: KernelPlan) -> None:
     }
     written = {write.dimensions[-1].extent for write in writes if write.dimensions}
     row_widths = widths if len(widths) == 1 else widths & written
+    gated = []
     for access, dimension, gate in doubtful:
         assert dimension.extent is not None
         if gate in plan.exits:
@@ -144,6 +158,11 @@ def _avoid_empty_extents(plan: KernelPlan) -> None:
         if (is_row_width or is_pipelined) and on_host(dimension.extent):
             _require_positive(access, dimension.extent)
         else:
+            gated.append((access, dimension, gate))
+    positive = {(r.value, r.guards) for a in plan.accesses for r in a.requirements if _is_positive(r)}
+    for access, dimension, gate in gated:  # unless another access has made it a requirement
+        guards = set(access.tile.variant.guards)
+        if not any(value == dimension.extent and guards.issuperset(where) for value, where in positive):
             dimension.may_be_empty = True
             access.gates.append(gate)
     for access in plan.accesses:
@@ -160,6 +179,10 @@ def may_be_pipelined(trace: Trace, point: Point) -> bool:
 
 def _require_positive(access: AccessPlan, extent: Poly) -> None:
     access.requirements.append(Requirement(Need.AT_LEAST, host_guards(access.tile.variant.guards), None, extent, ONE))
+
+
+def _is_positive(requirement: Requirement) -> bool:
+    return requirement.need is Need.AT_LEAST and requirement.bound == ONE
 
 
 def _range_gates(write: AccessPlan) -> list[Poly]:

@@ -2,20 +2,22 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from tileport.algebra.poly import ONE, Poly
-from tileport.analysis.atoms import Defined, Kind, Op, Shape, Width, lone
-from tileport.analysis.descriptors import WAITS_FOR_STORES, DescriptorTrace, scalars
+from tileport.analysis.atoms import Atom, Defined, Guards, Kind, Op, Shape, Width, lone
+from tileport.analysis.descriptors import WAITS_FOR_STORES, Descriptor, DescriptorTrace, scalars
 from tileport.analysis.language import Call
 from tileport.analysis.roots import find_base
 from tileport.analysis.statements import trace_kernel
 from tileport.analysis.trace import Access, Evaluated, Frame
 from tileport.analysis.values import Flow, Items, Num, Value, broadcast, integer, leaves, shape_of
 from tileport.legality.forms import MIN_GATHERED_ROWS
+from tileport.lint.hosted import hosted_descriptors
 from tileport.lint.support import support_name
-from tileport.source.kernels import calls, jit_functions
+from tileport.source.kernels import calls, entry_functions
 from tileport.source.modules import Function, Module
 
 _ACCESS = re.compile(r"_(load|store|gather|scatter|atomic_[a-z]+)(?:_(\w+))?")
@@ -31,6 +33,16 @@ class LintTrace(DescriptorTrace):
     @cached_property
     def _extremes(self) -> dict[tuple[str, Poly], Num]:
         return {}
+
+    @cached_property
+    def _hosted(self) -> dict[str, Descriptor]:
+        return hosted_descriptors(self)
+
+    def behind(
+        self, value: Value, guards: Guards, seen: frozenset[Atom] = frozenset()
+    ) -> Iterator[tuple[Guards, Descriptor]]:
+        for where, descriptor in super().behind(value, guards, seen):
+            yield where, self._hosted.get(descriptor.handle, descriptor)
 
     def model_call(self, call: Call, helper: Function | None = None) -> Value | None:
         if call.name in ("min", "max") and len(call.positional) == 1 and not call.keywords:
@@ -77,7 +89,7 @@ class LintTrace(DescriptorTrace):
         value = {"value": stored} if (stored := given.get("value") or given.get("operand")) else {}
         if "rows" in given:
             return self._rows(call, operation, form, given, value)
-        offsets = given["offsets"]
+        offsets, form = given["offsets"], form.removesuffix("_in")
         if "desc" in given:
             handle = given["desc"]
         else:
@@ -98,8 +110,9 @@ class LintTrace(DescriptorTrace):
         if "desc" not in given or "width" not in given:
             return True
         reach = Op("round_up", (call.number(given["width"]).poly,)).poly
-        made = [found for _, found in self.behind(given["desc"], call.machine.guards) if found.call is not None]
-        return all(found.shape and found.shape[-1].poly == reach for found in made)  # the host rounds up its own
+        return all(
+            made.shape and made.shape[-1].poly == reach for _, made in self.behind(given["desc"], call.machine.guards)
+        )
 
     def _view(self, call: Call, given: dict[str, Value], block: Value, form: str) -> Num:
         parts = [given["shape"], given["strides"], block]
@@ -155,14 +168,7 @@ def trace_for_lint(kernel: Function) -> LintTrace:
 
 def entry_points(module: Module) -> list[Function]:
     """The functions that no other one of the module calls, or that are launched too."""
-    functions = jit_functions(module)
-    called = {getattr(call.func, "id", None) for function in functions for call in calls(function.node)}
-    return [
-        function
-        for function in functions
-        if (function.name not in called or re.search(rf"\b{function.name}\[", module.source.text))
-        and support_name(function) is None
-    ]
+    return [function for function in entry_functions(module) if support_name(function) is None]
 
 
 def uses_descriptors(function: Function, seen: set[Function] | None = None) -> bool:

@@ -1,13 +1,9 @@
-"""What a conversion did and why, in words: the body of the notes, and the warnings that `convert` prints."""
+"""What a conversion did and why, in words: the body of the notes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from tileport.analysis.atoms import is_const
-from tileport.analysis.roots import origins
-from tileport.legality.architectures import ARCHITECTURES
-from tileport.legality.forms import uses_native_rows
 from tileport.legality.plan import AccessPlan, Form, KernelPlan, Tail
-from tileport.legality.planning import may_be_pipelined
+from tileport.porting.warnings import tensors_in_words, warnings_for
 from tileport.report.notes import one_line
 from tileport.targets.descriptor.launch_check import describe, requirements_of
 from tileport.targets.descriptor.module import port_name
@@ -24,7 +20,7 @@ _REMARKS: list[tuple[_Test, str]] = [
     ),
     (
         lambda a: a.form is Form.SCALAR and not a.access.writes,
-        "Widened scalars: {}. Each load builds a descriptor of the aligned 16 bytes around it and selects one lane.",
+        "Widened scalars: {}. Each load moves the aligned 16 bytes around it and selects one lane.",
     ),
     (
         lambda a: a.form is Form.COLUMN,
@@ -38,7 +34,7 @@ _REMARKS: list[tuple[_Test, str]] = [
     (
         lambda a: a.access.operation == "store" and (a.keeps_mask or a.form not in (Form.TILE, Form.ROWS)),
         "Stores of less than 16 bytes at a time: {}. Each is an atomic `and` and an atomic `or` on its own bits, which "
-        "costs two transfers and a descriptor, and cannot race with programs that write the neighbouring bytes.",
+        "costs two transfers, and cannot race with programs that write the neighbouring bytes.",
     ),
     (
         lambda a: a.access.operation == "store" and a.tail is Tail.BLEND,
@@ -78,47 +74,17 @@ def summarise(plans: Sequence[tuple[str, KernelPlan]], source: str) -> str:
     )
 
 
-def warnings_for(plan: KernelPlan) -> list[str]:
-    """What a user should know before relying on the port."""
-    options, found = plan.options, []
-
-    def is_native(access: AccessPlan) -> bool:
-        gathers = access.form is Form.ELEMENTS and not access.access.writes and options.architecture.has_gather
-        by_rows = access.form is Form.ROWS and uses_native_rows(access, options)
-        return gathers or (by_rows and access.tail is not Tail.MASKED)
-
-    native = [access for access in plan.accesses if is_native(access)]
-    scatters = any(access.access.writes for access in native)
-    lacking = [a.name for a in ARCHITECTURES.values() if not (a.has_scatter if scatters else a.has_gather)]
-    if native and options.architecture.name not in ARCHITECTURES:
-        found.append(
-            f"Does not compile for {' or '.join(lacking)}: it gathers or scatters in {_places(plan, native)}. "
-            f"Convert with `--arch {lacking[0]}` for that chip."
-        )
-    serial = [access for access in plan.accesses if access.form in (Form.ROWS, Form.ELEMENTS) and not is_native(access)]
-    if serial:
-        found.append(f"Much slower than pointers: it moves one row or element at a time in {_places(plan, serial)}.")
-    in_dot_loops = (a for a in plan.accesses if not a.access.writes and may_be_pipelined(plan.trace, a.access.point))
-    if gated := [a for a in in_dot_loops if a.form is Form.TILE and not all(map(is_const, a.gates))]:
-        found.append(
-            f"May be several times slower: Triton does not pipeline the conditional loads of {_places(plan, gated)}."
-        )
-    kernel = plan.trace.kernel.function
-    for decorator in kernel.node.decorator_list:
-        named = getattr(decorator, "func", decorator)
-        if not (kernel.module.external_name(named) or "").startswith("triton."):
-            text = one_line(kernel.module.source.segment(named))
-            found.append(f"If `@{text}` launches a cached kernel itself, it skips the launch check and the allocator.")
-    return found
-
-
 def _bullets(name: str, plan: KernelPlan, source: str) -> Iterator[str]:
     kernel = plan.trace.kernel.function
     yield f"- Source: `{kernel.name}` in `{one_line(source)}`, ported as `{port_name(name)}`."
-    yield "- Signature and grid: unchanged."
+    if hosted := [access for access in plan.accesses if access.is_hosted]:
+        yield "- Launch: unchanged. The kernel has more parameters, which its decorator fills in."
+        yield f"- Descriptors built on the host: {tensors_in_words(plan, hosted)}."
+    else:
+        yield "- Signature and grid: unchanged."
     for test, remark in _REMARKS:
         if matching := [access for access in plan.accesses if test(access)]:
-            yield "- " + remark.format(_places(plan, matching))
+            yield "- " + remark.format(tensors_in_words(plan, matching))
     if plan.redundant_wheres:
         yield "- Dropped a `tl.where` that only repeated a load's zero fill."
     if plan.exits:
@@ -130,10 +96,4 @@ def _bullets(name: str, plan: KernelPlan, source: str) -> Iterator[str]:
         yield "- Requirements, checked before each launch with an error that names the argument:"
         yield from (f"  - {requirement}" for requirement in requirements)
     yield "- The port sets an allocator for its descriptors, in the launching thread, if none is set."
-
-
-def _places(plan: KernelPlan, accesses: Iterable[AccessPlan]) -> str:
-    """By tensor and not by line, so that the notes do not change when the original's lines move."""
-    tensors = (tensor for access in accesses for tensor in origins(access.tile.base, plan.trace.arithmetic))
-    names = dict.fromkeys(f"`{tensor}`" if tensor.isidentifier() else "a computed pointer" for tensor in tensors)
-    return ", ".join(names)
+    yield "- Under `torch.compile`, a launch breaks the graph."

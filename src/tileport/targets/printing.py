@@ -31,7 +31,7 @@ class Printer:
         if isinstance(atom, Param):
             return Code(atom.name)
         if isinstance(atom, Constant):
-            return Code(repr(atom.value))
+            return Code(repr(atom.value).replace("`", "\\x60"))  # which would end a code span in the notes
         if isinstance(atom, Global):
             return Code(atom.variable.name if atom.endswith("@") else str(atom.literal), Binding.UNARY)
         assert isinstance(atom, Op)

@@ -9,7 +9,7 @@ from tileport.cli.porting_options import porting_options
 from tileport.porting.conversion import Conversion, convert
 from tileport.porting.options import options_from
 from tileport.porting.scanning import report_on
-from tileport.porting.summary import warnings_for
+from tileport.porting.warnings import warnings_for
 from tileport.source.writing import write_files
 from tileport.targets.descriptor.module import port_name
 

@@ -69,7 +69,13 @@ def _never_reached(kernel: Kernel, extent: Poly) -> bool:
 def _unknown_tail(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diagnostic]:
     """Triton checks the strides of a descriptor that is made on the host, but one with a single axis has none."""
     descriptor = access.descriptor
-    if descriptor.call is not None or not access.writes or len(access.offsets) != 1 or access.exact_tail:
+    if (
+        descriptor.call is not None
+        or descriptor.shape
+        or not access.writes
+        or len(access.offsets) != 1
+        or access.exact_tail
+    ):
         return
     size = kernel.element_size(descriptor.handle)
 

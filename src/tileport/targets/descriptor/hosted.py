@@ -11,7 +11,7 @@ from tileport.analysis.trace import Trace
 from tileport.legality.obligations import host_guards
 from tileport.legality.plan import AccessPlan, Form
 from tileport.source.edits import Splice
-from tileport.source.files import SourceFile
+from tileport.source.files import Located, SourceFile
 from tileport.source.layout import LINE_WIDTH, wrap
 from tileport.targets.code import Code, call, conditional, infix, listed
 from tileport.targets.descriptor.launch_check import tests_tensor
@@ -80,7 +80,8 @@ class HostParameters:
 def added_parameters(source: SourceFile, function: ast.FunctionDef, declarations: list[str]) -> Splice:
     """After the last parameter: each on a line of its own if that ends its line."""
     arguments = function.args
-    parts = [*arguments.args, *arguments.defaults, *arguments.kwonlyargs, *filter(None, arguments.kw_defaults)]
+    parts: list[Located] = [*arguments.args, *arguments.defaults, *arguments.kwonlyargs]
+    parts += filter(None, arguments.kw_defaults)
     end = max(source.span(part)[1] for part in parts)
     line_start, line_end = source.text.rfind("\n", 0, end) + 1, source.text.index("\n", end)
     line, rest = source.text[line_start:line_end], source.text[end:line_end]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from tileport.legality.plan import KernelPlan
+from tileport.report.diagnostics import Refusal
 from tileport.source.modules import Module
 from tileport.targets.descriptor.functions import Rewritten, finish_helpers, finish_kernel
 from tileport.targets.descriptor.hosted import HostParameters
@@ -21,6 +22,15 @@ def port_name(name: str) -> str:
 
 def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool) -> str:
     """The ports of some kernels of one module, each under its short name. Raises Refusal."""
+    while True:
+        try:
+            return _module_text(plans, stays_in_folder)
+        except Refusal as refusal:  # a coordinate may need a value that is out of reach, where the base did not
+            if not any(plan.unplace(refusal.location) for _, plan in plans):
+                raise
+
+
+def _module_text(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool) -> str:
     frames = [frame for _, plan in plans for frame in (plan.trace.kernel, *plan.trace.helpers)]
     vocabulary = Vocabulary(frame.function for frame in frames)
     home = frames[0].function.module
