@@ -24,7 +24,7 @@ def _options() -> argparse.Namespace:
     add("--first", type=int, default=0, help="the first seed")
     add("--count", type=int, default=200, help="the number of kernels")
     add("--seed", type=int, action="append", help="only this seed; can be repeated")
-    add("--target", action="append", choices=TARGETS, help="can be repeated; default: each seed draws two")
+    add("--target", action="append", choices=TARGETS, help="can be repeated; default: each seed draws one or two")
     add("--launches", type=int, default=Settings.launches, help="to compare for each rewrite")
     add("--seconds", type=float, default=float("inf"), help="start no kernel after this long")
     add("--stop", action="store_true", help="start no kernel after a failure")

@@ -78,7 +78,7 @@ class Inputs:
             "state_ptr": ("old", rng.choice(_FLOATS), plane),
             "ids_ptr": ("ids", index_type, 256),
             "slots_ptr": ("slots", index_type, 32),
-            "keep_ptr": ("flags", rng.choice(["bool", "int8"]), 256),
+            "keep_ptr": ("flags", rng.choice(["bool", "int8", "int8"]), 256),
         }
         return {name: (*kind, 32 * rng.randrange(1024)) for name, kind in kinds.items()}
 

@@ -36,7 +36,12 @@ class _Generator(Accesses):
         lines = ['"""A docstring."""'] * self.chance(0.2)
         lines += ["pid_m, pid_n = tl.program_id(0), tl.program_id(1)", "total = tl.zeros([BM, BN], tl.int32)"]
         lines += ["plane = 0", *(line for _ in range(self.rng.randint(1, 3)) for line in self.definition(scope))]
-        return [*lines, *self.block(scope, 4), *self.load(scope), *self.store(scope, self.outputs[0])]
+        return [
+            *lines,
+            *self.block(scope, self.rng.choice([1, 2, 4])),
+            *self.load(scope),
+            *self.store(scope, self.outputs[0]),
+        ]
 
     def block(self, scope: Scope, most: int) -> list[str]:
         makers = [self.definition, self.change, self.change, self.load, self.load, self.early_store]

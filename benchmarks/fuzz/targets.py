@@ -97,14 +97,14 @@ def runs_on_sm_90(target: str) -> bool:
 
 
 def targets_of(seed: int, text: str) -> list[str]:
-    """Two for each kernel, so that a run covers many kernels: a strict port, and one of the others."""
+    """Few for each kernel, so that a run covers many kernels: a strict port, and often one of the others."""
     rng = random.Random(f"targets {seed}")
     if concatenates(seed):
         return ["fuse"]
     strict = rng.choice(["device", "device-any", "host", "host-any"])
-    migrations = [target for target in TARGETS if target.startswith("migrate")] * 3 * ("make_block_ptr" in text)
-    other = "device" if strict.startswith("host") else "host"
-    return [strict, rng.choice([other, "mixture", "mixture", "aligned", *migrations])]
+    migrations = [target for target in TARGETS if target.startswith("migrate")] * 2 * ("make_block_ptr" in text)
+    other = rng.choice(["mixture", "mixture", "aligned", *migrations])
+    return [strict, other] if rng.random() < (0.6 if migrations else 0.3) else [strict]
 
 
 def saved(text: str) -> Path:

@@ -4,8 +4,8 @@ import ast
 
 import pytest
 
-from tests.convert.support import DATA
-from tileport.legality.plan import Form, Options
+from tests.convert.support import DATA, attempt, kernel_text
+from tileport.legality.plan import Form, Need, Options
 from tileport.porting.attempt import attempt_port
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Project
@@ -28,3 +28,9 @@ def test_a_kept_variable_goes_below_the_docstring():
 )
 def test_the_form_suits_the_strides(name, form):
     assert port_of(name).plan.accesses[0].form is form
+
+
+def test_a_block_is_checked_even_under_a_branch_that_is_not_taken():
+    body = "if M > 1:\n    tl.store(y_ptr + tl.arange(0, B), 1.0)"
+    requirements = attempt(kernel_text(body)).plan.accesses[0].requirements
+    assert [found.guards for found in requirements if found.need is Need.BLOCK_BYTES] == [()]

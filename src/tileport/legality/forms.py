@@ -214,7 +214,7 @@ def _rows(tile: Tile, obligations: Obligations) -> AccessPlan | None:
         _require_block(inner.size, 32, obligations)
         count = row_count(plan)
         if count.constant is None and on_host(count):
-            obligations.require(Need.AT_LEAST, count, Poly.of(MIN_GATHERED_ROWS))
+            obligations.require_to_compile(Need.AT_LEAST, count, Poly.of(MIN_GATHERED_ROWS))
     return plan
 
 

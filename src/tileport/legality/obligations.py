@@ -12,6 +12,7 @@ from tileport.analysis.atoms import (
     Param,
     alternatives,
     atoms,
+    is_const,
     is_defined,
     is_op,
     on_host,
@@ -34,6 +35,11 @@ def host_guards(guards: Guards) -> Guards:
     """Those that a launch check can test. Leaving the others out only makes the check stricter."""
     simple = (guard for guard in guards if len(implied(guard)) == 1)
     return tuple(dict.fromkeys(guard for guard in simple if on_host(guard.condition)))
+
+
+def _static(guards: Guards) -> Guards:
+    """For what the compiler needs. It compiles both arms of any other branch."""
+    return tuple(guard for guard in host_guards(guards) if is_const(guard.condition))
 
 
 def sign_requirements(prover: Prover) -> list[Requirement]:
@@ -63,7 +69,11 @@ class Obligations:
         self, need: Need, value: Poly = ZERO, bound: Poly = ZERO, dtypes: Iterable[str] = ()
     ) -> None:
         for guards, element in self.element_sources(self.base, self.guards):
-            self._requirements.append(Requirement(need, host_guards(guards), element, value, bound, tuple(dtypes)))
+            where = _static(guards) if need in (Need.BLOCK_BYTES, Need.DTYPE) else host_guards(guards)
+            self._requirements.append(Requirement(need, where, element, value, bound, tuple(dtypes)))
+
+    def require_to_compile(self, need: Need, value: Poly, bound: Poly) -> None:
+        self._requirements.append(Requirement(need, _static(self.guards), value=value, bound=bound))
 
     def require_dtype(self, pointer: Atom, dtypes: Iterable[str]) -> None:
         self._requirements.append(Requirement(Need.DTYPE, host_guards(self.guards), pointer, dtypes=tuple(dtypes)))

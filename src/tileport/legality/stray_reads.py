@@ -46,6 +46,9 @@ def _has_valid_base(plan: AccessPlan, strides: Strides) -> bool:
     offset = plan.base - plan.tile.base.poly
     if not prover_for(plan.tile.variant).nonnegative(offset, loaded_atoms(offset)):
         return False
+    bounded = {atom for dimension in plan.dimensions if dimension.clips for atom in atoms(dimension.origin)}
+    if any(atom in bounded and not atom.on_host for atom in atoms(offset)):
+        return False  # an index past its bound moves the base too, perhaps past the tensor
     # That proof took arguments for sizes, but one that is added on its own may be a shift of either sign.
     passed_in = [term for term in offset.summands() if on_host(term) and not is_const(term)]
     if any(not bound.is_upper for bound in plan.tile.mask.bounds):

@@ -12,7 +12,7 @@ from tileport.analysis.trace import Block, Frame, Point
 from tileport.analysis.values import Num
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
-from tileport.targets.code import Code
+from tileport.targets.code import Code, conditional
 from tileport.targets.workspace import Held, Workspace
 
 if TYPE_CHECKING:
@@ -38,10 +38,14 @@ def reach(speller: "Speller", atom: Atom) -> Code:
         return Code(held.name, width=atom.width)
     if frame.site is None or atom.born > frame.body.points[0].clock:
         raise Refusal(unsupported.OUT_OF_REACH, "a part of this address is computed where the access cannot see it")
-    outside = type(speller)(workspace, frame.site, frame.guards)
-    argument = outside.size(atom.poly) if atom.const else outside.atom(atom)
-    wanted = argument.text if argument.text.isidentifier() else "index"
-    return Code(pass_down(workspace, frame, atom, wanted, argument.text), width=argument.width)
+    # The helper is called in either case, but what a compile-time branch sets exists only where that was taken.
+    guards = atom.definition.point.guards if isinstance(atom, Defined) else ()
+    needed = tuple(guard for guard in guards if is_const(guard.condition) and guard not in frame.guards)
+    outside = type(speller)(workspace, frame.site, frame.guards + needed)
+    value = outside.size(atom.poly) if atom.const else outside.atom(atom)
+    argument = conditional(outside.static(lambda: outside.guards(needed)), value, Code("0")) if needed else value
+    wanted = value.text if value.text.isidentifier() else "index"
+    return Code(pass_down(workspace, frame, atom, wanted, argument.text), width=value.width)
 
 
 def computed_once(speller: "Speller", atom: Atom, wanted: str, spell: Callable[[], Code]) -> Code:

@@ -376,3 +376,37 @@ def kept_below_the_docstring(x_ptr, y_ptr, n, B: tl.constexpr):
 @launches(())
 def _():
     kept_below_the_docstring[(1,)](indices([1] * 48), values(16), 9, B=16)
+
+
+@triton.jit
+def _load_all(pointers):
+    return tl.load(pointers)
+
+
+@triton.jit
+def offset_of_one_arm_in_a_helper(x_ptr, y_ptr, steps, FLAG: tl.constexpr, B: tl.constexpr):
+    """The running offset that the helper needs exists only where the flag is set."""
+    at = tl.arange(0, B)
+    if FLAG:
+        for step in range(steps):
+            at += step
+    tl.store(y_ptr + tl.arange(0, B), _load_all(x_ptr + at))
+
+
+@launches((True,), (False,))
+def _(flag):
+    offset_of_one_arm_in_a_helper[(1,)](values(32), values(16), 4, FLAG=flag, B=16)
+
+
+@triton.jit
+def base_past_the_tensor(x_ptr, y_ptr, n, plane, ld, B: tl.constexpr):
+    """The last program's rows are all masked off, and its plane does not exist."""
+    at, pid = tl.arange(0, B), tl.program_id(0)
+    rows = pid * B + at[:, None]
+    tile = tl.load(x_ptr + pid * plane + rows * ld + at[None, :], mask=rows < n, other=0.0)
+    tl.store(y_ptr + rows * ld + at[None, :], tile)
+
+
+@launches(())
+def _():
+    base_past_the_tensor[(3,)](values(2, 11, 16), values(24, 16), 11, 176, 16, B=8)
