@@ -4,16 +4,16 @@ python -m benchmarks.migrate [pointers|descriptors]
 """
 
 import ast
-import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 from benchmarks.corpus import fetch
+from benchmarks.cost import run
+from tileport.source.parallel import cores
 
 RUNS = 5
 
@@ -29,11 +29,8 @@ def migrate_cost(library: Path, target: str) -> tuple[float, float]:
     """CPU seconds of the command with its workers, and megabytes of the largest of those processes."""
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(library, Path(scratch, "fla"))
-        command = [sys.executable, "-m", "tileport", "migrate", str(copy), "--to", target]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit("migrate failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        cost = run("migrate", copy, "--to", target)
+    return cost.cpu_seconds, cost.megabytes
 
 
 def main(target: str = "pointers") -> None:
@@ -45,7 +42,7 @@ def main(target: str = "pointers") -> None:
     print(
         f"{len(texts)} files: ast.parse {parse:.2f} s, migrate --to {target} {migrate:.2f} s of CPU, {ratio:.1f} times"
     )
-    print(f"largest process: {max(run[2] for run in runs):.0f} MB, with {len(os.sched_getaffinity(0))} workers")
+    print(f"largest process: {max(megabytes for *_, megabytes in runs):.0f} MB, with {cores()} workers")
 
 
 if __name__ == "__main__":

@@ -4,29 +4,15 @@ python -m benchmarks.speed
 """
 
 import json
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.corpus import fetch
+from benchmarks.cost import run
+from tileport.source.parallel import cores
 
 KERNELS = Path(__file__).resolve().parent.parent / "kernels"
 RUNS = 5
-
-
-def run(*arguments: object) -> tuple[float, float, bytes]:
-    """Seconds from start to exit, megabytes of the largest process, and what it printed."""
-    with tempfile.TemporaryFile() as output:
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "tileport", *map(str, arguments)]
-        _, _, usage = os.wait4(subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL).pid, 0)
-        seconds = time.perf_counter() - start
-        output.seek(0)
-        return seconds, usage.ru_maxrss / 1024, output.read()
 
 
 def main() -> None:
@@ -34,14 +20,15 @@ def main() -> None:
     conversions = {folder.name: [folder / "original.py"] for folder in sorted(KERNELS.iterdir()) if folder.is_dir()}
     conversions["fla-core chunk_bwd_kernel_dqkwg"] = [chunk_o, "--kernel", "chunk_bwd_kernel_dqkwg"]
     for name, arguments in conversions.items():
-        print(f"convert {name}: {statistics.median(run('convert', *arguments)[0] for _ in range(RUNS)):.2f} s")
+        print(f"convert {name}: {statistics.median(run('convert', *arguments).seconds for _ in range(RUNS)):.2f} s")
     library = fetch("sglang")
-    seconds, megabytes, output = run("scan", library, "--json")
-    kernels = json.loads(output)["kernels"]
+    cost = run("scan", library, "--json")
+    kernels = json.loads(cost.output)["kernels"]
     internal = sum(found["code"] == "TP299" for kernel in kernels for found in kernel["diagnostics"])
     print(
         f"scan sglang: {len(list(library.rglob('*.py')))} files, {len(kernels)} kernels, {internal} internal errors, "
-        f"{seconds:.0f} s on {len(os.sched_getaffinity(0))} cores; largest process {megabytes:.0f} MB"
+        f"{cost.seconds:.0f} s ({cost.cpu_seconds:.0f} of CPU) on {cores()} cores; "
+        f"largest process {cost.megabytes:.0f} MB"
     )
 
 

@@ -93,7 +93,10 @@ def _source_file(source: str) -> str:
     for name in SOURCE_FILES:
         if os.path.lexists(path := os.path.join(source, name)):
             return path
-    raise InputError(f"{source}: a kernel folder holds {' or '.join(SOURCE_FILES)}; name a file to convert any other")
+    raise InputError(
+        f"{source}: a kernel folder holds {' or '.join(SOURCE_FILES)}; name a file to convert any other, "
+        "or `scan` or `migrate` a library"
+    )
 
 
 def kernels_of(module: Module) -> list[Function]:

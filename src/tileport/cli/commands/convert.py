@@ -1,5 +1,6 @@
 """`tileport convert`."""
 
+import shlex
 import sys
 
 import click
@@ -47,7 +48,7 @@ def command(
     if as_json:
         _print_as_json(conversion)
     else:
-        _print_as_text(conversion)
+        _print_as_text(conversion, out)
     if conversion.refusals:
         sys.exit(EXIT_FINDING)
 
@@ -72,7 +73,7 @@ def _print_as_json(conversion: Conversion) -> None:
     )
 
 
-def _print_as_text(conversion: Conversion) -> None:
+def _print_as_text(conversion: Conversion, out: str | None) -> None:
     for refusal in conversion.refusals:
         click.echo(printable(refusal.render()) + "\n", err=True)
     if conversion.refusals:
@@ -93,3 +94,6 @@ def _print_as_text(conversion: Conversion) -> None:
             click.echo(printable(f"  warning: {warning}"), err=True)
     for path in conversion.files:
         click.echo(printable(f"wrote {path}"))
+    if conversion.files:
+        pair = [conversion.attempts[0].location.path, out] if out else [str(next(iter(conversion.files)).parent)]
+        click.echo(printable(f"To compare it with the original: tileport verify {shlex.join(pair)}"), err=True)
