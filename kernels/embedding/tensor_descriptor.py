@@ -36,13 +36,15 @@ class _Launcher:
         known = self.known and not warmup and not is_watched and self.known.get(self.key(kwargs, values))
         if not known:
             return self.run_anew(args, kwargs, grid, warmup)
-        compiled, device, constants, layouts, in_order = known
-        values = in_order(values + constants + [layout.again(values[position]) for layout, position in layouts])
-        x, y, z, *_ = *(grid(dict(zip(self.defaults, values, strict=True))) if callable(grid) else grid), 1, 1
+        compiled, launch, device, defaults, in_order, added = known
+        values = [*in_order(values + defaults)]
+        x, y, z, *_ = *(grid(dict(zip(self.defaults, values, strict=False))) if callable(grid) else grid), 1, 1
+        for value, position in added:
+            values += [value] if position is None else value.again(values[position])
         if getattr(compiled.metadata, "global_scratch_size", 0):
             _supply_allocator()
         stream = triton.runtime.driver.active.get_current_stream(device)
-        compiled.run(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
+        launch(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
         return compiled
 
     def run_anew(self, args, kwargs, grid, warmup):
@@ -66,13 +68,14 @@ class _Launcher:
     def remember(self, key, compiled, given, added):
         import operator
 
-        layouts = {name: (value, given.index(value.name)) for name, value in added.items() if callable(value)}
-        constants = {name: value for name, value in (self.defaults | added).items() if name not in layouts}
-        positions = {name: position for position, name in reversed([*enumerate([*given, *constants, *layouts])])}
-        order = [positions[name] for name in self.defaults]
+        names = [name for name in self.defaults if name not in added]
+        order = [[*given, *names].index(name) for name in names]
         in_order = operator.itemgetter(*order) if len(order) > 1 else lambda values: [values[order[0]]]
+        layouts = [value for value in added.values() if callable(value)]
+        launch = layouts[0].launcher(compiled, layouts) if layouts else compiled.run
+        last = [(value, names.index(value.name) if callable(value) else None) for value in added.values()]
         self.known = self.known if len(self.known) < 4096 else {}
-        self.known[key] = compiled, key[0], [*constants.values()], [*layouts.values()], in_order
+        self.known[key] = compiled, launch, key[0], [self.defaults[name] for name in names], in_order, last
 
     def key(self, keywords, values):
         knobs, device = triton.knobs, triton.runtime.driver.active.get_current_device()
@@ -228,4 +231,4 @@ def _embedding_kernel_td(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T: tl
 
 
 # tileport: source=bafcc9225a02a026
-# tileport: format=1 sha256=7edc81d17269e9c954948cdeece611a6
+# tileport: format=1 sha256=abc12495d20783e8f94ecbee9144d5b3

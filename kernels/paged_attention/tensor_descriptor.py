@@ -36,13 +36,15 @@ class _Launcher:
         known = self.known and not warmup and not is_watched and self.known.get(self.key(kwargs, values))
         if not known:
             return self.run_anew(args, kwargs, grid, warmup)
-        compiled, device, constants, layouts, in_order = known
-        values = in_order(values + constants + [layout.again(values[position]) for layout, position in layouts])
-        x, y, z, *_ = *(grid(dict(zip(self.defaults, values, strict=True))) if callable(grid) else grid), 1, 1
+        compiled, launch, device, defaults, in_order, added = known
+        values = [*in_order(values + defaults)]
+        x, y, z, *_ = *(grid(dict(zip(self.defaults, values, strict=False))) if callable(grid) else grid), 1, 1
+        for value, position in added:
+            values += [value] if position is None else value.again(values[position])
         if getattr(compiled.metadata, "global_scratch_size", 0):
             _supply_allocator()
         stream = triton.runtime.driver.active.get_current_stream(device)
-        compiled.run(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
+        launch(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
         return compiled
 
     def run_anew(self, args, kwargs, grid, warmup):
@@ -66,13 +68,14 @@ class _Launcher:
     def remember(self, key, compiled, given, added):
         import operator
 
-        layouts = {name: (value, given.index(value.name)) for name, value in added.items() if callable(value)}
-        constants = {name: value for name, value in (self.defaults | added).items() if name not in layouts}
-        positions = {name: position for position, name in reversed([*enumerate([*given, *constants, *layouts])])}
-        order = [positions[name] for name in self.defaults]
+        names = [name for name in self.defaults if name not in added]
+        order = [[*given, *names].index(name) for name in names]
         in_order = operator.itemgetter(*order) if len(order) > 1 else lambda values: [values[order[0]]]
+        layouts = [value for value in added.values() if callable(value)]
+        launch = layouts[0].launcher(compiled, layouts) if layouts else compiled.run
+        last = [(value, names.index(value.name) if callable(value) else None) for value in added.values()]
         self.known = self.known if len(self.known) < 4096 else {}
-        self.known[key] = compiled, key[0], [*constants.values()], [*layouts.values()], in_order
+        self.known[key] = compiled, launch, key[0], [self.defaults[name] for name in names], in_order, last
 
     def key(self, keywords, values):
         knobs, device = triton.knobs, triton.runtime.driver.active.get_current_device()
@@ -229,13 +232,14 @@ def _load_scalar(ptr, mask=True, other=0.0):
 
 
 @triton.jit
-def _make_scalar_descriptor(ptr, AS_WORDS: tl.constexpr = False):
+def _make_scalar_descriptor(ptr, USE: tl.constexpr):
     """For single elements anywhere in a tensor: one row for each aligned 16 bytes."""
     base = _align(ptr)[0]
     WORD: tl.constexpr = tl.core.get_int_dtype(max(base.dtype.element_ty.primitive_bitwidth, 32), False)
-    start = base.to(tl.pointer_type(WORD)) if AS_WORDS else base
+    start = base.to(tl.pointer_type(WORD)) if USE == "store" else base
     LANES: tl.constexpr = 128 // start.dtype.element_ty.primitive_bitwidth
-    return tl.make_tensor_descriptor(start, [_UNBOUNDED, LANES], [LANES, 1], [1, LANES])
+    # Triton misaligns a block of under 128 bytes if it pipelines the load, so that one is padded.
+    return tl.make_tensor_descriptor(start, [_UNBOUNDED, LANES], [LANES, 1], [1, 8 * LANES if USE == "load" else LANES])
 
 
 @triton.jit
@@ -250,7 +254,7 @@ def _load_scalar_in(desc, base, ptr, mask=True, other=0.0):
     """One element, out of the aligned 16 bytes around it."""
     window, lane = _locate_in(base, ptr)
     value = tl.cast(other, desc.dtype)
-    if mask and lane >= 0:  # `lane` keeps it a run-time branch: Triton misaligns so small a load if it pipelines it
+    if mask:
         value = _pick(desc.load([window, 0]), lane).reshape([])
     return value.to(ptr.dtype.element_ty)
 
@@ -314,7 +318,7 @@ def _paged_attention_kernel_td(
     q_desc = tl.make_tensor_descriptor(
         q_ptr, shape=[tl.num_programs(0) * tl.num_programs(1) * HEAD_DIM], strides=[1], block_shape=[HEAD_DIM]
     )
-    page_table_desc = _make_scalar_descriptor(page_table_ptr)
+    page_table_desc = _make_scalar_descriptor(page_table_ptr, "load")
     k_cache_desc = tl.make_tensor_descriptor(
         k_cache_ptr + head * HEAD_DIM,
         shape=[_UNBOUNDED, PAGE_SIZE, HEAD_DIM],
@@ -358,4 +362,4 @@ def _paged_attention_kernel_td(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=1 sha256=11b4d3930d4fc5f2d60c1b6f317fa207
+# tileport: format=1 sha256=afbe93ee315d825870010e23830c68f0

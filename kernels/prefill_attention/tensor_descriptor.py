@@ -36,13 +36,15 @@ class _Launcher:
         known = self.known and not warmup and not is_watched and self.known.get(self.key(kwargs, values))
         if not known:
             return self.run_anew(args, kwargs, grid, warmup)
-        compiled, device, constants, layouts, in_order = known
-        values = in_order(values + constants + [layout.again(values[position]) for layout, position in layouts])
-        x, y, z, *_ = *(grid(dict(zip(self.defaults, values, strict=True))) if callable(grid) else grid), 1, 1
+        compiled, launch, device, defaults, in_order, added = known
+        values = [*in_order(values + defaults)]
+        x, y, z, *_ = *(grid(dict(zip(self.defaults, values, strict=False))) if callable(grid) else grid), 1, 1
+        for value, position in added:
+            values += [value] if position is None else value.again(values[position])
         if getattr(compiled.metadata, "global_scratch_size", 0):
             _supply_allocator()
         stream = triton.runtime.driver.active.get_current_stream(device)
-        compiled.run(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
+        launch(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
         return compiled
 
     def run_anew(self, args, kwargs, grid, warmup):
@@ -66,13 +68,14 @@ class _Launcher:
     def remember(self, key, compiled, given, added):
         import operator
 
-        layouts = {name: (value, given.index(value.name)) for name, value in added.items() if callable(value)}
-        constants = {name: value for name, value in (self.defaults | added).items() if name not in layouts}
-        positions = {name: position for position, name in reversed([*enumerate([*given, *constants, *layouts])])}
-        order = [positions[name] for name in self.defaults]
+        names = [name for name in self.defaults if name not in added]
+        order = [[*given, *names].index(name) for name in names]
         in_order = operator.itemgetter(*order) if len(order) > 1 else lambda values: [values[order[0]]]
+        layouts = [value for value in added.values() if callable(value)]
+        launch = layouts[0].launcher(compiled, layouts) if layouts else compiled.run
+        last = [(value, names.index(value.name) if callable(value) else None) for value in added.values()]
         self.known = self.known if len(self.known) < 4096 else {}
-        self.known[key] = compiled, key[0], [*constants.values()], [*layouts.values()], in_order
+        self.known[key] = compiled, launch, key[0], [self.defaults[name] for name in names], in_order, last
 
     def key(self, keywords, values):
         knobs, device = triton.knobs, triton.runtime.driver.active.get_current_device()
@@ -221,13 +224,14 @@ def _pick(block, lane):
 
 
 @triton.jit
-def _make_scalar_descriptor(ptr, AS_WORDS: tl.constexpr = False):
+def _make_scalar_descriptor(ptr, USE: tl.constexpr):
     """For single elements anywhere in a tensor: one row for each aligned 16 bytes."""
     base = _align(ptr)[0]
     WORD: tl.constexpr = tl.core.get_int_dtype(max(base.dtype.element_ty.primitive_bitwidth, 32), False)
-    start = base.to(tl.pointer_type(WORD)) if AS_WORDS else base
+    start = base.to(tl.pointer_type(WORD)) if USE == "store" else base
     LANES: tl.constexpr = 128 // start.dtype.element_ty.primitive_bitwidth
-    return tl.make_tensor_descriptor(start, [_UNBOUNDED, LANES], [LANES, 1], [1, LANES])
+    # Triton misaligns a block of under 128 bytes if it pipelines the load, so that one is padded.
+    return tl.make_tensor_descriptor(start, [_UNBOUNDED, LANES], [LANES, 1], [1, 8 * LANES if USE == "load" else LANES])
 
 
 @triton.jit
@@ -242,7 +246,7 @@ def _load_scalar_in(desc, base, ptr, mask=True, other=0.0):
     """One element, out of the aligned 16 bytes around it."""
     window, lane = _locate_in(base, ptr)
     value = tl.cast(other, desc.dtype)
-    if mask and lane >= 0:  # `lane` keeps it a run-time branch: Triton misaligns so small a load if it pipelines it
+    if mask:
         value = _pick(desc.load([window, 0]), lane).reshape([])
     return value.to(ptr.dtype.element_ty)
 
@@ -303,7 +307,7 @@ def _prefill_attention_kernel_td(
 ):
     """Causal attention over sequences of different lengths, packed end to end."""
     block, head, seq = tl.program_id(0), tl.program_id(1), tl.program_id(2)
-    cu_seqlens_desc = _make_scalar_descriptor(cu_seqlens_ptr)
+    cu_seqlens_desc = _make_scalar_descriptor(cu_seqlens_ptr, "load")
 
     start = _load_scalar_in(cu_seqlens_desc, cu_seqlens_ptr, cu_seqlens_ptr + seq)
     length = _load_scalar_in(cu_seqlens_desc, cu_seqlens_ptr, cu_seqlens_ptr + seq + 1) - start
@@ -348,4 +352,4 @@ def _prefill_attention_kernel_td(
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=1 sha256=96204cbe32d8b6c6298cd17e8d51e05e
+# tileport: format=1 sha256=178199d61f4e4eb32b6208edfbd189d8

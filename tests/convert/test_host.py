@@ -56,9 +56,7 @@ def hosted(offset="0", rows="M", before=""):
 
 
 def places_of_x(result):
-    return [
-        access.is_hosted for access in result.plan.accesses if access.access.location.text.lstrip().startswith("x =")
-    ]
+    return [access.is_hosted for access in result.plan.accesses if access.tile.shape and not access.access.writes]
 
 
 def test_batch_and_head_become_dimensions():
@@ -117,7 +115,7 @@ def test_stores_in_every_nth_pass_do_not_wait_for_each_other(test, waits):
 def test_scalars_of_one_tensor_share_a_device_descriptor():
     body = "total = 0.0\nfor i in range(N):\n    total += tl.load(x_ptr + 2 * i) * tl.load(x_ptr + 2 * i + 1)\n"
     before, loop = port(kernel_text(body + "tl.store(y_ptr, total)")).split("for i in")
-    assert before.count("_make_scalar_descriptor(x_ptr)") == 1
+    assert before.count("_make_scalar_descriptor(x_ptr") == 1
     assert loop.count("_load_scalar_in(") == 2
 
 

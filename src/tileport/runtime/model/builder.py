@@ -54,6 +54,13 @@ class Builder(Arithmetic):
         fill = np.zeros((), numpy_type(dtype)) if other is None else other.data
         return self._load(*_pointer_lanes(ptrs, mask), fill, dtype, by_descriptor=False)
 
+    def create_tensor_pointer_load(self, ptr: Any, boundary_check: Any, padding: Any, *_hints: Any) -> Any:
+        """The interpreter pads bf16 with zero where NaN is asked for."""
+        ptrs, mask = ptr.materialize_pointers(boundary_check)
+        dtype = ptrs.get_element_ty()
+        fill = encode(np.array([np.nan if padding == ir.PADDING_OPTION.PAD_NAN else 0.0]), dtype)
+        return self._load(*_pointer_lanes(ptrs, mask), fill, dtype, by_descriptor=False)
+
     def create_masked_store(self, ptrs: Any, value: Any, mask: Any, *_hints: Any) -> None:
         addresses, active = _pointer_lanes(ptrs, mask)
         self.memory.store(addresses[active], value.data.reshape(active.shape)[active], by_descriptor=False)

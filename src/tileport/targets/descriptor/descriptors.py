@@ -112,8 +112,9 @@ class Descriptors:
 
     def _key(self, plan: AccessPlan) -> object:
         layout = tuple((d.extent, d.stride, d.block) for d in plan.dimensions)
-        is_bool = plan.may_be_bool and plan.form is not Form.SCALAR
-        kind = plan.form is Form.COLUMN, plan.tile.pads_with_nan, plan.blends, plan.stores_bits, is_bool
+        if plan.form is Form.SCALAR:
+            return plan.base, _use_of(plan)
+        kind = plan.form is Form.COLUMN, plan.tile.pads_with_nan, plan.blends, plan.stores_bits, plan.may_be_bool
         return plan.base, layout, kind
 
     def _make(self, plan: AccessPlan) -> _Made:
@@ -203,7 +204,7 @@ class Descriptors:
         vocabulary = self.workspace.vocabulary
         base = base_of(speller, plan)
         if plan.form is Form.SCALAR:
-            return call(vocabulary.use("_make_scalar_descriptor"), base, *["AS_WORDS=True"] * plan.stores_bits)
+            return call(vocabulary.use("_make_scalar_descriptor"), base, f'"{_use_of(plan)}"')
         shape = [extent_of(speller, dimension) for dimension in plan.dimensions]
         if plan.blends:
             shape[-1] = call(vocabulary.use("_round_up"), shape[-1], speller.pointer_like(plan.tile.base))
@@ -236,6 +237,11 @@ def _end_of_preamble(block: Block) -> int:
         if isinstance(point.statement, ast.For | ast.While) or any(shape_of(value) != () for value in made):
             return point.index
     return len(block.points)
+
+
+def _use_of(plan: AccessPlan) -> str:
+    """`load`, `store` or `atomic`."""
+    return plan.access.operation.partition("_")[0]
 
 
 def _starts_at(address: Poly, base: object) -> bool:

@@ -107,7 +107,9 @@ def _layout(plan: AccessPlan, vocabulary: Vocabulary) -> Code:
     if dimensions:
         shape, strides, block = zip(*((d.extent, d.stride, d.block) for d in dimensions), strict=True)
         arguments += [sizes(list(shape)), sizes(list(strides)), sizes(list(block))]
-    if plan.form in (Form.SCALAR, Form.COLUMN):
+    if plan.form is Form.SCALAR and not plan.access.writes:
+        layout = call(vocabulary.use("_scalar_layout"), *arguments)
+    elif plan.form in (Form.SCALAR, Form.COLUMN):
         layout = call(vocabulary.use("_window_layout"), *arguments)
     else:
         layout = call(vocabulary.use("_Layout"), *arguments, *['padding="nan"'] * plan.tile.pads_with_nan)
