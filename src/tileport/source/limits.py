@@ -24,24 +24,31 @@ def excess_of(function: ast.FunctionDef) -> str | None:
     if (function.end_lineno or 0) - function.lineno >= MAX_FUNCTION_LINES:
         return f"it has more than {MAX_FUNCTION_LINES:,} lines"
     pending: list[tuple[ast.AST, int]] = [(function, 0)]
-    most_parts = 0
+    statements = characters = 0
     while pending:
         node, depth = pending.pop()
         if depth > MAX_NESTING:
             return f"its statements and expressions nest more than {MAX_NESTING} deep"
+        statements += isinstance(node, ast.stmt)
         # Each level takes a character, so a short line need not be entered.
-        is_one_line = isinstance(node, ast.expr | ast.stmt) and node.lineno == node.end_lineno
-        width = getattr(node, "end_col_offset", 0) - getattr(node, "col_offset", 0) if is_one_line else MAX_NESTING
-        if depth + width < MAX_NESTING:
-            most_parts += width
+        if (width := _width(node)) is not None and depth + width < MAX_NESTING:
+            characters += width
         else:
-            most_parts += 1
             pending += ((child, depth + 1) for child in ast.iter_child_nodes(node))
-    return TOO_MANY_HELD_NAMES if (most_parts // 4) ** 2 > MAX_HELD_NAMES and _holds_too_many(function) else None
+    # A statement holds half the names on average, and each name takes two characters or more.
+    if statements * characters // 4 > MAX_HELD_NAMES and statements * _count_names(function) // 2 > MAX_HELD_NAMES:
+        return TOO_MANY_HELD_NAMES
+    return None
 
 
-def _holds_too_many(function: ast.FunctionDef) -> bool:
-    """A statement holds half the names, on average."""
-    nodes = list(ast.walk(function))
-    names = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    return len(names) * sum(isinstance(node, ast.stmt) for node in nodes) // 2 > MAX_HELD_NAMES
+def _width(node: ast.AST) -> int | None:
+    """Of an expression or a simple statement that stands on one line."""
+    if isinstance(node, ast.expr | ast.stmt) and node.lineno == node.end_lineno and not hasattr(node, "body"):
+        return (node.end_col_offset or 0) - node.col_offset + 1
+    return None
+
+
+def _count_names(function: ast.FunctionDef) -> int:
+    return len(
+        {node.id for node in ast.walk(function) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    )
