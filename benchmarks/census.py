@@ -65,6 +65,8 @@ def features_of(plan: KernelPlan) -> list[str]:
     for planned in plan.accesses:
         access, variant = planned.access, planned.tile.variant
         found.add(f"{planned.form.value} {'write' if access.writes else 'load'}")
+        if planned.is_hosted:
+            found.add(f"hosted {planned.form.value}")
         if access.operation.startswith("atomic"):
             found.add("atomic")
         if access.point.frame is not plan.trace.kernel:

@@ -1,6 +1,6 @@
 """For each library of the corpus: the kernels found and ported, and how a seeded sample of the ports runs.
 
-    python -m benchmarks.corpus_ports [PACKAGE...] [--sample N] [--work DIR] [--bundle DIR]
+    python -m benchmarks.corpus_ports [PACKAGE...] [--sample N] [--host] [--work DIR] [--bundle DIR]
 
 Every kernel is converted for sm_90. Each one in the sample is extracted from its library, converted, and verified on
 generated launches under the hardware model. It exits 1 if any port differs or does not compile.
@@ -15,7 +15,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +65,7 @@ def sample_of(census: Census, size: int, seed: int) -> list[Entry]:
     return list(firsts.values())[:size]
 
 
-def prepare(package: str, entry: Entry, work: Path, project: Project) -> Trial:
+def prepare(package: str, entry: Entry, work: Path, project: Project, host: bool) -> Trial:
     folder = work / "ports" / f"{package.replace('-', '_')}_{entry.name.strip('_')}_{entry.line}"
     trial = Trial(folder.name, f"{entry.file}:{entry.line}: {entry.name}")
     module = project.open(str(fetch(package) / entry.file))
@@ -76,7 +76,7 @@ def prepare(package: str, entry: Entry, work: Path, project: Project) -> Trial:
         return trial
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "original.py").write_text(text)
-    conversion = convert(str(folder), [entry.name], None, OPTIONS, force=True)
+    conversion = convert(str(folder), [entry.name], None, replace(OPTIONS, host=host), force=True)
     if conversion.refusals:
         trial.result, trial.reason = "no extract", f"the extract is refused: {conversion.refusals[0].message}"
     elif plan := conversion.attempts[0].plan:
@@ -165,7 +165,8 @@ def run_library(package: str, census: Census, work: Path, arguments: argparse.Na
     known = {trial["source"]: Trial(**trial) for trial in (json.loads(file.read_text()) if file.exists() else [])}
     trials = []
     for entry in sample_of(census, arguments.sample, arguments.seed):
-        trials.append(known.get(f"{entry.file}:{entry.line}: {entry.name}") or prepare(package, entry, work, project))
+        earlier = known.get(f"{entry.file}:{entry.line}: {entry.name}")
+        trials.append(earlier or prepare(package, entry, work, project, arguments.host))
 
     def in_batches(pending: list[Trial]) -> Iterator[list[Trial]]:
         for first in range(0, len(pending), BATCH):
@@ -213,6 +214,7 @@ def main() -> int:
     parser.add_argument("--sample", type=int, default=90, help="ports to execute from each library (90)")
     parser.add_argument("--compile", type=int, default=22, help="how many of them to compile too (22)")
     parser.add_argument("--launches", type=int, default=2, help="for each port (2)")
+    parser.add_argument("--host", action="store_true", help="convert the sample with --host")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--work", type=Path, help="keep the ports and results here, and reuse any that are there")

@@ -1,6 +1,6 @@
 """Convert the kernels of liger-kernel and fla-core with no hand edit, and verify those that the workloads launch.
 
-    python -m benchmarks.ports [WORKLOAD...] [--json FILE]
+    python -m benchmarks.ports [WORKLOAD...] [--host] [--json FILE]
 
 It runs on the GPU if there is one, and otherwise under the hardware model. It exits 1 if any port differs.
 """
@@ -39,22 +39,23 @@ def source_files(names: list[str]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def port_file(path: Path, folder: str) -> None:
+def port_file(path: Path, folder: str, options: Options) -> None:
     """Each kernel on its own, as `tileport convert PATH --kernel NAME --arch sm_90 --out FILE` does."""
     for kernel in find_kernels(Project().open(str(path))):
         out = Path(folder, f"{path.parent.name}_{path.stem}_{kernel.name}.py")
-        write_files(convert(str(path), [kernel.name], str(out), Options(ARCHITECTURES["sm_90"]), force=False).files)
+        write_files(convert(str(path), [kernel.name], str(out), options, force=False).files)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
+    parser.add_argument("--host", action="store_true", help="convert with --host")
     parser.add_argument("--json", type=Path, help="also write verify's whole report here")
     arguments = parser.parse_args()
-    names = arguments.workloads or list(WORKLOADS)
+    names, options = arguments.workloads or list(WORKLOADS), Options(ARCHITECTURES["sm_90"], host=arguments.host)
     with tempfile.TemporaryDirectory() as folder:
         with ProcessPoolExecutor() as pool:
-            list(pool.map(partial(port_file, folder=folder), source_files(names)))
+            list(pool.map(partial(port_file, folder=folder, options=options), source_files(names)))
         verify = [sys.executable, "-m", "tileport", "verify", "--ports", folder, "--no-autotune", "--json"]
         workloads = [sys.executable, "-m", "benchmarks.workloads", *names]
         output = subprocess.run([*verify, "--", *workloads], stdout=subprocess.PIPE, text=True, check=False).stdout

@@ -29,6 +29,8 @@ def compare(
         if buffer.dtype.is_floating_point and reference.reorderable:
             rounding, largest, rule = _rounding(ours, theirs, written, reference, number)
             wrong = differs & ~(both_wrote & rounding)
+            if "atomic add" in reference.reorderable:  # a descriptor adds -0.0 to masked lanes, which renames a NaN
+                wrong &= written | ~(ours.isnan() & theirs.isnan())
             outcome.reordered = reference.reorderable
             if largest >= outcome.largest_difference:
                 outcome.largest_difference, outcome.tolerance = largest, rule
