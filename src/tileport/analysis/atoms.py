@@ -17,6 +17,7 @@ Shape = tuple[Poly, ...]
 UNKNOWN_AXIS = 99
 COMPARISONS = frozenset({"<", "<=", "==", "!="})
 CONDITIONS = COMPARISONS | {"not", "and", "or", "is None"}
+ROUNDED = frozenset({"//", "%", "cdiv"})  # below zero, constants and run-time values differ in these
 # Scalars made of `(condition, lane)`: the first lane where the condition holds, and one past the last.
 LIVE_RANGE = frozenset({"first_live", "end_of_live"})
 
@@ -139,6 +140,7 @@ class Kind(enum.Enum):
     JOIN = enum.auto()  # one of `alternatives`, after a branch or around a loop
     CONVERSION = enum.auto()  # to any other type; operands: the value
     REDUCTION = enum.auto()  # has the kind of type that its operand has
+    DIVISION = enum.auto()  # that might round the other way if it were written anew
     OTHER = enum.auto()
 
 

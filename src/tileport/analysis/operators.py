@@ -5,8 +5,23 @@ import dataclasses
 import operator
 from collections.abc import Callable, Sequence
 
-from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import COMPARISONS, Atom, Defined, Kind, Op, Shape, Width, atoms, lone, move_axes
+from tileport.algebra.poly import ONE, ZERO, Poly, Symbol
+from tileport.analysis.atoms import (
+    COMPARISONS,
+    ROUNDED,
+    Atom,
+    Defined,
+    Kind,
+    Op,
+    Param,
+    Shape,
+    Width,
+    atoms,
+    deep_atoms,
+    is_op,
+    lone,
+    move_axes,
+)
 from tileport.analysis.integers import integer_sources, is_condition
 from tileport.analysis.machine import Machine, widest
 from tileport.analysis.values import Num, constant
@@ -70,9 +85,29 @@ def binary(machine: Machine, node: ast.expr, name: str, a: Num, b: Num) -> Num:
     keeps_truths = name in _BITWISE and None in (a.poly.constant, b.poly.constant)
     left, right = (_as_condition(operand) if keeps_truths else operand.poly for operand in (a, b))
     result = apply(name, left, right, widest([a, b]))
+    if name in ROUNDED and is_op(result.symbol, name) and _may_round_either_way(a, b):
+        details = {"dtype": dtype or "int32", "width": widest([a, b]), "const": a.const and b.const}
+        return machine.lanewise(node, [a, b], kind=Kind.DIVISION, **details)
     if name in COMPARISONS or (both_conditions and name in (*_BITWISE, "and", "or")):
         dtype = "int1"
     return machine.derive(node, lone(result, Op) or result, [a, b], dtype)
+
+
+def _may_round_either_way(a: Num, b: Num) -> bool:
+    """Constants round down, and run-time values towards zero. A polynomial does not say which of them it was.
+
+    An assignment makes a run-time value of a constant, and a launch makes a constant of an argument that is 1.
+    """
+    inside = [atom for number in (a, b) for atom in deep_atoms(number.poly)]
+    if not all(atom.const or atom.on_host for atom in inside):
+        return False
+    if a.const and b.const and not any(is_op(atom, "min", "max", "cdiv") for atom in inside):  # which may be tensors
+        return False
+    if all(atom.const for atom in inside) and not (a.const and b.const):
+        return True
+    ones: dict[Symbol, Poly] = {atom: ONE for atom in inside if isinstance(atom, Param) and not atom.const}
+    operands = (a.poly - b.poly + 1 if a.poly.contains(b.poly - 1) else a.poly, b.poly)  # rounding up adds no sign
+    return any(coefficient < 0 for poly in operands for coefficient in poly.substitute(ones.get).terms.values())
 
 
 def is_truth(value: Num) -> bool:

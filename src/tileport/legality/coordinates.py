@@ -114,7 +114,7 @@ def loaded_atoms(poly: Poly) -> list[Atom]:
                 seen[atom] = None
                 pending += [value for _, value in atom.definition.alternatives]
                 pending += atom.definition.operands if atom.definition.kind is Kind.ITERATION else ()
-    return [atom for atom in seen if atom.definition.kind not in (Kind.ITERATION, Kind.JOIN)]
+    return [atom for atom in seen if atom.definition.kind not in (Kind.ITERATION, Kind.JOIN, Kind.DIVISION)]
 
 
 def trust_loaded_indices(index: Poly, obligations: Obligations) -> bool:

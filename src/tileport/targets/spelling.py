@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from tileport.algebra.poly import ONE, Poly
 from tileport.analysis.atoms import (
     LIVE_RANGE,
+    ROUNDED,
     Atom,
     Constant,
     Defined,
@@ -185,6 +186,8 @@ class Speller(Printer):
             return code
         if operation.name in ("select", "not", "and", "or") and is_const(operand):
             return self.size(operand)
+        if operation.name in ROUNDED and operation.const:  # as constants, or it would round the other way
+            return self.static(lambda: self.widened(operand, False))
         return self.widened(operand, operation.operand_width is Width.WIDE and not self._needs_const)
 
     def _live_range(self, atom: Op) -> Code:

@@ -410,3 +410,19 @@ def base_past_the_tensor(x_ptr, y_ptr, n, plane, ld, B: tl.constexpr):
 @launches(())
 def _():
     base_past_the_tensor[(3,)](values(2, 11, 16), values(24, 16), 11, 176, 16, B=8)
+
+
+@triton.jit
+def rounding_below_zero(x_ptr, y_ptr, n, SHIFT: tl.constexpr, B: tl.constexpr):
+    """Constants round down, and variables towards zero. An argument of 1 is a constant."""
+    at = x_ptr + B + tl.arange(0, B)
+    one, count, shift = 1, n, SHIFT
+    first, second, third, fourth = at + (one - 2) % 3, at + (count - 2) // 2, at + shift // 2, at + SHIFT // 2 * 4
+    one, count, shift = 0, 0, 0
+    total = tl.load(first) + 2 * tl.load(second) + 4 * tl.load(third) + 8 * tl.load(fourth)
+    tl.store(y_ptr + tl.arange(0, B), total + one + count + shift)
+
+
+@launches((1, -3), (5, 3))
+def _(n, shift):
+    rounding_below_zero[(1,)](values(48), values(16), n, SHIFT=shift, B=16)

@@ -25,6 +25,7 @@ def rewrite_access(writer: Writer, values: Values, access: Access) -> None:
     if pointers != getattr(pointer, "id", None):
         writer.replace(site, pointer, pointers)
     for position, keyword in enumerate(keyword for keyword in call.keywords if keyword.arg in _REPLACED):
+        writer.keep_comments(site, keyword.value)
         start, end = writer.source.span(keyword)
         if position == 0 and added:
             indent = writer.source.text[writer.source.line_starts[keyword.lineno - 1] : start]
