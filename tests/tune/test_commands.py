@@ -147,6 +147,15 @@ def test_warp_specialisation_wins_only_if_it_took_effect(monkeypatch, recording,
     assert json_of(result)["warp_specialize"] == ('"WARP_SPECIALIZE": True' in out.read_text()) == compiler_obeys
 
 
+def test_options_that_were_only_lucky_in_the_search_are_not_written(monkeypatch, recording):
+    def behave(run):
+        is_lucky = run.options.num_warps == 8 and "# Tuned on" not in run.text
+        return 200.0 if "_desc" in run.body else 95.0 if is_lucky else 100.0
+
+    result, out = tune(monkeypatch, behave, recording, "--json")
+    assert json_of(result)["options"] == [] and "_launch_options" not in out.read_text()
+
+
 def test_a_spent_budget_still_gives_a_verified_port(monkeypatch, recording):
     report = json_of(tune(monkeypatch, usual, recording, "--budget", "0", "--json")[0])
     assert (report["budget_ran_out"], report["candidates"], report["verified_launches"]) == (True, 3, 1)

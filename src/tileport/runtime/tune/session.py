@@ -15,7 +15,7 @@ from tileport.runtime.bench.runs import ROUGH, Form, Run, Timing
 from tileport.runtime.bench.session import Comparison, Progress, Row
 from tileport.runtime.tune.groups import Group, arguments_of, group_launches, own_options
 from tileport.runtime.tune.measuring import Measurer
-from tileport.runtime.tune.search import FINALISTS, Search, handicapped
+from tileport.runtime.tune.search import FINALISTS, WORTHWHILE, Search, handicapped
 from tileport.runtime.tune.space import ORIGINAL, Design
 from tileport.runtime.tune.writing import Unwritable, Writer
 from tileport.runtime.verify.replay import Task
@@ -43,7 +43,7 @@ class Finalist:
 
     @property
     def label(self) -> str:
-        return f"finalist: {self.design}"
+        return f"finalist: {self.design}{', with options' * bool(self.cases)}"
 
 
 @dataclass
@@ -90,14 +90,17 @@ class Tuner:
         self.search.level_with_original(self.search.ranking()[:FINALISTS])
 
     def finalists(self) -> list[Finalist]:
-        """The best few, and the plainest form in case some launch turns those down. They are compiled."""
+        """The best few, and the plainest form in case their gain was luck or a launch rejects them. All are compiled."""
         space, ranking = self.search.space, self.search.ranking()
         plainest = space.uniform(Placement.DEVICE if space.is_strict else Placement.POINTER)
         finalists: list[Finalist] = []
         refusal = ""
-        for design in dict.fromkeys([*ranking[:FINALISTS], *[plainest] * (plainest in ranking)]):
-            cases, built = self._cases(design), self._writer.as_built(design)
-            if any(built == finalist.design for finalist in finalists):
+        choices = [(design, self._cases(design)) for design in ranking[:FINALISTS]]
+        if plainest in ranking:
+            choices += [(plainest, self._cases(plainest)), (plainest, [])]
+        for design, cases in choices:
+            built = self._writer.as_built(design)
+            if any((built, cases) == (finalist.design, finalist.cases) for finalist in finalists):
                 continue
             try:
                 text = self._writer.finished(built, cases, self.lab.site.card)
@@ -201,7 +204,7 @@ def _cost(finalist: Finalist, comparisons: Sequence[Comparison]) -> float:
     if len(timings) < len(comparisons):
         return 0  # it failed, which is then reported first
     waits = (timing.median + _EAGER_SHARE * max((timing.cpu or 0) - timing.median, 0) for timing in timings)
-    return handicapped(finalist.design, statistics.geometric_mean(waits))
+    return handicapped(finalist.design, statistics.geometric_mean(waits)) * WORTHWHILE ** bool(finalist.cases)
 
 
 def _with_winner(comparison: Comparison, winner: Finalist, finalists: Sequence[Finalist]) -> Comparison:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tileport.analysis.statements import trace_kernel
 from tileport.analysis.trace import Access, Trace
@@ -91,7 +92,8 @@ class Writer:
             source = kernel.module.source
             origin, _, notices = header(source, [kernel.name], source.path, has_notes=False).partition("\n\n")
             opening = "\n".join([origin, *choices]) + f"\n\n{notices}"
-            return stamped(opening + body, provenance_line([kernel], self._options))
+            options = replace(self._options, host=bool(design.tensors(Placement.HOST)))
+            return stamped(opening + body, provenance_line([kernel], options))
 
     def _awkward_tensors(self) -> frozenset[str]:
         plan = attempt_mixture(self.kernel, {}, self._options).plan
