@@ -66,6 +66,9 @@ class PretendedPool:
         footprint = Footprint(warps, subjects[0].options.num_stages, registers=64, spills=0, shared_bytes=1024)
         return {"comparison": asdict(outcome), "footprint": asdict(footprint), "is_evidence": True}
 
+    def settle(self, timeout):
+        pass
+
     def close(self):
         pass
 

@@ -12,6 +12,7 @@ WORKER = """
 import json, os, sys, time
 print(json.dumps({"triton": "3.6.0"}), flush=True)
 for job in map(json.loads, sys.stdin):
+    open(f"{os.path.dirname(__file__)}/{os.getpid()}.{job['task']}", "w").close()
     if job["task"] == "die":
         sys.exit("out of luck")
     time.sleep(60 * (job["task"] == "hang"))
@@ -41,6 +42,13 @@ def test_the_pool_outlives_a_worker(pool, side, task, seconds, message):
     with pytest.raises(WorkerLost, match=message):
         getattr(pool, side)({"task": task}, seconds)
     assert getattr(pool, side)({"task": "work"}, 60)["pid"]
+
+
+def test_settling_waits_for_every_worker(pool, tmp_path):
+    with pytest.raises(WorkerLost):
+        pool.off_card({"task": "die"}, 60)
+    pool.settle(60)
+    assert (tmp_path / f"{pool.off_card({'task': 'work'}, 60)['pid']}.nothing").exists()
 
 
 def test_a_python_that_sees_no_gpu_is_bad_input(pool):

@@ -1,5 +1,6 @@
 """The worker processes: any number that compile, and one at a time that launches kernels."""
 
+import contextlib
 import queue
 import threading
 from dataclasses import dataclass
@@ -67,6 +68,12 @@ class Pool:
                 self._idle.put(self._replacement(self._on_card))
                 self._on_card = self._idle.get()
             return self._ask(self._on_card, job, timeout)
+
+    def settle(self, timeout: float) -> None:
+        """Wait until no worker is still starting, which would spoil a measurement of CPU time."""
+        for _ in range(self.jobs):  # the queue hands out each in turn
+            with contextlib.suppress(WorkerLost):
+                self.off_card({"task": "nothing", "role": "original", "file": ""}, timeout)
 
     def close(self) -> None:
         """Threads that wait for an answer get a KeyboardInterrupt."""

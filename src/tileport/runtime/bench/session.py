@@ -98,6 +98,7 @@ def compare(lab: Lab, task: Task, runs: Mapping[str, Run]) -> Comparison:
     rows = [Row(first, lab.check(runs[first]))]
     if rows[0].check.can_be_timed:
         rows += map(Row, others, lab.check_all([runs[name] for name in others]))
+    lab.site.pool.settle(lab.site.timeout)
     sound = [row for row in rows if row.check.can_be_timed]
     for row, timing in zip(sound, lab.time([runs[row.form] for row in sound], CAREFUL) if sound else [], strict=True):
         if isinstance(timing, Outcome):

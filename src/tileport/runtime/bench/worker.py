@@ -24,6 +24,8 @@ Job = dict[str, Any]
 
 
 def answer(job: Job, _mode: str) -> Job:
+    if job["task"] == "nothing":
+        return {}
     if job["task"] == "describe":
         gpu = descriptor_gpu()
         return {"gpu": gpu, "capability": gpu and triton.runtime.driver.active.get_current_target().arch}

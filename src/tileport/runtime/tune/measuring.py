@@ -13,6 +13,7 @@ from tileport.runtime.tune.writing import Unwritable, Writer
 from tileport.runtime.verify.outcomes import Outcome
 
 _MOST_CRASHES = 2  # of one design: each costs a worker
+_GRACE = 10  # seconds past the budget for a compilation under way, since stopping it costs a worker too
 
 
 class Measurer:
@@ -69,9 +70,8 @@ class Measurer:
         except Unwritable as reason:
             return self._fail(trial, Outcome("inconclusive", str(reason), "refused"))
         for run in (Run(form, launch, trial.options) for launch in self._launches[trial.group]):
-            if failure := self._lab.compile(run, timeout=seconds):
-                seconds = self._seconds_left()
-                return (seconds is None or seconds > 0) and self._fail(trial, failure)
+            if failure := self._lab.compile(run, timeout=seconds and seconds + _GRACE):
+                return self._fail(trial, failure)
             if self._crashes[trial.design] >= _MOST_CRASHES:
                 return self._fail(trial, Outcome("inconclusive", "it crashed with other options", "skipped"))
             check = self._lab.check(run, is_quick=True)

@@ -90,7 +90,7 @@ class Tuner:
         self.search.level_with_original(self.search.ranking()[:FINALISTS])
 
     def finalists(self) -> list[Finalist]:
-        """The best few, and the plainest form in case their gain was luck or a launch rejects them. All are compiled."""
+        """The best few, and the plainest form in case their gain was luck or a launch rejects them."""
         space, ranking = self.search.space, self.search.ranking()
         plainest = space.uniform(Placement.DEVICE if space.is_strict else Placement.POINTER)
         finalists: list[Finalist] = []
