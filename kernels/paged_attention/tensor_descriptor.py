@@ -189,6 +189,12 @@ def _check_span(name, tensor, strides):
                 raise ValueError(f"{name} is too large for tensor descriptors: over 2**31 steps of {label} elements")
 
 
+def _check_size(name, tensor):
+    if tensor is not None:
+        lanes = 16 // tensor.dtype.itemsize
+        _check_span(name, tensor, {lanes: lanes})
+
+
 _UNBOUNDED = tl.constexpr(2**31 - 1)  # the extent of an axis that the kernel does not bound
 
 
@@ -279,11 +285,7 @@ def _check_paged_attention_launch(
     )
     _check_base("q_ptr", q_ptr)
     _check_blocks("q_ptr", q_ptr, {"HEAD_DIM": HEAD_DIM}, 16)
-    _check_span(
-        "page_table_ptr",
-        page_table_ptr,
-        {"16 // page_table_ptr.dtype.itemsize": 16 // page_table_ptr.dtype.itemsize},
-    )
+    _check_size("page_table_ptr", page_table_ptr)
     _check_base("k_cache_ptr", k_cache_ptr)
     _check_aligned("k_cache_ptr", k_cache_ptr, {"slot_stride": slot_stride, "page_stride": page_stride})
     _check_span("k_cache_ptr", k_cache_ptr, {"page_stride": page_stride})
@@ -362,4 +364,4 @@ def _paged_attention_kernel_td(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=1 sha256=afbe93ee315d825870010e23830c68f0
+# tileport: format=1 sha256=809eaf23d7993b7d19b878d3ddb4ca52

@@ -189,6 +189,12 @@ def _check_span(name, tensor, strides):
                 raise ValueError(f"{name} is too large for tensor descriptors: over 2**31 steps of {label} elements")
 
 
+def _check_size(name, tensor):
+    if tensor is not None:
+        lanes = 16 // tensor.dtype.itemsize
+        _check_span(name, tensor, {lanes: lanes})
+
+
 def _check_dtype(name, tensor, allowed):
     if tensor is not None and str(tensor.dtype).removeprefix("torch.") not in allowed.split():
         raise ValueError(f"{name} must be one of {allowed} for tensor descriptors, not {tensor.dtype}")
@@ -266,11 +272,7 @@ def _check_prefill_attention_launch(
     **_options,
 ):
     _check_integers({"token_stride": token_stride, "BLOCK_M": BLOCK_M}, at_least=0)
-    _check_span(
-        "cu_seqlens_ptr",
-        cu_seqlens_ptr,
-        {"16 // cu_seqlens_ptr.dtype.itemsize": 16 // cu_seqlens_ptr.dtype.itemsize},
-    )
+    _check_size("cu_seqlens_ptr", cu_seqlens_ptr)
     _check_dtype("cu_seqlens_ptr", cu_seqlens_ptr, "int32 int64")
     _check_base("q_ptr", q_ptr)
     _check_aligned("q_ptr", q_ptr, {"token_stride": token_stride, "head_stride": head_stride})
@@ -352,4 +354,4 @@ def _prefill_attention_kernel_td(
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=1 sha256=178199d61f4e4eb32b6208edfbd189d8
+# tileport: format=1 sha256=a94ac77c690d003ea7ad58e29b01bcca

@@ -1,10 +1,13 @@
 """How ports read. That they compute the right thing is in test_ports_run."""
 
+import ast
+
 import pytest
 
 from tests.convert.support import attempt, convert, kernel_text, port
 from tests.support import CASES, run_python
 from tileport.porting.warnings import warnings_for
+from tileport.source.layout import wrap
 
 ROW = """
 row = tl.program_id(0)
@@ -187,3 +190,11 @@ def test_helpers_from_other_modules(tmp_path):
     )
     done = run_python("-c", script, cwd=tmp_path, env={"TRITON_INTERPRET": "1"})
     assert done.stdout.strip() == "[2.0, 2.0, 2.0, 4.0]", done.stderr
+
+
+@pytest.mark.parametrize("target", ["x =", "x +=", "x = y =", "x = y=", "x, y = 1,"])
+def test_a_long_conditional_keeps_its_meaning_when_wrapped(target):
+    line = f"{target} {'a' * 50}.load([i, j]) if FLAG and n != 2 else {'b' * 50}.load([i if k else 0, j])"
+    lines = wrap(line)
+    assert ast.dump(ast.parse("\n".join(lines))) == ast.dump(ast.parse(line))
+    assert (lines[-1] == ")" and "if FLAG" in lines[2]) == ("y" not in target)

@@ -3,21 +3,13 @@
 from collections.abc import Callable
 
 from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import (
-    Lane,
-    Op,
-    Param,
-    Width,
-    axes,
-    known_on_host,
-    on_host,
-)
+from tileport.analysis.atoms import Lane, Op, Param, Width, axes, is_const, known_on_host, lone, on_host, only_on_device
 from tileport.analysis.integers import depends_on_memory
 from tileport.analysis.operators import apply
 from tileport.analysis.tiles import Tile
 from tileport.analysis.trace import Trace
 from tileport.analysis.values import BlockPtr
-from tileport.legality.coordinates import MAX_RANK, lay_out, split_off_dimensions, trust_loaded_indices
+from tileport.legality.coordinates import MAX_RANK, lay_out, loaded_atoms, split_off_dimensions, trust_loaded_indices
 from tileport.legality.obligations import Obligations
 from tileport.legality.plan import AccessPlan, Dimension, Form, Need, Options, Tail
 from tileport.legality.reshaping import find_contiguous, flattened, is_flat_bound, with_matching_sizes, with_safe_box
@@ -164,10 +156,21 @@ def _keep_stores_in_range(plan: AccessPlan, dimensions: list[Dimension], obligat
     for dimension in dimensions if plan.access.writes else []:
         is_bounded_below = dimension.axis is not None and plan.tile.mask.limits(dimension.axis, upper=False)
         if is_bounded_below and not obligations.prover.nonnegative(dimension.origin):
-            blocks = dimension.origin.exact_quotient(dimension.block)
-            if blocks is None:
+            blocks, rest = dimension.origin.divmod(dimension.block)
+            if rest and not _require_whole_blocks(rest, dimension.block, obligations):
                 return False
-            plan.gates.append(apply("<=", ZERO, blocks))
+            plan.gates.append(apply("<=", ZERO, dimension.origin if rest else blocks))
+    return True
+
+
+def _require_whole_blocks(start: Poly, block: Poly, obligations: Obligations) -> bool:
+    """In `chunk * BT + part * BC`, with a chunk from memory, the chunk's size is a multiple of its parts'."""
+    sizes = start.collect(only_on_device)
+    is_tiled = ONE not in sizes and all(lone(size, Param) and is_const(size) for size in (*sizes.values(), block))
+    if not is_tiled or not obligations.prover.nonnegative(start, loaded_atoms(start)):
+        return False
+    for size in sizes.values():
+        obligations.require(Need.EQUALS, apply("%", size, block), ZERO)
     return True
 
 

@@ -1,5 +1,6 @@
 """Which of a kernel's block-pointer accesses become descriptor accesses, and why the others do not."""
 
+from tileport.algebra.poly import ONE
 from tileport.analysis.atoms import is_const
 from tileport.analysis.trace import Access, Trace
 from tileport.analysis.values import BlockPtr, Choice, Value
@@ -67,7 +68,7 @@ def _plain_tiles(trace: Trace, access: Access) -> list[AccessPlan]:
         raise Refusal(unsupported.LAYOUT, "the store is part of a larger statement")
     plans = plan_access(trace, access, Options())
     for plan in plans:
-        unit_strides = [requirement.value for requirement in plan.requirements if requirement.need is Need.EQUALS]
+        unit_strides = [r.value for r in plan.requirements if r.need is Need.EQUALS and r.bound == ONE]
         # A lone stride, or one that is a size, is there because it is not always 1.
         if unit_strides and (len(plan.tile.shape) == 1 or any(map(is_const, unit_strides))):
             raise Refusal(migration.NOT_A_PLAIN_TILE, _NOT_PLAIN[Form.COLUMN])

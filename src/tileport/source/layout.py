@@ -7,6 +7,7 @@ from collections.abc import Iterator
 GENERATED = "\0generated"  # marks a line, anywhere in it
 LINE_WIDTH = 110
 _TOKEN = re.compile(r"""[rbf]?"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|#.*|[][(){},]""")
+_CONDITIONAL = re.compile(r"""(\s*)(\w+ [-+*]?= |"\w+": )([^#;,"']+?) (if [^#;,"']+?) (else [^#;,"']+)(,?)""")
 
 
 def wrap_generated_lines(text: str, indent_unit: str) -> str:
@@ -19,6 +20,8 @@ def wrap_generated_lines(text: str, indent_unit: str) -> str:
 def wrap(line: str, indent_unit: str = "    ") -> list[str]:
     if len(line.expandtabs(4)) <= LINE_WIDTH:
         return [line]
+    if (arms := _wrap_conditional(line, indent_unit)) is not None:
+        return arms
     group = max(_bracket_groups(line), key=lambda cuts: cuts[-1] - cuts[0], default=None)
     if group is None or group[-1] - group[0] < 20:
         return [line]
@@ -31,6 +34,19 @@ def wrap(line: str, indent_unit: str = "    ") -> list[str]:
         items = [line[start + 1 : end].strip() for start, end in itertools.pairwise(group)]
         body = [part for item in items if item for part in wrap(f"{inner}{item},", indent_unit)]
     return [*wrap(head, indent_unit), *body, *wrap(tail, indent_unit)]
+
+
+def _wrap_conditional(line: str, indent_unit: str) -> list[str] | None:
+    """`name = a if test else b`, or such an entry of a dict, with a line for each of the three."""
+    outline = line
+    for cuts in _bracket_groups(line):
+        outline = outline[: cuts[0]] + "_" * (cuts[-1] + 1 - cuts[0]) + outline[cuts[-1] + 1 :]
+    match = _CONDITIONAL.fullmatch(outline)
+    if match is None or re.search(r"(?<![=!<>])=(?!=)", match.group(3)):  # a second target
+        return None
+    indent, target, *arms, comma = (line[slice(*match.span(group))] for group in range(1, 7))
+    parts = [part for arm in arms for part in wrap(indent + indent_unit + arm, indent_unit)]
+    return [f"{indent}{target}(", *parts, f"{indent}){comma}"]
 
 
 def _bracket_groups(line: str) -> Iterator[list[int]]:

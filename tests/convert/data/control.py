@@ -287,3 +287,37 @@ def pipelined_vectors(a_ptr, gains_ptr, y_ptr, n, B: tl.constexpr):
 @launches((5,))
 def _(n):
     pipelined_vectors[(1,)](values(n, 16, 16, dtype=torch.float16), values(n, 16, dtype=torch.float16), values(16, 16), n, B=16)
+
+
+@triton.jit
+def parts_of_chunks(x_ptr, y_ptr, chunks_ptr, T, BT: tl.constexpr, BC: tl.constexpr):
+    """A chunk's number comes from memory, and may be a padding -1."""
+    start = tl.load(chunks_ptr + tl.program_id(0)) * BT + tl.program_id(1) * BC
+    rows, cols = start + tl.arange(0, BC)[:, None], tl.arange(0, 16)[None, :]
+    live = (rows >= 0) & (rows < T)
+    tl.store(y_ptr + rows * 16 + cols, tl.load(x_ptr + rows * 16 + cols, mask=live, other=0.0) * 2, mask=live)
+
+
+@launches((37,))
+def _(n):
+    parts_of_chunks[(3, 2)](values(n, 16), values(n, 16), indices([2, -1, 0]), n, BT=16, BC=8)
+
+
+@triton.jit
+def gated_recurrence(k_ptr, gates_ptr, states_ptr, T, EVERY: tl.constexpr, B: tl.constexpr):
+    """A scalar that feeds a dot in a loop, and a state that is stored in every other pass."""
+    at = tl.arange(0, B)
+    tile = at[:, None] * B + at[None, :]
+    state = tl.zeros([B, B], tl.float32)
+    for i in range(tl.cdiv(T, B)):
+        if i % EVERY == 0:
+            tl.store(states_ptr + i // EVERY * B * B + tile, state)
+        k = tl.load(k_ptr + i * B * B + tile, mask=i * B + at[:, None] < T, other=0.0)
+        gate = tl.load(gates_ptr + (tl.minimum((i + 1) * B, T) - 1) * 3)
+        state = tl.dot(tl.trans(k), (k * gate).to(k.dtype), state)
+
+
+@launches((300,))
+def _(n):
+    k, gates = values(n, 64, dtype=torch.float16), values(3 * n + 1)[1:]
+    gated_recurrence[(1,)](k, gates, values(3, 64, 64), n, EVERY=2, B=64)

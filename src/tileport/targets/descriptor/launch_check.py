@@ -62,7 +62,10 @@ def _in_words(requirement: Requirement) -> tuple[str, str]:
         Need.AT_LEAST: (value, f"at least {bound}"),
         Need.INTEGER: (value, "an integer"),
         Need.INT32: (value, "an integer below 2**31"),
-        Need.FEW_STEPS: (tensor, f"fewer than 2**31 steps of {value} elements"),
+        Need.FEW_STEPS: (
+            tensor,
+            "under 32 GiB" if _is_window(requirement) else f"fewer than 2**31 steps of {value} elements",
+        ),
         Need.DTYPE: (tensor, f"of {dtypes}"),
     }[requirement.need]
 
@@ -115,8 +118,10 @@ def _tensor_checks(plan: KernelPlan, requirements: Sequence[Requirement], vocabu
             plain = [a for a in plan.accesses if a.form in (Form.TILE, Form.ROWS) and a.tile.base == element]
             as_bytes = ["may_be_bool=True"] * all(access.may_be_bool for access in plain)
             yield call(vocabulary.use("_check_base"), *subject, *as_bytes).text
+        if tensor and any(map(_is_window, own)):
+            yield call(vocabulary.use("_check_size"), *subject).text
         for need, function in ((Need.ALIGNED, "_check_aligned"), (Need.FEW_STEPS, "_check_span")):
-            values = [requirement.value for requirement in own if requirement.need is need]
+            values = [r.value for r in own if r.need is need and not _is_window(r)]
             if values and (tensor or need is Need.ALIGNED):
                 yield call(vocabulary.use(function), *subject, _labelled(values)).text
         for size in dict.fromkeys(r.bound for r in own if r.need is Need.BLOCK_BYTES):
@@ -124,6 +129,11 @@ def _tensor_checks(plan: KernelPlan, requirements: Sequence[Requirement], vocabu
             yield call(vocabulary.use("_check_blocks"), *subject, _labelled(blocks), size.constant).text
         for requirement in (r for r in own if r.need is Need.DTYPE and tensor):
             yield call(vocabulary.use("_check_dtype"), *subject, json.dumps(" ".join(requirement.dtypes))).text
+
+
+def _is_window(requirement: Requirement) -> bool:
+    """The tensor is counted in steps of 16 bytes."""
+    return requirement.need is Need.FEW_STEPS and is_op(requirement.value.symbol, "elements_in_16_bytes")
 
 
 def _labelled(values: Sequence[Poly]) -> str:

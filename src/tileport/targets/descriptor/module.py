@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tileport.legality.plan import KernelPlan
 from tileport.report.diagnostics import Refusal
+from tileport.source.layout import wrap
 from tileport.source.modules import Module
 from tileport.targets.descriptor.functions import Rewritten, finish_helpers, finish_kernel
 from tileport.targets.descriptor.hosted import HostParameters
@@ -68,7 +69,7 @@ def before_launch(plan: KernelPlan, hosted: HostParameters, name: str, vocabular
     if hosted:
         names.append(vocabulary.fresh_global(f"_describe_{name}_launch"))
         texts.append(hosted.describer(names[1]))
-    return f"{vocabulary.use('_before_launch')}({', '.join(names)})", texts
+    return "\n".join(wrap(f"{vocabulary.use('_before_launch')}({', '.join(names)})")), texts
 
 
 def _identifier(name: str) -> str:
