@@ -107,11 +107,11 @@ class Accesses(Places):
         lines = [self._atomic(place) if is_atomic else self._store(place)]
         if self.chance(0.1):  # in place
             lines[:0] = [*self._add_to_total(place), _BARRIER]
-        if self.chance(0.1):
-            again = self.destination(scope, output, moves, self.block_share) if self.chance(0.3) else place
+        if self.chance(0.15):
+            again = self.destination(scope, output, moves, 0.3) if self.chance(0.6) else place
             lines += [
                 _BARRIER,
-                *(self._add_to_total(place) if self.chance(0.5) else ["total += 1", self._store(again)]),
+                *(self._add_to_total(again) if self.chance(0.6) else ["total += 1", self._store(again)]),
             ]
         return [*lines, *[_BARRIER] * (scope.in_loop and len(lines) > 1), *["plane += 1"] * moves]
 

@@ -58,6 +58,10 @@ class _Generator(Accesses):
             ends = [f"{name} = tl.load(ids_ptr + pid_n).to(tl.int32)", f"a_ptr += {name} * stride_r"]
             ends.append(f"M = {name} + tl.load(ids_ptr + pid_n + 1).to(tl.int32)")
             return self.rng.choice([ends, ["if FLAG:", *indented(ends), "else:", "    a_ptr += pid_n * M * stride_r"]])
+        if kind == "base" and not scope.in_loop and self.chance(0.3):  # a slot of a cache, which padding lacks
+            slot, scope.bases[name] = self.name("slot"), "a_ptr"
+            lines = [f"{slot} = tl.load(slots_ptr + pid_m)", f"{name} = a_ptr + {slot} * stride_r"]
+            return [*lines, f"if {slot} < 0:", "    return"]
         if kind == "base":
             value, scope.bases[name] = self.base(scope)
         elif kind == "flag":

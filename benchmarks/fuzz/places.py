@@ -24,7 +24,7 @@ class Places(Expressions):
             base, tensor = f"(c_ptr if FLAG else {base})", ""
         while self.chance(0.45):
             stride = self.pick("stride_p", "stride_r", "stride_r", *["1", "8", "BN", "stride_c", "N"] * self.odd())
-            index = self.scalar(scope)
+            index = "tl.load(ids_ptr + pid_m)" if self.chance(0.05) else self.scalar(scope)
             base += f" + {f'tl.cast({index}, tl.int64)' if self.chance(0.1) else index} * {stride}"
         return base + " + start" * self.chance(0.1) + " + stride_p" * self.chance(0.35), tensor
 
@@ -62,6 +62,8 @@ class Places(Expressions):
         layout, terms, tests = "".join(vectors), [], []
         for axis, vector in vectors.items():
             index = spread(vector, axis, layout)
+            if len(layout) == 2 and self.chance(0.05):
+                index = f"tl.expand_dims({vector}, {1 - layout.index(axis)})"
             terms.append(index + ".to(tl.int64)" * self.chance(0.08) + f" * {strides[axis]}" * (strides[axis] != "1"))
             if axis not in unmasked:
                 tests += [spread(test, axis, layout) for test in self.bounds(scope, vector, axis)]

@@ -115,7 +115,8 @@ def unsigned_bounds(x_ptr, ids_ptr, y_ptr, B: tl.constexpr):
     at = tl.arange(0, B)
     start, stop = tl.load(ids_ptr).to(tl.uint8), tl.load(ids_ptr + 1).to(tl.uint8)
     count = tl.sum(tl.load(x_ptr + at) > 4)
-    total = tl.load(x_ptr + at, mask=at + start < stop, other=0.0) + tl.load(x_ptr + at, mask=at + 12 < count, other=0.0)
+    total = tl.load(x_ptr + at, mask=at + start < stop, other=0.0)
+    total += tl.load(x_ptr + at, mask=at + 12 < count, other=0.0)
     tl.store(y_ptr + at, total)
 
 
