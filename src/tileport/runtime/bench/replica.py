@@ -59,15 +59,18 @@ class Replica:
         for output, image in self._outputs:
             output.copy_(image)
 
+    def wait(self, launches: int) -> None:
+        """For the card to finish so many launches. Raises Hang."""
+        patience, start, stream = self._patience * launches, time.monotonic(), torch.cuda.current_stream()
+        while not stream.query():  # with no sleep, after which the next launches would be slower
+            if time.monotonic() > start + patience:
+                raise Hang(f"it was still running after {patience:.0f} s")
+
     def try_out(self, stage: Stage) -> Footprint:
         """The first launch of a form, which may never finish."""
         self.restore()
         compiled = launch(stage)
-        deadline, stream = time.monotonic() + self._patience, torch.cuda.current_stream()
-        while not stream.query():
-            if time.monotonic() > deadline:
-                raise Hang(f"it was still running after {self._patience:.0f} s")
-            time.sleep(1e-4)
+        self.wait(launches=1)
         meta = compiled.metadata
         return Footprint(meta.num_warps, meta.num_stages, compiled.n_regs, compiled.n_spills, meta.shared)
 

@@ -25,6 +25,7 @@ def time_all(replica: Replica, stages: Sequence[Stage], effort: Effort) -> list[
     for stage in stages:  # loads each kernel
         replica.restore_outputs()
         launch(stage)
+        replica.wait(1)
     on_card = _card_times(replica, stages, effort)
     on_cpu = _cpu_times(replica, stages, effort) if effort.with_cpu else [None] * len(stages)
     timings = []
@@ -51,7 +52,7 @@ def _card_times(replica: Replica, stages: Sequence[Stage], effort: Effort) -> li
             launch(stages[number])
             events[number][1].record()
         was_late = gate.query()  # type: ignore[no-untyped-call]
-        torch.cuda.synchronize()
+        replica.wait(len(stages))
         if was_late and head_start < _LONGEST_HEAD_START:
             head_start *= 2
             continue
@@ -72,7 +73,7 @@ def _cpu_times(replica: Replica, stages: Sequence[Stage], effort: Effort) -> lis
                 start = time.perf_counter_ns()
                 kernel[grid](*args, **kwargs)
                 kept.append(time.perf_counter_ns() - start)
-            torch.cuda.synchronize()
+            replica.wait(_CPU_LAUNCHES)
         if time.monotonic() > deadline:
             break
     return [statistics.median(kept) / 1e3 for kept in samples]

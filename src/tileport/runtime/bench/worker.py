@@ -29,7 +29,10 @@ def answer(job: Job, _mode: str) -> Job:
     if job["task"] == "describe":
         gpu = descriptor_gpu()
         return {"gpu": gpu, "capability": gpu and triton.runtime.driver.active.get_current_target().arch}
-    return {"compile": _compile, "check": _check, "time": _time}[job["task"]](job)
+    try:
+        return {"compile": _compile, "check": _check, "time": _time}[job["task"]](job)
+    except Hang as hang:
+        return {"outcome": asdict(Outcome("different", str(hang), "crash")), "retire": True}
 
 
 def _compile(job: Job) -> Job:
@@ -55,10 +58,7 @@ def staged(job: Job) -> tuple[Replica, list[Stage]]:
 
 def _check(job: Job) -> Job:
     replica, (stage,) = staged(job)
-    try:
-        footprint = replica.try_out(stage)
-    except Hang as hang:
-        return {"outcome": asdict(Outcome("different", str(hang), "crash")), "retire": True}
+    footprint = replica.try_out(stage)
     outcome, is_evidence = replica.compare(stage, job["unfused"], 1 if job["is_quick"] else on_card.RUNS)
     return {"comparison": asdict(outcome), "footprint": asdict(footprint), "is_evidence": is_evidence}
 
