@@ -256,7 +256,8 @@ def _settle_tails(plan: KernelPlan) -> None:
         for write in writes:
             write.tail = Tail.MASKED if write.tail is Tail.BLEND else write.tail
     kinds = {(w.tile.base, w.tile.variant.guards, tuple(d.extent for d in w.dimensions)): w for w in writes}
-    for write in (write for write in writes if write.tail is Tail.BLEND):
+    has_other_widths = len({extents[-1:] for _, _, extents in kinds}) > 1
+    for write in (write for write in writes if write.tail is Tail.BLEND and has_other_widths):
         if any(_may_reach_further(plan.trace, other, write) for other in kinds.values()):
             write.tail = Tail.MASKED
 

@@ -1,7 +1,5 @@
 """Making each descriptor once, as far out of loops and as near the top as its parts allow."""
 
-import ast
-import itertools
 import re
 from dataclasses import dataclass, replace
 
@@ -9,15 +7,15 @@ from tileport.algebra.poly import ZERO, Poly
 from tileport.analysis.atoms import COMPARISONS, Guards, Width, born, is_const, is_op, on_host
 from tileport.analysis.roots import origins
 from tileport.analysis.trace import Block, Frame, Point
-from tileport.analysis.values import BlockPtr, Num, implied, shape_of
+from tileport.analysis.values import BlockPtr, Num, implied
 from tileport.legality.coordinates import loaded_atoms
 from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan
 from tileport.legality.planning import exit_position, may_be_pipelined
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
-from tileport.source.modules import global_statements
 from tileport.targets.code import Code, call, listed
 from tileport.targets.descriptor.hosted import HostParameters
+from tileport.targets.descriptor.sliding import Slide
 from tileport.targets.keeping import pass_down
 from tileport.targets.spelling import Speller
 from tileport.targets.workspace import Workspace
@@ -63,7 +61,7 @@ class Descriptors:
         self._guarded: dict[tuple[Point, Guards], float] = {}
         self._unpipelined: set[_Made] = set()
         self._spaced: set[Point] = set()
-        self._slides: dict[object, dict[Point, Point]] = {}
+        self._slides: dict[Block, Slide] = {}
         top = plan.trace.kernel.body
         floors = [exit_position(plan, gate) or 0 for gate in plan.exits]
         self._exit_clock = top.points[max([*floors, 0])].clock
@@ -182,23 +180,10 @@ class Descriptors:
 
     def _slide_up(self, point: Point, speller: Speller, earliest: int) -> Point:
         """Join the other descriptors near the top of the block, while the names in use hold still."""
-        block, floor = point.block, max(earliest, self._exit_clock, self._wait_clock + 1)
-        start, known = point, self._slides.setdefault((frozenset(speller.used), earliest), {})
-        for earlier in reversed(block.points[_end_of_preamble(block) : point.index]):
-            if point in known:  # an earlier descriptor went the rest of the way
-                point = known[point]
-                break
-            is_same = all(
-                earlier.names.get(name) is point.names.get(name) and earlier.unsure.get(name) == point.unsure.get(name)
-                for name in speller.used
-            )
-            assert earlier.statement is not None
-            returns = any(isinstance(inner, ast.Return) for inner in global_statements([earlier.statement]))
-            if not is_same or returns or earlier.clock < floor or (earlier.clock == earliest):
-                break
-            point = earlier
-        known[start] = point
-        return point
+        if point.block not in self._slides:
+            self._slides[point.block] = Slide(point.block)
+        floor = max(earliest + 1, self._exit_clock, self._wait_clock + 1)
+        return self._slides[point.block].highest(point, speller.used, floor)
 
     def _constructor(self, speller: Speller, plan: AccessPlan) -> Code:
         vocabulary = self.workspace.vocabulary
@@ -221,22 +206,13 @@ class Descriptors:
     def _wanted_name(self, plan: AccessPlan, point: Point) -> str:
         base = plan.tile.base
         tensors = origins(base, self.plan.trace.arithmetic)
-        holders = [
+        holders = (
             name for name, value in point.names.items() if isinstance(value, Num) and _starts_at(value.poly, base)
-        ]
+        )
         own = f"{tensors[0]}" if len(tensors) == 1 and tensors[0] in point.names else None
-        stem = re.sub(r"(?i)_?(ptrs?|pointer|base)$|^(ptr|p)_", "", own or (holders[0] if holders else ""))
+        stem = re.sub(r"(?i)_?(ptrs?|pointer|base)$|^(ptr|p)_", "", own or next(holders, ""))
         kinds = ["bits"] * plan.stores_bits + ["host"] * (plan.is_hosted and plan.access in self._on_device)
         return "_".join([*filter(None, [stem]), *kinds, "desc"])
-
-
-def _end_of_preamble(block: Block) -> int:
-    """The first statement that starts a loop or makes a tensor. Those before it work out where the program is."""
-    for point, following in itertools.pairwise(block.points):
-        made = [value for name, value in following.names.items() if value is not point.names.get(name)]
-        if isinstance(point.statement, ast.For | ast.While) or any(shape_of(value) != () for value in made):
-            return point.index
-    return len(block.points)
 
 
 def _use_of(plan: AccessPlan) -> str:

@@ -25,12 +25,15 @@ def requirements_of(plan: KernelPlan) -> list[Requirement]:
         guards = tuple(guard for guard in requirement.guards if not tests_tensor(plan.trace, guard.condition))
         found.append(replace(requirement, guards=guards))
     found = _without_exhaustive_guards(list(dict.fromkeys(found)))
+    kinds: dict[object, list[tuple[int, Requirement]]] = {}
+    for position, requirement in enumerate(found):
+        kinds.setdefault((requirement.need, requirement.element), []).append((position, requirement))
     return [
         new
         for position, new in enumerate(found)
         if not any(
             implies(old, new) and (other < position or not implies(new, old))
-            for other, old in enumerate(found)
+            for other, old in kinds[new.need, new.element]
             if other != position
         )
     ]

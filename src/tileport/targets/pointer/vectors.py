@@ -83,9 +83,9 @@ class Vectors:
             named = sorted((request for request in group if request.may_be_named), key=lambda r: r.site.start)
             vectors = list(self._place(named, 0))
             self._vectors += vectors
-            for request in group:
+            for request in (request for request in group if request.vector is None):
                 around = [vector for vector in vectors if vector.site.dominates(request.site)]
-                if request.vector is None and around:
+                if around:
                     around[-1].serve(request)
 
     def _place(self, requests: list[Request], depth: int) -> Iterator[Vector]:
