@@ -28,39 +28,44 @@ class _Launcher:
 
         self.kernel, self.check, self.describe, self.known = kernel, check, describe, {}
         self.earlier_run = vars(kernel).get("run")  # it may choose launch options
-        self.defaults = {name: p.default for name, p in inspect.signature(kernel.fn).parameters.items()}
+        self.names, parameters = kernel.arg_names, inspect.signature(kernel.fn).parameters.values()
+        self.defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        read = {*inspect.signature(check).parameters, *inspect.signature(describe).parameters}
+        self.unread = {p.name for p in getattr(kernel, "params", ()) if not p.is_constexpr and p.name not in read}
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
         is_watched = self.kernel.pre_run_hooks or getattr(triton.knobs.runtime.launch_enter_hook, "calls", True)
-        known = self.known and not warmup and not is_watched and self.known.get(self.key(kwargs, values))
-        if not known:
-            return self.run_anew(args, kwargs, grid, warmup)
-        compiled, launch, device, defaults, in_order, added = known
+        key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
+        known = self.known.get(key)
+        if known is None:
+            return self.run_anew(args, kwargs, grid, warmup, key)
+        compiled, launch, defaults, in_order, added = known
         values = [*in_order(values + defaults)]
-        x, y, z, *_ = *(grid(dict(zip(self.defaults, values, strict=False))) if callable(grid) else grid), 1, 1
+        x, y, z, *_ = *(grid(dict(zip(self.names, values, strict=False))) if callable(grid) else grid), 1, 1
         for value, position in added:
             values += [value] if position is None else value.again(values[position])
-        if getattr(compiled.metadata, "global_scratch_size", 0):
+        if compiled.metadata.global_scratch_size:
             _supply_allocator()
-        stream = triton.runtime.driver.active.get_current_stream(device)
+        stream = triton.runtime.driver.active.get_current_stream(key[0])
         launch(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
         return compiled
 
-    def run_anew(self, args, kwargs, grid, warmup):
-        self.prepare(*args, **kwargs)
-        given = dict(zip(self.defaults, args, strict=False), **kwargs)
+    def run_anew(self, args, kwargs, grid, warmup, key):
+        given = self.prepare(args, kwargs)
         added = self.describe(**self.defaults | given)
-        arguments = kwargs | self.bind(added, given)
         run = self.earlier_run or type(self.kernel).run.__get__(self.kernel)
-        compiled = run(*args, grid=grid, warmup=warmup, **arguments)
-        if compiled is not None and not warmup:
-            self.remember(self.key(kwargs, given.values()), compiled, [*given], added)
+        compiled = run(*args, grid=grid, warmup=warmup, **kwargs | self.bind(added, given))
+        # Other back ends specialise a kernel on more than the key holds.
+        if compiled is not None and not warmup and compiled.metadata.target.backend == "cuda":
+            self.remember(key or self.key(args, kwargs, given.values()), compiled, [*given], added)
         return compiled
 
-    def prepare(self, *args, **kwargs):
-        self.check(*args, **kwargs)
+    def prepare(self, args, kwargs):
+        given = dict(zip(self.names, args, strict=False), **kwargs)
+        self.check(**self.defaults | given)
         _supply_allocator()
+        return given
 
     def bind(self, added, given):
         return {name: value(given[value.name]) if callable(value) else value for name, value in added.items()}
@@ -68,26 +73,33 @@ class _Launcher:
     def remember(self, key, compiled, given, added):
         import operator
 
-        names = [name for name in self.defaults if name not in added]
-        order = [[*given, *names].index(name) for name in names]
+        names = [name for name in self.names if name not in added]
+        order = [*map([*given, *self.defaults].index, names)]
         in_order = operator.itemgetter(*order) if len(order) > 1 else lambda values: [values[order[0]]]
         layouts = [value for value in added.values() if callable(value)]
         launch = layouts[0].launcher(compiled, layouts) if layouts else compiled.run
         last = [(value, names.index(value.name) if callable(value) else None) for value in added.values()]
         self.known = self.known if len(self.known) < 4096 else {}
-        self.known[key] = compiled, launch, key[0], [self.defaults[name] for name in names], in_order, last
+        self.known[key] = compiled, launch, [*self.defaults.values()], in_order, last
 
-    def key(self, keywords, values):
-        knobs, device = triton.knobs, triton.runtime.driver.active.get_current_device()
-        kinds = [value if value is None or type(value) is int else self.kind_of(value) for value in values]
+    def key(self, args, keywords, values):
+        """All that a check, a descriptor's layout or the compiler can depend on."""
+        knobs, device, unread = triton.knobs, triton.runtime.driver.active.get_current_device(), self.unread
+        kinds = [
+            value if value is None or (type(value) is int and name not in unread) else self.kind(value, name in unread)
+            for name, value in zip([*self.names[: len(args)], *keywords], values, strict=True)
+        ]
         return device, knobs.runtime.debug, knobs.compilation.instrumentation_mode, *keywords, *kinds
 
-    def kind_of(self, value):
-        """All that a check, a descriptor's layout or the compiler can depend on."""
+    def kind(self, value, is_unread=False):
         if hasattr(value, "data_ptr"):
             return value.dtype, value.data_ptr() % 16, value.shape, value.stride()
+        if is_unread and type(value) is int:  # a seed, say: only what Triton specialises on
+            return value == 1, value % 16 == 0, -(2**31) <= value < 2**31, -(2**63) <= value < 2**63
+        if is_unread and type(value) is float:
+            return float
         if isinstance(value, tuple):
-            return type(value), *map(self.kind_of, value)
+            return type(value), *map(self.kind, value)
         return (type(value), value) if value.__hash__ else object()
 
 
@@ -103,7 +115,8 @@ class _OutsideTorchCompile(triton.runtime.Heuristics):
             if torch.compiler.is_compiling():
                 torch._dynamo.graph_break()
 
-        super().__init__(kernel, kernel.arg_names, {"outside_torch_compile": break_graph})
+        # The name shows in the error that `wrap_triton` ends in.
+        super().__init__(kernel, kernel.arg_names, {"launch this port from a torch.library.custom_op": break_graph})
         self.compiler, self.partial = torch.compiler, functools.partial
 
     def __getitem__(self, grid):
@@ -198,7 +211,7 @@ def _store_exact(desc, offsets, value, width, MAY_HAVE_TAIL: tl.constexpr = True
         desc.store(offsets, block)
 
 
-def _check_rms_norm_launch(x_ptr, weight_ptr, out_ptr, x_stride, out_stride, n_cols, eps, BLOCK, **_options):
+def _check_rms_norm_launch(x_ptr, weight_ptr, out_ptr, x_stride, out_stride, n_cols, BLOCK, **_others):
     _check_integers({"n_cols": n_cols}, below=2**31)
     _check_integers({"x_stride": x_stride, "out_stride": out_stride}, at_least=0)
     _check_base("x_ptr", x_ptr)
@@ -238,4 +251,4 @@ def _rms_norm_kernel_td(x_ptr, weight_ptr, out_ptr, x_stride, out_stride, n_cols
 
 
 # tileport: source=dbaf86be12824fb7
-# tileport: format=1 sha256=67ce378b6809ea9b78170ae673f5d8b3
+# tileport: format=1 sha256=90dffcdd2180a201cc9680457f8fd589

@@ -46,7 +46,7 @@ def test_the_autotuner_skips_a_block_that_is_too_small(tmp_path):
 BAD_STRIDE = f"ValueError: {EXPECTED['stride']}"
 REPEATED = {
     **dict.fromkeys(["new tensors", "new sizes", "moved storage", "keeps no tensor", "unaligned scalars"], True),
-    **dict.fromkeys(["one row for all", "no rows", "autotuned"], True),
+    **dict.fromkeys(["changing values", "one row for all", "no rows", "autotuned"], True),
     "base, after a good launch": f"ValueError: {EXPECTED['base']}",
     "stride, after a good launch": BAD_STRIDE,
 }

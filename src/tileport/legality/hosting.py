@@ -77,9 +77,12 @@ class _Placer:
 
     def _may_be_shifted_back(self, access: AccessPlan) -> bool:
         """An offset that is passed in may well be negative, unless the kernel also uses it as a size or a stride."""
-        terms = (term for term in (access.base - access.tile.base.poly).summands() if on_host(term))
-        passed_in = (atom for term in terms for atom in deep_atoms(term) if isinstance(atom, Param))
-        return any(not atom.const and atom not in self.sizes for atom in passed_in)
+        for term in filter(on_host, (access.base - access.tile.base.poly).summands()):
+            unknown = [atom for atom in deep_atoms(term) if isinstance(atom, Param) and atom not in self.sizes]
+            # A constexpr that multiplies a size counts something, such as heads.
+            if unknown and not (all(atom.const for atom in unknown) and self.sizes.intersection(atoms(term))):
+                return True
+        return False
 
     def _from_start(self, access: AccessPlan) -> AccessPlan | None:
         access = with_chosen_base(self.kernel.trace, access)

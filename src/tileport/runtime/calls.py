@@ -20,7 +20,7 @@ def resolve_grid(grid: Any, arguments: dict[str, Any]) -> tuple[int, ...]:
 def run_hooks(kernel: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
     """As for a compiled kernel, hooks get the launch options but no default argument. The interpreter drops options."""
     if launcher := launcher_of(kernel):
-        launcher.prepare(*args, **kwargs)
+        launcher.prepare(args, kwargs)
     for hook in kernel.pre_run_hooks:
         hook(*args, **{"debug": False, "instrumentation_mode": "", **kwargs})
 

@@ -28,3 +28,9 @@ def add_kernel(x_ptr, bias_ptr, y_ptr, n, BLOCK: tl.constexpr, HAS_BIAS: tl.cons
 def total_kernel(x_ptr, total_ptr, n, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.atomic_add(total_ptr, tl.sum(tl.load(x_ptr + at, mask=at < n, other=0.0)))
+
+
+@triton.jit
+def fill_kernel(y_ptr, seed, gain, n=4, BLOCK: tl.constexpr = 4):
+    at = tl.arange(0, BLOCK)
+    tl.store(y_ptr + at, seed % 7 + gain, mask=at < n)

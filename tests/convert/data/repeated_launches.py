@@ -10,7 +10,7 @@ import triton
 from launching import DEVICE
 
 sys.path.insert(0, ".")
-from ported import _add_kernel_td, _scale_kernel_td, _total_kernel_td
+from ported import _add_kernel_td, _fill_kernel_td, _scale_kernel_td, _total_kernel_td
 
 from tileport.runtime.model import hardware_model
 
@@ -54,6 +54,16 @@ def autotuned(add=add, total=total):
     )
 
 
+def changing_values():
+    """Triton compiles these as a constant, as a multiple of 16, and in several widths."""
+    for number, seed in enumerate([1, 2, 1, 32, 33, 48, 2**40 + 3, 5, 2**63 + 1, 9]):
+        y = torch.zeros(4)
+        _fill_kernel_td[(1,)](y, gain=number / 2, seed=seed)
+        if y.tolist() != [seed % 7 + number / 2] * 4:
+            return seed
+    return len(_fill_kernel_td.port_launcher.known) <= 5
+
+
 def keeps_no_tensor():
     tensors = [rows(), rows()]
     references = [weakref.ref(x) for x in tensors]
@@ -92,6 +102,7 @@ def whole_graph_fails(function, *arguments):
 LAUNCHES = {
     "new tensors": lambda: all(is_scaled(x) for x in [rows() for _ in range(3)]),
     "new sizes": lambda: all(is_scaled(rows(5, 12)[:, :width]) for width in (12, 7, 12, 7, 1)),
+    "changing values": changing_values,
     "moved storage": moved_storage,
     "keeps no tensor": keeps_no_tensor,
     "unaligned scalars": lambda: all(is_scaled(rows(), rows(1, 9)[0, start : start + 4]) for start in (0, 1, 3, 1, 5)),

@@ -70,8 +70,9 @@ def facts_of_every_launch(trace: DescriptorTrace) -> Facts:
     kernel = trace.kernel.function
     known: list[Known] = list(trace.promises)
     hooks = launch_hooks(kernel)
-    for hook, _ in hooks:
-        names = {own.arg: given.poly for own, given in zip(hook.parameters, trace.parameters, strict=False)}
+    for hook, is_generated in hooks:  # the launcher passes arguments by name, and Triton by position
+        declared = [p.name for p in trace.parameters] if is_generated else [own.arg for own in hook.parameters]
+        names = {name: given.poly for name, given in zip(declared, trace.parameters, strict=False)}
         Scope(hook.module, names, known, depth=1).run(hook.node.body)
     return Facts(known, is_complete=any(is_generated for _, is_generated in hooks))
 

@@ -19,7 +19,7 @@ from tileport.legality.plan import KernelPlan, Options
 from tileport.legality.planning import plan_kernel
 from tileport.porting.provenance import read_provenance
 from tileport.report.diagnostics import Refusal
-from tileport.runtime.calls import run_hooks
+from tileport.runtime.calls import launcher_of, run_hooks
 from tileport.runtime.generate.contents import arguments_of
 from tileport.runtime.generate.cost import transfers
 from tileport.runtime.generate.drafting import SCALES, STYLES, Draft, Style
@@ -132,7 +132,8 @@ class _Search:
         return {tensor: draft.elements(tensor) for tensor in tensors}
 
     def _ask_port(self, arguments: dict[str, Any]) -> None:
-        if self._port is not None and self._port.arg_names == self._kernel.arg_names:
+        names = self._kernel.arg_names  # a port with host descriptors has more
+        if self._port is not None and self._port.arg_names[: len(names) if launcher_of(self._port) else None] == names:
             try:
                 run_hooks(self._port, (), arguments)
             except (ValueError, AssertionError, TypeError, AttributeError, ZeroDivisionError) as error:

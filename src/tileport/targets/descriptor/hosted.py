@@ -12,11 +12,11 @@ from tileport.legality.obligations import host_guards
 from tileport.legality.plan import AccessPlan, Form
 from tileport.source.edits import Splice
 from tileport.source.files import Located, SourceFile
-from tileport.source.layout import LINE_WIDTH, wrap
+from tileport.source.layout import LINE_WIDTH
 from tileport.targets.code import Code, call, conditional, infix, listed
-from tileport.targets.descriptor.launch_check import tests_tensor
+from tileport.targets.descriptor.launch_check import host_function, tests_tensor
 from tileport.targets.printing import Printer
-from tileport.targets.workspace import Vocabulary, Workspace, unique
+from tileport.targets.workspace import Vocabulary, Workspace
 
 _HOST = Printer()
 
@@ -55,11 +55,7 @@ class HostParameters:
     def describer(self, name: str) -> str:
         """The text of the host function that gives their values."""
         entries = [f'        "{p.name}": {self._guarded(p)},' for p in self._parameters.values()]
-        read = {node.id for node in ast.walk(ast.parse("{\n" + "\n".join(entries) + "}")) if isinstance(node, ast.Name)}
-        given = [parameter.name for parameter in self._workspace.trace.parameters]
-        signature = ", ".join([*(name for name in given if name in read), f"**{unique('_others', set(given))}"])
-        lines = [f"def {name}({signature}):", "    return {", *entries, "    }"]
-        return "\n".join(part for line in lines for part in wrap(line))
+        return host_function(self._workspace.trace, name, ["    return {", *entries, "    }"])
 
     def _add(self, plan: AccessPlan, wanted: str, value: Code, is_flag: bool) -> str:
         trace = self._workspace.trace

@@ -74,15 +74,7 @@ def _in_words(requirement: Requirement) -> tuple[str, str]:
 
 
 def launch_check(plan: KernelPlan, name: str, vocabulary: Vocabulary) -> str:
-    function = plan.trace.kernel.function
-    defaults = function.defaults
-    parameters = [
-        p.arg + (f"={ast.unparse(defaults[p.arg])}" if p.arg in defaults else "") for p in function.parameters
-    ]
-    if function.node.args.kwonlyargs:
-        parameters.insert(len(parameters) - len(function.node.args.kwonlyargs), "*")
-    options = unique("_options", {parameter.arg for parameter in function.parameters})
-    lines = [f"def {name}({', '.join([*parameters, f'**{options}'])}):"]
+    lines = []
     by_guards: dict[Guards, list[Requirement]] = {(): []}
     for requirement in requirements_of(plan):
         by_guards.setdefault(requirement.guards, []).append(requirement)
@@ -90,7 +82,15 @@ def launch_check(plan: KernelPlan, name: str, vocabulary: Vocabulary) -> str:
         checks = [*_integer_checks(requirements, vocabulary), *_tensor_checks(plan, requirements, vocabulary)]
         lines += [f"    if {_HOST.guards(guards)}:"] if guards and checks else []
         lines += ["    " * (1 + bool(guards)) + check for check in checks]
-    return "\n".join(part for line in (lines if len(lines) > 1 else [*lines, "    pass"]) for part in wrap(line))
+    return host_function(plan.trace, name, lines or ["    pass"])
+
+
+def host_function(trace: Trace, name: str, body: list[str]) -> str:
+    """It declares only the arguments that it reads, which tells the launcher whose values matter."""
+    read = {node.id for node in ast.walk(ast.parse("\n".join(["def f():", *body]))) if isinstance(node, ast.Name)}
+    given = [parameter.name for parameter in trace.parameters]
+    signature = ", ".join([*(name for name in given if name in read), f"**{unique('_others', set(given))}"])
+    return "\n".join(part for line in [f"def {name}({signature}):", *body] for part in wrap(line))
 
 
 def _integer_checks(requirements: Sequence[Requirement], vocabulary: Vocabulary) -> Iterator[str]:
