@@ -13,6 +13,7 @@ import tempfile
 import textwrap
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import tileport
@@ -96,9 +97,15 @@ def library_rows(scratch: Path) -> Iterator[Row]:
     for copy in range(10):
         shutil.copytree(fetch("fla-core") / "fla", scratch / "copies" / f"copy{copy}" / "fla")
     for command in ("scan", "check", "migrate --check", "migrate --check --to descriptors"):
-        one, ten = (run(*command.split(), scratch / folder) for folder in ("copies/copy0", "copies"))
-        name = f"{command}, fla-core ({one.megabytes:.0f} and {ten.megabytes:.0f} MB)"
-        yield name, one.cpu_seconds, ten.cpu_seconds, ten.cpu_seconds / one.cpu_seconds
+        # Side by side, since the speed of a shared machine drifts.
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(run, *command.split(), scratch / "copies")
+            ones = [run(*command.split(), scratch / "copies" / "copy0")]
+            while not running.done():
+                ones.append(run(*command.split(), scratch / "copies" / "copy0"))
+        one, ten = statistics.mean(cost.cpu_seconds for cost in ones), running.result()
+        name = f"{command}, fla-core ({ones[0].megabytes:.0f} and {ten.megabytes:.0f} MB)"
+        yield name, one, ten.cpu_seconds, ten.cpu_seconds / one
 
 
 def main(*parts: str) -> None:

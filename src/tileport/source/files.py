@@ -44,8 +44,6 @@ class SourceFile:
 
     @cached_property
     def tree(self) -> ast.Module:
-        if has_too_many_words(self.text):
-            raise InputError(f"{self.path}: more than the limit of {MAX_FILE_WORDS:,} words and signs")
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # a doubtful escape in the user's strings is not our business
@@ -115,6 +113,8 @@ def decode(path: str, data: bytes) -> SourceFile:
         text = data.decode(encoding)
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise InputError(f"{path}: cannot decode it; save it as UTF-8 or add a coding line ({error})") from error
+    if has_too_many_words(text):
+        raise InputError(f"{path}: more than the limit of {MAX_FILE_WORDS:,} words and signs")
     first_break = re.search("\r\n|\r|\n", text)
     newline = first_break.group() if first_break else "\n"
     return SourceFile(path, _without_page_breaks(re.sub("\r\n?", "\n", text)), encoding, newline)
