@@ -48,7 +48,7 @@ BUGS = (
         "plan.tail = Tail.BLEND if on_host(last.extent) else Tail.MASKED",
         "pass",
     ),
-    Bug("an empty extent has no gate", "legality/planning.py", "access.gates.append(gate)", "pass"),
+    Bug("an empty extent has no gate", "legality/empty_extents.py", "access.gates.append(gate)", "pass"),
     Bug(
         "a host descriptor takes a negative coordinate",
         "legality/hosting.py",

@@ -5,8 +5,9 @@ from tileport.analysis.atoms import is_const
 from tileport.analysis.trace import Access, Trace
 from tileport.analysis.values import BlockPtr, Choice, Value
 from tileport.legality.mixtures import conflicts
+from tileport.legality.pipelining import may_be_pipelined
 from tileport.legality.plan import AccessPlan, Form, KernelPlan, Need, Options
-from tileport.legality.planning import complete, may_be_pipelined, plan_access
+from tileport.legality.planning import complete, plan_access
 from tileport.report.diagnostics import Diagnostic, Refusal
 from tileport.report.rules import migration, unsupported
 

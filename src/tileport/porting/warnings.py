@@ -6,8 +6,9 @@ from tileport.analysis.atoms import is_const
 from tileport.analysis.roots import origins
 from tileport.legality.architectures import ARCHITECTURES
 from tileport.legality.forms import uses_native_rows
+from tileport.legality.pipelining import may_be_pipelined
 from tileport.legality.plan import AccessPlan, Form, KernelPlan, Tail
-from tileport.legality.planning import as_hosted, may_be_pipelined
+from tileport.legality.planning import as_hosted
 from tileport.report.notes import one_line
 
 _TUNE = "`tileport tune` can keep such tensors on pointers."

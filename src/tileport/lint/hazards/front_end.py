@@ -20,7 +20,7 @@ from tileport.report.rules import lint
 from tileport.source.files import Location
 from tileport.source.modules import Function
 
-_SHARED_MEMORY = 227 * 1024
+_SHARED_MEMORY = ARCHITECTURES["sm_90"].shared_bytes
 _POINTER_OPTIONS = ("mask", "other", "boundary_check", "padding_option", "cache_modifier", "eviction_policy", "sem")
 
 

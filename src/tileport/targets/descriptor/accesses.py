@@ -10,8 +10,8 @@ from tileport.analysis.integers import is_condition
 from tileport.analysis.trace import Access
 from tileport.analysis.values import is_zero_fill, settle, settle_shape, shape_of
 from tileport.legality.forms import row_count, uses_native_rows
+from tileport.legality.pipelining import may_be_pipelined
 from tileport.legality.plan import AccessPlan, Form, KernelPlan, Tail
-from tileport.legality.planning import may_be_pipelined
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
 from tileport.targets.code import Binding, Code, binding_of, call, conditional, infix, listed

@@ -9,8 +9,9 @@ from tileport.analysis.roots import origins
 from tileport.analysis.trace import Block, Frame, Point
 from tileport.analysis.values import BlockPtr, Num, implied
 from tileport.legality.coordinates import loaded_atoms
+from tileport.legality.empty_extents import exit_position
+from tileport.legality.pipelining import may_be_pipelined
 from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan
-from tileport.legality.planning import exit_position, may_be_pipelined
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
 from tileport.targets.code import Code, call, listed

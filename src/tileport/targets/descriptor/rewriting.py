@@ -9,8 +9,8 @@ from tileport.analysis.atoms import Guard
 from tileport.analysis.roots import find_base
 from tileport.analysis.trace import Access, Evaluated, Frame
 from tileport.analysis.values import BlockPtr, Choice, Num, leaves
+from tileport.legality.empty_extents import exit_position
 from tileport.legality.plan import AccessPlan, KernelPlan
-from tileport.legality.planning import exit_position
 from tileport.report.diagnostics import Refusal
 from tileport.source.kernels import call_touches_memory, calls
 from tileport.targets.code import Binding, Code, binding_of, infix
