@@ -153,7 +153,21 @@ def test_a_file_that_two_paths_reach_is_migrated_once_and_a_loop_of_links_ends(t
     assert tileport("migrate", tmp_path).stdout == "1 of 1 file changed: 2 block pointers in 1 kernel\n"
 
 
-@pytest.mark.parametrize("form", [*ENCODINGS.keys() - {"Latin-1"}])
+def test_a_helper_is_followed_between_files_in_different_encodings(tmp_path):
+    helper = "\n@triton.jit\ndef µload(p):\n    return tl.load(p, boundary_check=(0,))\n"
+    write(tmp_path / "shared.py", helper, kernel("user", "v += µload(p)"))
+    caller = write(tmp_path / "k.py", "from shared import µload\n", kernel(middle="v += µload \\\n(p)"))
+    caller.write_bytes(ENCODINGS["Latin-1"](caller.read_text(encoding="utf-8")))
+    assert tileport("migrate", tmp_path).stdout == "2 of 2 files changed: 4 block pointers in 3 kernels\n"
+
+
+def test_new_code_fits_any_encoding(tmp_path):
+    (source := write(tmp_path / "k.py", kernel())).write_text("# coding: ascii\n" + source.read_text())
+    assert tileport("migrate", source, "--to", "descriptors", "--host").exit_code == 0
+    assert b"_before_launch" in source.read_bytes()
+
+
+@pytest.mark.parametrize("form", [form for form in ENCODINGS if form != "Latin-1"])
 def test_notes_keep_their_form(form, tmp_path):
     before = "# Café\n\n## Tensor-descriptor conversion\n\n- stale\n\n## Theirs\n\n-\té \f\n"
     notes = write(tmp_path / "copy" / "original.py", kernel()).with_name("conversion-notes.md")

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,13 +11,13 @@ from pathlib import Path
 from tileport.errors import InputError, file_failure
 from tileport.migration.files import Goal, migrate_together
 from tileport.migration.results import FileResult
-from tileport.source.files import read_bytes
+from tileport.source.files import read_bytes, read_source
 from tileport.source.modules import Project
 from tileport.source.parallel import map_files
 from tileport.source.settings import SettingsFinder
 from tileport.source.writing import write_files
 
-_CALLED_OR_RENAMED = re.compile(rb"(?<![\w\x80-\xff])(?<!def )([\w\x80-\xff]+)(?: *\(| +as )")
+_CALLED_OR_RENAMED = re.compile(r"\b(?<!def )(\w+)(?:[\s\\]*\(|[\s\\]+as\b)")
 
 Batch = list[FileResult]  # files that must be written all or none
 
@@ -59,12 +60,17 @@ def write_batch(batch: Batch) -> None:
             result.new, result.kernels, result.removed_keys, result.error = None, [], [], str(error)
 
 
+def _searchable(path: str) -> str:
+    """With names as Python reads them."""
+    return unicodedata.normalize("NFKC", read_source(path).text)
+
+
 def _called_names(paths: Sequence[str]) -> frozenset[str]:
-    names: set[bytes] = set()
+    names: set[str] = set()
     for path in paths:
         with contextlib.suppress(InputError):  # reported when its turn comes
-            names.update(_CALLED_OR_RENAMED.findall(read_bytes(path)))
-    return frozenset(name.decode(errors="replace") for name in names)
+            names.update(_CALLED_OR_RENAMED.findall(_searchable(path)))
+    return frozenset(names)
 
 
 def _linked_files(results: dict[str, FileResult]) -> list[str]:
@@ -72,11 +78,11 @@ def _linked_files(results: dict[str, FileResult]) -> list[str]:
     names = set().union(*(result.shared for result in results.values()))
     if not names:
         return []
-    pattern = re.compile(b"|".join(rb"\b%s\b" % re.escape(name.encode()) for name in names))
+    pattern = re.compile("|".join(rf"\b{re.escape(name)}\b" for name in names))
     linked = []
     for path, result in results.items():
         with contextlib.suppress(InputError):
-            if result.error is None and (result.shared or pattern.search(read_bytes(path))):
+            if result.error is None and (result.shared or pattern.search(_searchable(path))):
                 linked.append(path)
     return linked
 

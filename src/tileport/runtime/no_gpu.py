@@ -8,11 +8,12 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
+from tileport.legality.architectures import ARCHITECTURES
 from tileport.runtime.patching import patch
 
 # Few enough that a persistent kernel loops at test sizes, and more than one so that its programs can race.
 _MULTIPROCESSORS = 4
-SHARED_MEMORY_BYTES = 232448  # what an H100 gives one program
+SHARED_MEMORY_BYTES = ARCHITECTURES["sm_90"].shared_bytes
 
 
 class AbsentDriver:

@@ -26,7 +26,7 @@ def entry_functions(module: Module) -> list[Function]:
     called = {call.func.id for function in functions for call in function.calls if isinstance(call.func, ast.Name)}
     has_helpers = any(function.name in called for function in functions)
     text = unicodedata.normalize("NFKC", module.source.text) if has_helpers else ""  # as Python reads names
-    launched = set(re.findall(r"\b(\w+)\[", text))
+    launched = set(re.findall(r"\b(\w+)[ \t]*\[", text))
     return [function for function in functions if function.name not in called or function.name in launched]
 
 

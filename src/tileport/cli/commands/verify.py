@@ -17,11 +17,12 @@ from tileport.cli.launching import (
 )
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
 from tileport.errors import InputError
+from tileport.legality.architectures import ARCHITECTURES
 from tileport.runtime.verify import pairing, report, session
 from tileport.runtime.verify.settings import Settings, pythons_for
 from tileport.runtime.verify.trees import pair_trees
 
-_ARCHES = ["sm_80", "sm_90", "sm_100", "sm_120", "none"]
+_ARCHES = [*(name for name in ARCHITECTURES if name.startswith("sm_")), "none"]
 _PATH = click.Path(path_type=Path)
 
 

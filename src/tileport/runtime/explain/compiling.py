@@ -10,6 +10,7 @@ from typing import Any
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.errors import PTXASError
 
+from tileport.legality.architectures import ARCHITECTURES
 from tileport.runtime.explain.assembly import instructions
 from tileport.runtime.explain.attribution import attribute, builds_in_a_loop, untraced
 from tileport.runtime.explain.results import Explanation, Operation, Refusal, Site
@@ -25,7 +26,7 @@ def explain_launch(kernel: Any, arguments: dict[str, Any], arch: str) -> tuple[E
     """The explanation, and whether an autotuner would pass over this config for its next."""
     trace = Trace()
     error, printed = _compile(kernel, arguments, arch, trace)
-    result = Explanation(arch, shared_limit=offline.SHARED_MEMORY[arch])
+    result = Explanation(arch, shared_limit=ARCHITECTURES[arch].shared_bytes)
     code = list(instructions(trace.stages.get("ptx") or trace.stages.get("amdgcn") or ""))
     owners = {}
     if code:
@@ -39,7 +40,7 @@ def explain_launch(kernel: Any, arguments: dict[str, Any], arch: str) -> tuple[E
         result.refusal = _assembler_refusal(error, owners, arch)
     elif error is not None:
         result.refusal = _compiler_refusal(error, printed, trace)
-    elif (needed := result.shared_bytes or 0) > offline.SHARED_MEMORY[arch]:
+    elif (needed := result.shared_bytes or 0) > ARCHITECTURES[arch].shared_bytes:
         result.refusal = Refusal(
             f"a program needs {needed:,} bytes of shared memory, and {arch} has {result.shared_limit:,}; "
             "use smaller blocks or fewer stages"

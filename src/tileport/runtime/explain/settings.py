@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from tileport.legality.architectures import ARCHITECTURES
 from tileport.runtime.verify.processes import Python
 
-TARGETS = ("sm_80", "sm_90", "sm_100", "sm_120", "gfx942")
+TARGETS = tuple(ARCHITECTURES)
 OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 
 

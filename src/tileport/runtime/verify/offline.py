@@ -7,19 +7,17 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime.errors import OutOfResources
 
+from tileport.legality.architectures import ARCHITECTURES
 from tileport.runtime.calls import launcher_of
 from tileport.runtime.no_gpu import AbsentDriver
 from tileport.runtime.patching import patch
 from tileport.runtime.verify.staging import Stage
 
-# Bytes of shared memory that one program may use.
-SHARED_MEMORY = {"sm_80": 166912, "sm_90": 232448, "sm_100": 232448, "sm_120": 101376, "gfx942": 65536}
-
 
 def compile_for(stage: Stage, arch: str) -> None:
     compiled = compile_launch(stage.kernel, stage.args, stage.kwargs, arch)
-    if compiled.metadata.shared > SHARED_MEMORY[arch]:
-        raise OutOfResources(compiled.metadata.shared, SHARED_MEMORY[arch], "shared memory")
+    if compiled.metadata.shared > (limit := ARCHITECTURES[arch].shared_bytes):
+        raise OutOfResources(compiled.metadata.shared, limit, "shared memory")
 
 
 def compile_launch(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], arch: str) -> Any:
