@@ -1,6 +1,5 @@
 """The kernels of the benchmark, and one launch of each. `python -m benchmarks.forms.cases NAME` makes it."""
 
-import fcntl
 import importlib
 import itertools
 import math
@@ -172,29 +171,38 @@ CASES = {
 }
 
 
-def _autotune_blocks_only() -> None:
-    """The original's own autotuner picks the block sizes. Warps and stages are searched later, for every form."""
+# The block sizes that each original's autotuner picks on a quiet H100. Left to itself it sometimes picks among
+# near ties by chance, and a worse pick would flatter the ports. Warps and stages are searched later, for every form.
+BLOCKS = {
+    "matmul-small": {"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64},
+    "matmul-large": {"BLOCK_M": 128, "BLOCK_N": 256, "BLOCK_K": 64},
+    "attention-short": {"BLOCK_M": 64, "BLOCK_N": 64},
+    "attention-long": {"BLOCK_M": 64, "BLOCK_N": 64},
+    "fla-chunk-h": {"BK": 64, "BV": 64},
+    "fla-chunk-o": {"BK": 64, "BV": 64},
+    "fla-gla-o": {"BK": 64, "BV": 128},
+    "fla-l2norm": {"BT": 16},
+}
+
+
+def pin_blocks(blocks: dict[str, int]) -> None:
     import triton
 
-    def one_for_each_block(tuner: Any, _kwargs: Any) -> list[Any]:
-        usual_last = sorted(tuner.configs, key=lambda c: (abs(c.num_warps - 4), abs(c.num_stages - 3)), reverse=True)
-        return list({str(config.kwargs): config for config in usual_last}.values())
+    from tileport.runtime.autotuning import run_first_config
 
-    def alone_on_the_card(_tuner: Any, call: Callable[[], None], quantiles: Any) -> Any:
-        call()  # compiles, while other cases do the same
-        with open(__file__) as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            return triton.testing.do_bench(call, warmup=3, rep=15, quantiles=quantiles)
+    def usual_first(tuner: Any, _kwargs: Any) -> list[Any]:
+        configs = [config for config in tuner.configs if config.kwargs == blocks]
+        return sorted(configs, key=lambda config: (abs(config.num_warps - 4), abs(config.num_stages - 3)))
 
-    triton.runtime.Autotuner.prune_configs = one_for_each_block
-    triton.runtime.Autotuner.do_bench = alone_on_the_card
+    triton.runtime.Autotuner.prune_configs = usual_first
+    triton.runtime.Autotuner.run = run_first_config
 
 
 def main(name: str) -> None:
     import torch
 
     case = CASES[name]
-    _autotune_blocks_only()
+    pin_blocks(BLOCKS.get(name, {}))
     torch.manual_seed(0)
     sys.path.insert(0, str(case.root))
     case.launch(importlib.import_module(case.module))

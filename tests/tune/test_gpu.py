@@ -6,6 +6,12 @@ import sys
 import pytest
 
 from tests.support import ROOT, run_tileport
+from tileport.legality.plan import Options
+from tileport.porting.mixing import Placement
+from tileport.runtime.bench.launches import plan_for
+from tileport.runtime.bench.pool import Card
+from tileport.runtime.tune.space import Design
+from tileport.runtime.tune.writing import Writer
 
 pytestmark = pytest.mark.gpu
 
@@ -46,6 +52,18 @@ def test_bench_survives_ports_that_are_wrong_crash_or_hang(tmp_path):
     assert "count_ptr" in rows["wrong.py"]["reason"]
     assert "crashed" in rows["crashing.py"]["reason"]
     assert "still running" in rows["hanging.py"]["reason"]
+
+
+def test_a_host_port_with_the_switch_for_warp_specialisation_can_be_launched_again(tmp_path):
+    folder, card = ROOT / "kernels" / "matmul", Card("any", 90, "any")
+    writer = Writer(plan_for(folder, []).originals[0].function, Options(card.architecture))
+    design = Design(tuple((name, Placement.HOST) for name in ("a_ptr", "b_ptr", "c_ptr")), warp_specialize=True)
+    cases = [({"BLOCK_M": 64}, {"num_warps": 8})]
+    (tmp_path / "tuned.py").write_text(writer.finished(design, cases, card))
+    done = run_tileport("bench", folder, "tuned.py", "--no-autotune", "-j3", "--json", cwd=tmp_path)
+    assert done.returncode == 0, done.stdout
+    rows = [launch["forms"][-1] for launch in json.loads(done.stdout)["kernels"][0]["launches"]]
+    assert [(row["form"], row["compiled"]["num_warps"]) for row in rows] == [("tuned.py", 8)] * 2
 
 
 @pytest.mark.parametrize("strict", [[], ["--strict"]])

@@ -97,7 +97,7 @@ SPECIALIZED = """\
     import triton.language as lang
 
     @triton.jit
-    def kernel(a, n, m=(1){switch}):
+    def kernel(a, n, m=(1){switch}, a_desc=None):
         {body}
     """
 
@@ -122,7 +122,7 @@ def test_warp_specialisation_marks_the_outermost_loops_around_a_dot(before, afte
     def text(body, switch):
         return textwrap.dedent(SPECIALIZED).format(switch=switch, body=body.replace("\n", "\n    "))
 
-    result = warp_specialized(module_of(text(before, "")), "kernel", is_on=False)
+    result = warp_specialized(module_of(text(before, "")), "kernel", "m", is_on=False)
     if after is None:
         assert result is None
     else:

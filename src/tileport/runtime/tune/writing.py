@@ -68,7 +68,8 @@ class Writer:
                 raise Unwritable(f"{refusal.location}: {refusal.rule.code} {refusal.message}")
             if not design.warp_specialize:
                 return attempt.text
-            if text := warp_specialized(self._module(attempt.text), self._port_name, is_on=switched_on):
+            last = self.kernel.parameters[-1].arg
+            if text := warp_specialized(self._module(attempt.text), self._port_name, last, is_on=switched_on):
                 return text
             raise Unwritable("it has no loop whose warps can be specialised")
 

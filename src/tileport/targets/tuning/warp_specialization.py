@@ -19,8 +19,11 @@ SWITCH = "WARP_SPECIALIZE"
 _RANGES = ("range", "builtins.range", f"{TL}range")
 
 
-def warp_specialized(port: Module, kernel_name: str, *, is_on: bool) -> str | None:
-    """The port's text with the switch on each outermost loop around a `tl.dot`. None if there is no such loop."""
+def warp_specialized(port: Module, kernel_name: str, last_own: str, *, is_on: bool) -> str | None:
+    """The port's text with the switch on each outermost loop around a `tl.dot`. None if there is no such loop.
+
+    The switch follows the original's last parameter, `last_own`, since those that the host fills in must come last.
+    """
     kernel, source = _kernel(port, kernel_name), port.source
     loops, signature = list(_dot_loops(port, kernel.node.body)), kernel.node.args
     if (
@@ -37,7 +40,7 @@ def warp_specialized(port: Module, kernel_name: str, *, is_on: bool) -> str | No
         arguments: list[Located] = [*call.args, *call.keywords]
         text = _with_argument(text, source, call, arguments[-1], f"warp_specialize={SWITCH}")
         text = f"{text[:start]}{language}.range{text[end:]}"
-    last = signature.defaults[-1] if signature.defaults else kernel.parameters[-1]
+    last = kernel.defaults.get(last_own) or next(own for own in kernel.parameters if own.arg == last_own)
     text = _with_argument(text, source, kernel.node, last, f"{SWITCH}: {loops[0][1]}.constexpr = {is_on}")
     return _without_early_returns(Module(SourceFile(source.path, text), port.project), kernel_name)
 
@@ -47,7 +50,7 @@ def _kernel(port: Module, name: str) -> Function:
 
 
 def _with_argument(text: str, source: SourceFile, owner: ast.Call | ast.FunctionDef, last: Located, new: str) -> str:
-    """After the last of a call or a signature; on a line of its own if that one is."""
+    """After one of a call or a signature; on a line of its own if that one is."""
     end, depth = source.span(last)[1], 0
     with contextlib.suppress(tokenize.TokenError):  # the text stops inside brackets
         for token in tokenize.generate_tokens(io.StringIO(text[source.span(owner)[0] : end]).readline):
