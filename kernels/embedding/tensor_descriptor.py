@@ -35,7 +35,8 @@ class _Launcher:
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
-        is_watched = self.kernel.pre_run_hooks or getattr(triton.knobs.runtime.launch_enter_hook, "calls", True)
+        before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
+        is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
         key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
         known = self.known.get(key)
         if known is None:
@@ -244,4 +245,4 @@ def _embedding_kernel_td(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T: tl
 
 
 # tileport: source=bafcc9225a02a026
-# tileport: format=1 sha256=cbfdf77e5a142d7c2e1f73667af88d55
+# tileport: format=1 sha256=3b075fbf7af265d0b811914f4dc4ccd7

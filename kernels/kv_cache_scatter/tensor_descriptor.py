@@ -35,7 +35,8 @@ class _Launcher:
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
-        is_watched = self.kernel.pre_run_hooks or getattr(triton.knobs.runtime.launch_enter_hook, "calls", True)
+        before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
+        is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
         key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
         known = self.known.get(key)
         if known is None:
@@ -287,4 +288,4 @@ def _kv_cache_scatter_kernel_td(
 
 
 # tileport: source=b4164f9b0e9d0695
-# tileport: format=1 sha256=9743f1aa49d99d24e529455871be5c22
+# tileport: format=1 sha256=41e2455df4ef2832457cc7ca81b30f06

@@ -40,7 +40,8 @@ class _Launcher:
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
-        is_watched = self.kernel.pre_run_hooks or getattr(triton.knobs.runtime.launch_enter_hook, "calls", True)
+        before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
+        is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
         key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
         known = self.known.get(key)
         if known is None:
@@ -291,4 +292,4 @@ def _matmul_kernel_td(
 
 
 # tileport: source=2c16853f3af9c5ea
-# tileport: format=1 sha256=1397049ac3a9b08e87ba640ae35fddc7
+# tileport: format=1 sha256=5a42c042c52e281148fe20a4aa467d1b

@@ -35,7 +35,8 @@ class _Launcher:
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
-        is_watched = self.kernel.pre_run_hooks or getattr(triton.knobs.runtime.launch_enter_hook, "calls", True)
+        before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
+        is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
         key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
         known = self.known.get(key)
         if known is None:
@@ -376,4 +377,4 @@ def _paged_attention_kernel_td(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=1 sha256=8f496928efc76328e9757365d216e7bb
+# tileport: format=1 sha256=67f67a2f99598c0d5dff874165808b6a

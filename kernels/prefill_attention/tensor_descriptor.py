@@ -35,7 +35,8 @@ class _Launcher:
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
-        is_watched = self.kernel.pre_run_hooks or getattr(triton.knobs.runtime.launch_enter_hook, "calls", True)
+        before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
+        is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
         key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
         known = self.known.get(key)
         if known is None:
@@ -358,4 +359,4 @@ def _prefill_attention_kernel_td(
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=1 sha256=ee1c4f58007904071709ab0579dfaa2c
+# tileport: format=1 sha256=4b01aca1e6344e206f98febf540a6a56

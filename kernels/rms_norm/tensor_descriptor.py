@@ -35,7 +35,8 @@ class _Launcher:
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
-        is_watched = self.kernel.pre_run_hooks or getattr(triton.knobs.runtime.launch_enter_hook, "calls", True)
+        before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
+        is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
         key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
         known = self.known.get(key)
         if known is None:
@@ -251,4 +252,4 @@ def _rms_norm_kernel_td(x_ptr, weight_ptr, out_ptr, x_stride, out_stride, n_cols
 
 
 # tileport: source=dbaf86be12824fb7
-# tileport: format=1 sha256=90dffcdd2180a201cc9680457f8fd589
+# tileport: format=1 sha256=4e6c3e4f962997dbb03d910902db285a

@@ -35,7 +35,8 @@ class _Launcher:
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
-        is_watched = self.kernel.pre_run_hooks or getattr(triton.knobs.runtime.launch_enter_hook, "calls", True)
+        before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
+        is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
         key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
         known = self.known.get(key)
         if known is None:
@@ -299,4 +300,4 @@ def _rotary_embedding_kernel_td(
 
 
 # tileport: source=188ac1afd7f4037b
-# tileport: format=1 sha256=3065d1a4f4f1f59602739b794bccc3fc
+# tileport: format=1 sha256=f76780fc888c5624527ef0ddaf46fdac

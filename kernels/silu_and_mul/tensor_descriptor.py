@@ -35,7 +35,8 @@ class _Launcher:
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
-        is_watched = self.kernel.pre_run_hooks or getattr(triton.knobs.runtime.launch_enter_hook, "calls", True)
+        before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
+        is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
         key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
         known = self.known.get(key)
         if known is None:
@@ -253,4 +254,4 @@ def _silu_and_mul_kernel_td(x_ptr, out_ptr, x_stride, out_stride, d, BLOCK: tl.c
 
 
 # tileport: source=993c90ffbd5fb767
-# tileport: format=1 sha256=d44ce46368b6308fd9fe8636b57890d4
+# tileport: format=1 sha256=f2bcbbe10123e7f1e414221299bc3300

@@ -35,7 +35,8 @@ class _Launcher:
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
-        is_watched = self.kernel.pre_run_hooks or getattr(triton.knobs.runtime.launch_enter_hook, "calls", True)
+        before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
+        is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
         key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
         known = self.known.get(key)
         if known is None:
@@ -244,4 +245,4 @@ def _softmax_kernel_td(x_ptr, out_ptr, x_stride, out_stride, n_rows, n_cols, BLO
 
 
 # tileport: source=d78588c2ba1e80a2
-# tileport: format=1 sha256=4b64a544c749a4b874a3fa01792395b2
+# tileport: format=1 sha256=46c9882df6d4738ec16e672b416f76a5

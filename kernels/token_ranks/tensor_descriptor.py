@@ -35,7 +35,8 @@ class _Launcher:
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
-        is_watched = self.kernel.pre_run_hooks or getattr(triton.knobs.runtime.launch_enter_hook, "calls", True)
+        before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
+        is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
         key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
         known = self.known.get(key)
         if known is None:
@@ -330,4 +331,4 @@ def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, 
 
 
 # tileport: source=ece23d152ad86fa4
-# tileport: format=1 sha256=d2e3dc726361e5204d836ec33ffaa1a3
+# tileport: format=1 sha256=132adc0c1ab5af965c405b87ae94f1a1

@@ -1,18 +1,30 @@
 """`--host`: descriptors that are built before the launch."""
 
+import re
 import shutil
 import sys
 
 import pytest
 
 from tests.convert.support import DATA, attempt, kernel_text, port, tileport
-from tests.convert.test_ports_run import ON_CARD, PORTABLE_CASES, assert_all_equal, check_cases, check_features
+from tests.convert.test_ports_run import (
+    FEATURES,
+    ON_CARD,
+    PORTABLE_CASES,
+    assert_all_equal,
+    check_cases,
+    check_features,
+)
 from tests.runtime.support import verify
 from tests.support import environment
+from tileport.legality.plan import Options
+from tileport.porting.attempt import attempt_port
 from tileport.porting.warnings import warnings_for
+from tileport.source.kernels import find_kernels
+from tileport.source.modules import Project
+from tileport.targets.descriptor.launch_check import describe, requirements_of
 
 HOST = ["--host", "--arch", "sm_90"]
-FEATURES = ["layouts", "control", "indexed", "regressions"]
 
 
 def test_cases(tmp_path):
@@ -129,3 +141,17 @@ def test_a_migrated_file_with_host_descriptors_is_right(tmp_path):
     assert any("_Layout(" in path.read_text() for path in (tmp_path / "new").iterdir())
     command = [sys.executable, DATA / "launch_cases.py", *(tmp_path / "old").glob("*.py")]
     assert_all_equal(*verify("old", "new", "--device", "cpu", "--", *command, cwd=tmp_path), cases)
+
+
+def test_an_annotated_pointer_must_have_its_tensors_type():
+    kernel = next(k for k in find_kernels(Project().open(str(DATA / "guarded.py"))) if k.name == "annotated")
+    requirements = describe(requirements_of(attempt_port(kernel, Options(host=True)).plan))
+    assert {"`x_ptr`: of type float32", "`y_ptr`: of type float16"} <= set(requirements)
+
+
+def test_migrate_keeps_pointers_where_the_module_redefines_a_builtin_that_the_port_needs(tmp_path):
+    case = next(case for case in PORTABLE_CASES if case.name == "advance_in_branches.py")
+    (path := tmp_path / case.name).write_text(case.read_text() + "\n\ndef max(tensor):\n    return tensor.max()\n")
+    done = tileport("migrate", path, "--to", "descriptors", "--host", "--json")
+    assert "redefines `max`" in done.stdout
+    assert not re.search("make_block_ptr|_desc", path.read_text())

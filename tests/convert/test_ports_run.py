@@ -12,6 +12,7 @@ from tests.support import CASES, ROOT, environment
 
 EXAMPLES = sorted(path.parent for path in (ROOT / "kernels").glob("*/original.py"))
 PORTABLE_CASES = sorted(path for path in CASES.glob("*.py") if not path.name.startswith("wall_"))
+FEATURES = ["layouts", "control", "indexed", "regressions", "guarded"]
 ON_CARD = ("--device", "cuda", "--no-autotune")
 
 
@@ -56,7 +57,7 @@ def test_cases(tmp_path):
     check_cases(tmp_path, PORTABLE_CASES, [], "--device", "cpu")
 
 
-@pytest.mark.parametrize("module", ["layouts", "control", "indexed", "regressions"])
+@pytest.mark.parametrize("module", FEATURES)
 def test_features(tmp_path, module):
     check_features(tmp_path, [module], [], "--device", "cpu")
 
@@ -93,7 +94,7 @@ def test_cases_on_the_card(tmp_path):
 
 @pytest.mark.gpu
 def test_features_on_the_card(tmp_path):
-    check_features(tmp_path, ["layouts", "control", "indexed", "regressions"], ["--arch", "sm_90"], "--device", "cuda")
+    check_features(tmp_path, FEATURES, ["--arch", "sm_90"], "--device", "cuda")
 
 
 @pytest.mark.gpu

@@ -146,7 +146,8 @@ def _global(machine: Machine, module: Module, parts: tuple[str, ...]) -> Value:
     with contextlib.suppress(ValueError, TypeError):
         written = ast.literal_eval(value) if value else None
     here = Variable(module, ".".join(parts), None)
-    in_kernel_module = module is machine.trace.kernel.function.module
+    kernel = machine.trace.kernel.function  # host code sees the kernel's parameters before the module's names
+    in_kernel_module = module is kernel.module and all(parameter.arg != parts[0] for parameter in kernel.parameters)
     return Num(Global(here, int(written) if isinstance(written, int) else None, in_kernel_module).poly, const=True)
 
 

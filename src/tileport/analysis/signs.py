@@ -202,7 +202,10 @@ class Prover:
 
 def _is_group_size(minimum: Op) -> bool:
     """As in `pid // min(tiles - first, GROUP)`. It is taken to be positive, since only a surplus program has less."""
-    return any(map(on_host, minimum.operands))
+    for left, group in (minimum.operands, minimum.operands[::-1]):
+        if on_host(group) and any(is_op(groups.symbol, "//") for groups in (-left).divmod(group)[0].summands()):
+            return True
+    return False
 
 
 def _all(proofs: Iterable[_Proof]) -> _Proof:

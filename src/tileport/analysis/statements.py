@@ -15,7 +15,7 @@ from tileport.analysis.trace import Block, Evaluated, Frame, Names, Trace, Unsur
 from tileport.analysis.values import Choice, Items, Num, Value, constant, implied, integer, settle
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
-from tileport.source.modules import TL, Function, Module, bound_names, global_statements
+from tileport.source.modules import TL, Function, Module, Variable, bound_names, global_statements
 
 MAX_HELPER_DEPTH = 16
 
@@ -27,7 +27,7 @@ def trace_kernel(kernel: Function, trace: Trace | None = None) -> Trace:
     if kernel.node.args.vararg or kernel.node.args.kwarg:
         raise Refusal(unsupported.UNKNOWN_CODE, "its arguments cannot be counted")
     for position, parameter in enumerate(kernel.parameters):
-        annotation = ast.unparse(parameter.annotation) if parameter.annotation else ""
+        annotation = _spelled_out(kernel.module, parameter.annotation) if parameter.annotation else ""
         atom = Param(parameter.arg, position, is_constexpr(kernel.module, parameter.annotation), annotation)
         trace.parameters.append(atom)
         machine.names[parameter.arg] = Num(atom.poly, width=atom.width, const=atom.const)
@@ -40,6 +40,12 @@ def is_constexpr(module: Module, annotation: ast.expr | None) -> bool:
     if annotation is None:
         return False
     return module.external_name(annotation) == TL + "constexpr" or "constexpr" in ast.unparse(annotation)
+
+
+def _spelled_out(module: Module, annotation: ast.expr) -> str:
+    """With an alias replaced by what it stands for."""
+    values = [meaning.value for meaning in module.resolve_node(annotation) if isinstance(meaning, Variable)]
+    return ast.unparse(values[0] if values and values[0] else annotation)
 
 
 def _run(machine: Machine, block: Block) -> Block:

@@ -119,10 +119,24 @@ def loaded_atoms(poly: Poly) -> list[Atom]:
 
 def trust_loaded_indices(index: Poly, obligations: Obligations) -> bool:
     """For the whole index of a dimension, a negative value would be out of bounds in the original."""
-    trusted = obligations.prover.nonnegative(index, loaded_atoms(index))
+    trusted = obligations.prover.nonnegative(index, filter(_comes_from_a_load, loaded_atoms(index)))
     if trusted:
         obligations.assumptions.append(LOADED_INDICES)
     return trusted
+
+
+def _comes_from_a_load(atom: Atom) -> bool:
+    """A sum or a rounded float that the kernel makes of its own numbers is no index from memory."""
+    seen, pending = {atom}, [atom]
+    while pending:
+        if isinstance(last := pending.pop(), Defined):
+            if last.definition.kind is Kind.LOAD:
+                return True
+            parts = (*last.definition.operands, *(value for _, value in last.definition.alternatives))
+            fresh = {inner for part in parts for inner in deep_atoms(part)} - seen
+            seen |= fresh
+            pending += fresh
+    return False
 
 
 def _origin(tile: Tile, dimension: Dimension, available: Poly, uppers: list[Poly], obligations: Obligations) -> Poly:

@@ -86,7 +86,7 @@ class _Placer:
 
     def _from_start(self, access: AccessPlan) -> AccessPlan | None:
         access = with_chosen_base(self.kernel.trace, access)
-        if not _is_plain_argument(access) or self._may_be_shifted_back(access):
+        if not isinstance(access.tile.base, Param) or self._may_be_shifted_back(access):
             return None
         offset, is_box = access.base - access.tile.base.poly, access.form in (Form.TILE, Form.ROWS)
         for lift in (_by_stride, _by_common_factor, _by_windows) if is_box else (_anywhere,):
@@ -124,12 +124,6 @@ def _layout(access: AccessPlan) -> list[Poly]:
     return [part for d in access.dimensions for part in (d.extent or ZERO, d.stride, d.block)]
 
 
-def _is_plain_argument(access: AccessPlan) -> bool:
-    """An annotation can give a pointer another type than its tensor has."""
-    base = access.tile.base
-    return isinstance(base, Param) and "pointer" not in base.annotation
-
-
 def _known_dimension(dimension: Dimension, obligations: Obligations) -> Dimension | None:
     block, stride = (_on_host_alike(part, obligations) for part in (dimension.block, dimension.stride))
     extent = None if dimension.extent is None else _on_host_alike(dimension.extent, obligations)
@@ -143,9 +137,13 @@ def _known_dimension(dimension: Dimension, obligations: Obligations) -> Dimensio
 def _on_host_alike(poly: Poly, obligations: Obligations) -> Poly | None:
     """The value in terms of the arguments. Python's division differs from a kernel's on negative numbers."""
     poly = chosen(poly, obligations.guards)
-    divisions = (atom for atom in deep_atoms(poly) if is_op(atom, "//", "%", "cdiv") and not atom.const)
+    divisions = [atom for atom in deep_atoms(poly) if is_op(atom, "//", "%", "cdiv") and not atom.const]
     operands = (operand for atom in divisions for operand in atom.operands)
-    return poly if on_host(poly) and all(map(obligations.prover.nonnegative, operands)) else None
+    tested = {atom for guard in obligations.guards for atom in deep_atoms(guard.condition) if not atom.const}
+    if any(tested.intersection(atoms(atom.operands[1])) for atom in divisions):
+        return None  # the guard may be what keeps the divisor from being zero
+    is_alike = on_host(poly) and not any(is_op(atom, "~") for atom in deep_atoms(poly))
+    return poly if is_alike and all(map(obligations.prover.nonnegative, operands)) else None
 
 
 def _anywhere(plan: AccessPlan, offset: Poly, obligations: Obligations) -> bool:

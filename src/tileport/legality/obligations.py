@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from tileport.algebra.poly import ZERO, Poly
 from tileport.analysis.atoms import (
     Atom,
+    Constant,
     Global,
     Guards,
     Kind,
     Param,
     alternatives,
     atoms,
+    deep_atoms,
     is_const,
     is_defined,
     is_op,
@@ -34,7 +36,22 @@ Needs = list[Requirement] | None
 def host_guards(guards: Guards) -> Guards:
     """Those that a launch check can test. Leaving the others out only makes the check stricter."""
     simple = (guard for guard in guards if len(implied(guard)) == 1)
-    return tuple(dict.fromkeys(guard for guard in simple if on_host(guard.condition)))
+    return tuple(dict.fromkeys(guard for guard in simple if _host_agrees(guard.condition)))
+
+
+def _host_agrees(condition: Poly) -> bool:
+    """At run time a kernel has 32-bit floats, a `~` that negates a bool, and a division that rounds towards zero."""
+    if not on_host(condition) or is_const(condition):
+        return on_host(condition)
+    atom = condition.symbol
+    if is_op(atom, "==", "!=") and not atom.operands[1] and is_op(remainder := atom.operands[0].symbol, "%"):
+        return all(map(_host_agrees, remainder.operands))  # zero whichever way it rounds
+    return not any(
+        (is_op(inner, "~", "//", "%", "cdiv") and not inner.const)
+        or (isinstance(inner, Constant) and isinstance(inner.value, float))
+        or (isinstance(inner, Global) and inner.literal is None)
+        for inner in deep_atoms(condition)
+    )
 
 
 def _static(guards: Guards) -> Guards:

@@ -13,6 +13,7 @@ from tileport.analysis.masks import conjuncts
 from tileport.analysis.tiles import infer_tile, prover_for, variants
 from tileport.analysis.trace import Access, Evaluated, Trace
 from tileport.analysis.values import Flow, Num, is_zero_fill, literal
+from tileport.legality.annotations import annotated_types
 from tileport.legality.booleans import note_booleans
 from tileport.legality.empty_extents import avoid_empty_extents, exit_position
 from tileport.legality.forms import choose_form
@@ -64,7 +65,7 @@ def plan_access(
     for variant in variants(access):
         prover = prover_for(variant)
         plan = choose_form(trace, infer_tile(trace, variant, prover), options, free)
-        plan.requirements += sign_requirements(prover)
+        plan.requirements += [*sign_requirements(prover), *annotated_types(trace, plan.tile)]
         check_loop_nest(plan)
         plans.append(plan)
     return plans

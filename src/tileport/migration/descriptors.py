@@ -1,6 +1,7 @@
 """The first half of `--to descriptors`: the accesses that can, move to descriptors. Block pointers serve the rest."""
 
 import ast
+import builtins
 from dataclasses import dataclass
 
 from tileport.analysis.statements import trace_kernel
@@ -23,6 +24,7 @@ from tileport.targets.descriptor.module import before_launch
 from tileport.targets.descriptor.rewriting import apply_plan
 from tileport.targets.descriptor.support import support_code
 from tileport.targets.pointer.rewriting import Rewrite
+from tileport.targets.standalone import global_reads
 from tileport.targets.workspace import Vocabulary, Workspace
 
 
@@ -51,13 +53,13 @@ def with_descriptors(
         try:
             _require_plain_kernel(function, launched)
             port = _port(function, Options(host=host), vocabulary, report, accesses)
+            own = _splices(function, port, vocabulary) if port else []
         except Exception as error:  # pointers are always right
-            refusal, port = as_refusal(error), None
+            refusal, own = as_refusal(error), []
             report.fallbacks = [Diagnostic(refusal.rule, place, refusal.message) for place in accesses]
-        if port is None:
-            vocabulary.support = support
-        else:
-            splices += _splices(function, port, vocabulary)
+            report.descriptor_accesses, report.requires = 0, []
+        splices += own
+        vocabulary.support = vocabulary.support if own else support
     if splices:
         splices.sort()
         start, end, text = splices[0]
@@ -140,11 +142,18 @@ def _splices(function: Function, port: _Port, vocabulary: Vocabulary) -> list[Sp
     assert function.jit_decorator is not None
     name = function.name.lstrip("_").removesuffix("_kernel")
     call, host_functions = before_launch(port.plan, port.hosted, name, vocabulary)
+    _require_builtins(function.module, [*host_functions, *support_code(vocabulary)])
     decorator, above = f"@{call}\n", "".join(f"{text}\n\n\n" for text in host_functions)
     top, jit = _start_of_definition(source, node), _line_of_decorator(source, function.jit_decorator)
     top, jit = source.line_starts[top - 1], source.line_starts[jit - 1]
     inserted = [(top, top, above + decorator)] if top == jit else [(top, top, above), (jit, jit, decorator)]
     return [*inserted, function_splice(function, port.text)]
+
+
+def _require_builtins(module: Module, new_code: list[str]) -> None:
+    for name in sorted(global_reads("\n".join(new_code)) & vars(builtins).keys()):
+        if name in module.bindings or module.resolve([name]):
+            raise Refusal(unsupported.NOT_STANDALONE, f"its module redefines `{name}`, which the launch check needs")
 
 
 def _line_of_decorator(source: SourceFile, decorator: ast.expr) -> int:

@@ -33,7 +33,10 @@ class Printer:
         if isinstance(atom, Constant):
             return Code(repr(atom.value).replace("`", "\\x60"))  # which would end a code span in the notes
         if isinstance(atom, Global):
-            return Code(atom.variable.name if atom.endswith("@") else str(atom.literal), Binding.UNARY)
+            if not atom.endswith("@"):
+                return Code(str(atom.literal), Binding.UNARY)
+            # A `tl.constexpr` lacks some of an integer's operators.
+            return Code(atom.variable.name) if atom.literal is None else call("int", atom.variable.name)
         assert isinstance(atom, Op)
         return self.operation(atom)
 

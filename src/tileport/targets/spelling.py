@@ -30,10 +30,11 @@ from tileport.analysis.values import Num, settle
 from tileport.report.diagnostics import Refusal
 from tileport.report.rules import unsupported
 from tileport.source.kernels import calls
+from tileport.source.modules import Function
 from tileport.targets import keeping
 from tileport.targets.code import Binding, Code, binding_of, call, infix, listed
 from tileport.targets.printing import Printer, add_up, in_reading_order, is_negative
-from tileport.targets.workspace import Workspace
+from tileport.targets.workspace import Workspace, local_names
 
 _PURE_CALLS = frozenset({"cast", "cdiv", "max", "maximum", "min", "minimum", "num_programs", "program_id", "to"})
 _LAST_LANE = 2**30
@@ -141,7 +142,7 @@ class Speller(Printer):
             return known
         if isinstance(atom, Constant):
             return super().atom(atom)
-        if isinstance(atom, Global) and atom.variable.module is self.point.frame.function.module:
+        if isinstance(atom, Global) and _is_visible_in(self.point.frame.function, atom):
             return Code(atom.variable.name)
         if isinstance(atom, Global) and atom.literal is not None:
             return Code(str(atom.literal), Binding.UNARY)
@@ -326,6 +327,11 @@ class Speller(Printer):
 def packed(poly: Poly, kept: frozenset[int]) -> Poly:
     """The same value, with the given axes moved next to each other at the end."""
     return move_axes(poly, {axis: position for position, axis in enumerate(sorted(kept))})
+
+
+def _is_visible_in(function: Function, atom: Global) -> bool:
+    variable = atom.variable
+    return variable.module is function.module and variable.name.partition(".")[0] not in local_names(function.node)
 
 
 def _with_axes(code: Code, targets: tuple[int, ...]) -> Code:

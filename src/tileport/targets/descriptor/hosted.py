@@ -6,15 +6,14 @@ import json
 from dataclasses import dataclass, field
 
 from tileport.algebra.poly import Poly
-from tileport.analysis.atoms import Guard, Guards, Op, is_const, on_host
-from tileport.analysis.trace import Trace
-from tileport.legality.obligations import host_guards
+from tileport.analysis.atoms import Guards, is_const, on_host
 from tileport.legality.plan import AccessPlan, Form
 from tileport.source.edits import Splice
 from tileport.source.files import Located, SourceFile
 from tileport.source.layout import LINE_WIDTH
-from tileport.targets.code import Code, call, conditional, infix, listed
-from tileport.targets.descriptor.launch_check import host_function, tests_tensor
+from tileport.targets.code import Binding, Code, call, conditional, infix, listed
+from tileport.targets.descriptor.launch_check import host_function
+from tileport.targets.descriptor.pruning import pruning_guards
 from tileport.targets.printing import Printer
 from tileport.targets.workspace import Vocabulary, Workspace
 
@@ -24,9 +23,11 @@ _HOST = Printer()
 @dataclass
 class _Parameter:
     name: str
+    tensor: str
     value: Code  # on the host
     is_flag: bool
-    used_under: list[Guards] = field(default_factory=list)
+    compiled_under: list[Guards] = field(default_factory=list)
+    may_be_unused: bool = False  # by a whole launch, though it is compiled
 
 
 class HostParameters:
@@ -60,17 +61,26 @@ class HostParameters:
     def _add(self, plan: AccessPlan, wanted: str, value: Code, is_flag: bool) -> str:
         trace = self._workspace.trace
         if value.text not in self._parameters:
-            self._parameters[value.text] = _Parameter(self._workspace.fresh(trace.kernel, wanted), value, is_flag)
-        self._parameters[value.text].used_under.append(_known_guards(trace, plan))
-        return self._parameters[value.text].name
+            name = self._workspace.fresh(trace.kernel, wanted)
+            self._parameters[value.text] = _Parameter(name, plan.tile.base, value, is_flag)
+        parameter, pruning = self._parameters[value.text], pruning_guards(trace, plan.tile.variant)
+        parameter.compiled_under.append(pruning)
+        others = (guard.condition for guard in plan.tile.variant.guards if guard not in pruning)
+        parameter.may_be_unused |= any(on_host(condition) or is_const(condition) for condition in others)
+        return parameter.name
 
     def _guarded(self, parameter: _Parameter) -> Code:
-        """Code under a false constexpr is not compiled. Under any other guard it is, and needs some descriptor."""
-        value, static = parameter.value, _any_of([_static(guards) for guards in parameter.used_under])
-        at_run_time = _any_of(parameter.used_under)
-        if not parameter.is_flag and at_run_time is not None and at_run_time != static:
-            value = call(self._workspace.vocabulary.use("_used_if"), at_run_time, value)
-        return value if static is None else conditional(static, value, Code("None"))
+        """Code that Triton compiles needs a descriptor, even if it never runs and so was not checked."""
+        value, tests = parameter.value, [test for test in [_any_of(parameter.compiled_under)] if test is not None]
+        if parameter.may_be_unused:
+            value = value if parameter.is_flag else call(self._workspace.vocabulary.use("_perhaps_unused"), value)
+            tests.append(Code(f"{parameter.tensor} is not None", Binding.COMPARISON))
+        tests = list(dict.fromkeys(tests))
+        return (
+            conditional(functools.reduce(lambda a, b: infix(a, "and", b), tests), value, Code("None"))
+            if tests
+            else value
+        )
 
 
 def added_parameters(source: SourceFile, function: ast.FunctionDef, declarations: list[str]) -> Splice:
@@ -112,20 +122,6 @@ def _layout(plan: AccessPlan, vocabulary: Vocabulary) -> Code:
     if plan.stores_bits:
         return call(vocabulary.use("_in_words"), layout)
     return call(vocabulary.use("_rounded_up"), layout) if plan.blends else layout
-
-
-def _known_guards(trace: Trace, plan: AccessPlan) -> Guards:
-    """Those that the host can test. A compile-time one that it cannot test may be what lets the tensor be None."""
-    guards = plan.tile.variant.guards
-    known = tuple(guard for guard in host_guards(guards) if not tests_tensor(trace, guard.condition))
-    conditions = (guard.condition for guard in guards if guard.condition.constant is None)
-    if any((is_const(c) and not on_host(c)) or (on_host(c) and tests_tensor(trace, c)) for c in conditions):
-        return (Guard(Op("is None", (plan.tile.base.poly,)).poly, False), *known)
-    return known
-
-
-def _static(guards: Guards) -> Guards:
-    return tuple(guard for guard in guards if is_const(guard.condition))
 
 
 def _any_of(cases: list[Guards]) -> Code | None:

@@ -23,7 +23,8 @@ def requirements_of(plan: KernelPlan) -> list[Requirement]:
     found = []
     for requirement in (requirement for access in plan.accesses for requirement in access.requirements):
         guards = tuple(guard for guard in requirement.guards if not tests_tensor(plan.trace, guard.condition))
-        found.append(replace(requirement, guards=guards))
+        if not any(guard.negated() in guards for guard in guards):
+            found.append(replace(requirement, guards=guards))
     found = _without_exhaustive_guards(list(dict.fromkeys(found)))
     kinds: dict[object, list[tuple[int, Requirement]]] = {}
     for position, requirement in enumerate(found):
@@ -87,7 +88,9 @@ def launch_check(plan: KernelPlan, name: str, vocabulary: Vocabulary) -> str:
 
 def host_function(trace: Trace, name: str, body: list[str]) -> str:
     """It declares only the arguments that it reads, which tells the launcher whose values matter."""
-    read = {node.id for node in ast.walk(ast.parse("\n".join(["def f():", *body]))) if isinstance(node, ast.Name)}
+    nodes = list(ast.walk(ast.parse("\n".join(["def f():", *body]))))
+    called = {node.func for node in nodes if isinstance(node, ast.Call)}  # `min` may be an argument too
+    read = {node.id for node in nodes if isinstance(node, ast.Name) and node not in called}
     given = [parameter.name for parameter in trace.parameters]
     signature = ", ".join([*(name for name in given if name in read), f"**{unique('_others', set(given))}"])
     return "\n".join(part for line in [f"def {name}({signature}):", *body] for part in wrap(line))
