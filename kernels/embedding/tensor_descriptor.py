@@ -75,6 +75,8 @@ class _Launcher:
         import operator
 
         names = [name for name in self.names if name not in added]
+        if [*names, *added] != self.names:  # someone has moved a parameter
+            return
         order = [*map([*given, *self.defaults].index, names)]
         in_order = operator.itemgetter(*order) if len(order) > 1 else lambda values: [values[order[0]]]
         layouts = [value for value in added.values() if callable(value)]
@@ -245,4 +247,4 @@ def _embedding_kernel_td(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T: tl
 
 
 # tileport: source=bafcc9225a02a026
-# tileport: format=1 sha256=3b075fbf7af265d0b811914f4dc4ccd7
+# tileport: format=1 sha256=80445f0fc892785345a6f34c86e417c4

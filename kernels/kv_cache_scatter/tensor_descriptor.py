@@ -75,6 +75,8 @@ class _Launcher:
         import operator
 
         names = [name for name in self.names if name not in added]
+        if [*names, *added] != self.names:  # someone has moved a parameter
+            return
         order = [*map([*given, *self.defaults].index, names)]
         in_order = operator.itemgetter(*order) if len(order) > 1 else lambda values: [values[order[0]]]
         layouts = [value for value in added.values() if callable(value)]
@@ -288,4 +290,4 @@ def _kv_cache_scatter_kernel_td(
 
 
 # tileport: source=b4164f9b0e9d0695
-# tileport: format=1 sha256=41e2455df4ef2832457cc7ca81b30f06
+# tileport: format=1 sha256=b254939b3f5c5ae435efd46275687e2b

@@ -80,6 +80,8 @@ class _Launcher:
         import operator
 
         names = [name for name in self.names if name not in added]
+        if [*names, *added] != self.names:  # someone has moved a parameter
+            return
         order = [*map([*given, *self.defaults].index, names)]
         in_order = operator.itemgetter(*order) if len(order) > 1 else lambda values: [values[order[0]]]
         layouts = [value for value in added.values() if callable(value)]
@@ -292,4 +294,4 @@ def _matmul_kernel_td(
 
 
 # tileport: source=2c16853f3af9c5ea
-# tileport: format=1 sha256=5a42c042c52e281148fe20a4aa467d1b
+# tileport: format=1 sha256=4ee7cd490a9bc31356472170a6985b5a

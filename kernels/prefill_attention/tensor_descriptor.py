@@ -75,6 +75,8 @@ class _Launcher:
         import operator
 
         names = [name for name in self.names if name not in added]
+        if [*names, *added] != self.names:  # someone has moved a parameter
+            return
         order = [*map([*given, *self.defaults].index, names)]
         in_order = operator.itemgetter(*order) if len(order) > 1 else lambda values: [values[order[0]]]
         layouts = [value for value in added.values() if callable(value)]
@@ -359,4 +361,4 @@ def _prefill_attention_kernel_td(
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=1 sha256=4b01aca1e6344e206f98febf540a6a56
+# tileport: format=1 sha256=d30fa2f730fd85669750377faf605443

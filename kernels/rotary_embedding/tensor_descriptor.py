@@ -75,6 +75,8 @@ class _Launcher:
         import operator
 
         names = [name for name in self.names if name not in added]
+        if [*names, *added] != self.names:  # someone has moved a parameter
+            return
         order = [*map([*given, *self.defaults].index, names)]
         in_order = operator.itemgetter(*order) if len(order) > 1 else lambda values: [values[order[0]]]
         layouts = [value for value in added.values() if callable(value)]
@@ -300,4 +302,4 @@ def _rotary_embedding_kernel_td(
 
 
 # tileport: source=188ac1afd7f4037b
-# tileport: format=1 sha256=f76780fc888c5624527ef0ddaf46fdac
+# tileport: format=1 sha256=371ba0a1e3ca4274a5547b8d8b057378

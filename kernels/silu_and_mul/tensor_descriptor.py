@@ -75,6 +75,8 @@ class _Launcher:
         import operator
 
         names = [name for name in self.names if name not in added]
+        if [*names, *added] != self.names:  # someone has moved a parameter
+            return
         order = [*map([*given, *self.defaults].index, names)]
         in_order = operator.itemgetter(*order) if len(order) > 1 else lambda values: [values[order[0]]]
         layouts = [value for value in added.values() if callable(value)]
@@ -254,4 +256,4 @@ def _silu_and_mul_kernel_td(x_ptr, out_ptr, x_stride, out_stride, d, BLOCK: tl.c
 
 
 # tileport: source=993c90ffbd5fb767
-# tileport: format=1 sha256=f2bcbbe10123e7f1e414221299bc3300
+# tileport: format=1 sha256=36c3fbb77dabe03a439b0903509bfd98

@@ -75,6 +75,8 @@ class _Launcher:
         import operator
 
         names = [name for name in self.names if name not in added]
+        if [*names, *added] != self.names:  # someone has moved a parameter
+            return
         order = [*map([*given, *self.defaults].index, names)]
         in_order = operator.itemgetter(*order) if len(order) > 1 else lambda values: [values[order[0]]]
         layouts = [value for value in added.values() if callable(value)]
@@ -245,4 +247,4 @@ def _softmax_kernel_td(x_ptr, out_ptr, x_stride, out_stride, n_rows, n_cols, BLO
 
 
 # tileport: source=d78588c2ba1e80a2
-# tileport: format=1 sha256=46c9882df6d4738ec16e672b416f76a5
+# tileport: format=1 sha256=1c0aeb462ab983c39e36b874d0a1a867
