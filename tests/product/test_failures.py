@@ -11,11 +11,11 @@ from tests.convert.support import tileport
 from tests.product.support import kernel, report, write
 from tests.support import ROOT, run_python
 from tileport.analysis.machine import Machine
-from tileport.migration import descriptors
 from tileport.source.edits import Editor
 from tileport.source.parallel import map_files
 from tileport.targets.pointer.flow import Flow
 
+FULL_DISK = "resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
 THREE = (kernel("first"), kernel("cursed"), kernel("last"))
 
 
@@ -65,7 +65,7 @@ def test_check_goes_on(broken_analysis, target, code, tmp_path):
         ("pointers", Flow, "__init__", lambda _, function: function),
         ("pointers", Editor, "render", lambda editor, *_: editor.function),
         ("descriptors", Flow, "__init__", lambda _, function: function),
-        ("descriptors", descriptors, "function_splice", lambda function, *_: function),
+        ("descriptors", Editor, "render", lambda editor, *_: editor.function),
     ],
 )
 def test_migrate_leaves_one_kernel_and_goes_on(monkeypatch, target, owner, name, function_of, tmp_path):
@@ -79,6 +79,12 @@ def test_migrate_leaves_one_kernel_and_goes_on(monkeypatch, target, owner, name,
     }
     assert [(found["code"], found["line"]) for found in result["diagnostics"]] == [("TP299", 16)]
     assert THREE[1] in source.read_text() and source.read_text().count("make_block_ptr") == 2
+
+
+def test_a_failure_on_the_way_to_descriptors_leaves_pointers(broken_analysis, tmp_path):
+    kernels = report("migrate", write(tmp_path / "k.py", *THREE), "--to", "descriptors")["files"][0]["kernels"]
+    assert [(one["rewritten"], one["descriptor_accesses"]) for one in kernels] == [(True, 2), (True, 0), (True, 2)]
+    assert {fallback["code"] for fallback in kernels[1]["fallbacks"]} == {"TP299"}
 
 
 def test_a_kernel_that_is_left_keeps_its_helper_in_another_file(monkeypatch, tmp_path):
@@ -123,8 +129,9 @@ def states(versions):
     return "".join("on"[pair.index(path.read_bytes())] for path, pair in versions.items())
 
 
-def migrate_after(preparation, folder):
-    return run_python("-c", f"import os, resource, signal\n{preparation}\nimport tileport.__main__", "migrate", folder)
+def run_after(preparation, *arguments):
+    # -B, since under a limit on the size of files Python would cache truncated bytecode.
+    return run_python("-B", "-c", f"import os, resource, signal\n{preparation}\nimport tileport.__main__", *arguments)
 
 
 @pytest.mark.parametrize(
@@ -141,7 +148,7 @@ def call(*args):
         os.kill(os.getpid(), signal.{stop})
     real(*args)
 os.{call} = call"""
-    assert migrate_after(kill_at_the_second, folder).returncode == -getattr(signal, stop)
+    assert run_after(kill_at_the_second, "migrate", folder).returncode == -getattr(signal, stop)
     assert states(versions) == expected
     assert tileport("migrate", folder).exit_code == 0
     assert states(versions) == "nnn" and sorted(folder.iterdir()) == list(versions)
@@ -149,9 +156,18 @@ os.{call} = call"""
 
 def test_a_file_that_does_not_fit_stays_old(library):
     folder, versions = library
-    done = migrate_after("resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))", folder)
+    done = run_after(FULL_DISK, "migrate", folder)
     assert done.returncode == 2 and "cannot write" in done.stderr and "k1.py" in done.stderr
     assert states(versions) == "non" and sorted(folder.iterdir()) == list(versions)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_output_that_does_not_fit_is_an_error_and_no_verdict(library, unbuffered, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
+    folder, _ = library
+    redirect = f"os.dup2(os.open({str(folder / 'out')!r}, os.O_WRONLY | os.O_CREAT), 1)"
+    done = run_after(f"{redirect}; {FULL_DISK}", "scan", folder, "--json")
+    assert done.returncode == 2 and "File too large" in done.stderr
 
 
 def test_workers_end_with_a_parent_that_is_killed():

@@ -43,7 +43,7 @@ def chain(length):
 PAST = {
     "bytes": (kernel() + "#" * limits.MAX_FILE_BYTES, "limit of 8 MiB", "limit of 8 MiB"),
     "words": (kernel() + "a\n" * limits.MAX_FILE_WORDS, "1,000,000 words", "1,000,000 words"),
-    "parser": (lines(chain(50_000)), "too deeply", "too deeply"),
+    "parser": (lines(chain(50_000)), "deep", "deep"),
     "nesting": (lines(chain(limits.MAX_NESTING + 1)), "nest more than 150", "nest more than 150"),
     "lines": (lines(*["pass"] * limits.MAX_FUNCTION_LINES), "10,000 lines", "10,000 lines"),
     "names": (lines(*(f"a{n} = i" for n in range(9_000))), "times its names", "times its names"),

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -151,6 +152,14 @@ def test_a_file_that_two_paths_reach_is_migrated_once_and_a_loop_of_links_ends(t
     (tmp_path / "link.py").symlink_to(write(tmp_path / "real.py", kernel()))
     (tmp_path / "again").symlink_to(tmp_path)
     assert tileport("migrate", tmp_path).stdout == "1 of 1 file changed: 2 block pointers in 1 kernel\n"
+
+
+@pytest.mark.parametrize("tool", ["git apply -p0", "patch -p0 --binary --batch"])
+def test_a_patch_applies_to_a_path_with_spaces(tool, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(source := Path("my kernels", "é one.py")).write_bytes(ENCODINGS["CRLF"](SAMPLE))
+    subprocess.run(tool.split(), input=tileport("migrate", ".", "--diff").stdout_bytes, check=True, capture_output=True)
+    assert source.read_bytes() == result("pointers", ENCODINGS["CRLF"](SAMPLE))
 
 
 def test_a_helper_is_followed_between_files_in_different_encodings(tmp_path):

@@ -35,6 +35,17 @@ def test_notes_gain_no_markup(folder):
     assert "MODE ==" in notes and not CONTROLS.search(notes)
 
 
+def test_the_values_of_a_spec_stay_in_their_cells(tmp_path):
+    values, spelling = [HOSTILE, *"abcdefghijklm"], f"{{ {json.dumps(HOSTILE)} = 'z' }}"
+    spec = f"name = 'copy'\ndoc = \"\\u001b\"\n[[modifiers]]\nname = 'mode'\nvalues = {json.dumps(values)}\n"
+    (tmp_path / "copy.toml").write_text(f"{spec}spelling = {spelling}\n")
+    assert tileport("intrinsics", "design", tmp_path / "copy.toml", "--out", tmp_path).exit_code == 0
+    page = (tmp_path / "copy.md").read_text(encoding="utf-8")
+    html = MarkdownIt().enable("table").render(page)
+    assert html.count("<tr>") == len(values) + 1 and "<img" not in html and "import os</code></td>" in html
+    assert not CONTROLS.search(page)
+
+
 def test_a_header_gains_no_code_and_passes_check(folder):
     tileport("convert", folder)
     port = folder / "tensor_descriptor.py"

@@ -1,8 +1,8 @@
 """The `tileport` command. Each module in `commands` is one subcommand, imported only when it is used."""
 
+import contextlib
 import gc
 import importlib
-import io
 import pkgutil
 import sys
 from typing import Any
@@ -11,7 +11,7 @@ import click
 
 from tileport import __version__
 from tileport.cli import commands
-from tileport.cli.output import EXIT_BAD_INPUT, print_json, printable
+from tileport.cli.output import EXIT_BAD_INPUT, prepare_streams, print_json, printable
 from tileport.errors import InputError, describe_bug
 
 
@@ -19,9 +19,7 @@ class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """What belongs to a process of our own."""
         gc.set_threshold(50_000)  # syntax trees are many small objects, and little garbage
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="backslashreplace")  # the user's text may not fit their terminal's encoding
+        prepare_streams()
         try:
             return super().__call__(*args, **kwargs)
         except Exception as error:  # Python would exit 1, which scripts read as a refusal
@@ -29,7 +27,11 @@ class _Commands(click.Group):
                 raise
             is_bug = not isinstance(error, OSError)
             message = f"internal error, please report it: {describe_bug(error)}" if is_bug else str(error)
-            click.echo(f"error: {printable(message)}" + "\nPYTHONDEVMODE=1 shows its traceback." * is_bug, err=True)
+            hint = "\nPYTHONDEVMODE=1 shows its traceback." * is_bug
+            with contextlib.suppress(OSError):  # the disk may be too full for this as well
+                click.echo(f"error: {printable(message)}" + hint, err=True)
+            with contextlib.suppress(OSError):
+                sys.stdout.close()  # or the exit would fail on what is left to write, with another status
             sys.exit(EXIT_BAD_INPUT)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -1,5 +1,6 @@
 """What every command shares: exit codes, the `--json` flag and safe printing."""
 
+import io
 import json
 import re
 import sys
@@ -20,6 +21,17 @@ def _remember_json(ctx: click.Context, _option: click.Parameter, value: bool) ->
 
 
 json_option = click.option("--json", "as_json", is_flag=True, callback=_remember_json, help="Print JSON.")
+
+
+def prepare_streams() -> None:
+    stdout = sys.stdout
+    if isinstance(
+        getattr(stdout, "buffer", None), io.FileIO
+    ):  # unbuffered, it would pass over a write that falls short
+        sys.stdout = open(stdout.fileno(), "w", buffering=1, encoding=stdout.encoding, closefd=False)  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # the user's text may not fit their terminal's encoding
 
 
 def print_json(fields: Mapping[str, object]) -> None:

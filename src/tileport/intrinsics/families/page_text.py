@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from tileport.intrinsics.families.design import Design
 from tileport.intrinsics.families.spec import show
 from tileport.intrinsics.model import PREFIX, Intrinsic, return_type
+from tileport.report.notes import one_line
 
 
 class _Markdown:
@@ -15,12 +16,14 @@ class _Markdown:
         return f"{'#' * level} {text}"
 
     def paragraph(self, text: str) -> str:
+        text = "".join(character if character.isprintable() else " " for character in text)
         return textwrap.fill(text, 80, break_long_words=False, break_on_hyphens=False)
 
     def code(self, lines: Sequence[str]) -> str:
         return "\n".join(["```llvm", *lines, "```"])
 
     def table(self, rows: Sequence[Sequence[str]]) -> str:
+        rows = [[cell.replace("|", "\\|") for cell in row] for row in rows]
         return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]])
 
 
@@ -83,7 +86,7 @@ def _flag(design: Design, position: int, index: int, markup: _Markdown) -> Itera
     if switched := [f"`%{operand.argument.name}`" for operand in spec.operands if position in operand.when]:
         sentences.append(f"While it is 0, the intrinsic ignores {' and '.join(switched)}.")
     yield markup.paragraph(" ".join(filter(None, sentences)))
-    values = [f"`{show(value)}`" if show(value) else "none" for value in modifier.values]
+    values = [f"`{one_line(show(value))}`" if show(value) else "none" for value in modifier.values]
     yield markup.table([["Value", f"`{modifier.name}`"], *zip(map(str, modifier.numbers), values, strict=True)])
     narrowed = defaultdict(list)
     for member in design.members:
