@@ -34,3 +34,9 @@ def test_a_block_is_checked_even_under_a_branch_that_is_not_taken():
     body = "if M > 1:\n    tl.store(y_ptr + tl.arange(0, B), 1.0)"
     requirements = attempt(kernel_text(body)).plan.accesses[0].requirements
     assert [found.guards for found in requirements if found.need is Need.BLOCK_BYTES] == [()]
+
+
+def test_a_bound_on_a_multiple_must_be_an_integer():
+    body = "at = tl.arange(0, B)\ntl.store(y_ptr + at, 1.0, mask=at * 3 < M)"
+    requirements = attempt(kernel_text(body)).plan.accesses[0].requirements
+    assert [found.value.symbol for found in requirements if found.need is Need.INTEGER] == ["M"]

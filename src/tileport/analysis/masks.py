@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from tileport.algebra.poly import ONE, Poly
+from tileport.algebra.poly import ONE, ZERO, Poly
 from tileport.analysis.atoms import Guard, Lane, Op, axes, is_op, lone, varies_by_lane
+from tileport.analysis.integers import is_condition
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import as_inequality
 
@@ -41,7 +42,8 @@ def conjuncts(condition: Poly) -> list[Poly]:
     ):
         return conjuncts(atom.operands[0])
     if is_op(atom, "where") and not atom.operands[2]:
-        return conjuncts(Op("&", atom.operands[:2]).poly)
+        test, chosen = atom.operands[:2]  # an integer test holds if any bit is set, so its `&` must not be split
+        return conjuncts(Op("&", (test if is_condition(test) else Op("!=", (test, ZERO)).poly, chosen)).poly)
     if is_op(atom, "not") and is_op(inner := atom.operands[0].symbol, "|", "or"):
         return [part for operand in inner.operands for part in conjuncts(Op("not", (operand,)).poly)]
     return [] if condition.constant else [condition]

@@ -11,6 +11,7 @@ from tileport.analysis.atoms import (
     ROUNDED,
     Atom,
     Defined,
+    Global,
     Kind,
     Op,
     Param,
@@ -18,6 +19,8 @@ from tileport.analysis.atoms import (
     Width,
     atoms,
     deep_atoms,
+    is_const,
+    is_defined,
     is_op,
     lone,
     move_axes,
@@ -71,7 +74,7 @@ def binary(machine: Machine, node: ast.expr, name: str, a: Num, b: Num) -> Num:
     if name == "*" and both_conditions:
         name = "&"
     shift = b.poly.constant
-    if name in ("/", "**") or (name in ("+", "-") and both_conditions):
+    if name in ("/", "**") or (name in ("+", "-") and (both_conditions or _may_wrap(a, b) or _may_wrap(b, a))):
         const = a.const and b.const
         return machine.lanewise(node, [a, b], dtype="float" if name == "/" else None, const=const)
     if name == "+":
@@ -114,6 +117,18 @@ def is_truth(value: Num) -> bool:
     return value.dtype == "int1" or is_condition(value.poly)
 
 
+def _may_wrap(a: Num, b: Num) -> bool:
+    """Whether their sum may be one of int1, in which 1 + 1 is 0."""
+    is_flag = is_truth(a) or (_may_be_bool(a) and is_const(a.poly) and is_const(b.poly))
+    return is_flag and not a.const and _may_be_bool(b)
+
+
+def _may_be_bool(value: Num) -> bool:
+    """An argument, a global or loaded data, as it came."""
+    atom = value.poly.symbol
+    return value.dtype is None and (isinstance(atom, Param | Global) or is_defined(atom, Kind.LOAD))
+
+
 def _as_condition(value: Num) -> Poly:
     """A polynomial holds True as 1. Spelled so beside a condition, it would make an int32 of it."""
     return Op("!=", (value.poly, ZERO)).poly if is_truth(value) and not is_condition(value.poly) else value.poly
@@ -122,6 +137,9 @@ def _as_condition(value: Num) -> Poly:
 def unary(machine: Machine, node: ast.expr, operation: ast.unaryop, value: Num) -> Num:
     if isinstance(operation, ast.UAdd):
         return value
+    may_be_flag = is_const(value.poly) and not value.const and value.poly.constant is None and not is_truth(value)
+    if may_be_flag and (isinstance(operation, ast.Invert) or (isinstance(operation, ast.USub) and _may_be_bool(value))):
+        return machine.lanewise(node, [value])  # a constexpr True in a variable is an int1, whose inverse is not -2
     if isinstance(operation, ast.USub) and is_truth(value) and not value.const:
         return value  # in one bit, -1 is 1
     if isinstance(operation, ast.USub):

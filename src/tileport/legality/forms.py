@@ -111,6 +111,7 @@ def _box(tile: Tile, form: Form, inner: Lane | None, obligations: Obligations) -
         # The lanes of this axis share their address, which is read if any of them is live.
         uppers, lowers = tile.mask.limits(axis, upper=True), tile.mask.limits(axis, upper=False)
         plan.gates += [apply("<", ZERO, limit) for limit in (*uppers, *(low + tile.size(axis) for low in lowers))]
+        plan.gates += [apply("<", -low, limit) for low in lowers for limit in uppers if tile.size(axis) != ONE]
         plan.keeps_mask |= bool(uppers or lowers) and tile.size(axis) != ONE
     if plan.keeps_mask and tile.variant.mask is None:
         raise Refusal(unsupported.LAYOUT, "a block pointer checks an axis whose stride is 0")

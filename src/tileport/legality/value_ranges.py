@@ -1,8 +1,9 @@
 """What a planned access requires of types and magnitudes: integers in its bounds, and coordinates within int32."""
 
 from tileport.algebra.poly import ONE, ZERO
-from tileport.analysis.atoms import Width, atoms, is_const, is_op, on_host, only_on_device
+from tileport.analysis.atoms import Guard, Width, atoms, is_const, is_op, on_host, only_on_device
 from tileport.analysis.integers import integer_sources
+from tileport.analysis.signs import as_inequality
 from tileport.legality.obligations import Obligations
 from tileport.legality.plan import AccessPlan, Dimension, Form, Need
 from tileport.legality.walls import ATOMIC_DTYPES
@@ -18,7 +19,8 @@ def require_types_and_ranges(plan: AccessPlan, obligations: Obligations) -> None
         return  # these keep the original's own address and mask
     # Rounding made no difference, and `x < n` was the same as `x <= n - 1`: both hold only for integers.
     cast = set(obligations.trace.taken_as_integers)
-    compared = [integer_sources(bound.limit) or set() for bound in tile.mask.bounds if bound.condition is not None]
+    slacks = (as_inequality(Guard(bound.condition, True)) for bound in tile.mask.bounds if bound.condition is not None)
+    compared = [integer_sources(slack) or set() for slack in slacks if slack is not None]
     in_address = integer_sources(tile.address - tile.base.poly) or set()
     for source in sorted(set().union(*compared) | (cast & in_address)):
         if source in obligations.trace.tensors:

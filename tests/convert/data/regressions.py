@@ -427,3 +427,43 @@ def rounding_below_zero(x_ptr, y_ptr, n, SHIFT: tl.constexpr, B: tl.constexpr):
 @launches((1, -3), (5, 3))
 def _(n, shift):
     rounding_below_zero[(1,)](values(48), values(16), n, SHIFT=shift, B=16)
+
+
+@triton.jit
+def flag_in_a_variable(x_ptr, y_ptr, ld, FLAG: tl.constexpr, B: tl.constexpr):
+    """There it is an int1: its inverse is no -2, and its sums wrap around."""
+    at, flag = tl.arange(0, B), FLAG
+    live, moved = (at < 9) & ~flag, x_ptr + at + (flag + (tl.program_id(0) < 1)) * ld
+    moved += (flag + flag) * ld + -flag * ld
+    flag = 3
+    tl.store(y_ptr + at, tl.load(x_ptr + at, mask=live, other=0.0) + tl.load(moved) + flag)
+
+
+@launches((True,), (False,))
+def _(flag):
+    flag_in_a_variable[(1,)](values(3, 16), values(16), 16, FLAG=flag, B=16)
+
+
+@triton.jit
+def no_lane_of_a_broadcast_is_live(x_ptr, y_ptr, row, first, end, ld, B: tl.constexpr):
+    """Each bound admits some lanes, and the two together none. The row does not exist then."""
+    rows, columns = tl.arange(0, B)[:, None], tl.arange(0, B)[None, :]
+    tile = tl.load(x_ptr + row * ld + columns + rows * 0, mask=(rows >= first) & (rows < end), other=0.0)
+    tl.store(y_ptr + rows * ld + columns, tile)
+
+
+@launches((1, 2, 5), (9, 5, 2))
+def _(row, first, end):
+    no_lane_of_a_broadcast_is_live[(1,)](values(2, 16), values(8, 16), row, first, end, 16, B=8)
+
+
+@triton.jit
+def bits_as_a_condition(x_ptr, y_ptr, bits, wanted, B: tl.constexpr):
+    """Two numbers that are not zero may have no bit in common."""
+    at = tl.arange(0, B)
+    tl.store(y_ptr + at, tl.load(x_ptr + at, mask=tl.where(bits & wanted, at < 5, False), other=0.0))
+
+
+@launches((6, 2), (4, 2))
+def _(bits, wanted):
+    bits_as_a_condition[(1,)](values(16), values(16), bits, wanted, B=16)
