@@ -155,3 +155,17 @@ def test_migrate_keeps_pointers_where_the_module_redefines_a_builtin_that_the_po
     done = tileport("migrate", path, "--to", "descriptors", "--host", "--json")
     assert "redefines `max`" in done.stdout
     assert not re.search("make_block_ptr|_desc", path.read_text())
+
+
+def test_an_offset_that_only_a_helper_knows_stays_on_the_device():
+    helper = """
+    @triton.jit
+    def moved(ptr, index_ptr, stride, MOVE: tl.constexpr):
+        if MOVE:
+            ptr += tl.load(index_ptr) * stride
+        return ptr
+    """
+    body = TILE.format(offset="0", rows="M", before="x_ptr = moved(x_ptr, n_ptr, batch, VARLEN)")
+    result = attempt(kernel_text(body, PARAMETERS, helper), host=True)
+    assert not result.refusals
+    assert places_of_x(result) == [False]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.convert.support import DATA, convert, kernel_text
-from tests.support import ROOT, run_python
+from tests.support import ROOT, environment, run_python
 
 EXPECTED = {
     "in backward": 32.0,
@@ -64,3 +64,13 @@ def test_repeated_launches(tmp_path, options, interpret):
     done = run_python(DATA / "repeated_launches.py", cwd=tmp_path, env={"TRITON_INTERPRET": interpret})
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == (REPEATED if interpret == "1" else REPEATED | ON_THE_CARD)
+
+
+@pytest.mark.parametrize(("triton", "host"), [("triton36", False), ("triton36", True), ("triton39", True)])
+def test_a_repeated_launch_gives_the_driver_what_triton_would(tmp_path, triton, host):
+    convert(DATA / "repeated.py", tmp_path / "ported.py", *["--host"] * host)
+    python = environment(triton) / "bin" / "python"
+    done = run_python(DATA / "recorded_driver.py", python=python, cwd=tmp_path, env={"TRITON_INTERPRET": "0"})
+    assert done.returncode == 0, done.stderr
+    expected = {"differing": [], "hooked": 10, "kinds": [3, 4], "encodes again": triton == "triton39"}
+    assert json.loads(done.stdout) == expected

@@ -8,8 +8,11 @@ import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
-from tileport.runtime.verify.comparison import _rounding
+from tileport.runtime.verify.comparison import _rounding, compare
+from tileport.runtime.verify.expectation import Expectation
+from tileport.runtime.verify.outcomes import Reference
 from tileport.runtime.verify.rounding import narrowest_step, reorderable_operations
+from tileport.runtime.verify.staging import Buffer
 
 
 @triton.jit
@@ -62,3 +65,15 @@ def test_the_zeros_of_a_sparse_output_do_not_change_the_tolerance(error, is_roun
     theirs[1] += error
     close, _, _ = _rounding(ours, theirs, ours >= 0, SimpleNamespace(narrowest_step=0, noise=None), 0)
     assert bool(close.all()) == is_rounding
+
+
+@pytest.mark.parametrize(
+    ("operation", "neighbour", "verdict"),
+    [("atomic add", 0x7FFF, "equal"), ("atomic add", 0, "different"), ("reduction", 0x7FFF, "different")],
+)
+def test_only_an_atomic_add_may_turn_an_unwritten_nan_into_another(operation, neighbour, verdict):
+    ours, theirs = (torch.tensor([0x3F80, bits], dtype=torch.int16).view(torch.uint8) for bits in (0x7FC1, neighbour))
+    written = torch.tensor([True, True, False, False])
+    buffer = Buffer(theirs, 0, 4, {"x": theirs.view(torch.bfloat16)})
+    outcome = compare([buffer], Expectation([ours], [ours], [written]), Reference(True, [operation]), [written])
+    assert outcome.verdict == verdict
