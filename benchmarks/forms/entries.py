@@ -1,0 +1,97 @@
+"""One case on its way through the benchmark: recorded, searched, then timed."""
+
+import sys
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from benchmarks.forms.cases import CASES
+from benchmarks.forms.targets import Figures
+from tileport.porting.mixing import Placement
+from tileport.runtime.bench import launches, report
+from tileport.runtime.bench.lab import Site
+from tileport.runtime.bench.pool import Card, Pool
+from tileport.runtime.bench.runs import Run
+from tileport.runtime.bench.session import ORIGINAL, Comparison
+from tileport.runtime.tune.session import TUNED_ORIGINAL, WINNER, Finalist, Tuner
+from tileport.runtime.tune.space import ORIGINAL as ORIGINAL_DESIGN
+from tileport.runtime.tune.space import Design
+from tileport.runtime.verify.settings import Settings
+
+FORMS = ("device", "host", WINNER)
+PROFILED_BELOW = 0.97
+TIMEOUT = 60  # seconds, for one compilation
+
+
+@dataclass
+class Entry:
+    name: str
+    original: launches.Original | None = None
+    recording: Path = Path()
+    search_path: list[str] = field(default_factory=list)
+    tuner: Tuner | None = None
+    finalists: list[Finalist] = field(default_factory=list)
+    winner: Finalist | None = None
+    comparison: Comparison | None = None
+    problem: str = ""
+
+    def record(self, settings: Settings, scratch: Path) -> None:
+        case = CASES[self.name]
+        plan = launches.plan_for(case.file, [case.kernel])
+        plan.commands = [[sys.executable, "-m", "benchmarks.forms.cases", self.name]]
+        (scratch / self.name).mkdir()
+        self.recording, self.search_path, problems = launches.find_launches(plan, settings, scratch / self.name)
+        self.original, self.problem = plan.originals[0], "; ".join(problems)
+
+    def search(self, pool: Pool, card: Card, budget: float, with_tune: bool) -> None:
+        site = Site(pool, card, self.recording, self.recording.parent, self.search_path, TIMEOUT)
+        self.tuner = Tuner(site, self.original, False, False, budget, lambda *_: None)
+        search, plain = self.tuner.search, list(self._plain_forms().values())
+        search.try_out("", [ORIGINAL_DESIGN, *plain])
+        search.tune_options([ORIGINAL_DESIGN, *plain])
+        search.level_with_original(plain)
+        if with_tune:
+            self.tuner.run_search()
+            self.finalists = self.tuner.finalists()
+
+    def time(self) -> None:
+        comparisons = self.tuner.race(self.finalists, self._plain_forms())
+        if self.finalists:
+            result = self.tuner.choose(self.finalists, comparisons)
+            self.winner, comparisons = result.winner, result.comparisons
+        (self.comparison,) = comparisons
+
+    def runs_to_profile(self) -> dict[str, Run]:
+        """Where the host form loses."""
+        if not 0 < self.figures().speed("host") < PROFILED_BELOW:
+            return {}
+        designs = {TUNED_ORIGINAL: ORIGINAL_DESIGN, "host": self._plain_forms()["host"]}
+        return {form: self.tuner.best_run(design, 0, self.comparison.task) for form, design in designs.items()}
+
+    def figures(self) -> Figures:
+        has_dot = self.original is None or "tl.dot(" in self._source()
+        if self.comparison is None:
+            return Figures(self.name, has_dot)
+        rows = {row.form: row for row in self.comparison.rows if row.timing}
+        speeds = {form: self.comparison.speed(row, TUNED_ORIGINAL) for form, row in rows.items()}
+        cpu = {form: rows[form].timing.cpu / rows[ORIGINAL].timing.cpu for form in FORMS if form in rows}
+        return Figures(self.name, has_dot, rows[TUNED_ORIGINAL].timing.median, speeds, cpu)
+
+    def as_json(self) -> dict:
+        trials = [
+            {
+                "design": str(trial.design),
+                **asdict(trial.options),
+                "speed": 1 / relative_time,
+                "failure": getattr(self.tuner.measurer.failures.get(trial), "reason", None),
+            }
+            for trial, relative_time in (self.tuner.search.times.items() if self.tuner else ())
+        ]
+        timed = report.comparison_json(self.comparison) if self.comparison else {}
+        winner = self.winner and str(self.winner.design)
+        return {**asdict(self.figures()), "problem": self.problem, "winner": winner, **timed, "trials": trials}
+
+    def _plain_forms(self) -> dict[str, Design]:
+        return {form.value: self.tuner.search.space.uniform(form) for form in (Placement.DEVICE, Placement.HOST)}
+
+    def _source(self) -> str:
+        return self.original.function.module.source.segment(self.original.function.node)
