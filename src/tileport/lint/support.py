@@ -8,17 +8,24 @@ edited one, is not recognised, and is interpreted like any other helper.
 import ast
 import re
 from functools import cache, lru_cache
+from weakref import WeakKeyDictionary
 
 from tileport.porting.stamp import is_untouched
 from tileport.source.modules import TL, Function, Module, Variable
 from tileport.targets.descriptor.support import support_templates
 
 _PACKAGES = {"tl": TL.removesuffix("."), "triton": "triton"}
+_templates_of: WeakKeyDictionary[ast.FunctionDef, str | None] = WeakKeyDictionary()  # weak, so that modules can go
 
 
-@lru_cache(maxsize=512)
 def support_name(function: Function) -> str | None:
     """The template that a function is a copy of. Its name, layout, comments and docstrings may differ."""
+    if function.node not in _templates_of:
+        _templates_of[function.node] = _find_template(function)
+    return _templates_of[function.node]
+
+
+def _find_template(function: Function) -> str | None:
     parameters = [parameter.arg for parameter in function.parameters]
     for name, template in _parsed().items():
         if not isinstance(template, ast.FunctionDef):

@@ -87,11 +87,9 @@ def _report_left(functions: list[Function], left: Left, result: FileResult) -> N
         reason = left[key_of(function)]
         # The files of its helpers must not be migrated on their own.
         result.shared |= {helper.name for helper in with_helpers(function)}
-        if reason.rule is not migration.ESCAPES or _BLOCK_POINTER_API.search(
-            function.module.source.segment(function.node)
-        ):
-            location = function.module.source.locate(function.node)
-            result.kernels.append(KernelResult(function.name, location, is_refused=True))
+        source, is_at_fault = function.module.source, reason.rule is not migration.ESCAPES
+        if is_at_fault or _BLOCK_POINTER_API.search(source.segment(function.node)):
+            result.kernels.append(KernelResult(function.name, source.locate(function.node), is_refused=True))
             result.diagnostics.append(reason)
 
 

@@ -58,24 +58,39 @@ def _bindings(scope: ast.FunctionDef | ast.Module) -> dict[str, list[ast.stmt]]:
 
 
 def find_launches(kernel: Function) -> list[Launch]:
-    sites = _subscripted_calls(kernel.module).get(kernel.name, [])
-    launches = (Launch(kernel, *site) for site in sites)
+    sites = (site for site in subscripted_calls(kernel.module).get(kernel.name, []) if not site.is_wrapped)
+    launches = (Launch(kernel, site.call, site.name, site.grid, site.scopes) for site in sites)
     return [launch for launch in launches if kernel.node in launch.definitions(kernel.name)]
 
 
+@dataclass(frozen=True)
+class Site:
+    """`name[grid](...)`, or with a wrapper as in `wrap_triton(name)[grid](...)`."""
+
+    call: ast.Call
+    name: ast.Name
+    grid: ast.expr
+    scopes: _Scopes
+    is_wrapped: bool
+
+    @property
+    def owner(self) -> ast.FunctionDef | None:
+        """The outermost function around it."""
+        return next((scope for scope in reversed(self.scopes) if isinstance(scope, ast.FunctionDef)), None)
+
+
 @lru_cache(maxsize=4)
-def _subscripted_calls(module: Module) -> dict[str, list[tuple[ast.Call, ast.Name, ast.expr, _Scopes]]]:
-    """Each `name[grid](...)`, by its name and in the order of the file."""
-    found: dict[str, list[tuple[ast.Call, ast.Name, ast.expr, _Scopes]]] = {}
+def subscripted_calls(module: Module) -> dict[str, list[Site]]:
+    """By name, in the order of the file."""
+    found: dict[str, list[Site]] = {}
     pending: list[tuple[ast.AST, _Scopes]] = [(module.source.tree, (module.source.tree,))]
     while pending:
         node, scopes = pending.pop()
-        if (
-            isinstance(node, ast.Call)
-            and isinstance(node.func, ast.Subscript)
-            and isinstance(node.func.value, ast.Name)
-        ):
-            found.setdefault(node.func.value.id, []).append((node, node.func.value, node.func.slice, scopes))
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Subscript):
+            value = node.func.value
+            name = value.args[0] if isinstance(value, ast.Call) and value.args else value
+            if isinstance(name, ast.Name):
+                found.setdefault(name.id, []).append(Site(node, name, node.func.slice, scopes, name is not value))
         inner = (node, *scopes) if isinstance(node, ast.FunctionDef) else scopes
         pending += ((child, inner) for child in reversed(list(ast.iter_child_nodes(node))))
     return found

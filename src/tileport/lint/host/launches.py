@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 
 from tileport.algebra.poly import ONE, Poly, Symbol
@@ -14,18 +13,14 @@ from tileport.lint.host.operations import last_size
 from tileport.lint.host.scope import Scope
 from tileport.lint.support import support_name
 from tileport.source.kernels import calls
+from tileport.source.launches import Site, subscripted_calls
 from tileport.source.modules import Function, Module, Variable, bound_names, dotted_parts
-
-
-@dataclass(frozen=True)
-class Site:
-    call: ast.Call
-    owner: ast.FunctionDef | None  # the outermost function around it
 
 
 def launch_sites(kernel: Function) -> list[Site]:
     """Those in the kernel's own module, by its name or through a local variable that may hold it."""
-    return [site for name, site in _subscripted_calls(kernel.module) if _may_hold(name, kernel.name, site.owner)]
+    sites = (site for named in subscripted_calls(kernel.module).values() for site in named)
+    return [site for site in sites if _may_hold(site.name.id, kernel.name, site.owner)]
 
 
 def _may_hold(variable: str, kernel: str, owner: ast.FunctionDef | None) -> bool:
@@ -95,7 +90,7 @@ def facts_of_each_launch(kernel: Function) -> list[Facts]:
     return found
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=32)
 def tuned_values(kernel: Function, name: str) -> list[int | None]:
     """What the configs in the kernel's decorators give an argument, where they are written out in its module."""
     found: list[int | None] = []
@@ -176,19 +171,3 @@ def _simplified(scope: Scope, arguments: dict[str, Poly]) -> Facts:
     known = [(tuple(map(simplify_guard, where)), simplify_guard(guard)) for where, guard in scope.known]
     dtypes = {simplify(tensor): dtype for tensor, dtype in scope.dtypes.items()}
     return Facts(known, {name: simplify(value) for name, value in arguments.items()}, dtypes)
-
-
-@lru_cache(maxsize=4)
-def _subscripted_calls(module: Module) -> list[tuple[str, Site]]:
-    found = []
-    pending: list[tuple[ast.AST, ast.FunctionDef | None]] = [(module.source.tree, None)]
-    while pending:
-        node, owner = pending.pop()
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Subscript):
-            # `wrap_triton(kernel)[grid]` launches it too.
-            named = node.func.value
-            named = named.args[0] if isinstance(named, ast.Call) and named.args else named
-            found += [(named.id, Site(node, owner))] if isinstance(named, ast.Name) else []
-        owner = owner or (node if isinstance(node, ast.FunctionDef) else None)
-        pending += [(child, owner) for child in ast.iter_child_nodes(node)]
-    return found[::-1]
