@@ -48,7 +48,7 @@ def measure(entries: list[Entry], budget: float, with_tune: bool, scratch: Path)
     one_of_each_library = {CASES[entry.name].package: CASES[entry.name].file for entry in entries}
     python = Python(sys.executable, (), tuple(one_of_each_library.values()))
     settings = Settings(python, python, "cuda", None, autotune=True, repeats=1, jobs=jobs, timeout=TIMEOUT)
-    pool = Pool(python, max(min(jobs - 1, 4 * len(entries)), 1))
+    pool = Pool(python, max(min(jobs - 1, 7 * len(entries)), 1))
     try:
         for_each("recording", lambda entry: entry.record(settings, scratch), entries, jobs)
         card = pool.card(TIMEOUT)
