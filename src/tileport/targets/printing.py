@@ -55,7 +55,7 @@ class Printer:
         if name == "item":
             return Code(f"{operands[0].within(Binding.ATOM)}[{operands[1]}]")
         if name == "elements_in_16_bytes":
-            return Code(f"16 // {operands[0]}.dtype.itemsize", Binding.PRODUCT)
+            return Code(f"16 // {operands[0].within(Binding.ATOM)}.dtype.itemsize", Binding.PRODUCT)
         if name == "is None":
             return infix(operands[0], "is", Code("None"))
         if name == "not":
