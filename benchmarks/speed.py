@@ -20,7 +20,11 @@ def main() -> None:
     conversions = {folder.name: [folder / "original.py"] for folder in sorted(KERNELS.iterdir()) if folder.is_dir()}
     conversions["fla-core chunk_bwd_kernel_dqkwg"] = [chunk_o, "--kernel", "chunk_bwd_kernel_dqkwg"]
     for name, arguments in conversions.items():
-        print(f"convert {name}: {statistics.median(run('convert', *arguments).seconds for _ in range(RUNS)):.2f} s")
+        costs = [run("convert", *arguments) for _ in range(RUNS)]
+        seconds, cpu = (
+            statistics.median(times) for times in zip(*((c.seconds, c.cpu_seconds) for c in costs), strict=True)
+        )
+        print(f"convert {name}: {seconds:.2f} s ({cpu:.2f} of CPU)")
     library = fetch("sglang")
     cost = run("scan", library, "--json")
     kernels = json.loads(cost.output)["kernels"]
