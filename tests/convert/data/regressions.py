@@ -467,3 +467,17 @@ def bits_as_a_condition(x_ptr, y_ptr, bits, wanted, B: tl.constexpr):
 @launches((6, 2), (4, 2))
 def _(bits, wanted):
     bits_as_a_condition[(1,)](values(16), values(16), bits, wanted, B=16)
+
+
+@triton.jit
+def rows_of_a_chosen_tensor(x_ptr, z_ptr, y_ptr, plane, ld, FLAG: tl.constexpr, B: tl.constexpr):
+    """Rows of two strides are counted in 16 bytes, so the launch check asks the choice for its element size."""
+    planes, at = tl.arange(0, 2)[:, None, None], tl.arange(0, B)
+    rows = tl.maximum(at - 1, 0)[None, :, None]
+    tiles = tl.load((x_ptr if FLAG else z_ptr) + planes * plane + rows * ld + at[None, None, :])
+    tl.store(y_ptr + at[:, None] * ld + at[None, :], tl.sum(tiles, 0))
+
+
+@launches((True,), (False,))
+def _(flag):
+    rows_of_a_chosen_tensor[(1,)](values(2, 8, 16), values(2, 8, 16), values(8, 16), 128, 16, FLAG=flag, B=8)
