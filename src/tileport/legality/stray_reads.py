@@ -3,7 +3,20 @@
 import functools
 
 from tileport.algebra.poly import ZERO, Poly
-from tileport.analysis.atoms import Kind, Lane, Op, atoms, axes, deep_atoms, is_const, is_defined, is_op, on_host
+from tileport.analysis.atoms import (
+    Kind,
+    Lane,
+    Op,
+    Param,
+    atoms,
+    axes,
+    deep_atoms,
+    is_const,
+    is_defined,
+    is_op,
+    lone,
+    on_host,
+)
 from tileport.analysis.integers import depends_on_memory
 from tileport.analysis.operators import apply
 from tileport.analysis.tiles import prover_for
@@ -50,10 +63,15 @@ def _has_valid_base(plan: AccessPlan, strides: Strides) -> bool:
     if any(atom in bounded and not atom.on_host for atom in atoms(offset)):
         return False  # an index past its bound moves the base too, perhaps past the tensor
     # That proof took arguments for sizes, but one that is added on its own may be a shift of either sign.
+    layout = {atom for d in plan.dimensions for part in (d.extent or ZERO, d.stride, d.block) for atom in atoms(part)}
+    constants = (atom for term in offset.summands() if (atom := lone(term, Param)) is not None and atom.const)
+    if any(atom not in layout and not strides.is_size_or_stride(atom) for atom in constants) and not _is_touched(plan):
+        return False
     passed_in = [term for term in offset.summands() if on_host(term) and not is_const(term)]
     if any(not bound.is_upper for bound in plan.tile.mask.bounds):
         return not passed_in
-    return all(strides.is_size_or_stride(atom) for term in passed_in for atom in atoms(term)) or _is_touched(plan)
+    factors = (atom for term in passed_in for atom in atoms(term) if not atom.const)
+    return all(map(strides.is_size_or_stride, factors)) or _is_touched(plan)
 
 
 def _is_touched(plan: AccessPlan) -> bool:

@@ -74,7 +74,7 @@ class Strides:
         return self._outer.get(stride.symbol, True)
 
     def is_size_or_stride(self, atom: Atom) -> bool:
-        return atom.const or self._is_declared(atom) or atom in self._sizes
+        return self._is_declared(atom) or atom in self._sizes
 
     def _is_stride(self, atom: Atom) -> bool:
         if not (isinstance(atom, Param) or (is_op(atom, "item") and atom.on_host)):

@@ -481,3 +481,15 @@ def rows_of_a_chosen_tensor(x_ptr, z_ptr, y_ptr, plane, ld, FLAG: tl.constexpr, 
 @launches((True,), (False,))
 def _(flag):
     rows_of_a_chosen_tensor[(1,)](values(2, 8, 16), values(2, 8, 16), values(8, 16), 128, 16, FLAG=flag, B=8)
+
+
+@triton.jit
+def constant_shift_of_either_sign(x_ptr, y_ptr, n, SHIFT: tl.constexpr, B: tl.constexpr):
+    """A constexpr may be negative too."""
+    at = (tl.program_id(0) + 1) * B + tl.arange(0, B)
+    tl.store(y_ptr + at, tl.load(x_ptr + SHIFT + at, mask=at < n, other=0.0))
+
+
+@launches((21, -16))
+def _(n, shift):
+    constant_shift_of_either_sign[(2,)](values(16), values(48), n, SHIFT=shift, B=16)
