@@ -44,7 +44,8 @@ def allow_dead_rows(plan: AccessPlan, obligations: Obligations) -> bool:
     if not obligations.prover.nonnegative(offset, loaded_atoms(offset)):
         plan.tail = Tail.MASKED if plan.access.writes else plan.tail  # which loads nothing
         return plan.access.writes
-    if depends_on_memory(offset):  # a padding index may have put the base anywhere, and then no row is live
+    is_shifted = any(on_host(term) and not is_const(term) for term in offset.summands())
+    if depends_on_memory(offset) or is_shifted:  # either may put the base anywhere, and then no row is live
         live = functools.reduce(lambda a, b: Op("&", (a, b)).poly, plan.live_rows)
         axis = min(axes(plan.rows))
         plan.gates.append(apply("<", ZERO, Op("end_of_live", (live, Lane(axis, plan.tile.size(axis)).poly)).poly))

@@ -114,3 +114,16 @@ def annotated(x_ptr: FLOATS, y_ptr: "*fp16", B: tl.constexpr):
 @launches(())
 def _():
     annotated[(1,)](values(16), values(16, dtype=torch.float16), B=16)
+
+
+@triton.jit
+def dead_rows_of_a_plane_past_the_tensor(x_ptr, y_ptr, n, plane, plane_stride, ld, B: tl.constexpr):
+    at = tl.arange(0, B)
+    rows, live = (at * at % B)[:, None], (plane + at < n)[:, None]
+    x = tl.load(x_ptr + plane * plane_stride + rows * ld + at[None, :], mask=live, other=0.0)
+    tl.store(y_ptr + at[:, None] * B + at[None, :], x + 1)
+
+
+@launches((1,), (3,))
+def _(plane):
+    dead_rows_of_a_plane_past_the_tensor[(1,)](values(3, 16, 16), values(16, 16), 3, plane, 256, 16, B=16)
