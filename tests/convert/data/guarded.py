@@ -119,7 +119,7 @@ def _():
 @triton.jit
 def dead_rows_of_a_plane_past_the_tensor(x_ptr, y_ptr, n, plane, plane_stride, ld, B: tl.constexpr):
     at = tl.arange(0, B)
-    rows, live = (at * at % B)[:, None], (plane + at < n)[:, None]
+    rows, live = tl.minimum(at, n)[:, None], (plane + at < n)[:, None]
     x = tl.load(x_ptr + plane * plane_stride + rows * ld + at[None, :], mask=live, other=0.0)
     tl.store(y_ptr + at[:, None] * B + at[None, :], x + 1)
 

@@ -139,6 +139,9 @@ class Crew:
             task.compiled_for = arch
             return outcome
         failure = Outcome(**answer["outcome"])
+        if not self._settings.arch and arch == "sm_90" and "requires .target sm_100" in failure.reason:
+            outcome.notes.append(GATHER_NOTE)  # this launch skipped the gather, so the model did not see it
+            return self._compile(task, job, outcome)
         if failure.fault == "error" == outcome.fault:
             return outcome
         if outcome.verdict == "equal":
