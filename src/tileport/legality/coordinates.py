@@ -82,11 +82,17 @@ def split_off_dimensions(plan: AccessPlan, spare: int, obligations: Obligations)
         _split(plan, offset, 0, spare, obligations)
 
 
-def _split(plan: AccessPlan, terms: Poly, since: int, spare: int, obligations: Obligations) -> bool:
+def indices_by_stride(terms: Poly) -> dict[Poly, Poly]:
+    """Terms as `index * stride`, where the host knows the stride and the index takes the sign."""
     indices: dict[Poly, Poly] = {}
     for index, stride in terms.collect(only_on_device).items():
         sign = -1 if all(coefficient < 0 for coefficient in stride.terms.values()) else 1
         indices[stride * sign] = indices.get(stride * sign, ZERO) + index * sign
+    return indices
+
+
+def _split(plan: AccessPlan, terms: Poly, since: int, spare: int, obligations: Obligations) -> bool:
+    indices = indices_by_stride(terms)
     if len(indices) > spare:
         return False
     found = []

@@ -27,7 +27,7 @@ from tileport.analysis.atoms import (
 )
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import Prover
-from tileport.legality.coordinates import MAX_RANK, trust_loaded_indices
+from tileport.legality.coordinates import MAX_RANK, indices_by_stride, trust_loaded_indices
 from tileport.legality.flags import assuming, chosen, open_flags, with_chosen_base
 from tileport.legality.obligations import Obligations, implies
 from tileport.legality.plan import AccessPlan, Dimension, Form, KernelPlan, Need, Tail
@@ -155,12 +155,8 @@ def _anywhere(plan: AccessPlan, offset: Poly, obligations: Obligations) -> bool:
 
 
 def _by_stride(plan: AccessPlan, offset: Poly, obligations: Obligations) -> bool:
-    indices: dict[Poly, Poly] = {}
     moving = offset.having(only_on_device)
-    for index, stride in moving.collect(only_on_device).items():
-        sign = -1 if all(coefficient < 0 for coefficient in stride.terms.values()) else 1
-        indices[stride * sign] = indices.get(stride * sign, ZERO) + index * sign
-    rest = offset - moving
+    indices, rest = indices_by_stride(moving), offset - moving
     for stride in sorted(indices, key=lambda stride: -stride.degree):
         steps, rest = rest.divmod(stride)
         indices[stride] += steps
