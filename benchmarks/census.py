@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from benchmarks.corpus import fetch
 from tileport.analysis.tiles import prover_for
-from tileport.analysis.values import leaves
 from tileport.analysis.wraparound import wrapped_indices
+from tileport.backends.chips import ARCHITECTURES
+from tileport.descriptors.plan.model import KernelPlan, Options
 from tileport.errors import InputError
-from tileport.legality.architectures import ARCHITECTURES
-from tileport.legality.plan import KernelPlan, Options
-from tileport.porting.attempt import attempt_port
-from tileport.porting.warnings import warnings_for
+from tileport.ir.values import leaves
+from tileport.port.attempt import attempt_port
+from tileport.port.warnings import warnings_for
 from tileport.source.kernels import find_kernels, jit_functions, touches_memory
 from tileport.source.modules import Function, Project
 

@@ -15,8 +15,8 @@ import torch
 import triton
 
 from benchmarks.corpus import fetch
+from tileport.ascend.toolchain.definitions import load_definition
 from tileport.ops import causal_conv1d_update
-from tileport.runtime.ascend.definitions import load_definition
 
 DIM, WIDTH, DTYPE = 8192, 4, torch.bfloat16
 SIZES = [(1, 1), (64, 1), (256, 1), (1024, 1), (256, 4)]  # batch, tokens

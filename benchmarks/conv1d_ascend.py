@@ -11,11 +11,11 @@ import torch
 from tests.ascend.compiling import compile_launch
 from tests.ops.conv1d_cases import Case
 from tests.ops.conv1d_planning import call_of, kernel_arguments
-from tileport.legality.ascend_chips import DEFAULT_CHIP, Chip, find_chip
+from tileport.ascend.toolchain.reports import UbPlan
+from tileport.ascend.toolchain.simulation import simulated_npu
+from tileport.backends.ascend import DEFAULT_CHIP, Chip, find_chip
 from tileport.ops._conv1d import ascend_plan
 from tileport.ops._conv1d.ascend_budget import Tile, Tiling, ub_bytes
-from tileport.runtime.ascend.reports import UbPlan
-from tileport.runtime.ascend.simulation import simulated_npu
 
 
 def planned(case: Case, chip: Chip, tiling: Tiling) -> UbPlan:

@@ -22,8 +22,8 @@ from typing import Any
 from benchmarks.census import OPTIONS, Census, Entry, features_of, take_census
 from benchmarks.corpus import LIBRARIES, fetch
 from benchmarks.extract import NotExtractable, extract
-from tileport.porting.conversion import PORT_FILE, convert
-from tileport.runtime.verify.recording import Recording
+from tileport.harness.recording import Recording
+from tileport.port.conversion import PORT_FILE, convert
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Project
 from tileport.source.writing import write_files

@@ -17,9 +17,9 @@ from pathlib import Path
 
 from benchmarks.corpus import fetch
 from benchmarks.workloads import WORKLOADS
-from tileport.legality.architectures import ARCHITECTURES
-from tileport.legality.plan import Options
-from tileport.porting.conversion import convert
+from tileport.backends.chips import ARCHITECTURES
+from tileport.descriptors.plan.model import Options
+from tileport.port.conversion import convert
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Project
 from tileport.source.writing import write_files

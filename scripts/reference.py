@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from tileport.cli import main
-from tileport.report.rules import catalogue
+from tileport.diagnostics.rules import catalogue
 
 _ROOT = Path(__file__).resolve().parent.parent
 _NOTICE = "<!-- Written by `python -m scripts.reference`. -->"

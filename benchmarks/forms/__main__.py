@@ -19,14 +19,14 @@ from benchmarks.forms.cases import CASES
 from benchmarks.forms.entries import FORMS, TIMEOUT, Entry
 from benchmarks.forms.profiling import COUNTERS, profile
 from benchmarks.forms.targets import Target, judge
+from tileport.bench import plot, report
+from tileport.bench.lab import side_by_side
+from tileport.bench.pool import Card, Pool, require_driver
+from tileport.bench.session import ORIGINAL
 from tileport.errors import InputError
-from tileport.runtime.bench import plot, report
-from tileport.runtime.bench.lab import side_by_side
-from tileport.runtime.bench.pool import Card, Pool, require_driver
-from tileport.runtime.bench.session import ORIGINAL
-from tileport.runtime.tune.session import TUNED_ORIGINAL, NoWinner
-from tileport.runtime.verify.processes import Python
-from tileport.runtime.verify.settings import Settings, default_jobs
+from tileport.harness.processes import Python
+from tileport.harness.settings import Settings, default_jobs
+from tileport.tune.session import TUNED_ORIGINAL, NoWinner
 
 
 def for_each(step: str, work: Callable[[Entry], None], entries: list[Entry], threads: int) -> None:

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from benchmarks.forms.cases import CASES
 from benchmarks.forms.targets import Figures
-from tileport.porting.mixing import Placement
-from tileport.runtime.bench import launches, report
-from tileport.runtime.bench.lab import Site
-from tileport.runtime.bench.pool import Card, Pool
-from tileport.runtime.bench.runs import Run
-from tileport.runtime.bench.session import ORIGINAL, Comparison
-from tileport.runtime.tune.session import TUNED_ORIGINAL, WINNER, Finalist, Tuner
-from tileport.runtime.tune.space import ORIGINAL as ORIGINAL_DESIGN
-from tileport.runtime.tune.space import Design
-from tileport.runtime.verify.settings import Settings
+from tileport.bench import launches, report
+from tileport.bench.lab import Site
+from tileport.bench.pool import Card, Pool
+from tileport.bench.runs import Run
+from tileport.bench.session import ORIGINAL, Comparison
+from tileport.harness.settings import Settings
+from tileport.port.mixing import Placement
+from tileport.tune.session import TUNED_ORIGINAL, WINNER, Finalist, Tuner
+from tileport.tune.space import ORIGINAL as ORIGINAL_DESIGN
+from tileport.tune.space import Design
 
 FORMS = ("device", "host", WINNER)
 PROFILED_BELOW = 0.97

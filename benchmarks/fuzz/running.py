@@ -17,8 +17,8 @@ def under_model(text: str, target: str, seed: int, launches: Sequence[Inputs], e
 
 
 def compare_under_model(text: str, port: Rewritten, launches: Sequence[Inputs], enough: int) -> Result:
-    from tileport.legality.ascend_chips import Chip
-    from tileport.runtime.ascend.simulation import simulated_npu
+    from tileport.ascend.toolchain.simulation import simulated_npu
+    from tileport.backends.ascend import Chip
     from tileport.runtime.model import hardware_model
 
     three_cores = Chip("Ascend910B1", 3, 192 * 1024)
@@ -52,7 +52,7 @@ def compare(text: str, port: Rewritten, launches: Sequence[Inputs], enough: int,
 
 
 def compile_offline(text: str, port: str, inputs: Inputs) -> Result:
-    from tileport.runtime.verify.offline import compile_launch
+    from tileport.harness.offline import compile_launch
 
     arguments = inputs.make(text, "cpu")[1]
     try:

@@ -11,15 +11,15 @@ from pathlib import Path
 import tileport
 from benchmarks.fuzz.inputs import INPUTS, OUTPUTS
 from benchmarks.fuzz.kernels import concatenates
-from tileport.porting.attempt import Attempt, attempt_port
-from tileport.porting.mixing import Placement, attempt_mixture
-from tileport.porting.options import options_from
-from tileport.report.diagnostics import Diagnostic
-from tileport.report.rules import unsupported
+from tileport.ascend.rewrite.fusion import fuse
+from tileport.diagnostics.messages import Diagnostic
+from tileport.diagnostics.rules import unsupported
+from tileport.port.attempt import Attempt, attempt_port
+from tileport.port.mixing import Placement, attempt_mixture
+from tileport.port.options import options_from
 from tileport.source.files import SourceFile
 from tileport.source.kernels import jit_functions
 from tileport.source.modules import Function, Module
-from tileport.targets.ascend.fusion import fuse
 
 _NUMBERS = itertools.count()
 

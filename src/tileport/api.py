@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 from tileport.errors import InputError
 
 if TYPE_CHECKING:
-    from tileport.report import diagnostics
+    from tileport.diagnostics import messages as diagnostics
 
 StrPath = str | os.PathLike[str]
 
@@ -68,8 +68,8 @@ class Refused(Exception):
 
 def scan(*paths: StrPath, arch: str | None = None, host: bool = False, assume_aligned: bool = False) -> list[Kernel]:
     """Every kernel in some files and folders, and whether it converts with these options."""
-    from tileport.porting.options import options_from
-    from tileport.porting.scanning import scan_files
+    from tileport.port.options import options_from
+    from tileport.port.scanning import scan_files
     from tileport.source.discovery import python_files
 
     reports = list(scan_files(python_files(_names(paths)), options_from(arch, assume_aligned, host)))
@@ -96,8 +96,8 @@ def convert(
     assume_aligned: bool = False,
 ) -> str:
     """The text of a module with the ports of a file's kernels, or of the one that is named. Raises Refused."""
-    from tileport.porting.conversion import port_of
-    from tileport.porting.options import options_from
+    from tileport.port.conversion import port_of
+    from tileport.port.options import options_from
 
     conversion = port_of(os.fspath(source), [kernel] if kernel else [], options_from(arch, assume_aligned, host))
     if conversion.refusals:
@@ -107,7 +107,7 @@ def convert(
 
 def migrate(*paths: StrPath, to: Literal["pointers", "descriptors"] = "pointers", host: bool = False) -> Migration:
     """Some files and folders without block pointers. Write all of the result's files, or none."""
-    from tileport.migration.library import plan_migration
+    from tileport.port.migration.library import plan_migration
     from tileport.source.settings import SettingsFinder
 
     if to not in ("pointers", "descriptors"):

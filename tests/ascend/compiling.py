@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from tests.support import environment
-from tileport.runtime.ascend.compiler import AscendCompiler
+from tileport.ascend.toolchain.compiler import AscendCompiler
 
 POINTERS = {
     torch.float32: "*fp32",

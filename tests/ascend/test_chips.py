@@ -1,8 +1,8 @@
 import pytest
 import torch
 
+from tileport.backends import ascend as ascend_chips
 from tileport.errors import InputError
-from tileport.legality import ascend_chips
 
 
 def test_find_chip():

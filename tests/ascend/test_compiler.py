@@ -7,9 +7,9 @@ import torch
 from tests.ascend.compiling import compiler
 from tests.ascend.planned import run_planned
 from tests.support import run_python
+from tileport.ascend.toolchain.compiler import AscendCompileError, AscendCompiler
+from tileport.backends.ascend import CHIPS, DEFAULT_CHIP
 from tileport.errors import InputError
-from tileport.legality.ascend_chips import CHIPS, DEFAULT_CHIP
-from tileport.runtime.ascend.compiler import AscendCompileError, AscendCompiler
 
 KERNELS = Path(__file__).parent / "data" / "kernels.py"
 PLAIN = {"source": "*fp32", "target": "*fp32", "n": "i32"}
@@ -88,6 +88,6 @@ def test_missing_tools(tmp_path, monkeypatch):
 
 
 def test_needs_neither_torch_nor_triton():
-    code = "import sys, tileport.runtime.ascend.compiler; assert not {'torch', 'triton'} & set(sys.modules)"
+    code = "import sys, tileport.ascend.toolchain.compiler; assert not {'torch', 'triton'} & set(sys.modules)"
     done = run_python("-c", code)
     assert done.returncode == 0, done.stderr

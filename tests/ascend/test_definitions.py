@@ -1,6 +1,6 @@
 import pytest
 
-from tileport.runtime.ascend.definitions import load_definition
+from tileport.ascend.toolchain.definitions import load_definition
 
 LIBRARY = {
     "__init__.py": "raise SystemExit('the package must not be imported')",

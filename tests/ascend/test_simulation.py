@@ -7,8 +7,8 @@ import triton
 import triton.language as tl
 
 from tests.ops.interpreting import interpreted
-from tileport.legality.ascend_chips import CHIPS, DEFAULT_CHIP
-from tileport.runtime.ascend.simulation import simulated_npu
+from tileport.ascend.toolchain.simulation import simulated_npu
+from tileport.backends.ascend import CHIPS, DEFAULT_CHIP
 from tileport.runtime.model import hardware_model
 
 

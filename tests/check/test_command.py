@@ -7,7 +7,7 @@ import pytest
 
 from tests.check.support import DATA, IMPORTS, codes, findings, tileport
 from tests.support import ROOT, run_python
-from tileport.report.rules import catalogue
+from tileport.diagnostics.rules import catalogue
 
 KERNEL = f"""{IMPORTS}
 @triton.jit

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
+from tileport.backends.chips import ANY_ARCHITECTURE, ARCHITECTURES
 from tileport.cli import main
-from tileport.legality.architectures import ANY_ARCHITECTURE, ARCHITECTURES
-from tileport.legality.plan import Options
-from tileport.porting.attempt import attempt_port
+from tileport.descriptors.plan.model import Options
+from tileport.port.attempt import attempt_port
 from tileport.source.files import SourceFile
 from tileport.source.kernels import POINTER_API, find_kernels
 from tileport.source.modules import Module

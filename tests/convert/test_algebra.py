@@ -6,9 +6,9 @@ import z3
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tileport.algebra.poly import Poly, Symbol
-from tileport.analysis.atoms import Guard, Op, Param
 from tileport.analysis.signs import Prover
+from tileport.ir.atoms import Guard, Op, Param
+from tileport.ir.poly import Poly, Symbol
 
 SYMBOLS = [Symbol(name) for name in "abc"]
 POINTS = st.fixed_dictionaries({symbol: st.integers(-9, 9) for symbol in SYMBOLS})

@@ -17,12 +17,12 @@ from tests.convert.test_ports_run import (
 )
 from tests.runtime.support import verify
 from tests.support import environment
-from tileport.legality.plan import Options
-from tileport.porting.attempt import attempt_port
-from tileport.porting.warnings import warnings_for
+from tileport.descriptors.emit.launch_check import describe, requirements_of
+from tileport.descriptors.plan.model import Options
+from tileport.port.attempt import attempt_port
+from tileport.port.warnings import warnings_for
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Project
-from tileport.targets.descriptor.launch_check import describe, requirements_of
 
 HOST = ["--host", "--arch", "sm_90"]
 

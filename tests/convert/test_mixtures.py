@@ -3,8 +3,8 @@
 import pytest
 
 from tests.convert.support import kernel_text, pointer_calls
-from tileport.legality.plan import Options
-from tileport.porting.mixing import Placement, attempt_mixture, tensor_names
+from tileport.descriptors.plan.model import Options
+from tileport.port.mixing import Placement, attempt_mixture, tensor_names
 from tileport.source.files import SourceFile
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Module

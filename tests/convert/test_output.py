@@ -6,7 +6,7 @@ import pytest
 
 from tests.convert.support import attempt, convert, kernel_text, port
 from tests.support import CASES, run_python
-from tileport.porting.warnings import warnings_for
+from tileport.port.warnings import warnings_for
 from tileport.source.layout import wrap
 
 ROW = """

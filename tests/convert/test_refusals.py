@@ -4,7 +4,7 @@ import pytest
 
 from tests.convert.support import IMPORTS, attempt, kernel_text, port, tileport
 from tests.support import CASES
-from tileport.report.rules import catalogue
+from tileport.diagnostics.rules import catalogue
 
 TILE = "at = tl.arange(0, B)\n"
 # The access at fault is on the line that ends in `# here`.
@@ -111,7 +111,7 @@ def test_a_redefined_builtin_is_left_behind_or_refused():
 
 
 def test_an_internal_error_names_the_kernel_and_spares_the_others(tmp_path, monkeypatch):
-    from tileport.porting import attempt as porting
+    from tileport.port import attempt as porting
 
     real = porting.trace_kernel
     monkeypatch.setattr(porting, "trace_kernel", lambda kernel: 1 // 0 if kernel.name == "bad" else real(kernel))

@@ -47,7 +47,7 @@ def imported(path):
 
 def sglang_function(path, name):
     """One host function, without the rest of sglang."""
-    from tileport.runtime.ascend.definitions import load_definition
+    from tileport.ascend.toolchain.definitions import load_definition
 
     return load_definition(path, name, {"is_arch_support_pdl": lambda: False})
 
@@ -57,8 +57,8 @@ def npu(chip="Ascend910B4", order="shuffled"):
     """The interpreter as an Ascend chip. Yields the launches so far, each as its kernel, grid and arguments."""
     from triton.runtime.interpreter import InterpretedFunction
 
-    from tileport.legality.ascend_chips import CHIPS, Chip
-    from tileport.runtime.ascend.simulation import simulated_npu
+    from tileport.ascend.toolchain.simulation import simulated_npu
+    from tileport.backends.ascend import CHIPS, Chip
     from tileport.runtime.model import hardware_model
     from tileport.runtime.patching import patch
 

@@ -9,7 +9,7 @@ from tests.fuse.calls import outcome, own_call, sglang_call
 from tests.fuse.support import DATA, OWN_KERNELS, SGLANG_KERNEL, fused, imported, npu, sglang_file, sglang_function
 from tests.ops.conv1d_cases import copied, whole_storage
 from tests.ops.interpreting import interpreted
-from tileport.legality.ascend_chips import CHIPS
+from tileport.backends.ascend import CHIPS
 
 FORTY, FORTY_EIGHT = "Ascend910B3", "Ascend910B1"
 

@@ -5,8 +5,8 @@ import ast
 import pytest
 
 from tests.convert.support import DATA, attempt, kernel_text
-from tileport.legality.plan import Form, Need, Options
-from tileport.porting.attempt import attempt_port
+from tileport.descriptors.plan.model import Form, Need, Options
+from tileport.port.attempt import attempt_port
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Project
 

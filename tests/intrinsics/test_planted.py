@@ -6,7 +6,7 @@ import pytest
 
 from tests.intrinsics.support import DATA, check, found, llvm, run, run_json
 from tests.support import run_tileport
-from tileport.report.rules import catalogue
+from tileport.diagnostics.rules import catalogue
 
 HINT = "i1 immarg %flag_hint"
 SCOPE = "i8 immarg %flag_scope 0 3"

@@ -9,10 +9,10 @@ from tests.ascend.compiling import compile_launch
 from tests.ascend.planned import run_planned
 from tests.ops.conv1d_cases import Case, check, random_cases
 from tests.ops.conv1d_planning import call_of, kernel_arguments
-from tileport.legality.ascend_chips import CHIPS
+from tileport.ascend.toolchain.simulation import simulated_npu
+from tileport.backends.ascend import CHIPS
 from tileport.ops._conv1d import ascend_plan
 from tileport.ops._conv1d.ascend_budget import ub_bytes
-from tileport.runtime.ascend.simulation import simulated_npu
 
 FORTY, FORTY_EIGHT = CHIPS["Ascend910B3"], CHIPS["Ascend910B1"]
 REPEATED = (2, -1, 2, 5)

@@ -9,9 +9,9 @@ import torch
 
 from tests.ops.conv1d_cases import Case, check, check_far_row, check_traced, random_cases
 from tests.ops.interpreting import interpreted
-from tileport.legality.ascend_chips import CHIPS, DEFAULT_CHIP
+from tileport.ascend.toolchain.simulation import simulated_npu
+from tileport.backends.ascend import CHIPS, DEFAULT_CHIP
 from tileport.ops import causal_conv1d_update
-from tileport.runtime.ascend.simulation import simulated_npu
 from tileport.runtime.model import hardware_model
 
 both_backends = pytest.mark.parametrize("backend", ["cuda", "ascend"])

@@ -11,9 +11,9 @@ from tests.convert.support import tileport
 from tests.product.support import kernel, report, write
 from tests.support import ROOT, run_python
 from tileport.analysis.machine import Machine
+from tileport.pointers.flow import Flow
 from tileport.source.edits import Editor
 from tileport.source.parallel import map_files
-from tileport.targets.pointer.flow import Flow
 
 FULL_DISK = "resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
 THREE = (kernel("first"), kernel("cursed"), kernel("last"))

@@ -5,7 +5,7 @@ import functools
 import re
 
 from tests.support import ROOT
-from tileport.report.rules import catalogue
+from tileport.diagnostics.rules import catalogue
 
 PACKAGE = ROOT / "src" / "tileport"
 HEAVY = {"torch", "triton", "numpy"}
@@ -80,5 +80,5 @@ def test_no_package_reaches_for_what_another_keeps_private():
 def test_each_rule_is_in_the_catalogue_under_a_code_of_its_own():
     calls = [(file, node) for file, _, tree in modules() for node in ast.walk(tree) if isinstance(node, ast.Call)]
     rules = [(file, call) for file, call in calls if getattr(call.func, "id", None) == "Rule"]
-    assert {file.parent.as_posix() for file, _ in rules} == {"report/rules"}
+    assert {file.parent.as_posix() for file, _ in rules} == {"diagnostics/rules"}
     assert sorted(call.args[0].value for _, call in rules) == list(catalogue())

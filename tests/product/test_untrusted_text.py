@@ -13,7 +13,7 @@ from tests.convert.support import tileport
 from tests.product.support import kernel, write
 from tileport.cli.output import print_file
 from tileport.errors import InputError
-from tileport.runtime.verify.recording import RecordedLaunch, Recording
+from tileport.harness.recording import RecordedLaunch, Recording
 
 HOSTILE = "a` <img src=x> *b* | [c](d) \x1b[2J\x07\u202e\n## Heading\nimport os"
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
@@ -95,7 +95,7 @@ class _Trap:
 
 
 def test_loading_a_recording_runs_nothing(tmp_path, monkeypatch):
-    from tileport.runtime.verify.values import decode
+    from tileport.harness.values import decode
 
     mark = tmp_path / "ran"
     code = f"open({str(mark)!r}, 'w')"

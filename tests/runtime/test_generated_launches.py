@@ -8,7 +8,7 @@ from tests.convert.support import convert
 from tests.runtime.data.broken_ports import write_ports
 from tests.runtime.support import DATA, by_port_file, verify
 from tests.support import run_tileport
-from tileport.runtime.verify.recording import Recording
+from tileport.harness.recording import Recording
 
 CPU = ("--device", "cpu", "--jobs", "1", "--arch", "none")
 

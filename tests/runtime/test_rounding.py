@@ -8,11 +8,11 @@ import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
-from tileport.runtime.verify.comparison import _rounding, compare
-from tileport.runtime.verify.expectation import Expectation
-from tileport.runtime.verify.outcomes import Reference
-from tileport.runtime.verify.rounding import narrowest_step, reorderable_operations
-from tileport.runtime.verify.staging import Buffer
+from tileport.harness.comparison import _rounding, compare
+from tileport.harness.expectation import Expectation
+from tileport.harness.outcomes import Reference
+from tileport.harness.rounding import narrowest_step, reorderable_operations
+from tileport.harness.staging import Buffer
 
 
 @triton.jit

@@ -11,9 +11,9 @@ from click.testing import CliRunner
 from tests.runtime.data.broken_ports import NORM
 from tests.support import run_python
 from tileport.cli import main
-from tileport.runtime.verify import pairing
-from tileport.runtime.verify.recording import RecordedLaunch, Recording
-from tileport.runtime.verify.trees import pair_trees
+from tileport.harness.recording import RecordedLaunch, Recording
+from tileport.verify import pairing
+from tileport.verify.trees import pair_trees
 
 
 def kernels(*names, header=""):

@@ -8,13 +8,13 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from tests.support import ROOT
+from tileport.bench import launches
+from tileport.bench.pool import Card
+from tileport.bench.runs import Footprint, LaunchOptions, Timing
 from tileport.cli import main
-from tileport.runtime.bench import launches
-from tileport.runtime.bench.pool import Card
-from tileport.runtime.bench.runs import Footprint, LaunchOptions, Timing
-from tileport.runtime.verify.outcomes import Outcome
-from tileport.runtime.verify.processes import WorkerLost
-from tileport.runtime.verify.recording import RecordedLaunch, Recording
+from tileport.harness.outcomes import Outcome
+from tileport.harness.processes import WorkerLost
+from tileport.harness.recording import RecordedLaunch, Recording
 
 MATMUL = ROOT / "kernels" / "matmul" / "original.py"
 _PARAMETERS = "a_ptr b_ptr c_ptr M N K stride_am stride_ak stride_bk stride_bn stride_cm stride_cn"

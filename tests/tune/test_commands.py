@@ -6,10 +6,10 @@ import pytest
 
 from tests.support import ROOT, run_tileport
 from tests.tune.support import MATMUL, PretendedPool, json_of, record_matmuls, run_pretended
-from tileport.porting.stamp import is_untouched
-from tileport.runtime.verify.outcomes import Outcome
-from tileport.runtime.verify.processes import WorkerLost
-from tileport.runtime.verify.session import has_cuda_driver
+from tileport.harness.outcomes import Outcome
+from tileport.harness.processes import WorkerLost
+from tileport.port.stamp import is_untouched
+from tileport.verify.session import has_cuda_driver
 
 WRONG = Outcome("different", "the kernels disagree", differences=[{"kind": "unwritten"}])
 

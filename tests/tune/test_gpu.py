@@ -6,12 +6,12 @@ import sys
 import pytest
 
 from tests.support import ROOT, run_tileport
-from tileport.legality.plan import Options
-from tileport.porting.mixing import Placement
-from tileport.runtime.bench.launches import plan_for
-from tileport.runtime.bench.pool import Card
-from tileport.runtime.tune.space import Design
-from tileport.runtime.tune.writing import Writer
+from tileport.bench.launches import plan_for
+from tileport.bench.pool import Card
+from tileport.descriptors.plan.model import Options
+from tileport.port.mixing import Placement
+from tileport.tune.space import Design
+from tileport.tune.writing import Writer
 
 pytestmark = pytest.mark.gpu
 

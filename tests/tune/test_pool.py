@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
+from tileport.bench.pool import Pool
 from tileport.errors import InputError
-from tileport.runtime.bench.pool import Pool
-from tileport.runtime.verify.processes import Python, WorkerLost
+from tileport.harness.processes import Python, WorkerLost
 
 WORKER = """
 import json, os, sys, time

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from tileport.porting.mixing import Placement
-from tileport.runtime.bench.runs import LaunchOptions
-from tileport.runtime.tune.search import Search
-from tileport.runtime.tune.space import ORIGINAL, Space
+from tileport.bench.runs import LaunchOptions
+from tileport.port.mixing import Placement
+from tileport.tune.search import Search
+from tileport.tune.space import ORIGINAL, Space
 
 HOST, DEVICE, POINTER = Placement.HOST, Placement.DEVICE, Placement.POINTER
 SPACE = Space(("a", "b", "c"), (LaunchOptions(4, 3),))

@@ -9,20 +9,20 @@ import pytest
 
 from tests.support import ROOT, run_tileport
 from tests.tune.support import MATMUL
-from tileport.legality.architectures import ARCHITECTURES
-from tileport.legality.plan import Options
-from tileport.porting.mixing import Placement
-from tileport.runtime.bench.launches import plan_for
-from tileport.runtime.bench.pool import Card
-from tileport.runtime.bench.runs import LaunchOptions
-from tileport.runtime.tune.groups import group_launches
-from tileport.runtime.tune.space import Design
-from tileport.runtime.tune.writing import Writer
-from tileport.runtime.verify.recording import RecordedLaunch
+from tileport.backends.chips import ARCHITECTURES
+from tileport.bench.launches import plan_for
+from tileport.bench.pool import Card
+from tileport.bench.runs import LaunchOptions
+from tileport.descriptors.plan.model import Options
+from tileport.harness.recording import RecordedLaunch
+from tileport.port.mixing import Placement
 from tileport.source.files import SourceFile
 from tileport.source.modules import Module
-from tileport.targets.tuning.launch_options import Dtype, with_launch_options
-from tileport.targets.tuning.warp_specialization import warp_specialized
+from tileport.tune.groups import group_launches
+from tileport.tune.launch_options import Dtype, with_launch_options
+from tileport.tune.space import Design
+from tileport.tune.warp_specialization import warp_specialized
+from tileport.tune.writing import Writer
 
 OPTIONS = Options(ARCHITECTURES["sm_90"])
 

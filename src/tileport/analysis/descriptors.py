@@ -9,12 +9,13 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import Atom, Guard, Guards, Kind, Op, Param, Shape, alternatives, is_defined, lone
 from tileport.analysis.language import Call, dtype_name, lanewise
-from tileport.analysis.roots import find_base, origins
-from tileport.analysis.trace import Access, Evaluated, Point, Trace
-from tileport.analysis.values import (
+from tileport.diagnostics.rules.unsupported import UNKNOWN_CODE
+from tileport.ir.atoms import Atom, Guard, Guards, Kind, Op, Param, Shape, alternatives, is_defined, lone
+from tileport.ir.base_pointer import find_base, origins
+from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.trace import Access, Evaluated, Point, Trace
+from tileport.ir.values import (
     Choice,
     Flow,
     Items,
@@ -28,7 +29,6 @@ from tileport.analysis.values import (
     settle,
     shape_of,
 )
-from tileport.report.rules.unsupported import UNKNOWN_CODE
 from tileport.source.files import Location
 from tileport.source.kernels import ATOMICS
 from tileport.source.modules import Function

@@ -4,15 +4,16 @@ import ast
 import builtins
 import contextlib
 
-from tileport.algebra.poly import ONE, Poly
 from tileport.analysis import operators
-from tileport.analysis.atoms import Global, Kind, Op, Param, alternatives, atoms, axes, is_defined, lone
 from tileport.analysis.joins import Meeting, distribute, join
 from tileport.analysis.language import Call, call_language, lanewise
 from tileport.analysis.machine import Machine
-from tileport.analysis.roots import base_candidates, origins
-from tileport.analysis.trace import Evaluated
-from tileport.analysis.values import (
+from tileport.diagnostics.rules import unsupported
+from tileport.ir.atoms import Global, Kind, Op, Param, alternatives, atoms, axes, is_defined, lone
+from tileport.ir.base_pointer import base_candidates, origins
+from tileport.ir.poly import ONE, Poly
+from tileport.ir.trace import Evaluated
+from tileport.ir.values import (
     BlockPtr,
     Items,
     Num,
@@ -28,7 +29,6 @@ from tileport.analysis.values import (
     settle,
     shape_of,
 )
-from tileport.report.rules import unsupported
 from tileport.source.kernels import call_touches_memory, calls, touches_memory
 from tileport.source.modules import TL, External, Function, Module, Variable
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from tileport.algebra.poly import Poly
-from tileport.analysis.atoms import CONDITIONS, Atom, Constant, Defined, Global, Kind, Op, Param, atoms, deep_atoms
-from tileport.analysis.roots import base_candidates
+from tileport.ir.atoms import CONDITIONS, Atom, Constant, Defined, Global, Kind, Op, Param, atoms, deep_atoms
+from tileport.ir.base_pointer import base_candidates
+from tileport.ir.poly import Poly
 
 # Only ever a reason to assume less: arguments with these words in their names are not taken for integers.
 _FLOAT_WORDS = frozenset({"scale", "scales", "scaling", "ratio", "eps", "epsilon", "alpha", "prob", "temperature"})

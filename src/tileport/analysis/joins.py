@@ -5,8 +5,8 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from tileport.algebra.poly import ONE, Poly
-from tileport.analysis.atoms import (
+from tileport.analysis.machine import Machine, widest
+from tileport.ir.atoms import (
     Guard,
     Kind,
     Lane,
@@ -19,9 +19,9 @@ from tileport.analysis.atoms import (
     on_host,
     varies_by_lane,
 )
-from tileport.analysis.machine import Machine, widest
-from tileport.analysis.trace import Block
-from tileport.analysis.values import (
+from tileport.ir.poly import ONE, Poly
+from tileport.ir.trace import Block
+from tileport.ir.values import (
     BlockPtr,
     Choice,
     Flow,

@@ -7,13 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from tileport.algebra.poly import ONE, ZERO, Poly
 from tileport.analysis import operators
-from tileport.analysis.atoms import Defined, Kind, Lane, Op, Shape, Width
 from tileport.analysis.joins import distribute
 from tileport.analysis.machine import Machine, widest
-from tileport.analysis.trace import Access, Evaluated
-from tileport.analysis.values import (
+from tileport.diagnostics.rules import unsupported
+from tileport.ir.atoms import Defined, Kind, Lane, Op, Shape, Width
+from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.trace import Access, Evaluated
+from tileport.ir.values import (
     BlockPtr,
     Choice,
     Flow,
@@ -28,7 +29,6 @@ from tileport.analysis.values import (
     literal,
     shape_of,
 )
-from tileport.report.rules import unsupported
 from tileport.source.kernels import ATOMICS
 from tileport.source.modules import TL, External, Variable
 

@@ -9,8 +9,9 @@ import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import (
+from tileport.analysis.joins import component_label, is_indexing, select
+from tileport.analysis.machine import Machine
+from tileport.ir.atoms import (
     Defined,
     Guard,
     Kind,
@@ -21,10 +22,9 @@ from tileport.analysis.atoms import (
     known_on_host,
     varies_by_lane,
 )
-from tileport.analysis.joins import component_label, is_indexing, select
-from tileport.analysis.machine import Machine
-from tileport.analysis.trace import Block, Point
-from tileport.analysis.values import BlockPtr, Choice, Flow, Num, Value, implied, is_absent, leaves, settle, shape_of
+from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.trace import Block, Point
+from tileport.ir.values import BlockPtr, Choice, Flow, Num, Value, implied, is_absent, leaves, settle, shape_of
 
 
 class Motion(enum.Enum):

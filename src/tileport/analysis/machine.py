@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tileport.algebra.poly import Poly
-from tileport.analysis.atoms import Defined, Definition, Guard, Guards, Kind, Op, Shape, Width
-from tileport.analysis.trace import Block, Names, Point, Trace, Unsure
-from tileport.analysis.values import Choice, Flow, Items, Num, Value, broadcast, implied, leaves, shape_of
-from tileport.report.diagnostics import Refusal
-from tileport.report.rules import Rule, unsupported
+from tileport.diagnostics.messages import Refusal
+from tileport.diagnostics.rules import Rule, unsupported
+from tileport.ir.atoms import Defined, Definition, Guard, Guards, Kind, Op, Shape, Width
+from tileport.ir.poly import Poly
+from tileport.ir.trace import Block, Names, Point, Trace, Unsure
+from tileport.ir.values import Choice, Flow, Items, Num, Value, broadcast, implied, leaves, shape_of
 from tileport.source.files import Located
 from tileport.source.limits import MAX_HELD_NAMES, TOO_MANY_HELD_NAMES
 from tileport.source.modules import Function, bound_names

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import Guard, Lane, Op, axes, is_op, lone, varies_by_lane
 from tileport.analysis.integers import is_condition
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import as_inequality
+from tileport.ir.atoms import Guard, Lane, Op, axes, is_op, lone, varies_by_lane
+from tileport.ir.poly import ONE, ZERO, Poly
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ import dataclasses
 import operator
 from collections.abc import Callable, Sequence
 
-from tileport.algebra.poly import ONE, ZERO, Poly, Symbol
-from tileport.analysis.atoms import (
+from tileport.analysis.integers import integer_sources, is_condition
+from tileport.analysis.machine import Machine, widest
+from tileport.ir.atoms import (
     COMPARISONS,
     ROUNDED,
     Atom,
@@ -25,9 +26,8 @@ from tileport.analysis.atoms import (
     lone,
     move_axes,
 )
-from tileport.analysis.integers import integer_sources, is_condition
-from tileport.analysis.machine import Machine, widest
-from tileport.analysis.values import Num, constant
+from tileport.ir.poly import ONE, ZERO, Poly, Symbol
+from tileport.ir.values import Num, constant
 
 _FOLDS: dict[str, Callable[[int, int], int]] = {
     "<": operator.lt,

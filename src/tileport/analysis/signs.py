@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from tileport.algebra.poly import Poly
-from tileport.analysis.atoms import (
+from tileport.analysis.integers import integer_sources, is_condition
+from tileport.ir.atoms import (
     CONDITIONS,
     LIVE_RANGE,
     Atom,
@@ -21,8 +21,8 @@ from tileport.analysis.atoms import (
     on_host,
     rewrite,
 )
-from tileport.analysis.integers import integer_sources, is_condition
-from tileport.analysis.trace import Point
+from tileport.ir.poly import Poly
+from tileport.ir.trace import Point
 
 Assumption = tuple[Guards, Atom]  # a size or stride, known on the host, that a proof took to be at least zero
 _Proof = list[Assumption] | None

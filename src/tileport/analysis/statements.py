@@ -4,17 +4,17 @@ import ast
 import dataclasses
 from collections.abc import Callable
 
-from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import Defined, Guard, Guards, Kind, Op, Param, Width, atoms, is_const
 from tileport.analysis.expressions import combine, condition_of, decide_test, evaluate, item_of, refuse_hidden_accesses
 from tileport.analysis.joins import Meeting, join
 from tileport.analysis.loops import Carried
 from tileport.analysis.machine import Machine, widest
 from tileport.analysis.operators import apply
-from tileport.analysis.trace import Block, Evaluated, Frame, Names, Trace, Unsure
-from tileport.analysis.values import Choice, Items, Num, Value, constant, implied, integer, settle
-from tileport.report.diagnostics import Refusal
-from tileport.report.rules import unsupported
+from tileport.diagnostics.messages import Refusal
+from tileport.diagnostics.rules import unsupported
+from tileport.ir.atoms import Defined, Guard, Guards, Kind, Op, Param, Width, atoms, is_const
+from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.trace import Block, Evaluated, Frame, Names, Trace, Unsure
+from tileport.ir.values import Choice, Items, Num, Value, constant, implied, integer, settle
 from tileport.source.modules import TL, Function, Module, Variable, bound_names, global_statements
 
 MAX_HELPER_DEPTH = 16

@@ -4,8 +4,13 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tileport.algebra.poly import ONE, ZERO, Poly, Symbol
-from tileport.analysis.atoms import (
+from tileport.analysis.masks import Bound, Mask, read_mask
+from tileport.analysis.operators import apply
+from tileport.analysis.signs import Prover
+from tileport.analysis.wraparound import is_unobserved, wrapped_indices
+from tileport.diagnostics.messages import Refusal
+from tileport.diagnostics.rules import unsupported, walls
+from tileport.ir.atoms import (
     UNKNOWN_AXIS,
     Atom,
     Guard,
@@ -23,12 +28,10 @@ from tileport.analysis.atoms import (
     rewrite,
     varies_by_lane,
 )
-from tileport.analysis.masks import Bound, Mask, read_mask
-from tileport.analysis.operators import apply
-from tileport.analysis.roots import base_candidates, find_base
-from tileport.analysis.signs import Prover
-from tileport.analysis.trace import Access, Trace
-from tileport.analysis.values import (
+from tileport.ir.base_pointer import base_candidates, find_base
+from tileport.ir.poly import ONE, ZERO, Poly, Symbol
+from tileport.ir.trace import Access, Trace
+from tileport.ir.values import (
     BlockPtr,
     Choice,
     Num,
@@ -40,9 +43,6 @@ from tileport.analysis.values import (
     literal,
     settle,
 )
-from tileport.analysis.wraparound import is_unobserved, wrapped_indices
-from tileport.report.diagnostics import Refusal
-from tileport.report.rules import unsupported, walls
 
 
 @dataclass(frozen=True)

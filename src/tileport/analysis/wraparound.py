@@ -5,12 +5,12 @@ Where those lanes are never observed, the index is just `rows`, with one more bo
 
 from collections.abc import Iterator, Mapping
 
-from tileport.algebra.poly import ONE, Poly
-from tileport.analysis.atoms import Atom, Lane, atoms, axes, born, is_op, lone, varies_by_lane
 from tileport.analysis.masks import Bound, read_mask
 from tileport.analysis.signs import Prover
-from tileport.analysis.trace import Access, Trace
-from tileport.analysis.values import BlockPtr, Flow, Num, leaves
+from tileport.ir.atoms import Atom, Lane, atoms, axes, born, is_op, lone, varies_by_lane
+from tileport.ir.poly import ONE, Poly
+from tileport.ir.trace import Access, Trace
+from tileport.ir.values import BlockPtr, Flow, Num, leaves
 
 _EVERY_AXIS = -1  # the stray values have spread to lanes that count
 

@@ -16,9 +16,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from tileport.cli.output import printable
 from tileport.errors import InputError
-from tileport.runtime.verify.command import wrapper_command
-from tileport.runtime.verify.pairing import Subject
-from tileport.runtime.verify.settings import Settings, default_jobs, pythons_for
+from tileport.harness.command import wrapper_command
+from tileport.harness.settings import Settings, default_jobs, pythons_for
+from tileport.verify.pairing import Subject
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 _PATH = click.Path(path_type=Path)

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import click
 
-from tileport.legality.architectures import ARCHITECTURES
+from tileport.backends.chips import ARCHITECTURES
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 

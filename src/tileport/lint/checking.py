@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from tileport.diagnostics.messages import Diagnostic, as_refusal
 from tileport.errors import InputError, file_failure
 from tileport.lint.ignores import Ignores
 from tileport.lint.subject import Lint, Subject
 from tileport.lint.targets import TARGETS
-from tileport.report.diagnostics import Diagnostic, as_refusal
 from tileport.source.files import Location, read_bytes, read_source
 from tileport.source.kernels import jit_functions
 from tileport.source.modules import Project

@@ -3,11 +3,11 @@
 import ast
 from dataclasses import dataclass
 
-from tileport.algebra.poly import ONE, Poly
-from tileport.analysis.atoms import Op, Param
 from tileport.analysis.descriptors import Descriptor
-from tileport.analysis.trace import Trace
-from tileport.analysis.values import Num
+from tileport.ir.atoms import Op, Param
+from tileport.ir.poly import ONE, Poly
+from tileport.ir.trace import Trace
+from tileport.ir.values import Num
 from tileport.lint.host.launches import describers, functions_named
 from tileport.lint.host.scope import Scope
 from tileport.lint.support import support_name

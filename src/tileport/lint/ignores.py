@@ -6,7 +6,7 @@ import re
 import tokenize
 from collections.abc import Iterator
 
-from tileport.report.diagnostics import Diagnostic
+from tileport.diagnostics.messages import Diagnostic
 from tileport.source.files import SourceFile
 from tileport.source.modules import child_blocks
 

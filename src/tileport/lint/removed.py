@@ -4,9 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
+from tileport.diagnostics.messages import Diagnostic
+from tileport.diagnostics.rules import lint
 from tileport.lint.subject import Subject, for_each
-from tileport.report.diagnostics import Diagnostic
-from tileport.report.rules import lint
 from tileport.source.kernels import calls, jit_functions
 from tileport.source.modules import TL, External, Function, Module, Variable
 

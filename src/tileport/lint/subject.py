@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from tileport.diagnostics.messages import Diagnostic, refusal_of
 from tileport.errors import InputError
-from tileport.report.diagnostics import Diagnostic, refusal_of
 from tileport.source.modules import Function, Module
 
 

@@ -10,9 +10,9 @@ import re
 from functools import cache, lru_cache
 from weakref import WeakKeyDictionary
 
-from tileport.porting.stamp import is_untouched
+from tileport.port.stamp import is_untouched
 from tileport.source.modules import TL, Function, Module, Variable
-from tileport.targets.descriptor.support import support_templates
+from tileport.support import support_templates
 
 _PACKAGES = {"tl": TL.removesuffix("."), "triton": "triton"}
 _templates_of: WeakKeyDictionary[ast.FunctionDef, str | None] = WeakKeyDictionary()  # weak, so that modules can go

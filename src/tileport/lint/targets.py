@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from tileport.legality.architectures import ARCHITECTURES
-from tileport.legality.ascend_chips import CHIPS
-from tileport.lint.ascend import lint_ascend
+from tileport.ascend.lint import lint_ascend
+from tileport.backends.ascend import CHIPS
+from tileport.backends.chips import ARCHITECTURES
 from tileport.lint.contract.conversion import lint_contract
 from tileport.lint.hazards import lint_hazards
 from tileport.lint.removed import lint_removed_apis

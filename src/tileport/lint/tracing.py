@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from tileport.algebra.poly import ONE, Poly
-from tileport.analysis.atoms import Atom, Defined, Guards, Kind, Op, Shape, Width, lone
 from tileport.analysis.descriptors import WAITS_FOR_STORES, Descriptor, DescriptorTrace, scalars
 from tileport.analysis.language import Call
-from tileport.analysis.roots import find_base
 from tileport.analysis.statements import trace_kernel
-from tileport.analysis.trace import Access, Evaluated, Frame
-from tileport.analysis.values import Flow, Items, Num, Value, broadcast, integer, leaves, shape_of
-from tileport.legality.forms import MIN_GATHERED_ROWS
+from tileport.descriptors.plan.forms import MIN_GATHERED_ROWS
+from tileport.ir.atoms import Atom, Defined, Guards, Kind, Op, Shape, Width, lone
+from tileport.ir.base_pointer import find_base
+from tileport.ir.poly import ONE, Poly
+from tileport.ir.trace import Access, Evaluated, Frame
+from tileport.ir.values import Flow, Items, Num, Value, broadcast, integer, leaves, shape_of
 from tileport.lint.hosted import hosted_descriptors
 from tileport.lint.support import support_name
 from tileport.source.kernels import calls, entry_functions

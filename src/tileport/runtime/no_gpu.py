@@ -8,7 +8,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from tileport.legality.architectures import ARCHITECTURES
+from tileport.backends.chips import ARCHITECTURES
 from tileport.runtime.patching import patch
 
 # Few enough that a persistent kernel loops at test sizes, and more than one so that its programs can race.

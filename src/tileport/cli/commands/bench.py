@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from tileport.bench import launches, report, session
+from tileport.bench.plot import check_can_plot, draw
 from tileport.cli.launching import (
     WithTrailingCommand,
     choose_launches,
@@ -14,10 +16,8 @@ from tileport.cli.launching import (
     timing_settings,
 )
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
-from tileport.runtime.bench import launches, report, session
-from tileport.runtime.bench.plot import check_can_plot, draw
-from tileport.runtime.verify.pairing import PORT_FILE
 from tileport.source.writing import write_files
+from tileport.verify.pairing import PORT_FILE
 
 _PATH = click.Path(path_type=Path)
 

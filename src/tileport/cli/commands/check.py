@@ -7,10 +7,10 @@ import click
 
 from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print_json, printable
 from tileport.cli.progress import progress
+from tileport.diagnostics.messages import Diagnostic
 from tileport.errors import InputError
 from tileport.lint.checking import FileResult, check_files, distinct_findings
 from tileport.lint.targets import TARGETS
-from tileport.report.diagnostics import Diagnostic
 from tileport.source.parallel import cores
 from tileport.source.settings import SettingsFinder
 

@@ -7,12 +7,12 @@ import click
 
 from tileport.cli.output import EXIT_FINDING, json_option, print_file, print_json, printable
 from tileport.cli.porting_options import porting_options
-from tileport.porting.conversion import Conversion, convert
-from tileport.porting.options import options_from
-from tileport.porting.scanning import report_on
-from tileport.porting.warnings import warnings_for
+from tileport.descriptors.emit.module import port_name
+from tileport.port.conversion import Conversion, convert
+from tileport.port.options import options_from
+from tileport.port.scanning import report_on
+from tileport.port.warnings import warnings_for
 from tileport.source.writing import write_files
-from tileport.targets.descriptor.module import port_name
 
 _EXAMPLES = """\b
 Examples:

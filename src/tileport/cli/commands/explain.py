@@ -8,10 +8,10 @@ import click
 from tileport.cli.launching import WithTrailingCommand, default_python, find_python
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
 from tileport.errors import InputError
-from tileport.runtime.explain.report import Report
-from tileport.runtime.explain.session import explain
-from tileport.runtime.explain.settings import TARGETS, Question
-from tileport.runtime.verify.processes import Python
+from tileport.explain.report import Report
+from tileport.explain.session import explain
+from tileport.explain.settings import TARGETS, Question
+from tileport.harness.processes import Python
 
 _PATH = click.Path(path_type=Path, readable=False)
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import click
 
+from tileport.ascend.rewrite.fusion import Fusion, fuse, notes_on
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
-from tileport.porting.conversion import check_replaceable, chosen_kernels, kernels_of
-from tileport.porting.stamp import as_stamped, stamped
+from tileport.port.conversion import check_replaceable, chosen_kernels, kernels_of
+from tileport.port.stamp import as_stamped, stamped
 from tileport.source.files import read_bytes
 from tileport.source.indentation import indented_like
 from tileport.source.modules import Module, Project
 from tileport.source.saving import encoded_like
 from tileport.source.writing import write_files
-from tileport.targets.ascend.fusion import Fusion, fuse, notes_on
 
 _EXAMPLES = """\b
 Example:

@@ -8,10 +8,10 @@ from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print
 from tileport.cli.porting_options import host_option
 from tileport.cli.progress import progress
 from tileport.errors import InputError
-from tileport.migration.library import plan_migration, write_batch
-from tileport.migration.report import describe
-from tileport.migration.results import FileResult
-from tileport.migration.texts import patch
+from tileport.port.migration.library import plan_migration, write_batch
+from tileport.port.migration.report import describe
+from tileport.port.migration.results import FileResult
+from tileport.port.migration.texts import patch
 from tileport.source.parallel import cores
 from tileport.source.settings import SettingsFinder
 

@@ -6,8 +6,8 @@ import textwrap
 import click
 
 from tileport.cli.output import json_option, print_json
+from tileport.diagnostics.rules import catalogue
 from tileport.errors import InputError
-from tileport.report.rules import catalogue
 
 _EXAMPLES = """\b
 Examples:

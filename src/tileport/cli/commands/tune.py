@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from tileport.bench import launches
 from tileport.cli.launching import (
     WithTrailingCommand,
     choose_launches,
@@ -15,11 +16,10 @@ from tileport.cli.launching import (
 )
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
 from tileport.errors import InputError
-from tileport.porting.conversion import check_replaceable
-from tileport.runtime.bench import launches
-from tileport.runtime.tune import report
-from tileport.runtime.tune.session import NoWinner, Tuner
+from tileport.port.conversion import check_replaceable
 from tileport.source.writing import write_files
+from tileport.tune import report
+from tileport.tune.session import NoWinner, Tuner
 
 _PATH = click.Path(path_type=Path)
 

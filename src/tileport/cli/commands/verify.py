@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from tileport.backends.chips import ARCHITECTURES
 from tileport.cli.launching import (
     WithTrailingCommand,
     choose_launches,
@@ -17,10 +18,9 @@ from tileport.cli.launching import (
 )
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
 from tileport.errors import InputError
-from tileport.legality.architectures import ARCHITECTURES
-from tileport.runtime.verify import pairing, report, session
-from tileport.runtime.verify.settings import Settings, pythons_for
-from tileport.runtime.verify.trees import pair_trees
+from tileport.harness.settings import Settings, pythons_for
+from tileport.verify import pairing, report, session
+from tileport.verify.trees import pair_trees
 
 _ARCHES = [*(name for name in ARCHITECTURES if name.startswith("sm_")), "none"]
 _PATH = click.Path(path_type=Path)

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator, Sequence
 
+from tileport.diagnostics.rules.intrinsics import WRONG_DECLARATION
 from tileport.intrinsics.checks.finding import Finding, code_of
 from tileport.intrinsics.checks.flags import describe
 from tileport.intrinsics.checks.roles import Role
@@ -11,7 +12,6 @@ from tileport.intrinsics.llvm.declarations import ELLIPSIS, Declaration
 from tileport.intrinsics.llvm.usage import Entry, Usage, type_fits
 from tileport.intrinsics.model import Intrinsic, return_type
 from tileport.intrinsics.wording import counted
-from tileport.report.rules.intrinsics import WRONG_DECLARATION
 
 # "The last three arguments to these intrinsics are flags" describes them without naming them.
 _BY_POSITION = re.compile(r"\b(?:last|trailing|final) (\w+ )?arguments?\b[^.]*\bflags?\b", re.IGNORECASE)

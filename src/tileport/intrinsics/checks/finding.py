@@ -3,8 +3,8 @@
 import functools
 from dataclasses import dataclass
 
+from tileport.diagnostics.rules import Rule, catalogue
 from tileport.intrinsics.model import Place
-from tileport.report.rules import Rule, catalogue
 
 _GUIDELINES = range(1, 12)
 _rules = functools.cache(catalogue)

@@ -5,10 +5,10 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from tileport.diagnostics.notes import one_line
 from tileport.intrinsics.families.design import Design
 from tileport.intrinsics.families.spec import show
 from tileport.intrinsics.model import PREFIX, Intrinsic, return_type
-from tileport.report.notes import one_line
 
 
 class _Markdown:

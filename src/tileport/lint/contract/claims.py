@@ -6,13 +6,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tileport.legality.architectures import ARCHITECTURES
-from tileport.porting.attempt import short_name
-from tileport.porting.conversion import PORT_FILE, SOURCE_FILES
-from tileport.porting.provenance import Provenance, read_provenance
+from tileport.backends.chips import ARCHITECTURES
+from tileport.descriptors.emit.module import port_name
+from tileport.port.attempt import short_name
+from tileport.port.conversion import PORT_FILE, SOURCE_FILES
+from tileport.port.provenance import Provenance, read_provenance
 from tileport.source.files import Location
 from tileport.source.modules import Function, Module
-from tileport.targets.descriptor.module import port_name
 
 _LINES = {
     "functions": re.compile(r"#\s*Tensor-descriptor conversion of\s+(.*?)\.?\s*"),

@@ -6,20 +6,20 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from tileport.descriptors.emit.module import port_name
+from tileport.diagnostics.messages import Diagnostic
+from tileport.diagnostics.notes import NOTES_FILE, one_line
+from tileport.diagnostics.rules import lint
 from tileport.errors import InputError
 from tileport.lint.contract.claims import Claim, claim_of, pairs
 from tileport.lint.contract.notes import stale_notes
 from tileport.lint.subject import Subject
 from tileport.lint.tracing import entry_points, uses_descriptors
-from tileport.porting.attempt import short_name
-from tileport.porting.conversion import SOURCE_FILES
-from tileport.porting.provenance import source_digest
-from tileport.report.diagnostics import Diagnostic
-from tileport.report.notes import NOTES_FILE, one_line
-from tileport.report.rules import lint
+from tileport.port.attempt import short_name
+from tileport.port.conversion import SOURCE_FILES
+from tileport.port.provenance import source_digest
 from tileport.source.kernels import POINTER_API, find_kernels, jit_functions, with_helpers
 from tileport.source.modules import TL, Function, Module
-from tileport.targets.descriptor.module import port_name
 
 _SPDX = re.compile(r"#\s*SPDX-(License-Identifier|FileCopyrightText):.*")
 

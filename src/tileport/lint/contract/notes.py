@@ -5,13 +5,13 @@ import os
 import re
 from collections.abc import Iterator
 
+from tileport.diagnostics.messages import Diagnostic
+from tileport.diagnostics.notes import NOTES_FILE, SECTION_TITLE, find_section
+from tileport.diagnostics.rules import lint
 from tileport.lint.contract.claims import Claim, pairs
 from tileport.lint.host.launches import describers, functions_named, launch_hooks
 from tileport.lint.support import support_name
-from tileport.porting.conversion import SOURCE_FILES
-from tileport.report.diagnostics import Diagnostic
-from tileport.report.notes import NOTES_FILE, SECTION_TITLE, find_section
-from tileport.report.rules import lint
+from tileport.port.conversion import SOURCE_FILES
 from tileport.source.files import Location, read_bytes
 from tileport.source.kernels import calls
 from tileport.source.modules import Function

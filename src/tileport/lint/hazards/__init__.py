@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from tileport.diagnostics.messages import Diagnostic, Refusal
+from tileport.diagnostics.rules import lint
 from tileport.lint.hazards.alignment import misaligned
 from tileport.lint.hazards.allocator import missing_allocator
 from tileport.lint.hazards.front_end import refused_by_triton
@@ -11,8 +13,6 @@ from tileport.lint.hazards.races import races, unfinished_stores
 from tileport.lint.hazards.ranges import out_of_range
 from tileport.lint.subject import Subject, for_each
 from tileport.lint.tracing import entry_points, trace_for_lint, uses_descriptors
-from tileport.report.diagnostics import Diagnostic, Refusal
-from tileport.report.rules import lint
 from tileport.source.modules import Function
 
 _HAZARDS = (refused_by_triton, misaligned, out_of_range, unfinished_stores, races, missing_allocator)

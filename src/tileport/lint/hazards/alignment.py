@@ -3,20 +3,20 @@
 import math
 from collections.abc import Iterator
 
-from tileport.algebra.poly import ZERO, Poly
-from tileport.analysis.atoms import Atom, Guards, Lane, Param, atoms, deep_atoms, is_op, on_host
 from tileport.analysis.descriptors import DescriptorAccess
 from tileport.analysis.integers import depends_on_memory
-from tileport.analysis.roots import find_base
-from tileport.legality.obligations import Obligations
-from tileport.legality.plan import Element, Need, Options, Requirement
+from tileport.descriptors.plan.model import Element, Need, Options, Requirement
+from tileport.descriptors.plan.obligations import Obligations
+from tileport.diagnostics.messages import Diagnostic, Refusal
+from tileport.diagnostics.rules import Rule, lint
+from tileport.ir.atoms import Atom, Guards, Lane, Param, atoms, deep_atoms, is_op, on_host
+from tileport.ir.base_pointer import find_base
+from tileport.ir.poly import ZERO, Poly
 from tileport.lint.hazards.blending import kept_load
 from tileport.lint.hazards.kernel import Kernel, locate_offset, without_casts
 from tileport.lint.host.facts import Facts
 from tileport.lint.host.launches import tuned_values
 from tileport.lint.host.multiples import ALIGNMENT, known_factor
-from tileport.report.diagnostics import Diagnostic, Refusal
-from tileport.report.rules import Rule, lint
 from tileport.source.files import Location
 
 Needs = list[Requirement] | None

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from tileport.algebra.poly import Poly
-from tileport.analysis.atoms import Kind, is_defined, is_op
 from tileport.analysis.descriptors import DescriptorAccess
-from tileport.analysis.values import Num, leaves
+from tileport.ir.atoms import Kind, is_defined, is_op
+from tileport.ir.poly import Poly
+from tileport.ir.values import Num, leaves
 from tileport.lint.hazards.kernel import Kernel
 
 

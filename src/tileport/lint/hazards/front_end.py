@@ -4,19 +4,19 @@ import ast
 import math
 from collections.abc import Iterator
 
-from tileport.algebra.poly import ONE, Poly
-from tileport.analysis.atoms import Op, Param, Width, atoms, deep_atoms, lone
 from tileport.analysis.descriptors import DescriptorAccess
 from tileport.analysis.operators import apply
-from tileport.analysis.trace import Evaluated
-from tileport.analysis.values import Num, is_absent, leaves
-from tileport.legality.architectures import ARCHITECTURES
-from tileport.legality.coordinates import MAX_RANK
-from tileport.legality.forms import MIN_GATHERED_ROWS
-from tileport.legality.walls import ATOMIC_DTYPES
+from tileport.backends.chips import ARCHITECTURES
+from tileport.descriptors.plan.coordinates import MAX_RANK
+from tileport.descriptors.plan.forms import MIN_GATHERED_ROWS
+from tileport.descriptors.plan.walls import ATOMIC_DTYPES
+from tileport.diagnostics.messages import Diagnostic
+from tileport.diagnostics.rules import lint
+from tileport.ir.atoms import Op, Param, Width, atoms, deep_atoms, lone
+from tileport.ir.poly import ONE, Poly
+from tileport.ir.trace import Evaluated
+from tileport.ir.values import Num, is_absent, leaves
 from tileport.lint.hazards.kernel import Kernel, locate_offset
-from tileport.report.diagnostics import Diagnostic
-from tileport.report.rules import lint
 from tileport.source.files import Location
 from tileport.source.modules import Function
 

@@ -5,20 +5,20 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from tileport.algebra.poly import Poly, Symbol
-from tileport.analysis.atoms import Atom, Defined, Guards, Kind, Op, Param, is_defined, is_op, lone, rewrite
 from tileport.analysis.descriptors import Descriptor, DescriptorAccess
-from tileport.analysis.roots import find_base, origins
-from tileport.analysis.values import Num
+from tileport.codegen.code import Code, call
+from tileport.codegen.host_printer import Printer
+from tileport.diagnostics.notes import one_line
+from tileport.ir.atoms import Atom, Defined, Guards, Kind, Op, Param, is_defined, is_op, lone, rewrite
+from tileport.ir.base_pointer import find_base, origins
+from tileport.ir.poly import Poly, Symbol
+from tileport.ir.values import Num
 from tileport.lint.contract.claims import claim_of
 from tileport.lint.host.facts import Facts, constant_of
 from tileport.lint.host.launches import facts_of_each_launch, facts_of_every_launch, tuned_values
 from tileport.lint.subject import Subject
 from tileport.lint.tracing import LintTrace
-from tileport.report.notes import one_line
 from tileport.source.files import Location
-from tileport.targets.code import Code, call
-from tileport.targets.printing import Printer
 
 _TORCH_NAMES = {"half": "float16", "float": "float32", "double": "float64", "int": "int32", "long": "int64"}
 

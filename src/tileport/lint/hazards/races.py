@@ -3,8 +3,13 @@
 import dataclasses
 from collections.abc import Iterator
 
-from tileport.algebra.poly import ZERO, Poly
-from tileport.analysis.atoms import (
+from tileport.analysis.descriptors import WAITS_FOR_STORES, DescriptorAccess
+from tileport.analysis.signs import Prover
+from tileport.analysis.tiles import Tile, infer_tile, prover_for, variants
+from tileport.descriptors.plan.ordering import is_hazard
+from tileport.diagnostics.messages import Diagnostic, Refusal
+from tileport.diagnostics.rules import lint
+from tileport.ir.atoms import (
     CONDITIONS,
     Atom,
     Defined,
@@ -17,16 +22,11 @@ from tileport.analysis.atoms import (
     is_op,
     only_on_device,
 )
-from tileport.analysis.descriptors import WAITS_FOR_STORES, DescriptorAccess
-from tileport.analysis.signs import Prover
-from tileport.analysis.tiles import Tile, infer_tile, prover_for, variants
-from tileport.analysis.trace import Access
-from tileport.analysis.values import BlockPtr, Items, Num, integer, leaves
-from tileport.legality.ordering import is_hazard
+from tileport.ir.poly import ZERO, Poly
+from tileport.ir.trace import Access
+from tileport.ir.values import BlockPtr, Items, Num, integer, leaves
 from tileport.lint.hazards.blending import kept_load, same_block_loads
 from tileport.lint.hazards.kernel import Kernel, without_casts
-from tileport.report.diagnostics import Diagnostic, Refusal
-from tileport.report.rules import lint
 
 
 def unfinished_stores(kernel: Kernel) -> Iterator[Diagnostic]:

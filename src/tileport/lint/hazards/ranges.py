@@ -3,8 +3,11 @@
 import itertools
 from collections.abc import Iterator
 
-from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import (
+from tileport.analysis.descriptors import DescriptorAccess
+from tileport.analysis.signs import Prover, direction
+from tileport.diagnostics.messages import Diagnostic
+from tileport.diagnostics.rules import lint
+from tileport.ir.atoms import (
     Atom,
     Defined,
     Guard,
@@ -20,13 +23,10 @@ from tileport.analysis.atoms import (
     on_host,
     rewrite,
 )
-from tileport.analysis.descriptors import DescriptorAccess
-from tileport.analysis.signs import Prover, direction
-from tileport.analysis.values import implied
+from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.values import implied
 from tileport.lint.hazards.kernel import Kernel, locate_offset, without_casts
 from tileport.lint.host.facts import Facts
-from tileport.report.diagnostics import Diagnostic
-from tileport.report.rules import lint
 
 _MAX_SPLITS = 4
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from tileport.algebra.poly import ZERO, Poly, Symbol
-from tileport.analysis.atoms import Global, Guard, Guards, Op, Param, is_op, rewrite
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import as_inequality
-from tileport.analysis.values import implied
+from tileport.ir.atoms import Global, Guard, Guards, Op, Param, is_op, rewrite
+from tileport.ir.poly import ZERO, Poly, Symbol
+from tileport.ir.values import implied
 from tileport.lint.host.multiples import Factor, Multiple, known_factor, stated_by
 from tileport.source.modules import Module, Variable
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from tileport.algebra.poly import ONE, Poly, Symbol
-from tileport.analysis.atoms import Guard, Op, is_op, rewrite
 from tileport.analysis.descriptors import DescriptorTrace
+from tileport.ir.atoms import Guard, Op, is_op, rewrite
+from tileport.ir.poly import ONE, Poly, Symbol
 from tileport.lint.host.facts import Facts, Known, constant_of
 from tileport.lint.host.operations import last_size
 from tileport.lint.host.scope import Scope

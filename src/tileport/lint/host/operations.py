@@ -3,10 +3,10 @@
 import ast
 import functools
 
-from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import Constant, Op, is_op
 from tileport.analysis.descriptors import element_size
 from tileport.analysis.operators import apply
+from tileport.ir.atoms import Constant, Op, is_op
+from tileport.ir.poly import ONE, ZERO, Poly
 
 _OPERATORS: dict[type[ast.AST], str] = {
     **{ast.FloorDiv: "//", ast.Mod: "%", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.LShift: "<<"},

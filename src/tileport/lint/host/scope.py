@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tileport.algebra.poly import ONE, ZERO, Poly
-from tileport.analysis.atoms import Constant, Guard, Guards, Op, is_op
 from tileport.analysis.descriptors import element_size
 from tileport.analysis.operators import apply
-from tileport.analysis.values import implied
+from tileport.ir.atoms import Constant, Guard, Guards, Op, is_op
+from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.values import implied
 from tileport.lint.host.facts import Known, constant_of, symbol
 from tileport.lint.host.operations import attribute_of, binary, chain, item_of, method_of
 from tileport.lint.support import support_name

@@ -5,7 +5,7 @@ It is a sum of buffers, so it is above what the compiler's planner needs: the pl
 
 from dataclasses import dataclass
 
-from tileport.legality import ascend_chips as ub
+from tileport.backends import ascend as ub
 
 SCAN = 256  # indices that are compared at once
 _SCAN_BYTES = 12 * SCAN * 8  # indices of up to 8 bytes, double-buffered, and the tiles that search them

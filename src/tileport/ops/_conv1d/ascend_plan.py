@@ -7,13 +7,13 @@ from typing import Any
 import torch
 import triton
 
-from tileport.legality import ascend_chips
-from tileport.legality.ascend_chips import Chip
+from tileport.ascend.toolchain.extension import provide_extension
+from tileport.backends import ascend as ascend_chips
+from tileport.backends.ascend import Chip
 from tileport.ops._conv1d.ascend_budget import SCAN, Tile, Tiling, transfer_bytes, ub_bytes
 from tileport.ops._conv1d.contract import Call, Operand
 from tileport.ops._conv1d.launch import Launch, integer_arguments
 from tileport.ops._conv1d.streaming_kernel import update_by_streaming
-from tileport.runtime.ascend.extension import provide_extension
 
 # The smallest is two 32-byte units of 16-bit elements: the kernel copies a tile in two parts.
 BLOCKS = (4096, 2048, 1024, 512, 256, 128, 64, 32)

@@ -18,7 +18,7 @@ def run(plan: Callable[[], Callable[..., None]], backend: str, *tensors: torch.T
     """The plan is made for each call, because the simulated chip may have changed."""
     import numpy as np
 
-    from tileport.runtime.ascend.simulation import is_simulating, simulated_npu
+    from tileport.ascend.toolchain.simulation import is_simulating, simulated_npu
 
     with ExitStack() as undo, np.errstate(all="ignore"):
         _mend_interpreter(undo)

@@ -1,1 +1,0 @@
-"""Integer polynomials over symbols. It knows nothing of Triton."""

@@ -1,0 +1,1 @@
+"""Triton-Ascend: finding concatenations, fusing them, its lints and its toolchain."""

@@ -1,0 +1,136 @@
+"""Fusing one kernel: its buffers, its loop over tiles, and how its launches reach the vector cores."""
+
+import ast
+import itertools
+from dataclasses import dataclass
+
+from tileport.analysis.signs import as_inequality
+from tileport.ascend.analysis.buffers import Buffer
+from tileport.ascend.analysis.planning import plan_buffers
+from tileport.ascend.rewrite.assembly import write_buffer
+from tileport.ascend.rewrite.dialect import put_constants_last, unchain_conditions
+from tileport.ascend.rewrite.policy import stated_policy
+from tileport.ascend.rewrite.stores import rewrite_stores
+from tileport.ascend.rewrite.tile_loop import loop_over_tiles
+from tileport.codegen.dead_code import remove_dead_code
+from tileport.codegen.workspace import Vocabulary, Workspace
+from tileport.diagnostics.messages import Refusal
+from tileport.diagnostics.rules import ascend
+from tileport.ir.atoms import Guard, Kind, is_defined
+from tileport.ir.trace import Point, Trace
+from tileport.source.kernels import calls, jit_functions
+from tileport.source.launches import Launch, find_launches
+from tileport.source.modules import TL, Function
+
+_WRAPPERS = ("triton.autotune", "triton.heuristics")
+
+
+@dataclass(frozen=True)
+class FusedKernel:
+    kernel: Function
+    text: str  # from the line of its first decorator
+    buffers: list[Buffer]
+    launches: list[Launch]  # to be wrapped; none if the kernel itself is
+    policy: str | None  # the one that the user had stated
+
+
+class _Workspace(Workspace):
+    def can_insert(self, point: Point) -> bool:
+        """Not above the docstring, which stays outside the loop over tiles."""
+        is_first = point.block is point.frame.body and point.index == 0
+        return super().can_insert(point) and not (is_first and ast.get_docstring(point.frame.function.node))
+
+
+def fuse_kernel(trace: Trace, vocabulary: Vocabulary) -> FusedKernel:
+    """Raises Refusal."""
+    kernel = trace.kernel.function
+    launches = find_launches(kernel)
+    buffers = plan_buffers(trace, {pair for launch in launches for pair in _same_tensors(launch)})
+    _check_can_loop(trace)
+    workspace = _Workspace(trace, vocabulary)
+    editor = workspace.edits(trace.kernel).editor
+    put_constants_last(trace, editor)
+    for buffer in buffers:
+        write_buffer(workspace, buffer)
+    rewrite_stores(workspace, {buffer.block for buffer in buffers})
+    launcher = vocabulary.use("_OnVectorCores")
+    if not _are_all_launches(kernel, launches):
+        # Under an autotuner the grid depends on the configuration, so it is only known below that.
+        assert kernel.jit_decorator is not None
+        source = kernel.module.source
+        line = source.lines[kernel.jit_decorator.lineno - 1]
+        start = source.line_starts[kernel.jit_decorator.lineno - 1] + line.index("@")
+        editor.replace_span(start, start + 1, f"@{launcher}\n{line[: line.index('@')]}@")
+        launches = []
+    acting = {
+        getattr(frame.call.func, "attr", getattr(frame.call.func, "id", ""))
+        for point in (*(a.point for a in trace.accesses if a.writes), *(e.point for _, e in trace.effects))
+        for frame in point.frame.callers()
+        if frame.call
+    }
+    text = unchain_conditions(remove_dead_code(editor.render(), kernel.node, acting).text)
+    policy = stated_policy(kernel)
+    text = loop_over_tiles(text, kernel.module, vocabulary.tl, _integer_tests(trace), add_policy=policy is None)
+    return FusedKernel(kernel, text, buffers, launches, policy)
+
+
+def _same_tensors(launch: Launch) -> set[frozenset[str]]:
+    """The pairs of parameters that are given one variable, or two of which one was assigned from the other."""
+
+    def sources(node: ast.expr, seen: frozenset[str] = frozenset()) -> set[str]:
+        if not isinstance(node, ast.Name):
+            return {ast.dump(node)} if isinstance(node, ast.Attribute | ast.Subscript) else set()
+        earlier = [value for value in launch.values(node.id) if isinstance(value, ast.Name) and node.id not in seen]
+        return {node.id}.union(*(sources(value, seen | {node.id}) for value in earlier))
+
+    given = {name: sources(node) for name, node in launch.arguments.items()}
+    return {frozenset((a, b)) for a, b in itertools.combinations(given, 2) if given[a] & given[b]}
+
+
+def _are_all_launches(kernel: Function, launches: list[Launch]) -> bool:
+    names = (node for node in ast.walk(kernel.module.source.tree) if isinstance(node, ast.Name))
+    uses = sum(node.id == kernel.name for node in names)
+    return len(kernel.node.decorator_list) == 1 and 0 < len(launches) == uses
+
+
+def _integer_tests(trace: Trace) -> set[str]:
+    return {
+        ast.dump(point.statement.test)
+        for point in trace.kernel.body.points
+        if isinstance(point.statement, ast.If)
+        for arm in point.arms[:1]
+        if arm.condition is not None and as_inequality(Guard(arm.condition, True)) is not None
+    }
+
+
+def _check_can_loop(trace: Trace) -> None:
+    kernel = trace.kernel.function
+    module, arguments = kernel.module, kernel.node.args
+
+    def refuse(reason: str, node: ast.expr | ast.stmt, function: Function = kernel) -> Refusal:
+        return Refusal(ascend.NO_TILE_LOOP, reason, function.module.source.locate(node))
+
+    if module.bindings.get(kernel.name) != [kernel.node]:
+        raise refuse("it is not the one definition of a global name of its module", kernel.node)
+    if arguments.kwonlyargs or arguments.posonlyargs:
+        raise refuse("its parameters are not all plain ones", kernel.node)
+    for decorator in kernel.node.decorator_list:
+        name = module.external_name(getattr(decorator, "func", decorator))
+        if decorator is not kernel.jit_decorator and name not in _WRAPPERS:
+            raise refuse("this decorator may launch the kernel in a way of its own", decorator)
+    for function in {frame.function for frame in (trace.kernel, *trace.helpers)}:
+        for call in calls(function.node):
+            if function.module.external_name(call.func) in (TL + "program_id", TL + "num_programs"):
+                given = [*call.args, *(keyword.value for keyword in call.keywords)]
+                if function is not kernel:
+                    raise refuse("a helper asks for its place in the grid", call, function)
+                if len(given) != 1 or getattr(given[0], "value", None) not in (0, 1, 2):
+                    raise refuse("the axis is not a literal 0, 1 or 2", call)
+    for access in trace.accesses:
+        in_while = any(not is_defined(loop.iteration, Kind.ITERATION) for loop in access.point.loops())
+        if "volatile" in access.arguments or (access.operation.startswith("atomic") and in_while):
+            raise Refusal(ascend.NO_TILE_LOOP, "it may wait for a tile that has not started", access.location)
+    for function in jit_functions(module):
+        for call in calls(function.node):
+            if kernel in module.resolve_node(call.func):
+                raise refuse("another kernel calls it", call)

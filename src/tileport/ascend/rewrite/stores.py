@@ -1,0 +1,100 @@
+"""Stores with a negative offset, and those whose last axis may be strided.
+
+Ascend's compiler gives each element of a strided store 32 bytes of UB, and spreads that layout to everything that the
+value was computed from, the joined buffer included. A helper turns the tile first, where the strides call for it.
+"""
+
+import contextlib
+from collections.abc import Collection
+
+from tileport.analysis.masks import read_mask
+from tileport.ascend.analysis.column_ranges import Layout, read_strip, unproved
+from tileport.ascend.analysis.conditions import Sizes
+from tileport.ascend.analysis.lower_bounds import lower_bound
+from tileport.ascend.analysis.operands import Operand, Operands
+from tileport.ascend.analysis.planning import remaining_offset
+from tileport.ascend.rewrite.columns import ColumnSpeller
+from tileport.codegen.code import call
+from tileport.codegen.workspace import Workspace
+from tileport.diagnostics.messages import Refusal
+from tileport.ir.atoms import Lane, axes, is_const
+from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.trace import Access, Trace
+from tileport.ir.values import Num, shape_of
+
+
+def rewrite_stores(workspace: Workspace, blocks: Collection[Poly]) -> None:
+    """`blocks` are the sizes of the channel axes. Raises Refusal for a negative offset that cannot be removed."""
+    trace = workspace.trace
+    operands = Operands(trace)
+    for store in (access for access in trace.accesses if access.writes):
+        operand = operands.of_load(store) if _is_plain(trace, store) else None
+        shape = store.result.shape if store.result else None
+        if (bound := lower_bound(store)) is not None:
+            try:
+                if operand is None:
+                    raise unproved("it is not a plain store of a whole tile in the kernel's own body")
+                _columns(workspace, store, operand, Layout.of(shape, bound[0].axis))
+            except Refusal as refusal:
+                raise remaining_offset(store, refusal.message) from None
+        elif operand is not None and shape and ONE not in shape:
+            stride = operand.address.divmod(Lane(0, shape[-1]).poly)[0]
+            if stride == ONE or not stride or axes(stride):
+                continue
+            with contextlib.suppress(Refusal):
+                if len(shape) == 1 and shape[0] in blocks and _is_prefix(operand):
+                    _one_column(workspace, store, stride)
+                elif len(shape) == 2 and (shape[0] in blocks) != (shape[1] in blocks):
+                    _columns(workspace, store, operand, Layout.of(shape, int(shape[1] in blocks)))
+
+
+def _is_plain(trace: Trace, store: Access) -> bool:
+    if store.operation != "store" or not store.arguments.keys() <= {"pointer", "value", "mask"}:
+        return False
+    shape = shape_of(store.arguments["value"]) if "value" in store.argument_nodes else None
+    is_whole = bool(shape) and store.result is not None and shape == store.result.shape
+    return is_whole and store.point.frame is trace.kernel and store.is_statement
+
+
+def _is_prefix(operand: Operand) -> bool:
+    """Whether the mask only shortens the transfer. The compiler may apply any other by writing the padding too."""
+    masks = [read_mask(condition) for condition in operand.conditions]
+    return not any(mask.residual or not all(bound.is_upper for bound in mask.bounds) for mask in masks)
+
+
+def _one_column(workspace: Workspace, store: Access, stride: Poly) -> None:
+    names = [name for name in ("pointer", "value", "mask") if name in store.arguments]
+    shape = shape_of(store.arguments["value"])
+    for name in names:
+        value = store.arguments[name]
+        if name not in store.argument_nodes or not isinstance(value, Num) or value.shape != shape:
+            return
+    editor, speller = workspace.edits(store.point.frame).editor, ColumnSpeller(workspace, store.point)
+    pointer, *rest = (editor.embed(store.argument_nodes[name]) for name in names)
+    step = speller.size(stride) if is_const(stride) else speller.poly(stride)
+    editor.replace(store.node, call(workspace.vocabulary.use("_store_column"), pointer, step, *rest).text)
+
+
+def _columns(workspace: Workspace, store: Access, operand: Operand, layout: Layout) -> None:
+    assert layout.time is not None
+    strip = read_strip(operand, layout, Lane(layout.time, layout.count).poly)
+    editor, speller = workspace.edits(store.point.frame).editor, ColumnSpeller(workspace, store.point)
+    sizes, tl, use = Sizes((), [], may_assert=False), speller.tl, workspace.vocabulary.use
+    value: object = editor.embed(store.argument_nodes["value"])
+    if layout.channel is not None and layout.time < layout.channel:
+        value = call(f"{tl}.trans", value)
+    if layout.channel is None or len(layout.shape) != 2:
+        value = call(f"{tl}.reshape", value, speller.sizes([layout.count, layout.block]))
+    skipped = sizes.largest(*strip.lowers, ZERO)
+    if skipped:
+        value = call(use("_without_first"), value, speller.index(sizes.smallest(skipped, layout.count)))
+    arguments = [
+        speller.first_column(strip, skipped, layout.block),
+        speller.stride(strip),
+        speller.channel_mask(strip.common, layout.block),
+        value,
+    ]
+    if strip.uppers or skipped:
+        live = sizes.smallest(*strip.uppers, *[layout.count] * bool(skipped)) - skipped
+        arguments.append(f"live={speller.size(live) if is_const(live) else speller.poly(live)}")
+    editor.replace(store.node, call(use("_store_columns"), *arguments).text)

@@ -1,0 +1,126 @@
+"""Runs a kernel through triton-ascend's lowering and CANN's UB planner. It needs no NPU, and imports no Triton."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tileport.ascend.toolchain import worker
+from tileport.ascend.toolchain.reports import ScalarAccess, UbPlan, planned_ir, read_plan, read_scalar_accesses
+from tileport.backends.ascend import DEFAULT_CHIP, Chip
+from tileport.errors import InputError
+
+Constant = bool | int | float | str | None
+
+_TIME_LIMIT_SECONDS = 300
+_PLANNER_OPTIONS = (
+    "--enable-auto-multi-buffer=True",
+    "--enable-auto-bind-sub-block=True",
+    "--enable-hfusion-compile=true",
+    "--enable-hivm-compile=true",
+    "--enable-triton-kernel-compile=true",
+    "--mlir-disable-threading",
+    "--mlir-print-ir-after=hivm-plan-memory,convert-hivm-to-std",
+)
+
+
+class AscendCompileError(Exception):
+    """The compiler rejected the kernel, or crashed on it. An overflow of UB is a result, and not this error."""
+
+
+@dataclass(frozen=True)
+class Compilation:
+    plan: UbPlan
+    scalar_accesses: tuple[ScalarAccess, ...]
+    parameters: tuple[str, ...]  # the run-time ones, in order
+    linalg: str
+    planned_ir: str | None  # None after an overflow
+
+
+@dataclass(frozen=True)
+class AscendCompiler:
+    python: Path
+    planner: Path
+
+    @classmethod
+    def find(cls, python: str | Path | None = None, planner: str | Path | None = None) -> "AscendCompiler":
+        """`python` has triton-ascend, and is this one by default. `planner` is `bishengir-compile`, from PATH."""
+        found_python, found_planner = (
+            shutil.which(python or sys.executable),
+            shutil.which(planner or "bishengir-compile"),
+        )
+        if not found_python:
+            raise InputError(f"cannot run the Python {python}")
+        if not found_planner:
+            raise InputError(
+                f"cannot run {planner or 'bishengir-compile'}; it comes with CANN, whose set_env.sh adds it to PATH"
+            )
+        return cls(Path(found_python).absolute(), Path(found_planner).absolute())
+
+    def compile(
+        self,
+        file: Path,
+        name: str,
+        signature: Mapping[str, str],
+        constants: Mapping[str, Constant],
+        chip: Chip = DEFAULT_CHIP,
+    ) -> Compilation:
+        """Each parameter needs a type in `signature` (`"*fp16"`, `"i32"`), a value in `constants`, or a default.
+
+        A launch turns an integer argument of 1 into a constant. Do the same here, or a unit stride will not be seen.
+        """
+        request = {
+            "file": str(file.absolute()),
+            "name": name,
+            "signature": dict(signature),
+            "constants": dict(constants),
+            "chip": chip.name,
+        }
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            (folder / "request.json").write_text(json.dumps(request))
+            lowering = self._run([self.python, "-I", worker.__file__, folder], folder)
+            if lowering.returncode == worker.NO_COMPILER:
+                raise InputError(f"{self.python} does not have triton-ascend")
+            if lowering.returncode:
+                raise AscendCompileError(f"triton-ascend cannot lower {name}:\n{_last_lines(lowering.stdout)}")
+            parameters = json.loads((folder / "parameters.json").read_text())
+            linalg = (folder / "kernel.mlir").read_text()
+            # Without the rest of CANN it exits 1 even after a good plan, so only its output tells.
+            command = ["kernel.mlir", f"--target={chip.name}", *_PLANNER_OPTIONS, "-o", "kernel"]
+            log = self._run([self.planner, *command], folder).stdout
+        plan = read_plan(log)
+        if plan is None:
+            errors = "\n".join(line for line in log.splitlines() if "error" in line.lower() and "hivmc" not in line)
+            raise AscendCompileError(f"{self.planner.name} cannot plan {name}:\n{_last_lines(errors or log)}")
+        return Compilation(plan, read_scalar_accesses(linalg, parameters), tuple(parameters), linalg, planned_ir(log))
+
+    def _run(self, command: list[str | Path], folder: Path) -> "subprocess.CompletedProcess[str]":
+        variables = {**os.environ, "TRITON_INTERPRET": "0", "TRITON_DISABLE_LINE_INFO": "0"}
+        # For the newer chips the planner hands over to a program beside it.
+        variables["PATH"] = os.pathsep.join([str(self.planner.parent), *os.get_exec_path()])
+        try:
+            return subprocess.run(
+                command,
+                cwd=folder,
+                env=variables,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                errors="replace",
+                timeout=_TIME_LIMIT_SECONDS,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise AscendCompileError(f"{command[0]} did not finish in {_TIME_LIMIT_SECONDS} s") from None
+
+
+def _last_lines(text: str) -> str:
+    """The end of a log, without the frames of a crash."""
+    return "\n".join([line for line in text.strip().splitlines() if not re.match(r" *#\d+ 0x", line)][-20:])

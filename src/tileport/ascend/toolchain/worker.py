@@ -1,0 +1,85 @@
+"""Lower one kernel with triton-ascend. This runs in that compiler's own Python, which a fault in it may abort.
+
+Usage: `python worker.py FOLDER`. It reads FOLDER/request.json and writes kernel.mlir and parameters.json there.
+"""
+
+import importlib.util
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+NO_COMPILER = 3
+
+
+def lower(request: dict[str, Any]) -> tuple[str, list[str]]:
+    """The kernel as the planner takes it, and the names of its run-time parameters."""
+    from triton._C.libtriton import ir
+    from triton.backends.ascend import compiler as ascend
+    from triton.backends.compiler import GPUTarget
+    from triton.compiler.compiler import ASTSource, make_backend
+
+    from tileport.ascend.toolchain.definitions import load_definition
+    from tileport.ascend.toolchain.extension import provide_extension
+
+    provide_extension()
+    kernel = load_definition(Path(request["file"]), request["name"])
+    defaults = {parameter.name: parameter.default for parameter in kernel.params if parameter.has_default}
+    given = request["signature"]
+    constants = {name: value for name, value in {**defaults, **request["constants"]}.items() if name not in given}
+    if unknown := [name for name in (*given, *constants) if name not in kernel.arg_names]:
+        raise TypeError(f"{request['name']} has no parameter {', '.join(unknown)}")
+    if missing := [name for name in kernel.arg_names if name not in given and name not in constants]:
+        raise TypeError(f"{request['name']} needs a type or a value for {', '.join(missing)}")
+    signature = {name: given[name] for name in kernel.arg_names if name in given}
+
+    target = GPUTarget("npu", request["chip"], 0)
+    backend = make_backend(target)
+    options = backend.parse_options({})
+    context = ir.context()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    source = ASTSource(kernel, signature, constants)
+    module = source.make_ir(options, backend.get_codegen_implementation(), backend.get_module_map(), context)
+    metadata = {"target": target, **vars(options)}
+    module = ascend.make_ttir(module, metadata, options)
+    try:
+        linalg = ascend.ttir_to_linalg(module, metadata, options, named_ops=True)
+    except subprocess.CalledProcessError as error:
+        if error.returncode > 0:
+            raise
+        # 3.2.0 reads freed memory on some kernels, and so crashes on about one run in a hundred of the same input.
+        linalg = ascend.ttir_to_linalg(module, metadata, options, named_ops=True)
+    return ascend._parse_linalg_metadata(linalg, metadata)[0], list(signature)
+
+
+def _import_own_package() -> None:
+    """Import tileport by its file. The folder that holds it may hold another Triton too, so it stays off the path."""
+    spec = importlib.util.spec_from_file_location("tileport", Path(__file__).resolve().parents[2] / "__init__.py")
+    assert spec and spec.loader
+    sys.modules["tileport"] = package = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+
+
+def main(folder: Path) -> int | str:
+    if not importlib.util.find_spec("triton") or not importlib.util.find_spec("triton.backends.ascend"):
+        return NO_COMPILER
+    _import_own_package()
+    try:
+        linalg, parameters = lower(json.loads((folder / "request.json").read_text()))
+    except subprocess.CalledProcessError as error:
+        return str(error.stderr.decode(errors="replace"))
+    except Exception as error:
+        # An error in a helper is the cause of one in its caller.
+        cause: BaseException = error
+        while cause.__cause__ and hasattr(cause.__cause__, "node"):
+            cause = cause.__cause__
+        return f"{type(cause).__name__}: {cause}"
+    (folder / "kernel.mlir").write_text(linalg)
+    (folder / "parameters.json").write_text(json.dumps(parameters))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))

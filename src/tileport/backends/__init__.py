@@ -1,0 +1,1 @@
+"""What each chip and each Triton version allows."""

@@ -1,0 +1,1 @@
+"""Prints a lowered kernel, and the module around it."""

@@ -1,0 +1,170 @@
+"""The finished text of the kernel, and of a copy of each helper that had to change."""
+
+import ast
+import re
+import textwrap
+from dataclasses import dataclass
+
+from tileport.codegen.autotune_keys import KeyEdits, mend_keys
+from tileport.codegen.dead_code import Cleaned, parse_function, remove_dead_code
+from tileport.codegen.workspace import Workspace
+from tileport.descriptors.emit.hosted import added_parameters
+from tileport.diagnostics.messages import Refusal
+from tileport.diagnostics.rules import unsupported
+from tileport.ir.trace import Frame
+from tileport.ir.values import BlockPtr
+from tileport.source.edits import Editor
+from tileport.source.kernels import call_touches_memory, calls, touches_memory
+from tileport.source.layout import GENERATED
+from tileport.source.modules import Function, Module
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    """A function at module level, whose global names mean what they do in `module`."""
+
+    module: Module
+    text: str
+
+
+def finish_helpers(workspace: Workspace, copies: dict[tuple[Module, str], str]) -> list[Rewritten]:
+    """Rewrite each call to use a copy. `copies` holds the names of those made so far, by their text."""
+    made = []
+    with_accesses = {frame for access in workspace.trace.accesses for frame in access.point.frame.callers()}
+    for frame in sorted(workspace.trace.helpers, key=lambda frame: frame.body.points[-1].clock):  # callees first
+        is_edited = frame in workspace.frames and (
+            frame in workspace.frames_with_effects or touches_memory(frame.function)
+        )
+        if frame not in with_accesses and not is_edited:
+            continue
+        cleaned = _cleaned(workspace, frame, frame.function.jit_decorator)
+        used = _used_parameters(frame, cleaned)
+        text = _with_signature(workspace, frame, cleaned, used)
+        key = frame.function.module, text
+        if key not in copies:
+            copies[key] = workspace.vocabulary.fresh_global(f"{frame.function.name}_td")
+            made.append(Rewritten(frame.function.module, _renamed(text, cleaned.function, copies[key])))
+        _redirect_call(workspace, frame, copies[key], used)
+    return made
+
+
+def finish_kernel(workspace: Workspace, name: str, launch_decorator: str | None, added: list[str]) -> Rewritten:
+    frame = workspace.trace.kernel
+    function = frame.function
+    cleaned = _cleaned(workspace, frame, None)
+    source, node = parse_function(_renamed(cleaned.text, cleaned.function, name))
+    editor = Editor(source, node)
+    assert function.jit_decorator is not None
+    jit = node.decorator_list[function.node.decorator_list.index(function.jit_decorator)]
+    at = source.text.rindex("@", 0, source.span(jit)[0])
+    if launch_decorator is not None:
+        editor.replace_span(at, at + 1, f"@{launch_decorator}\n@")
+    mend_keys(Function(function.module, node), keys := KeyEdits(), source)
+    for splice in keys.splices:
+        editor.replace_span(*splice)
+    if added:
+        editor.replace_span(*added_parameters(source, node, added))
+    _set_docstring(editor, node, function)
+    return Rewritten(function.module, editor.render())
+
+
+def _cleaned(workspace: Workspace, frame: Frame, first: ast.expr | None) -> Cleaned:
+    function = frame.function
+    text = _dedented(workspace.edits(frame).editor.render(first))
+    effectful = {
+        name
+        for helper in workspace.frames_with_effects
+        for name in (helper.function.name, workspace.called_as.get(helper, ""))
+    }
+    cleaned = remove_dead_code(text, function.node, effectful)
+    new_names = {*workspace.vocabulary.support.values(), *workspace.called_as.values()}
+    for call in () if workspace.keeps_pointers else calls(cleaned.function):
+        is_ours = (
+            isinstance(call.func, ast.Attribute)
+            and call.func.attr != "advance"
+            and not function.module.resolve_node(call.func)
+        )
+        if not is_ours and getattr(call.func, "id", "") not in new_names and call_touches_memory(function.module, call):
+            same = [old for old in calls(function.node) if ast.dump(old.func) == ast.dump(call.func)]
+            exact = [old for old in same if ast.dump(old) == ast.dump(call)]
+            message = "this pointer is still needed once the accesses are rewritten"
+            raise Refusal(
+                unsupported.UNKNOWN_ADDRESS, message, frame.locate([*exact, *same][0] if same else function.node)
+            )
+    return cleaned
+
+
+def _dedented(text: str) -> str:
+    indent = text[: len(text) - len(text.lstrip(" \t\f"))]
+    return "\n".join(line.removeprefix(indent) for line in text.split("\n"))
+
+
+def _renamed(text: str, node: ast.FunctionDef, name: str) -> str:
+    *head, rest = text.split("\n", node.lineno - 1)
+    return "\n".join([*head, re.sub(r"def\s+\w+", lambda _: f"def {name}", rest, count=1)])
+
+
+def _set_docstring(editor: Editor, node: ast.FunctionDef, original: Function) -> None:
+    """One line. What a longer one said is kept as a comment."""
+    docstring, summary = ast.get_docstring(node), f'"""Tensor-descriptor conversion of {original.name}."""'
+    if docstring is None:
+        editor.insert_above(node.body[0], summary)
+    elif node.body[0].lineno != node.body[0].end_lineno:
+        printable = "".join(c if c.isprintable() or c == "\n" else " " for c in docstring)
+        comment = textwrap.indent(printable, "# ", lambda _: True)
+        editor.replace_statement(node.body[0], "\n".join([summary, *(line.rstrip() for line in comment.split("\n"))]))
+
+
+def _used_parameters(frame: Frame, cleaned: Cleaned) -> list[str]:
+    """Those that are still read, and those that never were, unless they are block pointers."""
+    read_before = {
+        node.id for part in frame.function.node.body for node in ast.walk(part) if isinstance(node, ast.Name)
+    }
+    given = frame.body.points[0].names
+    return [
+        parameter.arg
+        for parameter in frame.function.parameters
+        if parameter.arg in cleaned.live
+        or (parameter.arg not in read_before and not isinstance(given.get(parameter.arg), BlockPtr))
+    ]
+
+
+def _with_signature(workspace: Workspace, frame: Frame, cleaned: Cleaned, used: list[str]) -> str:
+    added = [name for name, _ in workspace.edits(frame).parameters.values() if name in cleaned.live]
+    workspace.edits(frame).parameters = {
+        key: entry for key, entry in workspace.edits(frame).parameters.items() if entry[0] in added
+    }
+    if not added and len(used) == len(frame.function.parameters):
+        return cleaned.text
+    source, node = parse_function(cleaned.text)
+    function = Function(frame.function.module, node)
+    declared = [
+        source.segment(parameter)
+        + (f" = {source.segment(default)}" if (default := function.defaults.get(parameter.arg)) else "")
+        for parameter in function.parameters
+        if parameter.arg in used
+    ]
+    start, body = source.span(node)[0], source.span(node.body[0])[0]
+    colon = max(match.end() for match in re.finditer(r"^[^#\n]*:", source.text[start:body], re.MULTILINE))
+    editor = Editor(source, node)
+    editor.replace_span(start, start + colon, f"{GENERATED}def {node.name}({', '.join([*added, *declared])}):")
+    return editor.render()
+
+
+def _redirect_call(workspace: Workspace, frame: Frame, name: str, used: list[str]) -> None:
+    call, site = frame.call, frame.site
+    assert call is not None and site is not None
+    editor = workspace.edits(site.frame).editor
+    workspace.called_as[frame] = name
+    added = [argument for _, argument in workspace.edits(frame).parameters.values()]
+    if not added and len(used) == len(frame.function.parameters):
+        editor.replace(call.func, name)
+        return
+    if any(isinstance(argument, ast.Starred) for argument in call.args):
+        raise Refusal(
+            unsupported.UNKNOWN_CODE, "a helper's arguments are unpacked from a tuple", site.frame.locate(call)
+        )
+    pairs = zip(frame.function.parameters, call.args, strict=False)
+    positional = [editor.embed(argument) for parameter, argument in pairs if parameter.arg in used]
+    keywords = [f"{keyword.arg}={editor.embed(keyword.value)}" for keyword in call.keywords if keyword.arg in used]
+    editor.replace(call, f"{name}({', '.join([*added, *positional, *keywords])})")

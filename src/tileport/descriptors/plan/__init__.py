@@ -1,0 +1,1 @@
+"""Chooses the form of each access, and gathers what that requires of a launch."""

@@ -1,0 +1,118 @@
+"""An access through an empty extent crashes the card: early returns, gates and requirements that prevent it."""
+
+from tileport.analysis.operators import apply
+from tileport.analysis.tiles import prover_for
+from tileport.descriptors.plan.mixtures import needed_extents
+from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan, Need, Requirement
+from tileport.descriptors.plan.obligations import host_guards, sign_requirements
+from tileport.descriptors.plan.pipelining import may_be_pipelined
+from tileport.ir.atoms import (
+    LIVE_RANGE,
+    Defined,
+    Kind,
+    atoms,
+    born,
+    deep_atoms,
+    is_const,
+    is_defined,
+    is_op,
+    on_host,
+)
+from tileport.ir.poly import ONE, ZERO, Poly
+
+
+def avoid_empty_extents(plan: KernelPlan) -> None:
+    """Best is one early return, if the kernel then writes nothing. Otherwise the access gets a gate."""
+    doubtful: list[tuple[AccessPlan, Dimension, Poly]] = []
+    for access in plan.accesses:
+        prover = prover_for(access.tile.variant)
+        for dimension in access.dimensions[:-1] if access.form is Form.WINDOW else access.dimensions:
+            extent = dimension.extent
+            if dimension.clips and extent is not None and not prover.nonnegative(extent - 1):
+                if is_const(extent) and on_host(extent) and not any(is_op(atom, "min") for atom in atoms(extent)):
+                    _require_positive(access, extent)
+                else:
+                    doubtful.append((access, dimension, apply("<", ZERO, extent)))
+        access.requirements += sign_requirements(prover)
+    writes = [access for access in plan.accesses if access.access.writes]
+    has_other_effects = any(name not in ("debug_barrier",) for name, _ in plan.trace.effects)
+    other_writes = [needed_extents(access) for access in plan.with_pointers if access.writes]
+    if (writes or other_writes) and not has_other_effects and not plan.refusals:
+        candidates = [gate for _, _, gate in doubtful] + [gate for write in writes for gate in _range_gates(write)]
+        candidates = [gate for gate in candidates if all(gate in needed for needed in other_writes)]
+        plan.exits = [gate for gate in dict.fromkeys(candidates) if _can_exit_on(plan, gate, writes)]
+    # The width of the rows that are written; failing that, the one width that is read.
+    widths = {
+        access.dimensions[-1].extent for access in plan.accesses if access.dimensions and access.dimensions[-1].clips
+    }
+    written = {write.dimensions[-1].extent for write in writes if write.dimensions}
+    row_widths = widths if len(widths) == 1 else widths & written
+    gated = []
+    for access, dimension, gate in doubtful:
+        assert dimension.extent is not None
+        if gate in plan.exits:
+            continue
+        # A gate for rows of no width would only clutter every access. One around a load would stop its pipelining.
+        is_row_width = dimension is access.dimensions[-1] and dimension.extent in row_widths
+        is_pipelined = not access.access.writes and may_be_pipelined(plan.trace, access.access.point)
+        if (is_row_width or is_pipelined) and on_host(dimension.extent):
+            _require_positive(access, dimension.extent)
+        else:
+            gated.append((access, dimension, gate))
+    positive = {(r.value, r.guards) for a in plan.accesses for r in a.requirements if _is_positive(r)}
+    for access, dimension, gate in gated:  # unless another access has made it a requirement
+        guards = set(access.tile.variant.guards)
+        if not any(value == dimension.extent and guards.issuperset(where) for value, where in positive):
+            dimension.may_be_empty = True
+            access.gates.append(gate)
+    for access in plan.accesses:
+        access.gates = [gate for gate in dict.fromkeys(access.gates) if gate not in plan.exits and gate != ONE]
+
+
+def _require_positive(access: AccessPlan, extent: Poly) -> None:
+    access.requirements.append(Requirement(Need.AT_LEAST, host_guards(access.tile.variant.guards), None, extent, ONE))
+
+
+def _is_positive(requirement: Requirement) -> bool:
+    return requirement.need is Need.AT_LEAST and requirement.bound == ONE
+
+
+def _range_gates(write: AccessPlan) -> list[Poly]:
+    return [gate for gate in write.gates if gate not in write.tile.mask.gates]
+
+
+def exit_position(plan: KernelPlan, gate: Poly) -> int | None:
+    """The first statement of the kernel before which the gate is known."""
+    clock = born(gate)
+    for atom in _definitions(gate):
+        if any(point.block.condition is not None or point.block.is_loop for point in atom.definition.point.ancestors()):
+            return None
+    return next((point.index for point in plan.trace.kernel.body.points if point.clock > clock), None)
+
+
+def _definitions(poly: Poly) -> list[Defined]:
+    return [atom for atom in deep_atoms(poly) if isinstance(atom, Defined)]
+
+
+def _can_exit_on(plan: KernelPlan, gate: Poly, writes: list[AccessPlan]) -> bool:
+    position = exit_position(plan, gate)
+    if position is None or any(
+        is_defined(atom, Kind.ITERATION) or atom.definition.label for atom in _definitions(gate)
+    ):
+        return False
+    if any(is_op(atom, *LIVE_RANGE) for atom in deep_atoms(gate)):
+        return False
+    known_from = plan.trace.kernel.body.points[position].clock
+    needs = [access for access in plan.accesses if gate in _conditions(access)]
+    # The gate must be computable on every path, and be known before any access that depends on it.
+    return (
+        all(gate in _conditions(write) for write in writes)
+        and all(access.access.clock > known_from for access in needs)
+        and any(not any(is_const(guard.condition) for guard in access.tile.variant.guards) for access in needs)
+    )
+
+
+def _conditions(access: AccessPlan) -> list[Poly]:
+    """Without any one of these, the access touches nothing."""
+    extents = [dimension.extent for dimension in access.dimensions if dimension.clips]
+    return [*access.gates, *(apply("<", ZERO, extent) for extent in extents if extent is not None)]

@@ -1,0 +1,229 @@
+"""Descriptors that start where their tensor starts, so that one serves every program.
+
+The host can build such a descriptor if the arguments give its extents. What a program added to the base becomes
+coordinates. Each of those must be proved not to be negative, since a descriptor would clip it.
+"""
+
+import itertools
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+from tileport.analysis.operators import apply
+from tileport.analysis.signs import Prover
+from tileport.descriptors.plan.coordinates import MAX_RANK, indices_by_stride, trust_loaded_indices
+from tileport.descriptors.plan.flags import assuming, chosen, open_flags, with_chosen_base
+from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan, Need, Tail
+from tileport.descriptors.plan.obligations import Obligations, implies
+from tileport.ir.atoms import (
+    Guard,
+    Guards,
+    Kind,
+    Op,
+    Param,
+    Width,
+    atoms,
+    deep_atoms,
+    is_const,
+    is_defined,
+    is_op,
+    on_host,
+    only_on_device,
+)
+from tileport.ir.poly import ONE, ZERO, Poly
+
+_MAX_FLAGS = 8  # tried for one access
+_MAX_SPLITS = 2  # each is one more copy of its code
+
+
+def place_descriptors(kernel: KernelPlan, exits: Mapping[Poly, int]) -> None:
+    """`exits` has the clock of each early return, by the condition that holds after it.
+
+    An access may become two, where a constexpr flag decides whether its extents come from memory.
+    """
+    placer = _Placer(kernel, exits)
+    kernel.unplaced = kernel.accesses
+    kernel.accesses = [variant for access in kernel.accesses for variant in placer.place(access)]
+
+
+class _Placer:
+    def __init__(self, kernel: KernelPlan, exits: Mapping[Poly, int]) -> None:
+        self.kernel, self.exits, accesses = kernel, exits, kernel.accesses
+        self.scalars = Counter((a.tile.base, a.access.writes) for a in accesses if a.form is Form.SCALAR)
+        self.sizes = {atom for access in accesses for part in _layout(access) for atom in deep_atoms(part)}
+        # A block that every launch compiles is at least 1.
+        always = (access for access in accesses if not any(is_const(g.condition) for g in access.tile.variant.guards))
+        self.blocks = list(dict.fromkeys(size for access in always for size in access.tile.shape))
+
+    def place(self, access: AccessPlan, splits: int = _MAX_SPLITS) -> list[AccessPlan]:
+        if self.kernel.options.host:
+            if (hosted := self._on_host(access)) is not None:
+                return [hosted]
+            flags = dict.fromkeys(open_flags([access.base, *_layout(access)], access.tile.variant.guards))
+            for flag in itertools.islice(flags, _MAX_FLAGS if splits else 0):
+                if (hosted := self._on_host(assuming(access, flag))) is not None:
+                    return [*self.place(assuming(access, flag.negated()), splits - 1), hosted]
+        repeats = self.scalars[access.tile.base, access.access.writes] > 1 or bool(access.access.point.loops())
+        return [self._from_start(access) or access] if access.form is Form.SCALAR and repeats else [access]
+
+    def _on_host(self, access: AccessPlan) -> AccessPlan | None:
+        is_plain = access.access.operation in ("load", "store") and access.tail is not Tail.MASKED
+        if access.form in (Form.WINDOW, Form.ELEMENTS) or (access.form is Form.ROWS and not is_plain):
+            return None  # these build a descriptor for each block or row
+        plan = self._from_start(access)
+        if plan is None or plan.tile.base in self.kernel.options.device_tensors:
+            return None
+        return replace(plan, is_hosted=True)
+
+    def _may_be_shifted_back(self, access: AccessPlan) -> bool:
+        """An offset that is passed in may well be negative, unless the kernel also uses it as a size or a stride."""
+        for term in filter(on_host, (access.base - access.tile.base.poly).summands()):
+            unknown = [atom for atom in deep_atoms(term) if isinstance(atom, Param) and atom not in self.sizes]
+            # A constexpr that multiplies a size counts something, such as heads.
+            if unknown and not (all(atom.const for atom in unknown) and self.sizes.intersection(atoms(term))):
+                return True
+        return False
+
+    def _from_start(self, access: AccessPlan) -> AccessPlan | None:
+        access = with_chosen_base(self.kernel.trace, access)
+        if not isinstance(access.tile.base, Param) or self._may_be_shifted_back(access):
+            return None
+        offset, is_box = access.base - access.tile.base.poly, access.form in (Form.TILE, Form.ROWS)
+        for lift in (_by_stride, _by_common_factor, _by_windows) if is_box else (_anywhere,):
+            obligations = Obligations(self.kernel.trace, access.tile, self.kernel.options)
+            obligations.prover = self._prover(access)
+            dimensions = [_known_dimension(dimension, obligations) for dimension in access.dimensions]
+            if None in dimensions:
+                return None
+            plan = replace(access, dimensions=list(filter(None, dimensions)), spans_tensor=True)
+            if lift(plan, offset, obligations):
+                # What the proofs took for granted is required wherever the access is compiled, whatever else they knew.
+                added = (replace(r, guards=_within(r.guards, obligations.guards)) for r in obligations.requirements)
+                plan.requirements = [*access.requirements, *added]
+                plan.assumptions = [*access.assumptions, *obligations.assumptions]
+                return plan
+        return None
+
+    def _prover(self, access: AccessPlan) -> Prover:
+        """It also knows that no early return was taken, and that a loop over blocks of a length has begun."""
+        guards, point = access.tile.variant.guards, access.access.point
+        facts = [gate for gate, clock in self.exits.items() if clock < access.access.clock]
+        for counter in (loop.iteration for loop in point.loops() if is_defined(loop.iteration, Kind.ITERATION)):
+            start, stop, step = (chosen(operand, guards) for operand in counter.definition.operands)
+            if not start and step == ONE and is_op(blocks := stop.symbol, "cdiv") and blocks.operands[1] in self.blocks:
+                facts.append(apply("<", ZERO, blocks.operands[0]))
+        known = tuple(Guard(chosen(fact, guards), True) for fact in facts)
+        return Prover(guards + known, point, [*access.tile.shape, *self.blocks])
+
+
+def _within(guards: Guards, allowed: Guards) -> Guards:
+    return tuple(guard for guard in guards if guard in allowed or is_const(guard.condition))
+
+
+def _layout(access: AccessPlan) -> list[Poly]:
+    return [part for d in access.dimensions for part in (d.extent or ZERO, d.stride, d.block)]
+
+
+def _known_dimension(dimension: Dimension, obligations: Obligations) -> Dimension | None:
+    block, stride = (_on_host_alike(part, obligations) for part in (dimension.block, dimension.stride))
+    extent = None if dimension.extent is None else _on_host_alike(dimension.extent, obligations)
+    if block is None or stride is None or (dimension.clips and extent is None):
+        return None
+    if extent is not None and not is_const(extent):
+        obligations.require(Need.INT32, extent)
+    return replace(dimension, block=block, stride=stride, extent=extent)
+
+
+def _on_host_alike(poly: Poly, obligations: Obligations) -> Poly | None:
+    """The value in terms of the arguments. Python's division differs from a kernel's on negative numbers."""
+    poly = chosen(poly, obligations.guards)
+    divisions = [atom for atom in deep_atoms(poly) if is_op(atom, "//", "%", "cdiv") and not atom.const]
+    operands = (operand for atom in divisions for operand in atom.operands)
+    tested = {atom for guard in obligations.guards for atom in deep_atoms(guard.condition) if not atom.const}
+    if any(tested.intersection(atoms(atom.operands[1])) for atom in divisions):
+        return None  # the guard may be what keeps the divisor from being zero
+    is_alike = on_host(poly) and not any(is_op(atom, "~") for atom in deep_atoms(poly))
+    return poly if is_alike and all(map(obligations.prover.nonnegative, operands)) else None
+
+
+def _anywhere(plan: AccessPlan, offset: Poly, obligations: Obligations) -> bool:
+    """Scalars and columns get two more dimensions: the tensor's 16-byte windows, and the lanes of one."""
+    if len(plan.dimensions) + 2 > MAX_RANK or not _is_coordinate(offset, not plan.dimensions, obligations):
+        return False
+    obligations.require_of_elements(Need.FEW_STEPS, _window(plan))
+    return True
+
+
+def _by_stride(plan: AccessPlan, offset: Poly, obligations: Obligations) -> bool:
+    moving = offset.having(only_on_device)
+    indices, rest = indices_by_stride(moving), offset - moving
+    for stride in sorted(indices, key=lambda stride: -stride.degree):
+        steps, rest = rest.divmod(stride)
+        indices[stride] += steps
+    if rest:
+        stride = rest.common_factor() if rest.constant is None and len(rest.terms) == 1 else ONE
+        indices[stride] = indices.get(stride, ZERO) + rest.divmod(stride)[0]
+    return _add_dimensions(plan, indices, obligations)
+
+
+def _by_common_factor(plan: AccessPlan, offset: Poly, obligations: Obligations) -> bool:
+    stride = offset.common_factor(lambda symbol: not only_on_device(symbol))
+    return _add_dimensions(plan, {stride: offset.divmod(stride)[0]}, obligations)
+
+
+def _by_windows(plan: AccessPlan, offset: Poly, obligations: Obligations) -> bool:
+    """The whole offset is a multiple of 16 bytes, whatever its terms are."""
+    if plan.form is Form.ROWS or len(plan.dimensions) == MAX_RANK or not _is_coordinate(offset, False, obligations):
+        return False
+    plan.dimensions.insert(0, Dimension(ONE, _window(plan), Op("//", (offset, _window(plan)), Width.WIDE).poly))
+    obligations.require_of_elements(Need.FEW_STEPS, _window(plan))
+    plan.base -= offset
+    return True
+
+
+def _window(plan: AccessPlan) -> Poly:
+    return Op("elements_in_16_bytes", (plan.tile.base.poly,)).poly
+
+
+def _add_dimensions(plan: AccessPlan, indices: dict[Poly, Poly], obligations: Obligations) -> bool:
+    added = []
+    obligations.block = plan.dimensions[-1].block
+    for stride, index in indices.items():
+        same = [dimension for dimension in plan.dimensions if dimension.stride == stride]
+        unchecked = next((dimension for dimension in same if _is_unchecked(plan, dimension)), None)
+        index += unchecked.origin if unchecked else ZERO
+        if not _is_coordinate(index, not same and stride.constant is None, obligations):
+            return False
+        if unchecked:
+            unchecked.origin, unchecked.extent = index, None
+        elif _is_legal_stride(plan, stride, obligations):
+            added.append(Dimension(ONE, stride, index))
+        else:
+            return False
+        is_int32 = index.constant is not None or (index.symbol is not None and atoms(index)[0].width is Width.NARROW)
+        if not is_int32:
+            obligations.require_of_elements(Need.FEW_STEPS, stride)
+    plan.dimensions[:0] = added
+    plan.base = plan.tile.base.poly
+    return len(plan.dimensions) <= (2 if plan.form is Form.ROWS else MAX_RANK)
+
+
+def _is_coordinate(index: Poly, is_whole: bool, obligations: Obligations) -> bool:
+    """A loaded index is trusted only where nothing else could make up for a negative one."""
+    index = chosen(index, obligations.guards)
+    return obligations.prover.nonnegative(index) or (is_whole and trust_loaded_indices(index, obligations))
+
+
+def _is_unchecked(plan: AccessPlan, dimension: Dimension) -> bool:
+    if dimension.axis is None:
+        return plan.form is not Form.ROWS
+    return not dimension.clips and not plan.tile.mask.limits(dimension.axis, upper=False)
+
+
+def _is_legal_stride(plan: AccessPlan, stride: Poly, obligations: Obligations) -> bool:
+    """Aligned by what the access requires already. Where only its index was, the tensor is counted in windows."""
+    if _on_host_alike(stride, obligations) != stride or not obligations.align(stride):
+        return False
+    wanted = (requirement for requirement in obligations.requirements if requirement.need is Need.ALIGNED)
+    is_known = all(any(implies(old, new) for old in plan.requirements) for new in wanted)
+    return is_known and obligations.prover.nonnegative(stride)

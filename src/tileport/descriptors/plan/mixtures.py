@@ -1,0 +1,54 @@
+"""Kernels in which some accesses use descriptors and the others stay with pointers."""
+
+from collections.abc import Collection
+
+from tileport.analysis.operators import apply
+from tileport.ir.atoms import Atom
+from tileport.ir.base_pointer import find_base, origins
+from tileport.ir.poly import ZERO, Poly
+from tileport.ir.trace import Access, Trace
+from tileport.ir.values import BlockPtr, Choice, Items, Value, leaves, literal
+
+
+def tensors_of(trace: Trace, pointer: Value) -> set[Atom] | None:
+    """The arguments that it may point into; None if that cannot be told."""
+    bases = [find_base(leaf.poly, trace.arithmetic) for leaf in leaves(pointer) if not leaf.const]
+    found = {tensor for base in bases if base is not None for tensor in origins(base, trace.arithmetic)}
+    return found if None not in bases and found <= set(trace.parameters) else None
+
+
+def conflicts(trace: Trace, planned: Collection[Access]) -> dict[Access, str]:
+    """The planned accesses that the card might reorder with a pointer access."""
+    writes = [access for access in trace.accesses if access.writes]
+    for name, barrier in trace.effects:
+        loops = set(barrier.point.loops())
+        # It may order two arguments that are one tensor.
+        if name == "debug_barrier" and any(
+            w.clock < barrier.point.clock or loops & set(w.point.loops()) for w in writes
+        ):
+            return dict.fromkeys(planned, "a barrier follows a store, so memory may be read back under any name")
+    tensors = {access: tensors_of(trace, access.arguments["pointer"]) for access in trace.accesses}
+    others = [access for access in trace.accesses if access not in planned]
+    mixed = {}
+    for access in (access for access in trace.accesses if access in planned):
+        for other in others:
+            mine, theirs = tensors[access], tensors[other]
+            if (access.writes or other.writes) and (not mine or not theirs or mine & theirs):
+                action = "writes" if other.writes else "reads"
+                mixed[access] = f"line {other.location.line} {action} the same tensor through pointers"
+                break
+    return mixed
+
+
+def needed_extents(access: Access) -> set[Poly]:
+    """That each extent which a block pointer checks is positive. Otherwise the access touches nothing."""
+    return _needed_extents(access.arguments["pointer"], access.arguments.get("boundary_check"))
+
+
+def _needed_extents(pointer: Value, checked: Value | None) -> set[Poly]:
+    if isinstance(pointer, Choice):
+        return _needed_extents(pointer.then, checked) & _needed_extents(pointer.otherwise, checked)
+    if not isinstance(pointer, BlockPtr) or not isinstance(checked, Items):
+        return set()
+    axes = [literal(item) for item in checked.items]
+    return {apply("<", ZERO, extent) for axis, extent in enumerate(pointer.shape) if axis in axes}

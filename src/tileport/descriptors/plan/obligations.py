@@ -1,0 +1,238 @@
+"""What one access must prove or require: signs, 16-byte alignment and element types."""
+
+import re
+from collections.abc import Iterable
+
+from tileport.analysis.signs import Prover
+from tileport.analysis.tiles import Tile, prover_for
+from tileport.descriptors.plan.model import Element, Need, Options, Requirement
+from tileport.diagnostics.messages import Refusal
+from tileport.diagnostics.rules import unsupported
+from tileport.ir.atoms import (
+    Atom,
+    Constant,
+    Global,
+    Guards,
+    Kind,
+    Param,
+    alternatives,
+    atoms,
+    deep_atoms,
+    is_const,
+    is_defined,
+    is_op,
+    on_host,
+    only_on_device,
+    rewrite,
+)
+from tileport.ir.base_pointer import find_base
+from tileport.ir.poly import ZERO, Poly
+from tileport.ir.trace import Trace
+from tileport.ir.values import implied
+
+Needs = list[Requirement] | None
+
+
+def host_guards(guards: Guards) -> Guards:
+    """Those that a launch check can test. Leaving the others out only makes the check stricter."""
+    simple = (guard for guard in guards if len(implied(guard)) == 1)
+    return tuple(dict.fromkeys(guard for guard in simple if _host_agrees(guard.condition)))
+
+
+def _host_agrees(condition: Poly) -> bool:
+    """At run time a kernel has 32-bit floats, a `~` that negates a bool, and a division that rounds towards zero."""
+    if not on_host(condition) or is_const(condition):
+        return on_host(condition)
+    atom = condition.symbol
+    if is_op(atom, "==", "!=") and not atom.operands[1] and is_op(remainder := atom.operands[0].symbol, "%"):
+        return all(map(_host_agrees, remainder.operands))  # zero whichever way it rounds
+    return not any(
+        (is_op(inner, "~", "//", "%", "cdiv") and not inner.const)
+        or (isinstance(inner, Constant) and isinstance(inner.value, float))
+        or (isinstance(inner, Global) and inner.literal is None)
+        for inner in deep_atoms(condition)
+    )
+
+
+def _static(guards: Guards) -> Guards:
+    """For what the compiler needs. It compiles both arms of any other branch."""
+    return tuple(guard for guard in host_guards(guards) if is_const(guard.condition))
+
+
+def sign_requirements(prover: Prover) -> list[Requirement]:
+    """What the prover's proofs took for granted."""
+    return [Requirement(Need.AT_LEAST, host_guards(guards), value=atom.poly) for guards, atom in prover.assumed]
+
+
+class Obligations:
+    """Gathers requirements for one attempt at a form. An attempt that fails is thrown away with them."""
+
+    def __init__(self, trace: Trace, tile: Tile, options: Options) -> None:
+        self.trace, self.options, self.base = trace, options, tile.base
+        self.guards = tile.variant.guards
+        self.prover: Prover = prover_for(tile.variant)
+        self.block: Poly | None = None  # a contiguous block that is required to span 16 bytes
+        self.assumptions: list[str] = []
+        self._requirements: list[Requirement] = []
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        return list(dict.fromkeys([*self._requirements, *sign_requirements(self.prover)]))
+
+    def require(self, need: Need, value: Poly, bound: Poly = ZERO) -> None:
+        self._requirements.append(Requirement(need, host_guards(self.guards), value=value, bound=bound))
+
+    def require_of_elements(
+        self, need: Need, value: Poly = ZERO, bound: Poly = ZERO, dtypes: Iterable[str] = ()
+    ) -> None:
+        for guards, element in self.element_sources(self.base, self.guards):
+            where = _static(guards) if need in (Need.BLOCK_BYTES, Need.DTYPE) else host_guards(guards)
+            self._requirements.append(Requirement(need, where, element, value, bound, tuple(dtypes)))
+
+    def require_to_compile(self, need: Need, value: Poly, bound: Poly) -> None:
+        self._requirements.append(Requirement(need, _static(self.guards), value=value, bound=bound))
+
+    def require_dtype(self, pointer: Atom, dtypes: Iterable[str]) -> None:
+        self._requirements.append(Requirement(Need.DTYPE, host_guards(self.guards), pointer, dtypes=tuple(dtypes)))
+
+    def align(self, count: Poly) -> bool:
+        """Make sure that `count` elements are a multiple of 16 bytes, if a launch can be expected to meet that."""
+        return self._keep(self.needs_of_multiple(count, self.base, self.guards, frozenset()))
+
+    def align_address(self, address: Poly) -> bool:
+        return self._keep(self.needs_of_address(address, self.guards, frozenset()))
+
+    def is_aligned(self, count: Poly) -> bool:
+        """Whether that follows from what is required already."""
+        needs = self.needs_of_multiple(count, self.base, self.guards, frozenset())
+        known = [requirement for requirement in self._requirements if requirement.need is Need.ALIGNED]
+        return needs is not None and all(any(implies(old, new) for old in known) for new in needs)
+
+    def needs_run_time_size(self, count: Poly) -> bool:
+        """Whether aligning `count` would newly constrain a run-time argument."""
+        needs = self.needs_of_multiple(count, self.base, self.guards, frozenset()) or []
+        return any(
+            not any(atom.const for atom in atoms(need.value)) and atoms(need.value) and not self.is_aligned(need.value)
+            for need in needs
+        )
+
+    def _keep(self, needs: Needs) -> bool:
+        self._requirements += needs or []
+        return needs is not None
+
+    def needs_of_address(self, address: Poly, guards: Guards, seen: frozenset[Atom]) -> Needs:
+        base = find_base(address, self.trace.arithmetic)
+        if base is None:
+            return [] if address.symbol == "<None>" else self._unchecked()
+        own: Needs = []
+        if is_defined(base, Kind.POINTER_CAST):
+            own = self.needs_of_address(base.definition.operands[0], guards, seen)
+        elif not alternatives(base):
+            own = [Requirement(Need.ALIGNED_BASE, host_guards(guards), base)] if base.on_host else None
+        elif base not in seen:
+            own = _all(self.needs_of_address(value, guards + more, seen | {base}) for more, value in alternatives(base))
+        return _all([own, self.needs_of_multiple(address - base.poly, base, guards, seen)])
+
+    def needs_of_multiple(self, count: Poly, base: Atom, guards: Guards, seen: frozenset[Atom]) -> Needs:
+        count = rewrite(count, lambda atom: Poly.of(atom.literal) if _is_literal(atom) else None)  # type: ignore[attr-defined]
+        return _all(
+            self._product(device, term, base, guards, seen)
+            for device, host in count.collect(only_on_device).items()
+            for term in _factors_to_check(device, host)
+        )
+
+    def _product(self, device: Poly, host: Poly, base: Atom, guards: Guards, seen: frozenset[Atom]) -> Needs:
+        coefficient = host.common_factor(lambda _: False).constant or 0
+        is_whole_blocks = self.block is not None and base == self.base and not (device * host).divmod(self.block)[1]
+        if coefficient % 16 == 0 or is_whole_blocks:
+            return []
+        inner = [self._atom(atom, host, base, guards, seen) for atom in atoms(device * host)]
+        if [] in inner:
+            return []
+        # A multiple of 8 is aligned for every type but the narrowest. Less is better served by a shifted window.
+        if (host.constant is None or coefficient % 8 == 0) and not any(map(alternatives, atoms(host))):
+            magnitude = -host if all(c < 0 for c in host.terms.values()) else host
+            return [
+                Requirement(Need.ALIGNED, host_guards(where), element, magnitude)
+                for where, element in self.element_sources(base, guards)
+            ]
+        found = next((needs for needs in inner if needs is not None), None)
+        return self._unchecked() if found is None and device.constant is None else found
+
+    def _atom(self, atom: Atom, factor: Poly, base: Atom, guards: Guards, seen: frozenset[Atom]) -> Needs:
+        """What makes `atom * factor` aligned, from the way the atom was made."""
+        if atom in seen:
+            return []  # by induction over the passes of a loop
+        if len(seen) > 8:
+            return None
+        if atom in atoms(factor):
+            factor = factor.divmod(atom.poly)[0]
+        parts = alternatives(atom)
+        if is_defined(atom, Kind.ITERATION):
+            start, _, step = atom.definition.operands
+            parts = [((), start), ((), step)]
+        elif is_op(atom, "min", "max", "%") and not atom.on_host:
+            parts = [((), operand) for operand in atom.operands]
+        if not parts or (is_op(atom, "%") and not atom.axes and factor.constant is None):
+            return None
+        return _all(self.needs_of_multiple(value * factor, base, guards + more, seen | {atom}) for more, value in parts)
+
+    def _unchecked(self) -> Needs:
+        if not self.options.assume_aligned:
+            return None
+        self.assumptions.append("offsets and strides that are computed at run time are multiples of 16 bytes")
+        return []
+
+    def element_sources(
+        self, base: Atom, guards: Guards, seen: frozenset[Atom] = frozenset()
+    ) -> list[tuple[Guards, Element]]:
+        """Where the host can learn the element type of a pointer."""
+        sources = alternatives(base)
+        if is_defined(base, Kind.POINTER_CAST):
+            bits = re.search(r"\d+", base.definition.dtype or "")
+            if bits is not None:
+                return [(guards, max(int(bits.group()) // 8, 1))]
+            sources = [((), base.definition.element_of)] if base.definition.element_of else []
+        if isinstance(base, Param) or is_op(base, "item"):
+            return [(guards, base)]
+        if not sources:
+            raise Refusal(
+                unsupported.UNKNOWN_ADDRESS, "the element type of this pointer is not known before the launch"
+            )
+        inner = [(more, find_base(value, self.trace.arithmetic)) for more, value in sources]
+        seen |= {base}
+        return [
+            found
+            for more, atom in inner
+            if atom is not None and atom not in seen
+            for found in self.element_sources(atom, guards + more, seen)
+        ]
+
+
+def implies(old: Requirement, new: Requirement) -> bool:
+    """Whether a launch that meets `old` meets `new`."""
+    if (old.need, old.element) != (new.need, new.element) or not set(old.guards) <= set(new.guards):
+        return False
+    if old.need is Need.ALIGNED:
+        return new.value.exact_quotient(old.value) is not None
+    if old.need in (Need.AT_LEAST, Need.BLOCK_BYTES):
+        return old.value == new.value and (old.bound.constant or 0) >= (new.bound.constant or 0)
+    return (old.value, old.bound, old.dtypes) == (new.value, new.bound, new.dtypes)
+
+
+def _is_literal(atom: object) -> bool:
+    return isinstance(atom, Global) and atom.literal is not None
+
+
+def _factors_to_check(device: Poly, host: Poly) -> list[Poly]:
+    """A stride such as `N + 1` is tested whole; a plain offset such as `N - 1` will not be aligned by luck."""
+    return [host] if device.constant is None and () not in host.terms else list(host.summands())
+
+
+def _all(groups: Iterable[Needs]) -> Needs:
+    total: list[Requirement] = []
+    for group in groups:
+        if group is None:
+            return None
+        total += group
+    return total

@@ -1,0 +1,35 @@
+"""What Triton's compiler does to loops, and the nest that it cannot compile."""
+
+import ast
+import itertools
+
+from tileport.descriptors.plan.model import AccessPlan, Form, Tail
+from tileport.diagnostics.messages import Refusal
+from tileport.diagnostics.rules import unsupported
+from tileport.ir.atoms import (
+    born,
+)
+from tileport.ir.poly import ZERO
+from tileport.ir.trace import Point, Trace
+
+
+def may_be_pipelined(trace: Trace, point: Point) -> bool:
+    """Triton overlaps the passes of a loop that holds a dot, or that asks for it."""
+    loops = point.loops()
+    headers = (getattr(loop.parent.statement, "iter", None) for loop in loops if loop.parent)
+    asks = any(keyword.arg == "num_stages" for header in headers for keyword in getattr(header, "keywords", []))
+    return asks or any(loop in loops for dot in trace.dots for loop in dot.loops()[:1])
+
+
+def check_loop_nest(plan: AccessPlan) -> None:
+    """Triton fails to compile a `for` loop around a `while` loop that builds a descriptor."""
+    loops = [loop for loop in plan.access.point.loops() if loop.iteration is not None and not loop.iteration.const]
+    headers = [loop.parent for loop in loops if loop.parent]
+    for inner, outer in itertools.pairwise(headers):
+        if isinstance(inner.statement, ast.While) and isinstance(outer.statement, ast.For):
+            parts = [plan.base, *(part for d in plan.dimensions for part in (d.extent or ZERO, d.stride))]
+            is_plain = plan.form is Form.TILE and not (
+                plan.access.writes and (plan.keeps_mask or plan.tail is not Tail.ALIGNED)
+            )
+            if not is_plain or max(map(born, parts)) > inner.clock:
+                raise Refusal(unsupported.LAYOUT, "Triton cannot build its descriptor in a `while` inside a `for`")

@@ -1,0 +1,120 @@
+"""Readings of a tile that bring it closer to what a descriptor can do."""
+
+import dataclasses
+import functools
+
+from tileport.analysis.integers import depends_on_memory
+from tileport.analysis.masks import Bound, Mask
+from tileport.analysis.signs import as_inequality
+from tileport.analysis.tiles import Tile
+from tileport.descriptors.plan.coordinates import loaded_atoms
+from tileport.descriptors.plan.model import Need
+from tileport.descriptors.plan.obligations import Obligations
+from tileport.descriptors.plan.strides import MAX_INTERLEAVE, strides_of
+from tileport.diagnostics.messages import Refusal
+from tileport.diagnostics.rules import unsupported
+from tileport.ir.atoms import (
+    UNKNOWN_AXIS,
+    Guard,
+    Lane,
+    Op,
+    axes,
+    deep_atoms,
+    lone,
+    on_host,
+    varies_by_lane,
+)
+from tileport.ir.poly import ONE, Poly
+
+
+def with_matching_sizes(tile: Tile, obligations: Obligations) -> Tile:
+    """Ranges of different sizes on one axis are equal, or one of them is 1 and broadcasts. Require the former."""
+    for lane in (*tile.strides, *(bound.lane for bound in tile.mask.bounds)):
+        size = tile.size(lane.axis)
+        if size != lane.size and not (on_host(size) and on_host(lane.size)):
+            raise Refusal(unsupported.LAYOUT, "two ranges on one axis may differ in size")
+        if size != lane.size:
+            obligations.require(Need.EQUALS, lane.size, size)
+    strides: dict[Lane, Poly] = {}
+    for lane, stride in tile.strides.items():
+        same = Lane(lane.axis, tile.size(lane.axis))
+        strides[same] = stride + strides.get(same, 0)
+    return dataclasses.replace(tile, strides={lane: stride for lane, stride in strides.items() if stride})
+
+
+def find_contiguous(tile: Tile, obligations: Obligations) -> tuple[Tile, Lane | None]:
+    """The axis along which elements are next to each other, or nearly. A run-time stride is required to be 1."""
+    lanes = [lane for lane in reversed(tile.strides) if lane.axis not in axes(tile.indexed)]
+    steps = {lane: step for lane in lanes if 0 < (step := tile.strides[lane].constant or 0) <= MAX_INTERLEAVE}
+    if steps:
+        return tile, min(steps, key=lambda lane: steps[lane])
+    strides = strides_of(obligations.trace)
+    named = {atom: lane for lane in reversed(lanes) if (atom := strides.argument(tile.strides[lane])) is not None}
+    if (unit := strides.innermost(list(named))) is None:
+        return tile, None
+    obligations.require(Need.EQUALS, unit.poly, ONE)
+    return tile.with_unit(unit), named[unit]
+
+
+def with_safe_box(tile: Tile, obligations: Obligations) -> Tile:
+    """A descriptor touches a whole box. Where the mask may be what keeps it inside the tensor, shrink the box."""
+    mask = Mask(list(tile.mask.bounds), list(tile.mask.gates), tile.mask.residual)
+    starts_inside = bool(mask.residual) and _starts_inside(tile, obligations)
+    if any(map(is_flat_bound, mask.residual)):
+        raise Refusal(unsupported.LAYOUT, "the mask bounds a flattened index, so its box may leave the tensor")
+    for axis in range(len(tile.shape)):
+        lane = Lane(axis, tile.size(axis))
+        along = [condition for condition in mask.residual if axes(condition) & {axis, UNKNOWN_AXIS}]
+        if not along:
+            continue
+        live = functools.reduce(lambda a, b: Op("&", (a, b)).poly, along)
+        only_filters = all(len(axes(condition)) > 1 or depends_on_memory(condition) for condition in along)
+        if not (only_filters and tile.mask.limits(axis, upper=True)):
+            mask.bounds.append(Bound(lane, Op("end_of_live", (live, lane.poly)).poly, is_upper=True))
+        if not starts_inside and lane in tile.strides:
+            if len(axes(live) & {moving.axis for moving in tile.strides}) > 1:
+                raise Refusal(unsupported.LAYOUT, "the mask joins two axes, so its box may start before the tensor")
+            mask.bounds.append(Bound(lane, -Op("first_live", (live, lane.poly)).poly, is_upper=False))
+    return dataclasses.replace(tile, mask=mask)
+
+
+def _starts_inside(tile: Tile, obligations: Obligations) -> bool:
+    """Whether the first corner of the box that the bounds give is at or after the tensor's start."""
+    lowers = {lane: tile.mask.limits(lane.axis, upper=False) for lane in tile.strides}
+    skipped = Poly.total(limits[0] * tile.strides[lane] for lane, limits in lowers.items() if limits)
+    corners = dict.fromkeys((tile.offset - skipped, tile.offset))
+    return any(obligations.prover.nonnegative(corner, loaded_atoms(corner)) for corner in corners)
+
+
+def is_flat_bound(condition: Poly) -> bool:
+    for atom in deep_atoms(condition):
+        slack = as_inequality(Guard(atom.poly, True)) if len(atom.axes) > 1 else None
+        parts = slack.having(varies_by_lane).collect(varies_by_lane) if slack is not None else {}
+        weights = [weight for part, weight in parts.items() if lone(part, Lane) is not None]
+        if len(weights) > 1 and any(weight.constant not in (1, -1) for weight in weights):
+            return True
+    return False
+
+
+def flattened(tile: Tile) -> Tile | None:
+    """A matrix whose rows follow each other with no gap, as one long row."""
+    if len(tile.shape) != 2 or len(tile.strides) != 2 or tile.indexed:
+        return None
+    (outer, outer_stride), (inner, inner_stride) = tile.strides.items()
+    if outer_stride != inner.size * inner_stride:
+        return None
+    lane, flat = Lane(0, outer.size * inner.size), outer.poly * inner.size + inner.poly
+    mask = Mask(gates=tile.mask.gates)
+    for bound in tile.mask.bounds:
+        if bound.lane.axis == outer.axis:
+            mask.bounds.append(Bound(lane, bound.limit * inner.size, bound.is_upper))
+        elif bound.limit != (inner.size if bound.is_upper else Poly.of(0)):
+            return None
+    for condition in tile.mask.residual:
+        slack = as_inequality(Guard(condition, True))
+        if slack is None or (slack + flat).having(varies_by_lane):
+            return None
+        mask.bounds.append(Bound(lane, slack + flat + 1, is_upper=True))
+    return dataclasses.replace(
+        tile, shape=(lane.size,), strides={lane: inner_stride}, mask=mask, flattened_from=tile.shape
+    )

@@ -1,0 +1,76 @@
+"""The checks that no choice of form can get around."""
+
+from tileport.diagnostics.messages import Refusal
+from tileport.diagnostics.rules import unsupported, walls
+from tileport.ir.atoms import Atom, Defined, Kind, Lane, Op, atoms, axes, deep_atoms, is_op, lone, varies_by_lane
+from tileport.ir.poly import Poly
+from tileport.ir.trace import Access, Trace
+from tileport.ir.values import leaves, literal
+
+_WORDS = ("int32", "uint32", "int64", "uint64")
+_HALVES = ("float16", "bfloat16")
+ATOMIC_DTYPES = {
+    "atomic_add": ("int32", "uint32", "uint64", "float32", *_HALVES),
+    **dict.fromkeys(("atomic_min", "atomic_max"), (*_WORDS, *_HALVES)),
+    **dict.fromkeys(("atomic_and", "atomic_or", "atomic_xor"), ("int32", "uint32", "uint64")),  # int64 crashes
+}
+
+
+def check_operation(trace: Trace, access: Access) -> None:
+    arguments = access.arguments
+    if "volatile" in arguments and literal(arguments["volatile"]) != 0:
+        raise Refusal(walls.SYNCHRONISING, "a volatile load waits for another program's store")
+    waits = [event for name, event in trace.effects if name == "gdc_wait"]
+    if waits and access.point.clock < waits[0].point.clock:
+        # The kernel before may still be using the scratch memory in which this one would build its descriptor.
+        raise Refusal(walls.SYNCHRONISING, "it runs before gdc_wait, where a descriptor cannot be built safely")
+    if access.operation == "store" and not access.is_statement:
+        raise Refusal(unsupported.UNKNOWN_CODE, "a store is only ported where it is a statement of its own")
+    if access.operation.startswith("atomic"):
+        _check_atomic(access)
+
+
+def _check_atomic(access: Access) -> None:
+    if not access.is_statement:
+        raise Refusal(walls.ATOMIC_RESULT, f"the value that {access.operation} returns is kept")
+    if access.operation not in ATOMIC_DTYPES:
+        raise Refusal(walls.ATOMIC_MISSING, f"descriptors have no {access.operation}")
+    dtypes = {leaf.dtype for leaf in leaves(access.arguments.get("value"))}
+    if access.operation in ("atomic_min", "atomic_max") and dtypes & {"float32", "float64"}:
+        raise Refusal(walls.ATOMIC_MISSING, f"descriptors have no {access.operation} for fp32 or fp64")
+    order, scope = (literal(access.arguments[name]) if name in access.arguments else None for name in ("sem", "scope"))
+    if order not in (None, "relaxed") or scope not in (None, "gpu", "cta"):
+        raise Refusal(walls.SYNCHRONISING, "it asks for a memory order or a scope that descriptor atomics lack")
+
+
+def check_separable(indexed: Poly) -> None:
+    """Indices may be loaded, clamped, and split by division. They may not be scrambled."""
+    for part in indexed.collect(varies_by_lane):
+        factors = [atom for atom in atoms(part) if not _is_flag(atom)]
+        if len(factors) > 1 or (factors and part.degree > len(atoms(part))):
+            raise Refusal(walls.NOT_SEPARABLE, "the address multiplies indices with each other")
+    for atom in deep_atoms(indexed):
+        if atom.axes and isinstance(atom, Defined) and atom.definition.kind is Kind.CAST:
+            if "float" not in repr(atom.definition.operands[0]) and atom.definition.operands[0].degree == 1:
+                check_separable(atom.definition.operands[0].having(varies_by_lane))
+        elif atom.axes and _scrambles(atom):
+            raise Refusal(walls.NOT_SEPARABLE, "the address is a hash of its indices")
+
+
+def _is_flag(atom: Atom) -> bool:
+    return is_op(atom, "<", "<=", "==", "!=", "not")
+
+
+def _scrambles(atom: Atom) -> bool:
+    if not isinstance(atom, Op) or atom.name not in ("^", "%", "&") or all(map(_is_flag, atoms(atom.operands[0]))):
+        return False
+    if atom.name == "^":
+        return True
+    dividend = max(atom.operands, key=lambda operand: len(axes(operand)))
+    parts = dividend.having(varies_by_lane).collect(varies_by_lane)
+    if any(part.degree > 1 for part in parts):
+        return True
+    # A flat index counts in steps of one. A multiple that wraps around jumps about.
+    return not any(weight.constant in (1, -1) for weight in parts.values()) and not all(
+        lone(part, Lane) and weight.constant in (2, 4, 8) for part, weight in parts.items()
+    )

@@ -1,0 +1,130 @@
+"""The launches to try for a kernel: its arguments from `--set`, a recording, its own decorators, or the defaults."""
+
+import copy
+import fnmatch
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from triton.runtime.autotuner import Autotuner, Heuristics
+
+from tileport.explain import values
+from tileport.explain.settings import OPTIONS
+from tileport.explain.uses import Use, summarise
+
+
+@dataclass
+class Launch:
+    arguments: dict[str, Any] = field(default_factory=dict)  # with the launch options
+    sources: dict[str, str] = field(default_factory=dict)
+
+    def give(self, name: str, value: Any, source: str) -> None:
+        self.arguments[name], self.sources[name] = value, source
+
+    def copied(self) -> "Launch":
+        # A config's pre_hook changes the block shape of a host descriptor.
+        arguments = {k: copy.copy(v) if hasattr(v, "block_shape") else v for k, v in self.arguments.items()}
+        return Launch(arguments, dict(self.sources))
+
+
+def launches(kernel: Any, recorded: dict[str, Any] | None, settings: Sequence[tuple[str, str]]) -> Iterator[Launch]:
+    """One for each autotune config, in order. A recording has already been through the decorators."""
+    parameters = {parameter.name: parameter for parameter in kernel.params}
+    uses = summarise(kernel).uses
+    launch = Launch()
+    for name, value in (recorded or {}).items():
+        launch.give(name, value, "recording")
+    for pattern, text in settings:
+        for name in [pattern] if pattern in OPTIONS else fnmatch.filter(parameters, pattern):
+            launch.give(name, values.parse(text, name, parameters.get(name), uses.get(name, Use())), "set")
+    for name, parameter in parameters.items():
+        if name in launch.arguments:
+            continue
+        if parameter.default is inspect.Parameter.empty:
+            launch.give(name, values.assume(parameter, uses[name]), "assumed")
+        else:
+            launch.give(name, parameter.default, "signature")
+    yield from _through(_decorators(kernel) if recorded is None else [], launch)
+
+
+def _decorators(kernel: Any) -> list[Any]:
+    """The autotuners and heuristics around a kernel, outermost first."""
+    first, *rest = kernel.fn.__qualname__.split(".")
+    layer = kernel.fn.__globals__.get(first)
+    for name in rest:
+        layer = getattr(layer, name, None)
+    layers = []
+    while layer is not None and layer is not kernel:
+        layers.append(layer)
+        layer = getattr(layer, "fn", None) or getattr(layer, "__wrapped__", None)
+    return [layer for layer in layers if isinstance(layer, (Autotuner, Heuristics))]
+
+
+def _through(decorators: Sequence[Any], launch: Launch) -> Iterator[Launch]:
+    if not decorators:
+        yield launch
+    elif isinstance(decorators[0], Heuristics):
+        for name, compute in decorators[0].values.items():
+            if launch.sources.get(name) != "set":
+                launch.give(name, _evaluate(compute, launch), "heuristics")
+        yield from _through(decorators[1:], launch)
+    else:
+        for config in _configs(decorators[0], launch):
+            tuned = launch.copied()
+            for name, value in config.all_kwargs().items():
+                if launch.sources.get(name) != "set":
+                    tuned.give(name, value, "autotune")
+            if config.pre_hook is not None:
+                _evaluate(config.pre_hook, tuned)
+            yield from _through(decorators[1:], tuned)
+
+
+def _configs(tuner: Any, launch: Launch) -> list[Any]:
+    tuner.nargs = launch.arguments
+    try:
+        tuned = {name for config in tuner.configs for name in config.all_kwargs()}
+        given = {name: value for name, value in launch.arguments.items() if name not in tuned}
+        return list(tuner.prune_configs(given) if len(tuner.configs) > 1 else tuner.configs)
+    except Exception:  # pruning may ask the GPU, or read the tensors
+        return list(tuner.configs)
+
+
+class _Guess(int):
+    """An assumed number. A parameter that only a heuristic uses may turn out to be a tensor, or a last stride."""
+
+    correction: Any = None
+
+    def __getattr__(self, attribute: str) -> Any:
+        if hasattr(values.tensor(), attribute) and not attribute.startswith("_"):
+            self.correction = values.tensor()
+        raise AttributeError(attribute)
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is int and other == 1 != int(self):
+            self.correction = 1
+        return int(self) == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = int.__hash__
+
+
+def _evaluate(compute: Callable[[dict[str, Any]], Any], launch: Launch) -> Any:
+    """While it fails, correct the guesses that it showed to be wrong."""
+    while True:
+        guesses = {
+            name: _Guess(value)
+            for name, value in launch.arguments.items()
+            if launch.sources[name] == "assumed" and type(value) is int
+        }
+        try:
+            compute({**launch.arguments, **guesses})
+        except Exception:
+            corrections = {name: guess.correction for name, guess in guesses.items() if guess.correction is not None}
+            if not corrections:
+                raise
+            launch.arguments.update(corrections)
+        else:
+            return compute(dict(launch.arguments))  # so that no guess is among the results

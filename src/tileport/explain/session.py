@@ -1,0 +1,165 @@
+"""One run of explain: find the kernels and their launches, and ask a worker about each on each target."""
+
+import ast
+import contextlib
+import fnmatch
+import itertools
+import json
+import shlex
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tileport.errors import InputError
+from tileport.explain.results import MAKE, Explanation, Refusal
+from tileport.explain.settings import OPTIONS, Question
+from tileport.harness import command
+from tileport.harness.kernels import Kernel, jitted_functions
+from tileport.harness.processes import Worker, WorkerLost
+from tileport.harness.recording import RecordedLaunch, Recording
+from tileport.harness.settings import Settings
+from tileport.source.modules import Project
+from tileport.verify.pairing import Pair, Subject, pair_files
+from tileport.verify.session import has_cuda_driver
+
+_SECONDS = 600
+_DESCRIPTOR_CALLS = {MAKE, "load_tensor_descriptor", "store_tensor_descriptor", "gather", "scatter"}
+
+
+@dataclass
+class Answer:
+    triton: str = ""
+    explanations: list[tuple[Kernel, Explanation]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def explain(question: Question) -> Answer:
+    project = Project()
+    kernels = _choose_kernels(question, project)
+    _require_parameters(question, kernels, project)
+    answer = Answer()
+    with tempfile.TemporaryDirectory(prefix="tileport-") as name, contextlib.closing(_Compiler(question)) as compiler:
+        scratch = Path(name)
+        recording = Recording(question.recording or scratch / "recording")
+        if question.command:
+            answer.notes += _record(question, kernels, recording, scratch)
+        launches = recording.launches() if question.recording or question.command else None
+        job = {
+            "file": str(question.file.resolve()),
+            "settings": question.settings,
+            "recording": str(recording.folder.resolve()),
+            "search_path": command.search_path(scratch),
+        }
+        for kernel in kernels:
+            names = _launches_of(kernel, launches or {})
+            if launches is not None and not names:
+                answer.notes.append(f"No launch of {kernel.name} was recorded, so its arguments are assumed.")
+            for launch, target in itertools.product(names or [""], question.targets):
+                explanation = compiler.ask({**job, "kernel": kernel.name, "launch": launch, "arch": target})
+                if explanation is None:
+                    answer.notes.append(f"{kernel.name} is left out: importing {question.file} does not define it.")
+                    break
+                if not any(_alike((kernel, explanation), earlier) for earlier in answer.explanations):
+                    answer.explanations.append((kernel, explanation))
+        answer.triton = compiler.triton
+    if not answer.explanations:
+        raise InputError(answer.notes[-1].removesuffix("."))
+    return answer
+
+
+class _Compiler:
+    """A worker, replaced whenever Triton takes it down."""
+
+    def __init__(self, question: Question) -> None:
+        self._question, self.triton = question, ""
+        self._worker = self._start()
+
+    def _start(self) -> Worker:
+        return Worker(self._question.python, "compile", "tileport.explain.worker")
+
+    def ask(self, job: dict[str, Any]) -> Explanation | None:
+        if self._worker.is_spent:
+            self._worker.close()
+            self._worker = self._start()
+        self.triton = self._worker.greeting()["triton"]
+        try:
+            reply = self._worker.ask(job, _SECONDS)
+        except WorkerLost as lost:
+            return Explanation(job["arch"], refusal=Refusal(f"Triton stopped while compiling it: {lost}"))
+        if "cannot_import" in reply:
+            place = f"{self._question.file}" + f":{reply['line']}" * bool(reply["line"])
+            raise InputError(f"{place}: {self._question.python.executable} cannot import it: {reply['cannot_import']}")
+        if "bad_input" in reply:
+            raise InputError(reply["bad_input"])
+        return None if "unreachable" in reply else Explanation.from_json(reply["explanation"])
+
+    def close(self) -> None:
+        self._worker.close()
+
+
+def _choose_kernels(question: Question, project: Project) -> list[Kernel]:
+    functions = jitted_functions(question.file, project)
+    by_name = {function.name: function for function in functions}
+    if missing := [name for name in question.kernels if name not in by_name]:
+        raise InputError(f"{question.file} has no kernel {missing[0]}; it has {', '.join(by_name) or 'none'}")
+    called = {name for function in functions for name in function.callees}
+    kernels = [by_name[name] for name in dict.fromkeys(question.kernels)] or [
+        function
+        for function in functions
+        if function.is_kernel or (function.name not in called and function.callees & _DESCRIPTOR_CALLS)
+    ]
+    if not kernels:
+        raise InputError(f"{question.file} has no Triton kernel")
+    return kernels
+
+
+def _require_parameters(question: Question, kernels: Sequence[Kernel], project: Project) -> None:
+    lines = {kernel.line for kernel in kernels}
+    tree = project.open(str(question.file)).source.tree
+    definitions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.lineno in lines)
+    names = dict.fromkeys(node.arg for item in definitions for node in ast.walk(item.args) if isinstance(node, ast.arg))
+    for pattern, _ in question.settings:
+        if pattern not in OPTIONS and not fnmatch.filter(names, pattern):
+            raise InputError(f"--set {pattern}: no such parameter; there are {', '.join([*names, *OPTIONS])}")
+
+
+def _record(question: Question, kernels: Sequence[Kernel], recording: Recording, scratch: Path) -> list[str]:
+    recording.create()
+    subject = Subject([Pair(kernel, None) for kernel in kernels])
+    settings = Settings(question.python, question.python, "cpu", None, autotune=False, repeats=1, jobs=1, timeout=0)
+    status = command.record(question.command, subject, recording, settings, scratch, on_gpu=has_cuda_driver())
+    return [f"`{shlex.join(question.command)}` exited with status {status}, so it may have missed launches."] * bool(
+        status
+    )
+
+
+def _launches_of(kernel: Kernel, launches: dict[str, RecordedLaunch]) -> list[str]:
+    """Its own launches, or else those of the kernel that it is a port of. One for each set of arguments."""
+    usable = {name: launch for name, launch in launches.items() if not launch.problem}
+    own = {
+        n: item for n, item in usable.items() if (item.kernel, Path(item.file).name) == (kernel.name, kernel.file.name)
+    }
+    if not own:
+        originals = set(_originals(kernel, {launch.file for launch in usable.values()}))
+        own = {name: launch for name, launch in usable.items() if (launch.file, launch.kernel) in originals}
+    return list({json.dumps([launch.args, launch.kwargs]): name for name, launch in own.items()}.values())
+
+
+def _originals(port: Kernel, files: set[str]) -> Iterator[tuple[str, str]]:
+    for file in files:
+        # The recording may come from another checkout.
+        here = Path(file) if Path(file).is_file() else port.file.with_name(Path(file).name)
+        with contextlib.suppress(InputError):
+            yield from ((file, pair.original.name) for pair in pair_files(here, port.file) if pair.port == port)
+
+
+def _alike(first: tuple[Kernel, Explanation], second: tuple[Kernel, Explanation]) -> bool:
+    """Launches that differ only in their sizes compile to the same code."""
+
+    def essence(kernel: Kernel, explanation: Explanation) -> object:
+        types = [item.value for item in explanation.arguments if not item.value.lstrip("-").isdigit()]
+        return kernel, types, {**vars(explanation), "arguments": None}
+
+    return essence(*first) == essence(*second)

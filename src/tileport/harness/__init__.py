@@ -1,0 +1,1 @@
+"""Runs kernels for the commands: recording, generated launches, replay, workers and offline compiles."""

@@ -1,0 +1,98 @@
+"""Replays a launch on the CPU, under the hardware model."""
+
+from collections.abc import Container
+
+import torch
+
+from tileport.harness.comparison import compare, is_evidence
+from tileport.harness.expectation import Expectation, noise
+from tileport.harness.outcomes import GATHER_NOTE, Outcome, Reference, Stop
+from tileport.harness.staging import Buffer, Stage
+from tileport.runtime.model import HardwareFault
+from tileport.runtime.model.launch import Launch, Run
+from tileport.runtime.model.memory import Everything
+from tileport.runtime.model.storage import CHUNK, NOBODY, Storage
+
+
+def run_original(stage: Stage) -> tuple[Expectation, Reference]:
+    before = stage.images()
+    try:
+        run, storages = _run(stage, Everything())
+    except HardwareFault as fault:
+        reason = f"the original itself is not sound here: {fault.reason}"
+        raise Stop(Outcome("inconclusive", reason, fault.kind, fault.file, fault.line)) from fault
+    expected = Expectation(before, stage.images(), _written(stage, storages))
+    # Zeros or an earlier result in the bytes that the original never reads would hide a spilled or a missing store.
+    for number, storage in storages.items():
+        unread = ~_in_buffer(stage.buffers[number], storage, torch.from_numpy(storage.read))
+        pattern = noise(len(unread), number, with_nan=True, device="cpu")
+        expected.before[number] = pattern.where(unread, before[number])
+        expected.after[number] = expected.after[number].where(expected.written[number], expected.before[number])
+    reference = Reference(is_evidence(stage.buffers, expected), sorted(run.reorderable))
+    numbers = {id(storage): number for number, storage in storages.items()}
+    for (slot, chunk), place in run.memory.strays.items():
+        storage = run.memory.storages[slot]
+        reference.strays.append([numbers.get(id(storage), -1), chunk])
+        reference.notes.append(f"the original reads beyond the storage of `{storage.name}` at {place}")
+    reference.notes = sorted(set(reference.notes))
+    return expected, reference
+
+
+def run_port(stage: Stage, expected: Expectation, reference: Reference) -> Outcome:
+    stage.restore(expected.before)
+    try:
+        run, storages = _run(stage, {(number, chunk) for number, chunk in reference.strays})
+    except HardwareFault as fault:
+        return Outcome("different", fault.reason, fault.kind, fault.file, fault.line)
+    outcome = compare(stage.buffers, expected, reference, _written(stage, storages))
+    if outcome.differences and outcome.differences[0]["kind"] == "changed":
+        _blame_spill(outcome, stage, storages)
+    if run.gathers:
+        outcome.notes.append(GATHER_NOTE)
+    if run.synchronises:
+        outcome.notes.append("its programs communicate through atomics, so races between them were not checked")
+    return outcome
+
+
+class _Renumbered:
+    """Chunks by the model's storage numbers, given those by the recording's."""
+
+    def __init__(self, chunks: Container[tuple[int, int]]) -> None:
+        self._chunks = chunks
+        self.numbers: list[int | None] = []
+
+    def __contains__(self, item: object) -> bool:
+        return isinstance(item, tuple) and (self.numbers[item[0]], item[1]) in self._chunks
+
+
+def _run(stage: Stage, allowed_strays: Container[tuple[int, int]]) -> tuple[Run, dict[int, Storage]]:
+    strays = _Renumbered(allowed_strays)
+    launch = Launch(stage.kernel, stage.grid, stage.args, stage.kwargs, allowed_strays=strays, tf32=True)
+    strays.numbers = [stage.number_of(address) for address in launch.addresses]
+    run = launch.run()
+    storages = zip(strays.numbers, run.memory.storages, strict=True)
+    return run, {number: storage for number, storage in storages if number is not None}
+
+
+def _in_buffer(buffer: Buffer, storage: Storage, per_byte: torch.Tensor) -> torch.Tensor:
+    mask = torch.zeros_like(buffer.whole, dtype=torch.bool)
+    mask[buffer.start : buffer.start + buffer.size] = per_byte[storage.start : storage.end]
+    return mask
+
+
+def _written(stage: Stage, storages: dict[int, Storage]) -> list[torch.Tensor]:
+    return [
+        _in_buffer(buffer, storage, torch.from_numpy(storage.writer != NOBODY))
+        if (storage := storages.get(number)) and storage.is_written
+        else torch.zeros_like(buffer.whole, dtype=torch.bool)
+        for number, buffer in enumerate(stage.buffers)
+    ]
+
+
+def _blame_spill(outcome: Outcome, stage: Stage, storages: dict[int, Storage]) -> None:
+    first = outcome.differences[0]
+    for number, storage in storages.items():
+        place = storage.spills.get((storage.start + first["first_byte"]) // CHUNK)
+        if place and first["argument"] in stage.buffers[number].views:
+            outcome.fault, (outcome.file, outcome.line) = "spilled-tail", place
+            outcome.reason += "; a descriptor write goes on to the next 16-byte boundary"

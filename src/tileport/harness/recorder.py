@@ -1,0 +1,144 @@
+"""Runs inside the user's command, and saves each launch of a watched kernel just before it happens."""
+
+import functools
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+import triton
+from triton.runtime import interpreter
+from triton.runtime.autotuner import Autotuner
+
+from tileport.harness.recording import RecordedLaunch, Recording
+from tileport.harness.values import Encoder
+from tileport.runtime.allocator import has_allocator
+from tileport.runtime.autotuning import SKIPS_A_CONFIG, run_first_config
+from tileport.runtime.calls import bind, host_arguments, launcher_of, resolve_grid
+from tileport.runtime.tensors import storage_bytes, tensors_in
+
+_ALIGNMENT = 512  # that of torch's GPU allocations
+_real_path = functools.cache(os.path.realpath)
+
+
+class _Tuning(threading.local):
+    """Where the current thread is in an autotuner's work."""
+
+    in_trial = False
+    # Trials leave the right answer in the outputs, which would hide a port that writes nothing.
+    before_trials: dict[int, torch.Tensor] | None = None  # None outside an autotuner
+    skipped: list[str] | None = None  # launches whose config the autotuner went on to skip
+
+
+class Recorder:
+    def __init__(self, recording: Recording, watched: set[tuple[str, str]], repeats: int, scratch: Path) -> None:
+        self._recording, self._watched, self._repeats, self._scratch = recording, watched, repeats, scratch
+        self._kept: dict[str, list[str]] = {}  # the names of the launches kept, by their form
+        self._tuning = _Tuning()
+
+    def launch(
+        self, run: Callable[..., Any], kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any
+    ) -> Any:
+        name = None
+        if launcher_of(kernel) and not kernel.pre_run_hooks and self._is_watched(kernel.fn):
+            kernel.add_pre_run_hook(lambda *_args, **_kwargs: None)  # with a hook, no launch of a port bypasses `run`
+        if not warmup and not self._tuning.in_trial and self._is_watched(kernel.fn):
+            name = self._record(kernel, grid, args, kwargs)
+        try:
+            return run(kernel, *args, grid=grid, warmup=warmup, **kwargs)
+        except SKIPS_A_CONFIG:
+            if name and self._tuning.skipped is not None:
+                self._tuning.skipped.append(name)
+            raise
+
+    def autotune(self, run: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        skipped: list[str] = []
+        self._tuning.before_trials, self._tuning.skipped = {}, skipped
+        try:
+            result = run(tuner, *args, **kwargs)
+        finally:
+            self._tuning.before_trials = self._tuning.skipped = None
+        for name in skipped:  # had every config failed, the user would need to hear why
+            self._recording.remove_launch(name)
+        return result
+
+    def trial(self, bench: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not self._tuning.before_trials and self._is_watched(tuner.base_fn):
+            tensors = {t.untyped_storage().data_ptr(): t for t in tensors_in((*args, *kwargs.values()))}
+            self._tuning.before_trials = {at: storage_bytes(t).to("cpu", copy=True) for at, t in tensors.items()}
+        self._tuning.in_trial = True
+        try:
+            return bench(tuner, *args, **kwargs)
+        finally:
+            self._tuning.in_trial = False
+
+    def _is_watched(self, function: Any) -> bool:
+        return (_real_path(function.__code__.co_filename), function.__qualname__) in self._watched
+
+    def _record(self, kernel: Any, grid: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():  # type: ignore[no-untyped-call]
+            return None  # a graph's memory cannot be read while it is captured
+        launch = RecordedLaunch(_real_path(kernel.fn.__code__.co_filename), kernel.fn.__qualname__)
+        name, encoder = f"{time.time_ns()}-{os.getpid()}-{threading.get_native_id()}", Encoder()
+        try:
+            arguments = bind(kernel, args, kwargs)
+            added = host_arguments(kernel, arguments)  # a replay makes them again
+            launch.parameters = [parameter for parameter in kernel.arg_names if parameter not in added]
+            launch.has_allocator, launch.grid = has_allocator(), list(resolve_grid(grid, arguments))
+            launch.args = [encoder.encode(value) for value in args]
+            launch.kwargs = {key: encoder.encode(value) for key, value in kwargs.items() if key not in added}
+            kept = self._kept.setdefault(json.dumps(asdict(launch)), [])
+            if len(kept) >= self._repeats:
+                self._recording.count_repeat(kept[0])
+                return None
+            kept.append(name)
+            launch.storages = [self._save(address, tensor) for address, tensor in encoder.tensors.items()]
+        except Exception as error:  # the user's command goes on, and the verdict gives the reason
+            launch.problem = str(error) or type(error).__name__
+        self._recording.add_launch(name, launch)
+        self._save_search_path()
+        return name
+
+    def _save_search_path(self) -> None:
+        """The folders that the command added for itself. Those of its Python may not suit the port's Python."""
+        folders = [os.path.abspath(entry) for entry in sys.path]
+        own = [path for path in folders if not path.startswith(sys.base_prefix + "/lib") and "-packages" not in path]
+        staged = self._scratch / f"{os.getpid()}-{threading.get_native_id()}.tmp"
+        staged.write_text(json.dumps(own))
+        staged.replace(self._scratch / f"path-{os.getpid()}.json")
+
+    def _save(self, address: int, tensor: torch.Tensor) -> dict[str, Any]:
+        contents = (self._tuning.before_trials or {}).get(address)
+        contents = storage_bytes(tensor).cpu() if contents is None else contents
+        digest = self._recording.add_storage(contents.numpy().data)
+        return {"size": len(contents), "alignment": address % _ALIGNMENT, "sha256": digest}
+
+
+def start(settings_file: str) -> None:
+    settings = json.loads(Path(settings_file).read_text())
+    watched = {(file, name) for file, name in settings["watched"]}
+    recorder = Recorder(
+        Recording(Path(settings["recording"])), watched, settings["repeats"], Path(settings_file).parent
+    )
+    if triton.knobs.runtime.interpret:
+        from tileport.runtime.model.launch import install
+
+        install(ExitStack(), checked=False)  # for the life of the process
+    elif not settings["autotune"]:
+        Autotuner.run = run_first_config
+    _wrap(triton.JITFunction, "run", recorder.launch)
+    _wrap(interpreter.InterpretedFunction, "run", recorder.launch)
+    _wrap(Autotuner, "run", recorder.autotune)
+    _wrap(Autotuner, "_bench", recorder.trial)
+
+
+def _wrap(owner: type, name: str, around: Callable[..., Any]) -> None:
+    inner = getattr(owner, name)
+    setattr(owner, name, functools.wraps(inner)(lambda self, /, *args, **kwargs: around(inner, self, *args, **kwargs)))

@@ -1,0 +1,117 @@
+"""Rebuilds a recorded launch in fresh memory, for the original or for the port."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from tileport.harness.loading import LoadedKernel
+from tileport.harness.recording import RecordedLaunch, Recording
+from tileport.harness.values import decode
+from tileport.runtime.calls import bind
+from tileport.runtime.tensors import tensors_in
+
+_ALIGNMENT = 512
+_GUARD = 1 << 16  # bytes on both sides of a storage on the card, where a stray write shows
+
+
+@dataclass
+class Buffer:
+    """One storage, with the alignment that it had, between two guards."""
+
+    whole: torch.Tensor
+    start: int
+    size: int
+    views: dict[str, torch.Tensor]  # the arguments that point into it
+
+    @property
+    def contents(self) -> torch.Tensor:
+        return self.whole[self.start : self.start + self.size]
+
+    @property
+    def dtype(self) -> torch.dtype:
+        dtypes = {view.dtype for view in self.views.values()}
+        dtype = dtypes.pop() if len(dtypes) == 1 else torch.uint8
+        return dtype if self.start % dtype.itemsize == 0 and not dtype.is_complex else torch.uint8
+
+
+class Stage:
+    def __init__(self, launch: RecordedLaunch, kernel: LoadedKernel, device: str) -> None:
+        self.kernel, self.grid, self.device = kernel.function, tuple(launch.grid), device
+        self.buffers = [_allocate(storage, device) for storage in launch.storages]
+        storages = [buffer.whole.untyped_storage()[_span(buffer)] for buffer in self.buffers]
+        scope = self.kernel.fn.__globals__
+        args = [decode(value, storages, scope) for value in launch.args]
+        kwargs = {name: decode(value, storages, scope) for name, value in launch.kwargs.items()}
+        for name, value in (*zip(launch.parameters, args, strict=False), *kwargs.items()):
+            for tensor in tensors_in(value):
+                if (number := self.number_of(tensor.untyped_storage().data_ptr())) is not None:
+                    self.buffers[number].views.setdefault(name, tensor)
+        self._recorded = launch.parameters, args, kwargs
+        self.args, self.kwargs = _adapt(kernel, *self._recorded)
+
+    def sharing(self, kernel: LoadedKernel) -> "Stage":
+        """The same launch of another kernel, on the same memory."""
+        other = copy.copy(self)
+        other.kernel = kernel.function
+        other.args, other.kwargs = _adapt(kernel, *self._recorded)
+        return other
+
+    def number_of(self, address: int) -> int | None:
+        """Which buffer holds the storage at this address."""
+        starts = [buffer.whole.data_ptr() + buffer.start for buffer in self.buffers]
+        return starts.index(address) if address in starts else None
+
+    def load_recorded(self, recording: Recording, launch: RecordedLaunch) -> None:
+        for buffer, storage in zip(self.buffers, launch.storages, strict=True):
+            buffer.whole.fill_(0x47)  # not zero in any format
+            buffer.contents.copy_(torch.from_numpy(np.fromfile(recording.storage(storage["sha256"]), np.uint8)))
+
+    def restore(self, images: Sequence[torch.Tensor]) -> None:
+        for buffer, image in zip(self.buffers, images, strict=True):
+            buffer.whole.copy_(image)
+
+    def images(self) -> list[torch.Tensor]:
+        return [buffer.whole.clone() for buffer in self.buffers]
+
+
+def _span(buffer: Buffer) -> slice:
+    first = int(buffer.whole.storage_offset()) + buffer.start
+    return slice(first, first + buffer.size)
+
+
+def _allocate(storage: dict[str, Any], device: str) -> Buffer:
+    guard = _GUARD if device == "cuda" else 0
+    start = guard + storage["alignment"] % _ALIGNMENT
+    length = start + storage["size"] + guard
+    length += _ALIGNMENT - length % _ALIGNMENT
+    spare = torch.empty(length + _ALIGNMENT, dtype=torch.uint8, device=device)
+    return Buffer(spare[-spare.data_ptr() % _ALIGNMENT :][:length], start, storage["size"], {})
+
+
+def _adapt(
+    kernel: LoadedKernel, recorded: list[str], args: list[Any], kwargs: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Pass the arguments as they were passed. A hand-written port may rename, add or drop parameters."""
+    declared = list(kernel.function.arg_names)
+    # Options that name a file or a command are not taken from a recording.
+    options = {k: v for k, v in kwargs.items() if k not in recorded and isinstance(v, (int, type(None)))}
+    kwargs = {name: value for name, value in kwargs.items() if name in recorded}
+    renamed = {old: new for old, new in zip(recorded, declared, strict=False) if new not in recorded}
+    if len(recorded) == len(declared) and all(renamed.get(a, a) == b for a, b in zip(recorded, declared, strict=True)):
+        kwargs = {renamed.get(name, name): value for name, value in kwargs.items()}
+    else:
+        given = {**dict(zip(recorded, args, strict=False)), **kwargs}
+        for name, compute in kernel.heuristics.items():  # host descriptors, for example
+            if name not in given:
+                given[name] = compute({**given, **options})
+        same = next((at for at, name in enumerate(recorded[: len(args)]) if declared[at : at + 1] != [name]), len(args))
+        args, kwargs = args[:same], {name: given[name] for name in declared[same:] if name in given}
+    try:
+        bind(kernel.function, tuple(args), kwargs)
+    except TypeError as error:
+        raise TypeError(f"the recorded arguments do not fit it ({error}); let the command launch this kernel") from None
+    return tuple(args), {**kwargs, **options}

@@ -1,0 +1,1 @@
+"""The vocabulary of every stage: operations, types, polynomials, accesses, requirements and the lowered form."""

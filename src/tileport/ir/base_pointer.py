@@ -1,0 +1,42 @@
+"""Which atom of an address is the pointer. Triton kernels do not say which arguments are pointers."""
+
+from collections.abc import Collection
+
+from tileport.ir.atoms import Atom, Defined, Kind, Param, alternatives, is_defined, is_op
+from tileport.ir.poly import Poly
+
+
+def base_candidates(address: Poly, seen: frozenset[Atom] = frozenset()) -> list[Atom]:
+    """The terms that could be the pointer, in the order written."""
+    terms = (term.symbol for term in address.summands())
+    return [atom for atom in terms if isinstance(atom, Atom) and _may_point(atom, seen)]
+
+
+def find_base(address: Poly, arithmetic: Collection[Atom] = ()) -> Atom | None:
+    """The pointer. A wrong guess cannot go unnoticed: an integer fails both the launch check and the compiler."""
+    candidates = base_candidates(address)
+    return next((atom for atom in candidates if atom not in arithmetic), candidates[0] if candidates else None)
+
+
+def origins(base: Atom, arithmetic: Collection[Atom] = (), seen: frozenset[Atom] = frozenset()) -> list[Atom]:
+    """The arguments behind a pointer that was chosen in a branch, carried through a loop or cast."""
+    sources = [value for _, value in alternatives(base)]
+    if is_defined(base, Kind.POINTER_CAST):
+        sources = [base.definition.operands[0]]
+    inner = [atom for value in sources if (atom := find_base(value, arithmetic)) is not None]
+    if not inner:
+        return [base]
+    seen |= {base}
+    return list(dict.fromkeys(found for atom in inner if atom not in seen for found in origins(atom, arithmetic, seen)))
+
+
+def _may_point(atom: Atom, seen: frozenset[Atom]) -> bool:
+    if isinstance(atom, Param):
+        return not atom.const and ("pointer" in atom.annotation or "int" not in atom.annotation)
+    if is_op(atom, "item"):
+        return not atom.const
+    if isinstance(atom, Defined) and atom.definition.kind is Kind.POINTER_CAST:
+        return True
+    if atom in seen:
+        return False
+    return any(base_candidates(value, seen | {atom}) for _, value in alternatives(atom))

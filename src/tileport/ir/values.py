@@ -1,0 +1,185 @@
+"""What a name can hold while a kernel is interpreted."""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tileport.ir.atoms import Constant, Guard, Guards, Op, Shape, Width, is_const, is_op, lone
+from tileport.ir.poly import Poly, Symbol
+from tileport.source.modules import Module
+
+
+class Flow(enum.Enum):
+    """How the lanes of a result depend on those of its inputs."""
+
+    LANEWISE = enum.auto()
+    DOT = enum.auto()
+    MIXED = enum.auto()
+
+
+@dataclass(eq=False)
+class Num:
+    """A scalar or a tensor: an integer, a float, a condition or a raw pointer, whose base is one of its atoms."""
+
+    poly: Poly
+    shape: Shape | None = ()
+    inputs: list["Num"] = field(default_factory=list)  # the data-flow graph
+    width: Width = Width.NARROW
+    const: bool = False
+    dtype: str | None = None  # where it is known, as Triton names it
+    flow: Flow | Mapping[int, int] = Flow.LANEWISE  # a mapping moves axes, and mixes the lanes of those it omits
+    carried_by: int = 0  # the clock of the loop whose passes it joins
+
+
+@dataclass(frozen=True, eq=False)
+class BlockPtr:
+    base: Num
+    shape: tuple[Poly, ...]
+    strides: tuple[Poly, ...]
+    offsets: tuple[Poly, ...]
+    block: Shape
+
+    @property
+    def view(self) -> tuple[object, ...]:
+        """Everything that `advance` leaves alone."""
+        return self.base.poly, self.shape, self.strides, self.block
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    items: tuple["Value", ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """Values of different structure that met after a branch."""
+
+    condition: Poly
+    then: "Value"
+    otherwise: "Value"
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A global that is no number: a module, a function or a dtype."""
+
+    module: Module
+    parts: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class TypeOf:
+    """`value.dtype`, or `value.dtype.element_ty` when `pointee` is set."""
+
+    value: "Value"
+    pointee: bool = False
+
+
+Value = Num | BlockPtr | Items | Choice | Reference | TypeOf
+
+
+def integer(value: int) -> Num:
+    return Num(Poly.of(value), const=True, width=Width.NARROW if abs(value) < 2**31 else Width.WIDE)
+
+
+def constant(value: object) -> Num:
+    if isinstance(value, bool):
+        return Num(Poly.of(int(value)), const=True, dtype="int1")
+    if isinstance(value, int):
+        return integer(value)
+    return Num(Constant(value).poly, const=True, dtype="float" if isinstance(value, float) else None)
+
+
+def literal(value: Value | None) -> object:
+    """The Python value of a literal; Ellipsis for anything else."""
+    if not isinstance(value, Num) or value.shape != ():
+        return ...
+    if (atom := lone(value.poly, Constant)) is not None:
+        return atom.value
+    return ... if value.poly.constant is None else value.poly.constant
+
+
+def is_absent(value: Value | None) -> bool:
+    return value is None or literal(value) is None
+
+
+def is_zero_fill(value: Value | None) -> bool:
+    """Whether a descriptor's padding gives the same bits. It does not for -0.0."""
+    return value is None or (literal(value) == 0 and repr(literal(value)) != "-0.0")
+
+
+def implied(guard: Guard) -> Guards:
+    """The guard, and the simpler guards that follow from it."""
+    atom = guard.condition.symbol
+    if is_op(atom, "not"):
+        return implied(Guard(atom.operands[0], not guard.holds))
+    if is_op(atom, *(("and", "&") if guard.holds else ("or", "|"))):
+        return (guard, *(inner for operand in atom.operands for inner in implied(Guard(operand, guard.holds))))
+    return (guard,)
+
+
+def decide(condition: Poly, guards: Guards) -> bool | None:
+    """Which way a condition goes, where a literal or an earlier test settles it."""
+    if condition.constant is not None:
+        return bool(condition.constant)
+    if (atom := lone(condition, Constant)) is not None:
+        return bool(atom.value)
+    guard = implied(Guard(condition, True))[0]
+    return True if guard in guards else False if guard.negated() in guards else None
+
+
+def settle(value: Value, guards: Guards) -> Value:
+    while isinstance(value, Choice) and (taken := decide(value.condition, guards)) is not None:
+        value = value.then if taken else value.otherwise
+    return value
+
+
+def settle_shape(shape: Shape, guards: Guards) -> Shape:
+    """Sizes that a compile-time branch chose, where it is known which way that went."""
+
+    def chosen(atom: Symbol) -> Poly | None:
+        taken = decide(atom.operands[0], guards) if is_op(atom, "select") else None
+        return (
+            atom.operands[1 if taken else 2].substitute(chosen) if is_op(atom, "select") and taken is not None else None
+        )
+
+    return tuple(size.substitute(chosen) for size in shape)
+
+
+def leaves(value: Value | None) -> list[Num]:
+    """Every number inside a value."""
+    if isinstance(value, Choice):
+        return leaves(value.then) + leaves(value.otherwise)
+    if isinstance(value, Items):
+        return [leaf for item in value.items for leaf in leaves(item)]
+    if isinstance(value, BlockPtr):
+        return [value.base]
+    return [value] if isinstance(value, Num) else []
+
+
+def broadcast(*shapes: Shape | None) -> Shape | None:
+    result: list[Poly] = []
+    for shape in shapes:
+        if shape is None:
+            return None
+        for axis, size in enumerate(reversed(shape)):
+            if axis == len(result):
+                result.append(size)
+            elif result[axis].constant == 1:
+                result[axis] = size
+    return tuple(reversed(result))
+
+
+def join_shapes(condition: Poly, a: Shape | None, b: Shape | None) -> Shape | None:
+    if a == b or a is None or b is None or len(a) != len(b) or not is_const(condition):
+        return a if a == b else None
+    first, second = (settle_shape(shape, implied(Guard(condition, holds))) for shape, holds in ((a, True), (b, False)))
+    return tuple(x if x == y else Op("select", (condition, x, y)).poly for x, y in zip(first, second, strict=True))
+
+
+def shape_of(value: Value) -> Shape | None:
+    if isinstance(value, Choice):
+        return join_shapes(value.condition, shape_of(value.then), shape_of(value.otherwise))
+    if isinstance(value, BlockPtr):
+        return value.block
+    return value.shape if isinstance(value, Num) else None

@@ -1,0 +1,108 @@
+"""Which variables, parameters and results hold a block pointer, across a set of functions."""
+
+import ast
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tileport.pointers.flow import Flow, Origin, Site, Version
+from tileport.pointers.syntax import arguments_of, is_unpacked, operation_of
+from tileport.source.modules import Function, dotted_parts
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    """A value on its way into a variable, a helper's parameter or a helper's result."""
+
+    target: Version
+    value: ast.expr
+    site: Site
+    position: int | None = None  # the item of the value that moves, where a call's result is unpacked
+
+
+class Holders:
+    def __init__(self, flows: Sequence[Flow]) -> None:
+        self._flows = {_identity(flow.function): flow for flow in flows}
+        self._names = {flow.function.name for flow in flows}
+        self._candidates: dict[ast.Call, list[Flow | None]] = {}
+        self.results: dict[tuple[Flow, int | None], Version] = {}
+        self.moves = [move for flow in flows for move in self._moves(flow)]
+        self.pointers: set[Version] = set()
+        self._spread([version for flow in flows for version in flow.versions if version.sources])
+
+    def candidates(self, site: Site, call: ast.Call) -> list[Flow | None]:
+        """What may be called; None for anything but our functions."""
+        if call not in self._candidates:
+            parts = dotted_parts(call.func)
+            meanings = site.flow.module.resolve(parts) if parts and parts[0] not in site.names else ()
+            self._candidates[call] = [
+                self._flows.get(_identity(meaning))
+                if isinstance(meaning, Function) and meaning.name in self._names
+                else None
+                for meaning in meanings
+            ]
+        return self._candidates[call]
+
+    def callee(self, site: Site, call: ast.Call) -> Flow | None:
+        """The helper that is called, if it is one of our functions and surely that one."""
+        candidates = self.candidates(site, call)
+        return candidates[0] if len(candidates) == 1 else None
+
+    def result_of(self, site: Site, node: ast.expr, position: int | None = None) -> Version | None:
+        helper = self.callee(site, node) if isinstance(node, ast.Call) else None
+        return self.results.get((helper, position)) if helper else None
+
+    def is_pointer(self, site: Site, node: ast.expr, position: int | None = None) -> bool:
+        """Whether the expression is a block pointer on some path."""
+        if isinstance(node, ast.Call):
+            operation = operation_of(site, node) if position is None else None
+            if operation == "advance":
+                base = arguments_of(site, node, operation).get("base")
+                return base is not None and self.is_pointer(site, base)
+            return operation == "make_block_ptr" or self.result_of(site, node, position) in self.pointers
+        if isinstance(node, ast.IfExp) and position is None:
+            return self.is_pointer(site, node.body) or self.is_pointer(site, node.orelse)
+        return isinstance(node, ast.Name) and site.names.get(node.id) in self.pointers
+
+    def _spread(self, merges: list[Version]) -> None:
+        moves = [move for move in self.moves if isinstance(move.value, ast.Call | ast.Name | ast.IfExp)]
+        known = -1
+        while known != len(self.pointers):
+            known = len(self.pointers)
+            self.pointers.update(m.target for m in moves if self.is_pointer(m.site, m.value, m.position))
+            for merge in merges:
+                if not self.pointers.isdisjoint(merge.sources):
+                    self.pointers.add(merge)
+            # Only these can still become pointers, by way of another one.
+            moves = [m for m in moves if m.target not in self.pointers and self._may_forward(m.site, m.value)]
+
+    def _may_forward(self, site: Site, node: ast.expr) -> bool:
+        if not isinstance(node, ast.Call):
+            return True
+        return operation_of(site, node) == "advance" or self.callee(site, node) is not None
+
+    def _moves(self, flow: Flow) -> Iterator[Move]:
+        for site in flow.sites:
+            statement = site.statement
+            for version in site.assigned.values():
+                if version.value is not None:
+                    yield Move(version, version.value, site, version.position)
+            if isinstance(statement, ast.Return) and statement.value is not None:
+                items = statement.value.elts if isinstance(statement.value, ast.Tuple) else None
+                for position, item in enumerate(items) if items else [(None, statement.value)]:
+                    result = Version("", Origin.RETURNED, flow, position=position)
+                    yield Move(self.results.setdefault((flow, position), result), item, site)
+            for call in site.calls:
+                if (helper := self.callee(site, call)) and not is_unpacked(call):
+                    for name, argument in passed(helper, call).items():
+                        yield Move(helper.parameters[name], argument, site)
+
+
+def passed(helper: Flow, call: ast.Call) -> dict[str, ast.expr]:
+    given = dict(zip(helper.parameters, call.args, strict=False))
+    return given | {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg in helper.parameters}
+
+
+def _identity(function: Function) -> tuple[str, int]:
+    """A module that was reached through an import is parsed apart from the one being rewritten."""
+    return os.path.realpath(function.module.source.path), function.node.lineno

@@ -1,0 +1,136 @@
+"""`convert`: from a kernel folder or a plain file to the files that hold its port."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tileport.descriptors.emit.module import port_name, write_module
+from tileport.descriptors.plan.model import KernelPlan, Options
+from tileport.diagnostics.messages import Diagnostic, refusal_of
+from tileport.diagnostics.notes import NOTES_FILE, with_section
+from tileport.errors import InputError
+from tileport.port.attempt import Attempt, attempt_port
+from tileport.port.provenance import provenance_line
+from tileport.port.stamp import header, is_untouched, stamped
+from tileport.port.summary import summarise
+from tileport.source.files import read_bytes
+from tileport.source.indentation import indented_like
+from tileport.source.kernels import find_kernels, jit_functions
+from tileport.source.modules import Function, Module, Project
+
+PORT_FILE = "tensor_descriptor.py"
+SOURCE_FILES = ("original.py", "block_ptr.py")
+
+
+@dataclass
+class Conversion:
+    attempts: list[Attempt]
+    refusals: list[Diagnostic]
+    port: str = ""
+    data: bytes = b""  # the port as a file, with the line endings of its source
+    files: dict[Path, bytes] = field(default_factory=dict)  # nothing is written yet
+
+
+def convert(source: str, kernels: Sequence[str], out: str | None, options: Options, force: bool) -> Conversion:
+    path = _source_file(source)
+    folder = _kernel_folder(path)
+    target = Path(out) if out is not None else folder / PORT_FILE if folder else None
+    has_notes = folder is not None and out is None
+    conversion = port_of(path, kernels, options, target, has_notes)
+    if conversion.refusals or target is None:
+        return conversion
+    check_replaceable(target, path, force)
+    conversion.files[target] = conversion.data
+    if folder is not None and has_notes:
+        notes = folder / NOTES_FILE
+        old = read_bytes(str(notes)) if notes.exists() else None
+        summary = summarise(_plans_by_name(conversion.attempts), _shown(path, has_notes))
+        conversion.files[notes] = with_section(str(notes), old, folder.resolve().name, summary)
+    return conversion
+
+
+def port_of(
+    source: str, kernels: Sequence[str], options: Options, target: Path | None = None, has_notes: bool = False
+) -> Conversion:
+    """The port alone. Its imports suit `target`, or without that any place."""
+    path = _source_file(source)
+    module, folder = Project().open(path), _kernel_folder(path)
+    everything = kernels_of(module)
+    stays_in_folder = target is not None and target.parent.resolve() == Path(path).parent.resolve()
+    name = folder.resolve().name if folder and len(everything) == 1 else None
+    chosen = chosen_kernels(module, everything, kernels)
+    attempts = [attempt_port(kernel, options, name, stays_in_folder) for kernel in chosen]
+    conversion = Conversion(attempts, [refusal for attempt in attempts for refusal in attempt.refusals])
+    if conversion.refusals:
+        return conversion
+    plans = _plans_by_name(attempts)
+    try:
+        body = attempts[0].text if len(attempts) == 1 else write_module(plans, stays_in_folder)
+    except Exception as error:
+        conversion.refusals.append(refusal_of(chosen[0], error))
+        return conversion
+    top = header(module.source, [kernel.name for kernel in chosen], _shown(path, has_notes), has_notes)
+    conversion.port = stamped(top + indented_like(module, body), provenance_line(chosen, options))
+    conversion.data = conversion.port.replace("\n", module.source.newline).encode()
+    return conversion
+
+
+def _kernel_folder(path: str) -> Path | None:
+    return Path(path).parent if os.path.basename(path) in SOURCE_FILES else None
+
+
+def _shown(path: str, has_notes: bool) -> str:
+    """A kernel folder is named from its parent, so that the files do not depend on where the command ran."""
+    return Path(*Path(os.path.abspath(path)).parts[-3:]).as_posix() if has_notes else path
+
+
+def _source_file(source: str) -> str:
+    if not os.path.exists(source):
+        raise InputError(f"{source}: no such file or folder")
+    if not os.path.isdir(source):
+        return source
+    for name in SOURCE_FILES:
+        if os.path.lexists(path := os.path.join(source, name)):
+            return path
+    raise InputError(
+        f"{source}: a kernel folder holds {' or '.join(SOURCE_FILES)}; name a file to convert any other, "
+        "or `scan` or `migrate` a library"
+    )
+
+
+def kernels_of(module: Module) -> list[Function]:
+    module.source.tree  # noqa: B018  (reports a syntax error, even in a file with no kernel)
+    kernels = find_kernels(module)
+    if not kernels:
+        raise InputError(f"{module.source.path}: no @triton.jit kernel that loads or stores")
+    return kernels
+
+
+def chosen_kernels(module: Module, kernels: list[Function], wanted: Sequence[str]) -> list[Function]:
+    names = [kernel.name for kernel in kernels]
+    for name in wanted:
+        if name not in names:
+            is_helper = any(function.name == name for function in jit_functions(module))
+            problem = (
+                f"{name} is a helper, which is ported with its callers" if is_helper else f"no kernel is named {name}"
+            )
+            raise InputError(f"{module.source.path}: {problem}; the kernels are {', '.join(dict.fromkeys(names))}")
+    return [kernel for kernel in kernels if kernel.name in wanted or not wanted]
+
+
+def _plans_by_name(attempts: Sequence[Attempt]) -> list[tuple[str, KernelPlan]]:
+    names = [port_name(attempt.name) for attempt in attempts]
+    for attempt, name in zip(attempts, names, strict=True):
+        if names.count(name) > 1:
+            raise InputError(f"{attempt.location}: two kernels would both become {name}; choose one with --kernel")
+    return [(attempt.name, attempt.plan) for attempt in attempts if attempt.plan is not None]
+
+
+def check_replaceable(target: Path, source: str, force: bool) -> None:
+    if not target.exists():
+        return
+    if target.samefile(source):
+        raise InputError(f"{target} is the source itself; give --out another file")
+    if not force and not is_untouched(read_bytes(str(target))):
+        raise InputError(f"{target} was not written by tileport, or has been edited since; --force replaces it")

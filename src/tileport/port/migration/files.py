@@ -1,0 +1,149 @@
+"""Migrating some files together. Nothing is written here."""
+
+import ast
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from tileport.codegen.autotune_keys import KeyEdits, mend_keys
+from tileport.diagnostics.rules import migration
+from tileport.errors import InputError
+from tileport.pointers.rewriting import Rewrite, rewrite_functions
+from tileport.port.migration.isolation import Key, Left, culprits, key_of, past_limits
+from tileport.port.migration.leftovers import find_leftovers
+from tileport.port.migration.results import FileResult, KernelResult
+from tileport.port.migration.texts import function_splice, spliced
+from tileport.source.files import SourceFile, decode, read_bytes
+from tileport.source.indentation import indented_like
+from tileport.source.kernels import jit_functions, with_helpers
+from tileport.source.modules import Function, Module, Project, child_blocks
+from tileport.source.saving import encoded_like
+
+_BLOCK_POINTER_API = re.compile(r"make_block_ptr|boundary_check|padding_option|\badvance\b")
+
+_Functions = dict[Module, list[Function]]
+
+
+@dataclass(frozen=True)
+class Goal:
+    to_descriptors: bool = False
+    called: frozenset[str] = frozenset()  # names that any file may call, and so get no launch check
+    host: bool = False
+
+
+def migrate_together(paths: Sequence[str], goal: Goal, project: Project) -> list[FileResult]:
+    """Block pointers are followed between these files. Raises InputError if one cannot be read."""
+    contents = [read_bytes(path) for path in paths]
+    modules = [Module(decode(path, data), project) for path, data in zip(paths, contents, strict=True)]
+    functions = {module: _device_functions(module, is_alone=len(modules) == 1) for module in modules}
+    everything = [function for own in functions.values() for function in own]
+    left = past_limits(everything)
+    try:
+        outcomes = _migrated(functions, goal, left)
+    except Exception:
+        sound = [function for function in everything if key_of(function) not in left]
+        left |= culprits(sound, lambda keys: _migrated(functions, goal, {*left, *keys}))
+        outcomes = _migrated(functions, goal, left)
+    for module, data, (result, text) in zip(modules, contents, outcomes, strict=True):
+        _report_left(functions[module], left, result)
+        if text != module.source.text:
+            result.old, result.new = data, encoded_like(module.source, data, text)
+    return [result for result, _ in outcomes]
+
+
+def _migrated(functions: _Functions, goal: Goal, left: Collection[Key]) -> list[tuple[FileResult, str]]:
+    """Each file's result and text, with some functions left as they are."""
+    rewrite = _rewrite(functions, left)
+    results = [_result(module, own, rewrite) for module, own in functions.items()]
+    texts = [_text(module, rewrite, result, left) for module, result in zip(functions, results, strict=True)]
+    if goal.to_descriptors and rewrite.texts:
+        from tileport.port.migration.descriptors import with_descriptors  # the analysis is slow to import
+
+        staged = [
+            Module(with_descriptors(module, rewrite, result, goal.called, goal.host), module.project)
+            for module, result in zip(functions, results, strict=True)
+        ]
+        texts = list(map(indented_like, functions, _finish_with_pointers(staged, rewrite, left)))
+    for module, text in zip(functions, texts, strict=True):
+        if text != module.source.text:
+            _check_syntax(module.source, text)
+    return list(zip(results, texts, strict=True))
+
+
+def _rewrite(functions: _Functions, left: Collection[Key]) -> Rewrite:
+    return rewrite_functions([one for own in functions.values() for one in own if not left or key_of(one) not in left])
+
+
+def _finish_with_pointers(modules: list[Module], first: Rewrite, left: Collection[Key]) -> list[str]:
+    """The block pointers that no descriptor has replaced."""
+    rewrite = _rewrite({module: _device_functions(module, is_alone=len(modules) == 1) for module in modules}, left)
+    if len(rewrite.refusals) != len(first.refusals):
+        raise RuntimeError("descriptors and pointers do not combine")
+    return [_text(module, rewrite, FileResult(module.source.path), left) for module in modules]
+
+
+def _report_left(functions: list[Function], left: Left, result: FileResult) -> None:
+    for function in (function for function in functions if left and key_of(function) in left):
+        reason = left[key_of(function)]
+        # The files of its helpers must not be migrated on their own.
+        result.shared |= {helper.name for helper in with_helpers(function)}
+        source, is_at_fault = function.module.source, reason.rule is not migration.ESCAPES
+        if is_at_fault or _BLOCK_POINTER_API.search(source.segment(function.node)):
+            result.kernels.append(KernelResult(function.name, source.locate(function.node), is_refused=True))
+            result.diagnostics.append(reason)
+
+
+def _device_functions(module: Module, is_alone: bool) -> list[Function]:
+    """Any function that makes a block pointer is device code, whatever decorates it."""
+    tree, text = module.source.tree, module.source.text
+    if is_alone and not _BLOCK_POINTER_API.search(text):
+        return []
+    jitted = {function.node for function in jit_functions(module)}
+    found = []
+    pending: list[ast.stmt] = list(reversed(tree.body))
+    while pending:
+        statement = pending.pop()
+        inner = [child for block in child_blocks(statement) for child in block]
+        if isinstance(statement, ast.FunctionDef) and (statement in jitted or _makes_pointers(module, statement)):
+            found.append(Function(module, statement))
+        else:
+            pending += reversed(inner)
+    return found
+
+
+def _makes_pointers(module: Module, function: ast.FunctionDef) -> bool:
+    if "make_block_ptr" not in module.source.segment(function):
+        return False
+    nodes = [node for statement in function.body for node in ast.walk(statement)]
+    has_inner_function = any(isinstance(node, ast.FunctionDef) for node in nodes)
+    names = (module.external_name(node.func) or "" for node in nodes if isinstance(node, ast.Call))
+    return not has_inner_function and any(name.endswith(".make_block_ptr") for name in names)
+
+
+def _result(module: Module, functions: list[Function], rewrite: Rewrite) -> FileResult:
+    result = FileResult(module.source.path, shared=rewrite.shared - {""})
+    for function in functions:
+        if function in rewrite.texts or function in rewrite.refusals:
+            location, makes = module.source.locate(function.node), rewrite.makes.get(function, 0)
+            result.kernels.append(KernelResult(function.name, location, makes, function in rewrite.refusals))
+            result.diagnostics += rewrite.refusals.get(function, [])
+    if _BLOCK_POINTER_API.search(module.source.text):
+        result.diagnostics += find_leftovers(module, {function.node for function in functions})
+    return result
+
+
+def _text(module: Module, rewrite: Rewrite, result: FileResult, left: Collection[Key]) -> str:
+    keys = KeyEdits()
+    for function in jit_functions(module) if "tune" in module.source.text else []:
+        if function not in rewrite.refusals and not (left and key_of(function) in left):
+            mend_keys(function, keys)
+    result.removed_keys, result.diagnostics = keys.removed, result.diagnostics + keys.diagnostics
+    bodies = [function_splice(function, text) for function, text in rewrite.texts.items() if function.module is module]
+    return spliced(module.source.text, [*keys.splices, *bodies])
+
+
+def _check_syntax(source: SourceFile, text: str) -> None:
+    try:
+        SourceFile(source.path, text).tree  # noqa: B018
+    except InputError as error:
+        raise RuntimeError(f"the rewrite does not parse: {error}") from error

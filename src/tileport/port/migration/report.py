@@ -1,0 +1,57 @@
+"""A migration's results in words."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tileport.port.migration.results import FileResult, KernelResult
+
+
+def describe(results: Sequence[FileResult], is_written: bool, lists_files: bool) -> Iterator[str]:
+    for result in results:
+        if lists_files and result.new is not None:
+            yield f"{result.path}: would change"
+        yield from (f"{result.path}:{line}: autotune key {key!r} is no argument" for line, key in result.removed_keys)
+        for kernel in result.kernels:
+            yield from _descriptor_lines(kernel)
+            if kernel.is_refused:
+                yield f"{kernel.location}: {kernel.name}: left as it is"
+        yield from (diagnostic.render() for diagnostic in result.diagnostics)
+    yield from _summary(results, is_written)
+
+
+def _descriptor_lines(kernel: KernelResult) -> Iterator[str]:
+    total = kernel.descriptor_accesses + len(kernel.fallbacks)
+    if total:
+        yield f"{kernel.location}: {kernel.name}: descriptors for {kernel.descriptor_accesses} of {total} accesses"
+    for fallback in kernel.fallbacks:
+        yield f"  line {fallback.location.line}: pointers: {fallback.rule.code} {fallback.message}"
+    yield from (f"  requires: {requirement}" for requirement in kernel.requires)
+
+
+def _summary(results: Sequence[FileResult], is_written: bool) -> Iterator[str]:
+    kernels = [kernel for result in results for kernel in result.kernels]
+    done = [kernel for kernel in kernels if not kernel.is_refused]
+    changed = sum(result.new is not None for result in results)
+    keys = sum(len(result.removed_keys) for result in results)
+    pointers = _count(sum(kernel.block_pointers for kernel in done), "block pointer")
+    line = f"{changed} of {_count(len(results), 'file')} {'changed' if is_written else 'would change'}"
+    details = [f"{pointers} in {_count(len(done), 'kernel')}"] * bool(done)
+    details += [f"{_count(keys, 'autotune key')} removed"] * bool(keys)
+    is_clean = not kernels and not any(result.diagnostics or result.error for result in results)
+    details = details or ["no block pointers; `tileport convert` ports raw pointers"] * is_clean
+    yield line + (f": {', '.join(details)}" if details else "")
+    fallbacks = Counter(fallback.rule for kernel in done for fallback in kernel.fallbacks)
+    descriptors = sum(kernel.descriptor_accesses for kernel in done)
+    if descriptors or fallbacks:
+        yield f"{descriptors} accesses use descriptors, and {fallbacks.total()} use pointers"
+        yield from (f"{count:>6}  {rule.code} {rule.title}" for rule, count in fallbacks.most_common())
+    findings = Counter(diagnostic.rule for result in results for diagnostic in result.diagnostics)
+    if findings:
+        yield "Left to do by hand:"
+        yield from (f"{count:>6}  {rule.code} {rule.title}" for rule, count in findings.most_common())
+    if skipped := sum(result.error is not None for result in results):
+        yield f"{_count(skipped, 'file')} skipped"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

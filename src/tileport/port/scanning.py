@@ -1,0 +1,82 @@
+"""`scan`: every kernel and access of many files, as plain data that can cross between processes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from tileport.descriptors.emit.launch_check import describe, requirements_of
+from tileport.descriptors.plan.model import Options
+from tileport.diagnostics.messages import Diagnostic
+from tileport.errors import file_failure
+from tileport.ir.trace import Access
+from tileport.port.attempt import Attempt, attempt_port
+from tileport.source.files import Location, read_bytes
+from tileport.source.kernels import find_kernels
+from tileport.source.modules import Project
+from tileport.source.parallel import map_files
+
+
+@dataclass(frozen=True)
+class AccessReport:
+    location: Location
+    operation: str
+    forms: tuple[str, ...]  # empty if it is refused; several if a branch chooses its pointer
+
+    def as_json(self) -> dict[str, object]:
+        place = {"file": self.location.path, "line": self.location.line, "column": self.location.column}
+        return {**place, "operation": self.operation, "portable": bool(self.forms), "forms": list(self.forms)}
+
+
+@dataclass(frozen=True)
+class KernelReport:
+    name: str
+    location: Location
+    accesses: tuple[AccessReport, ...]
+    requires: tuple[str, ...]
+    refusals: tuple[Diagnostic, ...]
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "file": self.location.path,
+            "line": self.location.line,
+            "name": self.name,
+            "portable": not self.refusals,
+            "accesses": [access.as_json() for access in self.accesses],
+            "requires": list(self.requires),
+            "diagnostics": [refusal.as_json() for refusal in self.refusals],
+        }
+
+
+@dataclass(frozen=True)
+class FileReport:
+    kernels: list[KernelReport] = field(default_factory=list)
+    error: str | None = None
+
+
+def report_on(attempt: Attempt) -> KernelReport:
+    plan = attempt.plan
+    forms: dict[Access, dict[str, None]] = {access: {} for access in (plan.trace.accesses if plan else [])}
+    for variant in plan.accesses if plan else []:
+        forms[variant.access][variant.form.value] = None
+    accesses = [AccessReport(access.location, access.operation, tuple(own)) for access, own in forms.items()]
+    requires = describe(requirements_of(plan)) if plan and not attempt.refusals else []
+    return KernelReport(
+        attempt.kernel.name, attempt.location, tuple(accesses), tuple(requires), tuple(attempt.refusals)
+    )
+
+
+def scan_files(paths: Sequence[str], options: Options, jobs: int = 1) -> Iterator[FileReport]:
+    """In the order given."""
+    scan = partial(_scan_file, options=options, is_alone=len(paths) == 1)
+    return map_files(scan, paths, lambda _, message: FileReport(error=message), jobs)
+
+
+def _scan_file(path: str, project: Project, options: Options, is_alone: bool) -> FileReport:
+    try:
+        if not is_alone and b"jit" not in read_bytes(path):
+            return FileReport()
+        module = project.open(path)
+        module.source.tree  # noqa: B018  (a syntax error is worth knowing of, kernel or not)
+        return FileReport([report_on(attempt_port(kernel, options)) for kernel in find_kernels(module)])
+    except Exception as error:  # one file must not stop a library
+        return FileReport(error=file_failure(path, error))

@@ -1,0 +1,57 @@
+"""The first and last lines of a port: where it came from, and whether anyone has edited it."""
+
+import hashlib
+import itertools
+import re
+from collections.abc import Sequence
+
+from tileport.diagnostics.notes import NOTES_FILE, one_line
+from tileport.source.files import SourceFile
+
+FORMAT_VERSION = 1
+_STAMP = re.compile(rf"\n# tileport: format={FORMAT_VERSION} sha256=([0-9a-f]+)\n?\Z")
+_SPDX = re.compile(r"#\s*SPDX-(License-Identifier|FileCopyrightText):")
+_CODING = re.compile(r"#.*coding[:=]")
+_NOTICE = re.compile(r"copyright|licen[cs]e", re.IGNORECASE)
+
+
+def header(source: SourceFile, kernels: Sequence[str], shown_path: str, has_notes: bool) -> str:
+    opening = itertools.takewhile(
+        lambda line: line.startswith("#") or not line.strip(), (line.lstrip("\f") for line in source.lines)
+    )
+    comments = [line.rstrip() for line in opening if not line.startswith("#!") and not _CODING.match(line)]
+    spdx = [line for line in source.lines[:200] if _SPDX.match(line)]
+    lines = [
+        *spdx,
+        *["#"] * bool(spdx),
+        f"# Tensor-descriptor conversion of {', '.join(kernels)}.",
+        f"# Original: {one_line(shown_path)}",
+    ]
+    if has_notes:
+        lines.append(f"# Changes summarized in {one_line(shown_path.rpartition('/')[0])}/{NOTES_FILE}.")
+    if any(map(_CODING.match, lines[:2])):  # a name or a path would read as the file's encoding
+        lines.insert(0, "# coding: utf-8")
+    # A licence asks for its notice to stay with the code.
+    paragraphs = "\n".join(line for line in comments if not _SPDX.match(line)).strip().split("\n\n")
+    notices = [paragraph.strip() for paragraph in paragraphs if _NOTICE.search(paragraph)]
+    return "\n\n".join(["\n".join(lines), *notices]) + "\n\n"
+
+
+def stamped(text: str, provenance: str) -> str:
+    text += f"\n\n{provenance}"
+    return f"{text}\n# tileport: format={FORMAT_VERSION} sha256={_digest(text)}\n"
+
+
+def as_stamped(data: bytes) -> str:
+    """The text that a stamp covers. Line endings do not count, since a checkout may change them."""
+    return re.sub("\r\n?", "\n", data.decode(errors="replace"))
+
+
+def is_untouched(data: bytes) -> bool:
+    text = as_stamped(data)
+    stamp = _STAMP.search(text)
+    return stamp is not None and stamp.group(1) == _digest(text[: stamp.start()])
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -1,0 +1,99 @@
+"""What a conversion did and why, in words: the body of the notes."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from tileport.descriptors.emit.launch_check import describe, requirements_of
+from tileport.descriptors.emit.module import port_name
+from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan, Tail
+from tileport.diagnostics.notes import one_line
+from tileport.port.warnings import tensors_in_words, warnings_for
+
+_Test = Callable[[AccessPlan], bool]
+_REMARKS: list[tuple[_Test, str]] = [
+    (
+        lambda a: a.tile.variant.mask is not None and not a.keeps_mask and a.form not in (Form.SCALAR, Form.ELEMENTS),
+        "Dropped masks: {}. Descriptor extents do the clipping.",
+    ),
+    (
+        lambda a: a.keeps_mask and a.form not in (Form.SCALAR, Form.ELEMENTS) and not a.access.writes,
+        "Masks kept in a `tl.where`: {}. They say more than an extent can.",
+    ),
+    (
+        lambda a: a.form is Form.SCALAR and not a.access.writes,
+        "Widened scalars: {}. Each load moves the aligned 16 bytes around it and selects one lane.",
+    ),
+    (
+        lambda a: a.form is Form.COLUMN,
+        "Strided columns: {}. No axis is contiguous, so each element moves 16 bytes.",
+    ),
+    (
+        lambda a: a.form is Form.WINDOW,
+        "Shifted windows: {}. The last axis is unaligned, short or interleaved, so a span of at least twice the block "
+        "is moved and shifted in registers.",
+    ),
+    (
+        lambda a: a.access.operation == "store" and (a.keeps_mask or a.form not in (Form.TILE, Form.ROWS)),
+        "Stores of less than 16 bytes at a time: {}. Each is an atomic `and` and an atomic `or` on its own bits, which "
+        "costs two transfers, and cannot race with programs that write the neighbouring bytes.",
+    ),
+    (
+        lambda a: a.access.operation == "store" and a.tail is Tail.BLEND,
+        "Exact tails: {}. A descriptor store runs on to the next 16-byte boundary, so the last block of an odd row "
+        "writes back the bytes that were there. `--assume-aligned` trades this for a launch check.",
+    ),
+    (
+        lambda a: a.access.operation == "store" and a.tail is Tail.MASKED and not a.keeps_mask,
+        "Exact tails: {}. A descriptor store runs on to the next 16-byte boundary, so the last block of an odd row "
+        "changes only its own bits, with two atomics.",
+    ),
+    (
+        lambda a: a.access.operation.startswith("atomic"),
+        "Atomics: {}. Descriptor atomics are relaxed. Masked lanes get a value that changes nothing.",
+    ),
+    (
+        lambda a: any(dimension.may_be_empty for dimension in a.dimensions),
+        "Extents that may be empty: {}. The card faults on those, so the access is skipped.",
+    ),
+    (
+        lambda a: a.waits_for_stores,
+        "Waits for earlier stores: {}. Descriptor stores are asynchronous, and this memory may have just been written.",
+    ),
+    (
+        lambda a: "cache_modifier" in a.access.arguments or "eviction_policy" in a.access.arguments,
+        "Dropped cache hints: {}. Descriptors take none.",
+    ),
+]
+
+
+def summarise(plans: Sequence[tuple[str, KernelPlan]], source: str) -> str:
+    """Markdown bullets."""
+    if len(plans) == 1:
+        return "\n".join(_bullets(*plans[0], source))
+    return "\n\n".join(
+        "\n".join([f"### `{port_name(name)}`", "", *_bullets(name, plan, source)]) for name, plan in plans
+    )
+
+
+def _bullets(name: str, plan: KernelPlan, source: str) -> Iterator[str]:
+    kernel = plan.trace.kernel.function
+    yield f"- Source: `{kernel.name}` in `{one_line(source)}`, ported as `{port_name(name)}`."
+    if hosted := [access for access in plan.accesses if access.is_hosted]:
+        yield "- Launch: unchanged. The kernel has more parameters, which its decorator fills in."
+        yield f"- Descriptors built on the host: {tensors_in_words(plan, hosted)}."
+    else:
+        yield "- Signature and grid: unchanged."
+    for test, remark in _REMARKS:
+        if matching := [access for access in plan.accesses if test(access)]:
+            yield "- " + remark.format(tensors_in_words(plan, matching))
+    if plan.redundant_wheres:
+        yield "- Dropped a `tl.where` that only repeated a load's zero fill."
+    if plan.exits:
+        yield "- Returns early where an extent is empty or a block lies before the start: nothing would be written."
+    yield from (f"- {warning}" for warning in warnings_for(plan))
+    for assumption in dict.fromkeys(text for access in plan.accesses for text in access.assumptions):
+        yield f"- Assumed, and not checked: {assumption}."
+    if requirements := describe(requirements_of(plan)):
+        yield "- Requirements, checked before each launch with an error that names the argument:"
+        yield from (f"  - {requirement}" for requirement in requirements)
+    yield "- The port sets an allocator for its descriptors, in the launching thread, if none is set."
+    yield "- Under `torch.compile`, a launch breaks the graph."

@@ -1,0 +1,97 @@
+"""What a user should know before relying on a port: where it does not compile, where it is slow, and the remedy."""
+
+from collections.abc import Iterable, Iterator
+
+from tileport.backends.chips import ARCHITECTURES
+from tileport.descriptors.plan.forms import uses_native_rows
+from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan, Tail
+from tileport.descriptors.plan.pipelining import may_be_pipelined
+from tileport.descriptors.plan.planning import as_hosted
+from tileport.diagnostics.notes import one_line
+from tileport.ir.atoms import is_const
+from tileport.ir.base_pointer import origins
+
+_TUNE = "`tileport tune` can keep such tensors on pointers."
+
+
+def warnings_for(plan: KernelPlan) -> list[str]:
+    return [*_missing_instructions(plan), *_slow_accesses(plan), *_device_descriptors(plan), *_foreign_launchers(plan)]
+
+
+def tensors_in_words(plan: KernelPlan, accesses: Iterable[AccessPlan]) -> str:
+    """By tensor and not by line, so that the notes do not change when the original's lines move."""
+    tensors = (tensor for access in accesses for tensor in origins(access.tile.base, plan.trace.arithmetic))
+    names = dict.fromkeys(f"`{tensor}`" if tensor.isidentifier() else "a computed pointer" for tensor in tensors)
+    return ", ".join(names)
+
+
+def _is_native_gather(plan: KernelPlan, access: AccessPlan) -> bool:
+    gathers = access.form is Form.ELEMENTS and not access.access.writes and plan.options.architecture.has_gather
+    by_rows = access.form is Form.ROWS and uses_native_rows(access, plan.options)
+    return gathers or (by_rows and access.tail is not Tail.MASKED)
+
+
+def _missing_instructions(plan: KernelPlan) -> Iterator[str]:
+    native = [access for access in plan.accesses if _is_native_gather(plan, access)]
+    scatters = any(access.access.writes for access in native)
+    lacking = [a.name for a in ARCHITECTURES.values() if not (a.has_scatter if scatters else a.has_gather)]
+    if native and plan.options.architecture.name not in ARCHITECTURES:
+        yield (
+            f"Does not compile for {' or '.join(lacking)}: it gathers or scatters in {tensors_in_words(plan, native)}. "
+            f"Convert with `--arch {lacking[0]}` for that chip."
+        )
+
+
+def _slow_accesses(plan: KernelPlan) -> Iterator[str]:
+    looped = [access for access in plan.accesses if may_be_pipelined(plan.trace, access.access.point)]
+    reasons = {
+        "Much slower than pointers: it moves one row or element at a time in {}.": [
+            a for a in plan.accesses if a.form in (Form.ROWS, Form.ELEMENTS) and not _is_native_gather(plan, a)
+        ],
+        "May be several times slower: Triton does not pipeline the conditional loads of {}.": [
+            a for a in looped if not a.access.writes and a.form is Form.TILE and not all(map(is_const, a.gates))
+        ],
+        "May be several times slower: Triton does not pipeline a loop that waits for stores to {}.": [
+            a for a in looped if a.waits_for_stores
+        ],
+        "May be several times slower: each pass of a loop builds a descriptor of {}.": [
+            a for a in plan.accesses if a.access.point.loops() and _builds_its_own(a)
+        ],
+    }
+    yield from (f"{text.format(tensors_in_words(plan, found))} {_TUNE}" for text, found in reasons.items() if found)
+
+
+def _builds_its_own(access: AccessPlan) -> bool:
+    is_part_of_a_window = access.form is Form.SCALAR or (access.form is Form.COLUMN and access.access.writes)
+    return access.form is Form.WINDOW or (is_part_of_a_window and not access.spans_tensor)
+
+
+def _device_descriptors(plan: KernelPlan) -> Iterator[str]:
+    """Building one costs a program about as much as moving a few kilobytes, so short programs suffer most."""
+    on_device = [access for access in plan.accesses if not access.is_hosted]
+    if not on_device:
+        return
+    is_long = any(access.access.point.loops() for access in plan.accesses)
+    cost = "Probably slower than the original" if is_long else "Probably several times slower than the original"
+    hosted = {access.access for access in (plan if plan.options.host else as_hosted(plan)).accesses if access.is_hosted}
+    left = [access for access in on_device if access.access not in hosted]
+    if not plan.options.host and hosted:
+        but = f", except those of {tensors_in_words(plan, left)}" if left else ""
+        yield f"{cost}: each program builds its descriptors. `--host` builds them once{but}."
+    elif left:
+        reason = "which the arguments alone do not give"
+        yield f"{cost}: each program builds descriptors of {tensors_in_words(plan, left)}, {reason}. {_TUNE}"
+    else:
+        tensors = tensors_in_words(plan, on_device)
+        yield f"{cost} under some flags: each program then builds descriptors of {tensors}."
+
+
+def _foreign_launchers(plan: KernelPlan) -> Iterator[str]:
+    kernel = plan.trace.kernel.function
+    is_hosted = any(access.is_hosted for access in plan.accesses)
+    outcome = "fails for want of its descriptors" if is_hosted else "skips the launch check and the allocator"
+    for decorator in kernel.node.decorator_list:
+        named = getattr(decorator, "func", decorator)
+        if not (kernel.module.external_name(named) or "").startswith("triton."):
+            text = one_line(kernel.module.source.segment(named))
+            yield f"If `@{text}` launches a cached kernel itself, it {outcome}."

@@ -1,1 +1,0 @@
-"""Rewrites of an analysed kernel. Each subpackage is one target."""

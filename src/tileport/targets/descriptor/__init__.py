@@ -1,1 +1,0 @@
-"""The rewrite to `tl.make_tensor_descriptor`."""

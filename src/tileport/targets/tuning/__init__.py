@@ -1,1 +1,0 @@
-"""What `tune` adds to a finished port: launch options and warp specialisation."""

@@ -1,0 +1,108 @@
+"""Gives the search its times: each trial is written, compiled, checked against the original, and then timed."""
+
+import statistics
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from tileport.bench.forms import as_form
+from tileport.bench.lab import Lab, side_by_side
+from tileport.bench.runs import ROUGH, Form, Run, Timing
+from tileport.harness.outcomes import Outcome
+from tileport.tune.space import ORIGINAL, Design, Trial
+from tileport.tune.writing import Unwritable, Writer
+
+_MOST_CRASHES = 2  # of one design: each costs a worker
+_GRACE = 10  # seconds past the budget for a compilation under way, since stopping it costs a worker too
+
+
+class Measurer:
+    def __init__(
+        self,
+        lab: Lab,
+        writer: Writer,
+        launches: Sequence[Sequence[str]],
+        seconds_left: Callable[[], float | None],
+        progress: Callable[[str], None],
+    ) -> None:
+        """`launches` are those to time, by group. While `seconds_left` gives None, a batch is finished at any cost."""
+        self._lab, self._writer, self._launches = lab, writer, launches
+        self._seconds_left, self._progress = seconds_left, progress
+        self._forms = {ORIGINAL: lab.original}
+        self._crashes: Counter[Design] = Counter()
+        self.failures: dict[Trial, Outcome] = {}
+        self._faulty: set[Trial] = set()
+        self.tried = 0
+
+    def form(self, design: Design) -> Form:
+        """Raises Unwritable."""
+        if design not in self._forms:
+            self._forms[design] = as_form(self._writer.kernel, self._writer.text(design), self._lab.site.scratch)
+        return self._forms[design]
+
+    def is_suspect(self, design: Design) -> bool:
+        """It was wrong, or crashed, with options that the original takes. That may be a race, which can strike
+        with any. Warp specialisation on Hopper has such faults.
+        """
+        return design != ORIGINAL and any(
+            trial.design == design and replace(trial, design=ORIGINAL) not in self._faulty for trial in self._faulty
+        )
+
+    def __call__(self, step: str, trials: Sequence[Trial]) -> dict[Trial, float]:
+        self._progress(step)
+        ratios: dict[Trial, list[float]] = {}
+        for trial, is_sound in zip(
+            trials, side_by_side(self._admit, trials, self._lab.site.pool.jobs + 1), strict=True
+        ):
+            ratios |= {trial: []} if is_sound else {}
+        for group, launches in enumerate(self._launches):
+            for launch in launches:
+                self._time(launch, {trial: kept for trial, kept in ratios.items() if trial.group == group})
+        return {trial: statistics.geometric_mean(kept) for trial, kept in ratios.items() if trial not in self.failures}
+
+    def _admit(self, trial: Trial) -> bool:
+        seconds = self._seconds_left()
+        if seconds is not None and seconds <= 0:
+            return False
+        self.tried += 1
+        try:
+            form = self.form(trial.design)
+        except Unwritable as reason:
+            return self._fail(trial, Outcome("inconclusive", str(reason), "refused"))
+        for run in (Run(form, launch, trial.options) for launch in self._launches[trial.group]):
+            if failure := self._lab.compile(run, timeout=seconds and seconds + _GRACE):
+                return self._fail(trial, failure)
+            if self._crashes[trial.design] >= _MOST_CRASHES:
+                return self._fail(trial, Outcome("inconclusive", "it crashed with other options", "skipped"))
+            check = self._lab.check(run, is_quick=True)
+            if check.outcome.verdict != "equal":
+                return self._fail(trial, check.outcome)
+            if (
+                trial.design.warp_specialize
+                and check.footprint
+                and check.footprint.num_warps == trial.options.num_warps
+            ):
+                return self._fail(trial, Outcome("inconclusive", "the compiler left its warps alike", "unspecialized"))
+        return True
+
+    def _time(self, launch: str, ratios: dict[Trial, list[float]]) -> None:
+        """Batches are timed apart, so each is set against the original in the same batch."""
+        runs = {t: Run(self.form(t.design), launch, t.options) for t in ratios if t not in self.failures}
+        distinct = list(dict.fromkeys(runs.values()))
+        if not distinct:
+            return
+        reference, *others = self._lab.time([Run(self._lab.original, launch), *distinct], ROUGH)
+        timings = dict(zip(distinct, others, strict=True))
+        for trial, run in runs.items():
+            timing = timings[run] if isinstance(reference, Timing) else reference
+            if isinstance(timing, Timing) and isinstance(reference, Timing):
+                ratios[trial].append(timing.median / reference.median)
+            elif isinstance(timing, Outcome):
+                self._fail(trial, timing)
+
+    def _fail(self, trial: Trial, outcome: Outcome) -> bool:
+        self.failures[trial] = outcome
+        if outcome.differences or outcome.fault == "crash":
+            self._faulty.add(trial)
+        self._crashes[trial.design] += outcome.fault == "crash"
+        return False

@@ -1,0 +1,113 @@
+"""From a kernel to its search space, and from a design to the text of its port."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tileport.analysis.statements import trace_kernel
+from tileport.bench.forms import analysing, has_block_pointers
+from tileport.bench.pool import Card
+from tileport.bench.runs import LaunchOptions
+from tileport.descriptors.emit.module import port_name
+from tileport.descriptors.plan.mixtures import tensors_of
+from tileport.descriptors.plan.model import Form, Options
+from tileport.diagnostics.messages import Refusal
+from tileport.diagnostics.notes import one_line
+from tileport.ir.trace import Access, Trace
+from tileport.port.attempt import Attempt, short_name
+from tileport.port.mixing import Placement, attempt_mixture, tensor_names
+from tileport.port.provenance import provenance_line
+from tileport.port.stamp import header, stamped
+from tileport.source.files import SourceFile
+from tileport.source.modules import Function, Module
+from tileport.tune.launch_options import Case, with_launch_options
+from tileport.tune.space import Design, Space
+from tileport.tune.warp_specialization import warp_specialized
+
+_LABELS = {Placement.HOST: "Host descriptors", Placement.DEVICE: "Device descriptors", Placement.POINTER: "Pointers"}
+
+
+class Unwritable(Exception):
+    """Why a design has no text."""
+
+
+class Writer:
+    def __init__(self, kernel: Function, options: Options) -> None:
+        self.kernel, self._options = kernel, options
+        self._port_name = port_name(short_name(kernel))
+        self._attempts: dict[object, Attempt] = {}
+
+    def space(self, own_options: Sequence[LaunchOptions], given: set[str], is_strict: bool) -> Space:
+        """`given` holds the arguments that some launch gave a value other than None."""
+        with analysing:
+            try:
+                tensors, trace = tensor_names(self.kernel), trace_kernel(self.kernel)
+            except Refusal as refusal:
+                raise Unwritable(f"{refusal.rule.code} {refusal}") from refusal
+            has_loop = any(access.point.loops() for access in trace.accesses)
+            options = {"num_warps", "num_stages"} if has_loop else {"num_warps"}
+            return Space(
+                tuple(tensors),
+                tuple(own_options),
+                is_strict,
+                free_options=frozenset(options - {parameter.arg for parameter in self.kernel.parameters}),
+                has_dot_loop=any(dot.loops() for dot in trace.dots),
+                has_block_pointers=has_block_pointers(self.kernel),
+                unused=frozenset(tensors) - given,
+                awkward=self._awkward_tensors(),
+                outputs=_tensors_behind(trace, [access for access in trace.accesses if access.writes]),
+            )
+
+    def text(self, design: Design, *, switched_on: bool = True) -> str:
+        """Imports are absolute, so that the text that was checked in one folder is the one written to another."""
+        with analysing:
+            if design.placements not in self._attempts:
+                self._attempts[design.placements] = attempt_mixture(self.kernel, dict(design.placements), self._options)
+            attempt = self._attempts[design.placements]
+            for refusal in attempt.refusals:
+                raise Unwritable(f"{refusal.location}: {refusal.rule.code} {refusal.message}")
+            if not design.warp_specialize:
+                return attempt.text
+            last = self.kernel.parameters[-1].arg
+            if text := warp_specialized(self._module(attempt.text), self._port_name, last, is_on=switched_on):
+                return text
+            raise Unwritable("it has no loop whose warps can be specialised")
+
+    def as_built(self, design: Design) -> Design:
+        """Where the host cannot describe a tensor, it has device descriptors whatever was asked for."""
+        for name in design.tensors(Placement.HOST):
+            with contextlib.suppress(Unwritable):
+                if self.text(moved := design.moving({name: Placement.DEVICE})) == self.text(design):
+                    design = moved
+        return design
+
+    def finished(self, design: Design, cases: Sequence[Case], card: Card) -> str:
+        """With its launch options, a header that says what was chosen, and a stamp."""
+        kernel, text = self.kernel, self.text(design, switched_on=False)
+        with analysing:
+            body = with_launch_options(self._module(text), self._port_name, cases)
+            choices = [f"# Tuned on {one_line(card.name)}, Triton {one_line(card.triton)}."]
+            choices += [
+                f"# {label}: {', '.join(names)}." for at, label in _LABELS.items() if (names := design.tensors(at))
+            ]
+            source = kernel.module.source
+            origin, _, notices = header(source, [kernel.name], source.path, has_notes=False).partition("\n\n")
+            opening = "\n".join([origin, *choices]) + f"\n\n{notices}"
+            options = replace(self._options, host=bool(design.tensors(Placement.HOST)))
+            return stamped(opening + body, provenance_line([kernel], options))
+
+    def _awkward_tensors(self) -> frozenset[str]:
+        plan = attempt_mixture(self.kernel, {}, self._options).plan
+        if plan is None:
+            return frozenset()
+        accesses = [access for access, _ in plan.refusals]
+        accesses += [planned.access for planned in plan.accesses if planned.form is not Form.TILE]
+        return _tensors_behind(plan.trace, accesses)
+
+    def _module(self, text: str) -> Module:
+        return Module(SourceFile(self.kernel.module.source.path, text), self.kernel.module.project)
+
+
+def _tensors_behind(trace: Trace, accesses: Sequence[Access]) -> frozenset[str]:
+    reached = (tensors_of(trace, access.arguments["pointer"]) or () for access in accesses)
+    return frozenset(str(name) for names in reached for name in names)
