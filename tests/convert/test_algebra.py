@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tileport.analysis.signs import Prover
 from tileport.ir.atoms import Guard, Op, Param
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
 
 SYMBOLS = [Symbol(name) for name in "abc"]
@@ -53,11 +54,13 @@ def test_splitting_loses_nothing(p, q):
 
 
 PARAMS = [Param(name, position, False, "") for position, name in enumerate("mn")]
-PLAIN = st.sampled_from([*PARAMS, Op("program_id", (Poly.of(0),)), Op("num_programs", (Poly.of(0),))])
-OPERATIONS = st.builds(Op, st.sampled_from(["min", "max", "//", "%", "cdiv"]), st.tuples(*[polynomials(PLAIN, 2)] * 2))
+PLAIN = st.sampled_from([*PARAMS, Op(Ops.PROGRAM_ID, (Poly.of(0),)), Op(Ops.NUM_PROGRAMS, (Poly.of(0),))])
+OPERATIONS = st.builds(
+    Op, st.sampled_from([Ops.MIN, Ops.MAX, Ops.DIV, Ops.MOD, Ops.CDIV]), st.tuples(*[polynomials(PLAIN, 2)] * 2)
+)
 INDICES = polynomials(st.one_of(PLAIN, OPERATIONS), 4)
 GUARDS = st.builds(
-    Guard, st.builds(Op, st.sampled_from(["<", "<="]), st.tuples(INDICES, INDICES)).map(Poly.of), st.booleans()
+    Guard, st.builds(Op, st.sampled_from([Ops.LT, Ops.LE]), st.tuples(INDICES, INDICES)).map(Poly.of), st.booleans()
 )
 
 
@@ -75,13 +78,13 @@ def to_z3(poly, solver):
             return z3.Int(symbol)
         a, b = (to_z3(operand, solver) for operand in symbol.operands)
         return {
-            "min": lambda: z3.If(a < b, a, b),
-            "max": lambda: z3.If(a < b, b, a),
-            "//": lambda: divide(a, b),
-            "%": lambda: a - divide(a, b) * b,
-            "cdiv": lambda: divide(a + b - 1, b),
-            "<": lambda: z3.If(a < b, 1, 0),
-            "<=": lambda: z3.If(a <= b, 1, 0),
+            Ops.MIN: lambda: z3.If(a < b, a, b),
+            Ops.MAX: lambda: z3.If(a < b, b, a),
+            Ops.DIV: lambda: divide(a, b),
+            Ops.MOD: lambda: a - divide(a, b) * b,
+            Ops.CDIV: lambda: divide(a + b - 1, b),
+            Ops.LT: lambda: z3.If(a < b, 1, 0),
+            Ops.LE: lambda: z3.If(a <= b, 1, 0),
         }[symbol.name]()
 
     return z3.IntVal(0) + value(poly, atom)

@@ -13,6 +13,7 @@ from tileport.analysis.language import Call, dtype_name, lanewise
 from tileport.diagnostics.rules.unsupported import UNKNOWN_CODE
 from tileport.ir.atoms import Atom, Guard, Guards, Kind, Op, Param, Shape, alternatives, is_defined, lone
 from tileport.ir.base_pointer import find_base, origins
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Access, Evaluated, Point, Trace
 from tileport.ir.values import (
@@ -207,7 +208,7 @@ class DescriptorTrace(Trace):
         if call.name in ("static_assert", "assume") and given:
             self.promises += [(guards, guard) for guard in implied(Guard(call.number(given[0]).poly, True))]
         elif call.name == "multiple_of" and len(given) == 2 and all(shape_of(value) == () for value in given):
-            remainder = Op("%", tuple(call.number(value).poly for value in given))
+            remainder = Op(Ops.MOD, tuple(call.number(value).poly for value in given))
             self.promises.append((guards, Guard(remainder.poly, False)))
         elif call.name == "to" and len(given) >= 2 and "int" in (dtype := dtype_name(given[1]) or ""):
             self.integer_casts.append((dtype, Evaluated(call.node, call.machine.point, given[0])))
@@ -215,7 +216,7 @@ class DescriptorTrace(Trace):
 
 def element_size(tensor: Poly) -> Poly:
     """In bytes."""
-    return Op("element_size", (tensor,)).poly
+    return Op(Ops.ELEMENT_SIZE, (tensor,)).poly
 
 
 def scalars(call: Call, value: Value | None) -> _Scalars:

@@ -11,6 +11,7 @@ from tileport.analysis.machine import Machine
 from tileport.diagnostics.rules import unsupported
 from tileport.ir.atoms import Global, Kind, Op, Param, alternatives, atoms, axes, is_defined, lone
 from tileport.ir.base_pointer import base_candidates, origins
+from tileport.ir.operators import FROM_SYNTAX, Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Evaluated
 from tileport.ir.values import (
@@ -32,11 +33,6 @@ from tileport.ir.values import (
 from tileport.source.kernels import call_touches_memory, calls, touches_memory
 from tileport.source.modules import TL, External, Function, Module, Variable
 
-_OPERATORS: dict[type[ast.AST], str] = {
-    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"},
-    **{ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"},
-    **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
-}
 _PYTHON_BUILTINS = frozenset(vars(builtins))
 
 
@@ -105,13 +101,13 @@ def combine(machine: Machine, node: ast.expr, operation: ast.AST, left: Value, r
         if isinstance(a, Items) and isinstance(b, Items) and isinstance(operation, ast.Add):
             return Items(a.items + b.items)
         x, y = machine.as_number(node, a), machine.as_number(node, b)
-        if type(operation) not in _OPERATORS or not isinstance(a, Num) or not isinstance(b, Num):
+        if type(operation) not in FROM_SYNTAX or not isinstance(a, Num) or not isinstance(b, Num):
             return machine.lanewise(
                 node, [x, y], const=(x.const and y.const) or isinstance(operation, ast.Is | ast.IsNot)
             )
         if isinstance(literal(a), str) and isinstance(literal(b), str) and isinstance(operation, ast.Eq | ast.NotEq):
             return constant((literal(a) == literal(b)) == isinstance(operation, ast.Eq))
-        return operators.binary(machine, node, _OPERATORS[type(operation)], x, y)
+        return operators.binary(machine, node, FROM_SYNTAX[type(operation)], x, y)
 
     result = distribute(machine, node, [left, right], apply)
     if isinstance(result, Num) and result.shape == () and isinstance(node, ast.BinOp | ast.Compare):
@@ -130,7 +126,7 @@ def _is_none(machine: Machine, node: ast.expr, value: Value) -> Num:
     atom = atoms(value.poly)[0]
     moved = is_defined(atom, Kind.JOIN) and all(base_candidates(option) for _, option in alternatives(atom))
     sources = origins(atom, machine.trace.arithmetic) if moved else []
-    return Num(Op("is None", (sources[0].poly if len(sources) == 1 else value.poly,)).poly, (), [], const=True)
+    return Num(Op(Ops.IS_NONE, (sources[0].poly if len(sources) == 1 else value.poly,)).poly, (), [], const=True)
 
 
 def _global(machine: Machine, module: Module, parts: tuple[str, ...]) -> Value:
@@ -194,7 +190,7 @@ def _index(machine: Machine, node: ast.Subscript, value: Value) -> Value:
 def item_of(machine: Machine, node: ast.expr | None, container: Value, key: Value) -> Num:
     """One entry of a tuple that was passed as an argument, or of something unknown."""
     if isinstance(container, Num) and isinstance(key, Num) and lone(container.poly, Param) and key.shape == ():
-        return Num(Op("item", (container.poly, key.poly)).poly, const=container.const and key.const)
+        return Num(Op(Ops.ITEM, (container.poly, key.poly)).poly, const=container.const and key.const)
     return machine.opaque(node, None, [container, key])
 
 
@@ -219,7 +215,7 @@ def _boolean(machine: Machine, node: ast.BoolOp, operands: list[ast.expr]) -> Va
 
 
 def _logic(machine: Machine, node: ast.BoolOp, a: Value, b: Value) -> Value:
-    name = "and" if isinstance(node.op, ast.And) else "or"
+    name = FROM_SYNTAX[type(node.op)]
     return operators.binary(machine, node, name, machine.as_number(node, a), machine.as_number(node, b))
 
 

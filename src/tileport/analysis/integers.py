@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from tileport.ir.atoms import CONDITIONS, Atom, Constant, Defined, Global, Kind, Op, Param, atoms, deep_atoms
+from tileport.ir.atoms import Atom, Constant, Defined, Global, Kind, Op, Param, atoms, deep_atoms
 from tileport.ir.base_pointer import base_candidates
+from tileport.ir.operators import BITWISE, CONDITIONS, Ops
 from tileport.ir.poly import Poly
 
 # Only ever a reason to assume less: arguments with these words in their names are not taken for integers.
@@ -18,7 +19,7 @@ def integer_sources(poly: Poly, seen: frozenset[Atom] = frozenset()) -> set[Para
 def is_condition(poly: Poly) -> bool:
     atom = poly.symbol
     if isinstance(atom, Op):
-        return atom.name in CONDITIONS or (atom.name in "&|^" and any(map(is_condition, atom.operands)))
+        return atom.name in CONDITIONS or (atom.name in BITWISE and any(map(is_condition, atom.operands)))
     return isinstance(atom, Defined) and atom.definition.dtype == "int1"
 
 
@@ -40,8 +41,17 @@ def _sources(atom: Atom, seen: frozenset[Atom]) -> set[Param] | None:
         return None if looks_real else {atom}
     if isinstance(atom, Constant) or (isinstance(atom, Global) and atom.literal is None):
         return None
-    if isinstance(atom, Op) and atom.name not in CONDITIONS | {"cdiv", "//", "&", "|", "^", "<<", ">>", "item"}:
-        operands = atom.operands[1:] if atom.name in ("select", "where") else atom.operands
+    if isinstance(atom, Op) and atom.name not in CONDITIONS | {
+        Ops.CDIV,
+        Ops.DIV,
+        Ops.BIT_AND,
+        Ops.BIT_OR,
+        Ops.BIT_XOR,
+        Ops.SHL,
+        Ops.SHR,
+        Ops.ITEM,
+    }:
+        operands = atom.operands[1:] if atom.name in (Ops.SELECT, Ops.WHERE) else atom.operands
         return _union(integer_sources(operand, seen) for operand in operands)
     if not isinstance(atom, Defined) or atom.definition.kind is Kind.ITERATION:
         return set()

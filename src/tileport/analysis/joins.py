@@ -19,6 +19,7 @@ from tileport.ir.atoms import (
     on_host,
     varies_by_lane,
 )
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Block
 from tileport.ir.values import (
@@ -108,21 +109,21 @@ def distribute(machine: Machine, node: ast.expr, values: Sequence[Value], apply:
 def select(condition: Poly, a: Poly, b: Poly, width: Width) -> Poly:
     """`a if condition else b`, with what both share left outside, where strides can still be seen in it."""
     shared, unit, first, second = _factor(a, b)
-    return shared + unit * Op("select", (condition, first, second), width).poly if a != b else a
+    return shared + unit * Op(Ops.SELECT, (condition, first, second), width).poly if a != b else a
 
 
 def _join_scalars(machine: Machine, meeting: Meeting, a: Num, b: Num, dtype: str | None) -> Num:
     width, condition = widest([a, b]), meeting.condition
     const = a.const and b.const and is_const(condition)
     if is_const(condition) and (meeting.arms is None or (on_host(a.poly) and on_host(b.poly))):
-        poly = Op("select", (condition, a.poly, b.poly), width).poly
+        poly = Op(Ops.SELECT, (condition, a.poly, b.poly), width).poly
         return Num(poly, (), [a, b], width=width, const=const, dtype=dtype)
     x, y = a.poly.symbol, b.poly.symbol
-    if is_op(x, "cdiv") and is_op(y, "cdiv") and x.operands[1] == y.operands[1]:
+    if is_op(x, Ops.CDIV) and is_op(y, Ops.CDIV) and x.operands[1] == y.operands[1]:
         # Both arms count the blocks of a length that was just joined, and a loop over them shows that it is not empty.
         length = meeting.joined.get((x.operands[0], y.operands[0]))
         if length is not None:
-            return Num(Op("cdiv", (length, x.operands[1]), width).poly, (), [a, b], width=width, dtype=dtype)
+            return Num(Op(Ops.CDIV, (length, x.operands[1]), width).poly, (), [a, b], width=width, dtype=dtype)
     alternatives = [(implied(Guard(condition, True)), a.poly), (implied(Guard(condition, False)), b.poly)]
     details = {"alternatives": alternatives, "width": width, "const": const, "dtype": dtype}
     atom = machine.define(Kind.JOIN, (), meeting.node, **details)

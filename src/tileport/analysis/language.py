@@ -12,6 +12,7 @@ from tileport.analysis.joins import distribute
 from tileport.analysis.machine import Machine, widest
 from tileport.diagnostics.rules import unsupported
 from tileport.ir.atoms import Defined, Kind, Lane, Op, Shape, Width
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Access, Evaluated
 from tileport.ir.values import (
@@ -170,7 +171,7 @@ def _inline_asm(call: Call) -> Value:
 
 
 def _from_grid(call: Call) -> Value:
-    return Num(Op(call.name, call.sizes(call.bind("axis")["axis"])).poly)
+    return Num(Op(Ops(call.name), call.sizes(call.bind("axis")["axis"])).poly)
 
 
 def _arange(call: Call) -> Value:
@@ -217,7 +218,7 @@ def _unchanged(call: Call) -> Value:
     return call.bind("input")["input" if call.positional or "input" in call.keywords else "value"]
 
 
-def _binary(name: str) -> Callable[[Call], Value]:
+def _binary(name: Ops) -> Callable[[Call], Value]:
     def model(call: Call) -> Value:
         def apply(a: Value, b: Value) -> Value:
             return operators.binary(call.machine, call.node, name, call.number(a), call.number(b))
@@ -234,7 +235,7 @@ def _binary(name: str) -> Callable[[Call], Value]:
 def _where(call: Call) -> Value:
     given = call.bind("condition x y")
     inputs = [call.number(given[name]) for name in ("condition", "x", "y")]
-    atom = Op("where", tuple(number.poly for number in inputs), widest(inputs[1:]))
+    atom = Op(Ops.WHERE, tuple(number.poly for number in inputs), widest(inputs[1:]))
     floats = [number.dtype for number in inputs[1:] if "float" in (number.dtype or "")]
     dtype = "int1" if all(map(operators.is_truth, inputs[1:])) else max(floats, key=str, default=None)
     result = call.machine.derive(call.node, atom, inputs, dtype)
@@ -346,12 +347,12 @@ def _swizzle(call: Call) -> Value:
         i, j, rows, columns, group = (
             call.number(given[name]).poly for name in ("i", "j", "size_i", "size_j", "size_g")
         )
-        first = operators.apply("//", i * columns + j, group * columns) * group
+        first = operators.apply(Ops.DIV, i * columns + j, group * columns) * group
         height, place = (
-            operators.apply("min", rows - first, group),
-            operators.apply("%", i * columns + j, group * columns),
+            operators.apply(Ops.MIN, rows - first, group),
+            operators.apply(Ops.MOD, i * columns + j, group * columns),
         )
-        values = first + operators.apply("%", place, height), operators.apply("//", place, height)
+        values = first + operators.apply(Ops.MOD, place, height), operators.apply(Ops.DIV, place, height)
         for result, value in zip(pair, values, strict=True):
             # Reached by its name, as the result of a branch is. What it holds serves the proofs.
             definition = cast(Defined, result.poly.symbol).definition
@@ -361,7 +362,7 @@ def _swizzle(call: Call) -> Value:
 
 def _next_power_of_2(call: Call) -> Value:
     number = call.number(call.positional[0])
-    return call.machine.derive(call.node, Op("next_power_of_2", (number.poly,)), [number])
+    return call.machine.derive(call.node, Op(Ops.NEXT_POWER_OF_2, (number.poly,)), [number])
 
 
 _MODELS: dict[str, Callable[[Call], Value]] = {
@@ -376,18 +377,18 @@ _MODELS: dict[str, Callable[[Call], Value]] = {
     **dict.fromkeys(("make_tensor_descriptor", "_experimental_make_tensor_descriptor"), _descriptor),
     **dict.fromkeys(("load_tensor_descriptor", "store_tensor_descriptor"), _descriptor),
     **dict.fromkeys(("_experimental_descriptor_load", "_experimental_descriptor_store"), _descriptor),
-    **dict.fromkeys(("minimum", "builtin_min"), _binary("min")),
-    **dict.fromkeys(("maximum", "builtin_max"), _binary("max")),
+    **dict.fromkeys(("minimum", "builtin_min"), _binary(Ops.MIN)),
+    **dict.fromkeys(("maximum", "builtin_max"), _binary(Ops.MAX)),
     **dict.fromkeys(("insert_slice", "extract_slice", "get_element"), _slice),
     "advance": _advance,
     "arange": _arange,
     "broadcast_to": _broadcast_to,
-    "cdiv": _binary("cdiv"),
+    "cdiv": _binary(Ops.CDIV),
     "dot": _dot,
     "gather": _gather,
     "inline_asm_elementwise": _inline_asm,
-    "logical_and": _binary("and"),
-    "logical_or": _binary("or"),
+    "logical_and": _binary(Ops.AND),
+    "logical_or": _binary(Ops.OR),
     "make_block_ptr": _make_block_ptr,
     "next_power_of_2": _next_power_of_2,
     "pointer_type": _pointer_type,

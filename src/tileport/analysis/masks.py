@@ -6,6 +6,7 @@ from tileport.analysis.integers import is_condition
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import as_inequality
 from tileport.ir.atoms import Guard, Lane, Op, axes, is_op, lone, varies_by_lane
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 
 
@@ -33,19 +34,19 @@ class Mask:
 def conjuncts(condition: Poly) -> list[Poly]:
     """Conditions that all hold exactly when this one does."""
     atom = condition.symbol
-    if is_op(atom, "&", "and"):
+    if is_op(atom, Ops.BIT_AND, Ops.AND):
         return list(dict.fromkeys(part for operand in atom.operands for part in conjuncts(operand)))
     if (
-        is_op(atom, "!=")
+        is_op(atom, Ops.NE)
         and not atom.operands[1]
-        and (atom.operands[0] == ONE or is_op(atom.operands[0].symbol, "where"))
+        and (atom.operands[0] == ONE or is_op(atom.operands[0].symbol, Ops.WHERE))
     ):
         return conjuncts(atom.operands[0])
-    if is_op(atom, "where") and not atom.operands[2]:
+    if is_op(atom, Ops.WHERE) and not atom.operands[2]:
         test, chosen = atom.operands[:2]  # an integer test holds if any bit is set, so its `&` must not be split
-        return conjuncts(Op("&", (test if is_condition(test) else Op("!=", (test, ZERO)).poly, chosen)).poly)
-    if is_op(atom, "not") and is_op(inner := atom.operands[0].symbol, "|", "or"):
-        return [part for operand in inner.operands for part in conjuncts(Op("not", (operand,)).poly)]
+        return conjuncts(Op(Ops.BIT_AND, (test if is_condition(test) else Op(Ops.NE, (test, ZERO)).poly, chosen)).poly)
+    if is_op(atom, Ops.NOT) and is_op(inner := atom.operands[0].symbol, Ops.BIT_OR, Ops.OR):
+        return [part for operand in inner.operands for part in conjuncts(Op(Ops.NOT, (operand,)).poly)]
     return [] if condition.constant else [condition]
 
 
@@ -73,4 +74,4 @@ def _as_bound(condition: Poly) -> Bound | None:
     if lane is None:
         return None
     # With a step above one, a limit below zero may round either way; it admits no lane in both.
-    return Bound(lane, rest + 1 if step == ONE else apply("cdiv", rest + 1, step), True, condition)
+    return Bound(lane, rest + 1 if step == ONE else apply(Ops.CDIV, rest + 1, step), True, condition)

@@ -8,8 +8,6 @@ from collections.abc import Callable, Sequence
 from tileport.analysis.integers import integer_sources, is_condition
 from tileport.analysis.machine import Machine, widest
 from tileport.ir.atoms import (
-    COMPARISONS,
-    ROUNDED,
     Atom,
     Defined,
     Global,
@@ -26,32 +24,32 @@ from tileport.ir.atoms import (
     lone,
     move_axes,
 )
+from tileport.ir.operators import BITWISE, COMPARISONS, MIRRORED, ROUNDED, Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 from tileport.ir.values import Num, constant
 
-_FOLDS: dict[str, Callable[[int, int], int]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "min": min,
-    "max": max,
+_FOLDS: dict[Ops, Callable[[int, int], int]] = {
+    Ops.LT: operator.lt,
+    Ops.LE: operator.le,
+    Ops.EQ: operator.eq,
+    Ops.NE: operator.ne,
+    Ops.BIT_AND: operator.and_,
+    Ops.BIT_OR: operator.or_,
+    Ops.BIT_XOR: operator.xor,
+    Ops.MIN: min,
+    Ops.MAX: max,
 }
 # Python and the card round differently below zero, so these fold only above it.
-_DIVISIONS: dict[str, Callable[[int, int], int]] = {
-    "//": operator.floordiv,
-    "%": operator.mod,
-    ">>": operator.rshift,
-    "cdiv": lambda a, b: -(-a // b),
+_DIVISIONS: dict[Ops, Callable[[int, int], int]] = {
+    Ops.DIV: operator.floordiv,
+    Ops.MOD: operator.mod,
+    Ops.SHR: operator.rshift,
+    Ops.CDIV: lambda a, b: -(-a // b),
 }
-_BITWISE = ("&", "|", "^")
 _INDEX_TYPES = {"int32": Width.NARROW, "int64": Width.WIDE}
 
 
-def apply(name: str, a: Poly, b: Poly, width: Width = Width.NARROW) -> Poly:
+def apply(name: Ops, a: Poly, b: Poly, width: Width = Width.NARROW) -> Poly:
     """A binary operation on integer polynomials, folded where that is exact."""
     x, y = a.constant, b.constant
     if x is not None and y is not None:
@@ -59,39 +57,41 @@ def apply(name: str, a: Poly, b: Poly, width: Width = Width.NARROW) -> Poly:
             return Poly.of(int(_FOLDS[name](x, y)))
         if name in _DIVISIONS and x >= 0 and y > 0:
             return Poly.of(_DIVISIONS[name](x, y))
-    if name in ("//", "cdiv") and (quotient := a.exact_quotient(b)) is not None and (name == "//" or b == ONE):
+    if name in (Ops.DIV, Ops.CDIV) and (quotient := a.exact_quotient(b)) is not None and (name == Ops.DIV or b == ONE):
         return quotient
     return Op(name, (a, b), width).poly
 
 
-def binary(machine: Machine, node: ast.expr, name: str, a: Num, b: Num) -> Num:
-    if name in (">", ">="):
-        name, a, b = name.replace(">", "<"), b, a
-    if name not in ("+", "-", "==", "!=", "and", "or"):
+def binary(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
+    if name in (Ops.GT, Ops.GE):
+        name, a, b = MIRRORED[name], b, a
+    if name not in (Ops.ADD, Ops.SUB, Ops.EQ, Ops.NE, Ops.AND, Ops.OR):
         machine.trace.arithmetic += atoms(a.poly) + atoms(b.poly)
     dtype = _promoted(a.dtype, b.dtype)
-    both_conditions = is_truth(a) and is_truth(b) and (not (a.const and b.const) or name in _BITWISE)
-    if name == "*" and both_conditions:
-        name = "&"
+    both_conditions = is_truth(a) and is_truth(b) and (not (a.const and b.const) or name in BITWISE)
+    if name == Ops.MUL and both_conditions:
+        name = Ops.BIT_AND
     shift = b.poly.constant
-    if name in ("/", "**") or (name in ("+", "-") and (both_conditions or _may_wrap(a, b) or _may_wrap(b, a))):
+    if name in (Ops.TRUE_DIV, Ops.POW) or (
+        name in (Ops.ADD, Ops.SUB) and (both_conditions or _may_wrap(a, b) or _may_wrap(b, a))
+    ):
         const = a.const and b.const
-        return machine.lanewise(node, [a, b], dtype="float" if name == "/" else None, const=const)
-    if name == "+":
+        return machine.lanewise(node, [a, b], dtype="float" if name == Ops.TRUE_DIV else None, const=const)
+    if name == Ops.ADD:
         return machine.derive(node, a.poly + b.poly, [a, b], dtype)
-    if name == "-":
+    if name == Ops.SUB:
         return machine.derive(node, a.poly - b.poly, [a, b], dtype)
-    if name == "*":
+    if name == Ops.MUL:
         return machine.derive(node, a.poly * b.poly, [a, b], dtype)
-    if name == "<<" and shift is not None and 0 <= shift < 63:
+    if name == Ops.SHL and shift is not None and 0 <= shift < 63:
         return machine.derive(node, a.poly * 2**shift, [a, b], dtype)
-    keeps_truths = name in _BITWISE and None in (a.poly.constant, b.poly.constant)
+    keeps_truths = name in BITWISE and None in (a.poly.constant, b.poly.constant)
     left, right = (_as_condition(operand) if keeps_truths else operand.poly for operand in (a, b))
     result = apply(name, left, right, widest([a, b]))
     if name in ROUNDED and is_op(result.symbol, name) and _may_round_either_way(a, b):
         details = {"dtype": dtype or "int32", "width": widest([a, b]), "const": a.const and b.const}
         return machine.lanewise(node, [a, b], kind=Kind.DIVISION, **details)
-    if name in COMPARISONS or (both_conditions and name in (*_BITWISE, "and", "or")):
+    if name in COMPARISONS or (both_conditions and name in (*BITWISE, Ops.AND, Ops.OR)):
         dtype = "int1"
     return machine.derive(node, lone(result, Op) or result, [a, b], dtype)
 
@@ -104,7 +104,9 @@ def _may_round_either_way(a: Num, b: Num) -> bool:
     inside = [atom for number in (a, b) for atom in deep_atoms(number.poly)]
     if not all(atom.const or atom.on_host for atom in inside):
         return False
-    if a.const and b.const and not any(is_op(atom, "min", "max", "cdiv") for atom in inside):  # which may be tensors
+    if (
+        a.const and b.const and not any(is_op(atom, Ops.MIN, Ops.MAX, Ops.CDIV) for atom in inside)
+    ):  # which may be tensors
         return False
     if all(atom.const for atom in inside) and not (a.const and b.const):
         return True
@@ -131,7 +133,7 @@ def _may_be_bool(value: Num) -> bool:
 
 def _as_condition(value: Num) -> Poly:
     """A polynomial holds True as 1. Spelled so beside a condition, it would make an int32 of it."""
-    return Op("!=", (value.poly, ZERO)).poly if is_truth(value) and not is_condition(value.poly) else value.poly
+    return Op(Ops.NE, (value.poly, ZERO)).poly if is_truth(value) and not is_condition(value.poly) else value.poly
 
 
 def unary(machine: Machine, node: ast.expr, operation: ast.unaryop, value: Num) -> Num:
@@ -147,7 +149,7 @@ def unary(machine: Machine, node: ast.expr, operation: ast.unaryop, value: Num) 
     if isinstance(operation, ast.Not) and value.poly.constant is not None and value.shape == ():
         return dataclasses.replace(constant(not value.poly.constant), const=value.const)
     negates = isinstance(operation, ast.Not) or (is_truth(value) and not value.const)
-    return machine.derive(node, Op("not" if negates else "~", (_as_condition(value),), value.width), [value])
+    return machine.derive(node, Op(Ops.NOT if negates else Ops.INVERT, (_as_condition(value),), value.width), [value])
 
 
 def cast(machine: Machine, node: ast.expr, value: Num, dtype: str | None) -> Num:

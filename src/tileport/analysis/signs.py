@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from tileport.analysis.integers import integer_sources, is_condition
 from tileport.ir.atoms import (
-    CONDITIONS,
-    LIVE_RANGE,
     Atom,
     Defined,
     Global,
@@ -21,6 +19,7 @@ from tileport.ir.atoms import (
     on_host,
     rewrite,
 )
+from tileport.ir.operators import CONDITIONS, LIVE_RANGE, Ops
 from tileport.ir.poly import Poly
 from tileport.ir.trace import Point
 
@@ -32,12 +31,12 @@ _MAX_DEPTH, _MAX_ATTEMPTS = 3, 400
 def as_inequality(guard: Guard) -> Poly | None:
     """`p` such that the guard says `p >= 0`, if it compares integers by order."""
     atom = guard.condition.symbol
-    if is_op(atom, "not"):
+    if is_op(atom, Ops.NOT):
         return as_inequality(Guard(atom.operands[0], not guard.holds))
-    if not is_op(atom, "<", "<=") or any(integer_sources(side) is None for side in atom.operands):
+    if not is_op(atom, Ops.LT, Ops.LE) or any(integer_sources(side) is None for side in atom.operands):
         return None
     left, right = atom.operands
-    slack = right - left - (atom.name == "<")
+    slack = right - left - (atom.name == Ops.LT)
     return slack if guard.holds else -slack - 1
 
 
@@ -75,7 +74,7 @@ class Prover:
                 atom
                 for atom in atoms(poly)
                 if (is_defined(atom, Kind.ITERATION) and atom.born >= (since or 0))
-                or (since is None and is_op(atom, "program_id"))
+                or (since is None and is_op(atom, Ops.PROGRAM_ID))
             ]
             if not moving:
                 return poly
@@ -93,8 +92,8 @@ class Prover:
         return None
 
     def _ends(self, atom: Atom) -> tuple[Poly, Poly] | None:
-        if is_op(atom, "program_id"):
-            return Poly.of(0), Op("num_programs", atom.operands).poly - 1
+        if is_op(atom, Ops.PROGRAM_ID):
+            return Poly.of(0), Op(Ops.NUM_PROGRAMS, atom.operands).poly - 1
         assert isinstance(atom, Defined)
         start, stop, step = atom.definition.operands
         sign = direction(atom)
@@ -126,7 +125,7 @@ class Prover:
                     if (proof := _all(self._prove(goal, depth - 1) for goal in goals)) is not None:
                         return proof
         for atom in atoms(poly):
-            if is_op(atom, "min", "max"):
+            if is_op(atom, Ops.MIN, Ops.MAX):
                 cases = (rewrite(poly, {atom: operand}.get) for operand in atom.operands)  # type: ignore[arg-type]
                 return _all(self._prove(case, depth - 1) for case in cases)
         return None
@@ -142,41 +141,43 @@ class Prover:
                 premises = [step] if const_step else []
                 yield counter.poly - start, premises
                 yield stop - 1 - counter.poly, premises
-                if is_op(blocks := stop.symbol, "cdiv"):
+                if is_op(blocks := stop.symbol, Ops.CDIV):
                     length, block = blocks.operands
                     yield length - 1 - counter.poly * block, [*premises, start, block]
             elif direction(counter) < 0 and const_step:
                 yield start - counter.poly, [-step]
                 yield counter.poly - stop - 1, [-step]
-                if is_op(blocks := (start + 1).symbol, "cdiv"):
+                if is_op(blocks := (start + 1).symbol, Ops.CDIV):
                     length, block = blocks.operands
                     yield length - 1 - counter.poly * block, [-step, stop + 1, block]
         for atom in atoms(poly):
-            if is_op(atom, "min", "max"):
-                sign = 1 if atom.name == "max" else -1
+            if is_op(atom, Ops.MIN, Ops.MAX):
+                sign = 1 if atom.name == Ops.MAX else -1
                 yield from (((atom.poly - operand) * sign, []) for operand in atom.operands)
-            elif is_op(atom, "num_programs"):
-                yield atom.poly - 1 - Op("program_id", atom.operands).poly, []
-            elif is_op(atom, "%"):
+            elif is_op(atom, Ops.NUM_PROGRAMS):
+                yield atom.poly - 1 - Op(Ops.PROGRAM_ID, atom.operands).poly, []
+            elif is_op(atom, Ops.MOD):
                 yield atom.operands[1] - 1 - atom.poly, [atom.operands[1]]
-            elif is_op(atom, "//"):
+            elif is_op(atom, Ops.DIV):
                 yield atom.operands[0] - atom.poly * atom.operands[1], list(atom.operands)
 
     def _prove_atom(self, atom: Atom, depth: int) -> _Proof:
         if isinstance(atom, Lane) or atom in self._trusted or atom.poly in self._sizes or atom.poly in self._facts:
             return []
-        if is_op(atom, "program_id", "num_programs", *LIVE_RANGE, *CONDITIONS):
+        if is_op(atom, Ops.PROGRAM_ID, Ops.NUM_PROGRAMS, *LIVE_RANGE, *CONDITIONS):
             return []
         if isinstance(atom, Global) and atom.literal is not None:
             return [] if atom.literal >= 0 else None
         if choices := alternatives(atom):
             return _all(self._prove_alternative(atom, guards, value) for guards, value in choices)
-        if is_op(atom, "//") and is_op(group := atom.operands[1].symbol, "min") and _is_group_size(group):
+        if is_op(atom, Ops.DIV) and is_op(group := atom.operands[1].symbol, Ops.MIN) and _is_group_size(group):
             return _all(self._prove(part, depth) for part in (atom.operands[0], *filter(on_host, group.operands)))
-        if is_op(atom, "//", "cdiv", "min", "<<", "|", "^", "%", ">>", "next_power_of_2"):
-            needed = atom.operands[:1] if atom.name in ("%", ">>") else atom.operands
+        if is_op(
+            atom, Ops.DIV, Ops.CDIV, Ops.MIN, Ops.SHL, Ops.BIT_OR, Ops.BIT_XOR, Ops.MOD, Ops.SHR, Ops.NEXT_POWER_OF_2
+        ):
+            needed = atom.operands[:1] if atom.name in (Ops.MOD, Ops.SHR) else atom.operands
             return _all(self._prove(operand, depth) for operand in needed)
-        if is_op(atom, "max", "&"):
+        if is_op(atom, Ops.MAX, Ops.BIT_AND):
             proofs = (self._prove(operand, depth) for operand in atom.operands)
             return min((proof for proof in proofs if proof is not None), key=len, default=None)
         if is_defined(atom, Kind.ITERATION):
@@ -203,7 +204,7 @@ class Prover:
 def _is_group_size(minimum: Op) -> bool:
     """As in `pid // min(tiles - first, GROUP)`. It is taken to be positive, since only a surplus program has less."""
     for left, group in (minimum.operands, minimum.operands[::-1]):
-        if on_host(group) and any(is_op(groups.symbol, "//") for groups in (-left).divmod(group)[0].summands()):
+        if on_host(group) and any(is_op(groups.symbol, Ops.DIV) for groups in (-left).divmod(group)[0].summands()):
             return True
     return False
 

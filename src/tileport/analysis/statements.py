@@ -12,6 +12,7 @@ from tileport.analysis.operators import apply
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
 from tileport.ir.atoms import Defined, Guard, Guards, Kind, Op, Param, Width, atoms, is_const
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Block, Evaluated, Frame, Names, Trace, Unsure
 from tileport.ir.values import Choice, Items, Num, Value, constant, implied, integer, settle
@@ -223,15 +224,17 @@ def _count_passes(
 
     def so_far(step: Poly) -> Poly:
         ratio = step.exact_quotient(stride)
-        return step * apply("//", index.poly - start, stride, width) if ratio is None else ratio * (index.poly - start)
+        return (
+            step * apply(Ops.DIV, index.poly - start, stride, width) if ratio is None else ratio * (index.poly - start)
+        )
 
     signs = {coefficient > 0 for coefficient in stride.terms.values()}
     if len(signs) != 1:
         return so_far, None
     direction = ONE if signs == {True} else -ONE
     if stride.constant is None and is_const(stride):  # a constexpr may have either sign
-        direction = Op("select", (apply("<", stride, ZERO), -ONE, ONE)).poly
-    passes = apply("max", apply("cdiv", (stop - start) * direction, stride * direction, width), ZERO, width)
+        direction = Op(Ops.SELECT, (apply(Ops.LT, stride, ZERO), -ONE, ONE)).poly
+    passes = apply(Ops.MAX, apply(Ops.CDIV, (stop - start) * direction, stride * direction, width), ZERO, width)
     return so_far, lambda step: step * passes
 
 
@@ -260,8 +263,8 @@ def _call_helper(machine: Machine, function: Function, call: ast.Call, arguments
 
 
 def _conjunction(guards: Guards) -> Poly:
-    tests = [guard.condition if guard.holds else Op("not", (guard.condition,)).poly for guard in guards]
+    tests = [guard.condition if guard.holds else Op(Ops.NOT, (guard.condition,)).poly for guard in guards]
     total = tests[0] if tests else ONE
     for test in tests[1:]:
-        total = Op("and", (total, test)).poly
+        total = Op(Ops.AND, (total, test)).poly
     return total

@@ -29,6 +29,7 @@ from tileport.ir.atoms import (
     varies_by_lane,
 )
 from tileport.ir.base_pointer import base_candidates, find_base
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import (
@@ -165,7 +166,7 @@ def _base_of(trace: Trace, address: Poly) -> Atom:
     many = [atom for atom in base_candidates(address) if atom.axes]
     if base is not None and not base.axes and not (many and base in trace.arithmetic):
         return base
-    if any(is_op(atom, "where") or _is_loaded_address(atom) for atom in many):
+    if any(is_op(atom, Ops.WHERE) or _is_loaded_address(atom) for atom in many):
         raise Refusal(walls.NO_SINGLE_BASE, "each lane has an address of its own, loaded or selected at run time")
     raise Refusal(unsupported.UNKNOWN_ADDRESS, "no pointer argument can be found in this address")
 
@@ -179,9 +180,9 @@ def _is_loaded_address(atom: Atom) -> bool:
 def _recombine(address: Poly) -> Poly:
     """`i // n * n + i % n` is `i`."""
     for atom in atoms(address):
-        if is_op(atom, "%") and atom.axes:
+        if is_op(atom, Ops.MOD) and atom.axes:
             index, divisor = atom.operands
-            quotient = apply("//", index, divisor)
+            quotient = apply(Ops.DIV, index, divisor)
             whole = _replace(address, atom, index - divisor * quotient)
             if quotient.symbol in atoms(address) and quotient.symbol not in atoms(whole):
                 return _recombine(whole)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from tileport.analysis.masks import Bound, read_mask
 from tileport.analysis.signs import Prover
 from tileport.ir.atoms import Atom, Lane, atoms, axes, born, is_op, lone, varies_by_lane
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import BlockPtr, Flow, Num, leaves
@@ -22,17 +23,17 @@ def wrapped_indices(address: Poly, prover: Prover) -> Iterator[tuple[Atom, Poly,
             lane = lone(index.having(varies_by_lane), Lane)
             if lane is not None and not axes(limit):
                 origin = index - lane.poly
-                if not is_op(atom, "%") or prover.nonnegative(origin):
+                if not is_op(atom, Ops.MOD) or prover.nonnegative(origin):
                     yield atom, index, Bound(lane, limit - origin, is_upper=True)
                     break
 
 
 def _readings(atom: Atom) -> Iterator[tuple[Poly, Poly]]:
-    if is_op(atom, "%"):
+    if is_op(atom, Ops.MOD):
         yield atom.operands[0], atom.operands[1]
-    elif is_op(atom, "min"):
+    elif is_op(atom, Ops.MIN):
         yield from ((index, last + ONE) for index, last in (atom.operands, atom.operands[::-1]))
-    elif is_op(atom, "where"):
+    elif is_op(atom, Ops.WHERE):
         mask, index = read_mask(atom.operands[0]), atom.operands[1]
         if len(mask.bounds) == 1 and mask.bounds[0].is_upper and not mask.gates and not mask.residual:
             bound = mask.bounds[0]

@@ -12,8 +12,6 @@ from tileport.codegen.workspace import Workspace, local_names
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
 from tileport.ir.atoms import (
-    LIVE_RANGE,
-    ROUNDED,
     Atom,
     Constant,
     Defined,
@@ -30,6 +28,7 @@ from tileport.ir.atoms import (
     is_op,
     move_axes,
 )
+from tileport.ir.operators import LIVE_RANGE, ROUNDED, Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Point
 from tileport.ir.values import Num, settle
@@ -159,33 +158,33 @@ class Speller(Printer):
     def operation(self, atom: Op) -> Code:
         name, tl = atom.name, self.tl
         if name in LIVE_RANGE:
-            return materialize.computed_once(self, atom, name, lambda: self._live_range(atom))
-        if name == "elements_in_16_bytes":
+            return materialize.computed_once(self, atom, str(name), lambda: self._live_range(atom))
+        if name == Ops.ELEMENTS_IN_16_BYTES:
             return call(self.workspace.vocabulary.use("_elements_in_16_bytes"), self.poly(atom.operands[0]))
-        if name == "!=" and not atom.operands[1] and atom.operands[0].constant is not None:
+        if name == Ops.NE and not atom.operands[1] and atom.operands[0].constant is not None:
             return Code(str(bool(atom.operands[0])))
-        if name == "select":  # only the arm that is taken is compiled
+        if name == Ops.SELECT:  # only the arm that is taken is compiled
             return super().operation(atom)
-        functions = {"min": "minimum", "max": "maximum", "cdiv": "cdiv", "where": "where"}
-        if name in ("program_id", "num_programs") or (name in functions and not (atom.const and self._needs_const)):
+        functions = {Ops.MIN: "minimum", Ops.MAX: "maximum", Ops.CDIV: "cdiv", Ops.WHERE: "where"}
+        if name in (Ops.PROGRAM_ID, Ops.NUM_PROGRAMS) or (name in functions and not (atom.const and self._needs_const)):
             operands = [self.operand(atom, operand) for operand in atom.operands]
             width = max(operand.width for operand in operands)
             return call(f"{tl}.{functions.get(name, name)}", *operands, width=width)
-        if name == "next_power_of_2":
+        if name == Ops.NEXT_POWER_OF_2:
             return call(f"{self.workspace.vocabulary.triton}.{name}", self.size(atom.operands[0]))
-        if name == "not" and (atom.axes or not atom.const) and is_condition(atom.operands[0]):
+        if name == Ops.NOT and (atom.axes or not atom.const) and is_condition(atom.operands[0]):
             return Code(f"~{self.poly(atom.operands[0]).within(Binding.UNARY)}", Binding.UNARY)
-        if name in ("and", "or") and atom.axes:
-            return infix(self.poly(atom.operands[0]), "&" if name == "and" else "|", self.poly(atom.operands[1]))
+        if name in (Ops.AND, Ops.OR) and atom.axes:
+            return infix(self.poly(atom.operands[0]), "&" if name == Ops.AND else "|", self.poly(atom.operands[1]))
         return super().operation(atom)
 
     def operand(self, operation: Op, operand: Poly) -> Code:
-        if operation.name == "is None":
+        if operation.name == Ops.IS_NONE:
             before, self._needs_const = self._needs_const, False
             code = self.poly(operand)
             self._needs_const = before
             return code
-        if operation.name in ("select", "not", "and", "or") and is_const(operand):
+        if operation.name in (Ops.SELECT, Ops.NOT, Ops.AND, Ops.OR) and is_const(operand):
             return self.size(operand)
         if operation.name in ROUNDED and operation.const:  # as constants, or it would round the other way
             return self.static(lambda: self.widened(operand, False))
@@ -193,7 +192,7 @@ class Speller(Printer):
 
     def _live_range(self, atom: Op) -> Code:
         condition, lane = (self.widened(operand, False) for operand in atom.operands)
-        if atom.name == "first_live":
+        if atom.name == Ops.FIRST_LIVE:
             return call(f"{self.tl}.min", call(f"{self.tl}.where", condition, lane, _LAST_LANE))
         return call(f"{self.tl}.max", call(f"{self.tl}.where", condition, infix(lane, "+", Code("1")), 0))
 
@@ -203,7 +202,7 @@ class Speller(Printer):
         return any(
             atom in counters
             or (isinstance(atom, Defined) and bool(atom.definition.label))
-            or (is_op(atom, "max") and not atom.operands[1])  # the passes of a loop that has ended
+            or (is_op(atom, Ops.MAX) and not atom.operands[1])  # the passes of a loop that has ended
             for atom in atoms(offset)
         )
 

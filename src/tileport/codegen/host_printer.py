@@ -4,11 +4,9 @@ import functools
 from collections.abc import Iterable
 
 from tileport.codegen.code import Binding, Code, call, conditional, infix
-from tileport.ir.atoms import COMPARISONS, Atom, Constant, Global, Guard, Op, Param, atoms, is_op
+from tileport.ir.atoms import Atom, Constant, Global, Guard, Op, Param, atoms, is_op
+from tileport.ir.operators import COMPARISONS, MIRRORED, OPPOSITE, Ops
 from tileport.ir.poly import Poly
-
-_OPPOSITES = {"<": ">=", "<=": ">", "==": "!=", "!=": "=="}
-_MIRRORS = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 
 
 class Printer:
@@ -44,25 +42,25 @@ class Printer:
         name, operands = atom.name, [self.operand(atom, operand) for operand in atom.operands]
         if name in COMPARISONS:
             return self._comparison(atom, name)
-        if name in ("select", "where"):
+        if name in (Ops.SELECT, Ops.WHERE):
             return conditional(*operands)
-        if name in ("min", "max"):
-            return call(name, *operands, width=max(operand.width for operand in operands))
-        if name == "cdiv":
+        if name in (Ops.MIN, Ops.MAX):
+            return call(str(name), *operands, width=max(operand.width for operand in operands))
+        if name == Ops.CDIV:
             return infix(infix(infix(operands[0], "+", operands[1]), "-", Code("1")), "//", operands[1])
-        if name == "next_power_of_2":
+        if name == Ops.NEXT_POWER_OF_2:
             return infix(Code("1"), "<<", Code(f"(int({operands[0]}) - 1).bit_length()"))
-        if name == "item":
+        if name == Ops.ITEM:
             return Code(f"{operands[0].within(Binding.ATOM)}[{operands[1]}]")
-        if name == "elements_in_16_bytes":
+        if name == Ops.ELEMENTS_IN_16_BYTES:
             return Code(f"16 // {operands[0].within(Binding.ATOM)}.dtype.itemsize", Binding.PRODUCT)
-        if name == "is None":
+        if name == Ops.IS_NONE:
             return infix(operands[0], "is", Code("None"))
-        if name == "not":
+        if name == Ops.NOT:
             return self.guard(Guard(atom.operands[0], False))
-        if name == "~":
+        if name == Ops.INVERT:
             return Code(f"~{operands[0].within(Binding.UNARY)}", Binding.UNARY, operands[0].width)
-        return infix(operands[0], name, operands[1])
+        return infix(operands[0], str(name), operands[1])
 
     def operand(self, _operation: Op, operand: Poly) -> Code:
         return self.poly(operand)
@@ -71,20 +69,20 @@ class Printer:
         atom = guard.condition.symbol
         if guard.holds:
             return self.poly(guard.condition)
-        if is_op(atom, "is None"):
+        if is_op(atom, Ops.IS_NONE):
             return infix(self.poly(atom.operands[0]), "is not", Code("None"))
-        if is_op(atom, "==", "!=") or (is_op(atom, "<", "<=") and not atom.operands[0]):
-            return self._comparison(atom, _OPPOSITES[atom.name])
+        if is_op(atom, Ops.EQ, Ops.NE) or (is_op(atom, Ops.LT, Ops.LE) and not atom.operands[0]):
+            return self._comparison(atom, OPPOSITE[atom.name])
         return Code(f"not {self.poly(guard.condition).within(Binding.BITWISE)}", Binding.NOT)
 
     def guards(self, guards: Iterable[Guard]) -> Code:
         return functools.reduce(lambda a, b: infix(a, "and", b), map(self.guard, guards))
 
-    def _comparison(self, atom: Op, name: str) -> Code:
+    def _comparison(self, atom: Op, name: Ops) -> Code:
         left, right = atom.operands
         if left.constant is not None:
-            left, name, right = right, _MIRRORS[name], left
-        return infix(self.operand(atom, left), name, self.operand(atom, right))
+            left, name, right = right, MIRRORED[name], left
+        return infix(self.operand(atom, left), str(name), self.operand(atom, right))
 
 
 def is_negative(term: Poly) -> bool:

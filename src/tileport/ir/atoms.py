@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar, cast
 
+from tileport.ir.operators import CONDITIONS, GRID, LIVE_RANGE, Ops
 from tileport.ir.poly import Poly, Symbol
 from tileport.source.modules import Variable
 
@@ -15,11 +16,6 @@ if TYPE_CHECKING:
 Shape = tuple[Poly, ...]
 # Axes count from the right, so that broadcasting leaves them alone: 0 is the last.
 UNKNOWN_AXIS = 99
-COMPARISONS = frozenset({"<", "<=", "==", "!="})
-CONDITIONS = COMPARISONS | {"not", "and", "or", "is None"}
-ROUNDED = frozenset({"//", "%", "cdiv"})  # below zero, constants and run-time values differ in these
-# Scalars made of `(condition, lane)`: the first lane where the condition holds, and one past the last.
-LIVE_RANGE = frozenset({"first_live", "end_of_live"})
 
 
 class Width(enum.IntEnum):
@@ -103,13 +99,13 @@ class Lane(Atom):
 class Op(Atom):
     """A pure operation that polynomials lack. It can be computed again wherever its operands are at hand."""
 
-    def __init__(self, name: str, operands: tuple[Poly, ...], width: Width = Width.NARROW) -> None:
+    def __init__(self, name: Ops, operands: tuple[Poly, ...], width: Width = Width.NARROW) -> None:
         self.name, self.operands, self.operand_width = name, operands, width
         inner = [atom for operand in operands for atom in atoms(operand)]
-        from_grid = name in ("program_id", "num_programs")
+        from_grid = name in GRID
         self.axes = frozenset() if name in LIVE_RANGE else frozenset().union(*(atom.axes for atom in inner))
         self.born = max((atom.born for atom in inner), default=0)
-        self.const = name == "is None" or (not from_grid and all(atom.const for atom in inner))
+        self.const = name is Ops.IS_NONE or (not from_grid and all(atom.const for atom in inner))
         self.on_host = not from_grid and all(atom.on_host for atom in inner)
         self.width = Width.NARROW if name in CONDITIONS else width
 
@@ -198,7 +194,7 @@ def lone(poly: Poly, kind: type[_A]) -> _A | None:
     return symbol if isinstance(symbol, kind) else None
 
 
-def is_op(atom: Symbol | None, *names: str) -> TypeGuard[Op]:
+def is_op(atom: Symbol | None, *names: Ops) -> TypeGuard[Op]:
     return isinstance(atom, Op) and atom.name in names
 
 
@@ -251,7 +247,7 @@ def alternatives(atom: Symbol) -> list[tuple[Guards, Poly]]:
     """The values that the atom chooses between, each with what is known when it is chosen."""
     if is_defined(atom, Kind.JOIN):
         return atom.definition.alternatives
-    if is_op(atom, "select", "where"):
+    if is_op(atom, Ops.SELECT, Ops.WHERE):
         condition, first, second = atom.operands
         return [((Guard(condition, True),), first), ((Guard(condition, False),), second)]
     return []

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from tileport.ir.atoms import Atom, Defined, Kind, Param, alternatives, is_defined, is_op
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 
 
@@ -33,7 +34,7 @@ def origins(base: Atom, arithmetic: Collection[Atom] = (), seen: frozenset[Atom]
 def _may_point(atom: Atom, seen: frozenset[Atom]) -> bool:
     if isinstance(atom, Param):
         return not atom.const and ("pointer" in atom.annotation or "int" not in atom.annotation)
-    if is_op(atom, "item"):
+    if is_op(atom, Ops.ITEM):
         return not atom.const
     if isinstance(atom, Defined) and atom.definition.kind is Kind.POINTER_CAST:
         return True

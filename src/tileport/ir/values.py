@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tileport.ir.atoms import Constant, Guard, Guards, Op, Shape, Width, is_const, is_op, lone
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
 from tileport.source.modules import Module
 
@@ -111,9 +112,9 @@ def is_zero_fill(value: Value | None) -> bool:
 def implied(guard: Guard) -> Guards:
     """The guard, and the simpler guards that follow from it."""
     atom = guard.condition.symbol
-    if is_op(atom, "not"):
+    if is_op(atom, Ops.NOT):
         return implied(Guard(atom.operands[0], not guard.holds))
-    if is_op(atom, *(("and", "&") if guard.holds else ("or", "|"))):
+    if is_op(atom, *((Ops.AND, Ops.BIT_AND) if guard.holds else (Ops.OR, Ops.BIT_OR))):
         return (guard, *(inner for operand in atom.operands for inner in implied(Guard(operand, guard.holds))))
     return (guard,)
 
@@ -138,9 +139,11 @@ def settle_shape(shape: Shape, guards: Guards) -> Shape:
     """Sizes that a compile-time branch chose, where it is known which way that went."""
 
     def chosen(atom: Symbol) -> Poly | None:
-        taken = decide(atom.operands[0], guards) if is_op(atom, "select") else None
+        taken = decide(atom.operands[0], guards) if is_op(atom, Ops.SELECT) else None
         return (
-            atom.operands[1 if taken else 2].substitute(chosen) if is_op(atom, "select") and taken is not None else None
+            atom.operands[1 if taken else 2].substitute(chosen)
+            if is_op(atom, Ops.SELECT) and taken is not None
+            else None
         )
 
     return tuple(size.substitute(chosen) for size in shape)
@@ -174,7 +177,7 @@ def join_shapes(condition: Poly, a: Shape | None, b: Shape | None) -> Shape | No
     if a == b or a is None or b is None or len(a) != len(b) or not is_const(condition):
         return a if a == b else None
     first, second = (settle_shape(shape, implied(Guard(condition, holds))) for shape, holds in ((a, True), (b, False)))
-    return tuple(x if x == y else Op("select", (condition, x, y)).poly for x, y in zip(first, second, strict=True))
+    return tuple(x if x == y else Op(Ops.SELECT, (condition, x, y)).poly for x, y in zip(first, second, strict=True))
 
 
 def shape_of(value: Value) -> Shape | None:

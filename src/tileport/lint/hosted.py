@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tileport.analysis.descriptors import Descriptor
 from tileport.ir.atoms import Op, Param
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Trace
 from tileport.ir.values import Num
@@ -58,7 +59,7 @@ def _read(describer: Function, handle: Param, node: ast.expr, parameters: dict[s
         return None
     shape, strides, block = ([*part, ONE] for part in lists) if is_windows else lists
     if "_rounded_up" in wrappers and shape:
-        shape[-1] = Op("round_up", (shape[-1],)).poly
+        shape[-1] = Op(Ops.ROUND_UP, (shape[-1],)).poly
     return HostedDescriptor(
         handle,
         base=Num(value(node.args[1])),

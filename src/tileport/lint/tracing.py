@@ -12,6 +12,7 @@ from tileport.analysis.statements import trace_kernel
 from tileport.descriptors.plan.forms import MIN_GATHERED_ROWS
 from tileport.ir.atoms import Atom, Defined, Guards, Kind, Op, Shape, Width, lone
 from tileport.ir.base_pointer import find_base
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Access, Evaluated, Frame
 from tileport.ir.values import Flow, Items, Num, Value, broadcast, integer, leaves, shape_of
@@ -60,12 +61,12 @@ class LintTrace(DescriptorTrace):
             return given["ptr"]
         if name == "_align":
             address = call.number(given["ptr"]).poly
-            base = (find_base(address, self.arithmetic) or Op("unknown", ())).poly
-            boundary = Num(base + Op("round_up", (address - base,)).poly)
+            base = (find_base(address, self.arithmetic) or Op(Ops.UNKNOWN, ())).poly
+            boundary = Num(base + Op(Ops.ROUND_UP, (address - base,)).poly)
             return Items((boundary, call.machine.opaque(None, (), [], dtype="int32", width=Width.NARROW)))
         if name == "_round_up":
             count = call.number(given["count"])
-            return Num(Op("round_up", (count.poly,)).poly, width=count.width)
+            return Num(Op(Ops.ROUND_UP, (count.poly,)).poly, width=count.width)
         if name == "_finish_stores":
             self.effects.append((WAITS_FOR_STORES, Evaluated(call.node, call.machine.point, call.unknown(()))))
             return call.unknown(())
@@ -109,7 +110,7 @@ class LintTrace(DescriptorTrace):
         """A function that blends needs an extent that reaches the bytes after the `width` that it is given."""
         if "desc" not in given or "width" not in given:
             return True
-        reach = Op("round_up", (call.number(given["width"]).poly,)).poly
+        reach = Op(Ops.ROUND_UP, (call.number(given["width"]).poly,)).poly
         return all(
             made.shape and made.shape[-1].poly == reach for _, made in self.behind(given["desc"], call.machine.guards)
         )

@@ -24,6 +24,7 @@ from tileport.ir.atoms import (
     move_axes,
     rewrite,
 )
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 from tileport.ir.trace import Access, Evaluated
 
@@ -113,7 +114,7 @@ def mover_of(position: Poly) -> Atom | None:
         candidates = [atom for atom in atoms(position) if atom.axes]
         is_plain = len(candidates) == 1 and isinstance(candidates[0], Lane)
         return candidates[0] if is_plain and _step(position, candidates[0]) else None
-    counters = [atom for atom in atoms(position) if is_defined(atom, Kind.ITERATION) or is_op(atom, "program_id")]
+    counters = [atom for atom in atoms(position) if is_defined(atom, Kind.ITERATION) or is_op(atom, Ops.PROGRAM_ID)]
     return max((atom for atom in counters if _step(position, atom)), key=lambda atom: atom.born, default=None)
 
 
@@ -157,11 +158,11 @@ def unclamped(operand: Operand) -> Poly:
     known = operand.conditions
 
     def resolve(atom: Symbol) -> Poly | None:
-        if is_op(atom, "min", "max"):
+        if is_op(atom, Ops.MIN, Ops.MAX):
             for a, b in (atom.operands, atom.operands[::-1]):
                 if implies(known, at_least(a, b)):
-                    return rewrite(a if atom.name == "max" else b, resolve)
-        if is_op(atom, "where"):
+                    return rewrite(a if atom.name == Ops.MAX else b, resolve)
+        if is_op(atom, Ops.WHERE):
             parts = split(atom.operands[0])
             if not beyond(parts, known):
                 return rewrite(atom.operands[1], resolve)

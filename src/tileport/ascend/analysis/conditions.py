@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from tileport.analysis.masks import conjuncts
 from tileport.analysis.signs import Prover, as_inequality
 from tileport.ir.atoms import Guard, Guards, Op, is_const, is_op
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 
 
@@ -15,12 +16,12 @@ def slack(condition: Poly) -> Poly | None:
 
 
 def at_least(larger: Poly, smaller: Poly) -> Poly:
-    return Op("<=", (smaller, larger)).poly
+    return Op(Ops.LE, (smaller, larger)).poly
 
 
 def negated(condition: Poly) -> Poly:
     atom = condition.symbol
-    return atom.operands[0] if is_op(atom, "not") else Op("not", (condition,)).poly
+    return atom.operands[0] if is_op(atom, Ops.NOT) else Op(Ops.NOT, (condition,)).poly
 
 
 def split(condition: Poly) -> list[Poly]:
@@ -28,9 +29,9 @@ def split(condition: Poly) -> list[Poly]:
     parts = []
     for part in conjuncts(condition):
         atom = part.symbol
-        if is_op(atom, "==") and slack(at_least(*atom.operands)) is not None:
+        if is_op(atom, Ops.EQ) and slack(at_least(*atom.operands)) is not None:
             parts += [at_least(*atom.operands), at_least(*atom.operands[::-1])]
-        elif is_op(atom, "not") and is_op(inner := atom.operands[0].symbol, "not"):
+        elif is_op(atom, Ops.NOT) and is_op(inner := atom.operands[0].symbol, Ops.NOT):
             parts += split(inner.operands[0])
         else:
             parts.append(part)
@@ -80,18 +81,18 @@ class Sizes:
         for poly in polys:
             if not any(self.nonnegative(other - poly) for other in kept):
                 kept = [*(other for other in kept if not self.nonnegative(poly - other)), poly]
-        return functools.reduce(lambda a, b: _choose("max", a, b), kept)
+        return functools.reduce(lambda a, b: _choose(Ops.MAX, a, b), kept)
 
     def smallest(self, *polys: Poly) -> Poly:
         kept: list[Poly] = []
         for poly in polys:
             if not any(self.nonnegative(poly - other) for other in kept):
                 kept = [*(other for other in kept if not self.nonnegative(other - poly)), poly]
-        return functools.reduce(lambda a, b: _choose("min", a, b), kept)
+        return functools.reduce(lambda a, b: _choose(Ops.MIN, a, b), kept)
 
 
-def _choose(name: str, a: Poly, b: Poly) -> Poly:
+def _choose(name: Ops, a: Poly, b: Poly) -> Poly:
     """In triton-ascend 3.2, `min` and `max` give run-time values, so a size is chosen by a conditional."""
     if is_const(a) and is_const(b):
-        return Op("select", (Op("<", (a, b) if name == "min" else (b, a)).poly, a, b)).poly
+        return Op(Ops.SELECT, (Op(Ops.LT, (a, b) if name == Ops.MIN else (b, a)).poly, a, b)).poly
     return Op(name, (a, b)).poly

@@ -11,6 +11,7 @@ from tileport.ascend.analysis.conditions import at_least, split
 from tileport.diagnostics.messages import Refusal
 from tileport.ir.atoms import Atom, Constant, Defined, Definition, Kind, Op, Width, is_op, lone, move_axes
 from tileport.ir.base_pointer import find_base
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import Num, Value, settle
@@ -59,7 +60,7 @@ class Operands:
 
     def read(self, poly: Poly) -> Operand | None:
         atom = poly.symbol
-        if is_op(atom, "where") and is_condition(atom.operands[0]) and _is_zero(atom.operands[2]):
+        if is_op(atom, Ops.WHERE) and is_condition(atom.operands[0]) and _is_zero(atom.operands[2]):
             inner = self.read(atom.operands[1])
             return inner and inner.only_where(*split(atom.operands[0]))
         if not isinstance(atom, Defined):
@@ -86,7 +87,7 @@ class Operands:
                 conditions.append(bound.condition)
             elif bound.is_upper:  # of a block pointer
                 origin = -Poly({monomial: c for monomial, c in bound.limit.terms.items() if c < 0})
-                conditions.append(Op("<", (origin + lane, origin + bound.limit)).poly)
+                conditions.append(Op(Ops.LT, (origin + lane, origin + bound.limit)).poly)
             elif not prover.nonnegative(bound.limit) or prover.assumed:
                 conditions.append(at_least(lane + bound.limit, ZERO))
         fill, flaw = load.arguments.get("other"), None

@@ -11,6 +11,7 @@ from tileport.ascend.analysis.operands import Operand
 from tileport.ascend.analysis.placement import Placement, dominates, known_at
 from tileport.diagnostics.messages import Refusal
 from tileport.ir.atoms import Lane, Op, atoms, axes, is_const, move_axes
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Evaluated, Point
 
@@ -223,8 +224,8 @@ class _Sharing:
         # Only where the original read that row anyway: the gate may be what keeps the address inside the tensor.
         self.ungated, reached = conditions, ONE
         for condition in conditions:
-            reached = condition if reached == ONE else Op("and", (reached, condition)).poly
-        lifted = [Op("|", (gate, reached)).poly for gate in gates if conditions]
+            reached = condition if reached == ONE else Op(Ops.AND, (reached, condition)).poly
+        lifted = [Op(Ops.BIT_OR, (gate, reached)).poly for gate in gates if conditions]
         self.older_mask = (*strip.common, *lifted)
         return True
 

@@ -9,11 +9,12 @@ from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import ascend
 from tileport.ir.atoms import Atom, Defined, Kind, Lane, Op, alternatives, atoms, is_defined, is_op
 from tileport.ir.base_pointer import find_base
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import leaves
 
-_NOT_AFFINE = {"max": "tl.maximum", "min": "tl.minimum", "where": "tl.where", "%": "%", "//": "//"}
+_NOT_AFFINE = {Ops.MAX: "tl.maximum", Ops.MIN: "tl.minimum", Ops.WHERE: "tl.where", Ops.MOD: "%", Ops.DIV: "//"}
 
 
 def negative_offsets(trace: Trace) -> Iterator[Diagnostic]:

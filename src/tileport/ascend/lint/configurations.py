@@ -10,6 +10,7 @@ from tileport.analysis.operators import apply
 from tileport.ascend.rewrite.policy import directives
 from tileport.errors import InputError
 from tileport.ir.atoms import Constant, Global, Guards, Op, Param, lone
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
 from tileport.ir.trace import Trace
 from tileport.lint.host.launches import facts_of_each_launch, tuned_values
@@ -40,19 +41,19 @@ class Configuration:
         return Poly.of(int(value)) if isinstance(value, int) else None
 
     def _result_of(self, atom: Op) -> int | None:
-        if atom.name == "is None":
+        if atom.name == Ops.IS_NONE:
             name = atom.operands[0].symbol
             return self.values[name] is None if name in self.values else False if name in self.types else None
         first, *rest = map(self.number, atom.operands)
         if first is None:
             return None
-        if atom.name == "select":
+        if atom.name == Ops.SELECT:
             return rest[not first]
-        if atom.name in ("and", "or"):
-            return rest[0] if bool(first) == (atom.name == "and") else first
+        if atom.name in (Ops.AND, Ops.OR):
+            return rest[0] if bool(first) == (atom.name == Ops.AND) else first
         if not rest:
-            return {"not": int(not first), "next_power_of_2": 1 << max(first - 1, 0).bit_length()}.get(atom.name)
-        if atom.name == "<<" and rest[0] is not None and 0 <= rest[0] < 64:
+            return {Ops.NOT: int(not first), Ops.NEXT_POWER_OF_2: 1 << max(first - 1, 0).bit_length()}.get(atom.name)
+        if atom.name == Ops.SHL and rest[0] is not None and 0 <= rest[0] < 64:
             return first << rest[0]
         return None if rest[0] is None else apply(atom.name, Poly.of(first), Poly.of(rest[0])).constant
 

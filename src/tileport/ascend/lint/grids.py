@@ -10,6 +10,7 @@ from tileport.backends.ascend import CHIPS, MAX_PROGRAMS, Chip
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import ascend
 from tileport.ir.atoms import Kind, atoms, is_defined, is_op
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Trace
 from tileport.lint.host.launches import tuned_values
@@ -31,7 +32,7 @@ def launched_grids(kernel: Function, chip: Chip) -> Iterator[Diagnostic]:
         if (sizes := _sizes(launch)) is None:
             continue
         location, programs = kernel.module.source.locate(launch.grid), math.prod(sizes, start=ONE)
-        limits = [atom for atom in atoms(programs) if is_op(atom, "min")]
+        limits = [atom for atom in atoms(programs) if is_op(atom, Ops.MIN)]
         count = Configuration().number(programs)
         numbers = [*(operand.constant for atom in limits for operand in atom.operands), count]
         caps = [number for number in numbers if number in (_CORE_COUNTS if strides_by_grid else _TELLING_COUNTS)]
@@ -50,7 +51,7 @@ def fixed_steps(trace: Trace, launches: Sequence[Configuration]) -> Iterator[Dia
     for loop in dict.fromkeys(loop for access in trace.accesses for loop in access.point.loops()):
         if is_defined(loop.iteration, Kind.ITERATION) and loop.parent and loop.parent.statement:
             start, _, step = loop.iteration.definition.operands
-            if is_op(start.symbol, "program_id") and all(atom.on_host for atom in atoms(step)):
+            if is_op(start.symbol, Ops.PROGRAM_ID) and all(atom.on_host for atom in atoms(step)):
                 for count in sorted({launch.number(step) or 0 for launch in launches} & _CORE_COUNTS):
                     message = f"this loop shares its tiles among exactly {count} programs"
                     yield Diagnostic(ascend.FIXED_CORE_COUNT, loop.frame.locate(loop.parent.statement), message)
@@ -76,7 +77,7 @@ def _sizes(launch: Launch) -> list[Poly] | None:
     scope = Scope(launch.kernel.module, {})
     scope.run(launch.scopes[max(len(launch.scopes) - 2, 0)].body, until=launch.call)
     sizes = scope.value(grid).symbol
-    return list(sizes.operands) if is_op(sizes, "tuple") else None
+    return list(sizes.operands) if is_op(sizes, Ops.TUPLE) else None
 
 
 class _Arguments(ast.NodeTransformer):

@@ -11,6 +11,7 @@ from tileport.codegen.workspace import Vocabulary, unique
 from tileport.descriptors.plan.model import Form, KernelPlan, Need, Requirement
 from tileport.descriptors.plan.obligations import implies
 from tileport.ir.atoms import Atom, Guards, atoms, deep_atoms, is_op
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.trace import Trace
 from tileport.source.layout import wrap
@@ -139,7 +140,7 @@ def _tensor_checks(plan: KernelPlan, requirements: Sequence[Requirement], vocabu
 
 def _is_window(requirement: Requirement) -> bool:
     """The tensor is counted in steps of 16 bytes."""
-    return requirement.need is Need.FEW_STEPS and is_op(requirement.value.symbol, "elements_in_16_bytes")
+    return requirement.need is Need.FEW_STEPS and is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES)
 
 
 def _labelled(values: Sequence[Poly]) -> str:
@@ -149,7 +150,7 @@ def _labelled(values: Sequence[Poly]) -> str:
 
 def tests_tensor(trace: Trace, condition: Poly) -> bool:
     """A pointer has a truth value in a kernel; a tensor has none on the host."""
-    tested = {operand.symbol for atom in deep_atoms(condition) if is_op(atom, "is None") for operand in atom.operands}
+    tested = {operand.symbol for atom in deep_atoms(condition) if is_op(atom, Ops.IS_NONE) for operand in atom.operands}
     return any(atom in trace.tensors and atom not in tested for atom in deep_atoms(condition)) or not atoms(condition)
 
 

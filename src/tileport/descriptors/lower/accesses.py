@@ -16,6 +16,7 @@ from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
 from tileport.ir.atoms import Defined, Guard, Op, Shape, Width, axes, deep_atoms
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.trace import Access
 from tileport.ir.values import is_zero_fill, settle, settle_shape, shape_of
@@ -229,7 +230,7 @@ class _Writer:
 
     def _all(self, conditions: list[Poly], operator: str) -> Code:
         if operator == "&":  # with an integer, such as a constexpr flag, the result would be no mask
-            conditions = [part if is_condition(part) else Op("!=", (part, ZERO)).poly for part in conditions]
+            conditions = [part if is_condition(part) else Op(Ops.NE, (part, ZERO)).poly for part in conditions]
         codes = [self.speller.poly(condition) for condition in dict.fromkeys(conditions)]
         return functools.reduce(lambda a, b: infix(a, operator, b), codes)
 

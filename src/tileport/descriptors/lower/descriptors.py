@@ -15,8 +15,9 @@ from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelP
 from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import COMPARISONS, Guards, Width, born, is_const, is_op, on_host
+from tileport.ir.atoms import Guards, Width, born, is_const, is_op, on_host
 from tileport.ir.base_pointer import origins
+from tileport.ir.operators import COMPARISONS, Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.trace import Block, Frame, Point
 from tileport.ir.values import BlockPtr, Num, implied
@@ -234,6 +235,6 @@ def _static_guards(guards: Guards, point: Point) -> Guards:
 def _can_leave(condition: Poly) -> bool:
     """A compile-time test is repeated. One that differs between programs cannot be what keeps a None unused."""
     atom = condition.symbol
-    if is_op(atom, "and", "not"):
+    if is_op(atom, Ops.AND, Ops.NOT):
         return all(map(_can_leave, atom.operands))
     return is_const(condition) or (is_op(atom, *COMPARISONS) and not on_host(condition))

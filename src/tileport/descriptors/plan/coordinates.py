@@ -28,6 +28,7 @@ from tileport.ir.atoms import (
     on_host,
     only_on_device,
 )
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.values import Num
 
@@ -36,7 +37,7 @@ LOADED_INDICES = "an index loaded from memory is not negative where its access i
 
 
 def smallest(values: Sequence[Poly]) -> Poly:
-    return functools.reduce(lambda a, b: apply("min", a, b, _width(a, b)), values)
+    return functools.reduce(lambda a, b: apply(Ops.MIN, a, b, _width(a, b)), values)
 
 
 def lay_out(plan: AccessPlan, lanes: Sequence[Lane], offset: Poly, obligations: Obligations) -> None:
@@ -76,7 +77,7 @@ def split_off_dimensions(plan: AccessPlan, spare: int, obligations: Obligations)
             break
     # A row picked by the program id: the tensor is a matrix, and reads best as one.
     offset = plan.base - tile.base.poly
-    picks_row = [is_op(index.symbol, "program_id") for index in offset.collect(only_on_device)] == [True]
+    picks_row = [is_op(index.symbol, Ops.PROGRAM_ID) for index in offset.collect(only_on_device)] == [True]
     held = tile.access.point.names.get(tile.base)
     if len(plan.dimensions) == 1 and picks_row and isinstance(held, Num) and held.poly == tile.base.poly:
         _split(plan, offset, 0, spare, obligations)
@@ -193,7 +194,7 @@ def _reach(dimension: Dimension, obligations: Obligations) -> Poly | None:
     if highest is None:
         return None
     extent = highest + dimension.block
-    is_plain = all(atom.on_host or is_op(atom, "num_programs") for atom in atoms(extent))
+    is_plain = all(atom.on_host or is_op(atom, Ops.NUM_PROGRAMS) for atom in atoms(extent))
     return extent if is_plain and len(extent.terms) <= 2 else None
 
 

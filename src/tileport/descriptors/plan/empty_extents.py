@@ -6,18 +6,8 @@ from tileport.descriptors.plan.mixtures import needed_extents
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan, Need, Requirement
 from tileport.descriptors.plan.obligations import host_guards, sign_requirements
 from tileport.descriptors.plan.pipelining import may_be_pipelined
-from tileport.ir.atoms import (
-    LIVE_RANGE,
-    Defined,
-    Kind,
-    atoms,
-    born,
-    deep_atoms,
-    is_const,
-    is_defined,
-    is_op,
-    on_host,
-)
+from tileport.ir.atoms import Defined, Kind, atoms, born, deep_atoms, is_const, is_defined, is_op, on_host
+from tileport.ir.operators import LIVE_RANGE, Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 
 
@@ -29,10 +19,10 @@ def avoid_empty_extents(plan: KernelPlan) -> None:
         for dimension in access.dimensions[:-1] if access.form is Form.WINDOW else access.dimensions:
             extent = dimension.extent
             if dimension.clips and extent is not None and not prover.nonnegative(extent - 1):
-                if is_const(extent) and on_host(extent) and not any(is_op(atom, "min") for atom in atoms(extent)):
+                if is_const(extent) and on_host(extent) and not any(is_op(atom, Ops.MIN) for atom in atoms(extent)):
                     _require_positive(access, extent)
                 else:
-                    doubtful.append((access, dimension, apply("<", ZERO, extent)))
+                    doubtful.append((access, dimension, apply(Ops.LT, ZERO, extent)))
         access.requirements += sign_requirements(prover)
     writes = [access for access in plan.accesses if access.access.writes]
     has_other_effects = any(name not in ("debug_barrier",) for name, _ in plan.trace.effects)
@@ -115,4 +105,4 @@ def _can_exit_on(plan: KernelPlan, gate: Poly, writes: list[AccessPlan]) -> bool
 def _conditions(access: AccessPlan) -> list[Poly]:
     """Without any one of these, the access touches nothing."""
     extents = [dimension.extent for dimension in access.dimensions if dimension.clips]
-    return [*access.gates, *(apply("<", ZERO, extent) for extent in extents if extent is not None)]
+    return [*access.gates, *(apply(Ops.LT, ZERO, extent) for extent in extents if extent is not None)]

@@ -28,6 +28,7 @@ from tileport.descriptors.plan.walls import check_separable
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported, walls
 from tileport.ir.atoms import Lane, Op, Param, Width, axes, is_const, known_on_host, lone, on_host, only_on_device
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Trace
 from tileport.ir.values import BlockPtr
@@ -122,8 +123,8 @@ def _box(tile: Tile, form: Form, inner: Lane | None, obligations: Obligations) -
             raise Refusal(unsupported.LAYOUT, "several lanes write to one address")
         # The lanes of this axis share their address, which is read if any of them is live.
         uppers, lowers = tile.mask.limits(axis, upper=True), tile.mask.limits(axis, upper=False)
-        plan.gates += [apply("<", ZERO, limit) for limit in (*uppers, *(low + tile.size(axis) for low in lowers))]
-        plan.gates += [apply("<", -low, limit) for low in lowers for limit in uppers if tile.size(axis) != ONE]
+        plan.gates += [apply(Ops.LT, ZERO, limit) for limit in (*uppers, *(low + tile.size(axis) for low in lowers))]
+        plan.gates += [apply(Ops.LT, -low, limit) for low in lowers for limit in uppers if tile.size(axis) != ONE]
         plan.keeps_mask |= bool(uppers or lowers) and tile.size(axis) != ONE
     if plan.keeps_mask and tile.variant.mask is None:
         raise Refusal(unsupported.LAYOUT, "a block pointer checks an axis whose stride is 0")
@@ -172,7 +173,7 @@ def _keep_stores_in_range(plan: AccessPlan, dimensions: list[Dimension], obligat
             blocks, rest = dimension.origin.divmod(dimension.block)
             if rest and not _require_whole_blocks(rest, dimension.block, obligations):
                 return False
-            plan.gates.append(apply("<=", ZERO, dimension.origin if rest else blocks))
+            plan.gates.append(apply(Ops.LE, ZERO, dimension.origin if rest else blocks))
     return True
 
 
@@ -183,7 +184,7 @@ def _require_whole_blocks(start: Poly, block: Poly, obligations: Obligations) ->
     if not is_tiled or not obligations.prover.nonnegative(start, loaded_atoms(start)):
         return False
     for size in sizes.values():
-        obligations.require(Need.EQUALS, apply("%", size, block), ZERO)
+        obligations.require(Need.EQUALS, apply(Ops.MOD, size, block), ZERO)
     return True
 
 
@@ -201,10 +202,10 @@ def _rows(tile: Tile, obligations: Obligations) -> AccessPlan | None:
     stride = row_part.common_factor(known_on_host)
     if stride.constant is not None and stride.constant % 8:
         # Rows of several strides: count them in steps of 16 bytes, which makes them overlap, as descriptors allow.
-        stride = Op("elements_in_16_bytes", (tile.base.poly,)).poly
+        stride = Op(Ops.ELEMENTS_IN_16_BYTES, (tile.base.poly,)).poly
         if not obligations.align(row_part):
             return None
-        rows, offset = Op("//", (row_part, stride), Width.WIDE).poly, tile.offset
+        rows, offset = Op(Ops.DIV, (row_part, stride), Width.WIDE).poly, tile.offset
     else:
         if not obligations.align(stride) or not obligations.prover.nonnegative(stride):
             return None
@@ -215,7 +216,7 @@ def _rows(tile: Tile, obligations: Obligations) -> AccessPlan | None:
     plan.live_rows = list(tile.mask.residual)
     for bound in (bound for bound in tile.mask.bounds if bound.lane.axis != inner.axis):
         sides = (bound.lane.poly, bound.limit) if bound.is_upper else (-bound.limit - 1, bound.lane.poly)
-        plan.live_rows.append(bound.condition or apply("<", *sides))
+        plan.live_rows.append(bound.condition or apply(Ops.LT, *sides))
     lay_out(plan, [inner], offset, obligations)
     # A negative row is clipped. It was out of bounds in the original only if nothing else made up for it.
     is_whole_index = plan.base == tile.base.poly and isinstance(tile.base, Param) and on_host(stride)

@@ -30,6 +30,7 @@ from tileport.ir.atoms import (
     on_host,
     only_on_device,
 )
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 
 _MAX_FLAGS = 8  # tried for one access
@@ -110,8 +111,13 @@ class _Placer:
         facts = [gate for gate, clock in self.exits.items() if clock < access.access.clock]
         for counter in (loop.iteration for loop in point.loops() if is_defined(loop.iteration, Kind.ITERATION)):
             start, stop, step = (chosen(operand, guards) for operand in counter.definition.operands)
-            if not start and step == ONE and is_op(blocks := stop.symbol, "cdiv") and blocks.operands[1] in self.blocks:
-                facts.append(apply("<", ZERO, blocks.operands[0]))
+            if (
+                not start
+                and step == ONE
+                and is_op(blocks := stop.symbol, Ops.CDIV)
+                and blocks.operands[1] in self.blocks
+            ):
+                facts.append(apply(Ops.LT, ZERO, blocks.operands[0]))
         known = tuple(Guard(chosen(fact, guards), True) for fact in facts)
         return Prover(guards + known, point, [*access.tile.shape, *self.blocks])
 
@@ -137,12 +143,12 @@ def _known_dimension(dimension: Dimension, obligations: Obligations) -> Dimensio
 def _on_host_alike(poly: Poly, obligations: Obligations) -> Poly | None:
     """The value in terms of the arguments. Python's division differs from a kernel's on negative numbers."""
     poly = chosen(poly, obligations.guards)
-    divisions = [atom for atom in deep_atoms(poly) if is_op(atom, "//", "%", "cdiv") and not atom.const]
+    divisions = [atom for atom in deep_atoms(poly) if is_op(atom, Ops.DIV, Ops.MOD, Ops.CDIV) and not atom.const]
     operands = (operand for atom in divisions for operand in atom.operands)
     tested = {atom for guard in obligations.guards for atom in deep_atoms(guard.condition) if not atom.const}
     if any(tested.intersection(atoms(atom.operands[1])) for atom in divisions):
         return None  # the guard may be what keeps the divisor from being zero
-    is_alike = on_host(poly) and not any(is_op(atom, "~") for atom in deep_atoms(poly))
+    is_alike = on_host(poly) and not any(is_op(atom, Ops.INVERT) for atom in deep_atoms(poly))
     return poly if is_alike and all(map(obligations.prover.nonnegative, operands)) else None
 
 
@@ -175,14 +181,14 @@ def _by_windows(plan: AccessPlan, offset: Poly, obligations: Obligations) -> boo
     """The whole offset is a multiple of 16 bytes, whatever its terms are."""
     if plan.form is Form.ROWS or len(plan.dimensions) == MAX_RANK or not _is_coordinate(offset, False, obligations):
         return False
-    plan.dimensions.insert(0, Dimension(ONE, _window(plan), Op("//", (offset, _window(plan)), Width.WIDE).poly))
+    plan.dimensions.insert(0, Dimension(ONE, _window(plan), Op(Ops.DIV, (offset, _window(plan)), Width.WIDE).poly))
     obligations.require_of_elements(Need.FEW_STEPS, _window(plan))
     plan.base -= offset
     return True
 
 
 def _window(plan: AccessPlan) -> Poly:
-    return Op("elements_in_16_bytes", (plan.tile.base.poly,)).poly
+    return Op(Ops.ELEMENTS_IN_16_BYTES, (plan.tile.base.poly,)).poly
 
 
 def _add_dimensions(plan: AccessPlan, indices: dict[Poly, Poly], obligations: Obligations) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from tileport.analysis.operators import apply
 from tileport.ir.atoms import Atom
 from tileport.ir.base_pointer import find_base, origins
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import BlockPtr, Choice, Items, Value, leaves, literal
@@ -51,4 +52,4 @@ def _needed_extents(pointer: Value, checked: Value | None) -> set[Poly]:
     if not isinstance(pointer, BlockPtr) or not isinstance(checked, Items):
         return set()
     axes = [literal(item) for item in checked.items]
-    return {apply("<", ZERO, extent) for axis, extent in enumerate(pointer.shape) if axis in axes}
+    return {apply(Ops.LT, ZERO, extent) for axis, extent in enumerate(pointer.shape) if axis in axes}

@@ -26,6 +26,7 @@ from tileport.ir.atoms import (
     rewrite,
 )
 from tileport.ir.base_pointer import find_base
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.trace import Trace
 from tileport.ir.values import implied
@@ -44,10 +45,10 @@ def _host_agrees(condition: Poly) -> bool:
     if not on_host(condition) or is_const(condition):
         return on_host(condition)
     atom = condition.symbol
-    if is_op(atom, "==", "!=") and not atom.operands[1] and is_op(remainder := atom.operands[0].symbol, "%"):
+    if is_op(atom, Ops.EQ, Ops.NE) and not atom.operands[1] and is_op(remainder := atom.operands[0].symbol, Ops.MOD):
         return all(map(_host_agrees, remainder.operands))  # zero whichever way it rounds
     return not any(
-        (is_op(inner, "~", "//", "%", "cdiv") and not inner.const)
+        (is_op(inner, Ops.INVERT, Ops.DIV, Ops.MOD, Ops.CDIV) and not inner.const)
         or (isinstance(inner, Constant) and isinstance(inner.value, float))
         or (isinstance(inner, Global) and inner.literal is None)
         for inner in deep_atoms(condition)
@@ -171,9 +172,9 @@ class Obligations:
         if is_defined(atom, Kind.ITERATION):
             start, _, step = atom.definition.operands
             parts = [((), start), ((), step)]
-        elif is_op(atom, "min", "max", "%") and not atom.on_host:
+        elif is_op(atom, Ops.MIN, Ops.MAX, Ops.MOD) and not atom.on_host:
             parts = [((), operand) for operand in atom.operands]
-        if not parts or (is_op(atom, "%") and not atom.axes and factor.constant is None):
+        if not parts or (is_op(atom, Ops.MOD) and not atom.axes and factor.constant is None):
             return None
         return _all(self.needs_of_multiple(value * factor, base, guards + more, seen | {atom}) for more, value in parts)
 
@@ -193,7 +194,7 @@ class Obligations:
             if bits is not None:
                 return [(guards, max(int(bits.group()) // 8, 1))]
             sources = [((), base.definition.element_of)] if base.definition.element_of else []
-        if isinstance(base, Param) or is_op(base, "item"):
+        if isinstance(base, Param) or is_op(base, Ops.ITEM):
             return [(guards, base)]
         if not sources:
             raise Refusal(

@@ -8,6 +8,7 @@ from tileport.analysis.tiles import Tile
 from tileport.descriptors.plan.model import KernelPlan
 from tileport.ir.atoms import Atom, Defined, Guard, Kind, Op, atoms, born, born_since, is_op, lone, on_host
 from tileport.ir.base_pointer import origins
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 from tileport.ir.trace import Block, Point
 
@@ -128,8 +129,8 @@ def _counting_taken_passes(write: Tile, later: Tile, counter: Defined, since: in
     if counter.definition.kind is not Kind.ITERATION or counter.definition.operands[2] != ONE:
         return write, later
     for quotient in atoms(write.offset):
-        if is_op(quotient, "//") and quotient.operands[0] == counter.poly and born(quotient.operands[1]) < since:
-            is_multiple = Guard(Op("==", (Op("%", quotient.operands).poly, ZERO)).poly, True)
+        if is_op(quotient, Ops.DIV) and quotient.operands[0] == counter.poly and born(quotient.operands[1]) < since:
+            is_multiple = Guard(Op(Ops.EQ, (Op(Ops.MOD, quotient.operands).poly, ZERO)).poly, True)
             if all(is_multiple in tile.variant.guards and counter not in atoms(tile.offset) for tile in (write, later)):
                 counted = {Symbol(quotient): counter.poly}.get
                 write, later = (replace(tile, offset=tile.offset.substitute(counted)) for tile in (write, later))

@@ -13,17 +13,8 @@ from tileport.descriptors.plan.obligations import Obligations
 from tileport.descriptors.plan.strides import MAX_INTERLEAVE, strides_of
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import (
-    UNKNOWN_AXIS,
-    Guard,
-    Lane,
-    Op,
-    axes,
-    deep_atoms,
-    lone,
-    on_host,
-    varies_by_lane,
-)
+from tileport.ir.atoms import UNKNOWN_AXIS, Guard, Lane, Op, axes, deep_atoms, lone, on_host, varies_by_lane
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 
 
@@ -67,14 +58,14 @@ def with_safe_box(tile: Tile, obligations: Obligations) -> Tile:
         along = [condition for condition in mask.residual if axes(condition) & {axis, UNKNOWN_AXIS}]
         if not along:
             continue
-        live = functools.reduce(lambda a, b: Op("&", (a, b)).poly, along)
+        live = functools.reduce(lambda a, b: Op(Ops.BIT_AND, (a, b)).poly, along)
         only_filters = all(len(axes(condition)) > 1 or depends_on_memory(condition) for condition in along)
         if not (only_filters and tile.mask.limits(axis, upper=True)):
-            mask.bounds.append(Bound(lane, Op("end_of_live", (live, lane.poly)).poly, is_upper=True))
+            mask.bounds.append(Bound(lane, Op(Ops.END_OF_LIVE, (live, lane.poly)).poly, is_upper=True))
         if not starts_inside and lane in tile.strides:
             if len(axes(live) & {moving.axis for moving in tile.strides}) > 1:
                 raise Refusal(unsupported.LAYOUT, "the mask joins two axes, so its box may start before the tensor")
-            mask.bounds.append(Bound(lane, -Op("first_live", (live, lane.poly)).poly, is_upper=False))
+            mask.bounds.append(Bound(lane, -Op(Ops.FIRST_LIVE, (live, lane.poly)).poly, is_upper=False))
     return dataclasses.replace(tile, mask=mask)
 
 

@@ -9,20 +9,8 @@ from tileport.descriptors.plan.coordinates import loaded_atoms
 from tileport.descriptors.plan.model import AccessPlan, Form, Tail
 from tileport.descriptors.plan.obligations import Obligations
 from tileport.descriptors.plan.strides import Strides, strides_of
-from tileport.ir.atoms import (
-    Kind,
-    Lane,
-    Op,
-    Param,
-    atoms,
-    axes,
-    deep_atoms,
-    is_const,
-    is_defined,
-    is_op,
-    lone,
-    on_host,
-)
+from tileport.ir.atoms import Kind, Lane, Op, Param, atoms, axes, deep_atoms, is_const, is_defined, is_op, lone, on_host
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 
 
@@ -31,9 +19,9 @@ def skip_loads_outside(plan: AccessPlan, obligations: Obligations) -> None:
         return
     for dimension in plan.dimensions[:-1] if plan.form is Form.WINDOW else plan.dimensions:
         if dimension.clips and dimension.extent is not None:
-            plan.gates.append(apply("<", dimension.origin, dimension.extent))
+            plan.gates.append(apply(Ops.LT, dimension.origin, dimension.extent))
         if dimension.axis is not None and plan.tile.mask.limits(dimension.axis, upper=False):
-            plan.gates.append(apply("<", ZERO, dimension.origin + dimension.block))
+            plan.gates.append(apply(Ops.LT, ZERO, dimension.origin + dimension.block))
 
 
 def allow_dead_rows(plan: AccessPlan, obligations: Obligations) -> bool:
@@ -46,9 +34,9 @@ def allow_dead_rows(plan: AccessPlan, obligations: Obligations) -> bool:
         return plan.access.writes
     is_shifted = any(on_host(term) and not is_const(term) for term in offset.summands())
     if depends_on_memory(offset) or is_shifted:  # either may put the base anywhere, and then no row is live
-        live = functools.reduce(lambda a, b: Op("&", (a, b)).poly, plan.live_rows)
+        live = functools.reduce(lambda a, b: Op(Ops.BIT_AND, (a, b)).poly, plan.live_rows)
         axis = min(axes(plan.rows))
-        plan.gates.append(apply("<", ZERO, Op("end_of_live", (live, Lane(axis, plan.tile.size(axis)).poly)).poly))
+        plan.gates.append(apply(Ops.LT, ZERO, Op(Ops.END_OF_LIVE, (live, Lane(axis, plan.tile.size(axis)).poly)).poly))
     return True
 
 
@@ -89,4 +77,4 @@ def _is_touched(plan: AccessPlan) -> bool:
 
 def _starts_at_zero(index: Poly) -> bool:
     atom = index.symbol
-    return is_op(atom, "program_id") or (is_defined(atom, Kind.ITERATION) and not atom.definition.operands[0])
+    return is_op(atom, Ops.PROGRAM_ID) or (is_defined(atom, Kind.ITERATION) and not atom.definition.operands[0])

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 
 from tileport.ir.atoms import (
-    COMPARISONS,
     Atom,
     Kind,
     Lane,
@@ -22,6 +21,7 @@ from tileport.ir.atoms import (
     only_on_device,
 )
 from tileport.ir.base_pointer import find_base
+from tileport.ir.operators import COMPARISONS, Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 from tileport.ir.trace import Trace
 from tileport.ir.values import BlockPtr, Choice, Num, Value, leaves
@@ -77,7 +77,7 @@ class Strides:
         return self._is_declared(atom) or atom in self._sizes
 
     def _is_stride(self, atom: Atom) -> bool:
-        if not (isinstance(atom, Param) or (is_op(atom, "item") and atom.on_host)):
+        if not (isinstance(atom, Param) or (is_op(atom, Ops.ITEM) and atom.on_host)):
             return False
         return self._is_declared(atom) or not (atom.const or atom in self._sizes)
 
@@ -111,7 +111,7 @@ class Strides:
         return {
             size
             for atom in inside
-            if is_op(atom, *COMPARISONS, "//", "%", "cdiv")
+            if is_op(atom, *COMPARISONS, Ops.DIV, Ops.MOD, Ops.CDIV)
             for operand in atom.operands
             if (size := lone(operand, Param)) is not None
         }
@@ -186,6 +186,6 @@ def _position(argument: Atom) -> tuple[int, int]:
     if isinstance(argument, Param):
         return argument.position, 0
     container = lone(argument.operands[0], Param) if isinstance(argument, Op) else None
-    if not isinstance(argument, Op) or container is None or argument.name != "item":
+    if not isinstance(argument, Op) or container is None or argument.name != Ops.ITEM:
         return -1, 0
     return container.position, (argument.operands[1].constant or 0) % _LAST_DIMENSION

@@ -6,6 +6,7 @@ from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, Need
 from tileport.descriptors.plan.obligations import Obligations
 from tileport.descriptors.plan.walls import ATOMIC_DTYPES
 from tileport.ir.atoms import Guard, Width, atoms, is_const, is_op, on_host, only_on_device
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO
 
 INTEGER_DTYPES = ("int32", "int64")  # the others wrap around when the terms of a comparison change sides
@@ -41,6 +42,6 @@ def _require_int32(plan: AccessPlan, dimension: Dimension, obligations: Obligati
     if extent is not None and not is_const(passed_in := extent - extent.having(only_on_device)):
         obligations.require(Need.INT32, passed_in)
     is_wide = any(atom.width is not Width.NARROW for atom in atoms(index + (extent or ZERO) * 2))
-    fits = index.constant is not None or is_op(index.symbol, "program_id")
+    fits = index.constant is not None or is_op(index.symbol, Ops.PROGRAM_ID)
     if is_wide or (plan.tile.width is not Width.NARROW and not fits) or (dimension.axis is None and index.degree > 1):
         obligations.require_of_elements(Need.FEW_STEPS, dimension.stride if on_host(dimension.stride) else ONE)

@@ -3,6 +3,7 @@
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported, walls
 from tileport.ir.atoms import Atom, Defined, Kind, Lane, Op, atoms, axes, deep_atoms, is_op, lone, varies_by_lane
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import leaves, literal
@@ -58,13 +59,17 @@ def check_separable(indexed: Poly) -> None:
 
 
 def _is_flag(atom: Atom) -> bool:
-    return is_op(atom, "<", "<=", "==", "!=", "not")
+    return is_op(atom, Ops.LT, Ops.LE, Ops.EQ, Ops.NE, Ops.NOT)
 
 
 def _scrambles(atom: Atom) -> bool:
-    if not isinstance(atom, Op) or atom.name not in ("^", "%", "&") or all(map(_is_flag, atoms(atom.operands[0]))):
+    if (
+        not isinstance(atom, Op)
+        or atom.name not in (Ops.BIT_XOR, Ops.MOD, Ops.BIT_AND)
+        or all(map(_is_flag, atoms(atom.operands[0])))
+    ):
         return False
-    if atom.name == "^":
+    if atom.name == Ops.BIT_XOR:
         return True
     dividend = max(atom.operands, key=lambda operand: len(axes(operand)))
     parts = dividend.having(varies_by_lane).collect(varies_by_lane)

@@ -13,6 +13,7 @@ from tileport.harness.generate.ranges import Range, Ranges
 from tileport.harness.generate.roles import Holds, Role, Roles
 from tileport.harness.generate.usage import Reach, ingredients, loaded_from
 from tileport.ir.atoms import Atom, Defined, Lane, Op, Param, atoms, is_op, lone, only_on_device
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 
 _MOST_DISTINCT = 256
@@ -207,7 +208,7 @@ class Draft:
         """Part of a sound grid is sound too, so each axis takes the least that any access allows."""
         reaches = self.open_reaches()
         polys = [poly for reach in reaches for poly in (reach.offset, *(index for index, _ in reach.limits))]
-        for program in (atom for atom in ingredients(polys) if is_op(atom, "program_id")):
+        for program in (atom for atom in ingredients(polys) if is_op(atom, Ops.PROGRAM_ID)):
             limits = [limit for reach in reaches for limit in self._program_limits(program, reach)]
             is_flat = not any(program in atoms(poly) for poly in polys)  # split by division into several indices
             size = min([*limits, 4]) if limits else 1 if self.style.is_minimal else 4 if is_flat else 3

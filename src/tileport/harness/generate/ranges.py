@@ -4,7 +4,6 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 
 from tileport.ir.atoms import (
-    CONDITIONS,
     Atom,
     Constant,
     Defined,
@@ -18,25 +17,26 @@ from tileport.ir.atoms import (
     atoms,
     on_host,
 )
+from tileport.ir.operators import CONDITIONS, Ops
 from tileport.ir.poly import Poly
 
 Range = tuple[int, int]
 _UNKNOWN: Range = (0, 31)
-_EXACT: dict[str, Callable[..., object]] = {
-    **{"<": operator.lt, "<=": operator.le, "==": operator.eq, "!=": operator.ne},
-    **{"&": operator.and_, "|": operator.or_, "^": operator.xor, "%": operator.mod},
-    "not": operator.not_,
-    "and": lambda a, b: a and b,
-    "or": lambda a, b: a or b,
+_EXACT: dict[Ops, Callable[..., object]] = {
+    **{Ops.LT: operator.lt, Ops.LE: operator.le, Ops.EQ: operator.eq, Ops.NE: operator.ne},
+    **{Ops.BIT_AND: operator.and_, Ops.BIT_OR: operator.or_, Ops.BIT_XOR: operator.xor, Ops.MOD: operator.mod},
+    Ops.NOT: operator.not_,
+    Ops.AND: lambda a, b: a and b,
+    Ops.OR: lambda a, b: a or b,
 }
 # Their extremes lie at the corners.
-_MONOTONIC: dict[str, Callable[..., int]] = {
-    **{"min": min, "max": max, "~": operator.invert},
-    "//": lambda a, b: a // (b or 1),
-    "cdiv": lambda a, b: -(-a // (b or 1)),
-    ">>": lambda a, b: a >> max(b, 0),
-    "<<": lambda a, b: a << min(max(b, 0), 32),
-    "next_power_of_2": lambda a: 1 << (a - 1).bit_length(),
+_MONOTONIC: dict[Ops, Callable[..., int]] = {
+    **{Ops.MIN: min, Ops.MAX: max, Ops.INVERT: operator.invert},
+    Ops.DIV: lambda a, b: a // (b or 1),
+    Ops.CDIV: lambda a, b: -(-a // (b or 1)),
+    Ops.SHR: lambda a, b: a >> max(b, 0),
+    Ops.SHL: lambda a, b: a << min(max(b, 0), 32),
+    Ops.NEXT_POWER_OF_2: lambda a: 1 << (a - 1).bit_length(),
 }
 
 
@@ -106,22 +106,22 @@ class Ranges:
 
     def _operation(self, atom: Op) -> Range:
         name, literals = atom.name, [self._literal(operand.symbol) for operand in atom.operands]
-        if name == "is None":
+        if name == Ops.IS_NONE:
             return (int(literals[0] is None),) * 2
-        if name in ("==", "!=") and any(isinstance(value, str) for value in literals):
-            return (int((literals[0] == literals[1]) == (name == "==")),) * 2
+        if name in (Ops.EQ, Ops.NE) and any(isinstance(value, str) for value in literals):
+            return (int((literals[0] == literals[1]) == (name == Ops.EQ)),) * 2
         operands = [self.of(operand) for operand in atom.operands]
-        if name in ("program_id", "num_programs"):
+        if name in (Ops.PROGRAM_ID, Ops.NUM_PROGRAMS):
             size = self._grid[operands[0][0] % 3]
-            return (0, size - 1) if name == "program_id" else (size, size)
+            return (0, size - 1) if name == Ops.PROGRAM_ID else (size, size)
         if name in _MONOTONIC:
             first, *rest = operands
             corners = [_MONOTONIC[name](a, *[b] * bool(rest)) for a in first for b in (rest or [first])[0]]
             return min(corners), max(corners)
-        if name in _EXACT and all(low == high for low, high in operands) and (name != "%" or operands[1][0]):
+        if name in _EXACT and all(low == high for low, high in operands) and (name != Ops.MOD or operands[1][0]):
             return (int(_EXACT[name](*(low for low, _ in operands))),) * 2  # type: ignore[call-overload]
         if name in CONDITIONS:
             return 0, 1
-        if name in ("%", "&"):
-            return 0, max(min(operands[0][1], operands[1][1] - (name == "%")), 0)
-        return (0, max(sum(high for _, high in operands), 0)) if name in ("|", "^") else _UNKNOWN
+        if name in (Ops.MOD, Ops.BIT_AND):
+            return 0, max(min(operands[0][1], operands[1][1] - (name == Ops.MOD)), 0)
+        return (0, max(sum(high for _, high in operands), 0)) if name in (Ops.BIT_OR, Ops.BIT_XOR) else _UNKNOWN

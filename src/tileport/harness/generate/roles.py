@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from tileport.harness.generate.usage import Reach, ingredients, loaded_from, operations, reaches
 from tileport.ir.atoms import (
-    COMPARISONS,
     Atom,
     Constant,
     Global,
@@ -24,6 +23,7 @@ from tileport.ir.atoms import (
     on_host,
 )
 from tileport.ir.base_pointer import find_base
+from tileport.ir.operators import COMPARISONS, Ops
 from tileport.ir.poly import Poly
 from tileport.ir.trace import Trace
 from tileport.ir.values import leaves
@@ -69,7 +69,7 @@ class Roles:
         return [parameter for parameter, own in self.of.items() if own is role]
 
 
-_BITWISE = ("&", "|", "^", ">>", "<<", "//", "~")
+_BITWISE = (Ops.BIT_AND, Ops.BIT_OR, Ops.BIT_XOR, Ops.SHR, Ops.SHL, Ops.DIV, Ops.INVERT)
 _FLAG_NAME = re.compile(r"^(is|has|use|do|store|enable|return|save|with|apply|need|even)_")
 _FLOAT_NAME = re.compile(
     r"eps|scal|alpha|beta|cap$|temperature|smooth|thresh|fp8_m|^lr$|^p$|decay|momentum|slope|limit|clamp"
@@ -80,7 +80,7 @@ _INDEX_TENSOR_NAME = re.compile(r"(^|_)(ids?|idx|index|indices|lens?|lengths?|lo
 
 def find_roles(trace: Trace) -> Roles:
     roles, found = Roles(trace, reaches(trace)), operations(trace)
-    roles.optional = {atom for op in found if op.name == "is None" for atom in atoms(op.operands[0])}
+    roles.optional = {atom for op in found if op.name == Ops.IS_NONE for atom in atoms(op.operands[0])}
     loops = [block.iteration for access in trace.accesses for block in access.point.loops() if block.iteration]
     limits = [pair for reach in roles.reaches for pair in reach.limits]
     for loop in dict.fromkeys(loops):
@@ -88,7 +88,7 @@ def find_roles(trace: Trace) -> Roles:
             start, stop, step = loop.definition.operands
             limits.append((loop.poly + Lane(0, step).poly, stop) if step.constant != 1 else (loop.poly, stop - start))
     addressing = ingredients(reach.offset for reach in roles.reaches)
-    limits += [(op.operands[0], op.operands[1]) for op in addressing if is_op(op, "%") and op.axes]
+    limits += [(op.operands[0], op.operands[1]) for op in addressing if is_op(op, Ops.MOD) and op.axes]
     _assign_scalars(roles, found, limits, addressing)
     _assign_contents(roles, found, limits)
     return roles
@@ -102,7 +102,7 @@ def _assign_scalars(roles: Roles, found: list[Op], limits: list[tuple[Poly, Poly
     shapes = [size for access in trace.accesses if access.result for size in access.result.shape or ()]
     blocks = set(ingredients(shapes))
     bounding = set(ingredients(side for pair in limits for side in pair if side is pair[0] or _is_index(pair[0])))
-    divisors = set(ingredients(op.operands[1] for op in found if op.name in ("//", "%", "cdiv")))
+    divisors = set(ingredients(op.operands[1] for op in found if op.name in (Ops.DIV, Ops.MOD, Ops.CDIV)))
     bitwise = set(ingredients(side for op in found if op.name in _BITWISE for side in op.operands if on_host(side)))
     tested = _tested(roles, found)
     for index, limit in limits:
@@ -145,7 +145,7 @@ def _assign_scalars(roles: Roles, found: list[Op], limits: list[tuple[Poly, Poly
 
 
 def _is_index(poly: Poly) -> bool:
-    return any(isinstance(atom, Lane) or is_op(atom, "program_id") for atom in ingredients([poly])) or any(
+    return any(isinstance(atom, Lane) or is_op(atom, Ops.PROGRAM_ID) for atom in ingredients([poly])) or any(
         is_defined(atom, Kind.ITERATION) for atom in atoms(poly)
     )
 
@@ -167,8 +167,8 @@ def _tested(roles: Roles, found: list[Op]) -> set[object]:
     """What is used as a truth value."""
     conditions = [guard.condition for reach in roles.reaches for guard in reach.guards]
     conditions += [condition for reach in roles.reaches for condition in reach.conditions]
-    conditions += [op.operands[0] for op in found if op.name in ("select", "where")]
-    conditions += [operand for op in found if op.name in ("not", "and", "or") for operand in op.operands]
+    conditions += [op.operands[0] for op in found if op.name in (Ops.SELECT, Ops.WHERE)]
+    conditions += [operand for op in found if op.name in (Ops.NOT, Ops.AND, Ops.OR) for operand in op.operands]
     frames = (roles.trace.kernel, *roles.trace.helpers)
     blocks = [frame.body for frame in frames]
     for block in blocks:
@@ -184,7 +184,7 @@ def _tested(roles: Roles, found: list[Op]) -> set[object]:
 
 def _compared_with(parameter: Param, found: list[Op]) -> list[object]:
     values: list[object] = []
-    for op in (op for op in found if op.name in ("==", "!=") and parameter.poly in op.operands):
+    for op in (op for op in found if op.name in (Ops.EQ, Ops.NE) and parameter.poly in op.operands):
         other = op.operands[op.operands[0] == parameter.poly]
         if (constant := lone(other, Constant)) is not None:
             values.append(constant.value)

@@ -5,20 +5,9 @@ from dataclasses import dataclass
 
 from tileport.analysis.masks import conjuncts
 from tileport.analysis.tiles import variants
-from tileport.ir.atoms import (
-    Atom,
-    Constant,
-    Defined,
-    Guards,
-    Kind,
-    Lane,
-    Op,
-    alternatives,
-    atoms,
-    is_defined,
-    is_op,
-)
+from tileport.ir.atoms import Atom, Constant, Defined, Guards, Kind, Lane, Op, alternatives, atoms, is_defined, is_op
 from tileport.ir.base_pointer import find_base, origins
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import BlockPtr, Num, leaves
@@ -53,7 +42,7 @@ def reaches(trace: Trace) -> list[Reach]:
             continue
         tests = [(part, True) for part in conditions] + [(guard.condition, guard.holds) for guard in variant.guards]
         for test, holds in tests:
-            if is_op(atom := test.symbol, "<", "<="):
+            if is_op(atom := test.symbol, Ops.LT, Ops.LE):
                 limits.append((atom.operands[not holds], atom.operands[holds]))
         for tensors, offset in _from_arguments(trace, address, frozenset()):
             found.append(Reach(variant.access, variant.guards, tensors, offset, limits, conditions))
@@ -84,7 +73,7 @@ def ingredients(polys: Iterable[Poly]) -> list[Atom]:
             continue
         for atom in (atom for atom in atoms(poly) if atom not in found):
             found[atom] = None
-            if is_op(atom, "where", "select"):
+            if is_op(atom, Ops.WHERE, Ops.SELECT):
                 pending += atom.operands[1:]
             elif isinstance(atom, Op):
                 pending += atom.operands

@@ -11,6 +11,7 @@ from tileport.diagnostics.messages import Diagnostic, Refusal
 from tileport.diagnostics.rules import Rule, lint
 from tileport.ir.atoms import Atom, Guards, Lane, Param, atoms, deep_atoms, is_op, on_host
 from tileport.ir.base_pointer import find_base
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.lint.hazards.blending import kept_load
 from tileport.lint.hazards.kernel import Kernel, locate_offset, without_casts
@@ -56,7 +57,7 @@ def _obligations(kernel: Kernel, access: DescriptorAccess) -> Iterator[tuple[Rul
         yield lint.UNALIGNED_START, locate_offset(access, -1), "the inner offset", offset, needs
     if access.writes and descriptor.shape and not access.exact_tail:
         extent, place = descriptor.shape[-1].poly, access.access.location
-        if is_op(extent.symbol, "round_up"):  # it reaches past the row on purpose, for a store that blends
+        if is_op(extent.symbol, Ops.ROUND_UP):  # it reaches past the row on purpose, for a store that blends
             extent = ZERO if kept_load(kernel, access) else extent.symbol.operands[0]
         if not _never_reached(kernel, extent):
             yield lint.SPILLED_TAIL, place, "the last extent", extent, proof.needs(extent)
@@ -82,7 +83,7 @@ def _unknown_tail(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diagnost
     def is_whole(facts: Facts) -> bool:
         made = facts.translate(descriptor.handle.poly).symbol
         stated = facts.multiples(access.access.guards)
-        return is_op(made, "descriptor") and _suffices(*known_factor(made.operands[1], stated), size)
+        return is_op(made, Ops.DESCRIPTOR) and _suffices(*known_factor(made.operands[1], stated), size)
 
     if not kernel.is_ensured(is_whole, access.access.guards):
         name = kernel.show(descriptor.handle.poly, access)
@@ -182,7 +183,7 @@ class _Proof(Obligations):
 
     def _is_whole(self, atom: Atom) -> bool:
         """Whether any multiple of it is aligned."""
-        if is_op(atom, "round_up"):
+        if is_op(atom, Ops.ROUND_UP):
             return True
         # An offset that is wrong fails loudly, and tile sizes are powers of two that are seldom small.
         if not self._by_tiles or not atom.const or any(size % 4 for size in self.kernel.values(atom.poly, self.guards)):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tileport.analysis.descriptors import DescriptorAccess
 from tileport.ir.atoms import Kind, is_defined, is_op
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.values import Num, leaves
 from tileport.lint.hazards.kernel import Kernel
@@ -20,7 +21,7 @@ def kept_load(kernel: Kernel, store: DescriptorAccess) -> Blend | None:
     loads = same_block_loads(kernel, store)
     for value in leaves(store.access.arguments.get("value")):
         for choice in sources(value):
-            if is_op(choice.poly.symbol, "where") and len(choice.inputs) == 3:
+            if is_op(choice.poly.symbol, Ops.WHERE) and len(choice.inputs) == 3:
                 for old in (old for side in choice.inputs[1:] for old in sources(side)):
                     if old.poly in loads:
                         return Blend(loads[old.poly], choice.inputs[0].poly)
@@ -43,7 +44,7 @@ def sources(value: Num) -> list[Num]:
     found = [value]
     for number in found:
         atom = number.poly.symbol
-        is_copy = is_defined(atom, Kind.CONVERSION, Kind.CAST, Kind.JOIN) or is_op(atom, "where")
-        inputs = number.inputs[1:] if is_op(atom, "where") and len(number.inputs) == 3 else number.inputs
+        is_copy = is_defined(atom, Kind.CONVERSION, Kind.CAST, Kind.JOIN) or is_op(atom, Ops.WHERE)
+        inputs = number.inputs[1:] if is_op(atom, Ops.WHERE) and len(number.inputs) == 3 else number.inputs
         found += [inner for inner in inputs if is_copy and not any(inner is seen for seen in found)]
     return found

@@ -13,6 +13,7 @@ from tileport.descriptors.plan.walls import ATOMIC_DTYPES
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import lint
 from tileport.ir.atoms import Op, Param, Width, atoms, deep_atoms, lone
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Evaluated
 from tileport.ir.values import Num, is_absent, leaves
@@ -67,7 +68,7 @@ def _layout(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diagnostic]:
     size = kernel.element_size(pointer)
     shortest = min(sizes[-1] if sizes else [], default=16)
     is_short = shortest * (size or 4) < 16  # of unknown elements, 4 bytes are the widest that are common
-    if is_short and not kernel.always.holds(Op("fills_a_row", (descriptor.block[-1].poly,)).poly, guards):
+    if is_short and not kernel.always.holds(Op(Ops.FILLS_A_ROW, (descriptor.block[-1].poly,)).poly, guards):
         amount = f"{shortest * size} bytes" if size else f"{shortest} element{'s' * (shortest != 1)}"
         yield Diagnostic(lint.SHORT_BLOCK, descriptor.locate(3, -1), f"the last dimension can be {amount}")
     # The smallest choice counts, since the autotuner skips a config that is too large.
@@ -79,7 +80,7 @@ def _layout(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diagnostic]:
 
 def _is_one(kernel: Kernel, access: DescriptorAccess, stride: Poly) -> bool:
     guards = access.access.guards
-    if kernel.is_ensured(lambda f: f.translate(stride) == ONE or f.holds(apply("==", stride, ONE), guards), guards):
+    if kernel.is_ensured(lambda f: f.translate(stride) == ONE or f.holds(apply(Ops.EQ, stride, ONE), guards), guards):
         return not any(isinstance(atom, Param) and _is_unspecialised(kernel.function, atom) for atom in atoms(stride))
     # An argument passes while its value is 1, and any other value is refused loudly.
     parameter = lone(stride, Param)
@@ -156,7 +157,7 @@ def _wide_coordinates(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diag
     for axis, extent in enumerate(descriptor.shape):
         parameter = lone(extent.poly, Param)
         is_declared_wide = parameter is not None and parameter.width is Width.WIDE
-        is_bounded = kernel.always.holds(Op("fits_int32", (extent.poly,)).poly, guards) or any(
+        is_bounded = kernel.always.holds(Op(Ops.FITS_INT32, (extent.poly,)).poly, guards) or any(
             not slack.divmod(-extent.poly)[0] - 1 for slack in kernel.always.lower_bounds(guards)
         )
         if max(kernel.values(extent.poly, guards), default=0) >= 2**31 or (is_declared_wide and not is_bounded):

@@ -11,6 +11,7 @@ from tileport.codegen.host_printer import Printer
 from tileport.diagnostics.notes import one_line
 from tileport.ir.atoms import Atom, Defined, Guards, Kind, Op, Param, is_defined, is_op, lone, rewrite
 from tileport.ir.base_pointer import find_base, origins
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
 from tileport.ir.values import Num
 from tileport.lint.contract.claims import claim_of
@@ -74,7 +75,7 @@ class Kernel:
         dtypes = set()
         for launch in self.launches:
             tensor = launch.translate(pointer.poly)
-            dtypes.add(launch.dtypes.get(tensor.symbol.operands[0] if is_op(tensor.symbol, "descriptor") else tensor))
+            dtypes.add(launch.dtypes.get(tensor.symbol.operands[0] if is_op(tensor.symbol, Ops.DESCRIPTOR) else tensor))
         dtype = dtypes.pop() if len(dtypes) == 1 else None
         return _TORCH_NAMES.get(dtype or "", dtype)
 
@@ -122,8 +123,8 @@ class _Names(Printer):
             return Code(ast.unparse(atom.definition.node))
         if (
             isinstance(atom, Op)
-            and atom.name.isidentifier()
-            and atom.name not in ("select", "item", "not", "and", "or")
+            and str(atom.name).isidentifier()
+            and atom.name not in (Ops.SELECT, Ops.ITEM, Ops.NOT, Ops.AND, Ops.OR)
         ):
-            return call(atom.name, *map(self.poly, atom.operands))
+            return call(str(atom.name), *map(self.poly, atom.operands))
         return super().atom(atom) if atom.on_host or isinstance(atom, Op) else Code("...")

@@ -10,7 +10,6 @@ from tileport.descriptors.plan.ordering import is_hazard
 from tileport.diagnostics.messages import Diagnostic, Refusal
 from tileport.diagnostics.rules import lint
 from tileport.ir.atoms import (
-    CONDITIONS,
     Atom,
     Defined,
     Kind,
@@ -22,6 +21,7 @@ from tileport.ir.atoms import (
     is_op,
     only_on_device,
 )
+from tileport.ir.operators import CONDITIONS, Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.trace import Access
 from tileport.ir.values import BlockPtr, Items, Num, integer, leaves
@@ -70,12 +70,13 @@ def _as_pointers(found: DescriptorAccess) -> Access:
     base = descriptor.base or Num(descriptor.handle.poly)
     if descriptor.call is None:
         # Its layout is unknown. The host gives it the block that the kernel steps by.
-        shape, strides = ((*(Op(f"{part}{axis}", (base.poly,)).poly for axis in range(len(offsets))),) for part in "ns")
+        axes = [Poly.of(axis) for axis in range(len(offsets))]
+        shape, strides = ((*(Op(part, (base.poly, axis)).poly for axis in axes),) for part in (Ops.SHAPE, Ops.STRIDE))
         block = tuple(_step(offset) for offset in offsets)
     rank = len(offsets) - (descriptor.aligns_last_axis and block[-1:] == (Poly.of(1),) and offsets[-1:] == (ZERO,))
     pointer: BlockPtr | Num
     if not len(shape) == len(strides) == len(block) == len(offsets) > 0:
-        pointer = Num(base.poly + Op("anywhere", (Poly.of(found.access.clock),)).poly)
+        pointer = Num(base.poly + Op(Ops.UNKNOWN, (Poly.of(found.access.clock),)).poly)
     elif any(offset.shape != () for offset in found.offsets):  # rows that are picked by indices
         columns = Poly.of(0) + offsets[-1]
         pointer = Num(base.poly + offsets[0] * strides[0] + columns, found.offsets[0].shape)
@@ -111,7 +112,9 @@ def _same_memory(kernel: Kernel, first: Atom, second: Atom) -> bool:
     for launch in kernel.launches:
         made = (launch.translate(tensor.poly).symbol for tensor in ours)
         if any(
-            is_op(atom, "descriptor") and launch.translate(t.poly) == atom.operands[0] for atom in made for t in theirs
+            is_op(atom, Ops.DESCRIPTOR) and launch.translate(t.poly) == atom.operands[0]
+            for atom in made
+            for t in theirs
         ):
             return True
     return False
@@ -161,8 +164,8 @@ def _follows_from(atom: Atom, fixed: set[Atom]) -> bool:
     """Whether programs that agree on the fixed atoms agree on this one."""
     if atom in fixed or not _grid_axes(atom.poly):
         return True
-    if is_op(atom, "program_id"):  # as its quotient and remainder, it may be all there
-        parts = {part.name for part in fixed if is_op(part, "//", "%") and atom in deep_atoms(part.poly)}
+    if is_op(atom, Ops.PROGRAM_ID):  # as its quotient and remainder, it may be all there
+        parts = {part.name for part in fixed if is_op(part, Ops.DIV, Ops.MOD) and atom in deep_atoms(part.poly)}
         return len(parts) == 2
     inner = [
         part for operand in _operands(atom) for part in atoms(operand) if part.born < atom.born or isinstance(atom, Op)
@@ -183,7 +186,7 @@ def _grid_axes(value: Poly) -> set[Atom]:
         fresh = {inner for operand in _operands(pending.pop()) for inner in atoms(operand)} - seen
         seen |= fresh
         pending += fresh
-    return {atom for atom in seen if is_op(atom, "program_id")}
+    return {atom for atom in seen if is_op(atom, Ops.PROGRAM_ID)}
 
 
 def _repeated_xor(kernel: Kernel, store: DescriptorAccess) -> Iterator[Diagnostic]:
@@ -191,10 +194,10 @@ def _repeated_xor(kernel: Kernel, store: DescriptorAccess) -> Iterator[Diagnosti
     loads = same_block_loads(kernel, store)
     values = [value.poly for value in leaves(store.access.arguments.get("value"))]
     inner = [atom for value in values for atom in deep_atoms(value)]
-    if not any(is_op(atom, "^") and any(side in loads for side in atom.operands) for atom in inner):
+    if not any(is_op(atom, Ops.BIT_XOR) and any(side in loads for side in atom.operands) for atom in inner):
         return
     descriptor, point = store.descriptor, store.access.point
-    picks = [atom.operands[0] for atom in inner if is_op(atom, "where")]
+    picks = [atom.operands[0] for atom in inner if is_op(atom, Ops.WHERE)]
     picks += [offset.poly for offset in store.offsets] + [guard.condition for guard in store.access.guards]
     picks += [descriptor.base.poly] if descriptor.base else []
     named = [leaf.poly for outer in point.ancestors() for value in outer.names.values() for leaf in leaves(value)]

@@ -23,6 +23,7 @@ from tileport.ir.atoms import (
     on_host,
     rewrite,
 )
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.values import implied
 from tileport.lint.hazards.kernel import Kernel, locate_offset, without_casts
@@ -60,7 +61,7 @@ class _Signs:
         self.blocks = [size.poly for size in access.descriptor.block]
 
     def is_positive(self, extent: Poly, guards: Guards, splits: int = _MAX_SPLITS) -> bool:
-        extent = rewrite(extent, lambda atom: atom.operands[0] if is_op(atom, "round_up") else None)
+        extent = rewrite(extent, lambda atom: atom.operands[0] if is_op(atom, Ops.ROUND_UP) else None)
         if (known := self.kernel.always.translate(extent).constant) is not None:
             return known > 0
         if self._is_proved(extent - 1, guards):
@@ -78,15 +79,15 @@ class _Signs:
         atom = extent.symbol
         if not isinstance(atom, Atom) or not splits:
             return False
-        if is_op(atom, "min", "cdiv", "next_power_of_2"):
+        if is_op(atom, Ops.MIN, Ops.CDIV, Ops.NEXT_POWER_OF_2):
             return all(self.is_positive(operand, guards, splits - 1) for operand in atom.operands)
-        if is_op(atom, "//") and self.is_positive(atom.operands[0] - atom.operands[1] + 1, guards, splits - 1):
+        if is_op(atom, Ops.DIV) and self.is_positive(atom.operands[0] - atom.operands[1] + 1, guards, splits - 1):
             return True
         if options := alternatives(atom):
             return all(self.is_positive(option, _with(guards, more), splits - 1) for more, option in options)
         # A plain size of 0 mostly leaves the grid or the loop empty. A generated check says so if it does not.
-        is_size = atom.const or is_op(atom, "num_programs") or not self.kernel.always.is_complete
-        return is_size and (atom.on_host or atom.const or is_op(atom, "num_programs")) and not _subtracts(extent)
+        is_size = atom.const or is_op(atom, Ops.NUM_PROGRAMS) or not self.kernel.always.is_complete
+        return is_size and (atom.on_host or atom.const or is_op(atom, Ops.NUM_PROGRAMS)) and not _subtracts(extent)
 
     def may_be_negative(self, offset: Poly, guards: Guards, seen: frozenset[Atom] = frozenset()) -> bool:
         """Only where something is subtracted: most indices are made in ways that no proof follows."""
@@ -97,7 +98,7 @@ class _Signs:
             return False  # the last index of a size that is passed in
         if taken:
             # Counting programs from the end, as in `blocks - 1 - pid`, is bounded by a grid that is not seen here.
-            from_end = any(is_op(atom, "program_id") for atom in deep_atoms(taken))
+            from_end = any(is_op(atom, Ops.PROGRAM_ID) for atom in deep_atoms(taken))
             return not (from_end and (offset - taken).constant is None and not is_const(offset - taken))
         return any(
             self.may_be_negative(source, _with(guards, more), seen | {atom})
@@ -124,19 +125,19 @@ class _Signs:
             found.add(value)
             gains = [term for term in value.summands() if min(term.terms.values()) > 0]
             for atom in atoms(gains[0]) if len(gains) == 1 else ():
-                pending += [atom.poly, *(atom.operands[:1] if is_op(atom, "cdiv", "//") else ())]
-                pending += atom.operands if is_op(atom, "min") else ()
+                pending += [atom.poly, *(atom.operands[:1] if is_op(atom, Ops.CDIV, Ops.DIV) else ())]
+                pending += atom.operands if is_op(atom, Ops.MIN) else ()
                 pending += [option for more, option in alternatives(atom) if more and set(more) <= set(guards)]
         return found
 
     def _is_proved(self, value: Poly, guards: Guards) -> bool:
-        known = [Guard(Op("<=", (ZERO, bound)).poly, True) for bound in self.kernel.always.lower_bounds(guards)]
+        known = [Guard(Op(Ops.LE, (ZERO, bound)).poly, True) for bound in self.kernel.always.lower_bounds(guards)]
         readings = dict.fromkeys([(value, guards), (without_casts(value), _uncast(guards))])
         if any(_nonnegative(goal, (*where, *known), self, self.blocks) for goal, where in readings):
             return True
 
         def by_the_host(facts: Facts) -> bool:
-            bounds = tuple(Guard(Op("<=", (ZERO, bound)).poly, True) for bound in facts.lower_bounds(guards))
+            bounds = tuple(Guard(Op(Ops.LE, (ZERO, bound)).poly, True) for bound in facts.lower_bounds(guards))
             return bool(bounds or facts.arguments) and _nonnegative(facts.translate(value), bounds, None, [])
 
         return on_host(value) and self.kernel.is_ensured(by_the_host, guards)
@@ -144,7 +145,7 @@ class _Signs:
 
 def _nonnegative(value: Poly, guards: Guards, signs: _Signs | None, sizes: list[Poly]) -> bool:
     mentioned = [atom for part in (value, *(guard.condition for guard in guards)) for atom in deep_atoms(part)]
-    trusted = [atom for atom in mentioned if _is_loaded(atom) or (signs is None and is_op(atom, "item", "rows"))]
+    trusted = [atom for atom in mentioned if _is_loaded(atom) or (signs is None and is_op(atom, Ops.ITEM, Ops.ROWS))]
     return Prover(guards, signs.point if signs else None, sizes).nonnegative(value, trusted)
 
 
@@ -163,9 +164,9 @@ def _subtracts(value: Poly) -> bool:
 
 def _signed_like(atom: Atom) -> list[tuple[Guards, Poly]]:
     """The values that make an atom negative if one of them is."""
-    if is_op(atom, "//", "%", "cdiv", ">>", "<<") or is_defined(atom, Kind.CAST, Kind.ITERATION):
+    if is_op(atom, Ops.DIV, Ops.MOD, Ops.CDIV, Ops.SHR, Ops.SHL) or is_defined(atom, Kind.CAST, Kind.ITERATION):
         return [((), (atom.operands if isinstance(atom, Op) else atom.definition.operands)[0])]
-    return [((), operand) for operand in atom.operands] if is_op(atom, "min") else alternatives(atom)
+    return [((), operand) for operand in atom.operands] if is_op(atom, Ops.MIN) else alternatives(atom)
 
 
 def _uncast(guards: Guards) -> Guards:
@@ -179,14 +180,14 @@ def _with(guards: Guards, more: Guards) -> Guards:
 def _slack(guard: Guard) -> Poly | None:
     """As `signs.as_inequality`, but for sizes and offsets, which are integers however they were made."""
     atom = guard.condition.symbol
-    if not is_op(atom, "<", "<="):
+    if not is_op(atom, Ops.LT, Ops.LE):
         return None
-    slack = atom.operands[1] - atom.operands[0] - (atom.name == "<")
+    slack = atom.operands[1] - atom.operands[0] - (atom.name == Ops.LT)
     return slack if guard.holds else -slack - 1
 
 
 def _not_zero(guard: Guard) -> list[Poly]:
     atom = guard.condition.symbol
-    if is_op(atom, "!=" if guard.holds else "=="):
+    if is_op(atom, Ops.NE if guard.holds else Ops.EQ):
         return [atom.operands[0] - atom.operands[1], atom.operands[1] - atom.operands[0]]
     return [guard.condition] if guard.holds else []

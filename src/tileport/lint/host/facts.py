@@ -10,6 +10,7 @@ from typing import Any
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import as_inequality
 from tileport.ir.atoms import Global, Guard, Guards, Op, Param, is_op, rewrite
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly, Symbol
 from tileport.ir.values import implied
 from tileport.lint.host.multiples import Factor, Multiple, known_factor, stated_by
@@ -83,24 +84,26 @@ def canonical(poly: Poly) -> Poly:
 
     def respell(atom: Symbol) -> Poly | None:
         if isinstance(atom, Global):
-            module, name = atom.variable.module, atom.variable.name
-            number = constant_of(module, ast.parse(name, mode="eval").body) if atom.literal is None else atom.literal
-            return symbol(name) if number is None else Poly.of(number)
+            module, text = atom.variable.module, atom.variable.name
+            number = constant_of(module, ast.parse(text, mode="eval").body) if atom.literal is None else atom.literal
+            return symbol(text) if number is None else Poly.of(number)
         if not isinstance(atom, Op):
             return None
         name, operands = atom.name, tuple(map(canonical, atom.operands))
-        if name == "cdiv":
-            return apply("//", operands[0] + operands[1] - 1, operands[1])
-        if name in ("==", "!="):
+        if name == Ops.CDIV:
+            return apply(Ops.DIV, operands[0] + operands[1] - 1, operands[1])
+        if name in (Ops.EQ, Ops.NE):
             difference = max(operands[0] - operands[1], operands[1] - operands[0], key=repr)
-            return _negated(apply("==", difference, ZERO), name == "!=")
-        if name in ("<", "<="):
-            return _negated(apply("<", (operands[0] - operands[1]) * (1 if name == "<" else -1), ZERO), name == "<=")
-        if name == "not":
+            return _negated(apply(Ops.EQ, difference, ZERO), name == Ops.NE)
+        if name in (Ops.LT, Ops.LE):
+            return _negated(
+                apply(Ops.LT, (operands[0] - operands[1]) * (1 if name == Ops.LT else -1), ZERO), name == Ops.LE
+            )
+        if name == Ops.NOT:
             return _negated(operands[0], True)
-        if name in ("//", "%", "min", "max"):
+        if name in (Ops.DIV, Ops.MOD, Ops.MIN, Ops.MAX):
             return apply(name, operands[0], operands[1])
-        return Op(name.replace("where", "select"), operands).poly
+        return Op(Ops.SELECT if name is Ops.WHERE else name, operands).poly
 
     return poly.substitute(respell)
 
@@ -110,7 +113,7 @@ def _negated(condition: Poly, negate: bool) -> Poly:
         return condition
     if condition.constant is not None:
         return Poly.of(int(not condition.constant))
-    return condition.symbol.operands[0] if is_op(condition.symbol, "not") else Op("not", (condition,)).poly
+    return condition.symbol.operands[0] if is_op(condition.symbol, Ops.NOT) else Op(Ops.NOT, (condition,)).poly
 
 
 def _canonical_guard(guard: Guard) -> Guard:

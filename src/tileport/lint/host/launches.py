@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from tileport.analysis.descriptors import DescriptorTrace
 from tileport.ir.atoms import Guard, Op, is_op, rewrite
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly, Symbol
 from tileport.lint.host.facts import Facts, Known, constant_of
 from tileport.lint.host.operations import last_size
@@ -135,31 +136,31 @@ def _spread(scope: Scope, node: ast.expr) -> list[Poly | None]:
     if not isinstance(node, ast.Starred):
         return [scope.value(node)]
     items = scope.value(node.value).symbol
-    return list(items.operands) if is_op(items, "tuple") else [None]
+    return list(items.operands) if is_op(items, Ops.TUPLE) else [None]
 
 
 def _simplified(scope: Scope, arguments: dict[str, Poly]) -> Facts:
     """Say what can be said in terms of last sizes, since those are what people assert."""
     facts = [guard.condition.symbol for where, guard in scope.known if guard.holds and not where]
-    contiguous = {atom.operands[0] for atom in facts if is_op(atom, "is_contiguous")}
+    contiguous = {atom.operands[0] for atom in facts if is_op(atom, Ops.IS_CONTIGUOUS)}
     equal: dict[Symbol | None, Poly] = {
         atom.operands[0].symbol: atom.operands[1]
         for atom in facts
-        if is_op(atom, "==") and is_op(atom.operands[0].symbol, "item") and atom.operands[1].symbol
+        if is_op(atom, Ops.EQ) and is_op(atom.operands[0].symbol, Ops.ITEM) and atom.operands[1].symbol
     }
 
     def is_contiguous(tensor: Poly) -> bool:
         atom = tensor.symbol
-        is_copy = is_op(atom, "like") and is_contiguous(atom.operands[0])
-        return is_copy or tensor in contiguous or is_op(atom, "fresh", "contiguous")
+        is_copy = is_op(atom, Ops.LIKE) and is_contiguous(atom.operands[0])
+        return is_copy or tensor in contiguous or is_op(atom, Ops.FRESH, Ops.CONTIGUOUS)
 
     def plainer(atom: Symbol) -> Poly | None:
-        if is_op(atom, "numel"):
-            return last_size(atom.operands[0]) * Op("rows", atom.operands).poly
-        if is_op(atom, "item") and is_op(strides := atom.operands[0].symbol, "stride"):
+        if is_op(atom, Ops.NUMEL):
+            return last_size(atom.operands[0]) * Op(Ops.ROWS, atom.operands).poly
+        if is_op(atom, Ops.ITEM) and is_op(strides := atom.operands[0].symbol, Ops.STRIDE):
             tensor = strides.operands[0]
             if is_contiguous(tensor):  # an inner stride is 1, and is never asked to be aligned
-                return ONE if atom.operands[1] == -ONE else last_size(tensor) * Op("rows", atom.operands).poly
+                return ONE if atom.operands[1] == -ONE else last_size(tensor) * Op(Ops.ROWS, atom.operands).poly
         return None
 
     def simplify(poly: Poly) -> Poly:

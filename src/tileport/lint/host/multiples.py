@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tileport.ir.atoms import Guard, Op, atoms, is_op
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 
 ALIGNMENT = 16  # bytes; as a count of elements it is aligned for every type
@@ -27,21 +28,21 @@ class Factor(NamedTuple):
 def stated_by(guard: Guard) -> list[Multiple]:
     """The guard must be in the form that `facts.canonical` gives."""
     atom = guard.condition.symbol
-    if is_op(atom, "not"):
+    if is_op(atom, Ops.NOT):
         return stated_by(Guard(atom.operands[0], not guard.holds))
-    if is_op(atom, "==") and guard.holds:
+    if is_op(atom, Ops.EQ) and guard.holds:
         constant = atom.operands[0].terms.get((), 0)
         value = atom.operands[0] - constant
         value = -value if all(coefficient < 0 for coefficient in value.terms.values()) else value
         return [Multiple(value, Poly.of(abs(constant)))] if constant else stated_by(Guard(value, False))
-    if is_op(atom, "&") and not guard.holds and (mask := atom.operands[1].constant) and not mask & (mask + 1):
+    if is_op(atom, Ops.BIT_AND) and not guard.holds and (mask := atom.operands[1].constant) and not mask & (mask + 1):
         return _in_elements(atom.operands[0], Poly.of(mask + 1))
-    if is_op(atom, "%") and not guard.holds:
+    if is_op(atom, Ops.MOD) and not guard.holds:
         return _in_elements(*atom.operands)
-    if not is_op(atom, "and", "&", "or", "|"):
+    if not is_op(atom, Ops.AND, Ops.BIT_AND, Ops.OR, Ops.BIT_OR):
         return []
     first, second = (stated_by(Guard(operand, guard.holds)) for operand in atom.operands)
-    if (atom.name in ("and", "&")) == guard.holds:
+    if (atom.name in (Ops.AND, Ops.BIT_AND)) == guard.holds:
         return first + second
     return [
         Multiple(
@@ -58,7 +59,7 @@ def _in_elements(value: Poly, modulus: Poly) -> list[Multiple]:
         return [Multiple(value, Poly.of(ALIGNMENT), tensor)]
     if not modulus.constant:
         return [Multiple(value, modulus)]
-    size = next((atom for atom in atoms(value) if is_op(atom, "element_size")), None)
+    size = next((atom for atom in atoms(value) if is_op(atom, Ops.ELEMENT_SIZE)), None)
     count = None if size is None else value.exact_quotient(size.poly)
     tensor = size.operands[0] if isinstance(size, Op) and count else None
     count = count or value
@@ -73,12 +74,12 @@ def _in_elements(value: Poly, modulus: Poly) -> list[Multiple]:
 def _sixteen_bytes_of(count: Poly) -> Poly | None:
     """The tensor, if this is `16 // its element size`."""
     atom = count.symbol
-    if not is_op(atom, "//") or not atom.operands[0].constant or len(sizes := atoms(atom.operands[1])) != 1:
+    if not is_op(atom, Ops.DIV) or not atom.operands[0].constant or len(sizes := atoms(atom.operands[1])) != 1:
         return None
-    if is_op(sizes[0], "max"):  # bool counts as a byte
-        return _sixteen_bytes_of(Op("//", (atom.operands[0], max(sizes[0].operands, key=lambda x: x.degree))).poly)
+    if is_op(sizes[0], Ops.MAX):  # bool counts as a byte
+        return _sixteen_bytes_of(Op(Ops.DIV, (atom.operands[0], max(sizes[0].operands, key=lambda x: x.degree))).poly)
     scale = atom.operands[1].exact_quotient(sizes[0].poly)
-    if is_op(sizes[0], "element_size") and scale and scale.constant:
+    if is_op(sizes[0], Ops.ELEMENT_SIZE) and scale and scale.constant:
         return sizes[0].operands[0] if atom.operands[0].constant % (ALIGNMENT * scale.constant) == 0 else None
     return None
 
@@ -93,7 +94,7 @@ def known_factor(count: Poly, multiples: Sequence[Multiple], blocks: Sequence[Po
 def _of_product(count: Poly, multiples: Sequence[Multiple], blocks: Sequence[Poly]) -> Factor:
     coefficient = math.gcd(_LARGEST, *count.terms.values())
     # Rounding, as in `n // 4 * 4`, says as much about the type as an assertion does.
-    rounds = any(is_op(atom, "//") and atom.operands[1].constant == coefficient for atom in atoms(count))
+    rounds = any(is_op(atom, Ops.DIV) and atom.operands[1].constant == coefficient for atom in atoms(count))
     found = [Factor(coefficient, rounds and len(count.terms) == 1)]
     if any(block.constant is None and count.exact_quotient(block) for block in blocks):
         found.append(Factor(ALIGNMENT))
@@ -112,9 +113,9 @@ def _of_product(count: Poly, multiples: Sequence[Multiple], blocks: Sequence[Pol
 def _of_operation(atom: Op, multiples: Sequence[Multiple], blocks: Sequence[Poly]) -> Factor:
     if _sixteen_bytes_of(atom.poly) is not None:
         return Factor(ALIGNMENT, True)
-    if atom.name in ("min", "max", "select"):
+    if atom.name in (Ops.MIN, Ops.MAX, Ops.SELECT):
         return min(known_factor(operand, multiples, blocks) for operand in atom.operands[-2:])
-    if atom.name == "//" and (divisor := atom.operands[1].constant):
+    if atom.name == Ops.DIV and (divisor := atom.operands[1].constant):
         # Half of 16 bytes is not 16 bytes, so only counts of elements can be divided.
         whole = known_factor(atom.operands[0], [m for m in multiples if m.tensor is None])
         return Factor(whole.number // divisor, whole.is_stated) if whole.number % divisor == 0 else Factor(1)

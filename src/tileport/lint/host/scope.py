@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from tileport.analysis.descriptors import element_size
 from tileport.analysis.operators import apply
 from tileport.ir.atoms import Constant, Guard, Guards, Op, is_op
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.values import implied
 from tileport.lint.host.facts import Known, constant_of, symbol
@@ -83,8 +84,8 @@ class Scope:
                 is_last = position == len(target.elts) - 1 and starred != position
                 index = Poly.of(-1 if is_last else position)
                 self._assign(item, item_of(value, index) if is_last or starred is None else self._unknown(item))
-            if starred is None and is_op(sizes := value.symbol, "shape", "stride"):
-                self.require(apply("==", item_of(value, Poly.of(len(target.elts) - 1)), item_of(sizes.poly, -ONE)))
+            if starred is None and is_op(sizes := value.symbol, Ops.SHAPE, Ops.STRIDE):
+                self.require(apply(Ops.EQ, item_of(value, Poly.of(len(target.elts) - 1)), item_of(sizes.poly, -ONE)))
 
     def _branch(self, statement: ast.If) -> None:
         condition, before, outer = self.value(statement.test), self.names, self.guards
@@ -102,7 +103,7 @@ class Scope:
         self.names = dict(survivors[0] if survivors else before)
         for name, other in survivors[1].items() if len(survivors) == 2 else ():
             if self.names.setdefault(name, other) != other:
-                self.names[name] = Op("select", (condition, self.names[name], other)).poly
+                self.names[name] = Op(Ops.SELECT, (condition, self.names[name], other)).poly
 
     def _forget(self, statement: ast.stmt) -> None:
         for inner in global_statements([statement]):
@@ -124,24 +125,24 @@ class Scope:
         if isinstance(node, ast.Attribute):
             return attribute_of(self.value(node.value), node.attr)
         if isinstance(node, ast.Tuple | ast.List | ast.Set):
-            return Op("tuple", tuple(map(self.value, node.elts))).poly
+            return Op(Ops.TUPLE, tuple(map(self.value, node.elts))).poly
         if isinstance(node, ast.Subscript):
             return item_of(self.value(node.value), self.value(node.slice))
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub | ast.Not):
             operand = self.value(node.operand)
-            return -operand if isinstance(node.op, ast.USub) else Op("not", (operand,)).poly
+            return -operand if isinstance(node.op, ast.USub) else Op(Ops.NOT, (operand,)).poly
         if isinstance(node, ast.BinOp):
             return binary(node.op, self.value(node.left), self.value(node.right))
         if isinstance(node, ast.BoolOp):
             return chain(
-                "and" if isinstance(node.op, ast.And) else "or", [self.value(operand) for operand in node.values]
+                Ops.AND if isinstance(node.op, ast.And) else Ops.OR, [self.value(operand) for operand in node.values]
             )
         if isinstance(node, ast.Compare):
             sides = [self.value(side) for side in (node.left, *node.comparators)]
             tests = [binary(test, *sides[i : i + 2]) or self._unknown(node) for i, test in enumerate(node.ops)]
-            return chain("and", tests)
+            return chain(Ops.AND, tests)
         if isinstance(node, ast.IfExp):
-            return Op("select", tuple(map(self.value, (node.test, node.body, node.orelse)))).poly
+            return Op(Ops.SELECT, tuple(map(self.value, (node.test, node.body, node.orelse)))).poly
         return self._call(node) if isinstance(node, ast.Call) else None
 
     def _call(self, node: ast.Call) -> Poly | None:
@@ -153,14 +154,14 @@ class Scope:
             return self._all(node.args[0])
         arguments = [self.value(argument) for argument in node.args]
         if name in ("cdiv", "min", "max") and len(arguments) == 2:
-            return apply(name, arguments[0], arguments[1])
+            return apply(Ops(name), arguments[0], arguments[1])
         if name in ("int", "bool", "next_power_of_2") and len(arguments) == 1:
-            return Op(name, (arguments[0],)).poly if name == "next_power_of_2" else arguments[0]
+            return Op(Ops(name), (arguments[0],)).poly if name == "next_power_of_2" else arguments[0]
         if name in ("TensorDescriptor", "from_tensor") and arguments:
             shape = (
                 arguments[1] if name == "TensorDescriptor" and arguments[1:] else attribute_of(arguments[0], "shape")
             )
-            return Op("descriptor", (arguments[0], item_of(shape or ZERO, -ONE))).poly  # its tensor and last extent
+            return Op(Ops.DESCRIPTOR, (arguments[0], item_of(shape or ZERO, -ONE))).poly  # its tensor and last extent
         if not isinstance(node.func, ast.Attribute):
             return None
         if name in _FRESH_TENSORS or name.endswith("_like"):
@@ -176,19 +177,19 @@ class Scope:
             self._assign(loop.target, self.value(item))
             tests.append(self.value(node.elt))
         self.names = before
-        return chain("and", tests)
+        return chain(Ops.AND, tests)
 
     def _new_tensor(self, node: ast.Call, name: str, arguments: list[Poly]) -> Poly | None:
         if not arguments:
             return None
         origin = symbol(f"tensor at {node.lineno}:{node.col_offset}")
         if name.endswith("_like"):
-            tensor = Op("like", (arguments[0], origin)).poly
+            tensor = Op(Ops.LIKE, (arguments[0], origin)).poly
         else:
             is_spread = len(arguments) > 1 and not name.endswith("full")
-            is_whole = is_op(arguments[0].symbol, "tuple", "shape")
-            sizes = arguments[0] if is_whole and not is_spread else Op("tuple", tuple(arguments)).poly
-            tensor = Op("fresh", (sizes, origin)).poly
+            is_whole = is_op(arguments[0].symbol, Ops.TUPLE, Ops.SHAPE)
+            sizes = arguments[0] if is_whole and not is_spread else Op(Ops.TUPLE, tuple(arguments)).poly
+            tensor = Op(Ops.FRESH, (sizes, origin)).poly
         for keyword in node.keywords:
             if keyword.arg == "dtype" and (dtype := self.module.external_name(keyword.value) or "").startswith(
                 "torch."
@@ -214,12 +215,12 @@ class Scope:
         tests: list[Poly] = []
         for statement in block:
             if isinstance(statement, ast.Return) and statement.value is not None:
-                return chain("and", [*tests, self.value(statement.value)])
+                return chain(Ops.AND, [*tests, self.value(statement.value)])
             exits = [inner for inner in global_statements([statement]) if isinstance(inner, ast.Return)]
             if any(not isinstance(inner.value, ast.Constant) or inner.value.value is not False for inner in exits):
                 return None
             if isinstance(statement, ast.If) and statement.body[-1] in exits:
-                tests.append(Op("not", (self.value(statement.test),)).poly)
+                tests.append(Op(Ops.NOT, (self.value(statement.test),)).poly)
             self._execute(statement)
         return None
 
@@ -230,10 +231,10 @@ class Scope:
         size = element_size(self.value(node.args[1])) if node.args[1:] else ONE
         for value in map(self.value, table.values if table else []):
             if name in ("_check_aligned", "_check_blocks"):  # a block is a power of two
-                yield apply("==", Op("%", (value * size, Poly.of(16))).poly, ZERO)
+                yield apply(Ops.EQ, Op(Ops.MOD, (value * size, Poly.of(16))).poly, ZERO)
             if name == "_check_blocks":
-                yield Op("fills_a_row", (value,)).poly
+                yield Op(Ops.FILLS_A_ROW, (value,)).poly
             elif name == "_check_integers":
-                yield from [apply("==", value, limits["equal_to"])] if "equal_to" in limits else []
-                yield from [Op("<=", (limits["at_least"], value)).poly] if "at_least" in limits else []
-                yield from [Op("fits_int32", (value,)).poly] if "below" in limits else []
+                yield from [apply(Ops.EQ, value, limits["equal_to"])] if "equal_to" in limits else []
+                yield from [Op(Ops.LE, (limits["at_least"], value)).poly] if "at_least" in limits else []
+                yield from [Op(Ops.FITS_INT32, (value,)).poly] if "below" in limits else []
