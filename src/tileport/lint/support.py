@@ -1,86 +1,104 @@
-"""Recognising the support functions that ports carry.
+"""Recognising the support functions that ports carry, as this version or an earlier release wrote them.
 
 They shift windows and pack bits in ways that no static proof follows, and are tested on the card instead. So a call of
-one counts as the access that it performs, and its arguments are linted. A copy that was edited, or that calls an
+one counts as the access that it performs, and its arguments are linted. A copy that was edited, or that uses an
 edited one, is not recognised, and is interpreted like any other helper.
+
+A definition is known by a digest of its syntax. The digests of releases are stored, so `_tokens` must not change.
 """
 
 import ast
+import hashlib
+import json
 import re
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from tileport.port.stamp import is_untouched
-from tileport.source.modules import TL, Function, Module, Variable
+from tileport.source.modules import TL, External, Function, Module
 from tileport.support import support_templates
 
+RELEASED = Path(__file__).with_name("released_support.json")  # scripts/support_digests.py adds to it
 _PACKAGES = {"tl": TL.removesuffix("."), "triton": "triton"}
-_templates_of: WeakKeyDictionary[ast.FunctionDef, str | None] = WeakKeyDictionary()  # weak, so that modules can go
+_PRIVATE = re.compile(r"_*(_[A-Za-z]\w*?)[_\d]*")  # a name that is taken gets a number
+_names: WeakKeyDictionary[ast.FunctionDef, str | None] = WeakKeyDictionary()  # weak, so that modules can go
 
 
 def support_name(function: Function) -> str | None:
-    """The template that a function is a copy of. Its name, layout, comments and docstrings may differ."""
-    if function.node not in _templates_of:
-        _templates_of[function.node] = _find_template(function)
-    return _templates_of[function.node]
+    """The support function that this is a copy of. Its name, layout, comments and docstrings may differ."""
+    if function.node not in _names:
+        digest = _digest(function.node, function.module.external_name)
+        found = (
+            name
+            for version in _versions()
+            for name, known in version.items()
+            if known == digest and _uses_only_copies(function.module, function.node, version, {function.node})
+        )
+        _names[function.node] = next(found, None)
+    return _names[function.node]
 
 
-def _find_template(function: Function) -> str | None:
-    parameters = [parameter.arg for parameter in function.parameters]
-    for name, template in _parsed().items():
-        if not isinstance(template, ast.FunctionDef):
-            continue
-        is_alike = [parameter.arg for parameter in template.args.args] == parameters
-        # An unbroken stamp vouches for the copy, which an earlier release may have written differently.
-        if (is_alike and _is_copy(function, template)) or (function.name == name and _is_stamped(function.module)):
-            return name
-    return None
-
-
-@lru_cache(maxsize=8)
-def _is_stamped(module: Module) -> bool:
-    return is_untouched(module.source.text.encode(errors="replace"))
+def current_digests() -> dict[str, str]:
+    return {
+        name: _digest(ast.parse(text).body[0], lambda node: _PACKAGES.get(node.id))
+        for name, text in support_templates().items()
+    }
 
 
 @cache
-def _parsed() -> dict[str, ast.stmt]:
-    return {name: ast.parse(text).body[0] for name, text in support_templates().items()}
+def _versions() -> list[dict[str, str]]:
+    return [current_digests(), *json.loads(RELEASED.read_text(encoding="utf-8"))["releases"].values()]
 
 
-def _is_copy(function: Function, template: ast.FunctionDef) -> bool:
-    ours, theirs = ((node.decorator_list, node.args, node.body) for node in (template, function.node))
-    return all(_same(function.module, a, b) for a, b in zip(ours, theirs, strict=True))
+def _uses_only_copies(module: Module, definition: ast.stmt, version: dict[str, str], seen: set[ast.stmt]) -> bool:
+    """Whether each support function, class and constant that it names is that of the same version."""
+    for node in ast.walk(definition):
+        if isinstance(node, ast.Name) and (known := version.get(_unnumbered(node.id))):
+            meanings = module.resolve_node(node)
+            if len(meanings) != 1 or isinstance(meaning := meanings[0], External):
+                return False
+            home, statements = meaning.module, meaning.module.bindings.get(meaning.name, [])
+            if len(statements) != 1 or _digest(used := statements[0], home.external_name) != known:
+                return False
+            if used not in seen:
+                seen.add(used)
+                if not _uses_only_copies(home, used, version, seen):
+                    return False
+    return True
 
 
-def _same(module: Module, ours: object, theirs: object) -> bool:
-    if isinstance(ours, list) and isinstance(theirs, list):
-        ours, theirs = ([node for node in nodes if not _is_docstring(node)] for nodes in (ours, theirs))
-        return len(ours) == len(theirs) and all(_same(module, a, b) for a, b in zip(ours, theirs, strict=True))
-    if type(ours) is not type(theirs) or not isinstance(ours, ast.AST):
-        return type(ours) is type(theirs) and ours == theirs
-    if isinstance(ours, ast.Name) and isinstance(theirs, ast.Name):
-        return _same_name(module, ours.id, theirs)
-    return all(_same(module, getattr(ours, field, None), getattr(theirs, field, None)) for field in ours._fields)
+def _digest(definition: ast.stmt, package_of: Callable[[ast.Name], str | None]) -> str:
+    return hashlib.sha256(" ".join(_tokens(definition, package_of)).encode()).hexdigest()[:32]
 
 
-def _same_name(module: Module, ours: str, theirs: ast.Name) -> bool:
-    if ours in _PACKAGES:
-        return module.external_name(theirs) == _PACKAGES[ours]
-    template = _parsed().get(ours)
-    if template is None:
-        return ours == theirs.id
-    meanings = module.resolve_node(theirs)
-    if len(meanings) != 1 or not re.fullmatch(rf"_*{ours}[_\d]*", theirs.id):
-        return False
-    if isinstance(template, ast.FunctionDef):
-        return isinstance(meanings[0], Function) and support_name(meanings[0]) == ours
-    if isinstance(template, ast.Assign) and isinstance(meanings[0], Variable):
-        return _same(meanings[0].module, template.value, meanings[0].value)
-    classes = meanings[0].module.bindings.get(meanings[0].name, []) if isinstance(meanings[0], Variable) else []
-    return isinstance(template, ast.ClassDef) and all(
-        isinstance(copy, ast.ClassDef) and _same(module, [*template.bases, *template.body], [*copy.bases, *copy.body])
-        for copy in classes
-    )
+def _tokens(definition: ast.stmt, package_of: Callable[[ast.Name], str | None]) -> Iterator[str]:
+    """All of a definition but its own name. Empty fields are left out, since each Python adds some."""
+    outside = {"name", "returns", "targets"}
+    pending: list[object] = [definition]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, ast.Name):
+            package = package_of(item)
+            yield f"<{package}>" if package in _PACKAGES.values() else _unnumbered(item.id)
+        elif isinstance(item, ast.AST):
+            fields = {
+                field: value
+                for field, value in sorted(ast.iter_fields(item))
+                if value not in (None, []) and not (item is definition and field in outside)
+            }
+            yield f"{type(item).__name__}({','.join(fields)})"
+            pending += fields.values()
+        elif isinstance(item, list):
+            kept = [node for node in item if not _is_docstring(node)]
+            yield f"[{len(kept)}]"
+            pending += kept
+        else:
+            yield hex(item) if type(item) is int else ascii(item)  # a very long int has no decimal form
+
+
+def _unnumbered(name: str) -> str:
+    return match.group(1) if (match := _PRIVATE.fullmatch(name)) else name
 
 
 def _is_docstring(node: object) -> bool:
