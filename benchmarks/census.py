@@ -9,7 +9,8 @@ from tileport.backends.chips import ARCHITECTURES
 from tileport.descriptors.plan.model import KernelPlan, Options
 from tileport.errors import InputError
 from tileport.ir.values import leaves
-from tileport.port.attempt import attempt_port
+from tileport.port.driver import port_kernel
+from tileport.port.policy import Policy
 from tileport.port.warnings import warnings_for
 from tileport.source.kernels import find_kernels, jit_functions, touches_memory
 from tileport.source.modules import Function, Project
@@ -47,7 +48,7 @@ def take_census(package: str) -> Census:
         except InputError:
             continue
         for kernel in find_kernels(module):
-            attempt = attempt_port(kernel, OPTIONS)
+            attempt = port_kernel(kernel, Policy(OPTIONS))
             refusals = {refusal.rule.code: str(refusal.rule.kind) for refusal in attempt.refusals}
             entry = Entry(path.relative_to(root).as_posix(), kernel.name, kernel.node.lineno, refusals, [], False)
             if (plan := attempt.plan) and not refusals:

@@ -79,7 +79,7 @@ def prepare(package: str, entry: Entry, work: Path, project: Project, host: bool
     conversion = convert(str(folder), [entry.name], None, replace(OPTIONS, host=host), force=True)
     if conversion.refusals:
         trial.result, trial.reason = "no extract", f"the extract is refused: {conversion.refusals[0].message}"
-    elif plan := conversion.attempts[0].plan:
+    elif plan := conversion.ports[0].plan:
         write_files(conversion.files)
         trial.features = features_of(plan)
     return trial

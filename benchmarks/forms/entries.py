@@ -12,7 +12,7 @@ from tileport.bench.pool import Card, Pool
 from tileport.bench.runs import Run
 from tileport.bench.session import ORIGINAL, Comparison
 from tileport.harness.settings import Settings
-from tileport.port.mixing import Placement
+from tileport.port.policy import Placement
 from tileport.tune.session import TUNED_ORIGINAL, WINNER, Finalist, Tuner
 from tileport.tune.space import ORIGINAL as ORIGINAL_DESIGN
 from tileport.tune.space import Design

@@ -14,9 +14,8 @@ from benchmarks.fuzz.kernels import concatenates
 from tileport.ascend.rewrite.fusion import fuse
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import unsupported
-from tileport.port.attempt import Attempt, attempt_port
-from tileport.port.mixing import Placement, attempt_mixture
-from tileport.port.options import options_from
+from tileport.port.driver import Port, port_kernel
+from tileport.port.policy import Placement, Policy, options_from
 from tileport.source.files import SourceFile
 from tileport.source.kernels import jit_functions
 from tileport.source.modules import Function, Module
@@ -39,7 +38,7 @@ def _refused(diagnostics: Sequence[Diagnostic]) -> Rewritten:
     return Rewritten(refusal=diagnostics[0].message, is_internal=diagnostics[0].rule is unsupported.INTERNAL)
 
 
-def _from_attempt(attempt: Attempt) -> Rewritten:
+def _from_attempt(attempt: Port) -> Rewritten:
     if attempt.refusals or attempt.plan is None:
         return _refused(attempt.refusals)
     accesses = attempt.plan.accesses
@@ -49,13 +48,13 @@ def _from_attempt(attempt: Attempt) -> Rewritten:
 
 
 def _convert(text: str, _seed: int, arch: str | None, host: bool = False, aligned: bool = False) -> Rewritten:
-    return _from_attempt(attempt_port(_kernel(text), options_from(arch, aligned, host)))
+    return _from_attempt(port_kernel(_kernel(text), Policy(options_from(arch, aligned, host))))
 
 
 def _mix(text: str, seed: int) -> Rewritten:
     rng = random.Random(seed)
     placements = {name: rng.choice(list(Placement)) for name in (*INPUTS, *OUTPUTS)}
-    return _from_attempt(attempt_mixture(_kernel(text), placements, options_from("sm_90", False, False)))
+    return _from_attempt(port_kernel(_kernel(text), Policy(options_from("sm_90", False, False), placements)))
 
 
 def _migrate(text: str, _seed: int, to: str, host: bool = False) -> Rewritten:

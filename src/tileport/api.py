@@ -68,7 +68,7 @@ class Refused(Exception):
 
 def scan(*paths: StrPath, arch: str | None = None, host: bool = False, assume_aligned: bool = False) -> list[Kernel]:
     """Every kernel in some files and folders, and whether it converts with these options."""
-    from tileport.port.options import options_from
+    from tileport.port.policy import options_from
     from tileport.port.scanning import scan_files
     from tileport.source.discovery import python_files
 
@@ -96,13 +96,13 @@ def convert(
     assume_aligned: bool = False,
 ) -> str:
     """The text of a module with the ports of a file's kernels, or of the one that is named. Raises Refused."""
-    from tileport.port.conversion import port_of
-    from tileport.port.options import options_from
+    from tileport.port.conversion import ported_text
+    from tileport.port.policy import options_from
 
-    conversion = port_of(os.fspath(source), [kernel] if kernel else [], options_from(arch, assume_aligned, host))
+    conversion = ported_text(os.fspath(source), [kernel] if kernel else [], options_from(arch, assume_aligned, host))
     if conversion.refusals:
         raise Refused(_public(conversion.refusals))
-    return conversion.port
+    return conversion.text
 
 
 def migrate(*paths: StrPath, to: Literal["pointers", "descriptors"] = "pointers", host: bool = False) -> Migration:

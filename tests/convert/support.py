@@ -9,7 +9,8 @@ from click.testing import CliRunner
 from tileport.backends.chips import ANY_ARCHITECTURE, ARCHITECTURES
 from tileport.cli import main
 from tileport.descriptors.plan.model import Options
-from tileport.port.attempt import attempt_port
+from tileport.port.driver import port_kernel
+from tileport.port.policy import Policy
 from tileport.source.files import SourceFile
 from tileport.source.kernels import POINTER_API, find_kernels
 from tileport.source.modules import Module
@@ -36,7 +37,7 @@ def kernel_text(body, parameters="x_ptr, y_ptr, M, N, ld, B: tl.constexpr", befo
 def attempt(text, arch=None, assume_aligned=False, host=False):
     """The attempt to port the last kernel in some source text."""
     kernel = find_kernels(Module(SourceFile("sample.py", text)))[-1]
-    return attempt_port(kernel, Options(ARCHITECTURES.get(arch, ANY_ARCHITECTURE), assume_aligned, host))
+    return port_kernel(kernel, Policy(Options(ARCHITECTURES.get(arch, ANY_ARCHITECTURE), assume_aligned, host)))
 
 
 def port(text, **options):

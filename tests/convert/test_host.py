@@ -17,9 +17,9 @@ from tests.convert.test_ports_run import (
 )
 from tests.runtime.support import verify
 from tests.support import environment
-from tileport.descriptors.emit.launch_check import describe, requirements_of
 from tileport.descriptors.plan.model import Options
-from tileport.port.attempt import attempt_port
+from tileport.port.driver import port_kernel
+from tileport.port.policy import Policy
 from tileport.port.warnings import warnings_for
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Project
@@ -145,7 +145,7 @@ def test_a_migrated_file_with_host_descriptors_is_right(tmp_path):
 
 def test_an_annotated_pointer_must_have_its_tensors_type():
     kernel = next(k for k in find_kernels(Project().open(str(DATA / "guarded.py"))) if k.name == "annotated")
-    requirements = describe(requirements_of(attempt_port(kernel, Options(host=True)).plan))
+    requirements = port_kernel(kernel, Policy(Options(host=True))).requires
     assert {"`x_ptr`: of type float32", "`y_ptr`: of type float16"} <= set(requirements)
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from tests.convert.support import kernel_text, pointer_calls
 from tileport.descriptors.plan.model import Options
-from tileport.port.mixing import Placement, attempt_mixture, tensor_names
+from tileport.port.driver import port_kernel
+from tileport.port.policy import Placement, Policy
 from tileport.source.files import SourceFile
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Module
@@ -21,7 +22,7 @@ def kernel(body):
 
 
 def mixture(body, x, y):
-    return attempt_mixture(kernel(body), {"x_ptr": Placement(x), "y_ptr": Placement(y)}, Options())
+    return port_kernel(kernel(body), Policy(Options(), {"x_ptr": Placement(x), "y_ptr": Placement(y)}))
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,7 @@ def mixture(body, x, y):
 )
 def test_each_tensor_gets_its_form(x, y, pointers, on_host, on_device):
     text = mixture(COPY, x, y).text
-    assert tensor_names(kernel(COPY)) == ["x_ptr", "y_ptr"]
+    assert mixture(COPY, x, y).tensors == ["x_ptr", "y_ptr"]
     assert pointer_calls(text) == pointers
     assert (text.count("_desc=None"), text.count("make_tensor_descriptor")) == (on_host, on_device)
 

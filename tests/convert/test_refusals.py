@@ -111,7 +111,7 @@ def test_a_redefined_builtin_is_left_behind_or_refused():
 
 
 def test_an_internal_error_names_the_kernel_and_spares_the_others(tmp_path, monkeypatch):
-    from tileport.port import attempt as porting
+    from tileport.port import driver as porting
 
     real = porting.trace_kernel
     monkeypatch.setattr(porting, "trace_kernel", lambda kernel: 1 // 0 if kernel.name == "bad" else real(kernel))

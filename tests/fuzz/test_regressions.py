@@ -6,14 +6,15 @@ import pytest
 
 from tests.convert.support import DATA, attempt, kernel_text
 from tileport.descriptors.plan.model import Form, Need, Options
-from tileport.port.attempt import attempt_port
+from tileport.port.driver import port_kernel
+from tileport.port.policy import Policy
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Project
 
 
 def port_of(name):
     kernels = find_kernels(Project().open(str(DATA / "regressions.py")))
-    return attempt_port(next(kernel for kernel in kernels if kernel.name == name), Options())
+    return port_kernel(next(kernel for kernel in kernels if kernel.name == name), Policy(Options()))
 
 
 def test_a_kept_variable_goes_below_the_docstring():

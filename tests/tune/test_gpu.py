@@ -9,7 +9,7 @@ from tests.support import ROOT, run_tileport
 from tileport.bench.launches import plan_for
 from tileport.bench.pool import Card
 from tileport.descriptors.plan.model import Options
-from tileport.port.mixing import Placement
+from tileport.port.policy import Placement
 from tileport.tune.space import Design
 from tileport.tune.writing import Writer
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tileport.bench.runs import LaunchOptions
-from tileport.port.mixing import Placement
+from tileport.port.policy import Placement
 from tileport.tune.search import Search
 from tileport.tune.space import ORIGINAL, Space
 

@@ -15,7 +15,7 @@ from tileport.bench.pool import Card
 from tileport.bench.runs import LaunchOptions
 from tileport.descriptors.plan.model import Options
 from tileport.harness.recording import RecordedLaunch
-from tileport.port.mixing import Placement
+from tileport.port.policy import Placement
 from tileport.source.files import SourceFile
 from tileport.source.modules import Module
 from tileport.tune.groups import group_launches

@@ -8,9 +8,8 @@ from pathlib import Path
 from tileport.bench.runs import Form
 from tileport.descriptors.emit.module import port_name
 from tileport.descriptors.plan.model import Options
-from tileport.diagnostics.messages import Refusal
-from tileport.port.attempt import attempt_port, short_name
-from tileport.port.mixing import Placement, attempt_mixture, tensor_names
+from tileport.port.driver import port_kernel, short_name
+from tileport.port.policy import Placement, Policy
 from tileport.source.kernels import calls
 from tileport.source.modules import TL, Function
 
@@ -32,16 +31,17 @@ def standard_forms(kernel: Function, options: Options, folder: Path) -> dict[str
     """What `convert` and `migrate` would write, by name. In place of a form that is refused stands the reason."""
     forms: dict[str, Form | str] = {}
     with analysing:
-        attempts = {host: attempt_port(kernel, replace(options, host=host == "host")) for host in ("device", "host")}
-        if has_block_pointers(kernel):
-            try:
-                everything = dict.fromkeys(tensor_names(kernel), Placement.POINTER)
-                attempts["pointers"] = attempt_mixture(kernel, everything, options)
-            except Refusal as refusal:
-                forms["pointers"] = str(refusal)
-    for name, attempt in attempts.items():
-        refusal_lines = (f"{found.location}: {found.rule.code} {found.message}" for found in attempt.refusals)
-        forms[name] = next(refusal_lines, None) or as_form(kernel, attempt.text, folder)
+        ports = {
+            name: port_kernel(kernel, Policy(replace(options, host=name == "host"))) for name in ("device", "host")
+        }
+        if has_block_pointers(kernel) and ports["device"].trace is None:
+            forms["pointers"] = str(ports["device"].error)
+        elif has_block_pointers(kernel):
+            everything = dict.fromkeys(ports["device"].tensors, Placement.POINTER)
+            ports["pointers"] = port_kernel(kernel, Policy(options, everything))
+    for name, port in ports.items():
+        refusal_lines = (f"{found.location}: {found.rule.code} {found.message}" for found in port.refusals)
+        forms[name] = next(refusal_lines, None) or as_form(kernel, port.text, folder)
     return forms
 
 

@@ -1,1 +1,1 @@
-"""The whole way from a file to its port. `scan` and `convert` both go through `attempt.attempt_port`."""
+"""From a kernel to its port. `scan`, `convert`, `migrate` and `tune` each give a policy to `driver.port_kernel`."""

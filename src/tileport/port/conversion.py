@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tileport.descriptors.emit.module import port_name, write_module
+from tileport.descriptors.emit.module import port_name
 from tileport.descriptors.plan.model import KernelPlan, Options
 from tileport.diagnostics.messages import Diagnostic, refusal_of
 from tileport.diagnostics.notes import NOTES_FILE, with_section
 from tileport.errors import InputError
-from tileport.port.attempt import Attempt, attempt_port
+from tileport.port.driver import Port, port_kernel
+from tileport.port.new_module import NewModule
+from tileport.port.policy import Policy
 from tileport.port.provenance import provenance_line
 from tileport.port.stamp import header, is_untouched, stamped
 from tileport.port.summary import summarise
@@ -25,9 +27,9 @@ SOURCE_FILES = ("original.py", "block_ptr.py")
 
 @dataclass
 class Conversion:
-    attempts: list[Attempt]
+    ports: list[Port]
     refusals: list[Diagnostic]
-    port: str = ""
+    text: str = ""
     data: bytes = b""  # the port as a file, with the line endings of its source
     files: dict[Path, bytes] = field(default_factory=dict)  # nothing is written yet
 
@@ -37,7 +39,7 @@ def convert(source: str, kernels: Sequence[str], out: str | None, options: Optio
     folder = _kernel_folder(path)
     target = Path(out) if out is not None else folder / PORT_FILE if folder else None
     has_notes = folder is not None and out is None
-    conversion = port_of(path, kernels, options, target, has_notes)
+    conversion = ported_text(path, kernels, options, target, has_notes)
     if conversion.refusals or target is None:
         return conversion
     check_replaceable(target, path, force)
@@ -45,34 +47,34 @@ def convert(source: str, kernels: Sequence[str], out: str | None, options: Optio
     if folder is not None and has_notes:
         notes = folder / NOTES_FILE
         old = read_bytes(str(notes)) if notes.exists() else None
-        summary = summarise(_plans_by_name(conversion.attempts), _shown(path, has_notes))
+        summary = summarise(_plans_by_name(conversion.ports), _shown(path, has_notes))
         conversion.files[notes] = with_section(str(notes), old, folder.resolve().name, summary)
     return conversion
 
 
-def port_of(
+def ported_text(
     source: str, kernels: Sequence[str], options: Options, target: Path | None = None, has_notes: bool = False
 ) -> Conversion:
     """The port alone. Its imports suit `target`, or without that any place."""
     path = _source_file(source)
     module, folder = Project().open(path), _kernel_folder(path)
     everything = kernels_of(module)
-    stays_in_folder = target is not None and target.parent.resolve() == Path(path).parent.resolve()
+    output = NewModule(stays_in_folder=target is not None and target.parent.resolve() == Path(path).parent.resolve())
     name = folder.resolve().name if folder and len(everything) == 1 else None
     chosen = chosen_kernels(module, everything, kernels)
-    attempts = [attempt_port(kernel, options, name, stays_in_folder) for kernel in chosen]
-    conversion = Conversion(attempts, [refusal for attempt in attempts for refusal in attempt.refusals])
+    ports = [port_kernel(kernel, Policy(options, output=output), name) for kernel in chosen]
+    conversion = Conversion(ports, [refusal for port in ports for refusal in port.refusals])
     if conversion.refusals:
         return conversion
-    plans = _plans_by_name(attempts)
+    plans = _plans_by_name(ports)
     try:
-        body = attempts[0].text if len(attempts) == 1 else write_module(plans, stays_in_folder)
+        body = ports[0].text if len(ports) == 1 else output.write_together(plans)
     except Exception as error:
         conversion.refusals.append(refusal_of(chosen[0], error))
         return conversion
     top = header(module.source, [kernel.name for kernel in chosen], _shown(path, has_notes), has_notes)
-    conversion.port = stamped(top + indented_like(module, body), provenance_line(chosen, options))
-    conversion.data = conversion.port.replace("\n", module.source.newline).encode()
+    conversion.text = stamped(top + indented_like(module, body), provenance_line(chosen, options))
+    conversion.data = conversion.text.replace("\n", module.source.newline).encode()
     return conversion
 
 
@@ -119,12 +121,12 @@ def chosen_kernels(module: Module, kernels: list[Function], wanted: Sequence[str
     return [kernel for kernel in kernels if kernel.name in wanted or not wanted]
 
 
-def _plans_by_name(attempts: Sequence[Attempt]) -> list[tuple[str, KernelPlan]]:
-    names = [port_name(attempt.name) for attempt in attempts]
-    for attempt, name in zip(attempts, names, strict=True):
+def _plans_by_name(ports: Sequence[Port]) -> list[tuple[str, KernelPlan]]:
+    names = [port_name(port.name) for port in ports]
+    for port, name in zip(ports, names, strict=True):
         if names.count(name) > 1:
-            raise InputError(f"{attempt.location}: two kernels would both become {name}; choose one with --kernel")
-    return [(attempt.name, attempt.plan) for attempt in attempts if attempt.plan is not None]
+            raise InputError(f"{port.kernel.location}: two kernels would both become {name}; choose one with --kernel")
+    return [(port.name, port.plan) for port in ports if port.plan is not None]
 
 
 def check_replaceable(target: Path, source: str, force: bool) -> None:

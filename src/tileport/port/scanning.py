@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from tileport.descriptors.emit.launch_check import describe, requirements_of
 from tileport.descriptors.plan.model import Options
 from tileport.diagnostics.messages import Diagnostic
 from tileport.errors import file_failure
 from tileport.ir.trace import Access
-from tileport.port.attempt import Attempt, attempt_port
+from tileport.port.driver import Port, port_kernel
+from tileport.port.policy import Policy
 from tileport.source.files import Location, read_bytes
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Project
@@ -53,15 +53,14 @@ class FileReport:
     error: str | None = None
 
 
-def report_on(attempt: Attempt) -> KernelReport:
-    plan = attempt.plan
+def report_on(port: Port) -> KernelReport:
+    plan = port.plan
     forms: dict[Access, dict[str, None]] = {access: {} for access in (plan.trace.accesses if plan else [])}
     for variant in plan.accesses if plan else []:
         forms[variant.access][variant.form.value] = None
     accesses = [AccessReport(access.location, access.operation, tuple(own)) for access, own in forms.items()]
-    requires = describe(requirements_of(plan)) if plan and not attempt.refusals else []
     return KernelReport(
-        attempt.kernel.name, attempt.location, tuple(accesses), tuple(requires), tuple(attempt.refusals)
+        port.kernel.name, port.kernel.location, tuple(accesses), tuple(port.requires), tuple(port.refusals)
     )
 
 
@@ -77,6 +76,6 @@ def _scan_file(path: str, project: Project, options: Options, is_alone: bool) ->
             return FileReport()
         module = project.open(path)
         module.source.tree  # noqa: B018  (a syntax error is worth knowing of, kernel or not)
-        return FileReport([report_on(attempt_port(kernel, options)) for kernel in find_kernels(module)])
+        return FileReport([report_on(port_kernel(kernel, Policy(options))) for kernel in find_kernels(module)])
     except Exception as error:  # one file must not stop a library
         return FileReport(error=file_failure(path, error))

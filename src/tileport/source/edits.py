@@ -12,13 +12,28 @@ from typing import NamedTuple
 
 from tileport.source.files import SourceFile
 from tileport.source.layout import GENERATED, wrap_generated_lines
-from tileport.source.modules import child_blocks
+from tileport.source.modules import Function, child_blocks
 
 Splice = tuple[int, int, str]
 
 _EMBEDDED = re.compile("\0([0-9]+)\0")  # Python source cannot hold a null character
 _SEMICOLON = re.compile(r"[ \t]*;(?=([ \t]*(?:#|$))?)", re.MULTILINE)  # the group: nothing follows it
 _REMOVED = "\0removed"
+
+
+def spliced(text: str, splices: Iterable[Splice]) -> str:
+    """The splices must not overlap."""
+    pieces, position = [], 0
+    for start, end, new in sorted(splices):
+        pieces += [text[position:start], new]
+        position = end
+    return "".join([*pieces, text[position:]])
+
+
+def function_splice(function: Function, text: str, first_line: int | None = None) -> Splice:
+    """Replace whole lines, from the `def` or from a decorator's line."""
+    source, node = function.module.source, function.node
+    return source.line_starts[(first_line or node.lineno) - 1], source.line_end(node), text
 
 
 @dataclass
@@ -172,9 +187,7 @@ class Editor:
         if edit is not None and edit.above and self._line_prefix(statement).isspace():
             _, block, position = self._owners[statement]
             floor = block[position - 1].end_lineno or 0 if position else 0
-            line = statement.lineno
-            while line - 1 > floor and self.source.lines[line - 2].startswith(self._indent(statement) + "#"):
-                line -= 1
+            line = self.source.first_comment_line(statement.lineno, floor, self._indent(statement))
             start = self.source.line_starts[line - 1] + len(self._line_prefix(statement))
         return start, trailing.end() if trailing else end
 

@@ -85,6 +85,21 @@ class SourceFile:
         prefix = self.text[self.line_starts[statement.lineno - 1] : self.span(statement)[0]]
         return None if prefix.strip() else prefix
 
+    def line_end(self, node: Located) -> int:
+        """The offset at which the node's last line ends."""
+        assert node.end_lineno is not None
+        return self.line_starts[node.end_lineno - 1] + len(self.lines[node.end_lineno - 1])
+
+    def decorator_line(self, decorator: ast.expr) -> int:
+        """That of its `@`. A decorator in brackets starts below it."""
+        return next(line for line in range(decorator.lineno, 0, -1) if self.lines[line - 1].lstrip().startswith("@"))
+
+    def first_comment_line(self, line: int, floor: int = 0, indent: str = "") -> int:
+        """Of the comments that lead up to a line and lie below the line `floor`; without any, the line itself."""
+        while line - 1 > floor and self.lines[line - 2].startswith(indent + "#"):
+            line -= 1
+        return line
+
     def locate(self, node: Located) -> Location:
         start, end = (offset - self.line_starts[node.lineno - 1] for offset in self.span(node))
         text = self.lines[node.lineno - 1]

@@ -4,12 +4,12 @@ import ast
 import builtins
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from tileport.errors import InputError
-from tileport.source.files import SourceFile, read_source
+from tileport.source.files import Location, SourceFile, read_source
 from tileport.source.limits import excess_of
 
 TL = "triton.language."
@@ -35,6 +35,10 @@ class Function:
     @property
     def name(self) -> str:
         return self.node.name
+
+    @property
+    def location(self) -> Location:
+        return self.module.source.locate(self.node)
 
     @cached_property
     def jit_decorator(self) -> ast.expr | None:
@@ -85,6 +89,10 @@ class Module:
         self.project = project or Project()
         self.unreadable: dict[str, str] = {}  # for a name that is imported from such a file, the reason
         self._meanings: dict[tuple[str, ...], tuple[Meaning, ...]] = {}
+
+    def with_text(self, text: str) -> "Module":
+        """Other text in the same place, so that its imports mean the same."""
+        return Module(replace(self.source, text=text), self.project)
 
     @cached_property
     def bindings(self) -> dict[str, list[ast.stmt]]:

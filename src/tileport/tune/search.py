@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from tileport.bench.runs import LaunchOptions
-from tileport.port.mixing import Placement
+from tileport.port.policy import Placement
 from tileport.tune.space import ORIGINAL, Design, Space, Trial
 
 # Takes what the search is doing, and trials. Gives the time of those that were right, over the original's as recorded.

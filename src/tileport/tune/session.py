@@ -13,7 +13,7 @@ from tileport.bench.runs import ROUGH, Form, Run, Timing
 from tileport.bench.session import Comparison, Progress, Row
 from tileport.descriptors.plan.model import Options
 from tileport.harness.replay import Task
-from tileport.port.mixing import Placement
+from tileport.port.policy import Placement
 from tileport.tune.groups import Group, arguments_of, group_launches, own_options
 from tileport.tune.launch_options import Case
 from tileport.tune.measuring import Measurer

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from tileport.bench.runs import LaunchOptions
-from tileport.port.mixing import Placement
+from tileport.port.policy import Placement
 
 _MOST_WARPS = 32
 _USUAL_STAGES = (1, 2, 3, 4, 5)

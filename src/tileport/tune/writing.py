@@ -4,22 +4,19 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tileport.analysis.statements import trace_kernel
 from tileport.bench.forms import analysing, has_block_pointers
 from tileport.bench.pool import Card
 from tileport.bench.runs import LaunchOptions
 from tileport.descriptors.emit.module import port_name
 from tileport.descriptors.plan.mixtures import tensors_of
-from tileport.descriptors.plan.model import Form, Options
-from tileport.diagnostics.messages import Refusal
+from tileport.descriptors.plan.model import Form, KernelPlan, Options
 from tileport.diagnostics.notes import one_line
 from tileport.ir.trace import Access, Trace
-from tileport.port.attempt import Attempt, short_name
-from tileport.port.mixing import Placement, attempt_mixture, tensor_names
+from tileport.port.driver import Port, port_kernel, short_name
+from tileport.port.policy import Placement, Policy
 from tileport.port.provenance import provenance_line
 from tileport.port.stamp import header, stamped
-from tileport.source.files import SourceFile
-from tileport.source.modules import Function, Module
+from tileport.source.modules import Function
 from tileport.tune.launch_options import Case, with_launch_options
 from tileport.tune.space import Design, Space
 from tileport.tune.warp_specialization import warp_specialized
@@ -35,15 +32,16 @@ class Writer:
     def __init__(self, kernel: Function, options: Options) -> None:
         self.kernel, self._options = kernel, options
         self._port_name = port_name(short_name(kernel))
-        self._attempts: dict[object, Attempt] = {}
+        self._ports: dict[object, Port] = {}
 
     def space(self, own_options: Sequence[LaunchOptions], given: set[str], is_strict: bool) -> Space:
         """`given` holds the arguments that some launch gave a value other than None."""
         with analysing:
-            try:
-                tensors, trace = tensor_names(self.kernel), trace_kernel(self.kernel)
-            except Refusal as refusal:
-                raise Unwritable(f"{refusal.rule.code} {refusal}") from refusal
+            port = port_kernel(self.kernel, Policy(self._options))
+            if port.error is not None and port.trace is None:
+                raise Unwritable(f"{port.error.rule.code} {port.error}")
+            assert port.trace is not None
+            tensors, trace = port.tensors, port.trace
             has_loop = any(access.point.loops() for access in trace.accesses)
             options = {"num_warps", "num_stages"} if has_loop else {"num_warps"}
             return Space(
@@ -54,22 +52,26 @@ class Writer:
                 has_dot_loop=any(dot.loops() for dot in trace.dots),
                 has_block_pointers=has_block_pointers(self.kernel),
                 unused=frozenset(tensors) - given,
-                awkward=self._awkward_tensors(),
+                awkward=_awkward_tensors(port.plan) if port.plan else frozenset(),
                 outputs=_tensors_behind(trace, [access for access in trace.accesses if access.writes]),
             )
 
     def text(self, design: Design, *, switched_on: bool = True) -> str:
         """Imports are absolute, so that the text that was checked in one folder is the one written to another."""
         with analysing:
-            if design.placements not in self._attempts:
-                self._attempts[design.placements] = attempt_mixture(self.kernel, dict(design.placements), self._options)
-            attempt = self._attempts[design.placements]
-            for refusal in attempt.refusals:
+            if design.placements not in self._ports:
+                self._ports[design.placements] = port_kernel(
+                    self.kernel, Policy(self._options, dict(design.placements))
+                )
+            port = self._ports[design.placements]
+            for refusal in port.refusals:
                 raise Unwritable(f"{refusal.location}: {refusal.rule.code} {refusal.message}")
             if not design.warp_specialize:
-                return attempt.text
+                return port.text
             last = self.kernel.parameters[-1].arg
-            if text := warp_specialized(self._module(attempt.text), self._port_name, last, is_on=switched_on):
+            if text := warp_specialized(
+                self.kernel.module.with_text(port.text), self._port_name, last, is_on=switched_on
+            ):
                 return text
             raise Unwritable("it has no loop whose warps can be specialised")
 
@@ -85,7 +87,7 @@ class Writer:
         """With its launch options, a header that says what was chosen, and a stamp."""
         kernel, text = self.kernel, self.text(design, switched_on=False)
         with analysing:
-            body = with_launch_options(self._module(text), self._port_name, cases)
+            body = with_launch_options(self.kernel.module.with_text(text), self._port_name, cases)
             choices = [f"# Tuned on {one_line(card.name)}, Triton {one_line(card.triton)}."]
             choices += [
                 f"# {label}: {', '.join(names)}." for at, label in _LABELS.items() if (names := design.tensors(at))
@@ -96,16 +98,11 @@ class Writer:
             options = replace(self._options, host=bool(design.tensors(Placement.HOST)))
             return stamped(opening + body, provenance_line([kernel], options))
 
-    def _awkward_tensors(self) -> frozenset[str]:
-        plan = attempt_mixture(self.kernel, {}, self._options).plan
-        if plan is None:
-            return frozenset()
-        accesses = [access for access, _ in plan.refusals]
-        accesses += [planned.access for planned in plan.accesses if planned.form is not Form.TILE]
-        return _tensors_behind(plan.trace, accesses)
 
-    def _module(self, text: str) -> Module:
-        return Module(SourceFile(self.kernel.module.source.path, text), self.kernel.module.project)
+def _awkward_tensors(plan: KernelPlan) -> frozenset[str]:
+    accesses = [access for access, _ in plan.refusals]
+    accesses += [planned.access for planned in plan.accesses if planned.form is not Form.TILE]
+    return _tensors_behind(plan.trace, accesses)
 
 
 def _tensors_behind(trace: Trace, accesses: Sequence[Access]) -> frozenset[str]:

@@ -9,7 +9,7 @@ from tileport.cli.output import EXIT_FINDING, json_option, print_file, print_jso
 from tileport.cli.porting_options import porting_options
 from tileport.descriptors.emit.module import port_name
 from tileport.port.conversion import Conversion, convert
-from tileport.port.options import options_from
+from tileport.port.policy import options_from
 from tileport.port.scanning import report_on
 from tileport.port.warnings import warnings_for
 from tileport.source.writing import write_files
@@ -56,17 +56,17 @@ def command(
 def _print_as_json(conversion: Conversion) -> None:
     kernels = [
         {
-            **report_on(attempt).as_json(),
-            "port": None if conversion.refusals else port_name(attempt.name),
-            "warnings": warnings_for(attempt.plan) if attempt.plan and not conversion.refusals else [],
+            **report_on(port).as_json(),
+            "port": None if conversion.refusals else port_name(port.name),
+            "warnings": warnings_for(port.plan) if port.plan and not conversion.refusals else [],
         }
-        for attempt in conversion.attempts
+        for port in conversion.ports
     ]
     print_json(
         {
             "converted": not conversion.refusals,
             "written": [str(path) for path in conversion.files],
-            "text": None if conversion.files or conversion.refusals else conversion.port,
+            "text": None if conversion.files or conversion.refusals else conversion.text,
             "kernels": kernels,
             "diagnostics": [refusal.as_json() for refusal in conversion.refusals],
         }
@@ -77,7 +77,7 @@ def _print_as_text(conversion: Conversion, out: str | None) -> None:
     for refusal in conversion.refusals:
         click.echo(printable(refusal.render()) + "\n", err=True)
     if conversion.refusals:
-        portable = [attempt.kernel.name for attempt in conversion.attempts if not attempt.refusals]
+        portable = [port.kernel.name for port in conversion.ports if not port.refusals]
         hint = f" These do convert, with --kernel: {', '.join(portable)}." if portable else ""
         click.echo(
             f"Nothing was written.{hint} `tileport rule {conversion.refusals[0].rule.code}` says more.", err=True
@@ -85,15 +85,15 @@ def _print_as_text(conversion: Conversion, out: str | None) -> None:
         return
     if not conversion.files:
         print_file(conversion.data)
-    for attempt in conversion.attempts:
-        assert attempt.plan is not None
-        count = len(attempt.plan.trace.accesses)
-        line = f"{attempt.kernel.name} -> {port_name(attempt.name)} ({count} access{'es' * (count != 1)})"
+    for port in conversion.ports:
+        assert port.plan is not None
+        count = len(port.plan.trace.accesses)
+        line = f"{port.kernel.name} -> {port_name(port.name)} ({count} access{'es' * (count != 1)})"
         click.echo(line, err=not conversion.files)
-        for warning in warnings_for(attempt.plan):
+        for warning in warnings_for(port.plan):
             click.echo(printable(f"  warning: {warning}"), err=True)
     for path in conversion.files:
         click.echo(printable(f"wrote {path}"))
     if conversion.files:
-        pair = [conversion.attempts[0].location.path, out] if out else [str(next(iter(conversion.files)).parent)]
+        pair = [conversion.ports[0].kernel.location.path, out] if out else [str(next(iter(conversion.files)).parent)]
         click.echo(printable(f"To compare it with the original: tileport verify {shlex.join(pair)}"), err=True)

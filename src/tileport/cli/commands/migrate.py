@@ -9,9 +9,9 @@ from tileport.cli.porting_options import host_option
 from tileport.cli.progress import progress
 from tileport.errors import InputError
 from tileport.port.migration.library import plan_migration, write_batch
+from tileport.port.migration.patches import patch
 from tileport.port.migration.report import describe
 from tileport.port.migration.results import FileResult
-from tileport.port.migration.texts import patch
 from tileport.source.parallel import cores
 from tileport.source.settings import SettingsFinder
 

@@ -9,7 +9,7 @@ from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print
 from tileport.cli.porting_options import porting_options
 from tileport.cli.progress import progress
 from tileport.errors import InputError
-from tileport.port.options import options_from
+from tileport.port.policy import options_from
 from tileport.port.scanning import KernelReport, scan_files
 from tileport.source.discovery import python_files
 from tileport.source.parallel import cores

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tileport.backends.chips import ARCHITECTURES
 from tileport.descriptors.emit.module import port_name
-from tileport.port.attempt import short_name
 from tileport.port.conversion import PORT_FILE, SOURCE_FILES
+from tileport.port.driver import short_name
 from tileport.port.provenance import Provenance, read_provenance
 from tileport.source.files import Location
 from tileport.source.modules import Function, Module

@@ -15,8 +15,8 @@ from tileport.lint.contract.claims import Claim, claim_of, pairs
 from tileport.lint.contract.notes import stale_notes
 from tileport.lint.subject import Subject
 from tileport.lint.tracing import entry_points, uses_descriptors
-from tileport.port.attempt import short_name
 from tileport.port.conversion import SOURCE_FILES
+from tileport.port.driver import short_name
 from tileport.port.provenance import source_digest
 from tileport.source.kernels import POINTER_API, find_kernels, jit_functions, with_helpers
 from tileport.source.modules import TL, Function, Module

@@ -12,7 +12,7 @@ from tileport.pointers.rewriting import Rewrite, rewrite_functions
 from tileport.port.migration.isolation import Key, Left, culprits, key_of, past_limits
 from tileport.port.migration.leftovers import find_leftovers
 from tileport.port.migration.results import FileResult, KernelResult
-from tileport.port.migration.texts import function_splice, spliced
+from tileport.source.edits import function_splice, spliced
 from tileport.source.files import SourceFile, decode, read_bytes
 from tileport.source.indentation import indented_like
 from tileport.source.kernels import jit_functions, with_helpers
@@ -60,7 +60,7 @@ def _migrated(functions: _Functions, goal: Goal, left: Collection[Key]) -> list[
         from tileport.port.migration.descriptors import with_descriptors  # the analysis is slow to import
 
         staged = [
-            Module(with_descriptors(module, rewrite, result, goal.called, goal.host), module.project)
+            module.with_text(with_descriptors(module, rewrite, result, goal.called, goal.host))
             for module, result in zip(functions, results, strict=True)
         ]
         texts = list(map(indented_like, functions, _finish_with_pointers(staged, rewrite, left)))

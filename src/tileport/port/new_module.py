@@ -1,0 +1,43 @@
+"""Ports written as a module of their own, as `convert` and `tune` write them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tileport.descriptors.emit.module import write_module
+from tileport.descriptors.plan.model import KernelPlan
+from tileport.diagnostics.messages import Refusal
+from tileport.diagnostics.rules import unsupported
+from tileport.source.edits import function_splice, spliced
+from tileport.source.kernels import jit_functions
+from tileport.source.modules import Function, Module
+
+
+@dataclass(frozen=True)
+class NewModule:
+    stays_in_folder: bool = False  # beside the original; otherwise its imports must suit any place
+
+    def check(self, kernel: Function) -> None:
+        """Which of two definitions is launched is decided when the module runs."""
+        statements = kernel.module.bindings.get(kernel.name, [])
+        if kernel.node in statements and sum(type(one) is type(kernel.node) for one in statements) > 1:
+            raise Refusal(unsupported.NOT_STANDALONE, f"the module defines `{kernel.name}` more than once")
+
+    def write(self, name: str, plan: KernelPlan) -> str:
+        return self.write_together([(name, plan)])
+
+    def write_together(self, plans: Sequence[tuple[str, KernelPlan]]) -> str:
+        """Kernels of one module, which share their helpers and their support code."""
+        text = write_module(plans, self.stays_in_folder)
+        if "make_block_ptr" in text and any(plan.with_pointers for _, plan in plans):
+            return _with_masked_pointers(plans[0][1].trace.kernel.function.module.with_text(text))
+        return text
+
+
+def _with_masked_pointers(module: Module) -> str:
+    """In place of the block pointers that no descriptor has replaced."""
+    from tileport.pointers.rewriting import rewrite_functions  # slow to import, and `convert` never needs it
+
+    rewrite = rewrite_functions(jit_functions(module))
+    for diagnostic in (diagnostic for found in rewrite.refusals.values() for diagnostic in found):
+        raise Refusal(diagnostic.rule, diagnostic.message)
+    return spliced(module.source.text, [function_splice(function, text) for function, text in rewrite.texts.items()])
