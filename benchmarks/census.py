@@ -1,6 +1,7 @@
 """What the converter makes of every kernel of a library, without running any."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
 
 from benchmarks.corpus import fetch
 from tileport.analysis.tiles import prover_for
@@ -24,39 +25,54 @@ class Entry:
     name: str
     line: int
     refusals: dict[str, str]  # the kind of each code
-    features: list[str]
-    is_slow: bool
+    forms: dict[str, int] = field(default_factory=dict)  # how many accesses have each
+    is_slow: bool = False
+
+
+@dataclass
+class Jitted:
+    """A function that touches memory: a kernel or a helper."""
+
+    file: str
+    name: str
+    line: int
+    is_portable: bool = False  # a ported kernel, or a helper that is ported with one
 
 
 @dataclass
 class Census:
-    functions: int = 0  # jitted functions that touch memory, helpers included
-    portable_functions: int = 0  # ported kernels, and the helpers that are ported with one
+    functions: list[Jitted] = field(default_factory=list)
     kernels: list[Entry] = field(default_factory=list)
+
+    def portable_share(self) -> str:
+        count, portable = len(self.functions), sum(function.is_portable for function in self.functions)
+        return f"functions that touch memory: {count}, portable {portable} ({portable / max(count, 1):.1%})"
 
 
 def take_census(package: str) -> Census:
     root, project, census = fetch(package), Project(), Census()
-    touching: set[tuple[str, int]] = set()
+    touching: dict[tuple[str, int], Jitted] = {}
     portable: set[tuple[str, int]] = set()
     for path in sorted(root.rglob("*.py")):
         if b"jit" not in path.read_bytes():
             continue
+        file = path.relative_to(root).as_posix()
         try:
             module = project.open(str(path))
-            touching |= {_identity(function) for function in jit_functions(module) if touches_memory(function)}
+            for function in filter(touches_memory, jit_functions(module)):
+                touching[_identity(function)] = Jitted(file, function.name, function.node.lineno)
         except InputError:
             continue
         for kernel in find_kernels(module):
             attempt = port_kernel(kernel, Policy(OPTIONS))
             refusals = {refusal.rule.code: str(refusal.rule.kind) for refusal in attempt.refusals}
-            entry = Entry(path.relative_to(root).as_posix(), kernel.name, kernel.node.lineno, refusals, [], False)
+            entry = Entry(file, kernel.name, kernel.node.lineno, refusals)
             if (plan := attempt.plan) and not refusals:
-                entry.features = features_of(plan)
+                entry.forms = dict(Counter(planned.form.value for planned in plan.accesses))
                 entry.is_slow = any(warning.startswith("Much slower") for warning in warnings_for(plan))
                 portable |= {_identity(frame.function) for frame in (plan.trace.kernel, *plan.trace.helpers)}
             census.kernels.append(entry)
-    census.functions, census.portable_functions = len(touching), len(touching & portable)
+    census.functions = [replace(found, is_portable=key in portable) for key, found in touching.items()]
     return census
 
 

@@ -19,7 +19,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from benchmarks.census import OPTIONS, Census, Entry, features_of, take_census
+from benchmarks.census import OPTIONS, Census, Entry, Jitted, features_of, take_census
 from benchmarks.corpus import LIBRARIES, fetch
 from benchmarks.extract import NotExtractable, extract
 from tileport.harness.recording import Recording
@@ -52,7 +52,7 @@ def census_of(package: str, work: Path) -> Census:
     if not file.exists():
         file.write_text(json.dumps(asdict(take_census(package))))
     saved = json.loads(file.read_text())
-    return Census(**{**saved, "kernels": [Entry(**entry) for entry in saved["kernels"]]})
+    return Census([Jitted(**found) for found in saved["functions"]], [Entry(**entry) for entry in saved["kernels"]])
 
 
 def sample_of(census: Census, size: int, seed: int) -> list[Entry]:
@@ -192,9 +192,8 @@ def print_report(title: str, census: Census, trials: list[Trial]) -> None:
     missing = [entry for entry in census.kernels if entry.refusals and "wall" not in entry.refusals.values()]
     results = Counter(trial.result for trial in trials)
     executed = [trial for trial in trials if trial.result in ("equal", "different")]
-    share = census.portable_functions / max(census.functions, 1)
     print(f"\n{title}")
-    print(f"  functions that touch memory: {census.functions}, portable {census.portable_functions} ({share:.1%})")
+    print(f"  {census.portable_share()}")
     print(f"  kernels: {len(census.kernels)}, ported {len(ported)}, slow {sum(entry.is_slow for entry in ported)}")
     for label, entries, kind in (("walls", walled, "wall"), ("missing features", missing, "unsupported")):
         codes = Counter(code for entry in entries for code, own in entry.refusals.items() if own == kind)
@@ -229,7 +228,6 @@ def main() -> int:
             own = run_library(package, census, work, arguments)
             print_report(package, census, own)
             total.functions += census.functions
-            total.portable_functions += census.portable_functions
             total.kernels += census.kernels
             trials += own
         print_report("all", total, trials)
