@@ -102,7 +102,7 @@ def test_a_port_is_utf8_with_the_line_endings_of_its_source(form):
 def test_new_code_takes_the_indentation_of_the_file(job, form, unit):
     source = decode("result.py", result(job, LAYOUTS[form](TEXTS[job])))
     bodies = [statement.body[0] for statement in source.tree.body if hasattr(statement, "decorator_list")]
-    assert {source.indent_of(body) for body in bodies} == {unit}
+    assert {source.line_prefix(body) for body in bodies} == {unit}
 
 
 @pytest.mark.parametrize("job", ["pointers", "descriptors", "fuse"])

@@ -73,7 +73,7 @@ def refusal_of(function: Function, error: Exception) -> Diagnostic:
     refusal = as_refusal(error)
     if refusal.location is None and refusal.rule in (unsupported.INTERNAL, unsupported.TOO_COMPLEX):
         refusal = Refusal(refusal.rule, f"`{function.name}`: {refusal.message}")
-    return refusal.at(function.module.source.locate(function.node))
+    return refusal.at(function.location)
 
 
 def _width(text: str) -> int:

@@ -37,13 +37,13 @@ class Conversion:
 def convert(source: str, kernels: Sequence[str], out: str | None, options: Options, force: bool) -> Conversion:
     path = _source_file(source)
     folder = _kernel_folder(path)
-    target = Path(out) if out is not None else folder / PORT_FILE if folder else None
+    destination = Path(out) if out is not None else folder / PORT_FILE if folder else None
     has_notes = folder is not None and out is None
-    conversion = ported_text(path, kernels, options, target, has_notes)
-    if conversion.refusals or target is None:
+    conversion = ported_text(path, kernels, options, destination, has_notes)
+    if conversion.refusals or destination is None:
         return conversion
-    check_replaceable(target, path, force)
-    conversion.files[target] = conversion.data
+    check_replaceable(destination, path, force)
+    conversion.files[destination] = conversion.data
     if folder is not None and has_notes:
         notes = folder / NOTES_FILE
         old = read_bytes(str(notes)) if notes.exists() else None
@@ -53,13 +53,15 @@ def convert(source: str, kernels: Sequence[str], out: str | None, options: Optio
 
 
 def ported_text(
-    source: str, kernels: Sequence[str], options: Options, target: Path | None = None, has_notes: bool = False
+    source: str, kernels: Sequence[str], options: Options, destination: Path | None = None, has_notes: bool = False
 ) -> Conversion:
-    """The port alone. Its imports suit `target`, or without that any place."""
+    """The port alone. Its imports suit `destination`, or without that any place."""
     path = _source_file(source)
     module, folder = Project().open(path), _kernel_folder(path)
     everything = kernels_of(module)
-    output = NewModule(stays_in_folder=target is not None and target.parent.resolve() == Path(path).parent.resolve())
+    output = NewModule(
+        stays_in_folder=destination is not None and destination.parent.resolve() == Path(path).parent.resolve()
+    )
     name = folder.resolve().name if folder and len(everything) == 1 else None
     chosen = chosen_kernels(module, everything, kernels)
     ports = [port_kernel(kernel, Policy(options, output=output), name) for kernel in chosen]
@@ -129,10 +131,10 @@ def _plans_by_name(ports: Sequence[Port]) -> list[tuple[str, KernelPlan]]:
     return [(port.name, port.plan) for port in ports if port.plan is not None]
 
 
-def check_replaceable(target: Path, source: str, force: bool) -> None:
-    if not target.exists():
+def check_replaceable(destination: Path, source: str, force: bool) -> None:
+    if not destination.exists():
         return
-    if target.samefile(source):
-        raise InputError(f"{target} is the source itself; give --out another file")
-    if not force and not is_untouched(read_bytes(str(target))):
-        raise InputError(f"{target} was not written by tileport, or has been edited since; --force replaces it")
+    if destination.samefile(source):
+        raise InputError(f"{destination} is the source itself; give --out another file")
+    if not force and not is_untouched(read_bytes(str(destination))):
+        raise InputError(f"{destination} was not written by tileport, or has been edited since; --force replaces it")

@@ -19,7 +19,7 @@ from tileport.port.selection import is_block_pointer
 from tileport.source.edits import Splice, function_splice, spliced
 from tileport.source.files import SourceFile
 from tileport.source.kernels import find_kernels
-from tileport.source.modules import Function, Module
+from tileport.source.modules import Function, Module, called_name
 from tileport.support import support_code
 
 
@@ -93,11 +93,7 @@ def _lowered(plan: KernelPlan, vocabulary: Vocabulary) -> tuple[str, HostParamet
     if hosted:
         editor.replace_span(*added_parameters(kernel.module.source, kernel.node, hosted.declarations()))
     # Whatever is not Triton's own may have an effect.
-    effectful = {
-        getattr(call.func, "attr", getattr(call.func, "id", ""))
-        for call in kernel.calls
-        if any(isinstance(meaning, Function) for meaning in kernel.module.resolve_node(call.func))
-    }
+    effectful = {called_name(call) for call in kernel.calls if kernel.module.functions_named(call.func)}
     return remove_dead_code(editor.render(kernel.node), kernel.node, effectful).text, hosted
 
 
@@ -115,7 +111,7 @@ def _first_line(source: SourceFile, node: ast.FunctionDef) -> int:
     """With its decorators and the comments that lead up to it."""
     line, position = source.decorator_line(node.decorator_list[0]), source.tree.body.index(node)
     floor = source.tree.body[position - 1].end_lineno or 0 if position else line
-    return source.first_comment_line(line, floor)
+    return source.first_comment_line(line, floor, indent="")
 
 
 def _require_builtins(module: Module, new_code: list[str]) -> None:

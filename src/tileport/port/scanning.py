@@ -17,7 +17,7 @@ from tileport.source.parallel import map_files
 
 
 @dataclass(frozen=True)
-class AccessReport:
+class ScannedAccess:
     location: Location
     operation: str
     forms: tuple[str, ...]  # empty if it is refused; several if a branch chooses its pointer
@@ -28,10 +28,10 @@ class AccessReport:
 
 
 @dataclass(frozen=True)
-class KernelReport:
+class ScannedKernel:
     name: str
     location: Location
-    accesses: tuple[AccessReport, ...]
+    accesses: tuple[ScannedAccess, ...]
     requires: tuple[str, ...]
     refusals: tuple[Diagnostic, ...]
 
@@ -48,34 +48,34 @@ class KernelReport:
 
 
 @dataclass(frozen=True)
-class FileReport:
-    kernels: list[KernelReport] = field(default_factory=list)
+class ScannedFile:
+    kernels: list[ScannedKernel] = field(default_factory=list)
     error: str | None = None
 
 
-def report_on(port: Port) -> KernelReport:
+def scanned(port: Port) -> ScannedKernel:
     plan = port.plan
     forms: dict[Access, dict[str, None]] = {access: {} for access in (plan.trace.accesses if plan else [])}
     for variant in plan.accesses if plan else []:
         forms[variant.access][variant.form.value] = None
-    accesses = [AccessReport(access.location, access.operation, tuple(own)) for access, own in forms.items()]
-    return KernelReport(
+    accesses = [ScannedAccess(access.location, access.operation, tuple(own)) for access, own in forms.items()]
+    return ScannedKernel(
         port.kernel.name, port.kernel.location, tuple(accesses), tuple(port.requires), tuple(port.refusals)
     )
 
 
-def scan_files(paths: Sequence[str], options: Options, jobs: int = 1) -> Iterator[FileReport]:
+def scan_files(paths: Sequence[str], options: Options, jobs: int = 1) -> Iterator[ScannedFile]:
     """In the order given."""
     scan = partial(_scan_file, options=options, is_alone=len(paths) == 1)
-    return map_files(scan, paths, lambda _, message: FileReport(error=message), jobs)
+    return map_files(scan, paths, lambda _, message: ScannedFile(error=message), jobs)
 
 
-def _scan_file(path: str, project: Project, options: Options, is_alone: bool) -> FileReport:
+def _scan_file(path: str, project: Project, options: Options, is_alone: bool) -> ScannedFile:
     try:
         if not is_alone and b"jit" not in read_bytes(path):
-            return FileReport()
+            return ScannedFile()
         module = project.open(path)
         module.source.tree  # noqa: B018  (a syntax error is worth knowing of, kernel or not)
-        return FileReport([report_on(port_kernel(kernel, Policy(options))) for kernel in find_kernels(module)])
+        return ScannedFile([scanned(port_kernel(kernel, Policy(options))) for kernel in find_kernels(module)])
     except Exception as error:  # one file must not stop a library
-        return FileReport(error=file_failure(path, error))
+        return ScannedFile(error=file_failure(path, error))

@@ -15,7 +15,9 @@ _CODING = re.compile(r"#.*coding[:=]")
 _NOTICE = re.compile(r"copyright|licen[cs]e", re.IGNORECASE)
 
 
-def header(source: SourceFile, kernels: Sequence[str], shown_path: str, has_notes: bool) -> str:
+def header(
+    source: SourceFile, kernels: Sequence[str], shown_path: str, has_notes: bool = False, remarks: Sequence[str] = ()
+) -> str:
     opening = itertools.takewhile(
         lambda line: line.startswith("#") or not line.strip(), (line.lstrip("\f") for line in source.lines)
     )
@@ -26,6 +28,7 @@ def header(source: SourceFile, kernels: Sequence[str], shown_path: str, has_note
         *["#"] * bool(spdx),
         f"# Tensor-descriptor conversion of {', '.join(kernels)}.",
         f"# Original: {one_line(shown_path)}",
+        *(f"# {one_line(remark)}" for remark in remarks),
     ]
     if has_notes:
         lines.append(f"# Changes summarized in {one_line(shown_path.rpartition('/')[0])}/{NOTES_FILE}.")

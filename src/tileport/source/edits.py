@@ -53,7 +53,7 @@ class Editor:
     """New text may hold several lines, indented relative to its statement, and may embed nodes of the old."""
 
     def __init__(self, source: SourceFile, function: ast.FunctionDef) -> None:
-        self.source, self.function = source, function
+        self.source, self.function, self.indent_unit = source, function, source.indent_unit(function)
         self._expressions: dict[ast.expr, str] = {}
         self._statements: dict[ast.stmt, _StatementEdit] = {}
         self._spans: dict[tuple[int, int], str] = {}
@@ -100,11 +100,6 @@ class Editor:
                 comments.remove(comment)
         return comments
 
-    @cached_property
-    def indent_unit(self) -> str:
-        inner, outer = self._line_prefix(self.function.body[0]), self._line_prefix(self.function)
-        return inner[len(outer) :] if inner.isspace() and len(inner) > len(outer) else "    "
-
     def render(self, first: ast.stmt | ast.expr | None = None) -> str:
         """The function from the line of its first decorator, or of `first`, with its own indentation."""
         self._isolate_edited_statements()
@@ -138,28 +133,25 @@ class Editor:
                 pending += block
         return owners
 
-    def _line_prefix(self, statement: ast.stmt) -> str:
-        return self.source.text[self.source.line_starts[statement.lineno - 1] : self.source.span(statement)[0]]
-
     def _indent(self, statement: ast.stmt) -> str:
         if statement is self.function:
-            return self._line_prefix(statement)
+            return self.source.line_prefix(statement)
         owner, block, _ = self._owners[statement]
-        prefix = self._line_prefix(block[0])
+        prefix = self.source.line_prefix(block[0])
         return prefix if prefix.isspace() else self._indent(owner) + self.indent_unit
 
     def _give_own_lines(self, statement: ast.stmt) -> None:
         """Undo `a; b` and `if x: a` where the statement stands."""
         text, indent = self.source.text, self._indent(statement)
         _, block, position = self._owners[statement]
-        is_inline = not self._line_prefix(block[0]).isspace()
+        is_inline = not self.source.line_prefix(block[0]).isspace()
         first, last = (0, len(block)) if is_inline else (position, position + 1)
         while first and block[first - 1].lineno == statement.lineno:
             first -= 1
         while last < len(block) and block[last].lineno == statement.end_lineno:
             last += 1
         for sibling in block[first:last]:
-            if not self._line_prefix(sibling).isspace():
+            if not self.source.line_prefix(sibling).isspace():
                 start = end = self.source.span(sibling)[0]
                 while text[start - 1] in " \t;":
                     start -= 1
@@ -184,11 +176,11 @@ class Editor:
         start, end = self.source.span(statement)
         trailing = re.compile(r"[ \t]*;?[ \t]*(#.*)?$", re.MULTILINE).match(self.source.text, end)
         edit = self._statements.get(statement)
-        if edit is not None and edit.above and self._line_prefix(statement).isspace():
+        if edit is not None and edit.above and self.source.line_prefix(statement).isspace():
             _, block, position = self._owners[statement]
             floor = block[position - 1].end_lineno or 0 if position else 0
             line = self.source.first_comment_line(statement.lineno, floor, self._indent(statement))
-            start = self.source.line_starts[line - 1] + len(self._line_prefix(statement))
+            start = self.source.line_starts[line - 1] + len(self.source.line_prefix(statement))
         return start, trailing.end() if trailing else end
 
     def _splice(self, start: int, end: int, inside: int) -> str:

@@ -16,6 +16,11 @@ from tileport.source.limits import MAX_FILE_BYTES, MAX_FILE_WORDS, has_too_many_
 from tileport.source.syntax import describe_syntax_error
 
 Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
+DEFAULT_INDENT = "    "
+
+
+def indentation(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
 
 
 @dataclass(frozen=True)
@@ -80,10 +85,14 @@ class SourceFile:
         start, end = self.span(node)
         return self.text[start:end]
 
-    def indent_of(self, statement: ast.stmt) -> str | None:
-        """None unless the statement is the first on its line."""
-        prefix = self.text[self.line_starts[statement.lineno - 1] : self.span(statement)[0]]
-        return None if prefix.strip() else prefix
+    def line_prefix(self, statement: ast.stmt) -> str:
+        """What stands before the statement on its first line."""
+        return self.text[self.line_starts[statement.lineno - 1] : self.span(statement)[0]]
+
+    def indent_unit(self, definition: ast.FunctionDef | ast.ClassDef) -> str:
+        """By how much its body is indented."""
+        inner, outer = self.line_prefix(definition.body[0]), self.line_prefix(definition)
+        return inner[len(outer) :] if inner.isspace() and len(inner) > len(outer) else DEFAULT_INDENT
 
     def line_end(self, node: Located) -> int:
         """The offset at which the node's last line ends."""
@@ -94,9 +103,11 @@ class SourceFile:
         """That of its `@`. A decorator in brackets starts below it."""
         return next(line for line in range(decorator.lineno, 0, -1) if self.lines[line - 1].lstrip().startswith("@"))
 
-    def first_comment_line(self, line: int, floor: int = 0, indent: str = "") -> int:
-        """Of the comments that lead up to a line and lie below the line `floor`; without any, the line itself."""
-        while line - 1 > floor and self.lines[line - 2].startswith(indent + "#"):
+    def first_comment_line(self, line: int, floor: int = 0, indent: str | None = None) -> int:
+        """Of the comments that lead up to a line, below the line `floor` and at one indentation or any."""
+        while line - 1 > floor and (above := self.lines[line - 2]).lstrip().startswith("#"):
+            if indent not in (None, indentation(above)):
+                break
             line -= 1
         return line
 

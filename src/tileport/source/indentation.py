@@ -3,35 +3,28 @@
 import ast
 
 from tileport.errors import InputError
-from tileport.source.files import SourceFile
+from tileport.source.files import DEFAULT_INDENT, SourceFile
 from tileport.source.kernels import jit_functions
 from tileport.source.modules import Module
-
-_OURS = "    "
 
 
 def indented_like(module: Module, text: str) -> str:
     """`text` is a whole module. Only a new definition whose body is indented by four spaces changes."""
-    unit = next((_unit(module.source, function.node) for function in jit_functions(module)), _OURS)
-    if unit == _OURS:
+    unit = next((module.source.indent_unit(function.node) for function in jit_functions(module)), DEFAULT_INDENT)
+    if unit == DEFAULT_INDENT:
         return text
     source = SourceFile(module.source.path, text)
     lines = list(source.lines)
     for node in source.tree.body:
         if not isinstance(node, ast.FunctionDef | ast.ClassDef) or node.name in module.bindings:
             continue
-        if _unit(source, node) == _OURS:
+        if source.indent_unit(node) == DEFAULT_INDENT:
             for number in _code_lines(node):
                 line = lines[number - 1]
-                levels = (len(line) - len(line.lstrip(" "))) // len(_OURS)
-                lines[number - 1] = unit * levels + line[levels * len(_OURS) :]
+                levels = (len(line) - len(line.lstrip(" "))) // len(DEFAULT_INDENT)
+                lines[number - 1] = unit * levels + line[levels * len(DEFAULT_INDENT) :]
     new = SourceFile(source.path, "\n".join(lines))
     return new.text if _means_the_same(source, new) else text
-
-
-def _unit(source: SourceFile, definition: ast.FunctionDef | ast.ClassDef) -> str:
-    inner, outer = (source.indent_of(node) for node in (definition.body[0], definition))
-    return inner[len(outer) :] if inner is not None and outer is not None and len(inner) > len(outer) else _OURS
 
 
 def _code_lines(definition: ast.FunctionDef | ast.ClassDef) -> set[int]:

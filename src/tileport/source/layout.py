@@ -4,6 +4,8 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from tileport.source.files import DEFAULT_INDENT, indentation
+
 GENERATED = "\0generated"  # marks a line, anywhere in it
 LINE_WIDTH = 110
 _TOKEN = re.compile(r"""[rbf]?"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|#.*|[][(){},]""")
@@ -17,7 +19,7 @@ def wrap_generated_lines(text: str, indent_unit: str) -> str:
     return "\n".join(lines)
 
 
-def wrap(line: str, indent_unit: str = "    ") -> list[str]:
+def wrap(line: str, indent_unit: str = DEFAULT_INDENT) -> list[str]:
     if len(line.expandtabs(4)) <= LINE_WIDTH:
         return [line]
     if (arms := _wrap_conditional(line, indent_unit)) is not None:
@@ -25,7 +27,7 @@ def wrap(line: str, indent_unit: str = "    ") -> list[str]:
     group = max(_bracket_groups(line), key=lambda cuts: cuts[-1] - cuts[0], default=None)
     if group is None or group[-1] - group[0] < 20:
         return [line]
-    indent = line[: len(line) - len(line.lstrip())]
+    indent = indentation(line)
     inner = indent + indent_unit
     head, content, tail = line[: group[0] + 1], line[group[0] + 1 : group[-1]], indent + line[group[-1] :]
     if len((inner + content).expandtabs(4)) <= LINE_WIDTH or len(group) == 2:

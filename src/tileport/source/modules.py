@@ -129,6 +129,10 @@ class Module:
         parts = dotted_parts(node)
         return self.resolve(parts) if parts else ()
 
+    def functions_named(self, node: ast.expr) -> list[Function]:
+        """Those of the user's own that `node` may refer to."""
+        return [meaning for meaning in self.resolve_node(node) if isinstance(meaning, Function)]
+
     def external_name(self, node: ast.expr) -> str | None:
         """The full name of what `node` refers to, such as `triton.language.load`."""
         names = [meaning.name for meaning in self.resolve_node(node) if isinstance(meaning, External)]
@@ -247,6 +251,11 @@ def dotted_parts(node: ast.expr) -> list[str] | None:
         parts.append(node.attr)
         node = node.value
     return [node.id, *reversed(parts)] if isinstance(node, ast.Name) else None
+
+
+def called_name(call: ast.Call) -> str:
+    """The last part of it, as it is written; empty if the callee has no name."""
+    return getattr(call.func, "attr", getattr(call.func, "id", ""))
 
 
 def child_blocks(statement: ast.stmt) -> list[list[ast.stmt]]:

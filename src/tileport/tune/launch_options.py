@@ -62,20 +62,14 @@ def with_launch_options(port: Module, kernel_name: str, cases: Sequence[Case]) -
     rows = [f"({_dictionary(when, torch)}, {_dictionary(options, torch)})" for when, options in cases]
     lines = list(port.source.lines)
     assert kernel.jit_decorator is not None
-    first, jit = (_line_of(port, node) for node in (kernel.node.decorator_list[0], kernel.jit_decorator))
+    first, jit = (
+        port.source.decorator_line(node) - 1 for node in (kernel.node.decorator_list[0], kernel.jit_decorator)
+    )
     lines[jit:jit] = wrap(f"@{name}({', '.join(rows)})")
     lines[first] = _SUPPORT.replace("NAME", name) + lines[first]
     if needs_import:
         lines.insert(_import_line(port), "import torch" + f" as {torch}" * (torch != "torch"))
     return "\n".join(lines)
-
-
-def _line_of(port: Module, decorator: ast.expr) -> int:
-    """Counted from 0. A decorator in brackets starts below its `@`."""
-    line = decorator.lineno - 1
-    while not port.source.lines[line].startswith("@"):
-        line -= 1
-    return line
 
 
 def _import_line(port: Module) -> int:

@@ -10,8 +10,7 @@ import io
 import tokenize
 from collections.abc import Iterator, Sequence
 
-from tileport.source.edits import Editor
-from tileport.source.files import Located, SourceFile
+from tileport.source.files import Located, SourceFile, indentation
 from tileport.source.kernels import calls, jit_functions
 from tileport.source.modules import TL, Function, Module, child_blocks
 
@@ -26,13 +25,9 @@ def warp_specialized(port: Module, kernel_name: str, last_own: str, *, is_on: bo
     """
     kernel, source = _kernel(port, kernel_name), port.source
     loops, signature = list(_dot_loops(port, kernel.node.body)), kernel.node.args
-    if (
-        not loops
-        or SWITCH in source.segment(kernel.node)
-        or signature.kwonlyargs
-        or signature.vararg
-        or signature.kwarg
-    ):
+    if not loops or SWITCH in source.segment(kernel.node):
+        return None
+    if signature.kwonlyargs or signature.vararg or signature.kwarg:
         return None
     text = source.text
     for call, language in reversed(loops):
@@ -42,7 +37,7 @@ def warp_specialized(port: Module, kernel_name: str, last_own: str, *, is_on: bo
         text = f"{text[:start]}{language}.range{text[end:]}"
     last = kernel.defaults.get(last_own) or next(own for own in kernel.parameters if own.arg == last_own)
     text = _with_argument(text, source, kernel.node, last, f"{SWITCH}: {loops[0][1]}.constexpr = {is_on}")
-    return _without_early_returns(Module(SourceFile(source.path, text), port.project), kernel_name)
+    return _without_early_returns(port.with_text(text), kernel_name)
 
 
 def _kernel(port: Module, name: str) -> Function:
@@ -60,7 +55,7 @@ def _with_argument(text: str, source: SourceFile, owner: ast.Call | ast.Function
     line = source.lines[(last.end_lineno or 1) - 1]
     line_end = text.index("\n", end)
     if text[end:line_end].partition("#")[0].strip() == "," and line.partition("#")[0].count(",") == 1:
-        return f"{text[:line_end]}\n{line[: len(line) - len(line.lstrip())]}{new},{text[line_end:]}"
+        return f"{text[:line_end]}\n{indentation(line)}{new},{text[line_end:]}"
     return f"{text[:end]}, {new}{text[end:]}"
 
 
@@ -82,14 +77,13 @@ def _dot_loops(module: Module, block: Sequence[ast.stmt]) -> Iterator[tuple[ast.
 def _without_early_returns(port: Module, kernel_name: str) -> str:
     """Hopper's pass fails on a `return`. So `if test: return` becomes `if not (test):` around the rest."""
     kernel, source = _kernel(port, kernel_name).node, port.source
-    lines, unit = list(source.lines), Editor(source, kernel).indent_unit
+    lines, unit = list(source.lines), source.indent_unit(kernel)
     end = kernel.end_lineno or 0
     for guard in reversed(kernel.body[:-1]):
         if not isinstance(guard, ast.If) or guard.orelse or [type(inner) for inner in guard.body] != [ast.Return]:
             continue
         first, last = guard.lineno - 1, guard.end_lineno or 0
-        indent = lines[first][: len(lines[first]) - len(lines[first].lstrip())]
-        header = f"{indent}if not ({source.segment(guard.test)}):".split("\n")
+        header = f"{indentation(lines[first])}if not ({source.segment(guard.test)}):".split("\n")
         lines[first:end] = [*header, *(unit + line if line.strip() else line for line in lines[last:end])]
         end += len(header) - (last - first)
     return "\n".join(lines)

@@ -10,7 +10,6 @@ from tileport.bench.runs import LaunchOptions
 from tileport.descriptors.emit.module import port_name
 from tileport.descriptors.plan.mixtures import tensors_of
 from tileport.descriptors.plan.model import Form, KernelPlan, Options
-from tileport.diagnostics.notes import one_line
 from tileport.ir.trace import Access, Trace
 from tileport.port.driver import Port, port_kernel, short_name
 from tileport.port.policy import Placement, Policy
@@ -37,10 +36,9 @@ class Writer:
     def space(self, own_options: Sequence[LaunchOptions], given: set[str], is_strict: bool) -> Space:
         """`given` holds the arguments that some launch gave a value other than None."""
         with analysing:
-            port = port_kernel(self.kernel, Policy(self._options))
-            if port.error is not None and port.trace is None:
-                raise Unwritable(f"{port.error.rule.code} {port.error}")
-            assert port.trace is not None
+            port = self._port()
+            if port.trace is None:
+                raise Unwritable(f"{port.refusals[0].rule.code} {port.error}")
             tensors, trace = port.tensors, port.trace
             has_loop = any(access.point.loops() for access in trace.accesses)
             options = {"num_warps", "num_stages"} if has_loop else {"num_warps"}
@@ -59,19 +57,13 @@ class Writer:
     def text(self, design: Design, *, switched_on: bool = True) -> str:
         """Imports are absolute, so that the text that was checked in one folder is the one written to another."""
         with analysing:
-            if design.placements not in self._ports:
-                self._ports[design.placements] = port_kernel(
-                    self.kernel, Policy(self._options, dict(design.placements))
-                )
-            port = self._ports[design.placements]
+            port = self._port(design.placements)
             for refusal in port.refusals:
                 raise Unwritable(f"{refusal.location}: {refusal.rule.code} {refusal.message}")
             if not design.warp_specialize:
                 return port.text
-            last = self.kernel.parameters[-1].arg
-            if text := warp_specialized(
-                self.kernel.module.with_text(port.text), self._port_name, last, is_on=switched_on
-            ):
+            module, last = self.kernel.module.with_text(port.text), self.kernel.parameters[-1].arg
+            if text := warp_specialized(module, self._port_name, last, is_on=switched_on):
                 return text
             raise Unwritable("it has no loop whose warps can be specialised")
 
@@ -86,17 +78,18 @@ class Writer:
     def finished(self, design: Design, cases: Sequence[Case], card: Card) -> str:
         """With its launch options, a header that says what was chosen, and a stamp."""
         kernel, text = self.kernel, self.text(design, switched_on=False)
+        source, options = kernel.module.source, replace(self._options, host=bool(design.tensors(Placement.HOST)))
+        choices = [f"Tuned on {card.name}, Triton {card.triton}."]
+        choices += [f"{label}: {', '.join(names)}." for at, label in _LABELS.items() if (names := design.tensors(at))]
         with analysing:
-            body = with_launch_options(self.kernel.module.with_text(text), self._port_name, cases)
-            choices = [f"# Tuned on {one_line(card.name)}, Triton {one_line(card.triton)}."]
-            choices += [
-                f"# {label}: {', '.join(names)}." for at, label in _LABELS.items() if (names := design.tensors(at))
-            ]
-            source = kernel.module.source
-            origin, _, notices = header(source, [kernel.name], source.path, has_notes=False).partition("\n\n")
-            opening = "\n".join([origin, *choices]) + f"\n\n{notices}"
-            options = replace(self._options, host=bool(design.tensors(Placement.HOST)))
+            body = with_launch_options(kernel.module.with_text(text), self._port_name, cases)
+            opening = header(source, [kernel.name], source.path, remarks=choices)
             return stamped(opening + body, provenance_line([kernel], options))
+
+    def _port(self, placements: tuple[tuple[str, Placement], ...] = ()) -> Port:
+        if placements not in self._ports:
+            self._ports[placements] = port_kernel(self.kernel, Policy(self._options, dict(placements)))
+        return self._ports[placements]
 
 
 def _awkward_tensors(plan: KernelPlan) -> frozenset[str]:

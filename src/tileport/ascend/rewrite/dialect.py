@@ -6,7 +6,7 @@ from tileport.codegen.code import Binding, binding_of
 from tileport.codegen.dead_code import parse_function
 from tileport.ir.trace import Trace
 from tileport.ir.values import Num
-from tileport.source.edits import Editor
+from tileport.source.edits import Editor, spliced
 
 
 def put_constants_last(trace: Trace, editor: Editor) -> None:
@@ -36,6 +36,4 @@ def unchain_conditions(text: str) -> str:
             for value in node.values[1:-1]:
                 brackets += [(source.span(node)[0], "("), (source.span(value)[1], ")")]
     header = len(source.text) - len(text) - 1
-    for offset, bracket in sorted(brackets, reverse=True):
-        text = text[: offset - header] + bracket + text[offset - header :]
-    return text
+    return spliced(text, [(offset - header, offset - header, bracket) for offset, bracket in brackets])

@@ -24,12 +24,11 @@ class Fusion:
 def fuse(module: Module, kernels: Sequence[Function], are_named: bool) -> Fusion:
     fusion, vocabulary = Fusion(), Vocabulary(kernels)
     for kernel in kernels:
-        location = module.source.locate(kernel.node)
         try:
             fusion.kernels.append(fuse_kernel(trace_kernel(kernel), vocabulary))
         except Refusal as refusal:
             is_bystander = refusal.rule is ascend.NO_CONCATENATION and not are_named
-            (fusion.skipped if is_bystander else fusion.refusals).append(refusal.at(location))
+            (fusion.skipped if is_bystander else fusion.refusals).append(refusal.at(kernel.location))
         except Exception as error:
             fusion.refusals.append(refusal_of(kernel, error))
     if not fusion.kernels and not fusion.refusals:

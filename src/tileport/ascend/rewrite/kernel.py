@@ -18,9 +18,9 @@ from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import ascend
 from tileport.ir.atoms import Guard, Kind, is_defined
 from tileport.ir.trace import Point, Trace
-from tileport.source.kernels import calls, jit_functions
+from tileport.source.kernels import jit_functions
 from tileport.source.launches import Launch, find_launches
-from tileport.source.modules import TL, Function
+from tileport.source.modules import TL, Function, called_name
 
 _WRAPPERS = ("triton.autotune", "triton.heuristics")
 
@@ -62,12 +62,7 @@ def fuse_kernel(trace: Trace, vocabulary: Vocabulary) -> FusedKernel:
         start = source.line_starts[kernel.jit_decorator.lineno - 1] + line.index("@")
         editor.replace_span(start, start + 1, f"@{launcher}\n{line[: line.index('@')]}@")
         launches = []
-    acting = {
-        getattr(frame.call.func, "attr", getattr(frame.call.func, "id", ""))
-        for point in (*(a.point for a in trace.accesses if a.writes), *(e.point for _, e in trace.effects))
-        for frame in point.frame.callers()
-        if frame.call
-    }
+    acting = {called_name(frame.call) for frame in workspace.frames_with_effects if frame.call}
     text = unchain_conditions(remove_dead_code(editor.render(), kernel.node, acting).text)
     policy = stated_policy(kernel)
     text = loop_over_tiles(text, kernel.module, vocabulary.tl, _integer_tests(trace), add_policy=policy is None)
@@ -119,7 +114,7 @@ def _check_can_loop(trace: Trace) -> None:
         if decorator is not kernel.jit_decorator and name not in _WRAPPERS:
             raise refuse("this decorator may launch the kernel in a way of its own", decorator)
     for function in {frame.function for frame in (trace.kernel, *trace.helpers)}:
-        for call in calls(function.node):
+        for call in function.calls:
             if function.module.external_name(call.func) in (TL + "program_id", TL + "num_programs"):
                 given = [*call.args, *(keyword.value for keyword in call.keywords)]
                 if function is not kernel:
@@ -131,6 +126,6 @@ def _check_can_loop(trace: Trace) -> None:
         if "volatile" in access.arguments or (access.operation.startswith("atomic") and in_while):
             raise Refusal(ascend.NO_TILE_LOOP, "it may wait for a tile that has not started", access.location)
     for function in jit_functions(module):
-        for call in calls(function.node):
+        for call in function.calls:
             if kernel in module.resolve_node(call.func):
                 raise refuse("another kernel calls it", call)

@@ -11,11 +11,9 @@ POLICIES = ("unique", "serial", "last", "error")
 
 def directives(kernel: Function) -> list[str]:
     """What follows `tileport:` in each comment inside the kernel or directly above it."""
-    lines = kernel.module.source.lines
-    first = min([kernel.node.lineno, *(decorator.lineno for decorator in kernel.node.decorator_list)])
-    while first > 1 and lines[first - 2].lstrip().startswith("#"):
-        first -= 1
-    text = "\n".join(lines[first - 1 : kernel.node.end_lineno]) + "\n"
+    source, node = kernel.module.source, kernel.node
+    first = source.first_comment_line(next(iter(node.decorator_list), node).lineno)
+    text = "\n".join(source.lines[first - 1 : node.end_lineno]) + "\n"
     if "tileport" not in text:
         return []
     tokens = tokenize.generate_tokens(io.StringIO(text).readline)

@@ -8,6 +8,7 @@ from tileport.analysis.statements import is_constexpr
 from tileport.ascend.rewrite.returns import Exit, exit_of, surely_bound
 from tileport.codegen.dead_code import parse_function
 from tileport.codegen.workspace import local_names, unique
+from tileport.source.files import indentation
 from tileport.source.kernels import calls
 from tileport.source.modules import TL, Module, bound_names, global_statements
 
@@ -145,8 +146,7 @@ class _Loop:
         return "".join([*pieces, self.source.text[start:end]])
 
     def _indent_of(self, node: ast.stmt | ast.arg) -> str:
-        line = self.source.lines[node.lineno - 1]
-        return line[: len(line) - len(line.lstrip())]
+        return indentation(self.source.lines[node.lineno - 1])
 
     def _fresh(self, wanted: str) -> str:
         name = unique(wanted, self.taken)

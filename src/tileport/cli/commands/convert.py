@@ -10,7 +10,7 @@ from tileport.cli.porting_options import porting_options
 from tileport.descriptors.emit.module import port_name
 from tileport.port.conversion import Conversion, convert
 from tileport.port.policy import options_from
-from tileport.port.scanning import report_on
+from tileport.port.scanning import scanned
 from tileport.port.warnings import warnings_for
 from tileport.source.writing import write_files
 
@@ -56,7 +56,7 @@ def command(
 def _print_as_json(conversion: Conversion) -> None:
     kernels = [
         {
-            **report_on(port).as_json(),
+            **scanned(port).as_json(),
             "port": None if conversion.refusals else port_name(port.name),
             "warnings": warnings_for(port.plan) if port.plan and not conversion.refusals else [],
         }

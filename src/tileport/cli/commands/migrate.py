@@ -11,7 +11,7 @@ from tileport.errors import InputError
 from tileport.port.migration.library import plan_migration, write_batch
 from tileport.port.migration.patches import patch
 from tileport.port.migration.report import describe
-from tileport.port.migration.results import FileResult
+from tileport.port.migration.results import MigratedFile
 from tileport.source.parallel import cores
 from tileport.source.settings import SettingsFinder
 
@@ -68,12 +68,12 @@ def command(paths: tuple[str, ...], target: str, host: bool, diff: bool, check: 
         sys.exit(EXIT_FINDING)
 
 
-def _print_patch(result: FileResult) -> None:
+def _print_patch(result: MigratedFile) -> None:
     if result.new is not None:
         print_file(patch(result.path, result.old, result.new))
 
 
-def _print_as_json(results: list[FileResult], errors: list[str], target: str, is_written: bool, diff: bool) -> None:
+def _print_as_json(results: list[MigratedFile], errors: list[str], target: str, is_written: bool, diff: bool) -> None:
     files = []
     for result in (result for result in results if result.kernels or result.new is not None):
         files.append(result.as_json())

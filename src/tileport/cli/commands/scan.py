@@ -10,7 +10,7 @@ from tileport.cli.porting_options import porting_options
 from tileport.cli.progress import progress
 from tileport.errors import InputError
 from tileport.port.policy import options_from
-from tileport.port.scanning import KernelReport, scan_files
+from tileport.port.scanning import ScannedKernel, scan_files
 from tileport.source.discovery import python_files
 from tileport.source.parallel import cores
 
@@ -55,7 +55,7 @@ def command(
         sys.exit(EXIT_BAD_INPUT if errors else EXIT_FINDING)
 
 
-def _describe(kernel: KernelReport, brief: bool) -> str:
+def _describe(kernel: ScannedKernel, brief: bool) -> str:
     codes = ", ".join(dict.fromkeys(refusal.rule.code for refusal in kernel.refusals))
     lines = [f"{kernel.location}: {kernel.name}: {f'refused ({codes})' if codes else 'portable'}"]
     if brief:
@@ -68,7 +68,7 @@ def _describe(kernel: KernelReport, brief: bool) -> str:
     return "\n".join([*lines, *(refusal.render() for refusal in kernel.refusals), ""])
 
 
-def _totals(kernels: list[KernelReport]) -> str:
+def _totals(kernels: list[ScannedKernel]) -> str:
     first_reasons = Counter(kernel.refusals[0].rule for kernel in kernels if kernel.refusals)
     lines = [f"{len(kernels) - first_reasons.total()} of {len(kernels)} kernels are portable"]
     lines += [f"{count:>6}  {rule.code} {rule.title}" for rule, count in first_reasons.most_common()]

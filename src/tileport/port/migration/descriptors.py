@@ -6,7 +6,7 @@ from tileport.diagnostics.rules import unsupported
 from tileport.pointers.rewriting import Rewrite
 from tileport.port.driver import Port, port_kernel
 from tileport.port.in_place import InPlace
-from tileport.port.migration.results import FileResult, KernelResult
+from tileport.port.migration.results import MigratedFile, MigratedKernel
 from tileport.port.policy import Accesses, Policy
 from tileport.source.files import Location
 from tileport.source.modules import Module
@@ -14,7 +14,7 @@ from tileport.source.modules import Module
 _UNSEEN = "the analysis does not reach it, or does not know its tile"
 
 
-def with_descriptors(module: Module, rewrite: Rewrite, result: FileResult, called: frozenset[str], host: bool) -> str:
+def with_descriptors(module: Module, rewrite: Rewrite, result: MigratedFile, called: frozenset[str], host: bool) -> str:
     """`rewrite` says which functions could be moved to pointers. The reasons and requirements go into `result`."""
     functions = [function for function in rewrite.texts if function.module is module]
     if not functions:
@@ -27,7 +27,7 @@ def with_descriptors(module: Module, rewrite: Rewrite, result: FileResult, calle
     return output.text()
 
 
-def _record(port: Port, accesses: list[Location], result: KernelResult) -> None:
+def _record(port: Port, accesses: list[Location], result: MigratedKernel) -> None:
     if port.error is not None:  # pointers are always right
         result.fallbacks = [Diagnostic(port.error.rule, place, port.error.message) for place in accesses]
         return

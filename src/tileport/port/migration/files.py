@@ -11,7 +11,7 @@ from tileport.errors import InputError
 from tileport.pointers.rewriting import Rewrite, rewrite_functions
 from tileport.port.migration.isolation import Key, Left, culprits, key_of, past_limits
 from tileport.port.migration.leftovers import find_leftovers
-from tileport.port.migration.results import FileResult, KernelResult
+from tileport.port.migration.results import MigratedFile, MigratedKernel
 from tileport.source.edits import function_splice, spliced
 from tileport.source.files import SourceFile, decode, read_bytes
 from tileport.source.indentation import indented_like
@@ -31,7 +31,7 @@ class Goal:
     host: bool = False
 
 
-def migrate_together(paths: Sequence[str], goal: Goal, project: Project) -> list[FileResult]:
+def migrate_together(paths: Sequence[str], goal: Goal, project: Project) -> list[MigratedFile]:
     """Block pointers are followed between these files. Raises InputError if one cannot be read."""
     contents = [read_bytes(path) for path in paths]
     modules = [Module(decode(path, data), project) for path, data in zip(paths, contents, strict=True)]
@@ -51,7 +51,7 @@ def migrate_together(paths: Sequence[str], goal: Goal, project: Project) -> list
     return [result for result, _ in outcomes]
 
 
-def _migrated(functions: _Functions, goal: Goal, left: Collection[Key]) -> list[tuple[FileResult, str]]:
+def _migrated(functions: _Functions, goal: Goal, left: Collection[Key]) -> list[tuple[MigratedFile, str]]:
     """Each file's result and text, with some functions left as they are."""
     rewrite = _rewrite(functions, left)
     results = [_result(module, own, rewrite) for module, own in functions.items()]
@@ -79,17 +79,17 @@ def _finish_with_pointers(modules: list[Module], first: Rewrite, left: Collectio
     rewrite = _rewrite({module: _device_functions(module, is_alone=len(modules) == 1) for module in modules}, left)
     if len(rewrite.refusals) != len(first.refusals):
         raise RuntimeError("descriptors and pointers do not combine")
-    return [_text(module, rewrite, FileResult(module.source.path), left) for module in modules]
+    return [_text(module, rewrite, MigratedFile(module.source.path), left) for module in modules]
 
 
-def _report_left(functions: list[Function], left: Left, result: FileResult) -> None:
+def _report_left(functions: list[Function], left: Left, result: MigratedFile) -> None:
     for function in (function for function in functions if left and key_of(function) in left):
         reason = left[key_of(function)]
         # The files of its helpers must not be migrated on their own.
         result.shared |= {helper.name for helper in with_helpers(function)}
         source, is_at_fault = function.module.source, reason.rule is not migration.ESCAPES
         if is_at_fault or _BLOCK_POINTER_API.search(source.segment(function.node)):
-            result.kernels.append(KernelResult(function.name, source.locate(function.node), is_refused=True))
+            result.kernels.append(MigratedKernel(function.name, function.location, is_refused=True))
             result.diagnostics.append(reason)
 
 
@@ -120,19 +120,19 @@ def _makes_pointers(module: Module, function: ast.FunctionDef) -> bool:
     return not has_inner_function and any(name.endswith(".make_block_ptr") for name in names)
 
 
-def _result(module: Module, functions: list[Function], rewrite: Rewrite) -> FileResult:
-    result = FileResult(module.source.path, shared=rewrite.shared - {""})
+def _result(module: Module, functions: list[Function], rewrite: Rewrite) -> MigratedFile:
+    result = MigratedFile(module.source.path, shared=rewrite.shared - {""})
     for function in functions:
         if function in rewrite.texts or function in rewrite.refusals:
-            location, makes = module.source.locate(function.node), rewrite.makes.get(function, 0)
-            result.kernels.append(KernelResult(function.name, location, makes, function in rewrite.refusals))
+            makes, is_refused = rewrite.makes.get(function, 0), function in rewrite.refusals
+            result.kernels.append(MigratedKernel(function.name, function.location, makes, is_refused))
             result.diagnostics += rewrite.refusals.get(function, [])
     if _BLOCK_POINTER_API.search(module.source.text):
         result.diagnostics += find_leftovers(module, {function.node for function in functions})
     return result
 
 
-def _text(module: Module, rewrite: Rewrite, result: FileResult, left: Collection[Key]) -> str:
+def _text(module: Module, rewrite: Rewrite, result: MigratedFile, left: Collection[Key]) -> str:
     keys = KeyEdits()
     for function in jit_functions(module) if "tune" in module.source.text else []:
         if function not in rewrite.refusals and not (left and key_of(function) in left):

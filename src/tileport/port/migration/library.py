@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tileport.errors import InputError, file_failure
 from tileport.port.migration.files import Goal, migrate_together
-from tileport.port.migration.results import FileResult
+from tileport.port.migration.results import MigratedFile
 from tileport.source.files import read_bytes, read_source
 from tileport.source.modules import Project
 from tileport.source.parallel import map_files
@@ -19,7 +19,7 @@ from tileport.source.writing import write_files
 
 _CALLED_OR_RENAMED = re.compile(r"\b(?<!def )(\w+)(?:[\s\\]*\(|[\s\\]+as\b)")
 
-Batch = list[FileResult]  # files that must be written all or none
+Batch = list[MigratedFile]  # files that must be written all or none
 
 
 def plan_migration(
@@ -73,7 +73,7 @@ def _called_names(paths: Sequence[str]) -> frozenset[str]:
     return frozenset(names)
 
 
-def _linked_files(results: dict[str, FileResult]) -> list[str]:
+def _linked_files(results: dict[str, MigratedFile]) -> list[str]:
     """The files that name a function by which block pointers cross, and those with a pointer of unknown origin."""
     names = set().union(*(result.shared for result in results.values()))
     if not names:
@@ -87,11 +87,11 @@ def _linked_files(results: dict[str, FileResult]) -> list[str]:
     return linked
 
 
-def _migrate_alone(path: str, project: Project, goal: Goal) -> FileResult:
+def _migrate_alone(path: str, project: Project, goal: Goal) -> MigratedFile:
     return _migrate([path], goal, project)[0]
 
 
-def _migrate(paths: list[str], goal: Goal, project: Project) -> list[FileResult]:
+def _migrate(paths: list[str], goal: Goal, project: Project) -> list[MigratedFile]:
     was_collecting = gc.isenabled()
     gc.disable()  # a file's trees all live until it is done, so collecting meanwhile only costs time
     try:
@@ -103,5 +103,5 @@ def _migrate(paths: list[str], goal: Goal, project: Project) -> list[FileResult]
             gc.enable()
 
 
-def _failed(path: str, message: str) -> FileResult:
-    return FileResult(path, error=message)
+def _failed(path: str, message: str) -> MigratedFile:
+    return MigratedFile(path, error=message)

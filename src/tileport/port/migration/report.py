@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tileport.port.migration.results import FileResult, KernelResult
+from tileport.port.migration.results import MigratedFile, MigratedKernel
 
 
-def describe(results: Sequence[FileResult], is_written: bool, lists_files: bool) -> Iterator[str]:
+def describe(results: Sequence[MigratedFile], is_written: bool, lists_files: bool) -> Iterator[str]:
     for result in results:
         if lists_files and result.new is not None:
             yield f"{result.path}: would change"
@@ -19,7 +19,7 @@ def describe(results: Sequence[FileResult], is_written: bool, lists_files: bool)
     yield from _summary(results, is_written)
 
 
-def _descriptor_lines(kernel: KernelResult) -> Iterator[str]:
+def _descriptor_lines(kernel: MigratedKernel) -> Iterator[str]:
     total = kernel.descriptor_accesses + len(kernel.fallbacks)
     if total:
         yield f"{kernel.location}: {kernel.name}: descriptors for {kernel.descriptor_accesses} of {total} accesses"
@@ -28,7 +28,7 @@ def _descriptor_lines(kernel: KernelResult) -> Iterator[str]:
     yield from (f"  requires: {requirement}" for requirement in kernel.requires)
 
 
-def _summary(results: Sequence[FileResult], is_written: bool) -> Iterator[str]:
+def _summary(results: Sequence[MigratedFile], is_written: bool) -> Iterator[str]:
     kernels = [kernel for result in results for kernel in result.kernels]
     done = [kernel for kernel in kernels if not kernel.is_refused]
     changed = sum(result.new is not None for result in results)

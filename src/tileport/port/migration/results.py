@@ -7,7 +7,7 @@ from tileport.source.files import Location
 
 
 @dataclass
-class KernelResult:
+class MigratedKernel:
     name: str
     location: Location
     block_pointers: int = 0  # that were rewritten
@@ -29,11 +29,11 @@ class KernelResult:
 
 
 @dataclass
-class FileResult:
+class MigratedFile:
     path: str
     old: bytes = b""  # only of a file that changes
     new: bytes | None = None
-    kernels: list[KernelResult] = field(default_factory=list)
+    kernels: list[MigratedKernel] = field(default_factory=list)
     removed_keys: list[tuple[int, str]] = field(default_factory=list)  # by line
     diagnostics: list[Diagnostic] = field(default_factory=list)
     shared: set[str] = field(default_factory=set)  # functions by which block pointers may cross to other files
