@@ -12,14 +12,17 @@ from tileport.lint.hazards.kernel import Kernel
 from tileport.lint.hazards.races import races, unfinished_stores
 from tileport.lint.hazards.ranges import out_of_range
 from tileport.lint.subject import Subject, for_each
-from tileport.lint.tracing import entry_points, trace_for_lint, uses_descriptors
+from tileport.lint.support import support_name
+from tileport.lint.tracing import trace_for_lint, uses_descriptors
+from tileport.source.kernels import entry_functions
 from tileport.source.modules import Function
 
 _HAZARDS = (refused_by_triton, misaligned, out_of_range, unfinished_stores, races, missing_allocator)
 
 
 def lint_hazards(subject: Subject) -> Iterator[Diagnostic]:
-    return for_each(filter(uses_descriptors, entry_points(subject.module)), partial(_hazards_of, subject))
+    kernels = (one for one in entry_functions(subject.module) if uses_descriptors(one) and support_name(one) is None)
+    return for_each(kernels, partial(_hazards_of, subject))
 
 
 def _hazards_of(subject: Subject, function: Function) -> Iterable[Diagnostic]:
