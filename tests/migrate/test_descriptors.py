@@ -108,3 +108,15 @@ def test_a_kernel_that_another_file_calls_gets_no_descriptor_since_no_launch_che
     write(tmp_path / "b.py", "from a import copy as move\n", kernel("move(x, y, M, N, B)"))
     (result,) = report(tmp_path, "--to", "descriptors")["files"][0]["kernels"]
     assert [fallback["code"] for fallback in result["fallbacks"]] == ["TP312"] * 2
+
+
+def test_no_stride_is_required_to_be_both_1_and_a_multiple_of_16_bytes(tmp_path):
+    body = """
+        p_x = tl.make_block_ptr(x, (N, N), (s0, s1), (0, 0), (B, B), (1, 0))
+        p_y = tl.make_block_ptr(y + tl.program_id(0) * s1, (N, N), (N, 1), (0, 0), (B, B), (1, 0))
+        tl.store(p_y, tl.load(p_x, boundary_check=(0, 1)), boundary_check=(0, 1))
+    """
+    launch = "def run(x, y):\n    kernel[(1,)](x, y, 8, x.stride(0), x.stride(-1), 8)\n"
+    path = write(tmp_path / "k.py", kernel(body, parameters="x, y, N, s0, s1, B: tl.constexpr"), launch)
+    result = to_descriptors(path)
+    assert result["descriptor_accesses"] == 1 and "`s1`: equal to 1" not in result["requires"]
