@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from tileport.ascend.analysis.column_ranges import Strip, Window
 from tileport.ascend.analysis.conditions import Sizes
+from tileport.ascend.analysis.load_points import LoadPoints, known_at
 from tileport.ascend.analysis.operands import ElementType
-from tileport.ascend.analysis.placement import Placement, known_at
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import ascend
 from tileport.ir.atoms import is_const
@@ -53,10 +53,10 @@ def element_types(window: Window) -> list[ElementType]:
     return [operand.element for operand in operands]
 
 
-def own_buffer(window: Window, placement: Placement) -> Buffer:
+def own_buffer(window: Window, load_points: LoadPoints) -> Buffer:
     """A buffer for one window alone. It reads exactly what the original read, wherever the seam falls."""
     bounds = [bound for strip in window.strips for bound in (*strip.lowers, *strip.uppers)]
-    point = next((point for point in placement.places(window) if known_at(point, [window.first, *bounds])), None)
+    point = next((point for point in load_points.places(window) if known_at(point, [window.first, *bounds])), None)
     if point is None:
         reason = "no one statement has both addresses at hand, outside their branches and before a store changes them"
         raise Refusal(ascend.NO_PLACE_TO_ASSEMBLE, reason)

@@ -69,7 +69,7 @@ class Operands:
         if definition in self._loads:
             operand = self.of_load(self._loads[definition])
         elif definition.kind in (Kind.CONVERSION, Kind.CAST) and (inner := self.read(definition.operands[0])):
-            operand = self.converted_to(inner, self._target_of(definition))
+            operand = self.converted_to(inner, self._type_cast_to(definition))
         return operand and operand.moved(dict(enumerate(atom.view)))
 
     def of_load(self, load: Access, ignore_fill: bool = False) -> Operand | None:
@@ -105,7 +105,7 @@ class Operands:
             return dataclasses.replace(inner, flaw=flaw)
         return dataclasses.replace(inner, element=element)
 
-    def _target_of(self, cast: Definition) -> ElementType | None:
+    def _type_cast_to(self, cast: Definition) -> ElementType | None:
         node = cast.node
         if not isinstance(node, ast.Call) or any(keyword.arg != "dtype" for keyword in node.keywords):
             return None

@@ -5,9 +5,9 @@ import dataclasses
 from tileport.ascend.analysis.buffers import Buffer, own_buffer
 from tileport.ascend.analysis.column_ranges import Layout, Window, read_strip, unproved
 from tileport.ascend.analysis.concat_proof import Join, find_joins, prove
+from tileport.ascend.analysis.load_points import Aliases, LoadPoints
 from tileport.ascend.analysis.lower_bounds import lower_bound
 from tileport.ascend.analysis.operands import Operands
-from tileport.ascend.analysis.placement import Aliases, Placement
 from tileport.ascend.analysis.sharing import shared_buffer
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import ascend
@@ -21,20 +21,20 @@ def plan_buffers(trace: Trace, aliases: Aliases = ()) -> list[Buffer]:
     joins = find_joins(trace)
     if not joins:
         raise _nothing_to_fuse(trace)
-    placement = Placement(trace, aliases)
+    load_points = LoadPoints(trace, aliases)
     windows = [_proved(trace, join) for join in joins]
     operands, used = Operands(trace), _loads_still_used(trace, windows)
     loads = [one for load in used if load.point.frame is trace.kernel and (one := operands.of_load(load)) is not None]
     buffers: list[Buffer] = []
     while windows:
-        shared = (shared_buffer(lead, [w for w in windows if w is not lead], loads, placement) for lead in windows)
+        shared = (shared_buffer(lead, [w for w in windows if w is not lead], loads, load_points) for lead in windows)
         buffer = max(filter(_saves_loads, shared), key=lambda one: len(one.slices) if one else 0, default=None)
-        buffers.append(buffer or _alone(windows[0], placement))
+        buffers.append(buffer or _alone(windows[0], load_points))
         done = {part.window.site.node for part in buffers[-1].slices}
         windows = [window for window in windows if window.site.node not in done]
         loads = [operand for operand in loads if operand.load.node not in done]
         used = [load for load in used if load.node not in done]
-    return buffers + [_alone(_shifted(operands, load), placement) for load in used if lower_bound(load)]
+    return buffers + [_alone(_shifted(operands, load), load_points) for load in used if lower_bound(load)]
 
 
 def location_of(site: Evaluated) -> Location:
@@ -61,9 +61,9 @@ def _in_kernel(trace: Trace, site: Evaluated) -> Evaluated:
     return call
 
 
-def _alone(window: Window, placement: Placement) -> Buffer:
+def _alone(window: Window, load_points: LoadPoints) -> Buffer:
     try:
-        return own_buffer(window, placement)
+        return own_buffer(window, load_points)
     except Refusal as refusal:
         raise Refusal(refusal.rule, refusal.message, location_of(window.site)) from None
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from tileport.ascend.analysis.buffers import Buffer, Piece, Slice, element_types
 from tileport.ascend.analysis.column_ranges import Layout, Strip, Window, read_strip, unclamped
 from tileport.ascend.analysis.conditions import Sizes, beyond, conditions_of
+from tileport.ascend.analysis.load_points import LoadPoints, dominates, known_at
 from tileport.ascend.analysis.operands import Operand
-from tileport.ascend.analysis.placement import Placement, dominates, known_at
 from tileport.diagnostics.messages import Refusal
 from tileport.ir.atoms import Lane, Op, atoms, axes, is_const, move_axes
 from tileport.ir.operators import Ops
@@ -17,19 +17,20 @@ from tileport.ir.trace import Evaluated, Point
 
 
 def shared_buffer(
-    lead: Window, others: Sequence[Window], loads: Sequence[Operand], placement: Placement
+    lead: Window, others: Sequence[Window], loads: Sequence[Operand], load_points: LoadPoints
 ) -> Buffer | None:
     """The buffer that holds the strips of `lead`. None unless its size is known at compile time."""
-    for point in reversed(list(placement.places(lead))):
-        if (sharing := _Sharing.around(lead, point, placement)) is not None:
+    for point in reversed(list(load_points.places(lead))):
+        if (sharing := _Sharing.around(lead, point, load_points)) is not None:
             return sharing.finish(others, loads)
     return None
 
 
 class _Sharing:
-    def __init__(self, lead: Window, point: Point, placement: Placement) -> None:
+    def __init__(self, lead: Window, point: Point, load_points: LoadPoints) -> None:
         assert lead.older is not None and lead.newer is not None
-        self.lead, self.older, self.newer, self.point, self.placement = lead, lead.older, lead.newer, point, placement
+        self.lead, self.older, self.newer = lead, lead.older, lead.newer
+        self.point, self.load_points = point, load_points
         self.sizes = Sizes(point.guards, [lead.layout.count])
         self.limits: list[Poly] = []  # the newer strip is loaded below each of these
         self.slices: list[Slice] = []  # with positions for starts, until the depth is known
@@ -39,8 +40,8 @@ class _Sharing:
         self.ungated: list[Poly] | None = None  # the compile-time conditions under which the gates are lifted
 
     @staticmethod
-    def around(lead: Window, point: Point, placement: Placement) -> "_Sharing | None":
-        sharing = _Sharing(lead, point, placement)
+    def around(lead: Window, point: Point, load_points: LoadPoints) -> "_Sharing | None":
+        sharing = _Sharing(lead, point, load_points)
         span = sharing._span(lead)
         if span is None:
             return None
@@ -58,7 +59,7 @@ class _Sharing:
 
     def finish(self, others: Sequence[Window], loads: Sequence[Operand]) -> Buffer:
         for window in others:
-            if self._has_same_strips(window) and self.placement.allows(self.point, window):
+            if self._has_same_strips(window) and self.load_points.allows(self.point, window):
                 self._add_join(window)
         for operand in loads:
             for window in self._readings(operand):
@@ -160,7 +161,7 @@ class _Sharing:
                     sides = (read, None) if strip is self.older else (None, read)
                     window = Window(site, layout, position - layout.lane, *sides)
                     has_no_floor = all(self._always(window.first - lower) for lower in read.lowers)
-                    if has_no_floor and self.placement.is_unchanged(self.point, read):
+                    if has_no_floor and self.load_points.is_unchanged(self.point, read):
                         yield window
 
     def _add_newer(self, window: Window) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tileport.ascend.analysis.concat_proof import find_joins
 from tileport.ascend.analysis.lower_bounds import lower_bound
-from tileport.ascend.rewrite.policy import POLICIES, stated_policy
+from tileport.ascend.rewrite.directives import POLICIES, stated_policy
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import ascend
 from tileport.ir.atoms import Atom, Defined, Kind, Lane, Op, alternatives, atoms, is_defined, is_op

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tileport.analysis.operators import apply
-from tileport.ascend.rewrite.policy import directives
+from tileport.ascend.rewrite.directives import directives
 from tileport.errors import InputError
 from tileport.ir.atoms import Constant, Global, Guards, Op, Param, lone
 from tileport.ir.operators import Ops

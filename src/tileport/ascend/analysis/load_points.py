@@ -12,7 +12,7 @@ from tileport.ir.values import leaves
 Aliases = Collection[frozenset[str]]  # pairs of parameters that some launch gives the same tensor
 
 
-class Placement:
+class LoadPoints:
     def __init__(self, trace: Trace, aliases: Aliases) -> None:
         self.trace, self.aliases = trace, aliases
 
