@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 
@@ -19,13 +20,12 @@ from benchmarks.forms.cases import CASES
 from benchmarks.forms.entries import FORMS, TIMEOUT, Entry
 from benchmarks.forms.profiling import COUNTERS, profile
 from benchmarks.forms.targets import Target, judge
-from tileport.bench import plot, report
-from tileport.bench.lab import side_by_side
-from tileport.bench.pool import Card, Pool, require_driver
-from tileport.bench.session import ORIGINAL
+from tileport.bench import plot
 from tileport.errors import InputError
-from tileport.harness.processes import Python
-from tileport.harness.settings import Settings, default_jobs
+from tileport.harness.timing.card import Card, Rig
+from tileport.harness.timing.comparisons import ORIGINAL, aligned
+from tileport.harness.workers import Python, side_by_side
+from tileport.harness.workload import Settings, default_jobs
 from tileport.tune.session import TUNED_ORIGINAL, NoWinner
 
 
@@ -37,25 +37,21 @@ def for_each(step: str, work: Callable[[Entry], None], entries: list[Entry], thr
             entry.problem = str(reason)
 
     start = time.monotonic()
-    list(side_by_side(guarded, [entry for entry in entries if not entry.problem], threads))
+    side_by_side(guarded, [entry for entry in entries if not entry.problem], threads)
     print(f"{step} took {time.monotonic() - start:.0f} s", file=sys.stderr, flush=True)
 
 
-def measure(entries: list[Entry], budget: float, with_tune: bool, scratch: Path) -> Card:
+def measure(entries: list[Entry], budget: float, with_tune: bool, cleanup: ExitStack) -> Card:
     """The cases share the cores and take turns on the card. The final times are taken with nothing else running."""
-    require_driver()
     jobs = default_jobs()
     one_of_each_library = {CASES[entry.name].package: CASES[entry.name].file for entry in entries}
     python = Python(sys.executable, (), tuple(one_of_each_library.values()))
-    settings = Settings(python, python, "cuda", None, autotune=True, repeats=1, jobs=jobs, timeout=TIMEOUT)
-    pool = Pool(python, max(min(jobs - 1, 7 * len(entries)), 1))
-    try:
-        for_each("recording", lambda entry: entry.record(settings, scratch), entries, jobs)
-        card = pool.card(TIMEOUT)
-        for_each("searching", lambda entry: entry.search(pool, card, budget, with_tune), entries, len(entries))
+    settings = Settings(python, python, autotune=True, jobs=jobs, timeout=TIMEOUT)
+    with closing(Rig(python, max(min(jobs - 1, 7 * len(entries)), 1))) as rig:
+        for_each("recording", lambda entry: entry.record(settings, cleanup), entries, jobs)
+        card = rig.find_card(TIMEOUT)
+        for_each("searching", lambda entry: entry.search(rig, card, budget, with_tune), entries, len(entries))
         for_each("timing", Entry.time, entries, 1)
-    finally:
-        pool.close()
     return card
 
 
@@ -65,7 +61,7 @@ def print_profiles(entries: list[Entry], scratch: Path) -> None:
     rows = [("case", *(heading for heading, _, _ in COUNTERS), "form")]
     for (entry, form, _), counters in zip(runs, profiles, strict=True):
         rows.append((entry.name, *(f"{value:.1f}" for value in counters.values()), form))
-    print(*report.aligned(rows), sep="\n")
+    print(*aligned(rows), sep="\n")
 
 
 def print_table(entries: list[Entry]) -> None:
@@ -78,7 +74,7 @@ def print_table(entries: list[Entry]) -> None:
         ratios = [f"{value:.2f}" if value else "-" for value in values]
         won_by = str(entry.winner.design) if entry.winner else entry.problem
         rows.append((entry.name, CASES[entry.name].size, times[0], *ratios[:4], times[1], *ratios[4:], won_by))
-    print(*report.aligned(rows), sep="\n")
+    print(*aligned(rows), sep="\n")
 
 
 def publish(entries: list[Entry], card: Card, targets: list[Target], arguments: argparse.Namespace) -> None:
@@ -112,11 +108,11 @@ def main() -> int:
     if unknown := set(arguments.cases) - CASES.keys():
         parser.error(f"no case is named {min(unknown)}")
     entries = [Entry(name) for name in dict.fromkeys(arguments.cases or CASES)]
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
         try:
             if arguments.plot:
                 plot.check_can_plot(arguments.plot)
-            card = measure(entries, arguments.budget, not arguments.no_tune, Path(scratch))
+            card = measure(entries, arguments.budget, not arguments.no_tune, cleanup)
             targets = judge([entry.figures() for entry in entries], not arguments.no_tune)
             publish(entries, card, targets, arguments)
             if arguments.profile:

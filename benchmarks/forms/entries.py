@@ -1,17 +1,18 @@
 """One case on its way through the benchmark: recorded, searched, then timed."""
 
 import sys
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 
 from benchmarks.forms.cases import CASES
 from benchmarks.forms.targets import Figures
-from tileport.bench import launches, report
-from tileport.bench.lab import Site
-from tileport.bench.pool import Card, Pool
-from tileport.bench.runs import Run
-from tileport.bench.session import ORIGINAL, Comparison
-from tileport.harness.settings import Settings
+from tileport.harness.session import Session
+from tileport.harness.timing.card import Card, Rig
+from tileport.harness.timing.comparisons import ORIGINAL, Comparison, comparison_json
+from tileport.harness.timing.lab import Lab
+from tileport.harness.timing.originals import Original, find_launches, find_originals
+from tileport.harness.timing.runs import Run
+from tileport.harness.workload import Settings
 from tileport.port.policy import Placement
 from tileport.tune.session import TUNED_ORIGINAL, WINNER, Finalist, Tuner
 from tileport.tune.space import ORIGINAL as ORIGINAL_DESIGN
@@ -25,26 +26,24 @@ TIMEOUT = 60  # seconds, for one compilation
 @dataclass
 class Entry:
     name: str
-    original: launches.Original | None = None
-    recording: Path = Path()
-    search_path: list[str] = field(default_factory=list)
+    original: Original | None = None
+    session: Session | None = None
     tuner: Tuner | None = None
     finalists: list[Finalist] = field(default_factory=list)
     winner: Finalist | None = None
     comparison: Comparison | None = None
     problem: str = ""
 
-    def record(self, settings: Settings, scratch: Path) -> None:
+    def record(self, settings: Settings, cleanup: ExitStack) -> None:
         case = CASES[self.name]
-        plan = launches.plan_for(case.file, [case.kernel])
-        plan.commands = [[sys.executable, "-m", "benchmarks.forms.cases", self.name]]
-        (scratch / self.name).mkdir()
-        self.recording, self.search_path, problems = launches.find_launches(plan, settings, scratch / self.name)
-        self.original, self.problem = plan.originals[0], "; ".join(problems)
+        (self.original,), workload = find_originals(case.file, [case.kernel])
+        workload.commands = [[sys.executable, "-m", "benchmarks.forms.cases", self.name]]
+        self.session = cleanup.enter_context(Session(workload, settings))
+        find_launches(self.session, [self.original])
+        self.problem = "; ".join(self.session.problems)
 
-    def search(self, pool: Pool, card: Card, budget: float, with_tune: bool) -> None:
-        site = Site(pool, card, self.recording, self.recording.parent, self.search_path, TIMEOUT)
-        self.tuner = Tuner(site, self.original, False, False, budget, lambda *_: None)
+    def search(self, rig: Rig, card: Card, budget: float, with_tune: bool) -> None:
+        self.tuner = Tuner(Lab(self.session, rig, card, self.original), False, False, budget, lambda *_: None)
         search, plain = self.tuner.search, list(self._plain_forms().values())
         search.try_out("", [ORIGINAL_DESIGN, *plain])
         search.tune_options([ORIGINAL_DESIGN, *plain])
@@ -86,7 +85,7 @@ class Entry:
             }
             for trial, relative_time in (self.tuner.search.times.items() if self.tuner else ())
         ]
-        timed = report.comparison_json(self.comparison) if self.comparison else {}
+        timed = comparison_json(self.comparison) if self.comparison else {}
         winner = self.winner and str(self.winner.design)
         return {**asdict(self.figures()), "problem": self.problem, "winner": winner, **timed, "trials": trials}
 

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tileport.bench.lab import Lab
-from tileport.bench.runs import Run
 from tileport.errors import InputError
-from tileport.harness.processes import Python
+from tileport.harness.timing.lab import Lab
+from tileport.harness.timing.runs import Run
+from tileport.harness.workers import Python
 
 _STALL = "smsp__average_warps_issue_stalled_{}_per_issue_active.ratio"
 # The heading, the counter, and what to divide it by.
@@ -57,7 +57,7 @@ def profile(runs: Sequence[tuple[Lab, Run]], scratch: Path) -> list[dict[str, fl
 def _launch_each(jobs: list[dict]) -> None:
     import torch
 
-    from tileport.bench import replica, worker
+    from tileport.harness.timing import replica, worker
 
     for job in jobs:
         held, (stage,) = worker.staged(job)

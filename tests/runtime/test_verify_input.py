@@ -11,9 +11,9 @@ from click.testing import CliRunner
 from tests.runtime.data.broken_ports import NORM
 from tests.support import run_python
 from tileport.cli import main
+from tileport.harness.pairing import pair_files
 from tileport.harness.recording import RecordedLaunch, Recording
 from tileport.verify import pairing
-from tileport.verify.trees import pair_trees
 
 
 def kernels(*names, header=""):
@@ -58,7 +58,7 @@ def workspace(tmp_path, monkeypatch):
 )
 def test_pairing(originals, port, expected):
     write({"a.py": kernels(*originals), "b.py": port})
-    assert {p.original.name: p.port.name for p in pairing.pair_files(Path("a.py"), Path("b.py"))} == expected
+    assert {p.original.name: p.port.name for p in pair_files(Path("a.py"), Path("b.py"))} == expected
 
 
 def test_the_header_chooses_between_a_folders_two_originals():
@@ -71,7 +71,7 @@ def test_trees_that_hold_packages_name_what_cannot_be_read_or_paired():
     common = {"lib/__init__.py": "", "lib/a.py": kernels("a"), "lib/broken.py": "@jit\ndef ("}
     write({f"{tree}/{name}": text for tree in ("old", "new") for name, text in common.items()})
     write({"old/lib/gone.py": kernels("b")})
-    subject = pair_trees(Path("old"), Path("new"))
+    subject = pairing.pair_trees(Path("old"), Path("new"))
     assert [(pair.original.name, bool(pair.port)) for pair in subject.pairs] == [("a", True), ("b", False)]
     assert subject.port_modules == {"lib": Path("new/lib").resolve()}
     assert len(subject.unreadable) == 1 and "broken.py" in subject.unreadable[0]

@@ -1,20 +1,21 @@
-"""A pool whose card is a formula, so that bench and tune run end to end on any machine."""
+"""A rig whose card is a formula, so that bench and tune run end to end on any machine."""
 
 import json
 import re
 from dataclasses import asdict
 from pathlib import Path
+from types import SimpleNamespace
 
 from click.testing import CliRunner
 
 from tests.support import ROOT
-from tileport.bench import launches
-from tileport.bench.pool import Card
-from tileport.bench.runs import Footprint, LaunchOptions, Timing
 from tileport.cli import main
 from tileport.harness.outcomes import Outcome
-from tileport.harness.processes import WorkerLost
 from tileport.harness.recording import RecordedLaunch, Recording
+from tileport.harness.timing import lab
+from tileport.harness.timing.card import Card
+from tileport.harness.timing.runs import Footprint, LaunchOptions, Timing
+from tileport.harness.workers import WorkerLost
 
 MATMUL = ROOT / "kernels" / "matmul" / "original.py"
 _PARAMETERS = "a_ptr b_ptr c_ptr M N K stride_am stride_ak stride_bk stride_bn stride_cm stride_cn"
@@ -36,20 +37,18 @@ class Subject:
         return "host" if f"{tensor}_desc" in self.body else "pointer"
 
 
-class PretendedPool:
+class PretendedRig:
     """`behave` takes a Subject, and gives its microseconds, an Outcome, or a WorkerLost to raise."""
 
-    jobs = 2
     specializes = True
 
     def __init__(self, behave):
         self.behave = behave
+        self.compilers = SimpleNamespace(size=2, ask=lambda job, timeout: {})
+        self.launcher = SimpleNamespace(ask=self.on_card)
 
-    def card(self, timeout):
+    def find_card(self, timeout):
         return Card("Pretended H100", 90, "3.6.0")
-
-    def off_card(self, job, timeout):
-        return {}
 
     def on_card(self, job, timeout):
         subjects = [Subject(job, run) for run in job["runs"]]
@@ -89,8 +88,7 @@ def record_matmuls(folder, blocks):
 
 
 def run_pretended(monkeypatch, behave, *arguments):
-    monkeypatch.setattr(launches, "require_driver", lambda: None)
-    monkeypatch.setattr(launches, "Pool", lambda *_: PretendedPool(behave))
+    monkeypatch.setattr(lab, "Rig", lambda *_: PretendedRig(behave))
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 

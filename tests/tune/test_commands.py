@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from tests.support import ROOT, run_tileport
-from tests.tune.support import MATMUL, PretendedPool, json_of, record_matmuls, run_pretended
+from tests.tune.support import MATMUL, PretendedRig, json_of, record_matmuls, run_pretended
 from tileport.harness.outcomes import Outcome
-from tileport.harness.processes import WorkerLost
+from tileport.harness.session import has_cuda_driver
+from tileport.harness.workers import WorkerLost
 from tileport.port.stamp import is_untouched
-from tileport.verify.session import has_cuda_driver
 
 WRONG = Outcome("different", "the kernels disagree", differences=[{"kind": "unwritten"}])
 
@@ -142,7 +142,7 @@ def test_only_the_constants_that_gain_get_options(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("compiler_obeys", [True, False])
 def test_warp_specialisation_wins_only_if_it_took_effect(monkeypatch, recording, compiler_obeys):
-    monkeypatch.setattr(PretendedPool, "specializes", compiler_obeys)
+    monkeypatch.setattr(PretendedRig, "specializes", compiler_obeys)
     result, out = tune(monkeypatch, lambda run: usual(run) * 0.7**run.is_specialized, recording, "--json")
     assert json_of(result)["warp_specialize"] == ('"WARP_SPECIALIZE": True' in out.read_text()) == compiler_obeys
 

@@ -1,12 +1,13 @@
-"""The pool, with real processes that stand in for workers."""
+"""The pools of workers, with real processes that stand in for workers."""
 
 import sys
+import threading
 
 import pytest
 
-from tileport.bench.pool import Pool
 from tileport.errors import InputError
-from tileport.harness.processes import Python, WorkerLost
+from tileport.harness.timing import card
+from tileport.harness.workers import Python, WorkerLost, side_by_side
 
 WORKER = """
 import json, os, sys, time
@@ -21,36 +22,52 @@ for job in map(json.loads, sys.stdin):
 
 
 @pytest.fixture
-def pool(tmp_path, monkeypatch):
+def rig(tmp_path, monkeypatch):
+    monkeypatch.setattr(card, "has_cuda_driver", lambda: True)
     (tmp_path / "stand_in.py").write_text(WORKER)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    pool = Pool(Python(sys.executable), 1, "stand_in")
-    yield pool
-    pool.close()
+    rig = card.Rig(Python(sys.executable), 1, "stand_in")
+    yield rig
+    rig.close()
 
 
-def test_a_worker_that_compiles_takes_over_the_card(pool):
-    spare = pool.off_card({"task": "work"}, 60)["pid"]
-    assert pool.on_card({"task": "fault"}, 60)["pid"] != spare
-    assert pool.on_card({"task": "work"}, 60)["pid"] == spare
-    assert pool.off_card({"task": "work"}, 60)["pid"] != spare
+def test_a_worker_that_compiles_takes_over_the_card(rig):
+    spare = rig.compilers.ask({"task": "work"}, 60)["pid"]
+    assert rig.launcher.ask({"task": "fault"}, 60)["pid"] != spare
+    assert rig.launcher.ask({"task": "work"}, 60)["pid"] == spare
+    assert rig.compilers.ask({"task": "work"}, 60)["pid"] != spare
 
 
-@pytest.mark.parametrize("side", ["on_card", "off_card"])
+@pytest.mark.parametrize("side", ["launcher", "compilers"])
 @pytest.mark.parametrize(("task", "seconds", "message"), [("die", 60, "out of luck"), ("hang", 0.1, "more than 0.1 s")])
-def test_the_pool_outlives_a_worker(pool, side, task, seconds, message):
+def test_the_pool_outlives_a_worker(rig, side, task, seconds, message):
     with pytest.raises(WorkerLost, match=message):
-        getattr(pool, side)({"task": task}, seconds)
-    assert getattr(pool, side)({"task": "work"}, 60)["pid"]
+        getattr(rig, side).ask({"task": task}, seconds)
+    assert getattr(rig, side).ask({"task": "work"}, 60)["pid"]
 
 
-def test_settling_waits_for_every_worker(pool, tmp_path):
+def test_settling_waits_for_every_worker(rig, tmp_path):
     with pytest.raises(WorkerLost):
-        pool.off_card({"task": "die"}, 60)
-    pool.settle(60)
-    assert (tmp_path / f"{pool.off_card({'task': 'work'}, 60)['pid']}.nothing").exists()
+        rig.compilers.ask({"task": "die"}, 60)
+    rig.settle(60)
+    assert (tmp_path / f"{rig.compilers.ask({'task': 'work'}, 60)['pid']}.nothing").exists()
 
 
-def test_a_python_that_sees_no_gpu_is_bad_input(pool):
+def test_a_python_that_sees_no_gpu_is_bad_input(rig):
     with pytest.raises(InputError, match="needs an NVIDIA GPU"):
-        pool.card(60)
+        rig.find_card(60)
+
+
+def test_closing_interrupts_the_thread_that_waits_for_an_answer_and_those_in_line(rig, tmp_path):
+    def hang(_):
+        with pytest.raises(KeyboardInterrupt):
+            rig.compilers.ask({"task": "hang"}, 60)
+        return "interrupted"
+
+    def close_once_it_hangs():
+        while not list(tmp_path.glob("*.hang")):
+            threading.Event().wait(0.01)
+        rig.close()
+
+    threading.Thread(target=close_once_it_hangs).start()
+    assert side_by_side(hang, range(3), 3) == ["interrupted"] * 3

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tileport.bench.runs import LaunchOptions
+from tileport.harness.timing.runs import LaunchOptions
 from tileport.port.policy import Placement
 from tileport.tune.search import Search
 from tileport.tune.space import ORIGINAL, Space

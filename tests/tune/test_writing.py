@@ -10,11 +10,11 @@ import pytest
 from tests.support import ROOT, run_tileport
 from tests.tune.support import MATMUL
 from tileport.backends.chips import ARCHITECTURES
-from tileport.bench.launches import plan_for
-from tileport.bench.pool import Card
-from tileport.bench.runs import LaunchOptions
 from tileport.descriptors.plan.model import Options
 from tileport.harness.recording import RecordedLaunch
+from tileport.harness.timing.card import Card
+from tileport.harness.timing.originals import find_originals
+from tileport.harness.timing.runs import LaunchOptions
 from tileport.port.policy import Placement
 from tileport.source.files import SourceFile
 from tileport.source.modules import Module
@@ -32,7 +32,7 @@ def module_of(text):
 
 
 def writer_of(name):
-    return Writer(plan_for(ROOT / "kernels" / name, []).originals[0].function, OPTIONS)
+    return Writer(find_originals(ROOT / "kernels" / name, [])[0][0].function, OPTIONS)
 
 
 def test_options_reach_only_the_launches_that_match():

@@ -1,34 +1,18 @@
-"""The ports that a session writes for itself, as files that workers can import."""
+"""The forms that bench writes for itself: what `convert` and `migrate` would."""
 
-import hashlib
-import threading
 from dataclasses import replace
 from pathlib import Path
 
-from tileport.bench.runs import Form
-from tileport.descriptors.emit.module import port_name
 from tileport.descriptors.plan.model import Options
-from tileport.port.driver import port_kernel, short_name
+from tileport.harness.timing.forms import analysing, as_form, has_block_pointers
+from tileport.harness.timing.runs import Form
+from tileport.port.driver import port_kernel
 from tileport.port.policy import Placement, Policy
-from tileport.source.kernels import calls
-from tileport.source.modules import TL, Function
-
-analysing = threading.Lock()  # a project's modules fill their caches as they are read
-_writing = threading.Lock()
-
-
-def as_form(kernel: Function, text: str, folder: Path) -> Form:
-    """Equal texts are one form, and so are compiled once."""
-    data = text.encode()
-    file = folder / f"port_{hashlib.sha256(data).hexdigest()[:16]}.py"
-    with _writing:
-        if not file.exists():
-            file.write_bytes(data)
-    return Form(str(file), port_name(short_name(kernel)))
+from tileport.source.modules import Function
 
 
 def standard_forms(kernel: Function, options: Options, folder: Path) -> dict[str, Form | str]:
-    """What `convert` and `migrate` would write, by name. In place of a form that is refused stands the reason."""
+    """By name. In place of a form that is refused stands the reason."""
     forms: dict[str, Form | str] = {}
     with analysing:
         ports = {
@@ -43,13 +27,3 @@ def standard_forms(kernel: Function, options: Options, folder: Path) -> dict[str
         refusal_lines = (f"{found.location}: {found.rule.code} {found.message}" for found in port.refusals)
         forms[name] = next(refusal_lines, None) or as_form(kernel, port.text, folder)
     return forms
-
-
-def has_block_pointers(kernel: Function, seen: frozenset[Function] = frozenset()) -> bool:
-    for call in calls(kernel.node):
-        helpers = [meaning for meaning in kernel.module.resolve_node(call.func) if isinstance(meaning, Function)]
-        if kernel.module.external_name(call.func) == f"{TL}make_block_ptr" or any(
-            has_block_pointers(helper, seen | {kernel}) for helper in helpers if helper not in seen
-        ):
-            return True
-    return False

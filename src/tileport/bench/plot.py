@@ -5,8 +5,8 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
-from tileport.bench.session import ORIGINAL, Comparison
 from tileport.errors import InputError
+from tileport.harness.timing.comparisons import ORIGINAL, Comparison
 
 FORMATS = ("png", "svg", "pdf")
 

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import shutil
 import signal
 import sys
@@ -16,16 +17,14 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from tileport.cli.output import printable
 from tileport.errors import InputError
-from tileport.harness.command import wrapper_command
-from tileport.harness.settings import Settings, default_jobs, pythons_for
-from tileport.verify.pairing import Subject
+from tileport.harness.workload import Settings, Workload, default_jobs
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
-_PATH = click.Path(path_type=Path)
+PATH = click.Path(path_type=Path)
 _LAUNCH_OPTIONS = (
     click.option("--generate", is_flag=True, help="Generate launches even for a folder that has a wrapper.py."),
-    click.option("--save", type=_PATH, metavar="DIR", help="Keep the recording in DIR."),
-    click.option("--replay", type=_PATH, metavar="DIR", help="Use a saved recording in place of a command."),
+    click.option("--save", type=PATH, metavar="DIR", help="Keep the recording in DIR."),
+    click.option("--replay", type=PATH, metavar="DIR", help="Use a saved recording in place of a command."),
     click.option("--python", metavar="EXE", help="The Python for the command and the kernels."),
     click.option("--no-autotune", is_flag=True, help="On a GPU, take each kernel's first config, as a CPU run does."),
     click.option(
@@ -63,7 +62,10 @@ def find_python(name: str) -> str:
     return os.path.abspath(found)  # not resolved: a virtual environment is a link
 
 
-def default_python(words: list[str]) -> str:
+def choose_python(name: str | None, words: list[str]) -> str:
+    """By default that of the command, or else one that has Triton."""
+    if name:
+        return find_python(name)
     if words and os.path.dirname(words[0]) and os.path.basename(words[0]).startswith("python"):
         return find_python(words[0])
     if importlib.util.find_spec("triton"):
@@ -77,31 +79,46 @@ def launch_options(command: _Command) -> _Command:
     return command
 
 
-def timing_settings(
-    subject: Subject, words: list[str], python: str | None, no_autotune: bool, jobs: int, timeout: float, repeats: int
+def settle_launches(
+    workload: Workload,
+    *,
+    words: list[str],
+    generate: bool,
+    save: Path | None,
+    replay: Path | None,
+    python: str | None,
+    no_autotune: bool,
+    jobs: int,
+    timeout: float,
+    repeats: int,
+    launches: int = 4,
+    port_python: str | None = None,
 ) -> Settings:
-    """Forms that are timed side by side share one process, and so one Python."""
-    executable = find_python(python) if python else default_python(words)
-    pythons = pythons_for(subject, executable, executable)
-    return Settings(*pythons, "cuda", None, not no_autotune, repeats, jobs, timeout, launches=4)
-
-
-def choose_launches(
-    subject: Subject, words: list[str], generate: bool, save: Path | None, replay: Path | None, settings: Settings
-) -> list[list[str]]:
-    """The commands to record. This also settles which of the subject's kernels get generated launches."""
+    """Takes the values of `launch_options`, and fills in where the workload's launches come from."""
+    executable = choose_python(python, words)
+    pythons = workload.pythons(executable, find_python(port_python) if port_python else executable)
     if replay and (words or save):
         raise InputError("--replay takes the place of a command, and of --save")
     if generate and (words or replay):
         raise InputError("--generate takes the place of a command, and of --replay")
+    workload.folder = replay or save
     if words or replay:
-        subject.unscripted = []
-    elif generate or not (subject.wrappers or subject.is_package):
-        subject.wrappers, subject.unscripted = [], [pair for pair in subject.pairs if pair.port and not pair.is_helper]
-    commands = [words] if words else [wrapper_command(wrapper, settings) for wrapper in subject.wrappers if not replay]
-    if not commands and not replay and not subject.unscripted:
+        workload.commands, workload.unscripted = [words] if words else [], []
+    elif generate or not (workload.wrappers or workload.is_package):
+        workload.wrappers, workload.unscripted = [], [p for p in workload.pairs if p.port and not p.is_helper]
+    else:
+        workload.commands = [[executable, *_as_script_or_module(wrapper)] for wrapper in workload.wrappers]
+    if not workload.commands and not replay and not workload.unscripted:
         raise InputError("nothing launches the kernels: give a command after `--`, such as `-- pytest tests`")
-    return commands
+    return Settings(*pythons, not no_autotune, repeats, jobs, timeout, launches)
+
+
+def _as_script_or_module(wrapper: Path) -> list[str]:
+    """A wrapper with relative imports runs only as a module."""
+    module = wrapper.resolve().with_suffix("")
+    if re.search(rb"^\s*from \.", wrapper.read_bytes(), re.MULTILINE) and module.is_relative_to(Path.cwd()):
+        return ["-m", ".".join(module.relative_to(Path.cwd()).parts)]
+    return [str(wrapper)]
 
 
 @contextmanager

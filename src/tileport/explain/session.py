@@ -5,24 +5,20 @@ import contextlib
 import fnmatch
 import itertools
 import json
-import shlex
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from tileport.errors import InputError
 from tileport.explain.results import MAKE, Explanation, Refusal
 from tileport.explain.settings import OPTIONS, Question
-from tileport.harness import command
 from tileport.harness.kernels import Kernel, jitted_functions
-from tileport.harness.processes import Worker, WorkerLost
-from tileport.harness.recording import RecordedLaunch, Recording
-from tileport.harness.settings import Settings
+from tileport.harness.pairing import Pair, pair_files
+from tileport.harness.recording import RecordedLaunch
+from tileport.harness.session import Session, has_cuda_driver
+from tileport.harness.workers import Job, Pool, WorkerLost
+from tileport.harness.workload import Settings, Workload
 from tileport.source.modules import Project
-from tileport.verify.pairing import Pair, Subject, pair_files
-from tileport.verify.session import has_cuda_driver
 
 _SECONDS = 600
 _DESCRIPTOR_CALLS = {MAKE, "load_tensor_descriptor", "store_tensor_descriptor", "gather", "scatter"}
@@ -40,63 +36,47 @@ def explain(question: Question) -> Answer:
     kernels = _choose_kernels(question, project)
     _require_parameters(question, kernels, project)
     answer = Answer()
-    with tempfile.TemporaryDirectory(prefix="tileport-") as name, contextlib.closing(_Compiler(question)) as compiler:
-        scratch = Path(name)
-        recording = Recording(question.recording or scratch / "recording")
-        if question.command:
-            answer.notes += _record(question, kernels, recording, scratch)
-        launches = recording.launches() if question.recording or question.command else None
-        job = {
-            "file": str(question.file.resolve()),
-            "settings": question.settings,
-            "recording": str(recording.folder.resolve()),
-            "search_path": command.search_path(scratch),
-        }
+    commands = [question.command] if question.command else []
+    workload = Workload([Pair(kernel, None) for kernel in kernels], commands=commands, folder=question.recording)
+    with Session(workload, Settings(question.python, question.python)) as session:
+        compiler = Pool(question.python, "compile", "tileport.explain.worker").grow(1)
+        session.callback(compiler.close)
+        launches = None
+        if question.recording or question.command:
+            session.open_recording()
+            session.collect_launches(on_gpu=has_cuda_driver())
+            answer.notes += [f"{problem}." for problem in session.problems]
+            launches = session.recording.launches()
+        answer.triton = compiler.greeting()["triton"]
         for kernel in kernels:
             names = _launches_of(kernel, launches or {})
             if launches is not None and not names:
                 answer.notes.append(f"No launch of {kernel.name} was recorded, so its arguments are assumed.")
             for launch, target in itertools.product(names or [""], question.targets):
-                explanation = compiler.ask({**job, "kernel": kernel.name, "launch": launch, "arch": target})
+                job = session.job(kernel, settings=question.settings, launch=launch, arch=target)
+                explanation = _ask(compiler, job, question)
                 if explanation is None:
                     answer.notes.append(f"{kernel.name} is left out: importing {question.file} does not define it.")
                     break
                 if not any(_alike((kernel, explanation), earlier) for earlier in answer.explanations):
                     answer.explanations.append((kernel, explanation))
-        answer.triton = compiler.triton
     if not answer.explanations:
         raise InputError(answer.notes[-1].removesuffix("."))
     return answer
 
 
-class _Compiler:
-    """A worker, replaced whenever Triton takes it down."""
-
-    def __init__(self, question: Question) -> None:
-        self._question, self.triton = question, ""
-        self._worker = self._start()
-
-    def _start(self) -> Worker:
-        return Worker(self._question.python, "compile", "tileport.explain.worker")
-
-    def ask(self, job: dict[str, Any]) -> Explanation | None:
-        if self._worker.is_spent:
-            self._worker.close()
-            self._worker = self._start()
-        self.triton = self._worker.greeting()["triton"]
-        try:
-            reply = self._worker.ask(job, _SECONDS)
-        except WorkerLost as lost:
-            return Explanation(job["arch"], refusal=Refusal(f"Triton stopped while compiling it: {lost}"))
-        if "cannot_import" in reply:
-            place = f"{self._question.file}" + f":{reply['line']}" * bool(reply["line"])
-            raise InputError(f"{place}: {self._question.python.executable} cannot import it: {reply['cannot_import']}")
-        if "bad_input" in reply:
-            raise InputError(reply["bad_input"])
-        return None if "unreachable" in reply else Explanation.from_json(reply["explanation"])
-
-    def close(self) -> None:
-        self._worker.close()
+def _ask(compiler: Pool, job: Job, question: Question) -> Explanation | None:
+    """None for a kernel that importing its file does not define."""
+    try:
+        reply = compiler.ask(job, _SECONDS)
+    except WorkerLost as lost:
+        return Explanation(job["arch"], refusal=Refusal(f"Triton stopped while compiling it: {lost}"))
+    if "cannot_import" in reply:
+        place = f"{question.file}" + f":{reply['line']}" * bool(reply["line"])
+        raise InputError(f"{place}: {question.python.executable} cannot import it: {reply['cannot_import']}")
+    if "bad_input" in reply:
+        raise InputError(reply["bad_input"])
+    return None if "unreachable" in reply else Explanation.from_json(reply["explanation"])
 
 
 def _choose_kernels(question: Question, project: Project) -> list[Kernel]:
@@ -123,16 +103,6 @@ def _require_parameters(question: Question, kernels: Sequence[Kernel], project: 
     for pattern, _ in question.settings:
         if pattern not in OPTIONS and not fnmatch.filter(names, pattern):
             raise InputError(f"--set {pattern}: no such parameter; there are {', '.join([*names, *OPTIONS])}")
-
-
-def _record(question: Question, kernels: Sequence[Kernel], recording: Recording, scratch: Path) -> list[str]:
-    recording.create()
-    subject = Subject([Pair(kernel, None) for kernel in kernels])
-    settings = Settings(question.python, question.python, "cpu", None, autotune=False, repeats=1, jobs=1, timeout=0)
-    status = command.record(question.command, subject, recording, settings, scratch, on_gpu=has_cuda_driver())
-    return [f"`{shlex.join(question.command)}` exited with status {status}, so it may have missed launches."] * bool(
-        status
-    )
 
 
 def _launches_of(kernel: Kernel, launches: dict[str, RecordedLaunch]) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tileport.backends.chips import ARCHITECTURES
-from tileport.harness.processes import Python
+from tileport.harness.workers import Python
 
 TARGETS = tuple(ARCHITECTURES)
 OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")

@@ -1,10 +1,9 @@
-"""`python -m tileport.explain.worker compile`: a verify worker that explains the kernel of each job."""
+"""`python -m tileport.explain.worker compile`: explains the kernel of each job."""
 
 import sys
 import traceback
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from triton.tools.tensor_descriptor import TensorDescriptor
 
@@ -14,16 +13,16 @@ from tileport.explain.compiling import explain_launch
 from tileport.explain.launches import launches
 from tileport.explain.results import Argument, Explanation, Refusal
 from tileport.harness.failures import summary
-from tileport.harness.loading import LoadedKernel, load_kernel, make_importable
+from tileport.harness.loading import LoadedKernel, load_kernel
 from tileport.harness.recording import Recording
 from tileport.harness.staging import Stage
-from tileport.harness.worker import serve
+from tileport.harness.worker import prepare_imports, serve
+from tileport.harness.workers import Job
 
 
-def _answer(job: dict[str, Any], _mode: str) -> dict[str, Any]:
+def _answer(job: Job, _mode: str) -> Job:
     try:
-        sys.path += [folder for folder in job["search_path"] if folder not in sys.path]
-        make_importable(Path(job["file"]))
+        prepare_imports(job)
         kernel = load_kernel(job["file"], job["kernel"])
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == job["file"]]
@@ -39,7 +38,7 @@ def _answer(job: dict[str, Any], _mode: str) -> dict[str, Any]:
         return {"explanation": asdict(Explanation(job["arch"], refusal=refusal))}
 
 
-def _explain(kernel: LoadedKernel, job: dict[str, Any]) -> Explanation:
+def _explain(kernel: LoadedKernel, job: Job) -> Explanation:
     """For the first config that an autotuner would keep, or else for the first of all."""
     recorded = None
     if job["launch"]:

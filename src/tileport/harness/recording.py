@@ -33,6 +33,14 @@ class RecordedLaunch:
     is_generated: bool = False  # made up from the analysis, and not launched by a command
     problem: str = ""  # why the launch could not be recorded
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """By name, with the launch options."""
+        return {**dict(zip(self.parameters, self.args, strict=False)), **self.kwargs}
+
+    def describe(self) -> str:
+        return f"grid {tuple(self.grid)}, " + ", ".join(f"{k}={_brief(value)}" for k, value in self.arguments.items())
+
 
 class Recording:
     def __init__(self, folder: Path) -> None:
@@ -103,6 +111,17 @@ class Recording:
 
     def _launch_file(self, name: str) -> Path:
         return self.folder / "launches" / f"{name}.json"
+
+
+def is_tensor(value: object) -> bool:
+    """Of a recorded argument."""
+    return isinstance(value, dict) and value.get("type") == "tensor"
+
+
+def _brief(value: Any) -> str:
+    if is_tensor(value):
+        return f"{str(value.get('dtype')).removeprefix('torch.')}{value.get('shape')}"
+    return str(value.get("name") or value.get("text") or value.get("type")) if isinstance(value, dict) else repr(value)
 
 
 def _publish(file: Path, contents: bytes | memoryview) -> None:

@@ -1,15 +1,12 @@
-"""`python -m tileport.harness.worker MODE [FILE...]`: reads jobs as JSON lines, and answers each with one."""
+"""`python -m tileport.harness.worker MODE [FILE...]`: generates, replays or compiles the launch of each job."""
 
 import contextvars
 import inspect
-import json
-import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import torch
 import triton
@@ -17,10 +14,11 @@ from triton.runtime.autotuner import Autotuner
 
 from tileport.harness import failures, offline, on_card, on_model
 from tileport.harness.expectation import Expectation
-from tileport.harness.loading import load_kernel, make_importable, preload
-from tileport.harness.outcomes import Outcome, Reference, Stop
+from tileport.harness.loading import LoadedKernel, load_kernel, make_importable, preload
+from tileport.harness.outcomes import Reference, Stop
 from tileport.harness.recording import RecordedLaunch, Recording
 from tileport.harness.staging import Stage
+from tileport.harness.workers import Job, connect
 from tileport.runtime.allocator import has_allocator, supply_allocator
 from tileport.runtime.autotuning import run_first_config
 from tileport.runtime.calls import run_hooks
@@ -30,10 +28,15 @@ from tileport.runtime.no_gpu import stand_in_for_gpu
 _ALLOCATOR_NOTE = "the port sets no allocator at launch, so its caller must, in each thread that launches it"
 
 
-def prepare_imports(job: dict[str, Any]) -> None:
+def prepare_imports(job: Job) -> None:
     sys.path += [folder for folder in job["search_path"] if folder not in sys.path]
     for file in job["related_files"]:
         make_importable(Path(file))
+
+
+def load_apart(form: Job) -> LoadedKernel:
+    """In a context of its own, so that an allocator set on import is missing here as it is in other threads."""
+    return contextvars.Context().run(load_kernel, form["file"], form["kernel"])
 
 
 def run_launch_checks(stage: Stage, role: str) -> None:
@@ -43,7 +46,7 @@ def run_launch_checks(stage: Stage, role: str) -> None:
         raise Stop(failures.rejected(role, str(error))) from error
 
 
-def _answer(job: dict[str, Any], mode: str) -> dict[str, Any]:
+def _answer(job: Job, mode: str) -> Job:
     prepare_imports(job)
     if "launches" in job:
         from tileport.harness.generate.search import generate  # the analysis is not needed for a replay
@@ -51,10 +54,8 @@ def _answer(job: dict[str, Any], mode: str) -> dict[str, Any]:
         return generate(job)
     recording = Recording(Path(job["recording"]))
     launch = recording.launch(job["launch"])
-    # In a context of its own, so that an allocator set on import is missing here as it is in other threads.
-    kernel = contextvars.Context().run(load_kernel, job["file"], job["kernel"])
-    stage = Stage(launch, kernel, "cuda" if mode == "card" else "cpu")
-    if job["unfused"]:
+    stage = Stage(launch, load_apart(job), "cuda" if mode == "card" else "cpu")
+    if job.get("unfused"):
         stage.kwargs["enable_fp_fusion"] = False
     if mode == "compile":
         offline.compile_for(stage, job["arch"])
@@ -72,7 +73,7 @@ def _answer(job: dict[str, Any], mode: str) -> dict[str, Any]:
     return {"outcome": asdict(outcome)}
 
 
-def _settle_allocator(job: dict[str, Any], launch: RecordedLaunch, stage: Stage) -> list[str]:
+def _settle_allocator(job: Job, launch: RecordedLaunch, stage: Stage) -> list[str]:
     """Give the port an allocator only if it would have one in the user's program."""
     if has_allocator():
         return []
@@ -95,35 +96,31 @@ def descriptor_gpu() -> str | None:
     return None
 
 
-def serve(mode: str, respond: Callable[[dict[str, Any], str], dict[str, Any]] = _answer) -> None:
+def serve(mode: str, respond: Callable[[Job, str], Job] = _answer) -> None:
     if tuple(map(int, triton.__version__.split(".")[:2])) < (3, 6):
         sys.exit(f"it has Triton {triton.__version__}")
-    # The user's modules may print, or read standard input.
-    jobs, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    jobs, send = connect()
     likely_files, sys.argv[1:] = sys.argv[2:], []
     if mode == "model":
         install(ExitStack(), checked=False)  # for launches that a module makes when it is imported
     elif mode == "compile":
         stand_in_for_gpu(ExitStack())
     Autotuner.run = run_first_config
-    print(json.dumps({"triton": triton.__version__, "gpu": mode == "card" and descriptor_gpu()}), file=answers)
+    send({"triton": triton.__version__, "gpu": mode == "card" and descriptor_gpu()})
     # The user's command is still running, so this time is free.
     for file in likely_files:
         preload(Path(file))
     if mode != "model":
         triton.runtime.cache.triton_key()
-    for line in jobs:
-        job = json.loads(line)
+    for job in jobs:
         try:
             answer = contextvars.Context().run(respond, job, mode)
         except Stop as stop:
             answer = {"outcome": asdict(stop.outcome)}
         except (Exception, SystemExit) as error:
-            outcome: Outcome = failures.explain(error, job["role"], job["file"])
+            outcome = failures.explain(error, job.get("role", "original"), job.get("file", ""))
             answer = {"outcome": asdict(outcome), "retire": failures.is_card_lost(error)}
-        print(json.dumps(answer), file=answers)
+        send(answer)
 
 
 if __name__ == "__main__":

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from tileport.bench.runs import LaunchOptions
-from tileport.harness.recording import RecordedLaunch
-from tileport.harness.replay import Task
+from tileport.harness.recording import RecordedLaunch, is_tensor
+from tileport.harness.session import Task
+from tileport.harness.timing.runs import LaunchOptions
 from tileport.source.modules import Function
 from tileport.tune.launch_options import Constant, Dtype
 
@@ -19,26 +19,22 @@ class Group:
     tasks: list[Task] = field(default_factory=list)
 
 
-def arguments_of(launch: RecordedLaunch) -> dict[str, Any]:
-    return {**dict(zip(launch.parameters, launch.args, strict=False)), **launch.kwargs}
-
-
 def own_options(launch: RecordedLaunch) -> LaunchOptions:
     names = [option.name for option in fields(LaunchOptions)]
     return LaunchOptions(**{name: value for name in names if isinstance(value := launch.kwargs.get(name), int)})
 
 
 def group_launches(kernel: Function, tasks: Sequence[Task]) -> list[Group]:
-    launches = [arguments_of(task.launch) for task in tasks]
+    launches = [task.launch.arguments for task in tasks]
     columns: dict[str, list[Constant]] = {}
     for parameter in kernel.parameters:
         values = [launch.get(parameter.arg) for launch in launches]
         dtypes: list[Constant] = [_dtype(value) for value in values]
-        is_tensor = any(dtypes) and all(dtype or value is None for dtype, value in zip(dtypes, values, strict=True))
+        holds_tensors = any(dtypes) and all(dtype or value is None for dtype, value in zip(dtypes, values, strict=True))
         is_constant = parameter.annotation is not None and "constexpr" in ast.unparse(parameter.annotation)
         if is_constant and all(isinstance(value, bool | int | str | None) for value in values):
             columns[parameter.arg] = values
-        elif is_tensor and dtypes not in columns.values():  # one tensor speaks for those of its dtype
+        elif holds_tensors and dtypes not in columns.values():  # one tensor speaks for those of its dtype
             columns[parameter.arg] = dtypes
     groups: dict[tuple[Constant, ...], Group] = {}
     for number, task in enumerate(tasks):
@@ -49,6 +45,5 @@ def group_launches(kernel: Function, tasks: Sequence[Task]) -> list[Group]:
 
 def _dtype(value: Any) -> Dtype | None:
     """The name goes into the port, and a recording may come from anywhere."""
-    is_tensor = isinstance(value, dict) and value.get("type") == "tensor"
-    match = re.fullmatch(r"torch\.([a-z]\w*)", str(value.get("dtype")), re.ASCII) if is_tensor else None
+    match = re.fullmatch(r"torch\.([a-z]\w*)", str(value.get("dtype")), re.ASCII) if is_tensor(value) else None
     return Dtype(match.group(1)) if match else None

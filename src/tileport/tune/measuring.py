@@ -1,14 +1,16 @@
 """Gives the search its times: each trial is written, compiled, checked against the original, and then timed."""
 
+import itertools
 import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tileport.bench.forms import as_form
-from tileport.bench.lab import Lab, side_by_side
-from tileport.bench.runs import ROUGH, Form, Run, Timing
 from tileport.harness.outcomes import Outcome
+from tileport.harness.timing.forms import as_form
+from tileport.harness.timing.lab import Lab
+from tileport.harness.timing.runs import ROUGH, Form, Run, Timing
+from tileport.harness.workers import side_by_side
 from tileport.tune.space import ORIGINAL, Design, Trial
 from tileport.tune.writing import Unwritable, Writer
 
@@ -28,7 +30,7 @@ class Measurer:
         """`launches` are those to time, by group. While `seconds_left` gives None, a batch is finished at any cost."""
         self._lab, self._writer, self._launches = lab, writer, launches
         self._seconds_left, self._progress = seconds_left, progress
-        self._forms = {ORIGINAL: lab.original}
+        self._forms = {ORIGINAL: lab.original.form}
         self._crashes: Counter[Design] = Counter()
         self.failures: dict[Trial, Outcome] = {}
         self._faulty: set[Trial] = set()
@@ -37,7 +39,7 @@ class Measurer:
     def form(self, design: Design) -> Form:
         """Raises Unwritable."""
         if design not in self._forms:
-            self._forms[design] = as_form(self._writer.kernel, self._writer.text(design), self._lab.site.scratch)
+            self._forms[design] = as_form(self._writer.kernel, self._writer.text(design), self._lab.scratch)
         return self._forms[design]
 
     def is_suspect(self, design: Design) -> bool:
@@ -50,11 +52,8 @@ class Measurer:
 
     def __call__(self, step: str, trials: Sequence[Trial]) -> dict[Trial, float]:
         self._progress(step)
-        ratios: dict[Trial, list[float]] = {}
-        for trial, is_sound in zip(
-            trials, side_by_side(self._admit, trials, self._lab.site.pool.jobs + 1), strict=True
-        ):
-            ratios |= {trial: []} if is_sound else {}
+        admitted = side_by_side(self._admit, trials, self._lab.threads)
+        ratios: dict[Trial, list[float]] = {trial: [] for trial in itertools.compress(trials, admitted)}
         for group, launches in enumerate(self._launches):
             for launch in launches:
                 self._time(launch, {trial: kept for trial, kept in ratios.items() if trial.group == group})
@@ -91,7 +90,7 @@ class Measurer:
         distinct = list(dict.fromkeys(runs.values()))
         if not distinct:
             return
-        reference, *others = self._lab.time([Run(self._lab.original, launch), *distinct], ROUGH)
+        reference, *others = self._lab.time([Run(self._lab.original.form, launch), *distinct], ROUGH)
         timings = dict(zip(distinct, others, strict=True))
         for trial, run in runs.items():
             timing = timings[run] if isinstance(reference, Timing) else reference

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from tileport.bench import report as bench
-from tileport.bench.session import ORIGINAL
+from tileport.diagnostics.wording import counted
 from tileport.harness.outcomes import Outcome
+from tileport.harness.timing.comparisons import ORIGINAL, comparison_json, comparison_lines, footnotes
 from tileport.tune.launch_options import Dtype
 from tileport.tune.session import TUNED_ORIGINAL, Result, Tuner
 
@@ -38,7 +38,7 @@ def as_json(tuner: Tuner, result: Result) -> dict[str, object]:
         "verified_launches": result.verified,
         "candidates": tuner.measurer.tried,
         "budget_ran_out": tuner.ran_out,
-        "launches": [bench.comparison_json(comparison) for comparison in result.comparisons],
+        "launches": [comparison_json(comparison) for comparison in result.comparisons],
     }
 
 
@@ -46,7 +46,7 @@ def as_lines(tuner: Tuner, result: Result) -> Iterator[str]:
     kernel, speed, tuned = tuner.original.kernel, result.speed(ORIGINAL), result.speed(TUNED_ORIGINAL)
     yield f"{kernel.file}:{kernel.line}: {kernel.name}"
     for comparison in result.comparisons:
-        yield from bench.comparison_lines(comparison)
+        yield from comparison_lines(comparison)
     failures = Counter(map(_kind, tuner.measurer.failures.values()))
     counts = "".join(f"; {count} {kind}" for kind, count in failures.most_common())
     yield f"Tried {tuner.measurer.tried} candidates{' before the budget ran out' * tuner.ran_out}{counts}."
@@ -58,14 +58,12 @@ def as_lines(tuner: Tuner, result: Result) -> Iterator[str]:
     options = "; ".join(dict.fromkeys(_spelt(dict(chosen)) for _, chosen in result.winner.cases))
     yield f"Winner: {result.winner.design}, with {options or 'the options that its launches give'}."
     exactness = "bit for bit" if result.is_bit_for_bit else "up to rounding"
-    yield f"It equals the original {exactness} in {result.verified} launch{'es' * (result.verified != 1)}."
+    yield f"It equals the original {exactness} in {counted(result.verified, 'launch', 'launches')}."
     if speed and tuned:
         yield f"It runs at {speed:.2f} times the original's speed, and {tuned:.2f} times the tuned original's."
     if speed and speed < _SLOWER:
         yield "warning: the winner is slower than the original"
-    if any(comparison.task.launch.is_generated for comparison in result.comparisons):
-        yield bench.GENERATED_NOTE
-    yield bench.method_line(tuner.lab.site.card)
+    yield from footnotes(result.comparisons, tuner.lab.card)
 
 
 def _kind(outcome: Outcome) -> str:

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from tileport.bench.runs import LaunchOptions
+from tileport.harness.timing.runs import LaunchOptions
 from tileport.port.policy import Placement
 from tileport.tune.space import ORIGINAL, Design, Space, Trial
 

@@ -2,26 +2,24 @@
 
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 
-from tileport.bench import session as bench
-from tileport.bench.forms import as_form
-from tileport.bench.lab import Lab, Site
-from tileport.bench.launches import Original
-from tileport.bench.runs import ROUGH, Form, Run, Timing
-from tileport.bench.session import Comparison, Progress, Row
 from tileport.descriptors.plan.model import Options
-from tileport.harness.replay import Task
+from tileport.harness.session import Task
+from tileport.harness.timing.comparisons import ORIGINAL as AS_RECORDED
+from tileport.harness.timing.comparisons import Comparison, Row
+from tileport.harness.timing.forms import as_form
+from tileport.harness.timing.lab import Lab
+from tileport.harness.timing.runs import ROUGH, Form, Run, Timing
 from tileport.port.policy import Placement
-from tileport.tune.groups import Group, arguments_of, group_launches, own_options
+from tileport.tune.groups import Group, group_launches, own_options
 from tileport.tune.launch_options import Case
 from tileport.tune.measuring import Measurer
 from tileport.tune.search import FINALISTS, WORTHWHILE, Search, handicapped
 from tileport.tune.space import ORIGINAL, Design
 from tileport.tune.warp_specialization import SWITCH
 from tileport.tune.writing import Unwritable, Writer
-from tileport.verify.report import describe_launch
 
 TUNED_ORIGINAL = "tuned original"
 WINNER = "winner"
@@ -63,17 +61,24 @@ class Tuner:
     """Raises NoWinner from any step."""
 
     def __init__(
-        self, site: Site, original: Original, is_strict: bool, assume_aligned: bool, budget: float, progress: Progress
+        self,
+        lab: Lab,
+        is_strict: bool,
+        assume_aligned: bool,
+        budget: float,
+        progress: Callable[[str, float, float], None],
     ) -> None:
-        self.lab, self.original = Lab(site, original.form), original
-        self._writer = Writer(original.function, Options(site.card.architecture, assume_aligned))
+        self.lab, self.original = lab, lab.original
+        self._writer = Writer(self.original.function, Options(lab.card.architecture, assume_aligned))
         self._budget, self._show, self._start = budget, progress, time.monotonic()
         self._is_bounded = True
         self._progress("Running the original")
         self._tasks, heaviest = self._sound_launches()
-        groups = group_launches(original.function, self._tasks)
-        self.groups = [Group(group.when, tasks) for group in groups if (tasks := _among(heaviest, group.tasks))]
-        given = {name for task in self._tasks for name, value in arguments_of(task.launch).items() if value is not None}
+        groups = group_launches(self.original.function, self._tasks)
+        self.groups = [
+            Group(g.when, tasks) for g in groups if (tasks := [task for task in heaviest if task in g.tasks])
+        ]
+        given = {name for task in self._tasks for name, value in task.launch.arguments.items() if value is not None}
         try:
             space = self._writer.space([own_options(group.tasks[0].launch) for group in self.groups], given, is_strict)
         except Unwritable as reason:
@@ -103,11 +108,11 @@ class Tuner:
             if any((built, cases) == (finalist.design, finalist.cases) for finalist in finalists):
                 continue
             try:
-                text = self._writer.finished(built, cases, self.lab.site.card)
+                text = self._writer.finished(built, cases, self.lab.card)
             except Unwritable as reason:
                 refusal = str(reason)
                 continue
-            finalists.append(Finalist(built, cases, text, as_form(self._writer.kernel, text, self.lab.site.scratch)))
+            finalists.append(Finalist(built, cases, text, as_form(self._writer.kernel, text, self.lab.scratch)))
         if not finalists:
             failures = (outcome.reason for trial, outcome in self.measurer.failures.items() if trial.design != ORIGINAL)
             raise NoWinner(f"no form of it works: {next(failures, refusal or 'the budget ran out')}")
@@ -121,7 +126,7 @@ class Tuner:
         `others` are timed beside them, each with its best options.
         """
         return [
-            bench.compare(self.lab, task, self._runs(number, task, finalists, others or {}))
+            self.lab.compare(task, self._runs(number, task, finalists, others or {}))
             for number, group in enumerate(self.groups)
             for task in group.tasks
         ]
@@ -147,11 +152,11 @@ class Tuner:
         return Run(self.measurer.form(best.design), task.name, best.options) if best else None
 
     def _runs(self, group: int, task: Task, finalists: Sequence[Finalist], others: dict[str, Design]) -> dict[str, Run]:
-        runs = {bench.ORIGINAL: Run(self.lab.original, task.name)}
+        runs = {AS_RECORDED: Run(self.original.form, task.name)}
         for name, design in {TUNED_ORIGINAL: ORIGINAL, **others}.items():
             if run := self.best_run(design, group, task):
                 runs[name] = run
-        runs.setdefault(TUNED_ORIGINAL, runs[bench.ORIGINAL])
+        runs.setdefault(TUNED_ORIGINAL, runs[AS_RECORDED])
         return runs | {finalist.label: Run(finalist.form, task.name) for finalist in finalists}
 
     def _cases(self, design: Design) -> list[Case]:
@@ -166,7 +171,7 @@ class Tuner:
     def _sound_launches(self) -> tuple[list[Task], list[Task]]:
         """All that a port must match, and those of them that take the most time."""
         tasks, weights = [], []
-        runs = [Run(self.lab.original, task.name) for task in self.original.launches]
+        runs = [Run(self.original.form, task.name) for task in self.original.launches]
         for task, run, check in zip(self.original.launches, runs, self.lab.check_all(runs), strict=True):
             if check.outcome.verdict != "equal" and not task.launch.is_generated:
                 raise NoWinner(f"no port can be checked against it: {check.outcome.reason}")
@@ -177,7 +182,7 @@ class Tuner:
             raise NoWinner(self.original.setback or "the original wrote nothing but NaN, or nothing at all")
         heaviest: dict[str, Task] = {}  # one of those that differ only in their tensors' contents
         for _, task in sorted(weights, key=lambda weight: -weight[0]):
-            heaviest.setdefault(describe_launch(task.launch), task)
+            heaviest.setdefault(task.launch.describe(), task)
         return tasks, list(heaviest.values())[:_MOST_LAUNCHES]
 
     def _has_time(self) -> bool:
@@ -193,10 +198,6 @@ class Tuner:
 
     def _progress(self, step: str) -> None:
         self._show(step, min(time.monotonic() - self._start, self._budget), self._budget)
-
-
-def _among(tasks: Sequence[Task], group: Sequence[Task]) -> list[Task]:
-    return [task for task in tasks if any(task is member for member in group)]
 
 
 def _cost(finalist: Finalist, comparisons: Sequence[Comparison]) -> float:

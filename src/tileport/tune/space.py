@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from tileport.bench.runs import LaunchOptions
+from tileport.harness.timing.runs import LaunchOptions
 from tileport.port.policy import Placement
 
 _MOST_WARPS = 32

@@ -1,19 +1,19 @@
-"""A report as text and as JSON."""
+"""The result of `verify`, as text and as JSON."""
 
 import collections
 import linecache
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from tileport.diagnostics.wording import counted
 from tileport.harness.kernels import Kernel
 from tileport.harness.outcomes import Outcome
-from tileport.harness.recording import RecordedLaunch
-from tileport.verify.pairing import Pair
-from tileport.verify.verdicts import KernelVerdict, Report
+from tileport.harness.pairing import Pair
+from tileport.harness.replay import Replay
+from tileport.verify.verdicts import KernelVerdict, Verification
 
 
-def as_json(report: Report) -> dict[str, object]:
+def as_json(report: Verification) -> dict[str, object]:
     return {
         "verdict": report.verdict,
         "device": report.device,
@@ -36,9 +36,9 @@ def _kernel_json(kernel: KernelVerdict) -> dict[str, object]:
         "port": kernel.pair.port and _place_json(kernel.pair.port),
         "verdict": kernel.verdict,
         "reason": kernel.reason or None,
-        "launches": len(kernel.tasks),
-        "generated": sum(task.launch.is_generated for task in kernel.tasks),
-        "repeats_skipped": sum(task.repeats for task in kernel.tasks),
+        "launches": len(kernel.replays),
+        "generated": sum(replay.task.launch.is_generated for replay in kernel.replays),
+        "repeats_skipped": sum(replay.task.repeats for replay in kernel.replays),
         "bit_for_bit": kernel.verdict == "equal" and loosest is None,
         "rounding": loosest
         and {
@@ -48,26 +48,28 @@ def _kernel_json(kernel: KernelVerdict) -> dict[str, object]:
         },
         "compiled_for": _compiled_for(kernel),
         "notes": kernel.notes,
-        "failures": [
-            {
-                "launch": describe_launch(task.launch),
-                "verdict": outcome.verdict,
-                "reason": outcome.reason,
-                "fault": outcome.fault,
-                "file": _as_given(outcome.file, kernel.pair),
-                "line": outcome.line,
-                "differences": outcome.differences,
-            }
-            for task, outcome in kernel.failures
-        ],
+        "failures": [_failure_json(failure, kernel.pair) for failure in kernel.failures],
     }
 
 
-def as_lines(report: Report) -> Iterator[str]:
+def _failure_json(failure: Replay, pair: Pair) -> dict[str, object]:
+    outcome = failure.outcome
+    return {
+        "launch": failure.task.launch.describe(),
+        "verdict": outcome.verdict,
+        "reason": outcome.reason,
+        "fault": outcome.fault,
+        "file": _as_given(outcome.file, pair),
+        "line": outcome.line,
+        "differences": outcome.differences,
+    }
+
+
+def as_lines(report: Verification) -> Iterator[str]:
     for kernel in report.kernels:
         yield from _kernel_lines(kernel)
     if report.is_package and report.unreached:
-        yield f"No launch reached {_count(len(report.unreached), 'kernel')}:"
+        yield f"No launch reached {counted(len(report.unreached), 'kernel')}:"
         yield from (f"  {pair.original.file}:{pair.original.line}: {pair.original.name}" for pair in report.unreached)
     yield from (f"problem: {problem}" for problem in report.problems)
     tally = collections.Counter(kernel.verdict for kernel in report.kernels)
@@ -78,16 +80,16 @@ def as_lines(report: Report) -> Iterator[str]:
 
 
 def _kernel_lines(kernel: KernelVerdict) -> Iterator[str]:
-    subject, launches = kernel.pair.port or kernel.pair.original, _count(len(kernel.tasks), "launch", "launches")
-    if any(task.launch.is_generated for task in kernel.tasks):
+    subject, launches = kernel.pair.port or kernel.pair.original, counted(len(kernel.replays), "launch", "launches")
+    if any(replay.task.launch.is_generated for replay in kernel.replays):
         launches = launches.replace(" ", " generated ")
     title = f"{subject.file}:{subject.line}: {subject.name}: {kernel.verdict}"
     if kernel.failures:
-        task, outcome = kernel.failures[0]
-        failed = sum(other.verdict == outcome.verdict for _, other in kernel.failures)
+        first = kernel.failures[0]
+        failed = sum(other.outcome.verdict == kernel.verdict for other in kernel.failures)
         yield f"{title} in {failed} of {launches}"
-        yield from _failure_lines(outcome, kernel.pair)
-        yield f"  launch: {describe_launch(task.launch)}"
+        yield from _failure_lines(first.outcome, kernel.pair)
+        yield f"  launch: {first.task.launch.describe()}"
     elif kernel.verdict != "equal":
         yield f"{title}: {kernel.reason}"
     else:
@@ -98,8 +100,8 @@ def _kernel_lines(kernel: KernelVerdict) -> Iterator[str]:
                 f"  largest difference {loosest.largest_difference:.3g}, tolerance {loosest.tolerance} "
                 f"(reordered: {', '.join(loosest.reordered)})"
             )
-    if repeats := sum(task.repeats for task in kernel.tasks):
-        yield f"  note: {_count(repeats, 'repeat')} of these launches went unchecked; see --repeats"
+    if repeats := sum(replay.task.repeats for replay in kernel.replays):
+        yield f"  note: {counted(repeats, 'repeat')} of these launches went unchecked; see --repeats"
     yield from (f"  note: {note}" for note in kernel.notes)
 
 
@@ -117,21 +119,4 @@ def _as_given(file: str | None, pair: Pair) -> str | None:
 
 
 def _compiled_for(kernel: KernelVerdict) -> list[str]:
-    return sorted({task.compiled_for for task in kernel.tasks if task.compiled_for})
-
-
-def describe_launch(launch: RecordedLaunch) -> str:
-    arguments = {**dict(zip(launch.parameters, launch.args, strict=False)), **launch.kwargs}
-    return f"grid {tuple(launch.grid)}, " + ", ".join(f"{name}={_brief(value)}" for name, value in arguments.items())
-
-
-def _brief(value: Any) -> str:
-    if not isinstance(value, dict):
-        return repr(value)
-    if value.get("type") == "tensor":
-        return f"{str(value.get('dtype')).removeprefix('torch.')}{value.get('shape')}"
-    return str(value.get("name") or value.get("text") or value.get("type"))
-
-
-def _count(number: int, one: str, many: str | None = None) -> str:
-    return f"{number} {one if number == 1 else many or one + 's'}"
+    return sorted({replay.compiled_for for replay in kernel.replays if replay.compiled_for})

@@ -5,60 +5,54 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tileport.harness.outcomes import Outcome, Verdict
-from tileport.harness.replay import Task
-from tileport.verify.pairing import Pair, Subject
+from tileport.harness.pairing import Pair
+from tileport.harness.replay import Replay
+from tileport.harness.session import why_unlaunched
 
 
 @dataclass
 class KernelVerdict:
     pair: Pair
-    tasks: list[Task]
-    bad_guesses: list[Task]  # generated launches that do not count
-    setback: str  # why no launch could be generated
+    replays: list[Replay]
+    bad_guesses: list[str]  # why each generated launch that does not count was left out
+    setback: str | None  # why no launch could be generated
 
     @property
-    def outcomes(self) -> list[Outcome]:
-        return [task.outcome for task in self.tasks if task.outcome]
-
-    @property
-    def failures(self) -> list[tuple[Task, Outcome]]:
+    def failures(self) -> list[Replay]:
         """The launches that were not equal, the different ones first."""
-        failed = [(task, task.outcome) for task in self.tasks if task.outcome and task.outcome.verdict != "equal"]
-        return sorted(failed, key=lambda failure: failure[1].verdict != "different")
+        failed = [replay for replay in self.replays if replay.outcome.verdict != "equal"]
+        return sorted(failed, key=lambda replay: replay.outcome.verdict != "different")
 
     @property
     def verdict(self) -> Verdict:
         if self.failures:
-            return self.failures[0][1].verdict
-        return "equal" if any(task.is_evidence for task in self.tasks) else "inconclusive"
+            return self.failures[0].outcome.verdict
+        return "equal" if any(replay.is_evidence for replay in self.replays) else "inconclusive"
 
     @property
     def reason(self) -> str:
         if self.failures:
-            return self.failures[0][1].reason
-        if not self.tasks:
-            guesses = (task.outcome.reason for task in self.bad_guesses if task.outcome)
-            if setback := self.setback or next(guesses, ""):
-                return f"no sound launch could be generated ({setback}); give a command after `--`"
-            return "no launch reached it"
+            return self.failures[0].outcome.reason
+        if not self.replays:
+            return why_unlaunched(self.setback or next(iter(self.bad_guesses), None))
         return "" if self.verdict == "equal" else "the original wrote nothing but NaN, or nothing at all"
 
     @property
     def loosest(self) -> Outcome | None:
         """The equal launch that was furthest from bit for bit, if any was."""
-        rounded = (outcome for outcome in self.outcomes if outcome.reordered)
+        rounded = (replay.outcome for replay in self.replays if replay.outcome.reordered)
         return max(rounded, key=lambda outcome: outcome.largest_difference, default=None)
 
     @property
     def notes(self) -> list[str]:
-        notes = {note for outcome in self.outcomes for note in outcome.notes}
-        if self.tasks:
-            notes |= {f"a generated launch was left out: {t.outcome.reason}" for t in self.bad_guesses if t.outcome}
+        notes = {note for replay in self.replays for note in replay.outcome.notes}
+        if self.replays:
+            notes |= {f"a generated launch was left out: {reason}" for reason in self.bad_guesses}
         return sorted(notes)
 
 
 @dataclass
-class Report:
+class Verification:
     gpu: str | None  # None: the hardware model
     original_triton: str
     port_triton: str
@@ -74,11 +68,11 @@ class Report:
     @property
     def kernels(self) -> list[KernelVerdict]:
         """Those with a verdict. Few commands reach all of a package, so there the rest are only listed."""
-        return [kernel for kernel in self.all_kernels if kernel.tasks or not self.is_package]
+        return [kernel for kernel in self.all_kernels if kernel.replays or not self.is_package]
 
     @property
     def unreached(self) -> list[Pair]:
-        return [kernel.pair for kernel in self.all_kernels if not kernel.tasks and not kernel.pair.is_helper]
+        return [kernel.pair for kernel in self.all_kernels if not kernel.replays and not kernel.pair.is_helper]
 
     @property
     def verdict(self) -> Verdict:
@@ -88,10 +82,17 @@ class Report:
         return "equal" if verdicts == {"equal"} and not self.problems else "inconclusive"
 
 
-def judge(subject: Subject, tasks: Sequence[Task], setbacks: Mapping[Pair, str]) -> list[KernelVerdict]:
+def judge(pairs: Sequence[Pair], replays: Sequence[Replay], setbacks: Mapping[Pair, str]) -> list[KernelVerdict]:
     verdicts = []
-    for pair in subject.pairs:
-        own = [task for task in tasks if task.pair is pair]
-        counted, bad_guesses = ([task for task in own if task.is_bad_guess == bad] for bad in (False, True))
-        verdicts.append(KernelVerdict(pair, counted, bad_guesses, setbacks.get(pair, "")))
+    for pair in pairs:
+        own = [replay for replay in replays if replay.task.pair is pair]
+        counted = [replay for replay in own if not _is_bad_guess(replay)]
+        bad_guesses = [replay.outcome.reason for replay in own if _is_bad_guess(replay)]
+        verdicts.append(KernelVerdict(pair, counted, bad_guesses, setbacks.get(pair)))
     return verdicts
+
+
+def _is_bad_guess(replay: Replay) -> bool:
+    """A generated launch that the original cannot take, or that the port says it does not, proves nothing."""
+    is_unfit = replay.outcome.fault in ("compile-error", "resources", "rejected", "race")
+    return replay.task.launch.is_generated and replay.outcome.verdict == "inconclusive" and is_unfit

@@ -2,49 +2,43 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from tileport.bench import launches, report, session
+from tileport.bench import report, session
 from tileport.bench.plot import check_can_plot, draw
 from tileport.cli.launching import (
+    PATH,
     WithTrailingCommand,
-    choose_launches,
     interruptible,
     launch_options,
     progress_bar,
-    timing_settings,
+    settle_launches,
 )
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.harness.timing.lab import open_labs
+from tileport.harness.timing.originals import find_originals
+from tileport.port.conversion import PORT_FILE
 from tileport.source.writing import write_files
-from tileport.verify.pairing import PORT_FILE
-
-_PATH = click.Path(path_type=Path)
 
 
 @click.command("bench", cls=WithTrailingCommand, short_help="Time a kernel against each of its forms, on a GPU.")
-@click.argument("source", type=_PATH)
-@click.argument("ports", nargs=-1, type=_PATH, metavar="[PORT...] [-- COMMAND...]")
+@click.argument("source", type=PATH)
+@click.argument("ports", nargs=-1, type=PATH, metavar="[PORT...] [-- COMMAND...]")
 @click.option("--kernel", "kernels", metavar="NAME", multiple=True, help="Only this kernel. Can be repeated.")
 @click.option("--assume-aligned", is_flag=True, help="As for convert.")
-@click.option("--plot", type=_PATH, metavar="FILE", help="Also draw a bar chart: .png, .svg or .pdf.")
+@click.option("--plot", type=PATH, metavar="FILE", help="Also draw a bar chart: .png, .svg or .pdf.")
 @launch_options
 @json_option
 def command(
     source: Path,
     ports: tuple[Path, ...],
-    words: list[str],
     kernels: tuple[str, ...],
     assume_aligned: bool,
     plot: Path | None,
-    generate: bool,
-    save: Path | None,
-    replay: Path | None,
-    python: str | None,
-    no_autotune: bool,
-    jobs: int,
-    timeout: float,
     as_json: bool,
+    **launching: Any,
 ) -> None:
     """Record the launches that COMMAND makes, and time each with the original, with device descriptors, with host
     descriptors, with plain pointers if the original has block pointers, and with each PORT. The forms take turns in one
@@ -59,13 +53,12 @@ def command(
     """
     if not ports and (source / PORT_FILE).is_file():
         ports = (source / PORT_FILE,)
-    plan = launches.plan_for(source, kernels, ports)
-    settings = timing_settings(plan.subject, words, python, no_autotune, jobs, timeout, repeats=1)
-    plan.commands, plan.folder = choose_launches(plan.subject, words, generate, save, replay, settings), replay or save
+    originals, workload = find_originals(source, kernels, ports)
+    settings = settle_launches(workload, repeats=1, **launching)
     if plot:
         check_can_plot(plot)
-    with interruptible(), launches.open_site(plan, settings) as (site, problems), progress_bar() as show:
-        result = session.Report(site.card, session.bench(site, plan.originals, assume_aligned, show), problems)
+    with interruptible(), open_labs(workload, originals, settings) as (labs, problems), progress_bar() as show:
+        result = session.Benchmark(labs[0].card, session.bench(labs, assume_aligned, show), problems)
     if not as_json:
         click.echo(printable("\n".join(report.as_lines(result))))
     groups = [
@@ -74,7 +67,7 @@ def command(
         for comparison in kernel.comparisons
     ]
     if plot and groups:
-        write_files({plot: draw(groups, f"{site.card.name}, Triton {site.card.triton}", plot)})
+        write_files({plot: draw(groups, f"{result.card.name}, Triton {result.card.triton}", plot)})
     if as_json:
         print_json(report.as_json(result))
     sys.exit(0 if result.is_clean else EXIT_FINDING)

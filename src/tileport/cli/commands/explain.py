@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from tileport.cli.launching import WithTrailingCommand, default_python, find_python
+from tileport.cli.launching import WithTrailingCommand, choose_python
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
 from tileport.errors import InputError
 from tileport.explain.report import Report
 from tileport.explain.session import explain
 from tileport.explain.settings import TARGETS, Question
-from tileport.harness.processes import Python
+from tileport.harness.workers import Python
 
 _PATH = click.Path(path_type=Path, readable=False)
 
@@ -64,7 +64,7 @@ def command(
         kernels,
         TARGETS if "all" in targets else tuple(dict.fromkeys(targets)),
         tuple(map(_setting, settings)),
-        Python(find_python(python) if python else default_python(words)),
+        Python(choose_python(python, words)),
         replay,
         tuple(words),
     )

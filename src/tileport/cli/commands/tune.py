@@ -2,31 +2,31 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from tileport.bench import launches
 from tileport.cli.launching import (
+    PATH,
     WithTrailingCommand,
-    choose_launches,
     interruptible,
     launch_options,
     progress_bar,
-    timing_settings,
+    settle_launches,
 )
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
 from tileport.errors import InputError
+from tileport.harness.timing.lab import open_labs
+from tileport.harness.timing.originals import find_originals
 from tileport.port.conversion import check_replaceable
 from tileport.source.writing import write_files
 from tileport.tune import report
 from tileport.tune.session import NoWinner, Tuner
 
-_PATH = click.Path(path_type=Path)
-
 
 @click.command("tune", cls=WithTrailingCommand, short_help="Find the fastest form of a kernel on a GPU, and write it.")
-@click.argument("source", type=_PATH, metavar="SOURCE [-- COMMAND...]")
-@click.option("--out", type=_PATH, required=True, metavar="FILE", help="Where the winner goes.")
+@click.argument("source", type=PATH, metavar="SOURCE [-- COMMAND...]")
+@click.option("--out", type=PATH, required=True, metavar="FILE", help="Where the winner goes.")
 @click.option("--kernel", metavar="NAME", help="The kernel, if SOURCE has several.")
 @click.option("--strict", is_flag=True, help="Keep every access on descriptors.")
 @click.option(
@@ -43,21 +43,14 @@ _PATH = click.Path(path_type=Path)
 @json_option
 def command(
     source: Path,
-    words: list[str],
     out: Path,
     kernel: str | None,
     strict: bool,
     budget: float,
     assume_aligned: bool,
     force: bool,
-    generate: bool,
-    save: Path | None,
-    replay: Path | None,
-    python: str | None,
-    no_autotune: bool,
-    jobs: int,
-    timeout: float,
     as_json: bool,
+    **launching: Any,
 ) -> None:
     """Record the launches that COMMAND makes. Then try host descriptors, device descriptors and pointers for each
     tensor, with num_warps, num_stages and warp specialisation. The fastest port is verified on every launch and written
@@ -70,23 +63,22 @@ def command(
       tileport tune ops/matmul.py --out matmul_tuned.py -- python train.py --steps 1
       tileport tune ops/chunk.py --kernel chunk_fwd_kernel --strict --budget 60 --out chunk_td.py --replay launches/
     """
-    plan = launches.plan_for(source, [kernel] if kernel else [])
-    if len(plan.originals) > 1:
-        names = ", ".join(original.kernel.name for original in plan.originals)
+    originals, workload = find_originals(source, [kernel] if kernel else [])
+    if len(originals) > 1:
+        names = ", ".join(original.kernel.name for original in originals)
         raise InputError(f"{source} has several kernels; choose one with --kernel: {names}")
-    (original,) = plan.originals
-    settings = timing_settings(plan.subject, words, python, no_autotune, jobs, timeout, repeats=3)
-    plan.commands, plan.folder = choose_launches(plan.subject, words, generate, save, replay, settings), replay or save
+    (original,) = originals
+    settings = settle_launches(workload, repeats=3, **launching)
     if not out.parent.is_dir():
         raise InputError(f"cannot write {out}: its folder does not exist")
     check_replaceable(out, str(original.kernel.file), force)
 
-    with interruptible(), launches.open_site(plan, settings) as (site, problems), progress_bar(logs=True) as show:
-        facts = {"gpu": site.card.name, "triton": site.card.triton, "name": original.kernel.name}
+    with interruptible(), open_labs(workload, originals, settings) as (labs, problems), progress_bar(logs=True) as show:
+        facts = {"gpu": labs[0].card.name, "triton": labs[0].card.triton, "name": original.kernel.name}
         try:
             for problem in problems:  # a launch that was missed cannot be verified
                 raise NoWinner(problem)
-            tuner = Tuner(site, original, strict, assume_aligned, budget, show)
+            tuner = Tuner(labs[0], strict, assume_aligned, budget, show)
             tuner.run_search()
             finalists = tuner.finalists()
             result = tuner.choose(finalists, tuner.race(finalists))

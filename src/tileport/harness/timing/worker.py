@@ -1,26 +1,22 @@
-"""`python -m tileport.bench.worker`: compiles, checks and times. It speaks as verify's worker does."""
+"""`python -m tileport.harness.timing.worker`: compiles, checks and times the runs of each job."""
 
-import contextvars
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import torch
 import triton
 
-from tileport.bench import timing
-from tileport.bench.replica import Hang, Replica, replica_of
-from tileport.bench.runs import Effort
 from tileport.harness import offline, on_card
-from tileport.harness.loading import LoadedKernel, load_kernel
 from tileport.harness.outcomes import Outcome
 from tileport.harness.recording import Recording
 from tileport.harness.staging import Stage
-from tileport.harness.worker import descriptor_gpu, prepare_imports, run_launch_checks, serve
+from tileport.harness.timing.clocks import time_all
+from tileport.harness.timing.replica import Hang, Replica, replica_of
+from tileport.harness.timing.runs import Effort
+from tileport.harness.worker import descriptor_gpu, load_apart, prepare_imports, run_launch_checks, serve
+from tileport.harness.workers import Job
 from tileport.runtime.allocator import supply_allocator
-
-Job = dict[str, Any]
 
 
 def answer(job: Job, _mode: str) -> Job:
@@ -40,7 +36,7 @@ def _compile(job: Job) -> Job:
     prepare_imports(job)
     (run,) = job["runs"]
     launch = Recording(Path(job["recording"])).launch(job["launch"])
-    stage = _with_options(Stage(launch, _load(run["form"]), "cpu"), run, job)
+    stage = _with_options(Stage(launch, load_apart(run["form"]), "cpu"), run, job)
     run_launch_checks(stage, job["role"])
     compiled = offline.compile_launch(stage.kernel, stage.args, stage.kwargs, job["arch"])
     if torch.cuda.is_available():  # each signature has a launcher, which a C compiler builds
@@ -52,8 +48,8 @@ def staged(job: Job) -> tuple[Replica, list[Stage]]:
     """The job's runs, on the memory of its launch."""
     prepare_imports(job)
     supply_allocator("cuda")
-    replica = replica_of(job["recording"], job["launch"], _load(job["original"]))
-    return replica, [_with_options(replica.stage.sharing(_load(run["form"])), run, job) for run in job["runs"]]
+    replica = replica_of(job["recording"], job["launch"], load_apart(job["original"]))
+    return replica, [_with_options(replica.stage.sharing(load_apart(run["form"])), run, job) for run in job["runs"]]
 
 
 def _check(job: Job) -> Job:
@@ -65,11 +61,7 @@ def _check(job: Job) -> Job:
 
 def _time(job: Job) -> Job:
     replica, stages = staged(job)
-    return {"timings": [asdict(result) for result in timing.time_all(replica, stages, Effort(**job["effort"]))]}
-
-
-def _load(form: Job) -> LoadedKernel:
-    return contextvars.Context().run(load_kernel, form["file"], form["kernel"])
+    return {"timings": [asdict(result) for result in time_all(replica, stages, Effort(**job["effort"]))]}
 
 
 def _with_options(stage: Stage, run: Job, job: Job) -> Stage:

@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from tileport.bench.replica import Replica, launch
-from tileport.bench.runs import Effort, Timing
 from tileport.harness.staging import Stage
+from tileport.harness.timing.replica import Replica, launch
+from tileport.harness.timing.runs import Effort, Timing
 from tileport.runtime.calls import launcher_of
 
 _FEWEST_ROUNDS = 5

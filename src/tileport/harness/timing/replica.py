@@ -6,13 +6,13 @@ from typing import Any
 
 import torch
 
-from tileport.bench.runs import Footprint
 from tileport.harness import on_card
 from tileport.harness.expectation import Expectation
 from tileport.harness.loading import LoadedKernel
 from tileport.harness.outcomes import Outcome, Reference, Stop
 from tileport.harness.recording import Recording
 from tileport.harness.staging import Stage
+from tileport.harness.timing.runs import Footprint
 
 _LEAST_PATIENCE = 2.0  # seconds
 _SLOWEST = 200  # times the original's time, past which a kernel is taken to hang

@@ -1,0 +1,53 @@
+"""The card that kernels are timed on, and its workers: any number that compile, and one that launches."""
+
+import contextlib
+from dataclasses import dataclass
+
+from tileport.backends.chips import ANY_ARCHITECTURE, ARCHITECTURES, Architecture
+from tileport.errors import InputError
+from tileport.harness.session import has_cuda_driver
+from tileport.harness.workers import Pool, Python, WorkerLost
+
+_NO_GPU = "timing needs an NVIDIA GPU of sm_90 or later, and a torch that can use it; {}"
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    capability: int  # 90 for sm_90
+    triton: str
+
+    @property
+    def architecture(self) -> Architecture:
+        return ARCHITECTURES.get(f"sm_{self.capability // 10}0", ANY_ARCHITECTURE)
+
+
+class Rig:
+    """Safe to use from many threads. When a fault ends the card's worker, one that compiles takes its place."""
+
+    def __init__(self, python: Python, jobs: int, module: str = "tileport.harness.timing.worker") -> None:
+        if not has_cuda_driver():
+            raise InputError(_NO_GPU.format("this machine has no NVIDIA driver"))
+        self._python = python
+        self.compilers = Pool(python, "compile", module)
+        self.launcher = Pool(python, "compile", module, spares=self.compilers).grow(1)
+        self.compilers.grow(jobs)
+
+    def find_card(self, timeout: float) -> Card:
+        try:
+            answer = self.launcher.ask({"task": "describe"}, timeout)
+        except WorkerLost as lost:
+            raise InputError(_NO_GPU.format(f"asking for it failed: {lost}")) from lost
+        if not answer.get("gpu"):
+            raise InputError(_NO_GPU.format(f"{self._python.executable} finds none"))
+        return Card(answer["gpu"], answer["capability"], self.launcher.greeting()["triton"])
+
+    def settle(self, timeout: float) -> None:
+        """Wait until no worker is still starting, which would spoil a measurement of CPU time."""
+        for _ in range(self.compilers.size):
+            with contextlib.suppress(WorkerLost):
+                self.compilers.ask({"task": "nothing"}, timeout)
+
+    def close(self) -> None:
+        self.launcher.close()
+        self.compilers.close()
