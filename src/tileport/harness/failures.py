@@ -22,9 +22,11 @@ def explain(error: BaseException, role: str, file: str) -> Outcome:
     for cause in _causes(error):
         if isinstance(cause, CompileTimeAssertionFailure) or "could not be determined at compile-time" in str(cause):
             return rejected(role, summary(cause))
-        if isinstance(cause, OutOfResources):
+        if isinstance(cause, OutOfResources) and cause.__cause__ is None:  # a port raises one from any cause
             return Outcome("inconclusive", f"the {role} does not fit with this config: {summary(cause)}", "resources")
-    if isinstance(error, (CompilationError, PTXASError)) or "PassManager::run failed" in str(error):
+    if any(
+        isinstance(e, (CompilationError, PTXASError)) or "PassManager::run failed" in str(e) for e in _causes(error)
+    ):
         against.fault, against.reason = "compile-error", f"the {role} does not compile: {summary(error)}"
     elif "no allocator was set" in str(error):
         against.fault, against.reason = "no-allocator", "the launching thread has not called triton.set_allocator"

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from tileport.codegen.dead_code import remove_dead_code
+from tileport.codegen.pasting import support_code
 from tileport.codegen.standalone import global_reads
 from tileport.codegen.workspace import Vocabulary, Workspace
 from tileport.descriptors.emit.hosted import HostParameters, added_parameters
@@ -20,7 +21,6 @@ from tileport.source.edits import Splice, function_splice, spliced
 from tileport.source.files import SourceFile
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Function, Module, called_name
-from tileport.support import support_code
 
 
 class InPlace:

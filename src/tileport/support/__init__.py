@@ -1,61 +1,50 @@
 """The functions that ports carry with them, so that they stand alone. Only those that a port uses are copied.
 
-In the templates, `OPERATION` stands for `store` or the name of an atomic, and `_WRITE_LANES` for the function
-that does it to some lanes of a block.
+The modules here import Triton, so tileport reads them as text and never imports them. Their definitions share one
+namespace once they are pasted: each has a private name, and host code imports what it needs inside its functions.
 """
 
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from tileport.codegen.workspace import Vocabulary
-from tileport.descriptors.plan.walls import ATOMIC_DTYPES
+from tileport.support.reading import Definition, Kind, read_definitions
 
-_FILES = ("launch", "hosted", "basics", "writes", "windows", "spanning", "gathers")
-_NEUTRAL = {
-    "atomic_add": "_zero_like(value)",
-    "atomic_and": "~tl.zeros_like(value)",
-    "atomic_or": "0",
-    "atomic_xor": "0",
-    "atomic_max": "_extreme_like(value, False)",
-    "atomic_min": "_extreme_like(value, True)",
-}
-_PRIVATE_NAME = re.compile(r"(?<![\w.])(_[A-Za-z]\w*|tl|triton)\b(?! import| as)")
+__all__ = ["Kind", "kind", "parameters", "support_templates"]
+
+_MODULES = ("launch", "checks", "integers", "hosted", "basics", "writes", "atomics", "windows", "spanning", "gathers")
+_ATOMICS = ("atomic_add", "atomic_min", "atomic_max", "atomic_and", "atomic_or", "atomic_xor")
+# `_store_FORM` only finds where its lanes lie, and leaves the writing to another function. So it serves atomics too.
+_FORMS = ("scalar", "column", "window", "scalar_in", "column_in", "rows", "elements")
 
 
 @cache
 def support_templates() -> dict[str, str]:
-    templates = {}
-    for file in _FILES:
-        for text in Path(__file__).with_name(f"{file}.py.in").read_text(encoding="utf-8").strip().split("\n\n\n"):
-            match = re.search(r"^(?:def |class )?(_\w+)", text, re.MULTILINE)
-            assert match is not None
-            name = match.group(1)
-            operations = (
-                ["store", *ATOMIC_DTYPES] if "OPERATION" in name else ATOMIC_DTYPES if "ATOMIC" in name else [""]
-            )
-            for operation in operations:
-                instance = re.sub("OPERATION|ATOMIC", operation, text).replace("NEUTRAL", _NEUTRAL.get(operation, ""))
-                instance = instance.replace("WRITE_LANES", "store_bits" if operation == "store" else operation)
-                templates[re.sub("OPERATION|ATOMIC", operation, name)] = instance
-    return templates
+    """The text of each definition, by its name, in the order in which a port has them."""
+    return {name: definition.text for name, definition in _definitions().items()}
 
 
-def support_code(vocabulary: Vocabulary) -> list[str]:
-    """The text of each function in use, and of those that they use."""
-    templates = support_templates()
+def parameters(name: str) -> tuple[str, ...]:
+    """Those of a function, or of a class's constructor."""
+    return _definitions()[name].parameters
 
-    def rename(match: re.Match[str]) -> str:
-        name = match.group()
-        return (
-            vocabulary.use(name)
-            if name in templates
-            else {"tl": vocabulary.tl, "triton": vocabulary.triton}.get(name, name)
-        )
 
-    texts: dict[str, str] = {}
-    while pending := [name for name in vocabulary.support if name not in texts]:
-        for name in pending:
-            lines = templates[name].split("\n")
-            texts[name] = "\n".join(line if " import " in line else _PRIVATE_NAME.sub(rename, line) for line in lines)
-    return [texts[name] for name in templates if name in texts]
+def kind(name: str) -> Kind:
+    return _definitions()[name].kind
+
+
+@cache
+def _definitions() -> dict[str, Definition]:
+    found: dict[str, Definition] = {}
+    for module in _MODULES:
+        found |= read_definitions(Path(__file__).with_name(f"{module}.py"))
+    for atomic in _ATOMICS:
+        twins = {f"_store_{form}": f"_{atomic}_{form}" for form in _FORMS} | {"_atomic_add_masked": f"_{atomic}_masked"}
+        writers = {"_store_masked": f"_{atomic}_masked", "_store_bits": f"_{atomic}", "_atomic_add": f"_{atomic}"}
+        found |= {twin: _renamed(found[name], twins | writers) for name, twin in twins.items()}
+    return found
+
+
+def _renamed(definition: Definition, names: dict[str, str]) -> Definition:
+    return replace(definition, text=re.sub(r"\b_\w+", lambda name: names.get(name[0], name[0]), definition.text))

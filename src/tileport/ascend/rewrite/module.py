@@ -3,12 +3,14 @@
 import ast
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 
 from tileport.ascend.rewrite.kernel import FusedKernel
-from tileport.ascend.rewrite.support import support_code
+from tileport.codegen.pasting import paste
 from tileport.codegen.workspace import Vocabulary
 from tileport.source.edits import Splice, function_splice, spliced
 from tileport.source.modules import Module
+from tileport.support.reading import read_definitions
 
 
 def write_module(module: Module, fused: Sequence[FusedKernel], vocabulary: Vocabulary) -> str:
@@ -19,7 +21,7 @@ def write_module(module: Module, fused: Sequence[FusedKernel], vocabulary: Vocab
         edits.append(function_splice(one.kernel, one.text, node.decorator_list[0].lineno))
         for launch in one.launches:
             edits.append((*source.span(launch.name), f"{vocabulary.use('_OnVectorCores')}({node.name})"))
-    imports, functions = support_code(vocabulary, set(module.bindings))
+    imports, functions = _support_code(vocabulary, set(module.bindings))
     first = min((one.kernel.node for one in fused), key=lambda node: node.lineno)
     indent = source.line_prefix(first)
     anchor = _last_triton_import(module, first.lineno)
@@ -30,6 +32,21 @@ def write_module(module: Module, fused: Sequence[FusedKernel], vocabulary: Vocab
     start = source.line_starts[source.first_comment_line(source.decorator_line(first.decorator_list[0])) - 1]
     edits.append((start, start, textwrap.indent("".join(f"{text}\n\n\n" for text in functions), indent)))
     return spliced(source.text, edits)
+
+
+def _support_code(vocabulary: Vocabulary, bound: set[str]) -> tuple[list[str], list[str]]:
+    """The imports that a module with these names lacks, and the text of each function in use."""
+    extension = vocabulary.fresh_global("extension")
+    lines = {
+        vocabulary.triton: "import triton",
+        vocabulary.tl: "import triton.language",
+        extension: "from triton.language.extra.cann import extension",
+    }
+    imports = [
+        line if line.endswith(f" {name}") else f"{line} as {name}" for name, line in lines.items() if name not in bound
+    ]
+    texts = {name: found.text for name, found in read_definitions(Path(__file__).with_name("support.py")).items()}
+    return imports, paste(texts, vocabulary, {"extension": extension})
 
 
 def _last_triton_import(module: Module, before: int) -> ast.stmt | None:

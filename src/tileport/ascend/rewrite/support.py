@@ -1,26 +1,148 @@
-"""The functions that a fused module carries with it, so that it does not depend on tileport."""
+"""The functions that a fused module carries with it, so that it does not depend on tileport.
 
-import re
-from pathlib import Path
+tileport reads this file as text, and never imports it.
+"""
 
-from tileport.codegen.workspace import Vocabulary
+from typing import Any
 
-_IMPORTS = {"extension": "from triton.language.extra.cann import extension"}
-_NAME = re.compile(r"(?<![\w.])(_[A-Za-z]\w*|(?:tl|triton|extension)(?=\.))")
+import triton
+import triton.language as tl
+from triton.language.extra.cann import extension
 
 
-def support_code(vocabulary: Vocabulary, bound: set[str]) -> tuple[list[str], list[str]]:
-    """The imports that a module with these names lacks, and the text of each function in use."""
-    names = {"tl": vocabulary.tl, "triton": vocabulary.triton, **vocabulary.support}
-    names |= {name: vocabulary.fresh_global(name) for name in _IMPORTS}
-    lines = {"triton": "import triton", "tl": "import triton.language", **_IMPORTS}
-    imports = [
-        line if line.endswith(f" {names[name]}") else f"{line} as {names[name]}"
-        for name, line in lines.items()
-        if names[name] not in bound
-    ]
-    texts = []
-    for text in Path(__file__).with_name("support.py.in").read_text(encoding="utf-8").strip().split("\n\n\n"):
-        if re.findall(r"^(?:def|class) (\w+)", text, re.MULTILINE)[0] in vocabulary.support:
-            texts.append(_NAME.sub(lambda match: names.get(match[0], match[0]), text))
-    return imports, texts
+@triton.jit
+def _zeroed(SIZE: tl.constexpr, OLDER: tl.constexpr, NEWER: tl.constexpr):
+    """A flat buffer whose type holds the values of both types exactly."""
+    if OLDER == NEWER:
+        joined = tl.zeros((SIZE,), OLDER)
+    else:
+        older, newer = tl.zeros((1,), OLDER), tl.zeros((1,), NEWER)
+        tl.static_assert(older.dtype.is_floating(), "only floats can be joined to another type")
+        tl.static_assert(newer.dtype.is_floating(), "only floats can be joined to another type")
+        joined = tl.zeros((SIZE,), (older + newer + tl.zeros((1,), tl.float32)).dtype)
+    return joined
+
+
+@triton.jit
+def _insert_columns(joined, at, pointers, stride, mask, COUNT: tl.constexpr, live=None, DTYPE: tl.constexpr = None):
+    """Load COUNT columns, of which `live` exist, into column `at` onwards. `pointers` is the first of them."""
+    if COUNT > 0:
+        BLOCK: tl.constexpr = pointers.shape[0]
+        columns = tl.arange(0, COUNT)
+        # Triton makes a stride of 1 a constant. Contiguous columns are loaded as they lie, and then transposed.
+        TRANSPOSE: tl.constexpr = False if isinstance(stride, tl.tensor) else stride == 1 and COUNT > 1
+        if TRANSPOSE:
+            mask = mask[:, None]
+            if live is not None:
+                mask &= columns[None, :] < tl.maximum(live, 0)
+            tile = tl.trans(tl.load(pointers[:, None] + columns[None, :], mask, other=0))
+        else:
+            mask = mask[None, :]
+            if live is not None:
+                mask &= columns[:, None] < tl.maximum(live, 0)
+            tile = tl.load(pointers[None, :] + columns[:, None].to(tl.int64) * stride, mask, other=0)
+        if DTYPE is not None:
+            tile = tile.to(DTYPE)
+        tile = tile.to(joined.dtype)
+        if isinstance(at, tl.tensor):
+            # By rows, so that the compiler can see that the offset is aligned. Otherwise it pads every element.
+            rows = tl.reshape(joined, (joined.shape[0] // BLOCK, BLOCK))
+            joined = tl.reshape(extension.insert_slice(rows, tile, (at, 0), (COUNT, BLOCK), (1, 1)), joined.shape)
+        else:
+            flat = tl.reshape(tile, (COUNT * BLOCK,))
+            joined = extension.insert_slice(joined, flat, (at * BLOCK,), (COUNT * BLOCK,), (1,))
+    return joined
+
+
+@triton.jit
+def _store_columns(pointers, stride, mask, tile, live=None):
+    """Store the first `live` columns of a (column, channel) tile. `pointers` is the first of them."""
+    columns = tl.arange(0, tile.shape[0])
+    tile = tile.to(pointers.dtype.element_ty)
+    TRANSPOSE: tl.constexpr = False if isinstance(stride, tl.tensor) else stride == 1 and tile.shape[0] > 1
+    if TRANSPOSE:
+        mask = mask[:, None]
+        if live is not None:
+            mask &= columns[None, :] < tl.maximum(live, 0)
+        tl.store(pointers[:, None] + columns[None, :], tl.trans(tile), mask)
+    else:
+        mask = mask[None, :]
+        if live is not None:
+            mask &= columns[:, None] < tl.maximum(live, 0)
+        tl.store(pointers[None, :] + columns[:, None].to(tl.int64) * stride, tile, mask)
+
+
+@triton.jit
+def _store_column(pointers, stride, column, mask=None):
+    """A strided store takes 32 bytes of UB for each element. Padding it here keeps that from its inputs."""
+    if False if isinstance(stride, tl.tensor) else stride == 1:
+        tl.store(pointers, column, mask)
+    else:
+        column = column.to(pointers.dtype.element_ty)
+        padding = tl.arange(0, 256 // column.dtype.primitive_bitwidth)[None, :]
+        written = padding < 1
+        if mask is not None:
+            written &= mask[:, None]
+        tl.store(pointers[:, None] + padding, column[:, None], written)
+
+
+@triton.jit
+def _without_first(tile, count):
+    """A (column, channel) tile moved up by `count` columns, with zeros behind it."""
+    COUNT: tl.constexpr = tile.shape[0]
+    BLOCK: tl.constexpr = tile.shape[1]
+    padded = extension.insert_slice(tl.zeros((2 * COUNT, BLOCK), tile.dtype), tile, (0, 0), (COUNT, BLOCK), (1, 1))
+    return extension.extract_slice(padded, (count, 0), (COUNT, BLOCK), (1, 1))
+
+
+@triton.jit
+def _gated(joined, SIZE: tl.constexpr, gate):
+    """The buffer, with its first SIZE elements zeroed unless `gate` holds."""
+    if SIZE > 0:
+        head = extension.extract_slice(joined, (0,), (SIZE,), (1,))
+        joined = extension.insert_slice(joined, tl.where(gate, head, tl.zeros_like(head)), (0,), (SIZE,), (1,))
+    return joined
+
+
+@triton.jit
+def _column(joined, column, BLOCK: tl.constexpr):
+    return extension.extract_slice(joined, (column * BLOCK,), (BLOCK,), (1,))
+
+
+@triton.jit
+def _column_copy(joined, column, BLOCK: tl.constexpr):
+    """A slice loses its alignment in a run-time branch or loop. It is copied in halves, or the copy is elided."""
+    HALF: tl.constexpr = (BLOCK + 1) // 2
+    copy = tl.zeros((BLOCK,), joined.dtype)
+    lower = extension.extract_slice(joined, (column * BLOCK,), (HALF,), (1,))
+    upper = extension.extract_slice(joined, (column * BLOCK + BLOCK - HALF,), (HALF,), (1,))
+    copy = extension.insert_slice(copy, lower, (0,), (HALF,), (1,))
+    return extension.insert_slice(copy, upper, (BLOCK - HALF,), (HALF,), (1,))
+
+
+@triton.jit
+def _window(joined, first, COUNT: tl.constexpr, BLOCK: tl.constexpr):
+    return tl.reshape(extension.extract_slice(joined, (first * BLOCK,), (COUNT * BLOCK,), (1,)), (COUNT, BLOCK))
+
+
+@triton.jit
+def _promoted(tile, OLDER: tl.constexpr, NEWER: tl.constexpr):
+    """The tile in the type that Triton gives to a mix of the two."""
+    return tile.to((tl.zeros((1,), OLDER) + tl.zeros((1,), NEWER)).dtype)
+
+
+class _OnVectorCores(triton.runtime.KernelInterface):
+    """Launches one program for each vector core. The grid goes to the kernel as the tiles to loop over."""
+
+    def __init__(self, fn: Any) -> None:
+        self.fn, self.arg_names = fn, fn.arg_names
+
+    def run(self, *args: Any, grid: Any, **kwargs: Any) -> Any:
+        if callable(grid):
+            defaults = dict(zip(self.arg_names[::-1], (self.fn.fn.__defaults__ or ())[::-1], strict=False))
+            grid = grid({**defaults, **dict(zip(self.arg_names, args, strict=False)), **kwargs})
+        sizes = (*grid, 1, 1)[:3]
+        device = next((value.device.index for value in (*args, *kwargs.values()) if hasattr(value, "device")), None)
+        cores = triton.runtime.driver.active.utils.get_device_properties(device)["num_vectorcore"]
+        programs = min(cores, sizes[0] * sizes[1] * sizes[2])
+        return self.fn.run(*args, grid=(programs,), **kwargs, **dict(zip(self.arg_names[-3:], sizes, strict=True)))

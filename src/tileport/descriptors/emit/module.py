@@ -4,6 +4,7 @@ import builtins
 import re
 from collections.abc import Sequence
 
+from tileport.codegen.pasting import support_code
 from tileport.codegen.standalone import Dependencies, global_reads, refuse_closure
 from tileport.codegen.workspace import Vocabulary, Workspace
 from tileport.descriptors.emit.functions import Rewritten, finish_helpers, finish_kernel
@@ -14,7 +15,6 @@ from tileport.descriptors.plan.model import KernelPlan
 from tileport.diagnostics.messages import Refusal
 from tileport.source.layout import wrap
 from tileport.source.modules import Module
-from tileport.support import support_code
 
 
 def port_name(name: str) -> str:

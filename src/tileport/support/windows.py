@@ -1,3 +1,13 @@
+"""Device code for elements and blocks that are not aligned, through a descriptor of the aligned bytes around them."""
+
+import triton
+import triton.language as tl
+
+from tileport.support.basics import _align, _broadcast, _load_small, _pick
+from tileport.support.integers import _extent, _widen
+from tileport.support.writes import _store_masked
+
+
 @triton.jit
 def _load_scalar(ptr, mask=True, other=0.0):
     """One element, out of the aligned 16 bytes around it."""
@@ -12,12 +22,12 @@ def _load_scalar(ptr, mask=True, other=0.0):
 
 
 @triton.jit
-def _OPERATION_scalar(ptr, value, mask=True):
+def _store_scalar(ptr, value, mask=True):
     """One element, in the aligned 16 bytes around it."""
     base, lane = _align(ptr)
     LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
     if mask:
-        _OPERATION_masked(base, [lane + 1], [1], [0], _broadcast(value, [LANES]), tl.arange(0, LANES) == lane)
+        _store_masked(base, [lane + 1], [1], [0], _broadcast(value, [LANES]), tl.arange(0, LANES) == lane)
 
 
 @triton.jit
@@ -26,7 +36,8 @@ def _make_column_descriptor(ptr, shape, strides, block_shape):
     tl.static_assert(ptr.dtype.element_ty != tl.int1, "tensor descriptors cannot load bool; pass it as int8")
     base, lane = _align(ptr)
     LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
-    return tl.make_tensor_descriptor(base, shape + [lane + 1], strides + [1], block_shape + [LANES])
+    extents = [_extent(size) for size in shape]
+    return tl.make_tensor_descriptor(base, extents + [lane + 1], strides + [1], block_shape + [LANES])
 
 
 @triton.jit
@@ -35,23 +46,24 @@ def _load_column(desc, offsets):
 
 
 @triton.jit
-def _OPERATION_column(ptr, shape, strides, offsets, value, mask=True):
+def _store_column(ptr, shape, strides, offsets, value, mask=True):
     """Elements that are not next to each other, each in the aligned 16 bytes around it."""
     base, lane = _align(ptr)
     LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
     mine = tl.expand_dims(_broadcast(mask, value.shape), -1) & (tl.arange(0, LANES) == lane)
     windows = _broadcast(tl.expand_dims(value, -1), mine.shape)
     one, zero = 1, 0  # as tensors: a constant added to a list cannot be passed on
-    _OPERATION_masked(base, shape + [lane + 1], strides + [one], offsets + [zero], windows, mine)
+    _store_masked(base, shape + [lane + 1], strides + [one], offsets + [zero], windows, mine)
 
 
 @triton.jit
 def _locate_window(ptr, width, offset, STEP: tl.constexpr, BLOCK: tl.constexpr):
     """For a block's live columns: an aligned base, where the first lies in it and in the block, and their count."""
-    first = tl.maximum(offset, 0)
-    count = tl.maximum(tl.minimum(width - first, offset - first + BLOCK), 0).to(tl.int32)
-    base, lane = _align(ptr + first.to(tl.int64) * STEP)
-    return base, lane, (first - offset).to(tl.int32), count
+    start = _widen(offset)
+    first = tl.maximum(start, 0)
+    count = tl.maximum(tl.minimum(_widen(width), start + BLOCK) - first, 0).to(tl.int32)
+    base, lane = _align(ptr + first * STEP)
+    return base, lane, tl.minimum(first - start, BLOCK).to(tl.int32), count
 
 
 @triton.jit
@@ -63,8 +75,8 @@ def _load_window(ptr, shape, strides, offsets, block_shape, mask=True):
     SPAN: tl.constexpr = 2 * max(block_shape[-1] * triton.next_power_of_2(STEP), LANES)
     span = tl.full(block_shape[:-1] + [SPAN], 0, base.dtype.element_ty)
     if mask and count > 0 and lane >= 0:  # `lane` keeps it a run-time branch, which Triton's pipeliner needs
-        width = lane + (count - 1) * STEP + 1
-        desc = tl.make_tensor_descriptor(base, shape[:-1] + [width], strides[:-1] + [1], block_shape[:-1] + [SPAN])
+        extents = [_extent(size) for size in shape[:-1] + [lane + (count - 1) * STEP + 1]]
+        desc = tl.make_tensor_descriptor(base, extents, strides[:-1] + [1], block_shape[:-1] + [SPAN])
         span = desc.load(offsets[:-1] + [0])
     columns = tl.arange(0, block_shape[-1]) - skipped
     # The span's last lane is past the extent, so it holds zero.
@@ -73,7 +85,7 @@ def _load_window(ptr, shape, strides, offsets, block_shape, mask=True):
 
 
 @triton.jit
-def _OPERATION_window(ptr, shape, strides, offsets, value, mask=True):
+def _store_window(ptr, shape, strides, offsets, value, mask=True):
     """A block whose last axis is unaligned, short or interleaved: shift it into an aligned span."""
     STEP: tl.constexpr = strides[-1]
     base, lane, skipped, count = _locate_window(ptr, shape[-1], offsets[-1], STEP, value.shape[-1])
@@ -90,4 +102,4 @@ def _OPERATION_window(ptr, shape, strides, offsets, value, mask=True):
     live = tl.gather(flags, sources, 0).reshape(span.shape) != 0
     if count > 0:
         width, zero = lane + (count - 1) * STEP + 1, 0
-        _OPERATION_masked(base, shape[:-1] + [width], strides, offsets[:-1] + [zero], span, mine & live)
+        _store_masked(base, shape[:-1] + [width], strides, offsets[:-1] + [zero], span, mine & live)

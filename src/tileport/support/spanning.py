@@ -1,3 +1,13 @@
+"""Device code for single elements and columns, through one descriptor that spans their tensor in steps of 16 bytes."""
+
+import triton
+import triton.language as tl
+
+from tileport.support.basics import _align, _broadcast, _load_small, _pick
+from tileport.support.integers import _UNBOUNDED, _coordinate
+from tileport.support.writes import _store_bits
+
+
 @triton.jit
 def _make_scalar_descriptor(ptr, USE: tl.constexpr):
     """For single elements anywhere in a tensor: one row for each aligned 16 bytes."""
@@ -11,7 +21,7 @@ def _make_scalar_descriptor(ptr, USE: tl.constexpr):
 
 @triton.jit
 def _locate_in(base, ptr):
-    """Which 16 bytes of the tensor at `base` hold an element, and its lane in them."""
+    """Which 16 bytes of the tensor at `base` hold an element, and its lane in them. The launch check bounds it."""
     window = (ptr.to(tl.int64) >> 4) - (base.to(tl.int64) >> 4)
     return window.to(tl.int32), _align(ptr)[1]
 
@@ -27,30 +37,30 @@ def _load_scalar_in(desc, base, ptr, mask=True, other=0.0):
 
 
 @triton.jit
-def _OPERATION_scalar_in(desc, base, ptr, value, mask=True):
+def _store_scalar_in(desc, base, ptr, value, mask=True):
     """One element, in the aligned 16 bytes around it."""
     window, lane = _locate_in(base, ptr)
     DTYPE: tl.constexpr = tl.int8 if ptr.dtype.element_ty == tl.int1 else ptr.dtype.element_ty
     LANES: tl.constexpr = 128 // DTYPE.primitive_bitwidth
     zero = 0  # as a tensor: a constant in a list cannot be passed on
     if mask:
-        _WRITE_LANES(desc, [window, zero], _broadcast(value, [1, LANES]).to(DTYPE), tl.arange(0, LANES) == lane)
+        _store_bits(desc, [window, zero], _broadcast(value, [1, LANES]).to(DTYPE), tl.arange(0, LANES) == lane)
 
 
 @triton.jit
 def _load_column_in(desc, base, ptr, offsets):
     """Elements that are not next to each other, each out of the aligned 16 bytes around it."""
     window, lane = _locate_in(base, ptr)
-    block = _pick(_load_small(desc, [tl.cast(offset, tl.int32) for offset in [window] + offsets + [0]]), lane)
+    block = _pick(_load_small(desc, [window] + [_coordinate(offset) for offset in offsets + [0]]), lane)
     return block.reshape(block.shape[1:])
 
 
 @triton.jit
-def _OPERATION_column_in(desc, base, ptr, offsets, value, mask=True):
+def _store_column_in(desc, base, ptr, offsets, value, mask=True):
     """Elements that are not next to each other, each in the aligned 16 bytes around it."""
     window, lane = _locate_in(base, ptr)
     DTYPE: tl.constexpr = tl.int8 if ptr.dtype.element_ty == tl.int1 else ptr.dtype.element_ty
     mine = tl.expand_dims(_broadcast(mask, value.shape), -1) & (tl.arange(0, 128 // DTYPE.primitive_bitwidth) == lane)
     block = _broadcast(tl.expand_dims(value, -1), mine.shape).to(DTYPE)
-    position = [tl.cast(offset, tl.int32) for offset in [window] + offsets + [0]]
-    _WRITE_LANES(desc, position, tl.expand_dims(block, 0), tl.expand_dims(mine, 0))
+    position = [window] + [_coordinate(offset) for offset in offsets + [0]]
+    _store_bits(desc, position, tl.expand_dims(block, 0), tl.expand_dims(mine, 0))

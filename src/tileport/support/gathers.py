@@ -1,3 +1,14 @@
+"""Device code for rows and elements that indices pick."""
+
+import triton
+import triton.language as tl
+
+from tileport.support.basics import _as_bytes, _broadcast, _pick
+from tileport.support.integers import _UNBOUNDED, _columns_left
+from tileport.support.windows import _store_scalar
+from tileport.support.writes import _store_exact, _store_masked
+
+
 @triton.jit
 def _item_of(vector, i):
     """Not by a reduction, which Triton gets wrong along axes that a reshape has merged."""
@@ -41,29 +52,30 @@ def _scatter_rows_exact(desc, rows, column, value, width):
 def _scatter_exact(desc, rows, column, value, width):
     """A store runs on to the next 16-byte boundary. Where the rows end before that, write back what is there."""
     BLOCK: tl.constexpr = value.shape[-1]
-    block = value.to(desc.dtype)
-    if width % (128 // desc.dtype.primitive_bitwidth) != 0 and column + BLOCK > width:
-        block = tl.where(column + tl.arange(0, BLOCK) < width, block, desc.gather(rows, column))
+    block, left = value.to(desc.dtype), _columns_left(width, column)
+    if width % (128 // desc.dtype.primitive_bitwidth) != 0 and left < BLOCK:
+        block = tl.where(tl.arange(0, BLOCK) < left, block, desc.gather(rows, column))
     desc.scatter(block, rows, column)
 
 
 @triton.jit
-def _OPERATION_rows(base, stride, width, rows, column, value):
+def _store_rows(base, stride, width, rows, column, value):
     """Rows picked by indices, one at a time."""
-    block = value.to(base.dtype.element_ty)
+    block = value.to(_as_bytes(base).dtype.element_ty)
     for i in range(rows.shape[0]):
         row = _item_of(rows, i)
         if row != _UNBOUNDED:
-            _OPERATION_masked(base + row.to(tl.int64) * stride, [width], [1], [column], _row_of(block, i).reshape(block.shape[1]))
+            line = _row_of(block, i).reshape(block.shape[1])
+            _store_masked(base + row.to(tl.int64) * stride, [width], [1], [column], line)
 
 
 @triton.jit
 def _locate_elements(ptrs, mask):
-    """An aligned base before every live element; for each element its 16-byte window, and its lane in that."""
+    """An aligned base before every live element; for each its 16-byte window (-1 if dead), and its lane in that."""
     DTYPE: tl.constexpr = tl.int8 if ptrs.dtype.element_ty == tl.int1 else ptrs.dtype.element_ty
     addresses, live = tl.broadcast(ptrs.to(tl.int64), _broadcast(mask, [1]))
     first = tl.min(tl.where(live, addresses, tl.max(addresses))) & -16
-    windows = tl.where(live, (addresses - first) >> 4, _UNBOUNDED).to(tl.int32)
+    windows = tl.where(live, (addresses - first) >> 4, -1)
     lanes = (addresses & 15).to(tl.int32) // (DTYPE.primitive_bitwidth // 8)
     return first.to(tl.pointer_type(DTYPE)), windows, lanes
 
@@ -74,33 +86,41 @@ def _load_elements(ptrs, mask=True, other=0.0):
     base, windows, lanes = _locate_elements(ptrs, mask)
     LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
     values = tl.full([windows.numel], 0, base.dtype.element_ty)
-    if tl.min(windows) != _UNBOUNDED:
-        desc = tl.make_tensor_descriptor(base, [_UNBOUNDED, LANES], [LANES, 1], [1, LANES])
-        values = _pick(_gather_rows(desc, windows.reshape(windows.numel), 0), lanes.reshape(windows.numel, 1))
+    if tl.max(windows) >= 0:
+        # The first axis counts 16 GiB, since the elements may lie further apart than int32 reaches.
+        desc = tl.make_tensor_descriptor(base, [2**23, 2**30, LANES], [2**30 * LANES, LANES, 1], [1, 1, LANES])
+        block = tl.full([windows.numel, LANES], 0, desc.dtype)
+        for i in range(windows.numel):
+            window = _item_of(windows.reshape(windows.numel), i)
+            if window >= 0:
+                row = desc.load([(window >> 30).to(tl.int32), (window % 2**30).to(tl.int32), 0])
+                block = tl.where(tl.arange(0, windows.numel)[:, None] == i, row.reshape(1, LANES), block)
+        values = _pick(block, lanes.reshape(windows.numel, 1))
     return tl.where(mask, values.reshape(windows.shape), tl.cast(other, values.dtype)).to(ptrs.dtype.element_ty)
 
 
 @triton.jit
 def _gather_elements(ptrs, mask=True, other=0.0):
-    """The same as one gather, which takes at least 8 rows of 32 bytes."""
+    """The same as one gather, which takes at least 8 rows of 32 bytes, within 32 GiB."""
     base, windows, lanes = _locate_elements(ptrs, mask)
-    if windows.numel < 8:
+    if windows.numel < 8 or tl.max(windows) >= _UNBOUNDED:
         result = _load_elements(ptrs, mask, other)
     else:
         LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
         values = tl.full([windows.numel], 0, base.dtype.element_ty)
-        if tl.min(windows) != _UNBOUNDED:
+        if tl.max(windows) >= 0:
             desc = tl.make_tensor_descriptor(base, [_UNBOUNDED, LANES], [LANES, 1], [1, 2 * LANES])
-            values = _pick(desc.gather(windows.reshape(windows.numel), 0), lanes.reshape(windows.numel, 1))
+            rows = tl.where(windows >= 0, windows, _UNBOUNDED).to(tl.int32).reshape(windows.numel)
+            values = _pick(desc.gather(rows, 0), lanes.reshape(windows.numel, 1))
         result = tl.where(mask, values.reshape(windows.shape), tl.cast(other, values.dtype)).to(ptrs.dtype.element_ty)
     return result
 
 
 @triton.jit
-def _OPERATION_elements(ptrs, value, mask=True):
+def _store_elements(ptrs, value, mask=True):
     """Unrelated elements, one at a time."""
     addresses = ptrs.to(tl.int64).reshape(ptrs.numel)
     values = _broadcast(value, ptrs.shape).to(_as_bytes(ptrs).dtype.element_ty).reshape(ptrs.numel)
     live = _broadcast(mask, ptrs.shape).to(tl.int8).reshape(ptrs.numel)
     for i in range(ptrs.numel):
-        _OPERATION_scalar(_item_of(addresses, i).to(ptrs.dtype), _item_of(values, i), _item_of(live, i) != 0)
+        _store_scalar(_item_of(addresses, i).to(ptrs.dtype), _item_of(values, i), _item_of(live, i) != 0)

@@ -1,4 +1,7 @@
-_UNBOUNDED = tl.constexpr(2**31 - 1)  # the extent of an axis that the kernel does not bound
+"""Device code that the other forms share: alignment, picking lanes, and waiting for stores."""
+
+import triton
+import triton.language as tl
 
 
 @triton.jit
@@ -14,13 +17,6 @@ def _as_bytes(ptr):
 @triton.jit
 def _elements_in_16_bytes(ptr):
     return tl.cast(128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8), tl.int32)
-
-
-@triton.jit
-def _round_up(count, ptr):
-    """To a whole number of 16 bytes."""
-    LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
-    return (count + LANES - 1) // LANES * LANES
 
 
 @triton.jit
@@ -41,7 +37,7 @@ def _align(ptr):
 def _pick(block, lane):
     """One lane of the last axis. Not by a reduction, whose result would change layout through shared memory."""
     LANES: tl.constexpr = block.shape[-1]
-    for bit in tl.static_range(LANES.bit_length() - 1):
+    for bit in tl.static_range(int(LANES).bit_length() - 1):
         even, odd = block.reshape(block.shape[:-1] + [block.shape[-1] // 2, 2]).split()
         block = tl.where(lane >> bit & 1 != 0, odd, even)
     return block.reshape(block.shape[:-1])
@@ -69,3 +65,11 @@ def _finish_stores():
             "cp.async.bulk.wait_group 0; mov.u32 $0, 0;", "=r", [], dtype=tl.int32, is_pure=False, pack=1
         )
     tl.debug_barrier()
+
+
+@triton.constexpr_function
+def _has_descriptor_atomics():
+    """Triton's interpreter lacks them. It runs one program at a time, so a load and a store will do there."""
+    return not triton.knobs.runtime.interpret or hasattr(
+        triton.runtime.interpreter.interpreter_builder, "create_descriptor_reduce"
+    )

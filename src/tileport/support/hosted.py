@@ -1,31 +1,55 @@
-_ENCODED = {}  # descriptors as the driver takes them, by layout and address
+"""Host code that lays out the descriptors of a `--host` port."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import triton
+
+from tileport.support.checks import Tensor
+from tileport.support.integers import _UNBOUNDED
+
+Sizes = Sequence[int]
+
+_ENCODED: dict[object, list[Any]] = {}  # descriptors as the driver takes them, by layout and address
 
 
 class _Layout:
     """All of a descriptor but its address, which each launch supplies."""
 
-    def __init__(self, name, tensor, shape, strides, block_shape, padding="zero"):
+    def __init__(
+        self,
+        name: str,
+        tensor: Tensor,
+        shape: Sizes,
+        strides: Sizes,
+        block_shape: Sizes,
+        padding: str = "zero",
+        before: int = 0,
+    ) -> None:
         import torch
         import triton.tools.tensor_descriptor as descriptors
 
-        self.name, self.size, self.kind, self.encode = name, tensor.dtype.itemsize, descriptors.TensorDescriptor, None
+        self.name, self.size, self.kind = name, tensor.dtype.itemsize, descriptors.TensorDescriptor
+        self.encode: Callable[[Any], list[Any]] | None = None
         self.dtype = torch.int8 if tensor.dtype == torch.bool else None  # if not the tensor's own
-        self.shift = tensor.data_ptr() % 16 // self.size
-        self.fields = {
-            "shape": [max(int(extent), 1) for extent in shape],  # the kernel does not use an empty one
+        self.shift = tensor.data_ptr() % 16 + int(before) * self.size  # it starts this many bytes before the tensor
+        self.fields: dict[str, Any] = {
+            "shape": [min(max(int(extent), 1), 2**31 - 1) for extent in shape],  # the kernel does not use an empty one
             "strides": [int(stride) for stride in strides],
             "block_shape": [int(size) for size in block_shape],
             "padding": padding,
         }
 
-    def __call__(self, tensor):
-        if self.shift:  # a descriptor starts on a 16-byte boundary
-            tensor = tensor.as_strided([1], [1], tensor.storage_offset() - self.shift)
+    def __call__(self, tensor: Tensor) -> Any:
+        if self.shift:
+            base: Tensor = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
+            moved = base.as_strided([1], [1], base.storage_offset() - self.shift // base.element_size())
+            tensor = moved if base is tensor else triton.reinterpret(moved, tensor.dtype)
         descriptor = object.__new__(self.kind)  # its own checks are slow, and the launch check covers them
         descriptor.__dict__ = {**self.fields, "base": triton.reinterpret(tensor, self.dtype) if self.dtype else tensor}
         return descriptor
 
-    def again(self, tensor):
+    def again(self, tensor: Tensor) -> list[Any]:
         """Its arguments for `launcher`. An encoding depends on the address alone, so it cannot go stale."""
         if self.encode is None:
             return [self(tensor)]
@@ -38,7 +62,7 @@ class _Layout:
         return arguments
 
     @staticmethod
-    def launcher(compiled, layouts):
+    def launcher(compiled: Any, layouts: Sequence["_Layout"]) -> Any:
         """Triton's own encodes each descriptor at each launch. That of Triton 3.6 for CUDA can do without."""
         import functools
 
@@ -56,49 +80,52 @@ class _Layout:
         return launch
 
 
-def _window_layout(name, tensor, shape=(), strides=(), block_shape=()):
+def _window_layout(
+    name: str, tensor: Tensor, shape: Sizes = (), strides: Sizes = (), block_shape: Sizes = (), before: int = 0
+) -> _Layout:
     """For single elements: one more axis counts the tensor in 16 bytes, and another the lanes of those."""
     lanes = 16 // tensor.dtype.itemsize
-    return _Layout(name, tensor, [_UNBOUNDED, *shape, lanes], [lanes, *strides, 1], [1, *block_shape, lanes])
+    return _Layout(
+        name, tensor, [_UNBOUNDED, *shape, lanes], [lanes, *strides, 1], [1, *block_shape, lanes], before=before
+    )
 
 
-def _scalar_layout(name, tensor):
+def _scalar_layout(name: str, tensor: Tensor, before: int = 0) -> _Layout:
     """For loads. The block is padded to 128 bytes, since Triton misaligns a smaller one if it pipelines the load."""
-    layout = _window_layout(name, tensor)
+    layout = _window_layout(name, tensor, before=before)
     layout.fields["block_shape"][-1] *= 8
     return layout
 
 
-def _rounded_up(layout):
+def _rounded_up(layout: _Layout) -> _Layout:
     """With rows of a whole number of 16 bytes."""
     shape = layout.fields["shape"]
-    shape[-1] = min(shape[-1], 2**31 - 16)
-    shape[-1] += -shape[-1] % (16 // layout.size)
+    shape[-1] = min(shape[-1] + -shape[-1] % (16 // layout.size), 2**31 - 1)
     return layout
 
 
-def _in_words(layout):
+def _in_words(layout: _Layout) -> _Layout:
     """The same memory as integers of at least 32 bits, which bitwise atomics need."""
     import torch
 
-    fields, pack = _rounded_up(layout).fields, max(4 // layout.size, 1)
+    fields, pack = layout.fields, max(4 // layout.size, 1)
     layout.dtype, layout.size = torch.uint64 if layout.size == 8 else torch.uint32, layout.size * pack
-    fields["shape"][-1] //= pack
+    fields["shape"][-1] = triton.cdiv(fields["shape"][-1], pack)
     fields["block_shape"][-1] //= pack
     fields["strides"][:-1] = [stride // pack for stride in fields["strides"][:-1]]
     return layout
 
 
-def _perhaps_unused(layout):
+def _perhaps_unused(layout: _Layout) -> _Layout | None:
     """The launch check has passed. So a layout that Triton or the driver would reject is not used by this launch."""
     fields = layout.fields
     outer, block = fields["strides"][:-1], fields["block_shape"]
     if any(size < 1 or size & (size - 1) for size in block) or block[-1] * layout.size < 16:
         return None
-    if any(stride < 0 or stride * layout.size % 16 for stride in outer) or max(fields["shape"]) >= 2**31:
+    if any(not 0 <= stride * layout.size < 2**40 or stride * layout.size % 16 for stride in outer):
         fields.update(shape=[1] * len(fields["shape"]), strides=[16] * len(outer) + [1])
     return layout
 
 
-def _has_tail(tensor, width):
-    return int(width) * tensor.dtype.itemsize % 16 != 0
+def _has_tail(tensor: Tensor, width: int) -> bool:
+    return bool(int(width) * tensor.dtype.itemsize % 16)

@@ -1,0 +1,39 @@
+"""Device code for extents and coordinates. Descriptors hold them in int32, and none may wrap on its way there."""
+
+import triton
+import triton.language as tl
+
+_UNBOUNDED = tl.constexpr(2**31 - 1)  # the extent of an axis that the kernel does not bound
+_FAR = tl.constexpr(2**31 - 2**20)  # the last coordinate at which any block still ends within int32
+
+
+@triton.jit
+def _widen(value):
+    """Any integer as int64, with room to add a few of them."""
+    number = value  # the assignment turns a constant into a tensor
+    if number.dtype == tl.uint64:
+        number = tl.minimum(number, 2**61)
+    return tl.minimum(tl.maximum(number.to(tl.int64), -(2**61)), 2**61)
+
+
+@triton.jit
+def _coordinate(index):
+    """As int32. A block that starts beyond that stays out of range."""
+    return tl.minimum(tl.maximum(_widen(index), -_FAR), _FAR).to(tl.int32)
+
+
+@triton.jit
+def _extent(count):
+    return tl.minimum(tl.maximum(_widen(count), 0), _UNBOUNDED).to(tl.int32)
+
+
+@triton.jit
+def _columns_left(width, column):
+    return _coordinate(_widen(width) - _widen(column))
+
+
+@triton.jit
+def _round_up(count, ptr):
+    """An extent of a whole number of 16 bytes."""
+    LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
+    return _extent((_widen(count) + LANES - 1) // LANES * LANES)
