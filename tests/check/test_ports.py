@@ -77,7 +77,7 @@ def test_convert_still_refuses_descriptor_kernels():
         ("_store_exact(out_desc, [row, 0],", "_store_exact(out_desc, [row - 1, 0],", ["TP424"]),
         ("_store_exact(out_desc, [row, 0],", "out_desc.store([row, 0], x[None, :]) #", ["TP420"]),
         ("_round_up(n_cols, out_ptr)]", "n_cols]", ["TP420"]),
-        ("< width, block, desc.load(offsets))", "< width, block, 0)", ["TP420"]),
+        ("< left, block, desc.load(offsets))", "< left, block, 0)", ["TP420"]),
         ("weight_desc.load([0])", "weight_desc.load([1])", ["TP422"]),
         ("weight_desc.load([0])", "tl.load(weight_ptr + tl.arange(0, BLOCK))", ["TP410"]),
         ("row = tl.program_id(0)", "row = tl.program_id(0).to(tl.int64)", ["TP427"] * 2),
