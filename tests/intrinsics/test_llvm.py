@@ -59,7 +59,7 @@ def test_it_finds_llvms_deviations(report):
     assert names(report, 6) == ["cp.async.bulk.shared.cta.to.global.bytemask", *idp2a]
     advice = found(report, "advice")
     assert [name for guideline, name in advice if guideline == 1] == ["flo.*", "idp2a.*"]
-    assert (2, "suld.*") in advice
+    assert (2, "suld.*") in advice and not any("sreg" in name for _, name in advice)
 
 
 def test_it_finds_18_wrong_declarations_with_flags_and_12_without(report):

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 
 import click
 
+from tileport.diagnostics.rules import Rule
+
 EXIT_FINDING = 1
 EXIT_BAD_INPUT = 2
 JSON_SCHEMA = 1
@@ -36,6 +38,18 @@ def prepare_streams() -> None:
 
 def print_json(fields: Mapping[str, object]) -> None:
     click.echo(json.dumps({"schema": JSON_SCHEMA, **fields}, indent=2))
+
+
+def annotation(file: object, line: int, column: int, rule: Rule, message: str) -> str:
+    """A finding as GitHub Actions shows it beside the line."""
+
+    def escaped(text: object, special: str = "") -> str:
+        return "".join(f"%{ord(c):02X}" if c in "%\r\n" + special else c for c in str(text))
+
+    fields = {"file": file, "line": line, "col": column, "title": f"{rule.code} {rule.title}"}
+    properties = ",".join(f"{name}={escaped(value, ':,')}" for name, value in fields.items())
+    level = "warning" if rule.kind == "advice" else "error"
+    return f"::{level} {properties}::{escaped(message)}%0A{escaped(rule.remedy)}"
 
 
 def print_file(data: bytes) -> None:

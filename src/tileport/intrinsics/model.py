@@ -1,14 +1,21 @@
 """An intrinsic, whether it was read from TableGen or designed from a spec. Types are spelled as in LLVM IR."""
 
 import itertools
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
 
 PREFIX = "llvm.nvvm."
 
 # Guidelines 1 and 2 give no number. LLVM keeps families of this many variants flat.
 FEW = 12
+
+# Each overloaded type, and the plainest type that it admits.
+OVERLOADED = {"any": "i32", "anyint": "i32", "anyfloat": "float", "anyptr": "ptr", "anyvector": "<2 x i32>"}
+MATCH_TYPE = re.compile(r"LLVMMatchType<(\d)>")
+DEFAULT_PROPERTIES = frozenset(["IntrNoCallback", "IntrNoFree", "IntrNoSync", "IntrWillReturn"])
 
 
 class Profile(str, Enum):
@@ -34,7 +41,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Argument:
-    type: str  # an overloaded one is "any", "anyint", "anyfloat", "anyptr" or "anyvector"
+    type: str  # one that depends on an overloaded type keeps its spelling in TableGen
     immediate: bool = False
     values: range | None = None
     name: str | None = None
@@ -56,22 +63,35 @@ class Intrinsic:
     name: str
     returns: tuple[str, ...]
     arguments: tuple[Argument, ...]
-    properties: frozenset[str] = frozenset()
+    properties: frozenset[str] = frozenset()  # with the default ones, and those of the return value
     place: Place = Place("", 1)
     # ImmArg and Range properties whose index is past the last argument. llvm-tblgen accepts them.
     strays: tuple[tuple[str, int], ...] = ()
 
-    @property
+    @cached_property
     def types(self) -> tuple[str, ...]:
-        return tuple(argument.type for argument in self.arguments)
+        return tuple(self._resolved(argument.type) for argument in self.arguments)
 
     @property
     def words(self) -> tuple[str, ...]:
         return tuple(self.name.removeprefix(PREFIX).split("."))
 
     @property
-    def is_overloaded(self) -> bool:
-        return any(type_.startswith("any") for type_ in (*self.returns, *self.types))
+    def overloads(self) -> list[str]:
+        return [type_ for type_ in (*self.returns, *(item.type for item in self.arguments)) if type_ in OVERLOADED]
+
+    def concrete(self, pointer: str = "ptr") -> "Intrinsic":
+        """One instance of an overloaded intrinsic."""
+        chosen = OVERLOADED | {"anyptr": pointer}
+        pairs = zip(self.arguments, self.types, strict=True)
+        arguments = tuple(replace(item, type=chosen.get(type_, type_)) for item, type_ in pairs)
+        returns = tuple(chosen.get(type_, type_) for type_ in map(self._resolved, self.returns))
+        return replace(self, returns=returns, arguments=arguments)
+
+    def _resolved(self, type_: str) -> str:
+        if (match := MATCH_TYPE.fullmatch(type_)) and int(match[1]) < len(self.overloads):
+            return self.overloads[int(match[1])]
+        return "any" if type_.startswith("LLVM") else type_
 
 
 def shared_start(sequences: Iterable[Sequence[str]]) -> list[str]:

@@ -5,7 +5,7 @@ from collections import Counter
 
 import click
 
-from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, annotation, json_option, print_json, printable
 from tileport.cli.progress import progress
 from tileport.diagnostics.messages import Diagnostic
 from tileport.errors import InputError
@@ -66,14 +66,8 @@ def command(paths: tuple[str, ...], target: str, arch: str | None, style: str, a
 
 
 def _annotation(finding: Diagnostic) -> str:
-    def escaped(text: object, special: str = "") -> str:
-        return "".join(f"%{ord(c):02X}" if c in "%\r\n" + special else c for c in str(text))
-
-    place, rule = finding.location, finding.rule
-    fields = {"file": place.path, "line": place.line, "col": place.column, "title": f"{rule.code} {rule.title}"}
-    properties = ",".join(f"{name}={escaped(value, ':,')}" for name, value in fields.items())
-    level = "warning" if rule.kind == "advice" else "error"
-    return f"::{level} {properties}::{escaped(finding.message)}%0A{escaped(rule.remedy)}"
+    place = finding.location
+    return annotation(place.path, place.line, place.column, finding.rule, finding.message)
 
 
 _STYLES = {

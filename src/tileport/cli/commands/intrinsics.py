@@ -1,11 +1,13 @@
+import functools
 import sys
 from pathlib import Path
 
 import click
 
-from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.output import EXIT_FINDING, annotation, json_option, print_json, printable
 from tileport.errors import InputError
-from tileport.intrinsics.checks.baseline import baseline_text, read_baseline, subtract
+from tileport.intrinsics.checks.baseline import as_baseline, baseline_text, read_baseline, subtract
+from tileport.intrinsics.checks.patch import find_patch
 from tileport.intrinsics.checks.report import Report
 from tileport.intrinsics.checks.run import run_checks
 from tileport.intrinsics.checks.subject import load_subject
@@ -18,6 +20,7 @@ from tileport.intrinsics.model import Profile
 from tileport.source.writing import write_files
 
 _PATH = click.Path(path_type=Path, readable=False)
+_llvm_option = click.option("--llvm", type=_PATH, help="The installation or build folder that has llvm-tblgen and llc.")
 _profile_option = click.option(
     "--profile",
     type=click.Choice([profile.value for profile in Profile]),
@@ -44,9 +47,18 @@ def command() -> None:
 @click.option("--spec", "specs", multiple=True, metavar="SPEC", help="A family's spec, for guidelines 7, 8, 9 and 11.")
 @_profile_option
 @click.option("--docs", multiple=True, type=_PATH, help="A page in RST or Markdown, in place of NVPTXUsage.")
-@click.option("--llvm", type=_PATH, help="The installation or build folder that has llvm-tblgen and llc.")
+@_llvm_option
+@click.option("--since", metavar="REV", help="Report only on what was added or changed since this git revision.")
 @click.option("--baseline", type=_PATH, help="Report only the findings that this file lacks.")
 @click.option("--write-baseline", type=_PATH, help="Write every finding to this file, and exit 0.")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["full", "github"]),
+    default="full",
+    show_default=True,
+    help="Each finding as text, or as a GitHub Actions annotation.",
+)
 @json_option
 def check_command(
     path: Path | None,
@@ -54,8 +66,10 @@ def check_command(
     profile: Profile,
     docs: tuple[Path, ...],
     llvm: Path | None,
+    since: str | None,
     baseline: Path | None,
     write_baseline: Path | None,
+    style: str,
     as_json: bool,
 ) -> None:
     """Check intrinsics against the guidelines, and their documentation against TableGen.
@@ -65,27 +79,32 @@ def check_command(
 
     \b
     Examples:
-      tileport intrinsics check ~/llvm-project --write-baseline before.json
-      tileport intrinsics check ~/llvm-project --baseline before.json
+      tileport intrinsics check ~/llvm-project --profile llvm
+      tileport intrinsics check . --since origin/main --format github
       tileport intrinsics check copy.td --spec copy.toml
     """
-    if baseline and write_baseline:
-        raise InputError("give either --baseline or --write-baseline")
-    families = [read_spec(spec) for spec in specs]
-    known = read_baseline(baseline) if baseline else None
+    if sum(option is not None for option in (since, baseline, write_baseline)) > 1:
+        raise InputError("give only one of --since, --baseline and --write-baseline")
+    check = functools.partial(run_checks, specs=[read_spec(spec) for spec in specs], profile=profile)
+    known = read_baseline(baseline) if baseline else as_baseline([])
     subject = load_subject(path, llvm, docs)
-    result = run_checks(subject, families, profile)
+    patch = None if since is None else find_patch(subject, since, check)
+    result = check(subject)
     if write_baseline:
         write_files({write_baseline: baseline_text(result.findings).encode()})
-        report = Report(subject, profile, result, [])
-    elif known is not None:
-        report = Report(subject, profile, result, *subtract(result.findings, known))
-    else:
-        report = Report(subject, profile, result, result.findings)
+        known = as_baseline(result.findings)
+    elif patch:
+        known = as_baseline(patch.old_findings)
+    report = Report(subject, profile, result, *subtract(result.findings, known), patch)
     if as_json:
         print_json(report.as_json())
     else:
-        click.echo(printable("\n".join([*report.lines(), *[f"Wrote {write_baseline}"] * bool(write_baseline)])))
+        annotations = (
+            annotation(first.place.file, first.place.line, first.place.column, first.rule, f"{names}: {first.message}")
+            for first, names in report.groups()
+        )
+        lines = [*(annotations if style == "github" else report.lines()), *report.summary()]
+        click.echo(printable("\n".join([*lines, *[f"Wrote {write_baseline}"] * bool(write_baseline)])))
     if not report.is_clean:
         sys.exit(EXIT_FINDING)
 

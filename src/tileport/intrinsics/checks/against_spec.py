@@ -72,7 +72,7 @@ def _problems_of_member(
         return
     operands = [type_ for index, type_ in enumerate(intrinsic.types) if index not in encoding.flags.values()]
     expected = [argument.type for argument in spec.operands_of(sample, encoding.flags)]
-    if not intrinsic.is_overloaded and not any(map(spec.changes_signature, encoding.flags)):
+    if not intrinsic.overloads and not any(map(spec.changes_signature, encoding.flags)):
         if operands != expected:
             yield 10, "spec", f"its operands are ({', '.join(operands)}), but {spec.source} has ({', '.join(expected)})"
         elif intrinsic.returns != (returns := spec.returns_of(sample)):

@@ -22,6 +22,10 @@ def baseline_text(findings: Sequence[Finding]) -> str:
     return f'{{"version": {VERSION}, "findings": [\n' + ",\n".join(rows) + "\n]}\n"
 
 
+def as_baseline(findings: Sequence[Finding]) -> Baseline:
+    return Counter(map(_identity, findings))
+
+
 def read_baseline(path: Path) -> Baseline:
     try:
         root = Field(str(path), "", json.loads(read_text(path)))

@@ -96,7 +96,8 @@ def _same_instruction(first: _Shape, second: _Shape) -> bool:
     """Whether the word that differs is a size or a last detail. Another word may well bring flags of its own."""
     if re.sub(r"\d+", "0", first.intrinsic.name) == re.sub(r"\d+", "0", second.intrinsic.name):
         return True
-    return first.operands == second.operands and first.intrinsic.words[:-1] == second.intrinsic.words[:-1]
+    ours, theirs = ((shape.operands, shape.intrinsic.returns, shape.intrinsic.words[:-1]) for shape in (first, second))
+    return ours == theirs
 
 
 def _reordered(first: Sequence[Hashable], second: Sequence[Hashable]) -> bool:

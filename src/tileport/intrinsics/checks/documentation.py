@@ -13,8 +13,8 @@ from tileport.intrinsics.llvm.usage import Entry, Usage, type_fits
 from tileport.intrinsics.model import Intrinsic, return_type
 from tileport.intrinsics.wording import counted
 
-# "The last three arguments to these intrinsics are flags" describes them without naming them.
-_BY_POSITION = re.compile(r"\b(?:last|trailing|final) (\w+ )?arguments?\b[^.]*\bflags?\b", re.IGNORECASE)
+# "The last three arguments are flags" and "the last boolean flag is as above" describe them without naming them.
+_BY_POSITION = re.compile(r"\b(?:last|trailing|final) (\w+ )?(?:\w+ )?(?:argument|operand|flag)s?\b", re.IGNORECASE)
 _NUMBERS = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 
 

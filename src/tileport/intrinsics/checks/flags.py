@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tileport.intrinsics.checks.finding import Finding, code_of
-from tileport.intrinsics.checks.roles import Role
+from tileport.intrinsics.checks.roles import Role, Roles, flags_of, undecided
 from tileport.intrinsics.model import Intrinsic, Profile
 from tileport.intrinsics.wording import counted
 
@@ -13,7 +13,9 @@ def describe(intrinsic: Intrinsic, index: int, role: Role) -> str:
     return f"{f'%{role.name}' if role.name else f'argument {index}'} ({intrinsic.types[index]})"
 
 
-def check_flags(intrinsic: Intrinsic, flags: dict[int, Role], profile: Profile) -> Iterator[Finding]:
+def check_flags(intrinsic: Intrinsic, roles: Roles, profile: Profile) -> Iterator[Finding]:
+    flags = flags_of(roles, intrinsic)
+
     def finding(guideline: int, indices: list[int], problem: str) -> Finding:
         listed = " and ".join(describe(intrinsic, index, flags[index]) for index in indices)
         verb = "is a flag" if len(indices) == 1 else "are flags"
@@ -33,7 +35,7 @@ def check_flags(intrinsic: Intrinsic, flags: dict[int, Role], profile: Profile) 
         message = f"{kind} names ArgIndex<{index}>, but the intrinsic has {counted(len(intrinsic.types), 'argument')}"
         yield Finding(intrinsic.place, code_of(5), intrinsic.name, f"{kind} {index}", message)
 
-    last_operand = max((index for index in range(len(intrinsic.arguments)) if index not in flags), default=-1)
+    last_operand = max(set(range(len(intrinsic.arguments))) - {*flags, *undecided(roles, intrinsic)}, default=-1)
     if early := [index for index in flags if index < last_operand]:
         yield finding(6, early, f", but the {intrinsic.types[last_operand]} operand follows: put flags last")
 

@@ -19,16 +19,12 @@ class Encoding:
 
 def find_encodings(spec: Spec, intrinsics: Sequence[Intrinsic], roles: Roles) -> list[Encoding]:
     """The members of the family. Flags that only the spec reveals are added to `roles`."""
-    pattern = _name_pattern(spec)
-    spelled = [
-        (intrinsic, {int(key[1:]): text for key, text in match.groupdict().items() if text})
-        for intrinsic in intrinsics
-        if (match := pattern.fullmatch(intrinsic.name))
-    ]
+    spelled = spelled_names(spec, intrinsics)
     # A set that may be spelled as nothing leaves a name ambiguous. It is in the name if a sibling spells it, if it is
     # never anything else, or if no flag is left for it.
     silent = {at for at, modifier in enumerate(spec.modifiers) if "" in modifier.spellings}
-    in_some_name = silent & {position for _, words in spelled for position in words}
+    in_names = {position for _, words in spelled for position in words}
+    in_some_name = silent & in_names
     always_silent = {at for at in silent if spec.used_values[at] == {spec.modifiers[at].spellings.index("")}}
     readings = [in_some_name | always_silent, in_some_name, silent]
     encodings = []
@@ -36,7 +32,8 @@ def find_encodings(spec: Spec, intrinsics: Sequence[Intrinsic], roles: Roles) ->
         options = (_encoding(spec, intrinsic, dict.fromkeys(named, "") | words, roles) for named in readings)
         convincing = next((option for option in options if _is_convincing(spec, option)), None)
         encodings.append(convincing or _encoding(spec, intrinsic, dict.fromkeys(in_some_name, "") | words, roles))
-    return encodings
+    # A name that lacks a word which the members have, with no flag in its place, is that of a sibling family.
+    return [item for item in encodings if item.flags is not None or not (in_names - silent) & set(item.unnamed)]
 
 
 def _is_convincing(spec: Spec, encoding: Encoding) -> bool:
@@ -46,19 +43,24 @@ def _is_convincing(spec: Spec, encoding: Encoding) -> bool:
     )
 
 
-def _name_pattern(spec: Spec) -> re.Pattern[str]:
-    parts = [re.escape(PREFIX.rstrip("."))]
+def spelled_names(spec: Spec, intrinsics: Sequence[Intrinsic]) -> list[tuple[Intrinsic, dict[int, str]]]:
+    """The intrinsics whose names fit the spec, each with the sets that it spells. `_` and `.` are one to TableGen."""
+    parts = [PREFIX.rstrip(".")]
     for word in spec.pattern:
         if isinstance(word, str):
-            parts.append(rf"\.{word}")
+            parts.append(f"_{word}")
         else:
-            spellings = "|".join(re.escape(text) for text in spec.modifiers[word].spellings if text)
-            parts.append(rf"(?:\.(?P<s{word}>{spellings}))?")
-    return re.compile("".join(parts))
+            parts.append(f"(?:_(?P<s{word}>{'|'.join(filter(None, spec.modifiers[word].spellings))}))?")
+    pattern = re.compile("".join(parts).replace(".", "_"))
+    return [
+        (intrinsic, {int(key[1:]): text for key, text in match.groupdict().items() if text})
+        for intrinsic in intrinsics
+        if (match := pattern.fullmatch(intrinsic.name.replace(".", "_")))
+    ]
 
 
 def _encoding(spec: Spec, intrinsic: Intrinsic, words: dict[int, str], roles: Roles) -> Encoding:
-    named = {position: spec.modifiers[position].spellings.index(text) for position, text in words.items()}
+    named = {position: spec.modifiers[position].spelled_as(text) for position, text in words.items()}
     unnamed = [position for position in range(len(spec.modifiers)) if position not in named]
     flags = flags_of(roles, intrinsic)
     if len(flags) < len(unnamed):

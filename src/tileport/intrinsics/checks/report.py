@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tileport.intrinsics.checks.finding import Finding
+from tileport.intrinsics.checks.patch import Patch
+from tileport.intrinsics.checks.roles import UNDECIDED, undecided
 from tileport.intrinsics.checks.run import Result
 from tileport.intrinsics.checks.subject import Subject
-from tileport.intrinsics.model import Profile
-from tileport.intrinsics.wording import counted
+from tileport.intrinsics.model import Intrinsic, Profile
+from tileport.intrinsics.wording import counted, some_of
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Report:
     result: Result
     findings: Sequence[Finding]  # those that are not in the baseline
     fixed: int = 0  # entries of the baseline that are gone
+    patch: Patch | None = None
 
     @property
     def is_clean(self) -> bool:
@@ -27,46 +30,60 @@ class Report:
     def _hidden(self) -> int:
         return len(self.result.findings) - len(self.findings)
 
+    @property
+    def _intrinsics(self) -> list[Intrinsic]:
+        touched = {*self.patch.added, *self.patch.changed} if self.patch else None
+        return [item for item in self.subject.own if touched is None or item.name in touched]
+
     def as_json(self) -> dict[str, object]:
         return {
-            "llvm": self.subject.tblgen.version,
+            "llvm": self.subject.version or "unknown",
+            "tools": {"llvm-tblgen": self.subject.tblgen.version, "llc": self.subject.llc.version},
+            "since": self.patch and {key: getattr(self.patch, key) for key in ("base", "added", "changed", "removed")},
             "profile": self.profile.value,
-            "intrinsics": len(self.subject.own),
+            "intrinsics": len(self._intrinsics),
             "declarations": self.result.declarations,
             "findings": [_finding_json(finding) for finding in self.findings if not finding.is_advice],
             "advice": [_finding_json(finding) for finding in self.findings if finding.is_advice],
             "baseline": {"hidden": self._hidden, "fixed": self.fixed},
-            "unchecked": self.result.unchecked,
+            "unchecked": self._unchecked(),
             "arguments": self._constants(),
         }
 
-    def lines(self) -> Iterator[str]:
-        # One `foreach` defines many intrinsics, and one edit mends them all.
+    def groups(self) -> Iterator[tuple[Finding, str]]:
+        """Each finding with the intrinsics that share it: one `foreach` defines many, and one edit mends them all."""
         groups = defaultdict(list)
         for finding in sorted(self.findings, key=lambda finding: not finding.is_advice):
             groups[finding.place, finding.code, finding.message].append(finding)
-        for first, *rest in groups.values():
-            yield f"{first.place}: {first.code} {'advice: ' * first.is_advice}{first.rule.title}"
-            yield f"  {first.subject}" + f" and {len(rest)} more" * bool(rest)
-            yield f"  {first.message}"
-            yield ""
-        yield from self._summary()
+        return ((group[0], some_of([finding.subject for finding in group])) for group in groups.values())
 
-    def _summary(self) -> Iterator[str]:
-        constants = self._constants()
+    def lines(self) -> Iterator[str]:
+        for first, subjects in self.groups():
+            yield f"{first.place}: {first.code} {'advice: ' * first.is_advice}{first.rule.title}"
+            yield from (f"  {subjects}", f"  {first.message}", "")
+
+    def summary(self) -> Iterator[str]:
+        subject, patch, constants = self.subject, self.patch, self._constants()
         roles = Counter(item["role"] for item in constants)
-        inferred = sum(not item["measured"] for item in constants)
+        inferred = sum(not item["measured"] for item in constants) - roles["unchecked"]
         yield (
-            f"LLVM {self.subject.tblgen.version}, profile {self.profile.value}: "
-            f"{counted(len(self.subject.own), 'intrinsic')}, {counted(roles['flag'], 'flag')}, "
-            f"{counted(roles['immediate'], 'immediate operand')}, "
-            f"{counted(self.result.declarations, 'documented declaration')}."
+            f"LLVM {subject.version or 'of unknown version'}, read with llvm-tblgen {subject.tblgen.version} and "
+            f"llc {subject.llc.version}, profile {self.profile.value}."
         )
+        arguments = f"{counted(roles['flag'], 'flag')}, {counted(roles['immediate'], 'immediate operand')}"
+        if patch:
+            yield (
+                f"Since {patch.base[:12]}: {counted(len(patch.added), 'intrinsic')} added, "
+                f"{len(patch.changed)} changed and {len(patch.removed)} removed; {arguments}."
+            )
+        else:
+            declarations = counted(self.result.declarations, "documented declaration")
+            yield f"{counted(len(subject.own), 'intrinsic')}, {arguments}, {declarations}."
         if inferred:
             yield f"llc could not vary {inferred} of those arguments, so their roles are inferred; --json says how."
-        for reason in self.result.unchecked:
+        for reason in self._unchecked():
             yield f"Not checked: {reason}."
-        if self._hidden or self.fixed:
+        if (self._hidden or self.fixed) and not patch:
             yield f"The baseline hides {self._hidden}." + f" {self.fixed} of its entries no longer apply." * (
                 self.fixed > 0
             )
@@ -77,16 +94,25 @@ class Report:
         total += f", and advice on {counted(advice, 'family', 'families')}" * (advice > 0)
         yield total + "." + " `tileport rule CODE` gives the reason and the remedy." * bool(self.findings)
 
+    def _unchecked(self) -> list[str]:
+        open_ = [item for item in self._intrinsics if undecided(self.result.roles, item)]
+        families = ", ".join(dict.fromkeys(".".join(item.words[:2]) for item in open_))
+        reason = (
+            f"which arguments are flags in {counted(len(open_), 'intrinsic')} ({families}): llc "
+            f"{self.subject.llc.version} cannot lower them, and was not built from these sources"
+        )
+        return self.result.unchecked + [reason] * bool(open_)
+
     def _constants(self) -> list[dict[str, object]]:
         return [
             {
                 "intrinsic": intrinsic.name,
                 "index": index,
-                "role": "flag" if role.is_flag else "immediate",
+                "role": "flag" if role.is_flag else "unchecked" if role is UNDECIDED else "immediate",
                 "measured": role.measured,
                 "evidence": role.evidence,
             }
-            for intrinsic in self.subject.own
+            for intrinsic in self._intrinsics
             for index, role in sorted(self.result.roles[intrinsic.name].items())
             if role.is_flag or intrinsic.arguments[index].immediate
         ]

@@ -2,13 +2,14 @@
 
 A flag selects a modifier of the instruction. An ImmArg may as well be an immediate operand, and an i1 may be a
 run-time predicate, so TableGen alone cannot say. llc can: vary the argument and watch the mnemonic. For an intrinsic
-that llc was not built with, the role is inferred.
+that llc was not built with, the role is inferred. Where llc is of an older LLVM, a mere guess is left undecided.
 """
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from tileport.intrinsics.checks.subject import Subject
 from tileport.intrinsics.llvm.lowering import Call, Lowerer
 from tileport.intrinsics.llvm.usage import Usage
 from tileport.intrinsics.model import Argument, Intrinsic, shared_start
@@ -26,7 +27,10 @@ class Role:
     modifier: str | None = None  # what llc showed it to select
     name: str | None = None
     is_boolean: bool = False  # it turns one modifier on and off
+    is_guess: bool = False
 
+
+UNDECIDED = Role(False, "this llc cannot lower it, and the documentation does not decide")
 
 Roles = dict[str, dict[int, Role]]  # by intrinsic and argument; an argument that is left out is a plain operand
 
@@ -35,7 +39,12 @@ def flags_of(roles: Roles, intrinsic: Intrinsic) -> dict[int, Role]:
     return {index: role for index, role in sorted(roles.get(intrinsic.name, {}).items()) if role.is_flag}
 
 
-def find_roles(own: Sequence[Intrinsic], others: Sequence[Intrinsic], lowerer: Lowerer, usage: Usage) -> Roles:
+def undecided(roles: Roles, intrinsic: Intrinsic) -> list[int]:
+    return [index for index, role in roles.get(intrinsic.name, {}).items() if role is UNDECIDED]
+
+
+def find_roles(own: Sequence[Intrinsic], subject: Subject, usage: Usage) -> Roles:
+    lowerer, others = Lowerer(subject.llc), subject.others
     first_words = {intrinsic.words[0] for intrinsic in own}
     everything = [*own, *(intrinsic for intrinsic in others if intrinsic.words[0] in first_words)]
     known = lowerer.known(everything)
@@ -49,9 +58,10 @@ def find_roles(own: Sequence[Intrinsic], others: Sequence[Intrinsic], lowerer: L
             if not argument.is_integer:
                 continue
             name, prose = _documented(intrinsic, index, usage)
-            role = found.get(index) or _from_words(name, prose) or inherited.get(index) or _from_shape(argument)
-            if role:
-                found[index] = replace(role, name=name or argument.name)
+            evidence = (found.get(index), _from_words(name, prose), inherited.get(index), _from_shape(argument))
+            if candidates := [role for role in evidence if role]:
+                usable = (role for role in candidates if not (role.is_guess and subject.llc_is_older))
+                found[index] = next((replace(role, name=name or argument.name) for role in usable), UNDECIDED)
         roles[intrinsic.name] = found
     return roles
 
@@ -144,14 +154,19 @@ def _aligned(intrinsic: Intrinsic, relative: Intrinsic, measured: Roles) -> Iter
     if first + shift >= 0 and intrinsic.types[first + shift :] == relative.types[first:]:
         for index, role in constants.items():
             if role.is_flag or intrinsic.arguments[index + shift].values == relative.arguments[index].values:
-                yield index + shift, Role(role.is_flag, f"the same argument of {relative.name} has that role")
+                yield (
+                    index + shift,
+                    Role(role.is_flag, f"the same argument of {relative.name} has that role", is_guess=True),
+                )
 
 
 def _from_shape(argument: Argument) -> Role | None:
     count = argument.value_count
     if argument.immediate and argument.type in ("i1", "i8"):
-        return Role(True, f"it is a constant {argument.type}")
+        return Role(
+            True, f"it is a constant {argument.type}", is_guess=argument.type == "i8"
+        )  # PTX has no i1 immediate
     largest = _LARGEST_WIDE_ENUM if argument.type == "i64" else _LARGEST_ENUM
     if argument.values is not None and count is not None and 2 <= count <= largest:
-        return Role(True, f"its Range admits {count} values")
-    return Role(False, "nothing marks it as a flag") if argument.immediate else None
+        return Role(True, f"its Range admits {count} values", is_guess=True)
+    return Role(False, "nothing marks it as a flag", is_guess=True) if argument.immediate else None

@@ -9,12 +9,10 @@ from tileport.intrinsics.checks.documentation import check_declaration, check_do
 from tileport.intrinsics.checks.finding import Finding
 from tileport.intrinsics.checks.flags import check_flags
 from tileport.intrinsics.checks.membership import find_encodings
-from tileport.intrinsics.checks.roles import Roles, find_roles, flags_of
+from tileport.intrinsics.checks.roles import Roles, find_roles, flags_of, undecided
 from tileport.intrinsics.checks.size import advise_flags, advise_flat
 from tileport.intrinsics.checks.subject import Subject
 from tileport.intrinsics.families.spec import Spec
-from tileport.intrinsics.llvm.lowering import Lowerer
-from tileport.intrinsics.llvm.usage import Usage
 from tileport.intrinsics.model import Profile
 
 
@@ -28,8 +26,8 @@ class Result:
 
 def run_checks(subject: Subject, specs: Sequence[Spec], profile: Profile) -> Result:
     own, others = subject.own, subject.others
-    usage = Usage([*subject.own_pages, *subject.other_pages], [*own, *others])
-    roles = find_roles(own, others, Lowerer(subject.llc), usage)
+    usage = subject.usage()
+    roles = find_roles(own, subject, usage)
     own_names = {intrinsic.name for intrinsic in own}
     findings: list[Finding] = []
     unchecked = [] if specs else ["guidelines 7, 8, 9 and 11 need a family's spec: give --spec"]
@@ -46,13 +44,12 @@ def run_checks(subject: Subject, specs: Sequence[Spec], profile: Profile) -> Res
         ]
 
     # An installation may lack its documentation; a new file has no such excuse.
-    has_docs = bool(usage.pages) or not subject.is_whole_llvm
+    has_docs = bool(usage.pages) or bool(subject.files)
     if not has_docs:
         unchecked.append("guideline 3 and the declarations need NVPTXUsage: install llvm-22-doc, or give --docs")
     for intrinsic in own:
-        flags = flags_of(roles, intrinsic)
-        findings += check_flags(intrinsic, flags, profile)
-        findings += check_documented(intrinsic, flags, usage) if has_docs else ()
+        findings += check_flags(intrinsic, roles, profile)
+        findings += check_documented(intrinsic, flags_of(roles, intrinsic), usage) if has_docs else ()
     entries = [
         entry
         for entry in usage.entries
@@ -61,7 +58,7 @@ def run_checks(subject: Subject, specs: Sequence[Spec], profile: Profile) -> Res
     ]
     names = sorted(own_names)
     findings += [finding for entry in entries for finding in check_declaration(entry, names)]
-    findings += check_consistency(own, others, roles, usage)
+    findings += check_consistency([item for item in own if not undecided(roles, item)], others, roles, usage)
     findings += advise_flat(own, others, roles)
     findings += advise_flags([intrinsic for intrinsic in own if intrinsic.name not in specified])
     return Result(sorted(set(findings)), {item.name: roles[item.name] for item in own}, len(entries), unchecked)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tileport.intrinsics.checks.consistency import siblings
 from tileport.intrinsics.checks.finding import Finding, code_of
-from tileport.intrinsics.checks.roles import Roles, flags_of
+from tileport.intrinsics.checks.roles import Roles, flags_of, undecided
 from tileport.intrinsics.model import FEW, PREFIX, Intrinsic, shared_start
 
 
@@ -23,7 +23,8 @@ def advise_flat(own: Sequence[Intrinsic], others: Sequence[Intrinsic], roles: Ro
 
 
 def advise_flags(intrinsics: Sequence[Intrinsic]) -> Iterator[Finding]:
-    groups = list(siblings(intrinsics))
+    # What only reads a special register names that register, such as tid.x: its words are no modifiers.
+    groups = list(siblings([item for item in intrinsics if item.arguments or not item.returns]))
     for family in _connected(groups):
         if len(family) <= FEW:
             continue
@@ -42,7 +43,8 @@ def advise_flags(intrinsics: Sequence[Intrinsic]) -> Iterator[Finding]:
 
 def _variant_count(intrinsic: Intrinsic, roles: Roles) -> int:
     """An enum without a Range may have any number of values."""
-    return math.prod(intrinsic.arguments[index].value_count or FEW + 1 for index in flags_of(roles, intrinsic))
+    indices = [*flags_of(roles, intrinsic), *undecided(roles, intrinsic)]
+    return math.prod(intrinsic.arguments[index].value_count or FEW + 1 for index in indices)
 
 
 def _connected(groups: Sequence[Sequence[Intrinsic]]) -> list[list[Intrinsic]]:

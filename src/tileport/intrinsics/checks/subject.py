@@ -1,25 +1,43 @@
 """What a path names for `check`: the intrinsics, their documentation, and the LLVM that reads them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tileport.errors import InputError
 from tileport.intrinsics.llvm import toolchain
-from tileport.intrinsics.llvm.tablegen import NVVM_FILE, read_file, read_llvm
+from tileport.intrinsics.llvm.tablegen import NVVM_FILE, read_file
 from tileport.intrinsics.llvm.toolchain import Program
-from tileport.intrinsics.model import Intrinsic
+from tileport.intrinsics.llvm.usage import Usage
+from tileport.intrinsics.model import PREFIX, Intrinsic
 
 
 @dataclass(frozen=True)
 class Subject:
-    own: list[Intrinsic]
-    others: list[Intrinsic]  # LLVM's, when a file adds to them
+    headers: Path
+    version: str | None  # of the headers
+    files: list[Path]  # none where the subject is the whole of LLVM
     own_pages: list[Path]
     other_pages: list[Path]  # they may document `own`, but most of what they say is about other intrinsics
-    is_whole_llvm: bool
     tblgen: Program
     llc: Program
+    own: list[Intrinsic] = field(default_factory=list)
+    others: list[Intrinsic] = field(default_factory=list)  # LLVM's, when a file adds to them
+
+    @property
+    def llc_is_older(self) -> bool:
+        return self.version is None or self.llc.major < int(self.version.split(".")[0])
+
+    def usage(self) -> Usage:
+        return Usage([*self.own_pages, *self.other_pages], [*self.own, *self.others])
+
+    def read(self) -> "Subject":
+        own: dict[str, Intrinsic] = {}
+        others: dict[str, Intrinsic] = {}
+        for file in self.files or [self.headers / "llvm" / "IR" / NVVM_FILE]:
+            for table, intrinsics in zip((own, others), read_file(self.tblgen, self.headers, file), strict=True):
+                table.update((intrinsic.name, intrinsic) for intrinsic in intrinsics)
+        return replace(self, own=list(own.values()), others=[item for name, item in others.items() if name not in own])
 
 
 def load_subject(path: Path | None, llvm: Path | None, pages: Sequence[Path]) -> Subject:
@@ -29,34 +47,33 @@ def load_subject(path: Path | None, llvm: Path | None, pages: Sequence[Path]) ->
     if path is not None and path.is_file() and path.suffix != ".td":
         raise InputError(f"{path} is not a .td file, an LLVM checkout or an LLVM installation")
     headers = _own_headers(path)
+    files = [] if headers or path is None else sorted(path.glob("*.td")) if path.is_dir() else [path]
+    if path and not headers and not files:
+        raise InputError(
+            f"{path} is not an LLVM checkout or installation: it has neither .td files nor "
+            "include/llvm/IR/Intrinsics.td (on Debian, llvm-22-dev provides that)"
+        )
     prefixes = [llvm] if llvm else toolchain.build_folders(headers) if headers and path else []
     if path is not None and not llvm and path.is_dir():
         prefixes.insert(0, path)
     tblgen = toolchain.find_program("llvm-tblgen", prefixes, search_path=llvm is None)
     llc = toolchain.find_program("llc", [*prefixes, tblgen.prefix])
-    if path is None or headers is not None:
-        headers = headers or _headers_of(tblgen)
-        found = list(pages) or list(filter(None, [toolchain.find_usage(headers)]))
-        return Subject(read_llvm(tblgen, headers), [], found, [], True, tblgen, llc)
-
-    files = sorted(path.glob("*.td")) if path.is_dir() else [path]
-    if not files:
-        raise InputError(
-            f"{path} has neither .td files nor include/llvm/IR/Intrinsics.td; on Debian, llvm-22-dev provides that"
-        )
-    headers = _headers_of(tblgen)
-    own: dict[str, Intrinsic] = {}
-    others: dict[str, Intrinsic] = {}
-    for file in files:
-        for table, intrinsics in zip((own, others), read_file(tblgen, headers, file), strict=True):
-            table.update((intrinsic.name, intrinsic) for intrinsic in intrinsics)
+    headers = headers or _headers_of(tblgen)
+    version = toolchain.source_version(headers)
     beside = [page for file in files for suffix in (".md", ".rst") if (page := file.with_suffix(suffix)).is_file()]
     own_pages = list(pages) or beside
     fallback = [] if own_pages else list(filter(None, [toolchain.find_usage(headers)]))
-    if path.name == NVVM_FILE:  # a copy of the whole file answers for the whole of NVPTXUsage
+    if not files or (path and path.name == NVVM_FILE):  # a copy of the whole file answers for the whole of NVPTXUsage
         own_pages, fallback = own_pages or fallback, []
-    kept = [intrinsic for name, intrinsic in others.items() if name not in own]
-    return Subject(list(own.values()), kept, own_pages, fallback, False, tblgen, llc)
+    try:
+        subject = Subject(headers, version, files, own_pages, fallback, tblgen, llc).read()
+    except InputError as error:
+        if version and tblgen.major < int(version.split(".")[0]):
+            raise InputError(f"{error}. The sources are LLVM {version}, and may need their own llvm-tblgen") from error
+        raise
+    if not subject.own:
+        raise InputError(f"{path or headers} defines no {PREFIX}* intrinsic")
+    return subject
 
 
 def _own_headers(path: Path | None) -> Path | None:

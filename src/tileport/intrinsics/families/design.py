@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tileport.errors import InputError
 from tileport.intrinsics.families.spec import Modifier, Spec, Variant, show
-from tileport.intrinsics.model import FEW, Argument, Intrinsic, Profile
+from tileport.intrinsics.model import DEFAULT_PROPERTIES, FEW, Argument, Intrinsic, Profile
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _intrinsic(spec: Spec, group: Sequence[Variant], flags: Sequence[int], profi
     for shared, count in Counter(argument.name for argument in arguments).most_common(1):
         if count > 1:
             raise InputError(f"{spec.source}: operands: two are named {shared} in {name}")
-    return Intrinsic(name, spec.returns_of(group[0]), tuple(arguments), frozenset(spec.properties))
+    return Intrinsic(name, spec.returns_of(group[0]), tuple(arguments), DEFAULT_PROPERTIES.union(spec.properties))
 
 
 def _require_distinct_names(spec: Spec, members: Sequence[Member], named: Collection[int]) -> None:

@@ -38,6 +38,9 @@ class Modifier:
     def is_boolean(self) -> bool:
         return len(self.values) == 2 and isinstance(self.values[0], bool)
 
+    def spelled_as(self, text: str) -> int:
+        return [spelling.replace(".", "_") for spelling in self.spellings].index(text.replace(".", "_"))
+
     @property
     def numbers(self) -> range:
         """What a flag passes for each value: consecutive integers stand for themselves, others count from 0."""

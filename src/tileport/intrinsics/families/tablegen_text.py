@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tileport.intrinsics.families.design import Design
-from tileport.intrinsics.model import PREFIX, Intrinsic
+from tileport.intrinsics.model import DEFAULT_PROPERTIES, PREFIX, Intrinsic
 from tileport.intrinsics.types import to_tablegen
 
 _PREAMBLE = """\
@@ -46,8 +46,8 @@ def _arguments(intrinsic: Intrinsic) -> str:
 
 
 def _properties(intrinsic: Intrinsic) -> Iterator[str]:
-    if intrinsic.properties:
-        yield ", ".join(sorted(intrinsic.properties))
+    if own := intrinsic.properties - DEFAULT_PROPERTIES:
+        yield ", ".join(sorted(own))
     for index, argument in enumerate(intrinsic.arguments):
         kinds = sorted(argument.attributes) + ["ImmArg"] * argument.immediate
         items = [f"{kind}<ArgIndex<{index}>>" for kind in kinds]

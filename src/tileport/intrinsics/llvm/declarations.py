@@ -3,11 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from tileport.intrinsics.model import PREFIX
 from tileport.intrinsics.types import parse_type
 
 ELLIPSIS = "..."
-_START = re.compile(rf"^[ \t]*declare\s+([^@\n]*?)\s*@({re.escape(PREFIX)}[^\s(]+)\s*\(", re.MULTILINE)
+_START = re.compile(r"^[ \t]*declare\s+([^@\n]*?)\s*@(llvm\.nvvm(?:\{[^{}\n]*\}|[^\s({])+)\s*\(", re.MULTILINE)
 _TYPE = re.compile(r"ptr\s*addrspace\s*\(\s*\d+\s*\)|<[^<>]*>|\{[^{}]*\}|\.\.\.|[\w*]+")
 _ATTRIBUTE = re.compile(
     r"\b\w+\([^()]*\)|\b(?:immarg|noundef|nocapture|noalias|nonnull|readonly|readnone|writeonly|returned|align \d+)\b"
@@ -20,6 +19,7 @@ class Parameter:
     type: str
     name: str | None = None
     immediate: bool = False
+    values: range | None = None
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,9 @@ def _parameter(text: str) -> Parameter:
     if ELLIPSIS in rest:  # "i32 %d0 ... i32 %d4"
         return Parameter(ELLIPSIS)
     name = re.search(r"[\w.]+", _ATTRIBUTE.sub("", rest))
-    return Parameter(_tidy(type_[0]), name[0] if name else None, "immarg" in rest.split())
+    bounds = re.search(r"range\(i\d+ (-?\d{1,20}), *(-?\d{1,20})\)", rest)
+    values = range(int(bounds[1]), int(bounds[2])) if bounds else None
+    return Parameter(_tidy(type_[0]), name[0] if name else None, "immarg" in rest.split(), values)
 
 
 def _tidy(type_: str) -> str:

@@ -1,22 +1,18 @@
 """Asking llc what a call to an intrinsic becomes."""
 
+import functools
 import itertools
 import re
 import subprocess
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from tileport.intrinsics.llvm.declarations import find_declarations
 from tileport.intrinsics.llvm.toolchain import Program
 from tileport.intrinsics.model import Intrinsic, return_type
+from tileport.intrinsics.types import pointer
 
-_CONCRETE = {
-    "any": "i32",
-    "anyint": "i32",
-    "anyfloat": "float",
-    "anyptr": "ptr addrspace(1)",
-    "anyvector": "<2 x i32>",
-}
 # Instructions that only carry a call's arguments and results.
 _SCAFFOLD = re.compile(r"(ld|st)\.param\b|mov\.|ret$")
 
@@ -28,21 +24,30 @@ class Call:
     intrinsic: Intrinsic
     constants: Mapping[int, int]  # by argument; the others are registers
 
+    def __str__(self) -> str:
+        arguments = enumerate(self.intrinsic.arguments)
+        listed = (f"{item.type} {self.constants.get(at, f'%{item.name}')}" for at, item in arguments)
+        return f"call {return_type(self.intrinsic.returns)} @{self.intrinsic.name}({', '.join(listed)})"
+
 
 class Lowerer:
     def __init__(self, llc: Program) -> None:
         self._llc = llc
         listing = llc.run("-mtriple=nvptx64", "-mcpu=help").stderr
         self._ptx = max(map(int, re.findall(r"\bptx(\d+)\b", listing)), default=0)
-        # No chip has every instruction. The "a" targets have the most, and sm_100a the most of those.
-        chips = sorted(set(re.findall(r"\bsm_(\d+)a\b", listing)), key=lambda chip: (chip != "100", -int(chip)))
-        self._targets = [f"sm_{chip}a" for chip in chips]
+        # No chip has every instruction. The last "a" target of each generation has the most, and sm_100a most of all.
+        last = {chip // 10: chip for chip in sorted(map(int, re.findall(r"\bsm_(\d+)a\b", listing)))}
+        self._targets = [f"sm_{chip}a" for chip in dict.fromkeys([100, *reversed(last.values())])]
 
     def known(self, intrinsics: Sequence[Intrinsic]) -> dict[str, Intrinsic]:
-        """Those that llc was built with under the same signature, each with concrete types and llc's own ImmArgs."""
-        wanted = {intrinsic.name: _concrete(intrinsic) for intrinsic in intrinsics}
-        module = "".join(_declare(item) for item in wanted.values() if re.fullmatch(r"[\w.]+", item.name, re.ASCII))
-        printed = self._llc.run("-mtriple=nvptx64", "-disable-verify", "-stop-before=finalize-isel", text=module).stdout
+        """Those that llc was built with under the same signature, with concrete types and its ImmArgs and Ranges."""
+        wanted = {intrinsic.name: intrinsic.concrete(pointer(1)) for intrinsic in intrinsics}
+        lines = [declare(item) for item in wanted.values() if re.fullmatch(r"[\w.]+", item.name, re.ASCII)]
+        options = ("-disable-verify", "-stop-before=finalize-isel")
+        # A type that this llc lacks must not hide the other declarations.
+        while unread := re.search(r"<stdin>:(\d+):", (result := _llc(self._llc, "".join(lines), *options)).stderr):
+            del lines[min(int(unread[1]), len(lines)) - 1]
+        printed = result.stdout
         found = {}
         for declaration in find_declarations(printed):
             name = declaration.name
@@ -53,7 +58,10 @@ class Lowerer:
                 continue
             if wanted[name].types == tuple(parameter.type for parameter in declaration.parameters):
                 pairs = zip(wanted[name].arguments, declaration.parameters, strict=True)
-                arguments = tuple(replace(argument, immediate=theirs.immediate) for argument, theirs in pairs)
+                arguments = tuple(
+                    replace(ours, immediate=theirs.immediate, values=theirs.values or ours.values)
+                    for ours, theirs in pairs
+                )
                 found[name] = replace(wanted[name], name=declaration.name, arguments=arguments)
         return found
 
@@ -61,14 +69,17 @@ class Lowerer:
         """The mnemonics of each call, or None where no target can lower it."""
         # One bad call stops the whole module. Batches of like calls keep the cost of that small.
         batches = itertools.groupby(calls, key=lambda call: call.intrinsic.words[:2])
-        return [mnemonics for _, batch in batches for mnemonics in self._lower(list(batch))]
+        with ThreadPoolExecutor(4) as pool:
+            return list(itertools.chain(*pool.map(self._lower, [list(batch) for _, batch in batches])))
 
     def _lower(self, calls: list[Call]) -> list[Mnemonics | None]:
+        module = "".join(
+            [*dict.fromkeys(declare(call.intrinsic) for call in calls), *map(_define, itertools.count(), calls)]
+        )
         for target in self._targets:
-            result = self._compile(calls, target)
+            result = _llc(self._llc, module, "-O0", f"-mcpu={target}", f"-mattr=+ptx{self._ptx}")
             bodies = re.findall(r"^\{\n(.*?)^\}", result.stdout, re.MULTILINE | re.DOTALL)
             if result.returncode == 0 and len(bodies) == len(calls):
-                self._targets.sort(key=lambda other: other != target)  # the next batch is likely to need it too
                 return [_mnemonics(body) for body in bodies]
             if "cannot be verified" in result.stderr:
                 break  # no target would take it
@@ -76,28 +87,23 @@ class Lowerer:
             return [None]
         return self._lower(calls[: len(calls) // 2]) + self._lower(calls[len(calls) // 2 :])
 
-    def _compile(self, calls: Sequence[Call], target: str) -> subprocess.CompletedProcess[str]:
-        declarations = {call.intrinsic.name: _declare(call.intrinsic) for call in calls}
-        module = "".join([*declarations.values(), *(_define(number, call) for number, call in enumerate(calls))])
-        return self._llc.run("-O0", "-mtriple=nvptx64", f"-mcpu={target}", f"-mattr=+ptx{self._ptx}", text=module)
+
+@functools.lru_cache(1024)  # most questions about a patch and about its base are the same
+def _llc(llc: Program, module: str, *options: str) -> subprocess.CompletedProcess[str]:
+    return llc.run("-mtriple=nvptx64", *options, text=module)
 
 
-def _concrete(intrinsic: Intrinsic) -> Intrinsic:
-    arguments = tuple(replace(item, type=_CONCRETE.get(item.type, item.type)) for item in intrinsic.arguments)
-    return replace(
-        intrinsic, returns=tuple(_CONCRETE.get(item, item) for item in intrinsic.returns), arguments=arguments
-    )
-
-
-def _declare(intrinsic: Intrinsic) -> str:
+def declare(intrinsic: Intrinsic) -> str:
     return f"declare {return_type(intrinsic.returns)} @{intrinsic.name}({', '.join(intrinsic.types)})\n"
 
 
 def _define(number: int, call: Call) -> str:
-    types, result = call.intrinsic.types, return_type(call.intrinsic.returns)
-    parameters = ", ".join(f"{type_} %a{index}" for index, type_ in enumerate(types) if index not in call.constants)
-    arguments = ", ".join(f"{type_} {call.constants.get(index, f'%a{index}')}" for index, type_ in enumerate(types))
-    called = f"call {result} @{call.intrinsic.name}({arguments})"
+    arguments = tuple(replace(item, name=f"a{at}") for at, item in enumerate(call.intrinsic.arguments))
+    parameters = ", ".join(f"{item.type} %{item.name}" for at, item in enumerate(arguments) if at not in call.constants)
+    called, result = (
+        Call(replace(call.intrinsic, arguments=arguments), call.constants),
+        return_type(call.intrinsic.returns),
+    )
     body = f"{called}\nret void" if result == "void" else f"%r = {called}\nret {result} %r"
     return f"define {result} @probe{number}({parameters}) {{\n{body}\n}}\n"
 

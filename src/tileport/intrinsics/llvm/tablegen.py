@@ -9,7 +9,7 @@ from typing import Any
 
 from tileport.errors import InputError
 from tileport.intrinsics.llvm.toolchain import Program
-from tileport.intrinsics.model import PREFIX, Argument, Intrinsic, Place
+from tileport.intrinsics.model import DEFAULT_PROPERTIES, PREFIX, Argument, Intrinsic, Place
 from tileport.intrinsics.types import from_value_type, pointer
 from tileport.source.documents import read_text
 
@@ -44,10 +44,7 @@ def read_file(tblgen: Program, headers: Path, file: Path) -> tuple[list[Intrinsi
         except _Rejected as error:
             errors.append(str(error))
             continue
-        own, others = _intrinsics(records, headers, file, beside_nvvm)
-        if not own:
-            raise InputError(f"{file} defines no {PREFIX}* intrinsic")
-        return own, others
+        return _intrinsics(records, headers, file, beside_nvvm)
     # The attempt that got further into the file is the one that its author meant.
     furthest = max(errors, key=lambda error: int(line[1]) if (line := re.search(r":(\d+):\d+: ", error)) else 0)
     raise InputError(f"llvm-tblgen {tblgen.version} rejects {file}: {furthest}")
@@ -96,10 +93,10 @@ def _intrinsics(
 
 
 def _intrinsic(records: Records, record: Records, name: str, place: Place) -> Intrinsic:
-    types = _types(records, [*record["RetTypes"], *record["ParamTypes"]])
+    types = [_type(records[reference["def"]]) for reference in (*record["RetTypes"], *record["ParamTypes"])]
     return_count = len(record["RetTypes"])
     arguments = [Argument(type_) for type_ in types[return_count:]]
-    properties, strays = set(), []
+    properties, strays = set(() if record["DisableDefaultAttributes"] else DEFAULT_PROPERTIES), []
     for reference in record["IntrProperties"]:
         item = records[reference["def"]]
         if "ArgNo" not in item:
@@ -111,6 +108,8 @@ def _intrinsic(records: Records, record: Records, name: str, place: Place) -> In
             strays.append((kind, index))
         elif index >= 0:
             arguments[index] = _with_property(records, arguments[index], kind, item)
+        else:
+            properties.add(f"{kind}<RetIndex" + (f", {item['Lower']}, {item['Upper']}>" if kind == "Range" else ">"))
     return Intrinsic(name, tuple(types[:return_count]), tuple(arguments), frozenset(properties), place, tuple(strays))
 
 
@@ -119,25 +118,20 @@ def _with_property(records: Records, argument: Argument, kind: str, item: Record
         return replace(argument, immediate=True)
     if kind == "Range":
         return replace(argument, values=range(item["Lower"], item["Upper"]))
+    if kind == "RangeSet":
+        argument = replace(argument, values=range(item["Ranges"][0][0], item["Ranges"][-1][1] + 1))
     if kind == "ArgInfo":
         names = [records[part["def"]].get("Name") for part in item["Properties"]]
         return replace(argument, name=next(filter(None, names), None))
     return replace(argument, attributes=argument.attributes | {kind})
 
 
-def _types(records: Records, references: list[Records]) -> list[str]:
-    items = [records[reference["def"]] for reference in references]
-    overloads = [_OVERLOADED[item["VT"]["def"]] for item in items if item["VT"]["def"] in _OVERLOADED]
-    types = []
-    for item in items:
-        classes, value_type = item["!superclasses"], item["VT"]["def"]
-        if value_type in _OVERLOADED:
-            types.append(_OVERLOADED[value_type])
-        elif item.get("Number") is not None:
-            same = classes[-1] == "LLVMMatchType" and item["Number"] < len(overloads)
-            types.append(overloads[item["Number"]] if same else "any")
-        elif "LLVMQualPointerType" in classes:
-            types.append(pointer(item["Sig"][1] if len(item["Sig"]) > 1 else 0))
-        else:
-            types.append("metadata" if value_type == "MetadataVT" else from_value_type(value_type))
-    return types
+def _type(item: Records) -> str:
+    classes, value_type = item["!superclasses"], item["VT"]["def"]
+    if value_type in _OVERLOADED:
+        return "anyfloat" if "float" in item["!name"] else _OVERLOADED[value_type]  # LLVM 23 bases some on iAny
+    if (overload := item.get("OverloadIndex", item.get("Number"))) is not None:  # renamed in LLVM 23
+        return f"{classes[-1]}<{overload}>"
+    if "LLVMQualPointerType" in classes:
+        return pointer(item["Sig"][1] if len(item["Sig"]) > 1 else 0)
+    return "metadata" if value_type == "MetadataVT" else from_value_type(value_type)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tileport.errors import InputError
+from tileport.source.documents import read_text
 
 OLDEST_VERSION = 20
 INSTALL = (
@@ -70,6 +71,19 @@ def find_usage(headers: Path) -> Path | None:
         if re.fullmatch(r"llvm-\d+", debian.name):
             folders.append(debian.parent.parent / "share" / "doc" / f"{debian.name}-doc" / "html" / "_sources")
     return next((path for folder in folders for name in _USAGE_NAMES if (path := folder / name).is_file()), None)
+
+
+def source_version(headers: Path) -> str | None:
+    """The version that a checkout or an installation states, or else that of the programs built from it."""
+    root = headers.resolve().parent
+    for file in (root.parent / "cmake/Modules/LLVMVersion.cmake", headers / "llvm/Config/llvm-config.h"):
+        parts = dict(
+            re.findall(r"(?:set\(|#define )LLVM_VERSION_(\w+) +(\w+)", read_text(file) if file.is_file() else "")
+        )
+        if parts.get("MAJOR", "").isdigit():
+            return f"{parts['MAJOR']}.{parts.get('MINOR', 0)}.{parts.get('PATCH', 0)}{parts.get('SUFFIX', '')}"
+    built = _usable("llvm-tblgen", [folder / "bin" for folder in build_folders(headers)], [])
+    return built[0].version if built else None
 
 
 def build_folders(headers: Path) -> list[Path]:

@@ -13,7 +13,11 @@ from tileport.source.documents import read_text
 
 _HEADING = re.compile(r"^#{1,6} +(.*)$|^(\S.*)\n([-=^~\"'*+#])\3{2,}[ \t]*$", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"(<[^<>]*>|\{[^{}]*\}|\[[^\[\]]*\]|\*)")
-_OVERLOAD_SUFFIX = re.compile(r"(\.(p\d+|(v\d+)?(i|f|bf)\d+))$")
+_MANGLED = r"(?:p\d+|(?:v\d+)?(?:i|f|bf)\d+)"
+# `.p3`, `.{i16,i32}`, `{.f16, .f32}`, or a placeholder that is named for a type, such as `.<suffix>` or `.<ty>`.
+_OVERLOAD_SUFFIX = re.compile(
+    rf"(\.{_MANGLED}|\.?\{{\.?{_MANGLED}([,/|] *\.?{_MANGLED})+\}}|\.[<{{](?i:t|\w*(ty|type|suffix))[>}}])$"
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Usage:
 
 
 def type_fits(documented: str, defined: str) -> bool:
-    if defined.startswith("any"):
+    if defined.startswith(("any", "LLVM")):
         kinds = {"anyptr": r"ptr.*", "anyint": r"(<.* x )?i\w+>?", "anyfloat": r"(<.* x )?(half|b?float|double)>?"}
         return re.fullmatch(kinds.get(defined, ".*"), documented) is not None or _is_placeholder(documented)
     if any_length := re.fullmatch(r"<[A-Za-z]\w* x (\w+)>", documented):  # "<n x i32>", where n may be 1
@@ -59,7 +63,7 @@ def type_fits(documented: str, defined: str) -> bool:
 
 
 def _is_placeholder(type_: str) -> bool:
-    return re.fullmatch(r"<\w+>", type_) is not None
+    return re.fullmatch(r"<\w+>|[A-Z]\w*", type_) is not None
 
 
 def _read_page(page: Path, by_name: dict[str, Intrinsic]) -> Iterator[Entry]:
@@ -108,18 +112,16 @@ def _resolve(declarations: Sequence[Declaration], by_name: dict[str, Intrinsic])
 
 
 def _named_by(name: str, by_name: dict[str, Intrinsic]) -> list[Intrinsic]:
-    stem = name
-    while True:
-        pieces = _PLACEHOLDER.split(stem)
-        if len(pieces) == 1:
-            found = [by_name[stem]] if stem in by_name else []
-        else:
-            pattern = re.compile("".join(_regex(p) if odd % 2 else re.escape(p) for odd, p in enumerate(pieces)))
-            found = [intrinsic for key, intrinsic in by_name.items() if pattern.fullmatch(key)]
-        found = [intrinsic for intrinsic in found if stem == name or intrinsic.is_overloaded]
-        if found or not _OVERLOAD_SUFFIX.search(stem):
-            return found
-        stem = _OVERLOAD_SUFFIX.sub("", stem)
+    """A name may spell the suffixes of an overloaded intrinsic, and one pattern may cover both kinds."""
+    if name in by_name:
+        return [by_name[name]]
+    pieces = _PLACEHOLDER.split(name)
+    pattern = re.compile("".join(_regex(piece) if odd % 2 else re.escape(piece) for odd, piece in enumerate(pieces)))
+    found = [by_name[key] for key in filter(pattern.fullmatch, by_name)] if len(pieces) > 1 else []
+    stem = _OVERLOAD_SUFFIX.sub("", name) if found else re.sub(rf"{_OVERLOAD_SUFFIX.pattern}|\.(<\w+>|\*)$", "", name)
+    return found + [
+        intrinsic for intrinsic in (_named_by(stem, by_name) if stem != name else ()) if intrinsic.overloads
+    ]
 
 
 def _is_wildcard(placeholder: str) -> bool:
@@ -127,11 +129,11 @@ def _is_wildcard(placeholder: str) -> bool:
 
 
 def _regex(placeholder: str) -> str:
-    """`*`, `<red_op>`, `[1-5]`, `[us]`, `{cg1,cg2}`, and the optional `{.relaxed}` or `<.ashift>`."""
+    """`*`, `<red_op>`, `[1-5]`, `[us]`, `{cg1,cg2}`, and the optional `{.sat|.relu}` or `<.ashift>`."""
     inside = placeholder[1:-1]
     if _is_wildcard(placeholder):
         return ".*" if placeholder == "*" else r"[^.]+"
     if placeholder[0] == "[" and re.fullmatch(r"\w{1,3}|\w-\w", inside):
         return f"[{inside}]" if "-" not in inside or inside[0] <= inside[2] else re.escape(placeholder)
-    choices = "|".join(map(re.escape, re.split(r"[,/|]", inside)))
+    choices = "|".join(map(re.escape, re.split(r" *[,/|] *", inside)))
     return f"(?:{choices})" + ("?" if inside.startswith(".") else "")
