@@ -4,6 +4,7 @@ They need TRITON_INTERPRET=1 and must also run where pytest is missing: `languag
 """
 import contextvars
 import json
+import resource
 import traceback
 
 import torch
@@ -253,6 +254,58 @@ def test_libraries_get_answers_about_the_gpu():
     with torch.cpu.device(0):
         assert triton.runtime.driver.active.utils.get_device_properties(0)["multiprocessor_count"] > 1
     assert torch.cuda.get_device_properties(0).multi_processor_count > 1
+
+
+@triton.jit
+def relay(values, flags, out, WAITS_FOR: tl.constexpr, TIMEOUT: tl.constexpr):
+    program = tl.program_id(0)
+    if program > 0:
+        tl.store(out + program, tl.atomic_poll(flags + program + WAITS_FOR, 1, timeout_ns=TIMEOUT))
+        tl.atomic_store(values + program, tl.atomic_load(values + program - 1) * -2)
+    tl.atomic_store(flags + program, 1)
+
+
+@triton.jit
+def outer_sum(out, B: tl.constexpr):
+    at = tl.unsqueeze(tl.arange(0, B), 1) * B + tl.unsqueeze(tl.arange(0, B), 0)
+    tl.store(out + at, at)
+
+
+def test_the_functions_of_triton_39():
+    if not hasattr(tl, "atomic_poll"):
+        return
+
+    def launch(waits_for, timeout):
+        values, flags, out = torch.full([3], 1.5, dtype=torch.bfloat16), torch.zeros(4).int(), torch.full([3], 7)
+        relay[(3,)](values, flags, out, waits_for, timeout)
+        return values.tolist(), flags.tolist(), out.tolist()
+
+    assert launch(-1, None) == ([1.5, -3, 6], [1, 1, 1, 0], [7, 1, 1])
+    assert launch(1, 10**12) == ([1.5, -3, 6], [1, 1, 1, 0], [7, 0, 0])
+    try:
+        launch(1, None)
+    except NotImplementedError as error:
+        assert "no earlier program" in str(error)
+    else:
+        raise AssertionError("a wait that cannot end went unnoticed")
+    outer_sum[(1,)](out := torch.zeros(16), 4)
+    assert out.tolist() == list(range(16))
+
+
+@triton.jit
+def double_the_ends(x, last, SOURCE: tl.constexpr):
+    tl.store(x + tl.program_id(0) * last, tl.load(x + (tl.program_id(0) ^ SOURCE) * last) * 2)
+
+
+def test_a_huge_tensor_costs_what_is_touched_of_it():
+    x = torch.empty(2**31, dtype=torch.int16)
+    x[0], x[-1] = 3, 5
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    double_the_ends[(2,)](x, 2**31 - 1, 0)
+    assert fault_of(lambda: double_the_ends[(2,)](x, 2**31 - 1, 1)) == "race"
+    assert fault_of(lambda: double_the_ends[(2,)](x, 2**31, 0)) == "out-of-bounds"
+    assert (x[0], x[-1]) == (6, 10)
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 2**17  # KiB
 
 
 def failure(test):

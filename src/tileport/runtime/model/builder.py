@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import triton.language as tl
 from triton._C.libtriton import ir
 from triton.runtime import interpreter
 
 from tileport.runtime.allocator import has_allocator
 from tileport.runtime.model.arithmetic import Arithmetic
 from tileport.runtime.model.descriptors import Descriptor
-from tileport.runtime.model.faults import HardwareFault
+from tileport.runtime.model.faults import HardwareFault, current_place
 from tileport.runtime.model.formats import Array, decode, encode, numpy_type
 from tileport.runtime.model.memory import Memory
 from tileport.runtime.model.storage import as_byte_rows
@@ -68,6 +69,31 @@ class Builder(Arithmetic):
     def create_atomic_rmw(self, rmwOp: Any, ptr: Any, val: Any, mask: Any, sem: Any, scope: Any) -> Any:
         old = self._atomic(rmwOp.name, *_pointer_lanes(ptr, mask), val.data, val.dtype.scalar, by_descriptor=False)
         return AtomicResult(old, val.dtype.scalar, self)
+
+    def create_atomic_load(self, ptr: Any, mask: Any, sem: Any, scope: Any) -> Any:
+        dtype = ptr.get_element_ty()
+        loaded = self._load(*_pointer_lanes(ptr, mask), np.zeros((), numpy_type(dtype)), dtype, by_descriptor=False)
+        return AtomicResult(loaded.data, dtype, self)
+
+    def create_atomic_store(self, ptr: Any, val: Any, mask: Any, sem: Any, scope: Any) -> None:
+        bits = val.data.view(f"u{val.data.itemsize}")
+        self._atomic(
+            "XCHG",
+            *_pointer_lanes(ptr, mask),
+            bits,
+            tl.core.get_int_dtype(8 * bits.itemsize, False),
+            by_descriptor=False,
+        )
+
+    def create_atomic_poll(self, ptr: Any, expected: Any, timeout: Any, sem: Any, scope: Any) -> Any:
+        """Programs run one after another, so what has not come by now never will."""
+        self.synchronises = True
+        has_come = self.create_load(ptr, None, True).data == expected.data
+        if not has_come.all() and not isinstance(timeout, interpreter.TensorHandle):
+            raise NotImplementedError(
+                f"{current_place()}: atomic_poll waits for a value that no earlier program stored"
+            )
+        return interpreter.TensorHandle(has_come, tl.int1)
 
     def create_atomic_cas(self, ptr: Any, cmp: Any, val: Any, sem: Any, scope: Any) -> Any:
         bits = np.dtype(f"u{val.data.itemsize}")

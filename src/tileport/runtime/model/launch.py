@@ -43,7 +43,7 @@ class Run:
 
     def differs_from(self, other: "Run") -> bool:
         pairs = zip(self.memory.storages, other.memory.storages, strict=True)
-        return any(not np.array_equal(mine.bytes, theirs.bytes) for mine, theirs in pairs)
+        return any(mine.differs_from(theirs) for mine, theirs in pairs)
 
 
 class Launch:
@@ -82,8 +82,8 @@ class Launch:
                 if any(storage.is_read_across_programs() for storage in run.memory.storages):
                     self._rule_out_read_races(run)
         for (_, tensor), storage in zip(self._tensors.values(), run.memory.storages, strict=True):
-            if storage.is_written:
-                tensor.copy_(torch.from_numpy(storage.contents))
+            for part, contents in storage.touched_contents() if storage.is_written else ():
+                tensor[part] = torch.from_numpy(contents)
         return run
 
     def _rule_out_read_races(self, forward: Run) -> None:

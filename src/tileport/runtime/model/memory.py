@@ -124,6 +124,7 @@ class Memory:
                 self._note_strays(slot - 1, offsets[outside], access)
                 lanes, offsets = np.arange(len(addresses))[lanes][~outside], offsets[~outside]
             if len(offsets):
+                storage.touch(offsets)
                 yield storage, lanes, offsets // size
 
     def _note_strays(self, number: int, offsets: Array, access: str) -> None:
