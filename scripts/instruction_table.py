@@ -1,7 +1,7 @@
-"""Print src/tileport/intrinsics/instructions.tsv: what llc makes of every variant of the shipped TMA specs,
+"""Print src/tileport/backends/instructions.tsv: what llc makes of every variant of the shipped TMA specs,
 and of the intrinsics that fill in a descriptor.
 
-python scripts/instruction_table.py .envs/llvm > src/tileport/intrinsics/instructions.tsv
+python scripts/instruction_table.py .envs/llvm > src/tileport/backends/instructions.tsv
 """
 
 import sys

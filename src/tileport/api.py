@@ -123,10 +123,10 @@ def migrate(*paths: StrPath, to: Literal["pointers", "descriptors"] = "pointers"
 
 def check(*paths: StrPath, arch: str | None = None) -> list[Diagnostic]:
     """The findings and advice of the CUDA lints on some files and folders."""
-    from tileport.lint.checking import check_files, distinct_findings
+    from tileport.lint.checking import CUDA_LINTS, check_files, distinct_findings
     from tileport.source.settings import SettingsFinder
 
-    results = list(check_files(SettingsFinder().included_files(_names(paths)), "cuda", arch))
+    results = list(check_files(SettingsFinder().included_files(_names(paths)), CUDA_LINTS, arch))
     _raise_first(result.error for result in results)
     return list(_public(distinct_findings(results)))
 

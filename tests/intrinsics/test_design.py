@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.intrinsics.support import DATA, check, found, llvm, llvm_intrinsics, program, run, run_json
 from tests.support import ROOT, run_python
+from tileport.backends import instructions
 from tileport.errors import InputError
-from tileport.intrinsics import instructions
 from tileport.intrinsics.families.design import design
 from tileport.intrinsics.families.reading import read_spec, shipped_specs
 from tileport.intrinsics.llvm.lowering import Call, Lowerer

@@ -13,7 +13,7 @@ _LOOP = re.compile(r"\bscf\.(for|while)\b")
 def attribute(code: Sequence[Instruction], operations: Mapping[int, Operation], module: str) -> dict[int, Operation]:
     """Fills in the operations, and returns the owner of each line of assembly. `module` is the optimised Triton IR."""
     survivors = [item for mark, item in operations.items() if item.kind != MAKE and f":{mark})" in module]
-    if survivors and "!tt.tensordesc" not in module:  # the target has no TMA, so Triton rewrote them
+    if survivors and "!tt.tensordesc" not in module:  # the chip has no TMA, so Triton rewrote them
         for operation in operations.values():
             if operation.kind == MAKE or operation in survivors:
                 operation.lowering = "pointers"

@@ -1,4 +1,4 @@
-"""Compiles one launch for one target, and says what became of each descriptor operation."""
+"""Compiles one launch for one chip, and says what became of each descriptor operation."""
 
 import os
 import re
@@ -13,8 +13,8 @@ from triton.runtime.errors import PTXASError
 from tileport.backends.chips import ARCHITECTURES
 from tileport.explain.assembly import instructions
 from tileport.explain.attribution import attribute, builds_in_a_loop, untraced
-from tileport.explain.results import Explanation, Operation, Refusal, Site
-from tileport.explain.tracing import Trace
+from tileport.explain.results import Explanation, Operation, Position, Rejection
+from tileport.explain.tracing import Watcher
 from tileport.harness import offline
 from tileport.harness.failures import summary
 
@@ -24,40 +24,40 @@ _PASS_ERROR = re.compile(r"^(?:(.+?):(\d+):(\d+): )?(?:LLVM ERROR|error): (.*)",
 
 def explain_launch(kernel: Any, arguments: dict[str, Any], arch: str) -> tuple[Explanation, bool]:
     """The explanation, and whether an autotuner would pass over this config for its next."""
-    trace = Trace()
-    error, printed = _compile(kernel, arguments, arch, trace)
+    watcher = Watcher()
+    error, printed = _compile(kernel, arguments, arch, watcher)
     result = Explanation(arch, shared_limit=ARCHITECTURES[arch].shared_bytes)
-    code = list(instructions(trace.stages.get("ptx") or trace.stages.get("amdgcn") or ""))
+    code = list(instructions(watcher.stages.get("ptx") or watcher.stages.get("amdgcn") or ""))
     owners = {}
     if code:
-        owners = attribute(code, trace.operations, trace.stages.get("ttir") or trace.stages["ttgir"])
-        result.untraced, result.builds_in_a_loop = untraced(code, owners), builds_in_a_loop(trace.stages["ttgir"])
+        owners = attribute(code, watcher.operations, watcher.stages.get("ttir") or watcher.stages["ttgir"])
+        result.untraced, result.builds_in_a_loop = untraced(code, owners), builds_in_a_loop(watcher.stages["ttgir"])
         result.shared_bytes, result.scratch_bytes = (
-            trace.metadata["shared"],
-            trace.metadata.get("global_scratch_size") or 0,
+            watcher.metadata["shared"],
+            watcher.metadata.get("global_scratch_size") or 0,
         )
     if isinstance(error, PTXASError):
         result.refusal = _assembler_refusal(error, owners, arch)
     elif error is not None:
-        result.refusal = _compiler_refusal(error, printed, trace)
+        result.refusal = _compiler_refusal(error, printed, watcher)
     elif (needed := result.shared_bytes or 0) > ARCHITECTURES[arch].shared_bytes:
-        result.refusal = Refusal(
+        result.refusal = Rejection(
             f"a program needs {needed:,} bytes of shared memory, and {arch} has {result.shared_limit:,}; "
             "use smaller blocks or fewer stages"
         )
     # Without code, nothing is known of the operations that were not at fault.
-    known = (item for item in trace.operations.values() if code or item.lowering == "refused")
+    known = (item for item in watcher.operations.values() if code or item.lowering == "refused")
     result.operations = list(known)
     causes = (error, getattr(error, "__cause__", None))
     is_skipped = any(isinstance(cause, CompileTimeAssertionFailure) for cause in causes)
     return result, is_skipped or (error is None and result.refusal is not None)
 
 
-def _compile(kernel: Any, arguments: dict[str, Any], arch: str, trace: Trace) -> tuple[Exception | None, str]:
+def _compile(kernel: Any, arguments: dict[str, Any], arch: str, watcher: Watcher) -> tuple[Exception | None, str]:
     """Triton's passes print their reasons, and raise only "PassManager::run failed"."""
     kernel.device_caches.clear()
     with tempfile.TemporaryFile() as log, ExitStack() as undo:
-        trace.install(undo)
+        watcher.install(undo)
         sys.stderr.flush()
         saved = os.dup(2)
         undo.callback(os.close, saved)
@@ -71,17 +71,17 @@ def _compile(kernel: Any, arguments: dict[str, Any], arch: str, trace: Trace) ->
     return None, ""
 
 
-def _assembler_refusal(error: Exception, owners: dict[int, Operation], arch: str) -> Refusal:
+def _assembler_refusal(error: Exception, owners: dict[int, Operation], arch: str) -> Rejection:
     refusals = []
     for line, said in _PTXAS_ERROR.findall(str(error)):
         operation = owners.get(int(line))
         if operation is None:
-            refusals.append(Refusal(f"the assembler rejects the code: {said}", None, said))
+            refusals.append(Rejection(f"the assembler rejects the code: {said}", None, said))
             continue
         operation.lowering, operation.reason = "refused", _in_plain_words(said, operation.kind, arch)
-        refusals.append(Refusal(operation.reason, operation.site, said))
+        refusals.append(Rejection(operation.reason, operation.site, said))
     fatal = re.search(r"fatal\s*: (.*)", str(error))
-    return refusals[0] if refusals else Refusal(f"the assembler failed: {fatal[1] if fatal else summary(error)}")
+    return refusals[0] if refusals else Rejection(f"the assembler failed: {fatal[1] if fatal else summary(error)}")
 
 
 def _in_plain_words(said: str, kind: str, arch: str) -> str:
@@ -92,12 +92,12 @@ def _in_plain_words(said: str, kind: str, arch: str) -> str:
     return f"the assembler rejects this {kind}: {said}"
 
 
-def _compiler_refusal(error: Exception, printed: str, trace: Trace) -> Refusal:
-    operation, site, said = trace.failed_operation, trace.failed_site, summary(error)
+def _compiler_refusal(error: Exception, printed: str, watcher: Watcher) -> Rejection:
+    operation, site, said = watcher.failed_operation, watcher.failed_site, summary(error)
     if site is None and (diagnostic := _PASS_ERROR.search(printed)):
         file, line, column, said = diagnostic.groups()
-        operation = trace.operations.get(int(column or 0))
-        site = operation.site if operation else Site(file, int(line), 0) if file else None
+        operation = watcher.operations.get(int(column or 0))
+        site = operation.site if operation else Position(file, int(line), 0) if file else None
     # Triton's checks are asserts and raises, whose class adds nothing.
     reason = re.sub(r"^\w+(?:Error|Exception)(?:: ?|\((['\"])(.*)\1\)$)", lambda match: match[2] or "", said)
     reason = re.sub(r"^'[\w.]+' op ", "", reason) or f"Triton rejects this ({said.rstrip(': ')})"
@@ -105,4 +105,4 @@ def _compiler_refusal(error: Exception, printed: str, trace: Trace) -> Refusal:
         if reason.lower() == "unsupported dtype":
             reason = f"a descriptor has no {operation.kind} for {operation.block.partition('[')[0]} elements"
         operation.lowering, operation.reason = "refused", reason
-    return Refusal(reason, site, said)
+    return Rejection(reason, site, said)

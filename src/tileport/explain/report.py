@@ -1,5 +1,6 @@
 """The result of `explain`, for people and as JSON."""
 
+import itertools
 import os
 import textwrap
 from collections import Counter, defaultdict
@@ -7,14 +8,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
+from tileport.backends.instructions import equivalent_of
 from tileport.diagnostics.rules.explain import TARGET_REFUSES
+from tileport.diagnostics.wording import counted
 from tileport.errors import InputError
-from tileport.explain.results import MAKE, Explanation, Operation, Site
+from tileport.explain.results import MAKE, Explanation, Operation, Position
 from tileport.explain.session import Answer
 from tileport.harness.kernels import Kernel
-from tileport.intrinsics.instructions import equivalent_of
-from tileport.intrinsics.model import shared_start
-from tileport.intrinsics.wording import counted
 from tileport.source.files import Location, read_source
 
 _SOURCES = {
@@ -27,7 +27,7 @@ _SOURCES = {
 }
 
 
-class Report:
+class AnswerPrinter:
     def __init__(self, answer: Answer, file: Path) -> None:
         self._answer, self._file = answer, file
         self._lines: dict[str, list[str]] = {}
@@ -57,7 +57,7 @@ class Report:
                 yield f"  From no descriptor operation: {_times(mnemonic, count)}"
             yield from (f"  {line}" for line in _cost_lines(explanation))
             if refusal := explanation.refusal:
-                place = self._locate(refusal.site or Site(str(kernel.file), kernel.line, 0))
+                place = self._locate(refusal.site or Position(str(kernel.file), kernel.line, 0))
                 yield f"{place}: {TARGET_REFUSES.code} {refusal.reason}"
                 if refusal.compiler_said and refusal.reason not in refusal.compiler_said:
                     yield f"  The compiler said: {refusal.compiler_said}"
@@ -100,17 +100,17 @@ class Report:
             "refusal": refusal
             and {
                 "code": TARGET_REFUSES.code,
-                **self._place_json(refusal.site or Site(str(kernel.file), kernel.line, 0)),
+                **self._place_json(refusal.site or Position(str(kernel.file), kernel.line, 0)),
                 "message": refusal.reason,
                 "compiler_said": refusal.compiler_said or None,
             },
         }
 
-    def _place_json(self, site: Site) -> dict[str, object]:
+    def _place_json(self, site: Position) -> dict[str, object]:
         place = self._locate(site)
         return {"file": place.path, "line": place.line, "column": place.column, "source": place.text.strip()}
 
-    def _locate(self, site: Site) -> Location:
+    def _locate(self, site: Position) -> Location:
         if site.file not in self._lines:
             try:
                 self._lines[site.file] = read_source(site.file).lines
@@ -156,7 +156,8 @@ def _operation_lines(operation: Operation) -> Iterator[str]:
     elif operation.lowering == "setup":
         yield f"{what}: built on the device, with {', '.join(f'{n} {name}' for name, n in _grouped(operation).items())}"
         if names := [found.intrinsic.split(".") for found in map(equivalent_of, operation.instructions) if found]:
-            yield f"  intrinsics:  {'.'.join(shared_start(names))}.*"
+            shared = itertools.takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))
+            yield f"  intrinsics:  {'.'.join(words[0] for words in shared)}.*"
     elif operation.kind == MAKE:
         yield f"{what}: none is built; it becomes address arithmetic"
     else:

@@ -1,4 +1,4 @@
-"""What a worker finds out about one kernel on one target."""
+"""What a worker finds out about one kernel on one chip."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -8,7 +8,7 @@ MAKE = "make_tensor_descriptor"
 
 
 @dataclass(frozen=True, order=True)
-class Site:
+class Position:
     file: str
     line: int
     column: int  # from 0, in UTF-8 bytes, as in a syntax tree
@@ -16,19 +16,19 @@ class Site:
 
 @dataclass
 class Operation:
-    site: Site
+    site: Position
     kind: str  # the descriptor's method, or MAKE
     block: str = ""  # such as "fp16[64, 32]"
     lowering: Lowering = "removed"
     instructions: dict[str, int] = field(default_factory=dict)  # how often each stands in the code
     reason: str = ""  # of a refusal
-    callers: list[Site] = field(default_factory=list)  # of the helper that it is in
+    callers: list[Position] = field(default_factory=list)  # of the helper that it is in
 
 
 @dataclass
-class Refusal:
+class Rejection:
     reason: str
-    site: Site | None = None
+    site: Position | None = None
     compiler_said: str = ""
 
 
@@ -50,17 +50,17 @@ class Explanation:
     shared_limit: int | None = None
     scratch_bytes: int | None = None
     builds_in_a_loop: bool = False
-    refusal: Refusal | None = None
+    refusal: Rejection | None = None
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Explanation":
         def placed(item: dict[str, Any]) -> dict[str, Any]:
-            return {**item, "site": item["site"] and Site(**item["site"])}
+            return {**item, "site": item["site"] and Position(**item["site"])}
 
         result = cls(**data)
         result.arguments = [Argument(**item) for item in data["arguments"]]
         result.operations = [Operation(**placed(item)) for item in data["operations"]]
         for operation, item in zip(result.operations, data["operations"], strict=True):
-            operation.callers = [Site(**caller) for caller in item["callers"]]
-        result.refusal = data["refusal"] and Refusal(**placed(data["refusal"]))
+            operation.callers = [Position(**caller) for caller in item["callers"]]
+        result.refusal = data["refusal"] and Rejection(**placed(data["refusal"]))
         return result

@@ -1,4 +1,4 @@
-"""One run of explain: find the kernels and their launches, and ask a worker about each on each target."""
+"""One run of explain: find the kernels and their launches, and ask a worker about each on each chip."""
 
 import ast
 import contextlib
@@ -9,19 +9,30 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tileport.backends.triton_versions import LAUNCH_OPTIONS
 from tileport.errors import InputError
-from tileport.explain.results import MAKE, Explanation, Refusal
-from tileport.explain.settings import OPTIONS, Question
+from tileport.explain.results import MAKE, Explanation, Rejection
 from tileport.harness.kernels import Kernel, jitted_functions
 from tileport.harness.pairing import Pair, pair_files
 from tileport.harness.recording import RecordedLaunch
 from tileport.harness.session import Session, has_cuda_driver
-from tileport.harness.workers import Job, Pool, WorkerLost
+from tileport.harness.workers import Job, Pool, Python, WorkerLost
 from tileport.harness.workload import Settings, Workload
 from tileport.source.modules import Project
 
 _SECONDS = 600
 _DESCRIPTOR_CALLS = {MAKE, "load_tensor_descriptor", "store_tensor_descriptor", "gather", "scatter"}
+
+
+@dataclass(frozen=True)
+class Question:
+    file: Path
+    kernels: tuple[str, ...]  # none: all
+    chips: tuple[str, ...]
+    settings: tuple[tuple[str, str], ...]  # a name or a pattern, and the text of its value
+    python: Python
+    recording: Path | None
+    command: tuple[str, ...]  # whose launches to record
 
 
 @dataclass
@@ -52,8 +63,8 @@ def explain(question: Question) -> Answer:
             names = _launches_of(kernel, launches or {})
             if launches is not None and not names:
                 answer.notes.append(f"No launch of {kernel.name} was recorded, so its arguments are assumed.")
-            for launch, target in itertools.product(names or [""], question.targets):
-                job = session.job(kernel, settings=question.settings, launch=launch, arch=target)
+            for launch, chip in itertools.product(names or [""], question.chips):
+                job = session.job(kernel, settings=question.settings, launch=launch, arch=chip)
                 explanation = _ask(compiler, job, question)
                 if explanation is None:
                     answer.notes.append(f"{kernel.name} is left out: importing {question.file} does not define it.")
@@ -70,7 +81,7 @@ def _ask(compiler: Pool, job: Job, question: Question) -> Explanation | None:
     try:
         reply = compiler.ask(job, _SECONDS)
     except WorkerLost as lost:
-        return Explanation(job["arch"], refusal=Refusal(f"Triton stopped while compiling it: {lost}"))
+        return Explanation(job["arch"], refusal=Rejection(f"Triton stopped while compiling it: {lost}"))
     if "cannot_import" in reply:
         place = f"{question.file}" + f":{reply['line']}" * bool(reply["line"])
         raise InputError(f"{place}: {question.python.executable} cannot import it: {reply['cannot_import']}")
@@ -101,8 +112,8 @@ def _require_parameters(question: Question, kernels: Sequence[Kernel], project: 
     definitions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.lineno in lines)
     names = dict.fromkeys(node.arg for item in definitions for node in ast.walk(item.args) if isinstance(node, ast.arg))
     for pattern, _ in question.settings:
-        if pattern not in OPTIONS and not fnmatch.filter(names, pattern):
-            raise InputError(f"--set {pattern}: no such parameter; there are {', '.join([*names, *OPTIONS])}")
+        if pattern not in LAUNCH_OPTIONS and not fnmatch.filter(names, pattern):
+            raise InputError(f"--set {pattern}: no such parameter; there are {', '.join([*names, *LAUNCH_OPTIONS])}")
 
 
 def _launches_of(kernel: Kernel, launches: dict[str, RecordedLaunch]) -> list[str]:

@@ -18,23 +18,23 @@ from triton import JITFunction, knobs
 from triton.backends import backends
 from triton.compiler.code_generator import CodeGenerator
 
-from tileport.explain.results import MAKE, Operation, Site
+from tileport.explain.results import MAKE, Operation, Position
 from tileport.runtime.patching import patch
 
 _FIRST_MARK = 20_000  # LLVM keeps 16 bits of a column
 _FUNCTIONS = {MAKE: MAKE, "load_tensor_descriptor": "load", "store_tensor_descriptor": "store"}
 
 
-class Trace:
+class Watcher:
     def __init__(self) -> None:
         self.operations: dict[int, Operation] = {}  # by mark
         self.stages: dict[str, str] = {}
         self.metadata: dict[str, Any] = {}
         # Where the front end gave up, innermost first.
-        self.failed_site: Site | None = None
+        self.failed_site: Position | None = None
         self.failed_operation: Operation | None = None
-        self._marks: dict[tuple[Site, str, str], int] = {}
-        self._callers: dict[Any, list[Site]] = defaultdict(list)
+        self._marks: dict[tuple[Position, str, str], int] = {}
+        self._callers: dict[Any, list[Position]] = defaultdict(list)
 
     def install(self, undo: ExitStack) -> None:
         # An empty cache makes the front end run, and keeps the marked code out of the user's own cache.
@@ -97,12 +97,12 @@ def _wrap(undo: ExitStack, owner: type, name: str, around: Callable[..., Any]) -
     patch(undo, owner, name, lambda *args: around(inner, *args))
 
 
-def _site(generator: Any, node: ast.expr | ast.stmt) -> Site:
+def _site(generator: Any, node: ast.expr | ast.stmt) -> Position:
     line = generator.begin_line + node.lineno
     # Triton parses a function without its indentation.
     parsed = generator.jit_fn.src.split("\n")[node.lineno - 1]
     indentation = len(linecache.getline(generator.file_name, line).rstrip()) - len(parsed.rstrip())
-    return Site(generator.file_name, line, node.col_offset + max(indentation, 0))
+    return Position(generator.file_name, line, node.col_offset + max(indentation, 0))
 
 
 def _block(descriptor: Any) -> str:

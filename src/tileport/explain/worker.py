@@ -9,9 +9,9 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 from tileport.errors import InputError
 from tileport.explain import values
+from tileport.explain.arguments import argument_sets
 from tileport.explain.compiling import explain_launch
-from tileport.explain.launches import launches
-from tileport.explain.results import Argument, Explanation, Refusal
+from tileport.explain.results import Argument, Explanation, Rejection
 from tileport.harness.failures import summary
 from tileport.harness.loading import LoadedKernel, load_kernel
 from tileport.harness.recording import Recording
@@ -34,7 +34,7 @@ def _answer(job: Job, _mode: str) -> Job:
     except InputError as error:
         return {"bad_input": str(error)}
     except (Exception, SystemExit) as error:
-        refusal = Refusal(f"its arguments cannot be made: {summary(error)}; give them with --set or a recording")
+        refusal = Rejection(f"its arguments cannot be made: {summary(error)}; give them with --set or a recording")
         return {"explanation": asdict(Explanation(job["arch"], refusal=refusal))}
 
 
@@ -45,16 +45,16 @@ def _explain(kernel: LoadedKernel, job: Job) -> Explanation:
         stage = Stage(Recording(Path(job["recording"])).launch(job["launch"]), kernel, "cpu")
         recorded = {**dict(zip(kernel.function.arg_names, stage.args, strict=False)), **stage.kwargs}
     tried: list[Explanation] = []
-    for launch in launches(kernel.function, recorded, job["settings"]):
-        order = [*kernel.function.arg_names, *launch.arguments]
+    for given in argument_sets(kernel.function, recorded, job["settings"]):
+        order = [*kernel.function.arg_names, *given.values]
         arguments = [
-            Argument(name, values.show(value), launch.sources[name], isinstance(value, TensorDescriptor))
+            Argument(name, values.show(value), given.sources[name], isinstance(value, TensorDescriptor))
             for name in dict.fromkeys(order)
-            for value in [launch.arguments[name]]
+            for value in [given.values[name]]
         ]
         if any(earlier.arguments == arguments for earlier in tried):
             continue  # --set has made two configs the same
-        explanation, is_skipped = explain_launch(kernel.function, launch.arguments, job["arch"])
+        explanation, is_skipped = explain_launch(kernel.function, given.values, job["arch"])
         explanation.arguments = arguments
         if not is_skipped:
             return explanation

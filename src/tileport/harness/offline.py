@@ -7,7 +7,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime.errors import OutOfResources
 
-from tileport.backends.chips import ARCHITECTURES
+from tileport.backends.chips import ARCHITECTURES, compiler_target
 from tileport.harness.staging import Stage
 from tileport.runtime.calls import launcher_of
 from tileport.runtime.no_gpu import AbsentDriver
@@ -21,9 +21,7 @@ def compile_for(stage: Stage, arch: str) -> None:
 
 
 def compile_launch(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], arch: str) -> Any:
-    is_amd = arch.startswith("gfx")
-    target = GPUTarget("hip", arch, 64) if is_amd else GPUTarget("cuda", int(arch.removeprefix("sm_")), 32)
-    driver = AbsentDriver(target)
+    driver = AbsentDriver(GPUTarget(*compiler_target(arch)))
     with ExitStack() as undo:
         patch(undo, driver, "get_current_device", lambda: arch)  # kernels cache their target by device
         patch(undo, triton.runtime.driver, "_active", driver)

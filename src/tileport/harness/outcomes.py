@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tileport.backends.chips import DEFAULT_ARCHITECTURE
+
 Verdict = Literal["equal", "different", "inconclusive"]
-GATHER_NOTE = "the port uses gather or scatter, which sm_90 lacks"
+GATHER_NOTE = f"the port uses gather or scatter, which {DEFAULT_ARCHITECTURE.name} lacks"
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass
 
+from tileport.backends.chips import DEFAULT_ARCHITECTURE, FIRST_WITH_GATHER
 from tileport.harness.fma_tolerance import excuse_fusion
 from tileport.harness.outcomes import GATHER_NOTE, Outcome, Stop
 from tileport.harness.session import Session, Task
@@ -52,7 +53,7 @@ class Replayer:
 
     def _compile(self, outcome: Outcome) -> Outcome:
         """The interpreter runs much that the compiler refuses."""
-        arch = self._arch or ("sm_100" if GATHER_NOTE in outcome.notes else "sm_90")
+        arch = self._arch or (FIRST_WITH_GATHER if GATHER_NOTE in outcome.notes else DEFAULT_ARCHITECTURE).name
         if arch == "none" or not (outcome.verdict == "equal" or outcome.fault == "error"):
             return outcome
         answer = self._ask("port", "compile", arch=arch)
@@ -60,7 +61,8 @@ class Replayer:
             self._result.compiled_for = arch
             return outcome
         failure = Outcome(**answer["outcome"])
-        if not self._arch and arch == "sm_90" and "requires .target sm_100" in failure.reason:
+        needs_gather = f"requires .target {FIRST_WITH_GATHER.name}" in failure.reason
+        if not self._arch and arch != FIRST_WITH_GATHER.name and needs_gather:
             outcome.notes.append(GATHER_NOTE)  # this launch skipped the gather, so the model did not see it
             return self._compile(outcome)
         if failure.fault == "error" == outcome.fault:

@@ -14,12 +14,15 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from tileport.backends.chips import FIRST_TMA_CAPABILITY
 from tileport.errors import InputError
 from tileport.harness.kernels import Kernel
 from tileport.harness.pairing import Pair
 from tileport.harness.recording import RecordedLaunch, Recording
 from tileport.harness.workers import Job, Mode, Pool, Python, WorkerLost, side_by_side
 from tileport.harness.workload import Settings, Workload
+
+NEEDS_A_GPU = f"needs an NVIDIA GPU of sm_{FIRST_TMA_CAPABILITY} or later, and a torch that can use it"
 
 
 @dataclass(eq=False)

@@ -12,6 +12,8 @@ import torch
 import triton
 from triton.runtime.autotuner import Autotuner
 
+from tileport.backends.chips import FIRST_TMA_CAPABILITY
+from tileport.backends.triton_versions import is_supported
 from tileport.harness import failures, offline, on_card, on_model
 from tileport.harness.expectation import Expectation
 from tileport.harness.loading import LoadedKernel, load_kernel, make_importable, preload
@@ -89,15 +91,16 @@ def _settle_allocator(job: Job, launch: RecordedLaunch, stage: Stage) -> list[st
 
 
 def descriptor_gpu() -> str | None:
-    """Before sm_90, and on AMD, descriptors are compiled to pointers, so a run there says nothing about TMA."""
-    if torch.version.cuda and torch.cuda.is_available() and torch.cuda.get_device_capability()[0] >= 9:
+    """Without TMA descriptors are compiled to pointers, so a run there says nothing about them."""
+    is_nvidia = torch.version.cuda and torch.cuda.is_available()
+    if is_nvidia and torch.cuda.get_device_capability() >= divmod(FIRST_TMA_CAPABILITY, 10):
         triton.runtime.driver.active.get_current_target()  # slow the first time
         return torch.cuda.get_device_name()
     return None
 
 
 def serve(mode: str, respond: Callable[[Job, str], Job] = _answer) -> None:
-    if tuple(map(int, triton.__version__.split(".")[:2])) < (3, 6):
+    if not is_supported(triton.__version__):
         sys.exit(f"it has Triton {triton.__version__}")
     jobs, send = connect()
     likely_files, sys.argv[1:] = sys.argv[2:], []

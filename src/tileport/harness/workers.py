@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import tileport
+from tileport.backends.triton_versions import OLDEST
 from tileport.errors import InputError
 
 # Run under the hardware model, run on the GPU, or compile without running.
@@ -159,7 +160,7 @@ class _Worker:
             try:
                 self._greeting = self._receive(threading.TIMEOUT_MAX)
             except WorkerLost as lost:
-                needs = "that needs torch, NumPy and Triton 3.6 or later: install tileport[runtime]"
+                needs = f"that needs torch, NumPy and Triton {OLDEST} or later: install tileport[runtime]"
                 raise InputError(f"{self._python} cannot run kernels ({lost}); {needs}") from lost
         return self._greeting
 

@@ -1,20 +1,25 @@
-"""Running a target's lints over files, with results as plain data that can cross between processes."""
+"""Runs a suite of lints over files, with results as plain data that can cross between processes."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from tileport.backends.chips import ARCHITECTURES
 from tileport.diagnostics.messages import Diagnostic, as_refusal
 from tileport.errors import InputError, file_failure
+from tileport.lint.contract.conversion import lint_contract
+from tileport.lint.hazards import lint_hazards
 from tileport.lint.ignores import Ignores
-from tileport.lint.subject import Lint, Subject
-from tileport.lint.targets import TARGETS
+from tileport.lint.removed import lint_removed_apis
+from tileport.lint.subject import Lint, Subject, Suite
 from tileport.source.files import Location, read_bytes, read_source
 from tileport.source.kernels import jit_functions
 from tileport.source.modules import Project
 from tileport.source.parallel import map_files
 from tileport.source.settings import SettingsFinder
+
+CUDA_LINTS = Suite("cuda", ARCHITECTURES, (lint_removed_apis, lint_contract, lint_hazards))
 
 
 @dataclass(frozen=True)
@@ -25,15 +30,13 @@ class FileResult:
     error: str | None = None
 
 
-def check_files(paths: Sequence[str], target: str, arch: str | None, jobs: int = 1) -> Iterator[FileResult]:
+def check_files(paths: Sequence[str], suite: Suite, arch: str | None, jobs: int = 1) -> Iterator[FileResult]:
     """In the order given."""
-    if target not in TARGETS:
-        raise InputError(f"there is no target {target}; choose from {', '.join(TARGETS)}")
-    chips, settings = TARGETS[target].chips, SettingsFinder()
-    if arch is not None and arch not in chips:
-        raise InputError(f"--arch {arch} is no chip of --target {target}; choose from {', '.join(chips)}")
+    if arch is not None and arch not in suite.chips:
+        raise InputError(f"--arch {arch} is no chip of --target {suite.name}; choose from {', '.join(suite.chips)}")
+    settings = SettingsFinder()
     ignored = {path: codes for path in paths if (codes := settings.for_file(path).ignore)}
-    check = partial(_check_file, target=target, arch=arch, ignored=ignored, is_alone=len(paths) == 1)
+    check = partial(_check_file, suite=suite, arch=arch, ignored=ignored, is_alone=len(paths) == 1)
     return map_files(check, paths, lambda _, message: FileResult(error=message), jobs)
 
 
@@ -47,7 +50,7 @@ def distinct_findings(results: Iterable[FileResult]) -> list[Diagnostic]:
 
 
 def _check_file(
-    path: str, project: Project, target: str, arch: str | None, ignored: dict[str, tuple[str, ...]], is_alone: bool
+    path: str, project: Project, suite: Suite, arch: str | None, ignored: dict[str, tuple[str, ...]], is_alone: bool
 ) -> FileResult:
     """Among many files, one that cannot hold a kernel is not parsed."""
     try:
@@ -57,7 +60,7 @@ def _check_file(
         module = project.open(path)
         module.source.tree  # noqa: B018  (a syntax error is worth knowing of, kernel or not)
         subject = Subject(module, arch)
-        found = list(dict.fromkeys(finding for lint in TARGETS[target].lints for finding in _run(lint, subject)))
+        found = list(dict.fromkeys(finding for lint in suite.lints for finding in _run(lint, subject)))
         # A finding may lie in a helper from another file, whose comments then count.
         paths = {finding.location.path for finding in found}
         ignores = {p: Ignores(module.source if p == path else read_source(p)) for p in paths if _is_python(p, path)}

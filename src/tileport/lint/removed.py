@@ -4,13 +4,13 @@ import ast
 import re
 from collections.abc import Iterator
 
+from tileport.backends.triton_versions import FIRST_WITHOUT_BLOCK_POINTERS, REMOVED_FUNCTIONS
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import lint
 from tileport.lint.subject import Subject, for_each
 from tileport.source.kernels import calls, jit_functions
 from tileport.source.modules import TL, External, Function, Module, Variable
 
-_EXPERIMENTAL = re.compile(r"_experimental_(descriptor_(load|store)|make_tensor_descriptor)")
 _IN_TEXT = re.compile(r"\w\.make_block_ptr\(")
 _ARGUMENT_LISTS = {"key": 1, "reset_to_zero": 3, "restore_value": 4}  # by their position in triton.autotune
 
@@ -28,8 +28,9 @@ def _removed_calls(module: Module) -> Iterator[Diagnostic]:
         meanings = module.resolve_node(call.func)
         names = [meaning.name.removeprefix(TL) for meaning in meanings if isinstance(meaning, External)]
         if "make_block_ptr" in names:
-            yield Diagnostic(lint.BLOCK_POINTER, module.source.locate(call), "this call raises on Triton 3.9")
-        elif names and all(map(_EXPERIMENTAL.fullmatch, names)):  # an alias with another meaning is a fallback
+            message = f"this call raises on Triton {FIRST_WITHOUT_BLOCK_POINTERS}"
+            yield Diagnostic(lint.BLOCK_POINTER, module.source.locate(call), message)
+        elif names and all(map(REMOVED_FUNCTIONS.fullmatch, names)):  # an alias with another meaning is a fallback
             yield Diagnostic(lint.EXPERIMENTAL_DESCRIPTOR, module.source.locate(call), f"`tl.{names[0]}` is gone")
 
 

@@ -1,6 +1,6 @@
-"""What every lint is given."""
+"""What a lint is, and what it is given."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from tileport.diagnostics.messages import Diagnostic, refusal_of
@@ -11,10 +11,19 @@ from tileport.source.modules import Function, Module
 @dataclass(frozen=True)
 class Subject:
     module: Module
-    arch: str | None = None  # one of the target's chips
+    arch: str | None = None  # one of the suite's chips
 
 
 Lint = Callable[[Subject], Iterable[Diagnostic]]
+
+
+@dataclass(frozen=True)
+class Suite:
+    """The lints that one value of `check --target` runs."""
+
+    name: str
+    chips: Collection[str]  # what --arch may be
+    lints: tuple[Lint, ...]
 
 
 def for_each(functions: Iterable[Function], lint: Callable[[Function], Iterable[Diagnostic]]) -> Iterator[Diagnostic]:

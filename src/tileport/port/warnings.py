@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from tileport.backends.chips import ARCHITECTURES
+from tileport.backends.chips import ARCHITECTURES, chips_lacking
 from tileport.descriptors.plan.forms import uses_native_rows
 from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan, Tail
 from tileport.descriptors.plan.pipelining import may_be_pipelined
@@ -34,7 +34,7 @@ def _is_native_gather(plan: KernelPlan, access: AccessPlan) -> bool:
 def _missing_instructions(plan: KernelPlan) -> Iterator[str]:
     native = [access for access in plan.accesses if _is_native_gather(plan, access)]
     scatters = any(access.access.writes for access in native)
-    lacking = [a.name for a in ARCHITECTURES.values() if not (a.has_scatter if scatters else a.has_gather)]
+    lacking = chips_lacking("scatter" if scatters else "gather")
     if native and plan.options.architecture.name not in ARCHITECTURES:
         yield (
             f"Does not compile for {' or '.join(lacking)}: it gathers or scatters in {tensors_in_words(plan, native)}. "

@@ -8,12 +8,11 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from tileport.backends.chips import ARCHITECTURES
+from tileport.backends.chips import DEFAULT_ARCHITECTURE, capability_of
 from tileport.runtime.patching import patch
 
 # Few enough that a persistent kernel loops at test sizes, and more than one so that its programs can race.
 _MULTIPROCESSORS = 4
-SHARED_MEMORY_BYTES = ARCHITECTURES["sm_90"].shared_bytes
 
 
 class AbsentDriver:
@@ -37,26 +36,27 @@ class AbsentDriver:
     def get_device_properties(self, device: object = None) -> dict[str, int]:
         return {
             "multiprocessor_count": _MULTIPROCESSORS,
-            "max_shared_mem": SHARED_MEMORY_BYTES,
+            "max_shared_mem": DEFAULT_ARCHITECTURE.shared_bytes,
             "max_num_regs": 65536,
-            "warpSize": 32,
+            "warpSize": DEFAULT_ARCHITECTURE.warp_size,
         }
 
 
 def stand_in_for_gpu(undo: ExitStack) -> None:
     if torch.cuda.is_available():
         return
+    major, minor = divmod(capability_of(DEFAULT_ARCHITECTURE.name), 10)
     properties = SimpleNamespace(
         name="cpu",
-        major=9,
-        minor=0,
+        major=major,
+        minor=minor,
         multi_processor_count=_MULTIPROCESSORS,
-        shared_memory_per_block_optin=SHARED_MEMORY_BYTES,
+        shared_memory_per_block_optin=DEFAULT_ARCHITECTURE.shared_bytes,
         total_memory=80 << 30,
-        warp_size=32,
+        warp_size=DEFAULT_ARCHITECTURE.warp_size,
     )
     patch(undo, triton.runtime.driver, "_active", AbsentDriver())
     for module in (torch.cpu, torch.cuda):
         patch(undo, module, "get_device_properties", lambda device=None: properties)
-        patch(undo, module, "get_device_capability", lambda device=None: (properties.major, properties.minor))
+        patch(undo, module, "get_device_capability", lambda device=None: (major, minor))
     patch(undo, torch.cpu, "device", nullcontext)

@@ -1,23 +1,30 @@
 """The places where a module launches a kernel, and what they pass."""
 
 import ast
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from tileport.source.modules import Function, Module, bindings_of
+from tileport.source.modules import Function, Module, bindings_of, bound_names
 
 _Scopes = tuple[ast.FunctionDef | ast.Module, ...]
 
 
 @dataclass(frozen=True)
-class Launch:
-    """`kernel[grid](...)`."""
+class LaunchSite:
+    """`name[grid](...)`, or with a wrapper as in `wrap_triton(name)[grid](...)`."""
 
     kernel: Function
     call: ast.Call
     name: ast.Name
     grid: ast.expr
     scopes: _Scopes  # from the inside out
+    is_wrapped: bool
+
+    @property
+    def owner(self) -> ast.FunctionDef | None:
+        """The outermost function around it."""
+        return next((scope for scope in reversed(self.scopes) if isinstance(scope, ast.FunctionDef)), None)
 
     @cached_property
     def arguments(self) -> dict[str, ast.expr]:
@@ -57,32 +64,30 @@ def _bindings(scope: ast.FunctionDef | ast.Module) -> dict[str, list[ast.stmt]]:
     return bindings_of(scope.body)
 
 
-def find_launches(kernel: Function) -> list[Launch]:
-    sites = (site for site in subscripted_calls(kernel.module).get(kernel.name, []) if not site.is_wrapped)
-    launches = (Launch(kernel, site.call, site.name, site.grid, site.scopes) for site in sites)
-    return [launch for launch in launches if kernel.node in launch.definitions(kernel.name)]
+def find_launches(kernel: Function) -> list[LaunchSite]:
+    """In its own module, those that name it directly. In the order of the file."""
+    sites = (site for site in _sites(kernel) if site.name.id == kernel.name and not site.is_wrapped)
+    return [site for site in sites if kernel.node in site.definitions(kernel.name)]
 
 
-@dataclass(frozen=True)
-class Site:
-    """`name[grid](...)`, or with a wrapper as in `wrap_triton(name)[grid](...)`."""
+def possible_launches(kernel: Function) -> list[LaunchSite]:
+    """Also those through a wrapper, or through a local variable that may hold it."""
+    return [site for site in _sites(kernel) if site.name.id == kernel.name or _may_hold_kernel(site)]
 
-    call: ast.Call
-    name: ast.Name
-    grid: ast.expr
-    scopes: _Scopes
-    is_wrapped: bool
 
-    @property
-    def owner(self) -> ast.FunctionDef | None:
-        """The outermost function around it."""
-        return next((scope for scope in reversed(self.scopes) if isinstance(scope, ast.FunctionDef)), None)
+def _may_hold_kernel(site: LaunchSite) -> bool:
+    assignments = (node for node in ast.walk(site.owner) if isinstance(node, ast.Assign)) if site.owner else ()
+    values = (assignment.value for assignment in assignments if site.name.id in bound_names(assignment))
+    return any(getattr(node, "id", None) == site.kernel.name for value in values for node in ast.walk(value))
+
+
+def _sites(kernel: Function) -> Iterator[LaunchSite]:
+    return (LaunchSite(kernel, *found) for found in _subscripted_calls(kernel.module))
 
 
 @lru_cache(maxsize=4)
-def subscripted_calls(module: Module) -> dict[str, list[Site]]:
-    """By name, in the order of the file."""
-    found: dict[str, list[Site]] = {}
+def _subscripted_calls(module: Module) -> list[tuple[ast.Call, ast.Name, ast.expr, _Scopes, bool]]:
+    found = []
     pending: list[tuple[ast.AST, _Scopes]] = [(module.source.tree, (module.source.tree,))]
     while pending:
         node, scopes = pending.pop()
@@ -90,7 +95,7 @@ def subscripted_calls(module: Module) -> dict[str, list[Site]]:
             value = node.func.value
             name = value.args[0] if isinstance(value, ast.Call) and value.args else value
             if isinstance(name, ast.Name):
-                found.setdefault(name.id, []).append(Site(node, name, node.func.slice, scopes, name is not value))
+                found.append((node, name, node.func.slice, scopes, name is not value))
         inner = (node, *scopes) if isinstance(node, ast.FunctionDef) else scopes
         pending += ((child, inner) for child in reversed(list(ast.iter_child_nodes(node))))
     return found

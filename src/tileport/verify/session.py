@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tileport.errors import InputError
 from tileport.harness.outcomes import Outcome
 from tileport.harness.replay import Replay, Replayer
-from tileport.harness.session import Session, Task, has_cuda_driver
+from tileport.harness.session import NEEDS_A_GPU, Session, Task, has_cuda_driver
 from tileport.harness.workers import Mode, side_by_side
 from tileport.harness.workload import Settings, Workload
 from tileport.verify.verdicts import Verification, judge
@@ -62,5 +62,5 @@ def _choose_gpu(session: Session, device: str) -> str | None:
         for pool in pools:
             pool.close()
     if device == "cuda":
-        raise InputError("--device cuda needs an NVIDIA GPU of sm_90 or later, and a torch that can use it")
+        raise InputError(f"--device cuda {NEEDS_A_GPU}")
     return None

@@ -9,10 +9,10 @@ from tileport.ascend.lint.compiled import compiler_at_hand, planned
 from tileport.ascend.lint.configurations import configurations
 from tileport.ascend.lint.grids import fixed_steps, launched_grids
 from tileport.ascend.lint.tiles import over_budget, short_axes
-from tileport.backends.ascend import DEFAULT_CHIP, Chip, find_chip
+from tileport.backends.ascend import CHIPS, DEFAULT_CHIP, Chip, find_chip
 from tileport.diagnostics.messages import Diagnostic, Refusal
 from tileport.diagnostics.rules import ascend
-from tileport.lint.subject import Subject, for_each
+from tileport.lint.subject import Subject, Suite, for_each
 from tileport.source.kernels import calls, find_kernels
 from tileport.source.modules import TL, Function, Module
 
@@ -23,6 +23,9 @@ def lint_ascend(subject: Subject) -> Iterator[Diagnostic]:
     chip = find_chip(subject.arch) if subject.arch else DEFAULT_CHIP
     yield from _deprecated_calls(subject.module)
     yield from for_each(find_kernels(subject.module), partial(_lint_kernel, chip))
+
+
+ASCEND_LINTS = Suite("ascend", CHIPS, (lint_ascend,))
 
 
 def _lint_kernel(chip: Chip, kernel: Function) -> Iterator[Diagnostic]:

@@ -16,7 +16,7 @@ from tileport.ir.trace import Trace
 from tileport.lint.host.launches import tuned_values
 from tileport.lint.host.scope import Scope
 from tileport.source.kernels import calls
-from tileport.source.launches import Launch, find_launches
+from tileport.source.launches import LaunchSite, find_launches
 from tileport.source.modules import TL, Function
 
 _CORE_COUNTS = frozenset(chip.vector_cores for chip in CHIPS.values())
@@ -63,7 +63,7 @@ def _asks_for_cores(kernel: Function, decorator: ast.expr) -> bool:
     return any("num_vectorcore" in ast.dump(definition) for definition in definitions)
 
 
-def _sizes(launch: Launch) -> list[Poly] | None:
+def _sizes(launch: LaunchSite) -> list[Poly] | None:
     grid: ast.AST = launch.grid
     if isinstance(grid, ast.Name) and len(found := launch.definitions(grid.id)) == 1:
         grid = found[0] if isinstance(found[0], ast.FunctionDef) else next(iter(launch.values(grid.id)), grid)
@@ -83,7 +83,7 @@ def _sizes(launch: Launch) -> list[Poly] | None:
 class _Arguments(ast.NodeTransformer):
     """Puts the launch's own arguments in place of `meta["NAME"]`."""
 
-    def __init__(self, launch: Launch, table: str) -> None:
+    def __init__(self, launch: LaunchSite, table: str) -> None:
         self.launch, self.table = launch, table
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:

@@ -19,7 +19,7 @@ from tileport.diagnostics.rules import ascend
 from tileport.ir.atoms import Guard, Kind, is_defined
 from tileport.ir.trace import Point, Trace
 from tileport.source.kernels import jit_functions
-from tileport.source.launches import Launch, find_launches
+from tileport.source.launches import LaunchSite, find_launches
 from tileport.source.modules import TL, Function, called_name
 
 _WRAPPERS = ("triton.autotune", "triton.heuristics")
@@ -30,7 +30,7 @@ class FusedKernel:
     kernel: Function
     text: str  # from the line of its first decorator
     buffers: list[Buffer]
-    launches: list[Launch]  # to be wrapped; none if the kernel itself is
+    launches: list[LaunchSite]  # to be wrapped; none if the kernel itself is
     policy: str | None  # the one that the user had stated
 
 
@@ -69,7 +69,7 @@ def fuse_kernel(trace: Trace, vocabulary: Vocabulary) -> FusedKernel:
     return FusedKernel(kernel, text, buffers, launches, policy)
 
 
-def _same_tensors(launch: Launch) -> set[frozenset[str]]:
+def _same_tensors(launch: LaunchSite) -> set[frozenset[str]]:
     """The pairs of parameters that are given one variable, or two of which one was assigned from the other."""
 
     def sources(node: ast.expr, seen: frozenset[str] = frozenset()) -> set[str]:
@@ -82,7 +82,7 @@ def _same_tensors(launch: Launch) -> set[frozenset[str]]:
     return {frozenset((a, b)) for a, b in itertools.combinations(given, 2) if given[a] & given[b]}
 
 
-def _are_all_launches(kernel: Function, launches: list[Launch]) -> bool:
+def _are_all_launches(kernel: Function, launches: list[LaunchSite]) -> bool:
     names = (node for node in ast.walk(kernel.module.source.tree) if isinstance(node, ast.Name))
     uses = sum(node.id == kernel.name for node in names)
     return len(kernel.node.decorator_list) == 1 and 0 < len(launches) == uses

@@ -6,14 +6,15 @@ from collections import Counter
 import click
 
 from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, annotation, json_option, print_json, printable
+from tileport.ascend.lint import ASCEND_LINTS
 from tileport.cli.progress import progress
 from tileport.diagnostics.messages import Diagnostic
 from tileport.errors import InputError
-from tileport.lint.checking import FileResult, check_files, distinct_findings
-from tileport.lint.targets import TARGETS
+from tileport.lint.checking import CUDA_LINTS, FileResult, check_files, distinct_findings
 from tileport.source.parallel import cores
 from tileport.source.settings import SettingsFinder
 
+_SUITES = {suite.name: suite for suite in (CUDA_LINTS, ASCEND_LINTS)}
 _EXAMPLES = """\b
 Examples:
   tileport check my_library
@@ -23,7 +24,7 @@ Examples:
 
 @click.command("check", epilog=_EXAMPLES, short_help="Lint kernels for removed APIs and hardware hazards.")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@click.option("--target", type=click.Choice(list(TARGETS)), default="cuda", show_default=True, help="The back end.")
+@click.option("--target", type=click.Choice(list(_SUITES)), default="cuda", show_default=True, help="The back end.")
 @click.option("--arch", metavar="CHIP", help="The chip that the kernels must suit, such as sm_90 or Ascend910B4.")
 @click.option(
     "--format",
@@ -45,7 +46,7 @@ def command(paths: tuple[str, ...], target: str, arch: str | None, style: str, a
     """
     files, results = SettingsFinder().included_files(paths), []
     with progress("Checking", len(files)) as advance:
-        for result in check_files(files, target, arch, cores()):
+        for result in check_files(files, _SUITES[target], arch, cores()):
             results.append(result)
             advance()
     errors = [result.error for result in results if result.error]

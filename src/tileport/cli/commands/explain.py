@@ -1,16 +1,16 @@
-"""`tileport explain`: what each descriptor operation becomes on a target."""
+"""`tileport explain`: what each descriptor operation becomes on a chip."""
 
 import sys
 from pathlib import Path
 
 import click
 
+from tileport.backends.chips import ARCHITECTURES, DEFAULT_ARCHITECTURE
 from tileport.cli.launching import WithTrailingCommand, choose_python
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
 from tileport.errors import InputError
-from tileport.explain.report import Report
-from tileport.explain.session import explain
-from tileport.explain.settings import TARGETS, Question
+from tileport.explain.report import AnswerPrinter
+from tileport.explain.session import Question, explain
 from tileport.harness.workers import Python
 
 _PATH = click.Path(path_type=Path, readable=False)
@@ -20,11 +20,11 @@ _PATH = click.Path(path_type=Path, readable=False)
 @click.argument("file", type=_PATH, metavar="FILE [-- COMMAND...]")
 @click.option(
     "--arch",
-    "targets",
-    type=click.Choice([*TARGETS, "all"]),
+    "chips",
+    type=click.Choice([*ARCHITECTURES, "all"]),
     multiple=True,
-    default=["sm_90"],
-    help="May be repeated.  [default: sm_90]",
+    default=[DEFAULT_ARCHITECTURE.name],
+    help=f"May be repeated.  [default: {DEFAULT_ARCHITECTURE.name}]",
 )
 @click.option("--kernel", "kernels", multiple=True, metavar="NAME", help="Only this kernel.")
 @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="An argument, a constant or num_warps.")
@@ -34,7 +34,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 def command(
     file: Path,
     words: list[str],
-    targets: tuple[str, ...],
+    chips: tuple[str, ...],
     kernels: tuple[str, ...],
     settings: tuple[str, ...],
     replay: Path | None,
@@ -62,13 +62,13 @@ def command(
     question = Question(
         file,
         kernels,
-        TARGETS if "all" in targets else tuple(dict.fromkeys(targets)),
+        tuple(ARCHITECTURES) if "all" in chips else tuple(dict.fromkeys(chips)),
         tuple(map(_setting, settings)),
         Python(choose_python(python, words)),
         replay,
         tuple(words),
     )
-    report = Report(explain(question), file)
+    report = AnswerPrinter(explain(question), file)
     if as_json:
         print_json(report.as_json())
     else:

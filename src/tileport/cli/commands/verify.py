@@ -20,7 +20,7 @@ from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
 from tileport.errors import InputError
 from tileport.verify import pairing, report, session
 
-_ARCHES = [*(name for name in ARCHITECTURES if name.startswith("sm_")), "none"]
+_ARCHES = [*(chip.name for chip in ARCHITECTURES.values() if chip.backend == "cuda"), "none"]
 
 
 @click.command("verify", cls=WithTrailingCommand, short_help="Check that a port gives its original's results.")

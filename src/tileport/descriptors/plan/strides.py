@@ -25,7 +25,7 @@ from tileport.ir.operators import COMPARISONS, Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 from tileport.ir.trace import Trace
 from tileport.ir.values import BlockPtr, Choice, Num, Value, leaves
-from tileport.source.launches import Launch, find_launches
+from tileport.source.launches import LaunchSite, find_launches
 
 MAX_INTERLEAVE = 8
 _LAST_DIMENSION = 64  # what `stride(-1)` counts back from
@@ -168,7 +168,7 @@ def _addresses(pointer: Value) -> Iterator[Poly]:
         yield pointer.poly
 
 
-def _as_stride(launch: Launch, node: ast.expr | None) -> tuple[str, int] | None:
+def _as_stride(launch: LaunchSite, node: ast.expr | None) -> tuple[str, int] | None:
     """For `x.stride(1)` and `x.stride()[1]`, or a name that holds one. A literal 1 is the last of no tensor."""
     if isinstance(node, ast.Name) and len(launch.definitions(node.id)) == 1:
         node = next(iter(launch.values(node.id)), None)

@@ -3,12 +3,12 @@
 import contextlib
 from dataclasses import dataclass
 
-from tileport.backends.chips import ANY_ARCHITECTURE, ARCHITECTURES, Architecture
+from tileport.backends.chips import Architecture, with_capability
 from tileport.errors import InputError
-from tileport.harness.session import has_cuda_driver
+from tileport.harness.session import NEEDS_A_GPU, has_cuda_driver
 from tileport.harness.workers import Pool, Python, WorkerLost
 
-_NO_GPU = "timing needs an NVIDIA GPU of sm_90 or later, and a torch that can use it; {}"
+_NO_GPU = "timing " + NEEDS_A_GPU + "; {}"
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Card:
 
     @property
     def architecture(self) -> Architecture:
-        return ARCHITECTURES.get(f"sm_{self.capability // 10}0", ANY_ARCHITECTURE)
+        return with_capability(self.capability)
 
 
 class Rig:

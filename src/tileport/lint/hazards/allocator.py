@@ -11,10 +11,11 @@ from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import lint
 from tileport.errors import InputError
 from tileport.lint.hazards.kernel import Kernel
-from tileport.lint.host.launches import functions_named, launch_hooks, launch_sites
+from tileport.lint.host.launches import functions_named, launch_hooks
 from tileport.source.discovery import python_files
 from tileport.source.files import read_bytes
 from tileport.source.kernels import calls
+from tileport.source.launches import possible_launches
 from tileport.source.modules import Function, Module, Project, dotted_parts, global_statements
 
 _MAX_DEPTH = 3
@@ -28,7 +29,7 @@ def missing_allocator(kernel: Kernel) -> Iterator[Diagnostic]:
         is_generated or _sets_allocator(hook.module, hook.node.body) for hook, is_generated in launch_hooks(function)
     ):
         return
-    sites = launch_sites(function)
+    sites = possible_launches(function)
     if not sites and kernel.claim.is_conversion and not _is_set_in_folder(module):
         message = f"`{function.name}` makes descriptors, and neither its file nor one beside it sets an allocator"
         yield Diagnostic(lint.NO_ALLOCATOR, module.source.locate(function.node), message)

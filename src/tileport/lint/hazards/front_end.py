@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tileport.analysis.descriptors import DescriptorAccess
 from tileport.analysis.operators import apply
-from tileport.backends.chips import ARCHITECTURES
+from tileport.backends.chips import DEFAULT_ARCHITECTURE, chips_lacking
 from tileport.descriptors.plan.coordinates import MAX_RANK
 from tileport.descriptors.plan.forms import MIN_GATHERED_ROWS
 from tileport.descriptors.plan.walls import ATOMIC_DTYPES
@@ -21,7 +21,6 @@ from tileport.lint.hazards.kernel import Kernel, locate_offset
 from tileport.source.files import Location
 from tileport.source.modules import Function
 
-_SHARED_MEMORY = ARCHITECTURES["sm_90"].shared_bytes
 _POINTER_OPTIONS = ("mask", "other", "boundary_check", "padding_option", "cache_modifier", "eviction_policy", "sem")
 
 
@@ -73,7 +72,7 @@ def _layout(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diagnostic]:
         yield Diagnostic(lint.SHORT_BLOCK, descriptor.locate(3, -1), f"the last dimension can be {amount}")
     # The smallest choice counts, since the autotuner skips a config that is too large.
     total = math.prod(min(values, default=1) for values in sizes) * (size or 2)
-    if total > _SHARED_MEMORY:
+    if total > DEFAULT_ARCHITECTURE.shared_bytes:
         message = f"the block takes {total // 1024} KiB" + ", with elements of 2 bytes" * (size is None)
         yield Diagnostic(lint.LARGE_BLOCK, descriptor.locate(3), message)
 
@@ -167,9 +166,7 @@ def _wide_coordinates(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diag
 
 def _missing_instruction(kernel: Kernel, place: Location, operation: str) -> Iterator[Diagnostic]:
     chip = kernel.subject.arch or kernel.claim.arch
-    lacking = [
-        a.name for a in ARCHITECTURES.values() if not (a.has_scatter if operation == "scatter" else a.has_gather)
-    ]
+    lacking = chips_lacking(operation)
     if chip in lacking:
         yield Diagnostic(lint.CHIP_LACKS_ROWS, place, f"{chip} has no descriptor {operation}")
     elif chip is None and not kernel.claim.is_generated:  # `convert` has said so, and put it in the notes

@@ -1,4 +1,4 @@
-"""Where a kernel is launched, and what each of those places has made sure of."""
+"""What a kernel's hooks, launch sites and autotune configs make sure of about its arguments."""
 
 import ast
 import re
@@ -14,21 +14,8 @@ from tileport.lint.host.operations import last_size
 from tileport.lint.host.scope import Scope
 from tileport.lint.support import support_name
 from tileport.source.kernels import calls
-from tileport.source.launches import Site, subscripted_calls
-from tileport.source.modules import Function, Module, Variable, bound_names, dotted_parts
-
-
-def launch_sites(kernel: Function) -> list[Site]:
-    """Those in the kernel's own module, by its name or through a local variable that may hold it."""
-    sites = (site for named in subscripted_calls(kernel.module).values() for site in named)
-    return [site for site in sites if _may_hold(site.name.id, kernel.name, site.owner)]
-
-
-def _may_hold(variable: str, kernel: str, owner: ast.FunctionDef | None) -> bool:
-    if variable == kernel or owner is None:
-        return variable == kernel
-    assignments = (node for node in ast.walk(owner) if isinstance(node, ast.Assign) and variable in bound_names(node))
-    return any(getattr(node, "id", None) == kernel for assignment in assignments for node in ast.walk(assignment.value))
+from tileport.source.launches import possible_launches
+from tileport.source.modules import Function, Module, Variable, dotted_parts
 
 
 def launch_hooks(kernel: Function) -> list[tuple[Function, bool]]:
@@ -75,7 +62,7 @@ def facts_of_every_launch(trace: DescriptorTrace) -> Facts:
 
 def facts_of_each_launch(kernel: Function) -> list[Facts]:
     found = []
-    for site in launch_sites(kernel):
+    for site in possible_launches(kernel):
         scope = Scope(kernel.module, {})
         scope.run(site.owner.body if site.owner else kernel.module.source.tree.body, until=site.call)
         is_plain = all(keyword.arg for keyword in site.call.keywords) and len(kernel.node.decorator_list) == 1

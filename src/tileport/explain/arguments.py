@@ -1,4 +1,4 @@
-"""The launches to try for a kernel: its arguments from `--set`, a recording, its own decorators, or the defaults."""
+"""The arguments to compile a kernel with: from `--set`, a recording, its own decorators, or the defaults."""
 
 import copy
 import fnmatch
@@ -9,43 +9,45 @@ from typing import Any
 
 from triton.runtime.autotuner import Autotuner, Heuristics
 
+from tileport.backends.triton_versions import LAUNCH_OPTIONS
 from tileport.explain import values
-from tileport.explain.settings import OPTIONS
 from tileport.explain.uses import Use, summarise
 
 
 @dataclass
-class Launch:
-    arguments: dict[str, Any] = field(default_factory=dict)  # with the launch options
+class Arguments:
+    values: dict[str, Any] = field(default_factory=dict)  # with the launch options
     sources: dict[str, str] = field(default_factory=dict)
 
     def give(self, name: str, value: Any, source: str) -> None:
-        self.arguments[name], self.sources[name] = value, source
+        self.values[name], self.sources[name] = value, source
 
-    def copied(self) -> "Launch":
+    def copied(self) -> "Arguments":
         # A config's pre_hook changes the block shape of a host descriptor.
-        arguments = {k: copy.copy(v) if hasattr(v, "block_shape") else v for k, v in self.arguments.items()}
-        return Launch(arguments, dict(self.sources))
+        arguments = {k: copy.copy(v) if hasattr(v, "block_shape") else v for k, v in self.values.items()}
+        return Arguments(arguments, dict(self.sources))
 
 
-def launches(kernel: Any, recorded: dict[str, Any] | None, settings: Sequence[tuple[str, str]]) -> Iterator[Launch]:
+def argument_sets(
+    kernel: Any, recorded: dict[str, Any] | None, settings: Sequence[tuple[str, str]]
+) -> Iterator[Arguments]:
     """One for each autotune config, in order. A recording has already been through the decorators."""
     parameters = {parameter.name: parameter for parameter in kernel.params}
     uses = summarise(kernel).uses
-    launch = Launch()
+    given = Arguments()
     for name, value in (recorded or {}).items():
-        launch.give(name, value, "recording")
+        given.give(name, value, "recording")
     for pattern, text in settings:
-        for name in [pattern] if pattern in OPTIONS else fnmatch.filter(parameters, pattern):
-            launch.give(name, values.parse(text, name, parameters.get(name), uses.get(name, Use())), "set")
+        for name in [pattern] if pattern in LAUNCH_OPTIONS else fnmatch.filter(parameters, pattern):
+            given.give(name, values.parse(text, name, parameters.get(name), uses.get(name, Use())), "set")
     for name, parameter in parameters.items():
-        if name in launch.arguments:
+        if name in given.values:
             continue
         if parameter.default is inspect.Parameter.empty:
-            launch.give(name, values.assume(parameter, uses[name]), "assumed")
+            given.give(name, values.assume(parameter, uses[name]), "assumed")
         else:
-            launch.give(name, parameter.default, "signature")
-    yield from _through(_decorators(kernel) if recorded is None else [], launch)
+            given.give(name, parameter.default, "signature")
+    yield from _through(_decorators(kernel) if recorded is None else [], given)
 
 
 def _decorators(kernel: Any) -> list[Any]:
@@ -61,31 +63,31 @@ def _decorators(kernel: Any) -> list[Any]:
     return [layer for layer in layers if isinstance(layer, (Autotuner, Heuristics))]
 
 
-def _through(decorators: Sequence[Any], launch: Launch) -> Iterator[Launch]:
+def _through(decorators: Sequence[Any], given: Arguments) -> Iterator[Arguments]:
     if not decorators:
-        yield launch
+        yield given
     elif isinstance(decorators[0], Heuristics):
         for name, compute in decorators[0].values.items():
-            if launch.sources.get(name) != "set":
-                launch.give(name, _evaluate(compute, launch), "heuristics")
-        yield from _through(decorators[1:], launch)
+            if given.sources.get(name) != "set":
+                given.give(name, _evaluate(compute, given), "heuristics")
+        yield from _through(decorators[1:], given)
     else:
-        for config in _configs(decorators[0], launch):
-            tuned = launch.copied()
+        for config in _configs(decorators[0], given):
+            tuned = given.copied()
             for name, value in config.all_kwargs().items():
-                if launch.sources.get(name) != "set":
+                if given.sources.get(name) != "set":
                     tuned.give(name, value, "autotune")
             if config.pre_hook is not None:
                 _evaluate(config.pre_hook, tuned)
             yield from _through(decorators[1:], tuned)
 
 
-def _configs(tuner: Any, launch: Launch) -> list[Any]:
-    tuner.nargs = launch.arguments
+def _configs(tuner: Any, given: Arguments) -> list[Any]:
+    tuner.nargs = given.values
     try:
         tuned = {name for config in tuner.configs for name in config.all_kwargs()}
-        given = {name: value for name, value in launch.arguments.items() if name not in tuned}
-        return list(tuner.prune_configs(given) if len(tuner.configs) > 1 else tuner.configs)
+        others = {name: value for name, value in given.values.items() if name not in tuned}
+        return list(tuner.prune_configs(others) if len(tuner.configs) > 1 else tuner.configs)
     except Exception:  # pruning may ask the GPU, or read the tensors
         return list(tuner.configs)
 
@@ -111,20 +113,20 @@ class _Guess(int):
     __hash__ = int.__hash__
 
 
-def _evaluate(compute: Callable[[dict[str, Any]], Any], launch: Launch) -> Any:
+def _evaluate(compute: Callable[[dict[str, Any]], Any], given: Arguments) -> Any:
     """While it fails, correct the guesses that it showed to be wrong."""
     while True:
         guesses = {
             name: _Guess(value)
-            for name, value in launch.arguments.items()
-            if launch.sources[name] == "assumed" and type(value) is int
+            for name, value in given.values.items()
+            if given.sources[name] == "assumed" and type(value) is int
         }
         try:
-            compute({**launch.arguments, **guesses})
+            compute({**given.values, **guesses})
         except Exception:
             corrections = {name: guess.correction for name, guess in guesses.items() if guess.correction is not None}
             if not corrections:
                 raise
-            launch.arguments.update(corrections)
+            given.values.update(corrections)
         else:
-            return compute(dict(launch.arguments))  # so that no guess is among the results
+            return compute(dict(given.values))  # so that no guess is among the results
