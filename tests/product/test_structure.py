@@ -1,14 +1,18 @@
-"""The imports flow one way, and only the packages that run kernels need torch or Triton."""
+"""The imports flow one way, with no circle, and only the packages that run kernels need torch or Triton."""
 
 import ast
 import functools
+import graphlib
 import re
+
+import pytest
 
 from tests.support import ROOT
 from tileport.diagnostics.rules import catalogue
 
 PACKAGE = ROOT / "src" / "tileport"
 HEAVY = {"torch", "triton", "numpy"}
+COMMANDS = {"intrinsics", "verify", "bench", "tune", "explain", "lint"}
 
 
 def layers():
@@ -36,21 +40,48 @@ def imports(tree):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
+@functools.cache
+def import_graph():
+    """The modules that each module imports, be it inside a function or only for type checking."""
+    trees = {".".join(file.with_suffix("").parts).removesuffix(".__init__"): tree for file, _, tree in modules()}
+
+    def module_of(name):
+        return next((found for end in range(len(name), 1, -1) if (found := ".".join(name[1:end])) in trees), None)
+
+    return {
+        module: {module_of(name) for name in imports(tree) if name[0] == "tileport"} - {module, None}
+        for module, tree in trees.items()
+    }
+
+
+def imports_between_packages(is_wrong):
+    edges = ((module, other) for module, others in import_graph().items() for other in others)
+    packages = ((edge, *(name.partition(".")[0] for name in edge)) for edge in edges)
+    return sorted(
+        " imports ".join(edge) for edge, ours, theirs in packages if ours != theirs and is_wrong(ours, theirs)
+    )
+
+
 def test_imports_flow_one_way():
     order = layers()
     assert sorted(order) == sorted({package for _, package, _ in modules()})
-    upwards = [
-        f"{file} imports {'.'.join(name)}"
-        for file, package, tree in modules()
-        for name in imports(tree)
-        if name[0] == "tileport" and name[1:2] and name[1] in order[order.index(package) + 1 :]
-    ]
-    assert upwards == []
+    assert imports_between_packages(lambda ours, theirs: order.index(theirs) > order.index(ours)) == []
 
 
-def test_only_runtime_and_ops_import_torch_or_triton():
+def test_no_command_imports_another():
+    assert imports_between_packages(lambda ours, theirs: {ours, theirs} <= COMMANDS) == []
+
+
+def test_no_modules_import_one_another_in_a_circle():
+    try:
+        graphlib.TopologicalSorter(import_graph()).prepare()
+    except graphlib.CycleError as error:
+        pytest.fail(" imports ".join(reversed(error.args[1])))
+
+
+def test_only_what_runs_kernels_or_is_run_as_one_imports_torch_or_triton():
     users = {package for _, package, tree in modules() if any(name[0] in HEAVY for name in imports(tree))}
-    assert users == {"runtime", "ops"}
+    assert users <= {"support", "runtime", "harness", "explain", "ascend", "ops"}
 
 
 def test_no_package_reaches_for_what_another_keeps_private():

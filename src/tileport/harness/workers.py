@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-import tileport
 from tileport.backends.triton_versions import OLDEST
 from tileport.errors import InputError
 
@@ -34,7 +33,7 @@ class Python:
     likely_files: tuple[Path, ...] = ()  # its workers import these while they wait
 
     def environment(self, *, interpret: bool) -> dict[str, str]:
-        pinned = {"tileport": Path(tileport.__file__).parent, **dict(self.modules)}
+        pinned = {"tileport": Path(__file__).parents[1], **dict(self.modules)}
         paths = [str(STARTUP), os.environ.get("PYTHONPATH")]
         paths += dict.fromkeys(str(place.parent) for _, place in self.modules)  # for the modules beside them
         return {

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from tileport.analysis.descriptors import WAITS_FOR_STORES, Descriptor, DescriptorTrace, scalars
 from tileport.analysis.language import Call
 from tileport.analysis.statements import trace_kernel
-from tileport.descriptors.plan.forms import MIN_GATHERED_ROWS
+from tileport.backends.tma import MIN_GATHERED_ROWS
 from tileport.ir.atoms import Atom, Defined, Guards, Kind, Op, Shape, Width, lone
 from tileport.ir.base_pointer import find_base
 from tileport.ir.operators import Ops

@@ -1,6 +1,5 @@
 """Runs a kernel through triton-ascend's lowering and CANN's UB planner. It needs no NPU, and imports no Triton."""
 
-import json
 import os
 import re
 import shutil
@@ -11,13 +10,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tileport.ascend.toolchain import worker
 from tileport.ascend.toolchain.reports import ScalarAccess, UbPlan, planned_ir, read_plan, read_scalar_accesses
 from tileport.backends.ascend import DEFAULT_CHIP, Chip
 from tileport.errors import InputError
+from tileport.harness.workers import STARTUP, Job, Pool, Python, WorkerLost
 
 Constant = bool | int | float | str | None
 
+_WORKER = "tileport.ascend.toolchain.worker"
 _TIME_LIMIT_SECONDS = 300
 _PLANNER_OPTIONS = (
     "--enable-auto-multi-buffer=True",
@@ -83,42 +83,63 @@ class AscendCompiler:
             "chip": chip.name,
         }
         with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch)
-            (folder / "request.json").write_text(json.dumps(request))
-            lowering = self._run([self.python, "-I", worker.__file__, folder], folder)
-            if lowering.returncode == worker.NO_COMPILER:
-                raise InputError(f"{self.python} does not have triton-ascend")
-            if lowering.returncode:
-                raise AscendCompileError(f"triton-ascend cannot lower {name}:\n{_last_lines(lowering.stdout)}")
-            parameters = json.loads((folder / "parameters.json").read_text())
-            linalg = (folder / "kernel.mlir").read_text()
-            # Without the rest of CANN it exits 1 even after a good plan, so only its output tells.
-            command = ["kernel.mlir", f"--target={chip.name}", *_PLANNER_OPTIONS, "-o", "kernel"]
-            log = self._run([self.planner, *command], folder).stdout
+            linalg, parameters = self._lower(request, Path(scratch))
+            log = self._plan(linalg, chip, Path(scratch))
         plan = read_plan(log)
         if plan is None:
             errors = "\n".join(line for line in log.splitlines() if "error" in line.lower() and "hivmc" not in line)
             raise AscendCompileError(f"{self.planner.name} cannot plan {name}:\n{_last_lines(errors or log)}")
         return Compilation(plan, read_scalar_accesses(linalg, parameters), tuple(parameters), linalg, planned_ir(log))
 
-    def _run(self, command: list[str | Path], folder: Path) -> "subprocess.CompletedProcess[str]":
-        variables = {**os.environ, "TRITON_INTERPRET": "0", "TRITON_DISABLE_LINE_INFO": "0"}
-        # For the newer chips the planner hands over to a program beside it.
-        variables["PATH"] = os.pathsep.join([str(self.planner.parent), *os.get_exec_path()])
+    @property
+    def _path(self) -> str:
+        """For the newer chips the planner hands over to a program beside it."""
+        return os.pathsep.join([str(self.planner.parent), *os.get_exec_path()])
+
+    def _lower(self, request: Job, folder: Path) -> tuple[str, list[str]]:
+        # The user's folder and their search path may hold another Triton.
+        variables = {
+            "PYTHONPATH": str(STARTUP),
+            "PYTHONNOUSERSITE": "1",
+            "TRITON_DISABLE_LINE_INFO": "0",
+            "PATH": self._path,
+        }
+        pool = Pool(Python(str(self.python)), "compile", _WORKER, folder=folder, variables=variables)
+        try:
+            answer = pool.ask(request, _TIME_LIMIT_SECONDS)
+        except InputError as error:
+            raise InputError(f"{self.python} does not have triton-ascend") from error
+        except WorkerLost as lost:
+            if lost.log is None:
+                raise _too_slow(self.python) from None
+            answer = {"error": lost.log}
+        finally:
+            pool.close()
+        if "error" in answer:
+            raise AscendCompileError(f"triton-ascend cannot lower {request['name']}:\n{_last_lines(answer['error'])}")
+        return answer["linalg"], answer["parameters"]
+
+    def _plan(self, linalg: str, chip: Chip, folder: Path) -> str:
+        """Without the rest of CANN the planner exits 1 even after a good plan, so only its output tells."""
+        (folder / "kernel.mlir").write_text(linalg)
         try:
             return subprocess.run(
-                command,
+                [self.planner, "kernel.mlir", f"--target={chip.name}", *_PLANNER_OPTIONS, "-o", "kernel"],
                 cwd=folder,
-                env=variables,
+                env={**os.environ, "PATH": self._path},
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 text=True,
                 errors="replace",
                 timeout=_TIME_LIMIT_SECONDS,
                 check=False,
-            )
+            ).stdout
         except subprocess.TimeoutExpired:
-            raise AscendCompileError(f"{command[0]} did not finish in {_TIME_LIMIT_SECONDS} s") from None
+            raise _too_slow(self.planner) from None
+
+
+def _too_slow(program: Path) -> AscendCompileError:
+    return AscendCompileError(f"{program} did not finish in {_TIME_LIMIT_SECONDS} s")
 
 
 def _last_lines(text: str) -> str:

@@ -1,28 +1,23 @@
-"""Lower one kernel with triton-ascend. This runs in that compiler's own Python, which a fault in it may abort.
+"""`python -m tileport.ascend.toolchain.worker`: lowers the kernel of each job with triton-ascend.
 
-Usage: `python worker.py FOLDER`. It reads FOLDER/request.json and writes kernel.mlir and parameters.json there.
+This runs in that compiler's own Python, which has no torch, and which a fault in the compiler may abort.
 """
 
-import importlib.util
-import json
 import subprocess
-import sys
 from pathlib import Path
-from typing import Any
 
-NO_COMPILER = 3
+from triton._C.libtriton import ir
+from triton.backends.ascend import compiler as ascend
+from triton.backends.compiler import GPUTarget
+from triton.compiler.compiler import ASTSource, make_backend
+
+from tileport.ascend.toolchain.definitions import load_definition
+from tileport.ascend.toolchain.extension import provide_extension
+from tileport.harness.workers import Job, connect
 
 
-def lower(request: dict[str, Any]) -> tuple[str, list[str]]:
+def lower(request: Job) -> tuple[str, list[str]]:
     """The kernel as the planner takes it, and the names of its run-time parameters."""
-    from triton._C.libtriton import ir
-    from triton.backends.ascend import compiler as ascend
-    from triton.backends.compiler import GPUTarget
-    from triton.compiler.compiler import ASTSource, make_backend
-
-    from tileport.ascend.toolchain.definitions import load_definition
-    from tileport.ascend.toolchain.extension import provide_extension
-
     provide_extension()
     kernel = load_definition(Path(request["file"]), request["name"])
     defaults = {parameter.name: parameter.default for parameter in kernel.params if parameter.has_default}
@@ -54,32 +49,22 @@ def lower(request: dict[str, Any]) -> tuple[str, list[str]]:
     return ascend._parse_linalg_metadata(linalg, metadata)[0], list(signature)
 
 
-def _import_own_package() -> None:
-    """Import tileport by its file. The folder that holds it may hold another Triton too, so it stays off the path."""
-    spec = importlib.util.spec_from_file_location("tileport", Path(__file__).resolve().parents[2] / "__init__.py")
-    assert spec and spec.loader
-    sys.modules["tileport"] = package = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(package)
-
-
-def main(folder: Path) -> int | str:
-    if not importlib.util.find_spec("triton") or not importlib.util.find_spec("triton.backends.ascend"):
-        return NO_COMPILER
-    _import_own_package()
+def _answer(job: Job) -> Job:
     try:
-        linalg, parameters = lower(json.loads((folder / "request.json").read_text()))
+        linalg, parameters = lower(job)
     except subprocess.CalledProcessError as error:
-        return str(error.stderr.decode(errors="replace"))
+        return {"error": error.stderr.decode(errors="replace")}
     except Exception as error:
         # An error in a helper is the cause of one in its caller.
         cause: BaseException = error
         while cause.__cause__ and hasattr(cause.__cause__, "node"):
             cause = cause.__cause__
-        return f"{type(cause).__name__}: {cause}"
-    (folder / "kernel.mlir").write_text(linalg)
-    (folder / "parameters.json").write_text(json.dumps(parameters))
-    return 0
+        return {"error": f"{type(cause).__name__}: {cause}"}
+    return {"linalg": linalg, "parameters": parameters}
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    jobs, send = connect()
+    send({})
+    for job in jobs:
+        send(_answer(job))

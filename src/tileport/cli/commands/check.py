@@ -5,8 +5,8 @@ from collections import Counter
 
 import click
 
-from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, annotation, json_option, print_json, printable
 from tileport.ascend.lint import ASCEND_LINTS
+from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, annotation, json_option, print_json, printable
 from tileport.cli.progress import progress
 from tileport.diagnostics.messages import Diagnostic
 from tileport.errors import InputError

@@ -32,7 +32,6 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.values import Num
 
-MAX_RANK = 5
 LOADED_INDICES = "an index loaded from memory is not negative where its access is unmasked"
 
 

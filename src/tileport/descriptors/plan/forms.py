@@ -5,8 +5,8 @@ from collections.abc import Callable
 from tileport.analysis.integers import depends_on_memory
 from tileport.analysis.operators import apply
 from tileport.analysis.tiles import Tile
+from tileport.backends.tma import MAX_RANK, MIN_GATHERED_ROWS
 from tileport.descriptors.plan.coordinates import (
-    MAX_RANK,
     lay_out,
     loaded_atoms,
     split_off_dimensions,
@@ -33,7 +33,6 @@ from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Trace
 from tileport.ir.values import BlockPtr
 
-MIN_GATHERED_ROWS = 8
 _SHORT_BLOCK = 4  # a literal block this short misses 16 bytes for common types, so it is widened
 
 _Attempt = Callable[[Tile, Obligations], AccessPlan | None]

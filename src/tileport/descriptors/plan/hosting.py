@@ -11,7 +11,8 @@ from dataclasses import replace
 
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import Prover
-from tileport.descriptors.plan.coordinates import MAX_RANK, indices_by_stride, trust_loaded_indices
+from tileport.backends.tma import MAX_RANK
+from tileport.descriptors.plan.coordinates import indices_by_stride, trust_loaded_indices
 from tileport.descriptors.plan.flags import assuming, chosen, open_flags, with_chosen_base
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan, Need, Tail
 from tileport.descriptors.plan.obligations import Obligations, implies

@@ -2,9 +2,9 @@
 
 from tileport.analysis.integers import integer_sources
 from tileport.analysis.signs import as_inequality
+from tileport.backends.tma import ATOMIC_DTYPES
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, Need
 from tileport.descriptors.plan.obligations import Obligations
-from tileport.descriptors.plan.walls import ATOMIC_DTYPES
 from tileport.ir.atoms import Guard, Width, atoms, is_const, is_op, on_host, only_on_device
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO

@@ -1,5 +1,6 @@
 """The checks that no choice of form can get around."""
 
+from tileport.backends.tma import ATOMIC_DTYPES
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported, walls
 from tileport.ir.atoms import Atom, Defined, Kind, Lane, Op, atoms, axes, deep_atoms, is_op, lone, varies_by_lane
@@ -7,14 +8,6 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import leaves, literal
-
-_WORDS = ("int32", "uint32", "int64", "uint64")
-_HALVES = ("float16", "bfloat16")
-ATOMIC_DTYPES = {
-    "atomic_add": ("int32", "uint32", "uint64", "float32", *_HALVES),
-    **dict.fromkeys(("atomic_min", "atomic_max"), (*_WORDS, *_HALVES)),
-    **dict.fromkeys(("atomic_and", "atomic_or", "atomic_xor"), ("int32", "uint32", "uint64")),  # int64 crashes
-}
 
 
 def check_operation(trace: Trace, access: Access) -> None:

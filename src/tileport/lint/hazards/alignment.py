@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tileport.analysis.descriptors import DescriptorAccess
 from tileport.analysis.integers import depends_on_memory
+from tileport.backends.tma import ALIGNMENT
 from tileport.descriptors.plan.model import Element, Need, Options, Requirement
 from tileport.descriptors.plan.obligations import Obligations
 from tileport.diagnostics.messages import Diagnostic, Refusal
@@ -17,7 +18,7 @@ from tileport.lint.hazards.blending import kept_load
 from tileport.lint.hazards.kernel import Kernel, locate_offset, without_casts
 from tileport.lint.host.facts import Facts
 from tileport.lint.host.launches import tuned_values
-from tileport.lint.host.multiples import ALIGNMENT, known_factor
+from tileport.lint.host.multiples import known_factor
 from tileport.source.files import Location
 
 Needs = list[Requirement] | None

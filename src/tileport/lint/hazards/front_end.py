@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from tileport.analysis.descriptors import DescriptorAccess
 from tileport.analysis.operators import apply
 from tileport.backends.chips import DEFAULT_ARCHITECTURE, chips_lacking
-from tileport.descriptors.plan.coordinates import MAX_RANK
-from tileport.descriptors.plan.forms import MIN_GATHERED_ROWS
-from tileport.descriptors.plan.walls import ATOMIC_DTYPES
+from tileport.backends.tma import ATOMIC_DTYPES, MAX_RANK, MIN_GATHERED_ROWS
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import lint
 from tileport.ir.atoms import Op, Param, Width, atoms, deep_atoms, lone

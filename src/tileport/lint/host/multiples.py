@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tileport.backends.tma import ALIGNMENT
 from tileport.ir.atoms import Guard, Op, atoms, is_op
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 
-ALIGNMENT = 16  # bytes; as a count of elements it is aligned for every type
 _LARGEST = 2**12  # only powers of two matter, and only small ones
 
 
