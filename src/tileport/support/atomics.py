@@ -58,7 +58,7 @@ def _atomic_max(desc, offsets, operand, mask=True):
 
 @triton.jit
 def _atomic_and(desc, offsets, operand, mask=True):
-    value = _operand(desc, offsets, operand, mask, ~tl.zeros([], desc.dtype))
+    value = _operand(desc, offsets, operand, mask, tl.cast(-1, desc.dtype))
     if _has_descriptor_atomics():
         desc.atomic_and(offsets, value)
     else:

@@ -70,6 +70,8 @@ def _finish_stores():
 @triton.constexpr_function
 def _has_descriptor_atomics():
     """Triton's interpreter lacks them. It runs one program at a time, so a load and a store will do there."""
-    return not triton.knobs.runtime.interpret or hasattr(
-        triton.runtime.interpreter.interpreter_builder, "create_descriptor_reduce"
-    )
+    if not triton.knobs.runtime.interpret:
+        return True
+    from triton.runtime.interpreter import interpreter_builder
+
+    return hasattr(interpreter_builder, "create_descriptor_reduce")

@@ -188,10 +188,10 @@ def _run_through_triton(run: Callable[..., Any], args: Values, kwargs: Named) ->
 
 
 def _scratch_for_any_grid(allocate: Callable[..., Any], size: int, alignment: int, stream: int | None) -> Any:
-    """Before 3.9, Triton finds a program's scratch memory by an int32, which wraps to 2 GiB before the pointer."""
+    """Triton 3.6 and 3.7 find a program's scratch memory by an int32, which wraps to 2 GiB before the pointer."""
     import types
 
-    if size <= 2**31 or not triton.__version__.startswith(("3.6.", "3.7.", "3.8.")):
+    if size <= 2**31 or not triton.__version__.startswith(("3.6.", "3.7.")):
         return allocate(size, alignment, stream)
     if size > 2**32:
         raise ValueError(

@@ -13,9 +13,8 @@ def _store_exact(desc, offsets, value, width, MAY_HAVE_TAIL: tl.constexpr = True
     BLOCK: tl.constexpr = value.shape[-1]
     block, left = value.to(desc.dtype), _columns_left(width, offsets[-1])
     if MAY_HAVE_TAIL and width % (128 // desc.dtype.primitive_bitwidth) != 0 and left < BLOCK:
-        desc.store(offsets, tl.where(tl.arange(0, BLOCK) < left, block, desc.load(offsets)))
-    else:
-        desc.store(offsets, block)
+        block = tl.where(tl.arange(0, BLOCK) < left, block, desc.load(offsets))
+    desc.store(offsets, block)  # with a store in each branch, Triton would hold two blocks in shared memory
 
 
 @triton.jit
@@ -32,26 +31,30 @@ def _make_word_descriptor(base, shape, strides, block_shape):
 
 
 @triton.jit
+def _packed(desc, bits, WIDTH: tl.constexpr):
+    """Elements of WIDTH bits as the words of a descriptor."""
+    PACK: tl.constexpr = max(32 // WIDTH, 1)
+    if PACK > 1:
+        bits <<= (tl.arange(0, bits.shape[-1]) % PACK * WIDTH).to(desc.dtype)
+        bits = tl.reduce_or(bits.reshape(bits.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
+    return bits
+
+
+@triton.jit
 def _store_bits(desc, offsets, value, mask):
     """Store some lanes only, by two atomics that commute. Other programs may be writing the other lanes."""
     WIDTH: tl.constexpr = value.dtype.primitive_bitwidth
-    PACK: tl.constexpr = max(32 // WIDTH, 1)
-    shifts = (tl.arange(0, value.shape[-1]) % PACK * WIDTH).to(desc.dtype)
     bits = value.to(tl.core.get_int_dtype(WIDTH, False), bitcast=True).to(desc.dtype)
-    ones = tl.where(mask, bits, 0) << shifts
-    zeros = tl.where(mask, bits ^ (2**WIDTH - 1), 0) << shifts
-    if PACK > 1:
-        ones = tl.reduce_or(ones.reshape(value.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
-        zeros = tl.reduce_or(zeros.reshape(value.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
-    position = offsets[:-1] + [offsets[-1] // PACK]
+    position = offsets[:-1] + [offsets[-1] // max(32 // WIDTH, 1)]
+    kept = _packed(desc, tl.where(mask, bits, 2**WIDTH - 1), WIDTH)
     if not _has_descriptor_atomics():
-        desc.store(position, desc.load(position) & ~zeros | ones)
-    elif PACK > 1:
-        desc.atomic_and(position, ~zeros)
-        desc.atomic_or(position, ones)
+        desc.store(position, desc.load(position) & kept | _packed(desc, tl.where(mask, bits, 0), WIDTH))
+    elif WIDTH < 32:
+        desc.atomic_and(position, kept)
+        desc.atomic_or(position, _packed(desc, tl.where(mask, bits, 0), WIDTH))
     else:  # of several values stored to one element, this leaves one whole
-        desc.atomic_min(position, ~zeros)
-        desc.atomic_max(position, ones)
+        desc.atomic_min(position, kept)
+        desc.atomic_max(position, tl.where(mask, bits, 0))
 
 
 @triton.jit
@@ -70,7 +73,7 @@ def _store_masked(base, shape, strides, offsets, value, mask=True):
 def _store_clipped(desc, base, offsets, value, MAY_HAVE_TAIL: tl.constexpr = True):
     """A store runs on to the next 16-byte boundary. Where the row ends before that, change only its own bits."""
     width, left = desc.shape[-1], _columns_left(desc.shape[-1], offsets[-1])
-    if MAY_HAVE_TAIL and width % (128 // desc.dtype.primitive_bitwidth) != 0 and left < value.shape[-1]:
-        _store_masked(base, desc.shape, desc.strides, offsets, value)
+    if not MAY_HAVE_TAIL or width % (128 // desc.dtype.primitive_bitwidth) == 0 or left >= value.shape[-1]:
+        desc.store(offsets, value.to(desc.dtype))  # in the other branch, it would double the shared memory
     else:
-        desc.store(offsets, value.to(desc.dtype))
+        _store_masked(base, desc.shape, desc.strides, offsets, value)
