@@ -3,16 +3,27 @@
 Whether a launch stays in bounds, and whether its programs race, is left to a run of the original under the model.
 """
 
-import ast
 import dataclasses
 import random
+from collections.abc import Collection
+from dataclasses import dataclass
 
-from benchmarks.fuzz.accesses import Accesses, indented
+from benchmarks.fuzz.accesses import Accesses
+from benchmarks.fuzz.arguments import Needs
 from benchmarks.fuzz.concatenations import random_concatenations
 from benchmarks.fuzz.expressions import BLOCK, Place, Scope
-from benchmarks.fuzz.inputs import KERNEL, signature
+from benchmarks.fuzz.features import Feature, features_of
+from benchmarks.fuzz.helpers import indented
+from benchmarks.fuzz.programs import Program
+from benchmarks.fuzz.writing import written
 
 _MAX_DEPTH = 2
+
+
+@dataclass(frozen=True)
+class Kernel:
+    program: Program
+    needs: Needs
 
 
 def concatenates(seed: int) -> bool:
@@ -20,27 +31,33 @@ def concatenates(seed: int) -> bool:
     return seed % 20 == 19
 
 
-def random_kernel(seed: int) -> str:
-    """The text of a module whose last function is the kernel."""
+def random_kernel(seed: int, without: Collection[Feature] = ()) -> Kernel:
     rng = random.Random(seed)
-    generator = _Generator(rng)
+    generator = _Generator(rng, frozenset() if concatenates(seed) else features_of(seed).difference(without))
     body = random_concatenations(rng) if concatenates(seed) else generator.body()
-    header = f"def {KERNEL}({signature(chr(10).join(body), rng)}):"
-    imports = ["import triton", "import triton.language as tl"]
-    return ast.unparse(ast.parse("\n".join([*imports, *generator.helpers, "@triton.jit", header, *indented(body)])))
+    needs, text = generator.needs, "\n".join(body)
+    needs.has_dot, needs.has_atomics = "tl.dot" in text, "tl.atomic" in text
+    needs.divides = any(f"{operator} {size}" in text for operator in "%/" for size in "MN")
+    return Kernel(written(body, generator.helpers, needs, rng), needs)
 
 
 class _Generator(Accesses):
     def body(self) -> list[str]:
         scope = Scope()
         lines = ['"""A docstring."""'] * self.chance(0.2)
-        lines += ["pid_m, pid_n = tl.program_id(0), tl.program_id(1)", "total = tl.zeros([BM, BN], tl.int32)"]
+        if self.has(Feature.HUGE, 0.5):
+            self.needs.far_axis = self.pick("m", "n", "n")
+            self.needs.far_is_wide, self.needs.far_by_grid = self.chance(0.3), self.chance(0.4)
+        lines += ["if tl.program_id(0) < first:", "    return"] * self.needs.far_by_grid
+        lines.append(f"pid_m, pid_n = tl.program_id(0){' - first' * self.needs.far_by_grid}, tl.program_id(1)")
+        lines.append("total = tl.zeros([BM, BN], tl.int32)")
         lines += ["plane = 0", *(line for _ in range(self.rng.randint(1, 3)) for line in self.definition(scope))]
         return [
             *lines,
             *self.block(scope, self.rng.choice([1, 2, 4])),
+            *(self.halving() if self.has(Feature.HALVING) else []),
             *self.load(scope),
-            *self.store(scope, self.outputs[0]),
+            *self.last_stores(scope),
         ]
 
     def block(self, scope: Scope, most: int) -> list[str]:
@@ -131,6 +148,8 @@ class _Generator(Accesses):
     def loop(self, scope: Scope) -> list[str]:
         inner, counter, bound = scope.inner(is_loop=True), self.name("i"), self.scalar(scope, 1)
         inner.counters.append(counter)
+        if self.has(Feature.NARROW) or self.has(Feature.CASTS):  # an unsigned -1 would take too long
+            bound = f"tl.cast({bound}, tl.int32)"
         body = self.block(inner, 2) + self.load(inner) + self.change(inner) * self.chance(0.7)
         if self.chance(0.15):
             return [

@@ -1,72 +1,82 @@
 """Plant each bug in a copy of tileport, fuzz the copy, and report the first seed that catches it.
 
-A seed counts only if the real tileport passes it. It exits 1 if a bug escapes.
+A seed counts only if the real tileport passes it. It exits 1 if a bug escapes, or no longer fits the source.
 """
 
 import argparse
-import os
-import re
+import dataclasses
+import functools
 import shutil
-import subprocess
 import sys
 import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import tileport
 from benchmarks.fuzz.bugs import BUGS, Bug
+from benchmarks.fuzz.campaign import Campaign, Settings, cases_of
+from benchmarks.fuzz.results import FAILURES, Result
 
 PACKAGE = Path(tileport.__file__).parent
+_SETTINGS = Settings(compile_every=0, shrink_attempts=0)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.fuzz.planted", description=__doc__)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=2000, help="the most seeds for each bug")
-    parser.add_argument("--only", default="", metavar="TEXT", help="the bugs with this in their name or file")
+    parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="the bugs with this in their name")
+    parser.add_argument("--jobs", type=int, default=1, help="the bugs to try at once")
     options = parser.parse_args()
-    bugs = [bug for bug in BUGS if options.only in bug.name or options.only in bug.file]
-    escaped = 0
-    for bug in bugs:
-        catch = first_catch(bug, options.count)
-        escaped += catch is None
-        print(f"{bug.file}: {bug.name}: {catch or 'ESCAPED'}", flush=True)
-    print(f"{len(bugs) - escaped} of {len(bugs)} bugs were caught.")
-    return int(escaped > 0)
+    bugs = [bug for bug in BUGS if any(text in bug.name for text in options.only)]
+    seeds, caught = range(options.first, options.first + options.count), 0
+    with ThreadPoolExecutor(options.jobs) as pool:
+        for bug, outcome in zip(bugs, pool.map(functools.partial(first_catch, seeds=seeds), bugs), strict=True):
+            caught += outcome.startswith("seed")
+            print(f"{bug.name}: {outcome}", flush=True)
+    print(f"{caught} of {len(bugs)} bugs were caught.")
+    return int(caught < len(bugs))
 
 
-def first_catch(bug: Bug, count: int) -> str | None:
+def places_of(bug: Bug) -> list[Path]:
+    """A file for each time that the right text stands in the package."""
+    return [path for path, text in _sources().items() for _ in range(text.count(bug.right))]
+
+
+def first_catch(bug: Bug, seeds: range) -> str:
+    if len(places := places_of(bug)) != 1:
+        return f"STALE: the package holds `{bug.right}` {len(places)} times; mend benchmarks/fuzz/bugs.py"
     with tempfile.TemporaryDirectory(prefix="tileport-planted-") as folder:
-        copy = shutil.copytree(PACKAGE, Path(folder, PACKAGE.name), ignore=shutil.ignore_patterns("__pycache__"))
-        (copy / bug.file).write_text(planted(bug), encoding="utf-8")
-        first = 0
-        while first < count and (failure := _first_failure(copy, first, count - first)):
-            seed = int(failure[1])
-            if _first_failure(PACKAGE, seed, 1) is None:
-                return failure[0]
-            first = seed + 1
-    return None
+        copy = shutil.copytree(PACKAGE, Path(folder, PACKAGE.name))
+        (copy / places[0]).write_text(_sources()[places[0]].replace(bug.right, bug.wrong), encoding="utf-8")
+        planted = Campaign(dataclasses.replace(_SETTINGS, against=Path(folder)))
+        with closing(planted), closing(Campaign(_SETTINGS)) as real:
+            return _search(planted, real, seeds)
 
 
-def planted(bug: Bug) -> str:
-    text = (PACKAGE / bug.file).read_text(encoding="utf-8")
-    if text.count(bug.right) != 1:
-        raise ValueError(f"{bug.file} must hold `{bug.right}` exactly once; mend benchmarks/fuzz/bugs.py")
-    return text.replace(bug.right, bug.wrong)
+def _search(planted: Campaign, real: Campaign, seeds: range) -> str:
+    """Only a rewrite that the bug changes is run."""
+    verdicts: Counter[str] = Counter()
+    for case in (case for seed in seeds for case in cases_of(seed, _SETTINGS)):
+        if _code(planted.rewrite(case)) != _code(real.rewrite(case)):
+            verdict = planted.run(case).result.verdict
+            if verdict in FAILURES and real.run(case).result.verdict not in FAILURES:
+                return f"seed {case.seed}, {case.target}: {verdict}"
+            verdicts[verdict] += 1
+    return f"ESCAPED; the rewrites that it changed: {dict(verdicts)}"
 
 
-def _first_failure(package: Path, first: int, count: int) -> re.Match[str] | None:
-    options = ["--first", first, "--count", count, "--stop", "--shrink", 0, "--compile-every", 0]
-    done = subprocess.run(
-        [sys.executable, "-m", "benchmarks.fuzz", *map(str, options)],
-        cwd=Path(__file__).parents[2],
-        env={**os.environ, "PYTHONPATH": str(package.parent)},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    failure = re.search(r"seed (\d+), [\w-]+: [\w-]+", done.stdout)
-    if done.returncode and failure is None:
-        raise RuntimeError(f"the fuzzer did not run:\n{done.stderr}")
-    return failure
+def _code(result: Result) -> list[str]:
+    """Comments name the original's temporary file."""
+    text = result.port.text + result.port.helpers if result.port else result.verdict
+    return [line for line in text.splitlines() if not line.startswith("#")]
+
+
+@functools.cache
+def _sources() -> dict[Path, str]:
+    return {path.relative_to(PACKAGE): path.read_text(encoding="utf-8") for path in PACKAGE.rglob("*.py")}
 
 
 if __name__ == "__main__":

@@ -1,23 +1,32 @@
-"""What comes of checking one rewrite of one kernel."""
+"""A rewrite of one kernel, and what comes of checking it."""
 
 import re
 from dataclasses import dataclass, field
 
 from benchmarks.fuzz.inputs import Inputs
+from benchmarks.fuzz.programs import Program
 
-# Not failures: `rejected` by the launch check, and `unsound` where no launch of the original is sound and writes.
+# Not failures: `rejected` by the launch check, and `unsound` if no launch of the original is well defined and writes.
 OUTCOMES = ("equal", "refused", "rejected", "unsound")
-FAILURES = ("different", "overread", "fault", "error", "internal", "no-compile", "crash")
+FAILURES = ("different", "unordered", "fault", "error", "internal", "no-compile", "crash")
 
 
 @dataclass
 class Result:
     verdict: str
     detail: str = ""
+    port: Program | None = None
     launches: list[Inputs] = field(default_factory=list)  # those that were equal, or the one that failed
-    port: str = ""
+    fitted: list[Inputs] = field(default_factory=list)  # the same, with the tensors that the port was given
+    rejections: list[str] = field(default_factory=list)  # of well-defined launches
 
     @property
     def signature(self) -> tuple[str, str]:
         """What must stay the same while a failure shrinks."""
-        return self.verdict, re.sub(r"\d+|`\w+`|\w+_ptr", "", self.detail)[:48]
+        return self.verdict, reason(self.detail)[:48]
+
+
+def reason(detail: str) -> str:
+    """A message without the names and numbers of one kernel."""
+    detail = re.sub(r"^.*? (?=must |is -?\d+ bytes )", "_ ", detail)
+    return re.sub(r"`[^`]*`|\w+_ptr\w*|(?<![\w-])-?\d+\b", "_", detail)[:110]

@@ -1,15 +1,39 @@
 """Making a failing kernel smaller, one statement or operand at a time."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator
 
-from benchmarks.fuzz.inputs import KERNEL
+from benchmarks.fuzz.programs import KERNEL, Program
 
 _Node = ast.stmt | ast.expr
 
 
-def shrink(text: str, still_fails: Callable[[str], bool], attempts: int) -> str:
+def shrink(program: Program, still_fails: Callable[[Program], bool], attempts: int) -> Program:
     """Greedy. A candidate that is no longer a sound kernel does not fail, and so is passed over."""
+    text = _shrink_text(program.text, lambda smaller: still_fails(Program(smaller, program.helpers)), attempts)
+    tidy = _without_unused(Program(text, program.helpers))
+    return tidy if still_fails(tidy) else Program(text, program.helpers)
+
+
+def _without_unused(program: Program) -> Program:
+    """Parameters, and the functions of the other module."""
+    tree, library = ast.parse(program.text), ast.parse(program.helpers)
+    for node in tree.body:
+        if isinstance(node, ast.ImportFrom):
+            node.names = [name for name in node.names if f"{name.name}(" in program.text] or node.names[:1]
+    words = re.findall(r"\w+", ast.unparse(tree))
+    kernel = tree.body[-1]
+    kernel.args.args = [parameter for parameter in kernel.args.args if words.count(parameter.arg) > 1]
+    for helper in [node for node in reversed(library.body) if isinstance(node, ast.FunctionDef)]:
+        if helper.name in words:
+            words += re.findall(r"\w+", ast.unparse(helper))
+        else:
+            library.body.remove(helper)
+    return Program(ast.unparse(tree), ast.unparse(library))
+
+
+def _shrink_text(text: str, still_fails: Callable[[str], bool], attempts: int) -> str:
     seen = {text}
     for kind in (ast.stmt, ast.expr, ast.stmt):
         position = 0
@@ -55,10 +79,25 @@ def _simpler(node: _Node) -> Iterator[ast.AST | list[ast.stmt]]:
         yield from (node.body, node.orelse)
     elif isinstance(node, ast.BoolOp):
         yield from node.values
-    elif isinstance(node, ast.Call) and (name := ast.unparse(node.func)) in ("tl.load", "tl.store") and node.keywords:
-        yield ast.Call(node.func, node.args, [])
-    elif isinstance(node, ast.Call) and name in ("tl.minimum", "tl.maximum", "tl.where", "tl.cdiv", "min"):
-        yield from node.args[-2:]
+    elif isinstance(node, ast.Call):
+        yield from _simpler_call(node)
+
+
+def _simpler_call(call: ast.Call) -> Iterator[ast.AST | list[ast.stmt]]:
+    name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+    if name in ("autotune", "heuristics"):
+        yield []
+    elif name in ("load", "store") and call.keywords:
+        needed = [keyword for keyword in call.keywords if keyword.arg in ("pointer", "value")]
+        yield ast.Call(call.func, call.args, needed)
+    elif name == "load" and call.args[1:]:
+        yield ast.Call(call.func, call.args[:1], [])
+    elif name in ("minimum", "maximum", "where", "cdiv", "min", "max"):
+        yield from [*call.args, *(keyword.value for keyword in call.keywords)][-2:]
+    elif name == "to":
+        yield call.func.value
+    elif name == "cast" or name.startswith("helper"):
+        yield from call.args[:1]
 
 
 def _with_replacement(text: str, kind: type[_Node], position: int, choice: int) -> str:

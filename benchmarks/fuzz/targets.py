@@ -1,122 +1,116 @@
-"""Every rewrite that tileport makes of a kernel, each by a name."""
+"""Every rewrite that tileport makes of a kernel, each by a name.
+
+The rewrites run in a worker that may hold another tree's tileport, so each imports what it needs when it is called.
+"""
 
 import functools
-import itertools
 import random
-import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable
+from typing import Any
 
-import tileport
-from benchmarks.fuzz.inputs import INPUTS, OUTPUTS
-from benchmarks.fuzz.kernels import concatenates
-from tileport.ascend.rewrite.fusion import fuse
-from tileport.diagnostics.messages import Diagnostic
-from tileport.diagnostics.rules import unsupported
-from tileport.port.driver import Port, port_kernel
-from tileport.port.policy import Placement, Policy, options_from
-from tileport.source.files import SourceFile
-from tileport.source.kernels import jit_functions
-from tileport.source.modules import Function, Module
+from benchmarks.fuzz.inputs import TENSORS
+from benchmarks.fuzz.programs import HELPERS, Program
+from benchmarks.fuzz.results import Result
 
-_NUMBERS = itertools.count()
+_INTERNAL_ERROR = "TP299"
 
 
-@dataclass(frozen=True)
-class Rewritten:
-    """The new module, or why there is none."""
-
-    text: str = ""
-    refusal: str = ""
-    is_internal: bool = False
-    is_for_npu: bool = False
-    may_read_box: bool = False  # under a mask that is no box, ports read lanes that the original left alone
+def _refused(code: str, message: str) -> Result:
+    return Result("internal" if code == _INTERNAL_ERROR else "refused", f"{code} {message}")
 
 
-def _refused(diagnostics: Sequence[Diagnostic]) -> Rewritten:
-    return Rewritten(refusal=diagnostics[0].message, is_internal=diagnostics[0].rule is unsupported.INTERNAL)
+def _convert(program: Program, _seed: int, arch: str | None, host: bool = False) -> Result:
+    import tileport
 
-
-def _from_attempt(attempt: Port) -> Rewritten:
-    if attempt.refusals or attempt.plan is None:
-        return _refused(attempt.refusals)
-    accesses = attempt.plan.accesses
-    if any("multiples of 16" in assumption for access in accesses for assumption in access.assumptions):
-        return Rewritten(refusal="it trusts an alignment that no launch check can test")
-    return Rewritten(attempt.text, may_read_box=any(access.tile.mask.residual for access in accesses))
-
-
-def _convert(text: str, _seed: int, arch: str | None, host: bool = False, aligned: bool = False) -> Rewritten:
-    return _from_attempt(port_kernel(_kernel(text), Policy(options_from(arch, aligned, host))))
-
-
-def _mix(text: str, seed: int) -> Rewritten:
-    rng = random.Random(seed)
-    placements = {name: rng.choice(list(Placement)) for name in (*INPUTS, *OUTPUTS)}
-    return _from_attempt(port_kernel(_kernel(text), Policy(options_from("sm_90", False, False), placements)))
-
-
-def _migrate(text: str, _seed: int, to: str, host: bool = False) -> Rewritten:
     try:
-        migration = tileport.migrate(saved(text), to=to, host=host)
-    except tileport.InputError as error:
-        return Rewritten(refusal=str(error).partition(": ")[2], is_internal=True)
+        return Result("equal", port=Program(tileport.convert(program.save(), arch=arch, host=host), program.helpers))
+    except tileport.Refused as refusal:
+        return _refused(refusal.diagnostics[0].code, refusal.diagnostics[0].message)
+
+
+def _migrate(program: Program, _seed: int, to: str, host: bool = False) -> Result:
+    import tileport
+
+    path = program.save()
+    migration = tileport.migrate(path.parent, to=to, host=host)
     if migration.diagnostics:
-        first = migration.diagnostics[0]
-        return Rewritten(refusal=first.message, is_internal=first.code == unsupported.INTERNAL.code)
-    new = b"".join(migration.files.values()).decode()
-    if "make_block_ptr" in new or "advance" in new:
-        return Rewritten(refusal="a block pointer is left, with no diagnostic", is_internal=True)
-    return Rewritten(new, "" if new else "it has no block pointer")
+        return _refused(migration.diagnostics[0].code, migration.diagnostics[0].message)
+    new = {file.stem: contents.decode() for file, contents in migration.files.items()}
+    port = Program(new.get(path.stem, program.text), new.get(HELPERS, program.helpers))
+    if "make_block_ptr" in port.text or "advance" in port.text:
+        return Result("internal", "a block pointer is left, with no diagnostic")
+    return Result("equal", port=port) if new else Result("refused", "it has no block pointer")
 
 
-def _fuse(text: str, _seed: int) -> Rewritten:
-    kernel = _kernel(text)
+def _by_policy(program: Program, seed: int, aligned: bool) -> Result:
+    """If not `aligned`, with a form for each tensor, as `tune` tries them."""
+    from tileport.port.driver import port_kernel
+    from tileport.port.policy import Placement, Policy, options_from
+
+    rng, options = random.Random(seed), options_from("sm_90", aligned, False)
+    placements = {name: rng.choice(list(Placement)) for name in TENSORS}
+    port = port_kernel(_kernel(program), Policy(options) if aligned else Policy(options, placements))
+    if port.refusals:
+        return _refused(port.refusals[0].rule.code, port.refusals[0].message)
+    if any("multiples of 16" in assumption for access in port.plan.accesses for assumption in access.assumptions):
+        return Result("refused", "it trusts an alignment that no launch check can test")
+    return Result("equal", port=Program(port.text, program.helpers))
+
+
+def _fuse(program: Program, _seed: int) -> Result:
+    from tileport.ascend.rewrite.fusion import fuse
+
+    kernel = _kernel(program)
     fusion = fuse(kernel.module, [kernel], are_named=True)
-    return _refused(fusion.refusals) if fusion.refusals else Rewritten(fusion.text, is_for_npu=True, may_read_box=True)
+    if fusion.refusals:
+        return _refused(fusion.refusals[0].rule.code, fusion.refusals[0].message)
+    return Result("equal", port=Program(fusion.text))
 
 
-TARGETS: dict[str, Callable[[str, int], Rewritten]] = {
+def _kernel(program: Program) -> Any:
+    from tileport.source.kernels import jit_functions
+    from tileport.source.modules import Project
+
+    return jit_functions(Project().open(str(program.save())))[-1]
+
+
+_Rewrite = Callable[[Program, int], Result]
+# Through the public API, and so of any release.
+PUBLIC_TARGETS: dict[str, _Rewrite] = {
     "device": functools.partial(_convert, arch="sm_90"),
     "device-any": functools.partial(_convert, arch=None),
     "host": functools.partial(_convert, arch="sm_90", host=True),
     "host-any": functools.partial(_convert, arch=None, host=True),
-    "aligned": functools.partial(_convert, arch="sm_90", aligned=True),
-    "mixture": _mix,
     "migrate-pointers": functools.partial(_migrate, to="pointers"),
     "migrate-descriptors": functools.partial(_migrate, to="descriptors"),
     "migrate-host": functools.partial(_migrate, to="descriptors", host=True),
+}
+TARGETS: dict[str, _Rewrite] = {
+    **PUBLIC_TARGETS,
+    "aligned": functools.partial(_by_policy, aligned=True),
+    "mixture": functools.partial(_by_policy, aligned=False),
     "fuse": _fuse,
 }
+
+
+def rewrite(program: Program, target: str, seed: int) -> Result:
+    """The port, which is "equal" until a launch shows otherwise, or why there is none."""
+    try:
+        return TARGETS[target](program, seed)
+    except Exception as error:
+        return Result("internal", f"{type(error).__name__}: {error}")
 
 
 def runs_on_sm_90(target: str) -> bool:
     return target != "fuse" and not target.endswith("-any")
 
 
-def targets_of(seed: int, text: str) -> list[str]:
+def targets_of(seed: int, program: Program, concatenates: bool) -> list[str]:
     """Few for each kernel, so that a run covers many kernels: a strict port, and often one of the others."""
     rng = random.Random(f"targets {seed}")
-    if concatenates(seed):
+    if concatenates:
         return ["fuse"]
     strict = rng.choice(["device", "device-any", "host", "host-any"])
-    migrations = [target for target in TARGETS if target.startswith("migrate")] * 2 * ("make_block_ptr" in text)
+    migrations = [target for target in TARGETS if target.startswith("migrate")] * 3 * ("make_block_ptr" in program.text)
     other = rng.choice(["mixture", "mixture", "aligned", *migrations])
-    return [strict, other] if rng.random() < (0.6 if migrations else 0.3) else [strict]
-
-
-def saved(text: str) -> Path:
-    """Triton reads a kernel's source from its file, and so does `migrate`."""
-    path = Path(_folder().name, f"fuzz_{next(_NUMBERS)}.py")
-    path.write_text(text, encoding="utf-8")
-    return path
-
-
-@functools.cache
-def _folder() -> "tempfile.TemporaryDirectory[str]":
-    return tempfile.TemporaryDirectory(prefix="tileport-fuzz-")
-
-
-def _kernel(text: str) -> Function:
-    return jit_functions(Module(SourceFile("fuzz.py", text)))[-1]
+    return [strict, other] if rng.random() < (0.6 if migrations else 0.2) else [strict]

@@ -1,12 +1,17 @@
 """A process that runs checks, and that is started again after a crash or a hang."""
 
+import contextlib
+import functools
 import gc
 import importlib
 import multiprocessing
 import os
-from collections.abc import Callable
+import sys
+import tempfile
+import traceback
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 
 from benchmarks.fuzz.results import Result
 
@@ -14,52 +19,65 @@ _PATIENCE = 120  # seconds for one check
 
 
 class Worker:
-    def __init__(self, interprets: bool) -> None:
-        self._interprets = interprets
-        self._running: tuple[BaseProcess, Connection] | None = None
+    """Calls the functions of one module of the fuzzer, which only its own process imports."""
+
+    def __init__(self, module: str, interprets: bool = False, source: Path | None = None) -> None:
+        """`source` is a folder that holds another tileport."""
+        self._serve = functools.partial(_serve, module, interprets, source)
+        self._running: tuple[BaseProcess, Connection, tempfile.TemporaryDirectory[str]] | None = None
 
     def start(self) -> Connection:
         if self._running is None:
-            context = multiprocessing.get_context("spawn")
+            context, folder = multiprocessing.get_context("spawn"), tempfile.TemporaryDirectory(prefix="tileport-fuzz-")
             mine, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(theirs, self._interprets), daemon=True)
+            process = context.Process(target=self._serve, args=(theirs, folder.name), daemon=True)
             process.start()
             theirs.close()
-            self._running = process, mine
+            self._running = process, mine, folder
         return self._running[1]
 
-    def call(self, check: Callable[..., Result], *arguments: object) -> Result:
+    def call(self, function: str, *arguments: object) -> Result:
         connection = self.start()
         try:
-            connection.send((check, arguments))
-            result: Result = connection.recv() if connection.poll(_PATIENCE) else Result("crash", "no answer in time")
+            connection.send((function, arguments))
+            result = connection.recv() if connection.poll(_PATIENCE) else Result("crash", "no answer in time")
         except (EOFError, OSError):
             result = Result("crash", "the process died")
+        if isinstance(result, Exception):
+            raise RuntimeError(f"the fuzzer's own `{function}` failed") from result
         if result.verdict == "crash" or "cuda" in result.detail.lower():  # a fault on the card loses the context
             self.close()
         return result
 
     def close(self) -> None:
         if self._running is not None:
-            process, connection = self._running
+            process, connection, folder = self._running
             connection.close()
-            process.join(5)
             process.kill()
+            process.join()
+            folder.cleanup()
             self._running = None
 
 
-def _serve(connection: Connection, interprets: bool) -> None:
-    os.environ.update(TRITON_INTERPRET=str(int(interprets)), OMP_NUM_THREADS="1")
+def _serve(module: str, interprets: bool, source: Path | None, connection: Connection, folder: str) -> None:
+    os.environ.update(TRITON_INTERPRET=str(int(interprets)), OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     for stream in (1, 2):  # a failed compilation prints the whole module
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     if interprets:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    importlib.import_module("torch")  # now, while the other worker is busy
+    if source:
+        sys.path.insert(0, str(source))
+    tempfile.tempdir = folder
+    with contextlib.suppress(Exception):  # the first call reports it
+        importlib.import_module(module)  # now, while the other workers are busy
     gc.freeze()  # collecting torch's objects again and again only costs time
     gc.set_threshold(50_000, 20, 20)
     while True:
         try:
-            check, arguments = connection.recv()
+            function, arguments = connection.recv()
         except EOFError:
             return
-        connection.send(check(*arguments))
+        try:
+            connection.send(getattr(importlib.import_module(module), function)(*arguments))
+        except Exception:
+            connection.send(RuntimeError(traceback.format_exc()))
