@@ -3,7 +3,7 @@
 import copy
 import fnmatch
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from triton.runtime.autotuner import Autotuner, Heuristics
 
 from tileport.backends.triton_versions import LAUNCH_OPTIONS
 from tileport.explain import values
-from tileport.explain.uses import Use, summarise
+from tileport.explain.results import Use
 
 
 @dataclass
@@ -29,11 +29,10 @@ class Arguments:
 
 
 def argument_sets(
-    kernel: Any, recorded: dict[str, Any] | None, settings: Sequence[tuple[str, str]]
+    kernel: Any, recorded: dict[str, Any] | None, settings: Sequence[tuple[str, str]], uses: Mapping[str, Use]
 ) -> Iterator[Arguments]:
     """One for each autotune config, in order. A recording has already been through the decorators."""
     parameters = {parameter.name: parameter for parameter in kernel.params}
-    uses = summarise(kernel).uses
     given = Arguments()
     for name, value in (recorded or {}).items():
         given.give(name, value, "recording")
@@ -44,7 +43,7 @@ def argument_sets(
         if name in given.values:
             continue
         if parameter.default is inspect.Parameter.empty:
-            given.give(name, values.assume(parameter, uses[name]), "assumed")
+            given.give(name, values.assume(parameter, uses.get(name, Use())), "assumed")
         else:
             given.give(name, parameter.default, "signature")
     yield from _through(_decorators(kernel) if recorded is None else [], given)

@@ -1,4 +1,4 @@
-"""What a worker finds out about one kernel on one chip."""
+"""What a worker is told about a kernel, and what it finds out about it on one chip."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -30,6 +30,21 @@ class Rejection:
     reason: str
     site: Position | None = None
     compiler_said: str = ""
+
+
+@dataclass
+class Use:
+    """What a kernel does with a parameter."""
+
+    pointer: bool = False
+    points_to_indices: bool = False  # what is loaded through it ends up in an address
+    index: bool = False
+    unit_stride: bool = False
+    condition: bool = False
+    dtype: bool = False
+    text: str = ""  # a string that it is compared with
+    descriptor_rank: int = 0
+    gathers: bool = False
 
 
 @dataclass

@@ -1,24 +1,25 @@
 """One run of explain: find the kernels and their launches, and ask a worker about each on each chip."""
 
-import ast
 import contextlib
 import fnmatch
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from tileport.backends.triton_versions import LAUNCH_OPTIONS
 from tileport.errors import InputError
 from tileport.explain.results import MAKE, Explanation, Rejection
+from tileport.explain.uses import uses_of
 from tileport.harness.kernels import Kernel, jitted_functions
 from tileport.harness.pairing import Pair, pair_files
 from tileport.harness.recording import RecordedLaunch
 from tileport.harness.session import Session, has_cuda_driver
 from tileport.harness.workers import Job, Pool, Python, WorkerLost
 from tileport.harness.workload import Settings, Workload
-from tileport.source.modules import Project
+from tileport.source.kernels import jit_functions
+from tileport.source.modules import Function, Project
 
 _SECONDS = 600
 _DESCRIPTOR_CALLS = {MAKE, "load_tensor_descriptor", "store_tensor_descriptor", "gather", "scatter"}
@@ -45,7 +46,8 @@ class Answer:
 def explain(question: Question) -> Answer:
     project = Project()
     kernels = _choose_kernels(question, project)
-    _require_parameters(question, kernels, project)
+    by_line = {function.node.lineno: function for function in jit_functions(project.open(str(question.file)))}
+    _require_parameters(question, [by_line[kernel.line] for kernel in kernels])
     answer = Answer()
     commands = [question.command] if question.command else []
     workload = Workload([Pair(kernel, None) for kernel in kernels], commands=commands, folder=question.recording)
@@ -60,11 +62,12 @@ def explain(question: Question) -> Answer:
             launches = session.recording.launches()
         answer.triton = compiler.greeting()["triton"]
         for kernel in kernels:
+            uses = {name: asdict(use) for name, use in uses_of(by_line[kernel.line]).items()}
             names = _launches_of(kernel, launches or {})
             if launches is not None and not names:
                 answer.notes.append(f"No launch of {kernel.name} was recorded, so its arguments are assumed.")
             for launch, chip in itertools.product(names or [""], question.chips):
-                job = session.job(kernel, settings=question.settings, launch=launch, arch=chip)
+                job = session.job(kernel, settings=question.settings, uses=uses, launch=launch, arch=chip)
                 explanation = _ask(compiler, job, question)
                 if explanation is None:
                     answer.notes.append(f"{kernel.name} is left out: importing {question.file} does not define it.")
@@ -106,11 +109,8 @@ def _choose_kernels(question: Question, project: Project) -> list[Kernel]:
     return kernels
 
 
-def _require_parameters(question: Question, kernels: Sequence[Kernel], project: Project) -> None:
-    lines = {kernel.line for kernel in kernels}
-    tree = project.open(str(question.file)).source.tree
-    definitions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.lineno in lines)
-    names = dict.fromkeys(node.arg for item in definitions for node in ast.walk(item.args) if isinstance(node, ast.arg))
+def _require_parameters(question: Question, kernels: Sequence[Function]) -> None:
+    names = dict.fromkeys(parameter.arg for kernel in kernels for parameter in kernel.parameters)
     for pattern, _ in question.settings:
         if pattern not in LAUNCH_OPTIONS and not fnmatch.filter(names, pattern):
             raise InputError(f"--set {pattern}: no such parameter; there are {', '.join([*names, *LAUNCH_OPTIONS])}")

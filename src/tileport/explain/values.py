@@ -10,7 +10,7 @@ from triton.runtime.jit import mangle_type
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from tileport.errors import InputError
-from tileport.explain.uses import Use, is_named_pointer
+from tileport.explain.results import Use
 
 SIZE = 1024
 BLOCK = 64
@@ -42,7 +42,7 @@ def assume(parameter: Any, use: Use) -> Any:
             return tensor(dtype)
         if use.descriptor_rank:
             return _descriptor(dtype, _default_block(use))
-        if is_named_pointer(parameter.name):
+        if re.search("ptr|pointer", parameter.name.lower()):
             return tensor(dtype)
     if use.unit_stride:
         return 1

@@ -11,7 +11,7 @@ from tileport.errors import InputError
 from tileport.explain import values
 from tileport.explain.arguments import argument_sets
 from tileport.explain.compiling import explain_launch
-from tileport.explain.results import Argument, Explanation, Rejection
+from tileport.explain.results import Argument, Explanation, Rejection, Use
 from tileport.harness.failures import summary
 from tileport.harness.loading import LoadedKernel, load_kernel
 from tileport.harness.recording import Recording
@@ -44,8 +44,9 @@ def _explain(kernel: LoadedKernel, job: Job) -> Explanation:
     if job["launch"]:
         stage = Stage(Recording(Path(job["recording"])).launch(job["launch"]), kernel, "cpu")
         recorded = {**dict(zip(kernel.function.arg_names, stage.args, strict=False)), **stage.kwargs}
+    uses = {name: Use(**use) for name, use in job["uses"].items()}
     tried: list[Explanation] = []
-    for given in argument_sets(kernel.function, recorded, job["settings"]):
+    for given in argument_sets(kernel.function, recorded, job["settings"], uses):
         order = [*kernel.function.arg_names, *given.values]
         arguments = [
             Argument(name, values.show(value), given.sources[name], isinstance(value, TensorDescriptor))

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tileport.analysis.integers import integer_sources
+from tileport.analysis.usage import index_tensors
 from tileport.ascend.lint.configurations import Configuration, Setting
 from tileport.ascend.toolchain.compiler import AscendCompileError, AscendCompiler, Compilation
 from tileport.backends.ascend import Chip
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import ascend
 from tileport.errors import InputError
-from tileport.ir.atoms import Atom, Kind, Lane, Param, deep_atoms, is_defined
+from tileport.ir.atoms import Atom, Lane, Param, deep_atoms
 from tileport.ir.base_pointer import find_base
 from tileport.ir.trace import Trace
 from tileport.ir.values import leaves
@@ -70,7 +71,7 @@ def _completed(trace: Trace, launch: Configuration) -> tuple[dict[str, str], dic
     signature: dict[str, str] = {}
     constants: dict[str, Setting] = {}
     guesses: dict[str, object] = {}
-    indices, unit_strides = _index_tensors(trace), _last_strides(trace)
+    indices, unit_strides = index_tensors(trace, by_tests=True), _last_strides(trace)
     flags = {guard.condition.symbol for access in trace.accesses for guard in access.guards}
     flags |= {number.poly.symbol for number in trace.observed if number.poly.symbol not in trace.arithmetic}
     sizes = {atom for a in trace.accesses if a.result for size in a.result.shape or () for atom in deep_atoms(size)}
@@ -92,19 +93,6 @@ def _completed(trace: Trace, launch: Configuration) -> tuple[dict[str, str], dic
         elif parameter in flags - sizes:
             constants[name] = guesses[name] = False
     return signature, constants, guesses
-
-
-def _index_tensors(trace: Trace) -> set[Atom | None]:
-    """Those whose values reach an address, or a loop's bounds or a test."""
-    pending = [*trace.observed, *(leaf for access in trace.accesses for leaf in leaves(access.arguments["pointer"]))]
-    seen, tensors = set(pending), set()
-    while pending:
-        number = pending.pop()
-        if is_defined(atom := number.poly.symbol, Kind.LOAD):
-            tensors.add(find_base(atom.definition.operands[0], trace.arithmetic))
-        pending += (one for one in number.inputs if one not in seen)
-        seen.update(number.inputs)
-    return tensors
 
 
 def _last_strides(trace: Trace) -> set[Param]:

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 import triton.language as tl
 
+from tileport.analysis.roles import Holds, Role
 from tileport.harness.generate.drafting import INDEX_LIMIT, Draft
-from tileport.harness.generate.roles import Holds, Role
 from tileport.ir.atoms import Param
 from tileport.runtime.model.formats import Array
 

@@ -8,10 +8,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tileport.analysis.roles import Holds, Role, Roles
+from tileport.analysis.usage import Reach, ingredients, loaded_from
 from tileport.descriptors.plan.model import Need, Requirement
 from tileport.harness.generate.ranges import Range, Ranges
-from tileport.harness.generate.roles import Holds, Role, Roles
-from tileport.harness.generate.usage import Reach, ingredients, loaded_from
 from tileport.ir.atoms import Atom, Defined, Lane, Op, Param, atoms, is_op, lone, only_on_device
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly

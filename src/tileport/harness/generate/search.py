@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from tileport.analysis.integers import depends_on_memory
+from tileport.analysis.roles import find_roles
 from tileport.analysis.statements import trace_kernel
 from tileport.descriptors.emit.launch_check import requirements_of
 from tileport.descriptors.plan.model import KernelPlan, Options
@@ -22,7 +23,6 @@ from tileport.harness.failures import summary
 from tileport.harness.generate.contents import arguments_of
 from tileport.harness.generate.cost import transfers
 from tileport.harness.generate.drafting import SCALES, STYLES, Draft, Style
-from tileport.harness.generate.roles import find_roles
 from tileport.harness.loading import load_kernel
 from tileport.harness.recording import RecordedLaunch, Recording
 from tileport.harness.values import Encoder

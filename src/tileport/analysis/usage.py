@@ -1,16 +1,35 @@
 """How a kernel uses its values: in addresses, as limits, in conditions, or in arithmetic that needs integers."""
 
-from collections.abc import Iterable, Iterator
+import ast
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from tileport.analysis.descriptors import DescriptorAccess, DescriptorTrace
+from tileport.analysis.integers import is_condition
 from tileport.analysis.masks import conjuncts
 from tileport.analysis.tiles import variants
-from tileport.ir.atoms import Atom, Constant, Defined, Guards, Kind, Lane, Op, alternatives, atoms, is_defined, is_op
+from tileport.ir.atoms import (
+    Atom,
+    Constant,
+    Defined,
+    Guards,
+    Kind,
+    Lane,
+    Op,
+    Param,
+    alternatives,
+    atoms,
+    is_defined,
+    is_op,
+    lone,
+)
 from tileport.ir.base_pointer import find_base, origins
 from tileport.ir.operators import Ops
-from tileport.ir.poly import Poly
+from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import BlockPtr, Num, leaves
+
+_TYPE_ARGUMENTS = {"to": slice(0, 1), "cast": slice(-1, None), "zeros": slice(1, 2), "full": slice(2, 3)}
 
 
 @dataclass(frozen=True)
@@ -46,7 +65,25 @@ def reaches(trace: Trace) -> list[Reach]:
                 limits.append((atom.operands[not holds], atom.operands[holds]))
         for tensors, offset in _from_arguments(trace, address, frozenset()):
             found.append(Reach(variant.access, variant.guards, tensors, offset, limits, conditions))
-    return found
+    return found + [reach for access in descriptor_accesses(trace) for reach in _through_descriptor(trace, access)]
+
+
+def descriptor_accesses(trace: Trace) -> list[DescriptorAccess]:
+    return trace.descriptor_accesses if isinstance(trace, DescriptorTrace) else []
+
+
+def _through_descriptor(trace: Trace, found: DescriptorAccess) -> Iterator[Reach]:
+    """Of a descriptor that was passed in, nothing is known: it stands for its tensor, with strides of 1."""
+    descriptor, offsets = found.descriptor, [offset.poly for offset in found.offsets]
+    strides = [stride.poly for stride in descriptor.strides] or [ONE] * len(offsets)
+    address = descriptor.base.poly if descriptor.base else descriptor.handle.poly
+    address += Poly.total(offset * stride for offset, stride in zip(offsets, strides, strict=False))
+    limits = [
+        (offset + Lane(0, size.poly).poly, extent.poly)
+        for offset, size, extent in zip(offsets, descriptor.block, descriptor.shape, strict=False)
+    ]
+    for tensors, offset in _from_arguments(trace, address, frozenset()):
+        yield Reach(found.access, found.access.guards, tensors, offset, limits, [])
 
 
 def _from_arguments(trace: Trace, address: Poly, seen: frozenset[Atom]) -> Iterator[tuple[list[Atom], Poly]]:
@@ -96,7 +133,8 @@ def loaded_from(trace: Trace, atom: Atom) -> list[Atom]:
 
 def operations(trace: Trace) -> list[Op]:
     """Every operation that steers the kernel, or that an address, a mask or a stored value depends on."""
-    numbers = [leaf for access in trace.accesses for value in access.arguments.values() for leaf in leaves(value)]
+    accesses = [*trace.accesses, *(found.access for found in descriptor_accesses(trace))]
+    numbers = [leaf for access in accesses for value in access.arguments.values() for leaf in leaves(value)]
     numbers += trace.observed
     seen = set(numbers)
     for number in numbers:
@@ -111,3 +149,49 @@ def operations(trace: Trace) -> list[Op]:
                 found[atom] = None
                 polys += atom.operands
     return list(found)
+
+
+def index_tensors(trace: Trace, *, by_tests: bool) -> set[Atom]:
+    """The tensors whose elements flow into an address or a bound. `by_tests` adds those that are compared or ranked."""
+    pending = [*trace.observed, *(leaf for access in trace.accesses for leaf in leaves(access.arguments["pointer"]))]
+    for found in descriptor_accesses(trace):
+        made = found.descriptor
+        pending += filter(None, (*found.offsets, made.base, *made.shape, *made.strides))
+    seen, tensors = set(pending), set()
+    for number in pending:
+        if isinstance(atom := number.poly.symbol, Atom):
+            tensors.update(loaded_from(trace, atom))
+        if by_tests or not _hides_its_inputs(number):
+            pending += (one for one in dict.fromkeys(number.inputs) if one not in seen)
+            seen.update(number.inputs)
+    return tensors
+
+
+def _hides_its_inputs(number: Num) -> bool:
+    """A test, a rank or a shape is an integer whatever the type of the tensor that it comes from."""
+    node = atom.definition.node if isinstance(atom := number.poly.symbol, Defined) else None
+    is_rank = isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("argmax", "argmin")
+    return is_condition(number.poly) or is_rank or isinstance(node, ast.Attribute)
+
+
+def arguments_at(trace: Trace, places: Callable[[ast.AST], Iterable[ast.expr]]) -> set[Param]:
+    """The arguments that are named at some places of the syntax, in the kernel or in a helper."""
+    found = set()
+    for frame in (trace.kernel, *trace.helpers):
+        names = {
+            name.id for node in ast.walk(frame.function.node) for name in places(node) if isinstance(name, ast.Name)
+        }
+        values = (leaf for point in frame.body.points[:1] for name in names for leaf in leaves(point.names.get(name)))
+        found |= {parameter for value in values if (parameter := lone(value.poly, Param)) is not None}
+    return found
+
+
+def tests_in(node: ast.AST) -> list[ast.expr]:
+    return [node.test] if isinstance(node, ast.If | ast.IfExp) else []
+
+
+def types_in(node: ast.AST) -> list[ast.expr]:
+    if not isinstance(node, ast.Call):
+        return []
+    keywords = [keyword.value for keyword in node.keywords if keyword.arg in ("dtype", "out_dtype")]
+    return node.args[_TYPE_ARGUMENTS.get(getattr(node.func, "attr", ""), slice(0))] + keywords

@@ -1,12 +1,21 @@
 """What each argument of a kernel is for. How it is used decides; where that says nothing, its name does."""
 
-import ast
 import enum
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tileport.harness.generate.usage import Reach, ingredients, loaded_from, operations, reaches
+from tileport.analysis.usage import (
+    Reach,
+    arguments_at,
+    descriptor_accesses,
+    ingredients,
+    loaded_from,
+    operations,
+    reaches,
+    tests_in,
+    types_in,
+)
 from tileport.ir.atoms import (
     Atom,
     Constant,
@@ -64,6 +73,8 @@ class Roles:
     covers: dict[Param, tuple[Poly, bool]] = field(default_factory=dict)
     optional: set[Atom] = field(default_factory=set)  # may be None
     may_be_empty: set[Atom] = field(default_factory=set)  # index tensors in which -1 marks a slot
+    pointers: set[Atom] = field(default_factory=set)  # the tensors that are known by their use, and not by their name
+    integers: set[Atom] = field(default_factory=set)  # the arguments that could not be floats
 
     def having(self, role: Role) -> list[Param]:
         return [parameter for parameter, own in self.of.items() if own is role]
@@ -81,7 +92,8 @@ _INDEX_TENSOR_NAME = re.compile(r"(^|_)(ids?|idx|index|indices|lens?|lengths?|lo
 def find_roles(trace: Trace) -> Roles:
     roles, found = Roles(trace, reaches(trace)), operations(trace)
     roles.optional = {atom for op in found if op.name == Ops.IS_NONE for atom in atoms(op.operands[0])}
-    loops = [block.iteration for access in trace.accesses for block in access.point.loops() if block.iteration]
+    accesses = [*trace.accesses, *(each.access for each in descriptor_accesses(trace))]
+    loops = [block.iteration for access in accesses for block in access.point.loops() if block.iteration]
     limits = [pair for reach in roles.reaches for pair in reach.limits]
     for loop in dict.fromkeys(loops):
         if is_defined(loop, Kind.ITERATION):
@@ -99,11 +111,16 @@ def _assign_scalars(roles: Roles, found: list[Op], limits: list[tuple[Poly, Poly
     tensors = {tensor for reach in roles.reaches for tensor in reach.tensors}
     queried = (leaf.poly for query in trace.type_queries for leaf in leaves(query.value))
     tensors |= {base for pointer in queried if (base := find_base(pointer, trace.arithmetic)) is not None}
-    shapes = [size for access in trace.accesses if access.result for size in access.result.shape or ()]
+    roles.pointers, types = tensors, arguments_at(trace, types_in)
+    results = (reach.access.result for reach in roles.reaches)
+    shapes = [
+        size for result in (*results, *(a.result for a in trace.accesses)) if result for size in result.shape or ()
+    ]
     blocks = set(ingredients(shapes))
     bounding = set(ingredients(side for pair in limits for side in pair if side is pair[0] or _is_index(pair[0])))
     divisors = set(ingredients(op.operands[1] for op in found if op.name in (Ops.DIV, Ops.MOD, Ops.CDIV)))
     bitwise = set(ingredients(side for op in found if op.name in _BITWISE for side in op.operands if on_host(side)))
+    roles.integers = {*addressing, *bounding, *divisors, *bitwise}
     tested = _tested(roles, found)
     for index, limit in limits:
         lanes = [atom for atom in atoms(index) if isinstance(atom, Lane)]
@@ -117,7 +134,7 @@ def _assign_scalars(roles: Roles, found: list[Op], limits: list[tuple[Poly, Poly
     for parameter in trace.parameters:
         name = parameter.name.lower()
         literals = _compared_with(parameter, found)
-        is_integer = parameter in addressing or parameter in bounding or parameter in divisors or parameter in bitwise
+        is_integer = parameter in roles.integers
         if parameter in tensors or (name.endswith("_ptr") and not is_integer and not parameter.const):
             role = Role.TENSOR
         elif parameter in blocks:
@@ -130,7 +147,7 @@ def _assign_scalars(roles: Roles, found: list[Op], limits: list[tuple[Poly, Poly
             role = Role.FLAG
         elif (literals and not is_integer) or "precision" in name:
             role, roles.choices[parameter] = Role.CHOICE, literals or ["ieee"]
-        elif parameter.const and not is_integer and re.search(r"type|_ty$|^dt$", name):
+        elif parameter.const and not is_integer and (parameter in types or re.search(r"type|_ty$|^dt$", name)):
             role = Role.DTYPE
         elif parameter.const and re.search(r"block|tile|^b[a-z]$", name):
             role = Role.BLOCK
@@ -174,12 +191,7 @@ def _tested(roles: Roles, found: list[Op]) -> set[object]:
     for block in blocks:
         blocks += [arm for point in block.points for arm in point.arms]
     conditions += [block.condition for block in blocks if block.condition is not None]
-    names = {
-        node.test.id
-        for node in ast.walk(roles.trace.kernel.function.node)
-        if isinstance(node, ast.If | ast.IfExp) and isinstance(node.test, ast.Name)
-    }
-    return {condition.symbol for condition in conditions} | names
+    return {condition.symbol for condition in conditions} | arguments_at(roles.trace, tests_in)
 
 
 def _compared_with(parameter: Param, found: list[Op]) -> list[object]:
