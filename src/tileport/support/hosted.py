@@ -127,5 +127,6 @@ def _perhaps_unused(layout: _Layout) -> _Layout | None:
     return layout
 
 
-def _has_tail(tensor: Tensor, width: int) -> bool:
-    return bool(int(width) * tensor.dtype.itemsize % 16)
+def _has_tail(tensor: Tensor, width: int) -> int:
+    """Not a bool, which Triton's interpreter rejects where it does not see that the parameter is a constexpr."""
+    return int(int(width) * tensor.dtype.itemsize % 16 != 0)

@@ -164,10 +164,9 @@ def write_odd_lanes(x, values, WRITE: tl.constexpr):
 
 
 def check_odd_lanes(write, old, new, combine):
-    x = old.clone()
+    x, expected = old.clone(), old.cpu().clone()
     write_odd_lanes[(1,)](x, new, write)
-    expected = old.clone()
-    expected[1:11:2] = combine(old, new)[1:11:2]
+    expected[1:11:2] = combine(old.cpu(), new.cpu())[1:11:2]
     assert x.view(torch.uint8).tolist() == expected.view(torch.uint8).tolist(), (write, old.dtype)
 
 

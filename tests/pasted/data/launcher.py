@@ -1,0 +1,140 @@
+"""Launches of compiled ports: on a card, or through Triton's launcher to a driver that only records them."""
+import torch
+import triton
+import triton.language as tl
+from pasted import _are_apart, _before_launch, _require, _round_up, _store_clipped, _store_exact, _store_masked
+from running import DEVICE, MODE, error_of, main
+from triton.backends.compiler import GPUTarget
+from triton.backends.nvidia import driver as cuda
+
+from tileport.runtime.no_gpu import AbsentDriver
+
+ADDRESSES = []  # those that the latest launch gave the driver
+
+
+class Driver(AbsentDriver):
+    launcher_cls = cuda.CudaLauncher
+
+    def load_binary(self, *_arguments):
+        return 1, 2, 32, 0, 1024
+
+    def unload_module(self, _module):
+        pass
+
+    def build_signature_metadata(self, _signature):
+        return b""
+
+    def launch(self, *arguments):
+        ADDRESSES[:] = [argument.data_ptr() for argument in arguments if hasattr(argument, "data_ptr")]
+
+
+if MODE == "driver":
+    triton.runtime.driver.set_active(driver := Driver(GPUTarget("cuda", 90, 32)))
+    cuda.compile_module_from_src = lambda **_details: driver
+    cuda.library_dirs = list
+    cuda.annotate_arguments = lambda _signature: None
+    triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8))
+
+
+def any_launch(**_others):
+    pass
+
+
+def check_apart(x, y, **_others):
+    _require(_are_apart(x, y), "x and y overlap")
+
+
+def test_a_known_launch_is_checked_again_where_addresses_matter():
+    def copy(x, y):
+        tl.store(y, tl.load(x))
+
+    x = torch.zeros(32, device=DEVICE)
+    careful, plain = (_before_launch(check)(triton.jit(copy)) for check in (check_apart, any_launch))
+    for start in (8, 8, 16):
+        careful[(1,)](x[:8], x[start:][:8])
+        plain[(1,)](x[:8], x[start:][:8])
+    assert str(error_of(lambda: careful[(1,)](x[:8], x[4:12]))) == "x and y overlap"
+    assert len(plain.port_launcher.known) == 1
+
+
+@_before_launch(any_launch)
+@triton.jit
+def add(x, y, out, n):
+    at = [tl.program_id(0) * 4]
+    total = tl.make_tensor_descriptor(x, [n], [1], [4]).load(at) + tl.make_tensor_descriptor(y, [n], [1], [4]).load(at)
+    tl.make_tensor_descriptor(out, [n], [1], [4]).store(at, total)
+
+
+def check_a_huge_grid(buffers=None):
+    """Each program has 384 bytes of scratch memory."""
+    wraps = triton.__version__.startswith("3.6.")
+    x = torch.arange(4 * 11_184_811 if MODE == "card" else 4, dtype=torch.int32, device=DEVICE)
+    for programs in (8, 5_592_405, 5_592_406, 11_184_810):  # all but the first are known launches
+        add[(programs,)](x, x, out := torch.zeros_like(x), len(x), num_warps=1)
+        if MODE == "card":
+            assert out[: 4 * programs].equal(2 * x[: 4 * programs])
+            torch.cuda.empty_cache()  # other tests are running
+        elif buffers:
+            room = 2**31 if wraps and programs > 5_592_405 else 0
+            assert (len(buffers[-1]), ADDRESSES[0]) == (room + 384 * programs, buffers[-1].data_ptr() + room)
+    if wraps:
+        assert "launch fewer programs" in str(error_of(lambda: add[(11_184_811,)](x, x, out, len(x), num_warps=1)))
+
+
+def test_a_huge_grid_with_the_ports_allocator():
+    check_a_huge_grid()
+
+
+def test_a_huge_grid_with_an_allocator_of_ones_own():
+    def allocate(size, alignment, stream):
+        buffers[:] = [torch.empty(size, dtype=torch.int8, device=DEVICE)]
+        return buffers[0]
+
+    buffers = [None]
+    triton.set_allocator(allocate)
+    check_a_huge_grid(buffers)
+    assert triton.runtime._allocation._allocator.get() is allocate
+
+
+@_before_launch(any_launch)
+@triton.jit
+def subtract_max(x, out, n, BLOCK: tl.constexpr, FORM: tl.constexpr = "exact"):
+    tl.static_assert(BLOCK != 8, "the author's own limit")
+    zero = 0
+    row = tl.make_tensor_descriptor(x, [n], [1], [BLOCK]).load([zero])
+    if FORM == "exact":
+        _store_exact(tl.make_tensor_descriptor(out, [_round_up(n, out)], [1], [BLOCK]), [zero], row - tl.max(row), n)
+    elif FORM == "clipped":
+        _store_clipped(tl.make_tensor_descriptor(out, [n], [1], [BLOCK]), out, [zero], row - tl.max(row))
+    else:
+        _store_masked(out, [n], [1], [zero], row - tl.max(row))
+
+
+def test_a_store_holds_one_block_in_shared_memory():
+    x = torch.rand(32768, device=DEVICE)
+    for form in ("exact", "clipped", "masked"):
+        compiled = subtract_max[(1,)](x, out := torch.full_like(x, 7), 30001, 32768, form, num_warps=32)
+        assert compiled.metadata.shared < 1.1 * x.nbytes
+        if MODE == "card":
+            assert out[:30001].equal(x[:30001] - x[:30001].max()) and (out[30001:] == 7).all()
+
+
+def test_a_port_that_cannot_run_says_why_and_an_autotuner_skips_it():
+    x = torch.rand(16, dtype=torch.float64, device=DEVICE)
+
+    def launch(block):
+        return lambda: subtract_max[(1,)](x, x, 15, BLOCK=block, num_warps=32)
+
+    for _ in range(2):  # Triton remembers the failure
+        assert str(error_of(launch(32768))).startswith("this port needs 2621")
+    message = str(error_of(launch(1)))
+    assert message.startswith("this port to tensor descriptors does not compile") and "at least 16 bytes" in message
+    assert "the author's own limit" in str(error_of(launch(8), triton.CompilationError))
+
+    configs = [triton.Config({"BLOCK": block}, num_warps=32) for block in (32768, 1, 8, 16)]
+    tuned = triton.autotune(configs, key=[], do_bench=lambda call, quantiles: (call(), [1.0] * 3)[1])(subtract_max)
+    tuned[(1,)](x, x, 15)
+    assert tuned.best_config is configs[-1]
+
+
+main(globals())
