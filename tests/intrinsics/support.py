@@ -2,13 +2,14 @@
 
 import functools
 import json
+import subprocess
 from pathlib import Path
 
 from click.testing import CliRunner
 
 from tests.support import environment
 from tileport.cli import main
-from tileport.intrinsics.llvm.tablegen import read_llvm
+from tileport.intrinsics.llvm.tablegen import read_file, read_llvm
 from tileport.intrinsics.llvm.toolchain import find_program
 
 DATA = Path(__file__).parent / "data"
@@ -42,6 +43,18 @@ def run_json(*arguments):
 
 def check(path, *options):
     return run_json("check", path, "--llvm", llvm(), *options)
+
+
+def written(spec, folder, *options):
+    """The report of `design`, and its intrinsics as llvm-tblgen reads them back."""
+    report = run_json("design", spec, "--out", folder, *options)
+    (file,) = folder.glob("*.td")
+    return report, read_file(program("llvm-tblgen"), llvm() / "include", file)[0]
+
+
+def assemble(text):
+    result = subprocess.run([llvm() / "bin/llvm-as", "-disable-output"], input=text, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def error_of(*arguments, **options):

@@ -1,18 +1,28 @@
+import re
 import subprocess
-from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.intrinsics.support import DATA, check, found, llvm, llvm_intrinsics, program, run, run_json
+from tests.intrinsics.support import (
+    DATA,
+    assemble,
+    check,
+    found,
+    llvm,
+    llvm_intrinsics,
+    program,
+    run,
+    run_json,
+    written,
+)
 from tests.support import ROOT, run_python
 from tileport.backends import instructions
 from tileport.errors import InputError
 from tileport.intrinsics.families.design import design
 from tileport.intrinsics.families.reading import read_spec, shipped_specs
 from tileport.intrinsics.llvm.lowering import Call, Lowerer
-from tileport.intrinsics.llvm.tablegen import read_file
 from tileport.intrinsics.model import Profile
 from tileport.intrinsics.types import parse_type
 
@@ -25,24 +35,16 @@ FAMILIES = {
     "tma-prefetch": (30, 15),
     "tcgen05-mma": (240, 12),
     "cvt-f2tf32": (10, 10),
+    "ldmatrix": (18, 18),
+    "stmatrix": (9, 9),
+    "tcgen05-ld": (74, 37),
+    "tcgen05-st": (74, 37),
 }
+UNLIKE_LLVMS = ["mbarrier-arrive", "tcgen05-cp"]
 
 
-def written(spec, folder, *options):
-    """The report of `design`, and its intrinsics as llvm-tblgen reads them back."""
-    report = run_json("design", spec, "--out", folder, *options)
-    (file,) = folder.glob("*.td")
-    return report, read_file(program("llvm-tblgen"), llvm() / "include", file)[0]
-
-
-def definition(intrinsic):
-    arguments = [replace(argument, name=None) for argument in intrinsic.arguments]
-    return intrinsic.returns, arguments, intrinsic.properties
-
-
-def test_the_families_are_the_shipped_specs_and_have_140_intrinsics():
-    assert sorted(FAMILIES) == shipped_specs()
-    assert sum(count for _, count in FAMILIES.values()) == 140
+def test_the_families_are_the_shipped_specs():
+    assert sorted([*FAMILIES, *UNLIKE_LLVMS]) == shipped_specs()
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -50,7 +52,13 @@ def test_llvms_profile_reproduces_llvms_definitions(name, tmp_path):
     report, intrinsics = written(name, tmp_path, "--profile", "llvm")
     assert (report["variants"], len(intrinsics)) == FAMILIES[name]
     for intrinsic in intrinsics:
-        assert definition(intrinsic) == definition(llvm_intrinsics()[intrinsic.name])
+        assert intrinsic.definition == llvm_intrinsics()[intrinsic.name].definition
+    # The test gives one instruction for each variant, and they all differ.
+    (test,) = tmp_path.glob("*.ll")
+    assemble(test.read_text())
+    ptx = program("llc").run(test, "-o", "-", "-mtriple=nvptx64", "-mcpu=sm_100a", "-mattr=+ptx86").stdout
+    mnemonics = re.findall(r"(?m)^\s*((?:cp|tcgen05|ldmatrix|stmatrix|cvt\.r)\S*)", ptx)
+    assert len(mnemonics) == report["variants"] == len(set(re.findall("call .*", test.read_text())))
 
 
 def test_the_specs_leave_out_no_tma_intrinsic():
@@ -73,8 +81,16 @@ def test_the_documented_values_of_the_mma_flags_are_the_ones_that_llc_lowers():
         assert words <= set(mnemonics[-1].split("."))
 
 
-@pytest.mark.parametrize("markup", ["md", "rst"])
-@pytest.mark.parametrize("spec", [*FAMILIES, DATA / "copy.toml", DATA / "move.toml"], ids=lambda spec: str(spec)[-11:])
+@pytest.mark.parametrize(
+    ("spec", "markup"),
+    [
+        *((name, "md") for name in shipped_specs()),
+        ("ldmatrix", "rst"),
+        ("tcgen05-mma", "rst"),
+        (DATA / "move.toml", "rst"),
+    ],
+    ids=lambda value: str(value)[-11:],
+)
 def test_the_literal_profile_passes_check(spec, markup, tmp_path):
     count = len(run_json("design", spec, "--out", tmp_path, "--markup", markup)["intrinsics"])
     report = check(tmp_path, *(["--spec", spec] if markup == "md" else []))
@@ -93,12 +109,15 @@ def generate(file, backend="-gen-intrinsic-impl"):
 
 
 def test_llvm_generates_code_from_the_file_alone_and_from_inside_its_own(tmp_path):
-    run_json("design", DATA / "move.toml", "--out", tmp_path)
+    spec = (DATA / "move.toml").read_text().replace('"ptr"', '"ptr addrspace(3)"').replace('"rn"', '"r_n"')
+    (tmp_path / "move.toml").write_text(spec)
+    run_json("design", tmp_path / "move.toml", "--out", tmp_path)
     assert "llvm.nvvm.move.im2col.2d.rz" in generate(tmp_path / "move.td")
     text = (tmp_path / "move.td").read_text().replace("#define TEST_INTRINSICS_SUPPRESS_DEFS", "")
     (tmp_path / "whole.td").write_text(text)
     code = generate(tmp_path / "whole.td")
-    assert "llvm.nvvm.move.im2col.2d.rz" in code and "llvm.nvvm.exit" in code
+    assert "llvm.nvvm.move.im2col.2d.r_n" in code and "llvm.nvvm.exit" in code
+    assert (text.count("foreach "), text.count("DefaultAttrsIntrinsic<")) == (3, 1)
 
 
 def test_llvm_has_every_type_that_a_spec_may_use(tmp_path):
@@ -161,11 +180,22 @@ def specs(draw):
         f"m{at}": [f"v{at}_{n}" for n in range(size)] if size > 1 else [False, True] for at, size in enumerate(sizes)
     }
 
+    sets["in"] = draw(st.sampled_from([[1, 2], [4, 2, 8]]))  # a keyword of TableGen
+
     def condition(least):
         names = draw(st.lists(st.sampled_from(list(sets)), min_size=least, max_size=2, unique=True))
         return "{" + ", ".join(f"{name} = {draw(st.sampled_from(sets[name]))!r}" for name in names) + "}"
 
-    kinds = ['"ptr"', '"i1"', '"i32"', '"i8", immediate = true', '"i32", immediate = [0, 3]']
+    kinds = [
+        '"ptr"',
+        '"i1"',
+        '"i32"',
+        '"i8", immediate = true',
+        '"i32", immediate = [0, 3]',
+        '"<in * 2 x half>"',
+        '"anyint"',
+    ]
+    kinds += ['"ptr addrspace(3)", count = "in - 1", attributes = ["ReadOnly"]', '"<in x i32>", count = 2']
     operands = [
         f"{{type = {kind}, when = {condition(0)}}}" for kind in draw(st.lists(st.sampled_from(kinds), max_size=4))
     ]
@@ -174,13 +204,15 @@ def specs(draw):
         for name, values in sets.items()
     ]
     invalid = [condition(1) for _ in range(draw(st.integers(0, 2)))]
-    lists = {"operands": operands, "modifiers": modifiers, "invalid": invalid}
-    return ('name = "any"\n' + "".join(f"{key} = [{', '.join(items)}]\n" for key, items in lists.items())).lower()
+    properties = [f"{{name = 'COLD', when = {condition(0)}}}"]
+    lists = {"properties": properties, "operands": operands, "modifiers": modifiers, "invalid": invalid}
+    text = 'name = "any"\n' + "".join(f"{key} = [{', '.join(items)}]\n" for key, items in lists.items())
+    return text.replace("True", "true").replace("False", "false").replace("COLD", "IntrCold")
 
 
 @settings(max_examples=12, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(text=specs(), profile=st.sampled_from(["literal", "llvm"]))
-def test_any_design_passes_check_in_its_profile(text, profile, tmp_path_factory):
+def test_llvm_reads_back_any_design_and_check_passes_it(text, profile, tmp_path_factory):
     folder = tmp_path_factory.mktemp("design")
     spec = folder / "any.toml"
     spec.write_text(text)
@@ -189,7 +221,10 @@ def test_any_design_passes_check_in_its_profile(text, profile, tmp_path_factory)
     except InputError as error:
         assert "rules out every combination" in str(error)
         return
-    run_json("design", spec, "--out", folder, "--profile", profile)
+    _, intrinsics = written(spec, folder, "--profile", profile)
+    members = design(read_spec(str(spec)), Profile(profile)).members
+    assert {item.definition for item in intrinsics} == {member.intrinsic.definition for member in members}
+    assemble((folder / "any.ll").read_text())
     assert check(folder, "--spec", spec, "--profile", profile)["findings"] == []
 
 

@@ -182,7 +182,8 @@ def test_llvm_follows_the_shipped_specs_in_its_own_profile_even_without_document
     shutil.rmtree(checkout / "llvm" / "docs")
     specs = [option for name in shipped_specs() for option in ("--spec", name)]
     report = check(checkout, "--profile", "llvm", *specs)
-    assert Counter(item["code"] for item in report["findings"]) == {"TP706": 5}
+    assert Counter(item["code"] for item in report["findings"]) == {"TP706": 5, "TP707": 2 * 36 + 32}
+    assert all(name.startswith(("tcgen05.cp.", "mbarrier.arrive.")) for name in names(report, 7))
     assert report["unchecked"] == [
         "guideline 3 and the declarations need NVPTXUsage: install llvm-22-doc, or give --docs"
     ]

@@ -3,7 +3,7 @@
 import difflib
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeVar
 
 from tileport.errors import InputError
@@ -23,6 +23,7 @@ class Field:
     source: str
     key: str
     value: Any
+    version: int | None = None  # of the format, where the file states it
 
     def __str__(self) -> str:
         text = json.dumps(self.value, default=str, ensure_ascii=False)
@@ -31,13 +32,17 @@ class Field:
     def fail(self, reason: str) -> NoReturn:
         raise InputError(": ".join(filter(None, [self.source, self.key, reason])))
 
+    def needs(self, version: int) -> None:
+        if self.version is not None and self.version < version:
+            self.fail(f"{self} needs `version = {version}`")
+
     def expect(self, kind: type[T]) -> T:
         if type(self.value) is not kind:  # a bool is an int to isinstance
             self.fail(f"expected {_KINDS[kind]}, found {self}")
         return self.value
 
     def items(self) -> list["Field"]:
-        return [Field(self.source, f"{self.key}[{at}]", item) for at, item in enumerate(self.expect(list))]
+        return [replace(self, key=f"{self.key}[{at}]", value=item) for at, item in enumerate(self.expect(list))]
 
     def table(self, keys: Collection[str], what: str = "key") -> dict[str, "Field"]:
         fields = {key: self.get(key) for key in self.expect(dict)}
@@ -48,7 +53,7 @@ class Field:
 
     def get(self, key: str, default: object = None) -> "Field":
         """The field under a key of this table. Without a default, it must be there."""
-        field = Field(self.source, f"{self.key}.{key}" if self.key else key, self.expect(dict).get(key, default))
+        field = replace(self, key=f"{self.key}.{key}" if self.key else key, value=self.expect(dict).get(key, default))
         if field.value is None:
             field.fail("this key is missing")
         return field

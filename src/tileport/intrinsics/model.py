@@ -12,8 +12,14 @@ PREFIX = "llvm.nvvm."
 # Guidelines 1 and 2 give no number. LLVM keeps families of this many variants flat.
 FEW = 12
 
-# Each overloaded type, and the plainest type that it admits.
-OVERLOADED = {"any": "i32", "anyint": "i32", "anyfloat": "float", "anyptr": "ptr", "anyvector": "<2 x i32>"}
+# Each overloaded type, with the plainest type that it admits and that one's suffix in a name.
+OVERLOADED = {
+    "any": ("i32", "i32"),
+    "anyint": ("i32", "i32"),
+    "anyfloat": ("float", "f32"),
+    "anyptr": ("ptr", "p0"),
+    "anyvector": ("<2 x i32>", "v2i32"),
+}
 MATCH_TYPE = re.compile(r"LLVMMatchType<(\d)>")
 DEFAULT_PROPERTIES = frozenset(["IntrNoCallback", "IntrNoFree", "IntrNoSync", "IntrWillReturn"])
 
@@ -82,11 +88,19 @@ class Intrinsic:
 
     def concrete(self, pointer: str = "ptr") -> "Intrinsic":
         """One instance of an overloaded intrinsic."""
-        chosen = OVERLOADED | {"anyptr": pointer}
+        chosen = {kind: plain for kind, (plain, _) in OVERLOADED.items()} | {"anyptr": pointer}
         pairs = zip(self.arguments, self.types, strict=True)
         arguments = tuple(replace(item, type=chosen.get(type_, type_)) for item, type_ in pairs)
         returns = tuple(chosen.get(type_, type_) for type_ in map(self._resolved, self.returns))
         return replace(self, returns=returns, arguments=arguments)
+
+    def as_called(self) -> "Intrinsic":
+        return replace(self.concrete(), name=self.name + "".join(f".{OVERLOADED[kind][1]}" for kind in self.overloads))
+
+    @property
+    def definition(self) -> tuple[object, ...]:
+        """All that LLVM makes of it."""
+        return self.name, self.returns, tuple(replace(item, name=None) for item in self.arguments), self.properties
 
     def _resolved(self, type_: str) -> str:
         if (match := MATCH_TYPE.fullmatch(type_)) and int(match[1]) < len(self.overloads):

@@ -11,16 +11,21 @@ from tileport.intrinsics.checks.patch import find_patch
 from tileport.intrinsics.checks.report import Report
 from tileport.intrinsics.checks.run import run_checks
 from tileport.intrinsics.checks.subject import load_subject
+from tileport.intrinsics.existing.comparison import compare
+from tileport.intrinsics.existing.drafting import draft
 from tileport.intrinsics.families.design import design
+from tileport.intrinsics.families.lit_text import lit_text
 from tileport.intrinsics.families.page_text import MARKUPS, page_text
 from tileport.intrinsics.families.reading import MOST_COMBINATIONS, read_spec, shipped_specs
 from tileport.intrinsics.families.report import design_json, design_lines
 from tileport.intrinsics.families.tablegen_text import tablegen_text
 from tileport.intrinsics.model import Profile
+from tileport.intrinsics.wording import counted
 from tileport.source.writing import write_files
 
 _PATH = click.Path(path_type=Path, readable=False)
 _llvm_option = click.option("--llvm", type=_PATH, help="The installation or build folder that has llvm-tblgen and llc.")
+_source_option = click.option("--source", type=_PATH, help="The LLVM checkout or installation. Else the installed one.")
 _profile_option = click.option(
     "--profile",
     type=click.Choice([profile.value for profile in Profile]),
@@ -38,6 +43,7 @@ def command() -> None:
     \b
     Examples:
       tileport intrinsics check ~/llvm-project
+      tileport intrinsics import stmatrix --out stmatrix.toml
       tileport intrinsics design tma-g2s --out build
     """
 
@@ -111,37 +117,91 @@ def check_command(
 
 @command.command("design", epilog=f"A spec may have up to {MOST_COMBINATIONS:,} combinations, valid or not.")
 @click.argument("spec")
-@click.option("--out", type=_PATH, metavar="DIR", help="Write the .td file and its page here. Else only report.")
+@click.option(
+    "--out", type=_PATH, metavar="DIR", help="Write the .td file, its page and its test here. Else only report."
+)
 @_profile_option
 @click.option("--markup", type=click.Choice(list(MARKUPS)), default="md", show_default=True, help="Of the page.")
+@click.option("--compare", "compares", is_flag=True, help="Set the design beside LLVM's intrinsics for the family.")
+@_source_option
+@_llvm_option
 @json_option
-def design_command(spec: str, out: Path | None, profile: Profile, markup: str, as_json: bool) -> None:
-    """Choose the names and flags of an instruction family, and write its TableGen and documentation.
+def design_command(
+    spec: str,
+    out: Path | None,
+    profile: Profile,
+    markup: str,
+    compares: bool,
+    source: Path | None,
+    llvm: Path | None,
+    as_json: bool,
+) -> None:
+    """Choose the names and flags of an instruction family, and write its TableGen, documentation and test.
 
     SPEC is a TOML file, or the name of a shipped spec:
 
-    \b
-      {shipped}
+    {shipped}
 
     \b
     Examples:
       tileport intrinsics design copy.toml --out build
-      tileport intrinsics design tcgen05-mma --profile llvm
+      tileport intrinsics design tcgen05-cp --profile llvm --compare --source ~/llvm-project
     """
+    if (source or llvm) and not compares:
+        raise InputError("--source and --llvm are for --compare")
     chosen = design(read_spec(spec), profile)
+    comparison = compare(chosen, load_subject(source, llvm, [])) if compares else None
     files = {}
     if out is not None:
         stem = chosen.spec.stem.replace(".", "_")
-        files = {out / f"{stem}.td": tablegen_text(chosen), out / f"{stem}.{markup}": page_text(chosen, markup)}
+        texts = {"td": tablegen_text(chosen), markup: page_text(chosen, markup), "ll": lit_text(chosen)}
+        files = {out / f"{stem}.{suffix}": text for suffix, text in texts.items()}
         try:
             out.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot make the folder {out}: {error.strerror}") from error
         write_files({file: text.encode() for file, text in files.items()})
     if as_json:
-        print_json({**design_json(chosen), "files": list(map(str, files))})
+        print_json(
+            {**design_json(chosen), "comparison": comparison and comparison.as_json(), "files": list(map(str, files))}
+        )
     else:
-        click.echo(printable("\n".join([*design_lines(chosen), *(f"Wrote {file}" for file in files)])))
+        lines = [
+            *design_lines(chosen),
+            *(comparison.lines() if comparison else ()),
+            *(f"Wrote {file}" for file in files),
+        ]
+        click.echo(printable("\n".join(lines)))
+
+
+@command.command("import")
+@click.argument("prefix")
+@click.option("--without", multiple=True, metavar="WORD", help="Leave out the names that have this word.")
+@click.option("--out", type=_PATH, metavar="FILE", help="Write the spec to this new file. Else print it.")
+@_source_option
+@_llvm_option
+@json_option
+def import_command(
+    prefix: str, without: tuple[str, ...], out: Path | None, source: Path | None, llvm: Path | None, as_json: bool
+) -> None:
+    """Draft a spec from the intrinsics whose names start with PREFIX.
+
+    \b
+    Examples:
+      tileport intrinsics import tcgen05.st --source ~/llvm-project --out st.toml
+      tileport intrinsics import cp.async.bulk.tensor.g2s --without cta
+    """
+    if out and out.exists():
+        raise InputError(f"{out} exists, and may hold your edits; name another file")
+    text, count, equal = draft(prefix, without, load_subject(source, llvm, []))
+    if out:
+        write_files({out: text.encode()})
+    if as_json:
+        print_json({"spec": text, "intrinsics": count, "reproduced": equal, "files": [str(out)] * bool(out)})
+        return
+    click.echo(printable(f"Wrote {out}\n" if out else text), nl=False)
+    hint = "; --compare says why" * (equal < count)
+    click.echo(f"`design --profile llvm` gives back {equal} of LLVM's {counted(count, 'intrinsic')}{hint}.", err=True)
 
 
 design_command.help = (design_command.help or "").format(shipped=", ".join(shipped_specs()))

@@ -1,6 +1,5 @@
 """Guidelines 7, 8, 9 and 11, which take a spec to decide, and the operands that it gives for guideline 10."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 
 from tileport.intrinsics.checks.finding import Finding, code_of
@@ -19,7 +18,7 @@ def check_family(spec: Spec, encodings: Sequence[Encoding], profile: Profile) ->
     should_be_flags = [position for position in positions if reason_to_name(spec, position) is None]
     covered: set[Variant] = set()
     for encoding in encodings:
-        admitted = list(_admitted(spec, encoding))
+        admitted = encoding.admitted(spec)
         covered.update(admitted)
         problems = list(_problems_of_member(spec, encoding, admitted, valid))
         for position in encoding.flags or ():
@@ -46,18 +45,6 @@ def _problems_as_flag(spec: Spec, position: int, profile: Profile) -> Iterator[P
         yield 9, modifier.name, f"{modifier.name} is a flag, but has invalid combinations, such as {conflict}"
 
 
-def _admitted(spec: Spec, encoding: Encoding) -> Iterator[Variant]:
-    """Every combination, valid or not, that a call can ask for."""
-    choices = []
-    for position, modifier in enumerate(spec.modifiers):
-        if position in encoding.named:
-            choices.append([encoding.named[position]])
-        else:
-            values = encoding.intrinsic.arguments[encoding.flags[position]].values if encoding.flags else None
-            choices.append([at for at, number in enumerate(modifier.numbers) if values is None or number in values])
-    return itertools.product(*choices)
-
-
 def _problems_of_member(
     spec: Spec, encoding: Encoding, admitted: Sequence[Variant], valid: set[Variant]
 ) -> Iterator[Problem]:
@@ -70,9 +57,13 @@ def _problems_of_member(
         sets = ", ".join(spec.modifiers[position].name for position in encoding.unnamed) or "none"
         yield 11, "flags", f"it does not have one flag for each set that its name leaves open ({sets})"
         return
-    operands = [type_ for index, type_ in enumerate(intrinsic.types) if index not in encoding.flags.values()]
+    operands = [item.type for item in encoding.operands]
     expected = [argument.type for argument in spec.operands_of(sample, encoding.flags)]
-    if not intrinsic.overloads and not any(map(spec.changes_signature, encoding.flags)):
+    # A spec may name one instance of an overloaded type.
+    is_comparable = not intrinsic.overloads or any(
+        type_.startswith("any") for type_ in (*expected, *spec.returns_of(sample))
+    )
+    if is_comparable and not any(map(spec.changes_signature, encoding.flags)):
         if operands != expected:
             yield 10, "spec", f"its operands are ({', '.join(operands)}), but {spec.source} has ({', '.join(expected)})"
         elif intrinsic.returns != (returns := spec.returns_of(sample)):

@@ -43,7 +43,7 @@ def _describes(entry: Entry, intrinsic: Intrinsic, index: int) -> bool:
     name = entry.name_of(intrinsic, index)
     if name is None:
         # A declaration that contradicts TableGen has a finding of its own, and cannot tell which name to look for.
-        return _contradiction(entry.declaration, intrinsic) is not None
+        return contradiction(entry.declaration, intrinsic) is not None
     # The declarations and the text of one section often differ by a word: %cta_group_flag, and `cta_group`.
     mentions = set(re.findall(r"[%`](\w+(?:\.\w+)*)", entry.prose))
     mentions -= {parameter.name for parameter in entry.tail if parameter.name != name}
@@ -53,7 +53,7 @@ def _describes(entry: Entry, intrinsic: Intrinsic, index: int) -> bool:
 
 def check_declaration(entry: Entry, names: Sequence[str]) -> Iterator[Finding]:
     declaration = entry.declaration
-    problems = (_contradiction(declaration, intrinsic) for intrinsic in entry.intrinsics)
+    problems = (contradiction(declaration, intrinsic) for intrinsic in entry.intrinsics)
     problem = next(filter(None, problems), None)
     if not entry.intrinsics:
         nearest = difflib.get_close_matches(declaration.name, names, 1, 0.8)
@@ -62,7 +62,7 @@ def check_declaration(entry: Entry, names: Sequence[str]) -> Iterator[Finding]:
         yield Finding(entry.place, WRONG_DECLARATION.code, declaration.name, str(declaration), problem)
 
 
-def _contradiction(declaration: Declaration, intrinsic: Intrinsic) -> str | None:
+def contradiction(declaration: Declaration, intrinsic: Intrinsic) -> str | None:
     documented = [parameter.type for parameter in declaration.parameters]
     results = declaration.returns.strip("{}").split(", ") if declaration.returns != "void" else []
     if not _list_fits(results, intrinsic.returns):

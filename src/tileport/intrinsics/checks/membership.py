@@ -1,11 +1,12 @@
 """How existing intrinsics encode the modifier sets of a spec: which in the name, and which in what flag."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tileport.intrinsics.checks.roles import Role, Roles, flags_of
-from tileport.intrinsics.families.spec import Modifier, Spec
+from tileport.intrinsics.families.spec import Modifier, Spec, Variant
 from tileport.intrinsics.model import PREFIX, Argument, Intrinsic
 
 
@@ -15,6 +16,21 @@ class Encoding:
     named: dict[int, int]  # the value of each set that the name gives
     unnamed: list[int]  # the other sets
     flags: dict[int, int] | None  # the argument of each of those; None if it has too few flags, or too many
+
+    @property
+    def operands(self) -> list[Argument]:
+        return [item for index, item in enumerate(self.intrinsic.arguments) if index not in (self.flags or {}).values()]
+
+    def admitted(self, spec: Spec) -> list[Variant]:
+        """Every combination, valid or not, that a call can ask for."""
+        choices = []
+        for position, modifier in enumerate(spec.modifiers):
+            if position in self.named:
+                choices.append([self.named[position]])
+            else:
+                values = self.intrinsic.arguments[self.flags[position]].values if self.flags else None
+                choices.append([at for at, number in enumerate(modifier.numbers) if values is None or number in values])
+        return list(itertools.product(*choices))
 
 
 def find_encodings(spec: Spec, intrinsics: Sequence[Intrinsic], roles: Roles) -> list[Encoding]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tileport.errors import InputError
 from tileport.intrinsics.families.spec import Modifier, Spec, Variant, show
-from tileport.intrinsics.model import DEFAULT_PROPERTIES, FEW, Argument, Intrinsic, Profile
+from tileport.intrinsics.model import FEW, MATCH_TYPE, Argument, Intrinsic, Profile
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,10 @@ def design(spec: Spec, profile: Profile) -> Design:
         Decision(modifier, False, *named[position]) if position in named else _flag(spec, position, flags, len(groups))
         for position, modifier in enumerate(spec.modifiers)
     )
-    members = tuple(Member(_intrinsic(spec, group, flags, profile), tuple(group)) for group in groups)
+    members = tuple(Member(intrinsic_of(spec, group, flags, profile), tuple(group)) for group in groups)
     _require_distinct_names(spec, members, named)
+    for member in members:
+        _require_sound(spec, member.intrinsic)
     return Design(spec, profile, decisions, members)
 
 
@@ -65,6 +67,8 @@ def reason_to_name(spec: Spec, position: int) -> tuple[int, str] | None:
         return 8, f"it has invalid members: {', '.join(map(show, members))}"
     if conflict := spec.conflict(position):
         return 9, f"it has invalid combinations, such as {conflict}"
+    if any(position in when for _, when in spec.properties):
+        return 1, "it changes the properties"
     if spec.changes_signature(position):
         return 1, "it changes the instruction's own arguments"
     if len(modifier.values) == 1:
@@ -111,17 +115,24 @@ def _flag(spec: Spec, position: int, flags: Collection[int], count: int) -> Deci
     return Decision(spec.modifiers[position], True, 2, f"it is supplementary, and {detail}", saves)
 
 
-def _intrinsic(spec: Spec, group: Sequence[Variant], flags: Sequence[int], profile: Profile) -> Intrinsic:
+def intrinsic_of(spec: Spec, group: Sequence[Variant], flags: Sequence[int], profile: Profile) -> Intrinsic:
     arguments = spec.operands_of(group[0], flags)
     for position in flags:
         modifier, span = spec.modifiers[position], _span(group, position)
         values = None if modifier.is_boolean else modifier.numbers[span.start : span.stop]
         arguments.append(Argument("i1" if values is None else profile.enum_type, True, values, f"flag_{modifier.name}"))
-    name = spec.name_of(group[0], flags)
-    for shared, count in Counter(argument.name for argument in arguments).most_common(1):
+    first = group[0]
+    return Intrinsic(spec.name_of(first, flags), spec.returns_of(first), tuple(arguments), spec.properties_of(first))
+
+
+def _require_sound(spec: Spec, intrinsic: Intrinsic) -> None:
+    for shared, count in Counter(argument.name for argument in intrinsic.arguments).most_common(1):
         if count > 1:
-            raise InputError(f"{spec.source}: operands: two are named {shared} in {name}")
-    return Intrinsic(name, spec.returns_of(group[0]), tuple(arguments), DEFAULT_PROPERTIES.union(spec.properties))
+            raise InputError(f"{spec.source}: operands: two are named {shared} in {intrinsic.name}")
+    for key, types in {"returns": intrinsic.returns, "operands": [item.type for item in intrinsic.arguments]}.items():
+        for match in filter(None, map(MATCH_TYPE.fullmatch, types)):
+            if int(match[1]) >= len(intrinsic.overloads):
+                raise InputError(f"{spec.source}: {key}: {intrinsic.name} has no overloaded type for {match[0]}")
 
 
 def _require_distinct_names(spec: Spec, members: Sequence[Member], named: Collection[int]) -> None:

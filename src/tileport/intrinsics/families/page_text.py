@@ -13,7 +13,7 @@ from tileport.intrinsics.model import PREFIX, Intrinsic, return_type
 
 class _Markdown:
     def heading(self, text: str, level: int) -> str:
-        return f"{'#' * level} {text}"
+        return f"{'#' * (level + 3)} {text}"  # as deep as in NVPTXUsage
 
     def paragraph(self, text: str) -> str:
         text = "".join(character if character.isprintable() else " " for character in text)
@@ -59,15 +59,19 @@ def _blocks(design: Design, markup: _Markdown) -> Iterator[str]:
     spec, intrinsics = design.spec, [member.intrinsic for member in design.members]
     yield markup.heading(f"'`{PREFIX}{spec.stem}.*`'", 1)
     yield markup.heading("Syntax:", 2)
-    yield markup.code([_declaration(intrinsic) for intrinsic in intrinsics])
+    yield markup.code([_declaration(intrinsic.as_called()) for intrinsic in intrinsics])
     yield markup.heading("Overview:", 2)
     yield markup.paragraph(
         f"{spec.doc} These {len(intrinsics)} intrinsics cover {len(spec.variants)} variants of the instruction.".strip()
     )
-    for decision in design.decisions:
+    if any(intrinsic.overloads for intrinsic in intrinsics):
+        yield markup.paragraph(
+            "An overloaded intrinsic is shown with one of its types, and with the suffix of that type."
+        )
+    for decision, used in zip(design.decisions, spec.used_values, strict=True):
         if not decision.is_flag:
             modifier = decision.modifier
-            spelled = ", ".join(f"`.{text}`" if text else "nothing" for text in modifier.spellings)
+            spelled = ", ".join(f"`.{text}`" if (text := modifier.spellings[at]) else "nothing" for at in sorted(used))
             yield markup.paragraph(f"The name gives `{modifier.name}` as one of: {spelled}. {modifier.doc}".strip())
     operands = (item.arguments[: len(item.arguments) - len(design.flags)] for item in intrinsics)
     for argument in dict.fromkeys(argument for listed in operands for argument in listed if argument.immediate):

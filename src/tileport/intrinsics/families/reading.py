@@ -7,13 +7,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from tileport.errors import InputError
-from tileport.intrinsics.families.spec import LARGEST_FLAG_VALUE, Condition, Modifier, Operand, Spec, Value, show
+from tileport.intrinsics.families.spec import (
+    LARGEST_FLAG_VALUE,
+    ONCE,
+    Condition,
+    Formula,
+    Modifier,
+    Operand,
+    Spec,
+    Value,
+    Variant,
+    holds,
+    show,
+)
 from tileport.intrinsics.fields import Field, choices
-from tileport.intrinsics.model import PREFIX, Argument
-from tileport.intrinsics.types import parse_type
+from tileport.intrinsics.model import DEFAULT_PROPERTIES, PREFIX, Argument
+from tileport.intrinsics.types import from_value_type, parse_type, to_tablegen
 from tileport.source.documents import read_toml
 
-VERSION = 1
+VERSION = 2
 MOST_COMBINATIONS = 20_000
 _MOST_REPEATS = 128
 _SHIPPED = Path(__file__).parent / "specs"
@@ -25,6 +37,8 @@ _PROPERTIES = (
     *("IntrInaccessibleMemOrArgMemOnly", "IntrConvergent", "IntrSpeculatable", "IntrHasSideEffects"),
     *("IntrNoDuplicate", "IntrNoMerge", "IntrCold"),
 )
+_NEWER_PROPERTIES = (*sorted(DEFAULT_PROPERTIES), "Commutative", "IntrNoReturn", "IntrNoCreateUndefOrPoison")
+_RETURN_PROPERTY = re.compile(r"(NoAlias|NoUndef|NonNull)<RetIndex>|Range<RetIndex, -?\d{1,18}, -?\d{1,18}>", re.ASCII)
 
 
 def shipped_specs() -> list[str]:
@@ -38,14 +52,17 @@ def read_spec(name: str) -> Spec:
         path = _SHIPPED / f"{name}.toml"
     elif not path.suffix and not path.exists():
         raise InputError(f"{name} is neither a file nor a shipped spec; {choices(name, shipped_specs())}")
-    return _spec(Field(name, "", read_toml(path)))
+    return parse_spec(Field(name, "", read_toml(path)))
 
 
-def _spec(root: Field) -> Spec:
+def parse_spec(root: Field) -> Spec:
     version = root.get("version", VERSION)
-    if version.expect(int) != VERSION:
-        version.fail(f"this tileport reads version {VERSION}, not {version}; a newer tileport may read it")
-    root.table(["version", "name", "doc", "returns", "operands", "properties", "invalid", "modifiers"])
+    if not 1 <= version.expect(int) <= VERSION:
+        version.fail(f"this tileport reads versions 1 to {VERSION}, not {version}; a newer tileport may read it")
+    root = replace(root, version=version.value)
+    keys = ["version", "name", "doc", "returns", "operands", "properties", "default_attributes", "invalid", "modifiers"]
+    if stated := root.table(keys).get("default_attributes"):
+        stated.needs(2)
     sets = root.get("modifiers", [])
     modifiers = tuple(map(_modifier, sets.items()))
     _require_distinct(sets.items(), [modifier.name for modifier in modifiers])
@@ -57,15 +74,35 @@ def _spec(root: Field) -> Spec:
         root.source,
         _pattern(root.get("name"), modifiers),
         modifiers,
-        _operands(root.get("returns", []), modifiers, ["type", "when", "count"]),
-        _operands(root.get("operands", []), modifiers, ["type", "when", "count", "name", "immediate", "attributes"]),
+        (),
+        (),
         tuple(_condition(field, modifiers, required=True) for field in root.get("invalid", []).items()),
-        tuple(dict.fromkeys(field.one_of(_PROPERTIES) for field in root.get("properties", []).items())),
+        tuple(_property(field, modifiers) for field in root.get("properties", []).items()),
+        root.get("default_attributes", True).expect(bool),
         root.get("doc", "").expect(str).strip(),
     )
     if not spec.variants:
         root.get("invalid").fail("it rules out every combination")
-    return spec
+    return replace(
+        spec,
+        returns=_operands(root.get("returns", []), spec, ["type", "when", "count"]),
+        operands=_operands(
+            root.get("operands", []), spec, ["type", "when", "count", "name", "immediate", "attributes"]
+        ),
+    )
+
+
+def _property(field: Field, modifiers: Sequence[Modifier]) -> tuple[str, Condition]:
+    if isinstance(field.value, dict):
+        field.needs(2)
+        field.table(["name", "when"])
+        return _property(field.get("name"), modifiers)[0], _condition(field.get("when", {}), modifiers)
+    if (
+        _RETURN_PROPERTY.fullmatch(field.expect(str))
+        or field.one_of(_PROPERTIES + _NEWER_PROPERTIES) in _NEWER_PROPERTIES
+    ):
+        field.needs(2)
+    return field.value, {}
 
 
 def _modifier(field: Field) -> Modifier:
@@ -132,33 +169,46 @@ def _condition(field: Field, modifiers: Sequence[Modifier], *, required: bool = 
     return condition
 
 
-def _operands(listed: Field, modifiers: Sequence[Modifier], keys: Sequence[str]) -> tuple[Operand, ...]:
+def _operands(listed: Field, spec: Spec, keys: Sequence[str]) -> tuple[Operand, ...]:
     operands = []
     for number, field in enumerate(listed.items()):
         if not isinstance(field.value, dict):
-            operands.append(Operand(Argument(_type(field), name=f"a{number}"), {}))
+            operands.append(_typed(field, f"a{number}", spec, {}))
             continue
         field.table(keys)
         name = field.get("name", f"a{number}" + "_" * ("count" in field.value))
         if "flag" in _word(name).lower().split("_"):
             name.fail('the word "flag" marks the arguments that stand for modifier sets; choose another name')
-        argument = Argument(_type(field.get("type")), name=name.value)
-        argument = _with_attributes(
-            field.get("attributes", []), _with_immediate(field.get("immediate", False), argument)
-        )
-        when = _condition(field.get("when", {}), modifiers)
-        operands.append(Operand(argument, when, *_count(field.get("count", 1), modifiers)))
+        operand = _typed(field.get("type"), name.value, spec, _condition(field.get("when", {}), spec.modifiers))
+        if operand.length != ONCE and field.get("immediate", False).value:
+            field.get("immediate").fail("an immediate operand is an integer, not a vector")
+        argument = _with_immediate(field.get("immediate", False), operand.argument)
+        argument = _with_attributes(field.get("attributes", []), argument)
+        operands.append(replace(operand, argument=argument, count=_count(field.get("count", 1), spec, operand.when)))
     return tuple(operands)
 
 
-def _type(field: Field) -> str:
-    examples = 'such as "i32", "float", "ptr", "ptr addrspace(3)" or "<4 x i32>"'
-    return parse_type(field.expect(str)) or field.fail(f"{field} is not a type of LLVM's intrinsics, {examples}")
+def _typed(field: Field, name: str, spec: Spec, when: Condition) -> Operand:
+    if type_ := parse_type(field.expect(str)):
+        if type_.startswith(("any", "LLVM")) or to_tablegen(type_).startswith("LLVMType"):
+            field.needs(2)
+        return Operand(Argument(type_, name=name), when)
+    vector = re.fullmatch(r"< *(.*[^\d ].*) x +(\w+) *>", field.value)
+    if not vector or not parse_type(f"<2 x {vector[2]}>"):
+        examples = '"i32", "float", "ptr addrspace(3)", "anyptr", "<4 x i32>" or "<num x i32>"'
+        field.fail(f"{field} is not a type of LLVM's intrinsics, such as {examples}")
+    field.needs(2)
+    element = from_value_type(vector[2])
+    length, amounts = _formula(replace(field, value=vector[1]), spec, when)
+    for amount, variant in amounts.items():
+        if amount != 1 and not parse_type(f"<{amount} x {element}>"):
+            field.fail(f"LLVM's intrinsics have no <{amount} x {element}>, which {spec.describe(variant)} needs")
+    return Operand(Argument(element, name=name), when, length=length)
 
 
 def _with_attributes(field: Field, argument: Argument) -> Argument:
     attributes = frozenset(item.one_of(_ATTRIBUTES) for item in field.items())
-    if attributes - {"NoUndef"} and not argument.type.startswith("ptr"):
+    if attributes - {"NoUndef"} and not argument.type.startswith(("ptr", "anyptr", "LLVMMatchType")):
         field.fail(f"only NoUndef applies to {argument.type}; the others are for pointers")
     return replace(argument, attributes=attributes)
 
@@ -177,19 +227,31 @@ def _with_immediate(field: Field, argument: Argument) -> Argument:
     return replace(argument, immediate=True, values=range(bounds[0], bounds[1] + 1))
 
 
-def _count(field: Field, modifiers: Sequence[Modifier]) -> tuple[int, int | None]:
+def _count(field: Field, spec: Spec, when: Condition) -> Formula:
     if not isinstance(field.value, str):
         if not 1 <= field.expect(int) <= _MOST_REPEATS:
             field.fail(f"expected 1 to {_MOST_REPEATS}, found {field}")
-        return field.value, None
-    numeric = {item.name: at for at, item in enumerate(modifiers) if type(item.values[0]) is int}
-    match = re.fullmatch(r"(\w+)([-+]\d{1,3})?", field.value.replace(" ", ""))
-    if not match or match[1] not in numeric:
-        field.fail(f'expected a number, or a set of integers with an offset such as "dim - 2", found {field}')
-    offset, position = int(match[2] or 0), numeric[match[1]]
-    if max(map(int, modifiers[position].values)) + offset > _MOST_REPEATS:
+        return (("+", field.value),)
+    if not re.fullmatch(r"\w+([-+]\d+)?", field.value.replace(" ", "")):
+        field.needs(2)
+    count, amounts = _formula(field, spec, when)
+    if max(amounts, default=0) > _MOST_REPEATS:
         field.fail(f"an operand is repeated at most {_MOST_REPEATS} times")
-    return offset, position
+    return count
+
+
+def _formula(field: Field, spec: Spec, when: Condition) -> tuple[Formula, dict[int, Variant]]:
+    """Products come before sums, so it reads from left to right. With it, a variant for each of its amounts."""
+    numeric = [item.name for item in spec.modifiers if type(item.values[0]) is int]
+    term = f"(?:{'|'.join([*numeric, '[0-9]{1,4}'])})"
+    text = field.value.replace(" ", "")
+    if not re.fullmatch(rf"{term}(\*{term}|/[1-9][0-9]{{0,3}})*([-+]{term})*", text):
+        expected = 'a number, or a set of integers in a formula such as "dim - 2" or "m * n / 32"'
+        field.fail(f"expected {expected}, found {field}; the sets of integers are: {', '.join(numeric) or 'none'}")
+    formula = tuple(
+        (sign, word if word in numeric else int(word)) for sign, word in re.findall(r"(\W)(\w+)", f"+{text}")
+    )
+    return formula, {spec.amount(formula, variant): variant for variant in spec.variants if holds(when, variant)}
 
 
 def _word(field: Field) -> str:

@@ -1,17 +1,22 @@
 """An instruction family: its modifier sets, the combinations that exist, and the operands of each."""
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+import operator
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from tileport.intrinsics.model import PREFIX, Argument
+from tileport.intrinsics.model import DEFAULT_PROPERTIES, PREFIX, Argument
 
 LARGEST_FLAG_VALUE = 126  # so that the end of its Range fits a signed i8
 
 Value = str | int | bool
 Variant = tuple[int, ...]  # for each modifier set, the position of its value
 Condition = Mapping[int, frozenset[int]]  # for some of the sets, the positions of the values that satisfy it
+Formula = tuple[tuple[str, str | int], ...]  # steps from 0, left to right: an operator, and a set's name or a number
+
+ONCE: Formula = (("+", 1),)
+_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.floordiv}
 
 
 def holds(condition: Condition, variant: Variant) -> bool:
@@ -56,8 +61,8 @@ class Modifier:
 class Operand:
     argument: Argument
     when: Condition
-    count: int = 1
-    count_from: int | None = None  # a set of integers, whose value is added to `count`
+    count: Formula = ONCE
+    length: Formula = ONCE  # of a vector of `argument.type`; one that is 1 long is the scalar
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,8 @@ class Spec:
     returns: tuple[Operand, ...]
     operands: tuple[Operand, ...]
     invalid: tuple[Condition, ...]
-    properties: tuple[str, ...] = ()
+    properties: tuple[tuple[str, Condition], ...] = ()
+    default_attributes: bool = True
     doc: str = ""
 
     @property
@@ -100,22 +106,44 @@ class Spec:
         )
         return PREFIX + ".".join(filter(None, words))
 
+    def amount(self, formula: Formula, variant: Variant) -> int:
+        total = 0
+        for sign, term in formula:
+            if isinstance(term, str):
+                term = next(
+                    int(item.values[at]) for item, at in zip(self.modifiers, variant, strict=True) if item.name == term
+                )
+            total = _OPERATORS[sign](total, term)
+        return total
+
     def returns_of(self, variant: Variant) -> tuple[str, ...]:
-        return tuple(argument.type for argument in self._expand(self.returns, variant))
+        return tuple(argument.type for item in self.returns for argument in self.expand(item, variant))
 
     def operands_of(self, variant: Variant, flags: Collection[int]) -> list[Argument]:
+        variant = self.switched_on(variant, flags)
+        return [argument for item in self.operands for argument in self.expand(item, variant)]
+
+    def switched_on(self, variant: Variant, flags: Collection[int]) -> Variant:
         """The operand that a boolean flag turns on is always passed, and is ignored while the flag is off."""
-        switched_on = (
-            1 if at in flags and self.modifiers[at].is_boolean else value for at, value in enumerate(variant)
-        )
-        return self._expand(self.operands, tuple(switched_on))
+        return tuple(1 if at in flags and self.modifiers[at].is_boolean else value for at, value in enumerate(variant))
+
+    def properties_of(self, variant: Variant) -> frozenset[str]:
+        stated = frozenset(name for name, when in self.properties if holds(when, variant))
+        return stated | DEFAULT_PROPERTIES if self.default_attributes else stated
 
     def changes_signature(self, position: int) -> bool:
-        """Whether one signature cannot serve every value of this set."""
-        switch = frozenset([1]) if self.modifiers[position].is_boolean else None
-        return any(item.count_from == position for item in (*self.returns, *self.operands)) or (
-            any(position in item.when for item in self.returns)
+        """Whether one definition cannot serve every value of this set."""
+        modifier = self.modifiers[position]
+        switch = frozenset([1]) if modifier.is_boolean else None
+        return (
+            any(
+                term == modifier.name
+                for item in (*self.returns, *self.operands)
+                for _, term in item.count + item.length
+            )
+            or any(position in item.when for item in self.returns)
             or any(item.when.get(position, switch) != switch for item in self.operands)
+            or any(position in when for _, when in self.properties)
         )
 
     def invalid_members(self, position: int) -> list[Value]:
@@ -137,19 +165,12 @@ class Spec:
     def why_invalid(self, variant: Variant) -> str:
         return self.describe(variant, next(condition for condition in self.invalid if holds(condition, variant)))
 
-    def _expand(self, operands: Sequence[Operand], variant: Variant) -> list[Argument]:
-        arguments = []
-        for operand in operands:
-            if not holds(operand.when, variant):
-                continue
-            count, item = operand.count, operand.argument
-            if operand.count_from is None and count == 1:
-                arguments.append(item)
-                continue
-            if operand.count_from is not None:
-                count += int(self.modifiers[operand.count_from].values[variant[operand.count_from]])
-            arguments += [
-                Argument(item.type, item.immediate, item.values, f"{item.name}{number}", item.attributes)
-                for number in range(count)
-            ]
-        return arguments
+    def expand(self, operand: Operand, variant: Variant) -> list[Argument]:
+        if not holds(operand.when, variant):
+            return []
+        item = operand.argument
+        if (length := self.amount(operand.length, variant)) != 1:
+            item = replace(item, type=f"<{length} x {item.type}>")
+        if operand.count == ONCE:
+            return [item]
+        return [replace(item, name=f"{item.name}{number}") for number in range(self.amount(operand.count, variant))]

@@ -1,0 +1,1 @@
+"""Between specs and the families that LLVM has."""
