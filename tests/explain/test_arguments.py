@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.explain.support import DATA, accesses, arguments, by_name, explain, run
-from tests.support import run_python, run_tileport
+from tests.support import ROOT, run_python, run_tileport
 
 
 @pytest.fixture(scope="module", params=["triton36", "triton39"])
@@ -91,6 +91,14 @@ def test_set_comes_before_the_decorators_and_leaves_the_cache_alone(tmp_path):
         "  Arguments, from --set: eps=1e-05 MODE=plain KIND=fp16 SKIP=False",
     ]:
         assert text in result.stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--host"]])
+def test_a_port_that_convert_wrote_is_explained_without_a_launch(options, tmp_path):
+    source = ROOT / "kernels" / "matmul" / "original.py"
+    assert run_tileport("convert", source, *options, "--out", tmp_path / "port.py").returncode == 0
+    (kernel,) = explain(tmp_path / "port.py")["kernels"]
+    assert kernel["compiles"] and {item["lowering"] for item in accesses(kernel)} - {"removed"} == {"tma"}
 
 
 RECORDED = ["x_ptr=*fp16 shift_ptr=None n=64 BLOCK=32", "x_ptr=*i32 shift_ptr=*i32 n=64 BLOCK=16 num_warps=2"]

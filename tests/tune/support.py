@@ -76,7 +76,7 @@ def record_matmuls(folder, blocks):
     """A recording with a launch of the example matmul for each name and block size."""
     recording = Recording(folder)
     recording.create()
-    storage = {"size": 2**17, "alignment": 0, "sha256": recording.add_storage(memoryview(bytes(2**17)))}
+    storage = recording.add_storage(memoryview(bytes(2**17)))
     for number, (name, block) in enumerate(blocks.items()):
         view = {"type": "tensor", "dtype": "torch.float16", "offset": 0, "shape": [256, 256], "strides": [256, 1]}
         args = [*({**view, "storage": index} for index in range(3)), 256 - 16 * number, 256, 256, *[256, 1] * 3]

@@ -2,12 +2,19 @@
 
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 
+from tests.tune.support import MATMUL, record_matmuls
 from tileport.errors import InputError
+from tileport.harness.session import Session
 from tileport.harness.timing import card
+from tileport.harness.timing.lab import Lab
+from tileport.harness.timing.originals import find_originals
+from tileport.harness.timing.runs import Run
 from tileport.harness.workers import Python, WorkerLost, side_by_side
+from tileport.harness.workload import Settings
 
 WORKER = """
 import json, os, sys, time
@@ -71,3 +78,14 @@ def test_closing_interrupts_the_thread_that_waits_for_an_answer_and_those_in_lin
 
     threading.Thread(target=close_once_it_hangs).start()
     assert side_by_side(hang, range(3), 3) == ["interrupted"] * 3
+
+
+def test_a_real_worker_compiles_a_form_without_a_card(tmp_path, monkeypatch):
+    monkeypatch.setattr(card, "has_cuda_driver", lambda: True)
+    (original,), workload = find_originals(MATMUL, [])
+    workload.folder = record_matmuls(tmp_path / "recording", {"sound": 16, "odd": 24})
+    python = Python(sys.executable)
+    with Session(workload, Settings(python, python)) as session, closing(card.Rig(python, 1)) as rig:
+        lab = Lab(session, rig, card.Card("any", 90, "any"), original)
+        assert lab.compile(Run(original.form, "sound")) is None
+        assert "power of 2" in lab.compile(Run(original.form, "odd")).reason

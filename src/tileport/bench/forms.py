@@ -5,15 +5,15 @@ from pathlib import Path
 
 from tileport.descriptors.plan.model import Options
 from tileport.harness.timing.forms import analysing, as_form, has_block_pointers
-from tileport.harness.timing.runs import Form
+from tileport.harness.timing.runs import FormFile
 from tileport.port.driver import port_kernel
 from tileport.port.policy import Placement, Policy
 from tileport.source.modules import Function
 
 
-def standard_forms(kernel: Function, options: Options, folder: Path) -> dict[str, Form | str]:
+def standard_forms(kernel: Function, options: Options, folder: Path) -> dict[str, FormFile | str]:
     """By name. In place of a form that is refused stands the reason."""
-    forms: dict[str, Form | str] = {}
+    forms: dict[str, FormFile | str] = {}
     with analysing:
         ports = {
             name: port_kernel(kernel, Policy(replace(options, host=name == "host"))) for name in ("device", "host")

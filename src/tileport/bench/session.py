@@ -11,7 +11,7 @@ from tileport.harness.timing.card import Card
 from tileport.harness.timing.comparisons import ORIGINAL, Comparison
 from tileport.harness.timing.lab import Lab
 from tileport.harness.timing.originals import Original, form_of
-from tileport.harness.timing.runs import Form, Run
+from tileport.harness.timing.runs import FormFile, Run
 from tileport.harness.workers import side_by_side
 
 
@@ -57,7 +57,10 @@ def bench(
             continue
         written = standard_forms(original.function, Options(lab.card.architecture, assume_aligned), lab.scratch)
         result.refusals = {name: form for name, form in written.items() if isinstance(form, str)}
-        forms = {ORIGINAL: original.form, **{name: form for name, form in written.items() if isinstance(form, Form)}}
+        forms = {
+            ORIGINAL: original.form,
+            **{name: form for name, form in written.items() if isinstance(form, FormFile)},
+        }
         forms |= {str(port.file): form_of(port) for port in original.ports}
         for task in original.launches:
             work.append((result, lab, task, {name: Run(form, task.name) for name, form in forms.items()}))

@@ -1,4 +1,4 @@
-"""What the commands that run kernels share: where launches come from, the choice of a Python, and progress."""
+"""What the commands that run kernels share: where launches come from, and the choice of a Python."""
 
 import importlib.util
 import os
@@ -12,10 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from tileport.cli.output import printable
 from tileport.errors import InputError
 from tileport.harness.workload import Settings, Workload, default_jobs
 
@@ -119,29 +116,6 @@ def _as_script_or_module(wrapper: Path) -> list[str]:
     if re.search(rb"^\s*from \.", wrapper.read_bytes(), re.MULTILINE) and module.is_relative_to(Path.cwd()):
         return ["-m", ".".join(module.relative_to(Path.cwd()).parts)]
     return [str(wrapper)]
-
-
-@contextmanager
-def progress_bar(logs: bool = False) -> Iterator[Callable[[str, float, float], None]]:
-    """With `logs`, each new description is printed where there is no terminal to draw on."""
-    console = Console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    bar = Progress(*columns, console=console, transient=True)
-    task = bar.add_task("")
-
-    def show(description: str, done: float, total: float) -> None:
-        description = printable(description)
-        if console.is_terminal:
-            bar.start()  # not before the command has finished with the terminal
-        elif logs and description != bar.tasks[0].description:
-            click.echo(description, err=True)
-        bar.update(task, description=description, completed=done, total=total)
-
-    try:
-        yield show
-    finally:
-        if bar.live.is_started:
-            bar.stop()
 
 
 @contextmanager

@@ -4,10 +4,12 @@ import io
 import json
 import re
 import sys
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
 import click
 
+from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import Rule
 
 EXIT_FINDING = 1
@@ -27,9 +29,8 @@ json_option = click.option("--json", "as_json", is_flag=True, callback=_remember
 
 def prepare_streams() -> None:
     stdout = sys.stdout
-    if isinstance(
-        getattr(stdout, "buffer", None), io.FileIO
-    ):  # unbuffered, it would pass over a write that falls short
+    # Unbuffered, it would pass over a write that falls short.
+    if isinstance(getattr(stdout, "buffer", None), io.FileIO):
         sys.stdout = open(stdout.fileno(), "w", buffering=1, encoding=stdout.encoding, closefd=False)  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -56,6 +57,25 @@ def print_file(data: bytes) -> None:
     """Byte for byte, unless it goes to a terminal."""
     shown = printable(data.decode(errors="replace").replace("\r\n", "\n")) if sys.stdout.isatty() else data
     click.echo(shown, nl=False)
+
+
+def print_refusals(refusals: Sequence[Diagnostic], verb: str, others: Sequence[str]) -> None:
+    """`others` are the kernels for which the command would work."""
+    for refusal in refusals:
+        click.echo(printable(refusal.render()) + "\n", err=True)
+    hint = f" These do {verb}, with --kernel: {', '.join(others)}." if others else ""
+    click.echo(f"Nothing was written.{hint} `tileport rule {refusals[0].rule.code}` says more.", err=True)
+
+
+def finish(errors: Sequence[str], has_findings: bool) -> None:
+    """Ends a command that goes on past a file that it cannot read."""
+    for error in errors:
+        click.echo(f"error: {printable(error)}", err=True)
+    sys.exit(EXIT_BAD_INPUT if errors else EXIT_FINDING if has_findings else 0)
+
+
+def tally(rules: Iterable[Rule]) -> list[str]:
+    return [f"{count:>6}  {rule.code} {rule.title}" for rule, count in Counter(rules).most_common()]
 
 
 def printable(text: str) -> str:

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from triton.runtime.autotuner import Autotuner, Heuristics
+from triton.runtime.autotuner import Heuristics
 
 from tileport.backends.triton_versions import LAUNCH_OPTIONS
 from tileport.explain import values
 from tileport.explain.results import Use
+from tileport.harness.loading import LoadedKernel
 
 
 @dataclass
@@ -29,10 +30,10 @@ class Arguments:
 
 
 def argument_sets(
-    kernel: Any, recorded: dict[str, Any] | None, settings: Sequence[tuple[str, str]], uses: Mapping[str, Use]
+    kernel: LoadedKernel, recorded: dict[str, Any] | None, settings: Sequence[tuple[str, str]], uses: Mapping[str, Use]
 ) -> Iterator[Arguments]:
     """One for each autotune config, in order. A recording has already been through the decorators."""
-    parameters = {parameter.name: parameter for parameter in kernel.params}
+    parameters = {parameter.name: parameter for parameter in kernel.function.params}
     given = Arguments()
     for name, value in (recorded or {}).items():
         given.give(name, value, "recording")
@@ -46,20 +47,7 @@ def argument_sets(
             given.give(name, values.assume(parameter, uses.get(name, Use())), "assumed")
         else:
             given.give(name, parameter.default, "signature")
-    yield from _through(_decorators(kernel) if recorded is None else [], given)
-
-
-def _decorators(kernel: Any) -> list[Any]:
-    """The autotuners and heuristics around a kernel, outermost first."""
-    first, *rest = kernel.fn.__qualname__.split(".")
-    layer = kernel.fn.__globals__.get(first)
-    for name in rest:
-        layer = getattr(layer, name, None)
-    layers = []
-    while layer is not None and layer is not kernel:
-        layers.append(layer)
-        layer = getattr(layer, "fn", None) or getattr(layer, "__wrapped__", None)
-    return [layer for layer in layers if isinstance(layer, (Autotuner, Heuristics))]
+    yield from _through(kernel.decorators if recorded is None else [], given)
 
 
 def _through(decorators: Sequence[Any], given: Arguments) -> Iterator[Arguments]:
@@ -67,7 +55,8 @@ def _through(decorators: Sequence[Any], given: Arguments) -> Iterator[Arguments]
         yield given
     elif isinstance(decorators[0], Heuristics):
         for name, compute in decorators[0].values.items():
-            if given.sources.get(name) != "set":
+            # tileport's own ports have one, named by a sentence, that is only for torch.compile.
+            if given.sources.get(name) != "set" and name.isidentifier():
                 given.give(name, _evaluate(compute, given), "heuristics")
         yield from _through(decorators[1:], given)
     else:

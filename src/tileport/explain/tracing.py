@@ -19,7 +19,7 @@ from triton.backends import backends
 from triton.compiler.code_generator import CodeGenerator
 
 from tileport.explain.results import MAKE, Operation, Position
-from tileport.runtime.patching import patch
+from tileport.runtime.patching import wrap
 
 _FIRST_MARK = 20_000  # LLVM keeps 16 bits of a column
 _FUNCTIONS = {MAKE: MAKE, "load_tensor_descriptor": "load", "store_tensor_descriptor": "store"}
@@ -43,10 +43,10 @@ class Watcher:
         knobs.cache.dir = undo.enter_context(tempfile.TemporaryDirectory(prefix="tileport-"))
         knobs.cache.remote_manager_class = knobs.cache.manager_class = None
         knobs.compilation.disable_line_info = False
-        _wrap(undo, CodeGenerator, "call_Function", self._call)
-        _wrap(undo, CodeGenerator, "visit", self._visit)
+        wrap(undo, CodeGenerator, "call_Function", self._call)
+        wrap(undo, CodeGenerator, "visit", self._visit)
         for backend in backends.values():
-            _wrap(undo, backend.compiler, "add_stages", self._add_stages)
+            wrap(undo, backend.compiler, "add_stages", self._add_stages)
 
     def _call(self, call: Callable[..., Any], generator: Any, node: ast.Call, fn: Any, args: Any, kws: Any) -> Any:
         owner, kind = getattr(fn, "__self__", None), getattr(fn, "__name__", "")
@@ -90,11 +90,6 @@ class Watcher:
 
         add(backend, stages, *args)
         stages.update({name: keeping(name, stage) for name, stage in stages.items()})
-
-
-def _wrap(undo: ExitStack, owner: type, name: str, around: Callable[..., Any]) -> None:
-    inner = getattr(owner, name)
-    patch(undo, owner, name, lambda *args: around(inner, *args))
 
 
 def _site(generator: Any, node: ast.expr | ast.stmt) -> Position:

@@ -46,7 +46,7 @@ def _explain(kernel: LoadedKernel, job: Job) -> Explanation:
         recorded = {**dict(zip(kernel.function.arg_names, stage.args, strict=False)), **stage.kwargs}
     uses = {name: Use(**use) for name, use in job["uses"].items()}
     tried: list[Explanation] = []
-    for given in argument_sets(kernel.function, recorded, job["settings"], uses):
+    for given in argument_sets(kernel, recorded, job["settings"], uses):
         order = [*kernel.function.arg_names, *given.values]
         arguments = [
             Argument(name, values.show(value), given.sources[name], isinstance(value, TensorDescriptor))

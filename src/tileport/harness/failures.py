@@ -18,6 +18,8 @@ def summary(error: BaseException) -> str:
 
 def explain(error: BaseException, role: str, file: str) -> Outcome:
     """Only what the card or the compiler holds against the port makes it different."""
+    if isinstance(error, OutOfResources) and error.__cause__:  # a port puts the compiler's error in its own words
+        error = error.__cause__
     against = Outcome("different" if role == "port" else "inconclusive")
     for cause in _causes(error):
         if isinstance(cause, CompileTimeAssertionFailure) or "could not be determined at compile-time" in str(cause):

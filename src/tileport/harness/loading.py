@@ -16,27 +16,31 @@ from typing import Any
 
 import triton
 from triton.runtime import interpreter
-from triton.runtime.autotuner import Heuristics
+from triton.runtime.autotuner import Autotuner, Heuristics
 
 
 @dataclass
 class LoadedKernel:
     function: Any  # the jitted function under all its decorators
-    heuristics: dict[str, Any]
+    decorators: list[Any]  # the autotuners and heuristics around it, outermost first
+
+    @property
+    def heuristics(self) -> dict[str, Any]:
+        return {k: compute for d in self.decorators if isinstance(d, Heuristics) for k, compute in d.values.items()}
 
 
 def load_kernel(file: str, name: str) -> LoadedKernel:
     if "<locals>" in name:
         raise LookupError(f"{name} is defined inside a function, where a replay cannot reach it")
     layer = functools.reduce(getattr, name.split("."), _import(Path(file)))
-    heuristics: dict[str, Any] = {}
+    decorators = []
     while not isinstance(layer, (triton.JITFunction, interpreter.InterpretedFunction)):
-        if isinstance(layer, Heuristics):
-            heuristics.update(layer.values)
+        if isinstance(layer, (Autotuner, Heuristics)):
+            decorators.append(layer)
         layer = getattr(layer, "fn", None) or getattr(layer, "__wrapped__", None)  # type: ignore[assignment]
         if layer is None:
             raise LookupError(f"{name} is not a Triton kernel once {file} is imported")
-    return LoadedKernel(layer, heuristics)
+    return LoadedKernel(layer, decorators)
 
 
 def make_importable(file: Path) -> None:

@@ -17,14 +17,14 @@ import triton
 from triton.runtime import interpreter
 from triton.runtime.autotuner import Autotuner
 
-from tileport.harness.recording import RecordedLaunch, Recording
+from tileport.harness.recording import ALIGNMENT, RecordedLaunch, Recording
 from tileport.harness.values import Encoder
 from tileport.runtime.allocator import has_allocator
 from tileport.runtime.autotuning import SKIPS_A_CONFIG, run_first_config
 from tileport.runtime.calls import bind, host_arguments, launcher_of, resolve_grid
+from tileport.runtime.patching import wrap
 from tileport.runtime.tensors import storage_bytes, tensors_in
 
-_ALIGNMENT = 512  # that of torch's GPU allocations
 _real_path = functools.cache(os.path.realpath)
 
 
@@ -117,8 +117,7 @@ class Recorder:
     def _save(self, address: int, tensor: torch.Tensor) -> dict[str, Any]:
         contents = (self._tuning.before_trials or {}).get(address)
         contents = storage_bytes(tensor).cpu() if contents is None else contents
-        digest = self._recording.add_storage(contents.numpy().data)
-        return {"size": len(contents), "alignment": address % _ALIGNMENT, "sha256": digest}
+        return self._recording.add_storage(contents.numpy().data, address % ALIGNMENT)
 
 
 def start(settings_file: str) -> None:
@@ -127,18 +126,14 @@ def start(settings_file: str) -> None:
     recorder = Recorder(
         Recording(Path(settings["recording"])), watched, settings["repeats"], Path(settings_file).parent
     )
+    for_good = ExitStack()  # never undone
     if triton.knobs.runtime.interpret:
         from tileport.runtime.model.launch import install
 
-        install(ExitStack(), checked=False)  # for the life of the process
+        install(for_good, checked=False)
     elif not settings["autotune"]:
         Autotuner.run = run_first_config
-    _wrap(triton.JITFunction, "run", recorder.launch)
-    _wrap(interpreter.InterpretedFunction, "run", recorder.launch)
-    _wrap(Autotuner, "run", recorder.autotune)
-    _wrap(Autotuner, "_bench", recorder.trial)
-
-
-def _wrap(owner: type, name: str, around: Callable[..., Any]) -> None:
-    inner = getattr(owner, name)
-    setattr(owner, name, functools.wraps(inner)(lambda self, /, *args, **kwargs: around(inner, self, *args, **kwargs)))
+    wrap(for_good, triton.JITFunction, "run", recorder.launch)
+    wrap(for_good, interpreter.InterpretedFunction, "run", recorder.launch)
+    wrap(for_good, Autotuner, "run", recorder.autotune)
+    wrap(for_good, Autotuner, "_bench", recorder.trial)

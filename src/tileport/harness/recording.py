@@ -18,6 +18,7 @@ from typing import Any
 from tileport.errors import InputError
 
 FORMAT = 1
+ALIGNMENT = 512  # that of torch's GPU allocations. A storage keeps its address modulo this
 
 
 @dataclass
@@ -56,11 +57,12 @@ class Recording:
         except OSError as error:
             raise InputError(f"cannot write {self.folder}: {error.strerror}") from error
 
-    def add_storage(self, contents: memoryview) -> str:
+    def add_storage(self, contents: memoryview, alignment: int = 0) -> dict[str, Any]:
+        """Returns its entry for a launch's `storages`."""
         digest = hashlib.sha256(contents).hexdigest()
         if not self.storage(digest).exists():
             _publish(self.storage(digest), contents)
-        return digest
+        return {"size": len(contents), "alignment": alignment, "sha256": digest}
 
     def storage(self, digest: str) -> Path:
         return self.folder / "storages" / digest

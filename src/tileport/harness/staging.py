@@ -9,12 +9,11 @@ import numpy as np
 import torch
 
 from tileport.harness.loading import LoadedKernel
-from tileport.harness.recording import RecordedLaunch, Recording
+from tileport.harness.recording import ALIGNMENT, RecordedLaunch, Recording
 from tileport.harness.values import decode
 from tileport.runtime.calls import bind
 from tileport.runtime.tensors import tensors_in
 
-_ALIGNMENT = 512
 _GUARD = 1 << 16  # bytes on both sides of a storage on the card, where a stray write shows
 
 
@@ -85,11 +84,11 @@ def _span(buffer: Buffer) -> slice:
 
 def _allocate(storage: dict[str, Any], device: str) -> Buffer:
     guard = _GUARD if device == "cuda" else 0
-    start = guard + storage["alignment"] % _ALIGNMENT
+    start = guard + storage["alignment"] % ALIGNMENT
     length = start + storage["size"] + guard
-    length += _ALIGNMENT - length % _ALIGNMENT
-    spare = torch.empty(length + _ALIGNMENT, dtype=torch.uint8, device=device)
-    return Buffer(spare[-spare.data_ptr() % _ALIGNMENT :][:length], start, storage["size"], {})
+    length += ALIGNMENT - length % ALIGNMENT
+    spare = torch.empty(length + ALIGNMENT, dtype=torch.uint8, device=device)
+    return Buffer(spare[-spare.data_ptr() % ALIGNMENT :][:length], start, storage["size"], {})
 
 
 def _adapt(

@@ -1,5 +1,6 @@
 """Tracing a kernel for the lints, with each call of a support function as the access that it performs."""
 
+import ast
 import math
 import re
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from tileport.ir.trace import Access, Evaluated, Frame
 from tileport.ir.values import Flow, Items, Num, Value, broadcast, integer, leaves, shape_of
 from tileport.lint.hosted import hosted_descriptors
 from tileport.lint.support import support_name
-from tileport.source.kernels import calls, entry_functions
+from tileport.source.kernels import entry_functions, with_helpers
 from tileport.source.modules import Function, Module
 
 _ACCESS = re.compile(r"_(load|store|gather|scatter|atomic_[a-z]+)(?:_(\w+))?")
@@ -172,18 +173,12 @@ def entry_points(module: Module) -> list[Function]:
     return [function for function in entry_functions(module) if support_name(function) is None]
 
 
-def uses_descriptors(function: Function, seen: set[Function] | None = None) -> bool:
+def uses_descriptors(kernel: Function) -> bool:
     """By its syntax alone, so that other kernels cost no analysis."""
-    seen = set() if seen is None else seen
-    seen.add(function)
-    for call in calls(function.node):
-        meanings = function.module.resolve_node(call.func)
-        if any(getattr(meaning, "name", "").endswith("_tensor_descriptor") for meaning in meanings):
-            return True
-        method = getattr(call.func, "attr", "")
-        if not meanings and _METHODS.fullmatch(method):
-            return True
-        helpers = (meaning for meaning in meanings if isinstance(meaning, Function) and meaning not in seen)
-        if any(uses_descriptors(helper, seen) for helper in helpers):
-            return True
-    return False
+
+    def is_use(module: Module, call: ast.Call) -> bool:
+        if meanings := module.resolve_node(call.func):
+            return any(getattr(meaning, "name", "").endswith("_tensor_descriptor") for meaning in meanings)
+        return bool(_METHODS.fullmatch(getattr(call.func, "attr", "")))
+
+    return any(is_use(function.module, call) for function in with_helpers(kernel) for call in function.calls)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from tileport.harness.outcomes import Outcome
 from tileport.harness.timing.forms import as_form
 from tileport.harness.timing.lab import Lab
-from tileport.harness.timing.runs import ROUGH, Form, Run, Timing
+from tileport.harness.timing.runs import ROUGH, FormFile, Run, Timing
 from tileport.harness.workers import side_by_side
 from tileport.tune.space import ORIGINAL, Design, Trial
 from tileport.tune.writing import Unwritable, Writer
@@ -36,7 +36,7 @@ class Measurer:
         self._faulty: set[Trial] = set()
         self.tried = 0
 
-    def form(self, design: Design) -> Form:
+    def form(self, design: Design) -> FormFile:
         """Raises Unwritable."""
         if design not in self._forms:
             self._forms[design] = as_form(self._writer.kernel, self._writer.text(design), self._lab.scratch)

@@ -11,7 +11,7 @@ from tileport.harness.timing.comparisons import ORIGINAL as AS_RECORDED
 from tileport.harness.timing.comparisons import Comparison, Row
 from tileport.harness.timing.forms import as_form
 from tileport.harness.timing.lab import Lab
-from tileport.harness.timing.runs import ROUGH, Form, Run, Timing
+from tileport.harness.timing.runs import ROUGH, FormFile, Run, Timing
 from tileport.port.policy import Placement
 from tileport.tune.groups import Group, group_launches, own_options
 from tileport.tune.launch_options import Case
@@ -37,7 +37,7 @@ class Finalist:
     design: Design
     cases: list[Case]
     text: str
-    form: Form
+    form: FormFile
 
     @property
     def label(self) -> str:

@@ -13,10 +13,10 @@ from tileport.cli.launching import (
     WithTrailingCommand,
     interruptible,
     launch_options,
-    progress_bar,
     settle_launches,
 )
 from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.progress import progress_bar
 from tileport.harness.timing.lab import open_labs
 from tileport.harness.timing.originals import find_originals
 from tileport.port.conversion import PORT_FILE

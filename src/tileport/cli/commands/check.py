@@ -1,14 +1,12 @@
 """`tileport check`."""
 
-import sys
-from collections import Counter
-
 import click
 
 from tileport.ascend.lint import ASCEND_LINTS
-from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, annotation, json_option, print_json, printable
-from tileport.cli.progress import progress
+from tileport.cli.output import annotation, finish, json_option, print_json, printable, tally
+from tileport.cli.progress import file_progress
 from tileport.diagnostics.messages import Diagnostic
+from tileport.diagnostics.wording import counted
 from tileport.errors import InputError
 from tileport.lint.checking import CUDA_LINTS, FileResult, check_files, distinct_findings
 from tileport.source.parallel import cores
@@ -45,7 +43,7 @@ def command(paths: tuple[str, ...], target: str, arch: str | None, style: str, a
     runs the definitions that it depends on.
     """
     files, results = SettingsFinder().included_files(paths), []
-    with progress("Checking", len(files)) as advance:
+    with file_progress("Checking", len(files)) as advance:
         for result in check_files(files, _SUITES[target], arch, cores()):
             results.append(result)
             advance()
@@ -60,10 +58,7 @@ def command(paths: tuple[str, ...], target: str, arch: str | None, style: str, a
         for finding in findings:
             click.echo(printable(_STYLES[style](finding)))
         click.echo(_totals(findings, results))
-    for error in errors:
-        click.echo(f"error: {printable(error)}", err=True)
-    if errors or any(finding.rule.kind != "advice" for finding in findings):
-        sys.exit(EXIT_BAD_INPUT if errors else EXIT_FINDING)
+    finish(errors, any(finding.rule.kind != "advice" for finding in findings))
 
 
 def _annotation(finding: Diagnostic) -> str:
@@ -79,12 +74,8 @@ _STYLES = {
 
 
 def _totals(findings: list[Diagnostic], results: list[FileResult]) -> str:
-    def counted(count: int, noun: str) -> str:
-        return f"{count} {noun}{'s' * (count != 1)}"
-
     advice = sum(finding.rule.kind == "advice" for finding in findings)
     ignored, functions = sum(result.ignored for result in results), sum(result.functions for result in results)
     line = f"{counted(len(findings) - advice, 'finding')} in {counted(functions, '@triton.jit function')}"
     line += f", {counted(advice, 'piece')} of advice" * bool(advice) + f", {ignored} ignored" * bool(ignored)
-    by_rule = Counter(finding.rule for finding in findings).most_common()
-    return "\n".join([line, *(f"{count:>6}  {rule.code} {rule.title}" for rule, count in by_rule)])
+    return "\n".join([line, *tally(finding.rule for finding in findings)])

@@ -5,9 +5,10 @@ import sys
 
 import click
 
-from tileport.cli.output import EXIT_FINDING, json_option, print_file, print_json, printable
+from tileport.cli.output import EXIT_FINDING, json_option, print_file, print_json, print_refusals, printable
 from tileport.cli.porting_options import porting_options
 from tileport.descriptors.emit.module import port_name
+from tileport.diagnostics.wording import counted
 from tileport.port.conversion import Conversion, convert
 from tileport.port.policy import options_from
 from tileport.port.scanning import scanned
@@ -74,22 +75,16 @@ def _print_as_json(conversion: Conversion) -> None:
 
 
 def _print_as_text(conversion: Conversion, out: str | None) -> None:
-    for refusal in conversion.refusals:
-        click.echo(printable(refusal.render()) + "\n", err=True)
     if conversion.refusals:
         portable = [port.kernel.name for port in conversion.ports if not port.refusals]
-        hint = f" These do convert, with --kernel: {', '.join(portable)}." if portable else ""
-        click.echo(
-            f"Nothing was written.{hint} `tileport rule {conversion.refusals[0].rule.code}` says more.", err=True
-        )
+        print_refusals(conversion.refusals, "convert", portable)
         return
     if not conversion.files:
         print_file(conversion.data)
     for port in conversion.ports:
         assert port.plan is not None
-        count = len(port.plan.trace.accesses)
-        line = f"{port.kernel.name} -> {port_name(port.name)} ({count} access{'es' * (count != 1)})"
-        click.echo(line, err=not conversion.files)
+        accesses = counted(len(port.plan.trace.accesses), "access", "accesses")
+        click.echo(f"{port.kernel.name} -> {port_name(port.name)} ({accesses})", err=not conversion.files)
         for warning in warnings_for(port.plan):
             click.echo(printable(f"  warning: {warning}"), err=True)
     for path in conversion.files:

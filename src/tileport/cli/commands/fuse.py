@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from tileport.ascend.rewrite.fusion import Fusion, fuse, notes_on
-from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.output import EXIT_FINDING, json_option, print_json, print_refusals, printable
 from tileport.port.conversion import check_replaceable, chosen_kernels, kernels_of
 from tileport.port.stamp import as_stamped, stamped
 from tileport.source.files import read_bytes
@@ -72,11 +72,7 @@ def _print_as_json(fusion: Fusion, out: str) -> None:
 
 def _print_as_text(fusion: Fusion, out: str) -> None:
     if fusion.refusals:
-        for refusal in fusion.refusals:
-            click.echo(printable(refusal.render()) + "\n", err=True)
-        names = ", ".join(one.kernel.name for one in fusion.kernels)
-        hint = f" These do fuse, with --kernel: {names}." if names else ""
-        click.echo(f"Nothing was written.{hint} `tileport rule {fusion.refusals[0].rule.code}` says more.", err=True)
+        print_refusals(fusion.refusals, "fuse", [one.kernel.name for one in fusion.kernels])
         return
     for one in fusion.kernels:
         click.echo(printable("\n  ".join([f"fused {one.kernel.name}", *notes_on(one)])))

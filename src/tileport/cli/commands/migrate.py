@@ -1,12 +1,10 @@
 """`tileport migrate`."""
 
-import sys
-
 import click
 
-from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print_file, print_json, printable
+from tileport.cli.output import finish, json_option, print_file, print_json, printable
 from tileport.cli.porting_options import host_option
-from tileport.cli.progress import progress
+from tileport.cli.progress import file_progress
 from tileport.errors import InputError
 from tileport.port.migration.library import plan_migration, write_batch
 from tileport.port.migration.patches import patch
@@ -27,7 +25,7 @@ Examples:
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option(
     "--to",
-    "target",
+    "to",
     type=click.Choice(["pointers", "descriptors"]),
     default="pointers",
     show_default=True,
@@ -37,14 +35,14 @@ Examples:
 @click.option("--diff", is_flag=True, help="Print a patch, and write nothing.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if a file would change.")
 @json_option
-def command(paths: tuple[str, ...], target: str, host: bool, diff: bool, check: bool, as_json: bool) -> None:
+def command(paths: tuple[str, ...], to: str, host: bool, diff: bool, check: bool, as_json: bool) -> None:
     """Move a library off block pointers, in place, so that it runs on Triton 3.9.
 
     Exits 1 if something is left to do by hand, and 2 if a file could not be read or written.
     """
     files = SettingsFinder().included_files(paths)
-    with progress("Migrating", len(files)) as advance:
-        batches = plan_migration(files, target == "descriptors", advance, host, cores())
+    with file_progress("Migrating", len(files)) as advance:
+        batches = plan_migration(files, to == "descriptors", advance, host, cores())
     is_written = not diff and not check
     for batch in batches if is_written else []:
         write_batch(batch)
@@ -54,18 +52,13 @@ def command(paths: tuple[str, ...], target: str, host: bool, diff: bool, check: 
     if len(results) == 1 and errors:
         raise InputError(errors[0])
     if as_json:
-        _print_as_json(results, errors, target, is_written, diff)
+        _print_as_json(results, errors, to, is_written, diff)
     else:
         for result in results if diff else []:
             _print_patch(result)
         for line in describe(results, is_written, lists_files=check):
             click.echo(printable(line), err=diff)
-    for error in errors:
-        click.echo(f"error: {printable(error)}", err=True)
-    if errors:
-        sys.exit(EXIT_BAD_INPUT)
-    if any(result.diagnostics or (check and result.new is not None) for result in results):
-        sys.exit(EXIT_FINDING)
+    finish(errors, any(result.diagnostics or (check and result.new is not None) for result in results))
 
 
 def _print_patch(result: MigratedFile) -> None:
@@ -73,11 +66,11 @@ def _print_patch(result: MigratedFile) -> None:
         print_file(patch(result.path, result.old, result.new))
 
 
-def _print_as_json(results: list[MigratedFile], errors: list[str], target: str, is_written: bool, diff: bool) -> None:
+def _print_as_json(results: list[MigratedFile], errors: list[str], to: str, is_written: bool, diff: bool) -> None:
     files = []
     for result in (result for result in results if result.kernels or result.new is not None):
         files.append(result.as_json())
         if diff and result.new is not None:
             files[-1]["diff"] = patch(result.path, result.old, result.new).decode(errors="replace")
     diagnostics = [diagnostic.as_json() for result in results for diagnostic in result.diagnostics]
-    print_json({"target": target, "written": is_written, "files": files, "diagnostics": diagnostics, "errors": errors})
+    print_json({"target": to, "written": is_written, "files": files, "diagnostics": diagnostics, "errors": errors})

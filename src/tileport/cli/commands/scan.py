@@ -1,13 +1,10 @@
 """`tileport scan`."""
 
-import sys
-from collections import Counter
-
 import click
 
-from tileport.cli.output import EXIT_BAD_INPUT, EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.output import finish, json_option, print_json, printable, tally
 from tileport.cli.porting_options import porting_options
-from tileport.cli.progress import progress
+from tileport.cli.progress import file_progress
 from tileport.errors import InputError
 from tileport.port.policy import options_from
 from tileport.port.scanning import ScannedKernel, scan_files
@@ -35,7 +32,7 @@ def command(
     """
     files = python_files(paths)
     reports = []
-    with progress("Scanning", len(files)) as advance:
+    with file_progress("Scanning", len(files)) as advance:
         for report in scan_files(files, options_from(arch, assume_aligned, host), cores()):
             reports.append(report)
             advance()
@@ -49,10 +46,7 @@ def command(
         for kernel in kernels:
             click.echo(printable(_describe(kernel, brief)))
         click.echo(_totals(kernels))
-    for error in errors:
-        click.echo(f"error: {printable(error)}", err=True)
-    if errors or any(kernel.refusals for kernel in kernels):
-        sys.exit(EXIT_BAD_INPUT if errors else EXIT_FINDING)
+    finish(errors, any(kernel.refusals for kernel in kernels))
 
 
 def _describe(kernel: ScannedKernel, brief: bool) -> str:
@@ -69,7 +63,7 @@ def _describe(kernel: ScannedKernel, brief: bool) -> str:
 
 
 def _totals(kernels: list[ScannedKernel]) -> str:
-    first_reasons = Counter(kernel.refusals[0].rule for kernel in kernels if kernel.refusals)
-    lines = [f"{len(kernels) - first_reasons.total()} of {len(kernels)} kernels are portable"]
-    lines += [f"{count:>6}  {rule.code} {rule.title}" for rule, count in first_reasons.most_common()]
-    return "\n".join(lines)
+    first_reasons = [kernel.refusals[0].rule for kernel in kernels if kernel.refusals]
+    return "\n".join(
+        [f"{len(kernels) - len(first_reasons)} of {len(kernels)} kernels are portable", *tally(first_reasons)]
+    )

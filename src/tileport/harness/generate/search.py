@@ -170,9 +170,7 @@ def _recorded(
     launch = RecordedLaunch(job["file"], job["kernel"], list(kernel.arg_names), grid, has_allocator=True)
     launch.kwargs = {name: encoder.encode(value) for name, value in arguments.items()}
     launch.is_generated = True
-    for contents in map(storage_bytes, encoder.tensors.values()):
-        digest = recording.add_storage(contents.numpy().data)
-        launch.storages.append({"size": len(contents), "alignment": 0, "sha256": digest})
+    launch.storages = [recording.add_storage(storage_bytes(each).numpy().data) for each in encoder.tensors.values()]
     return launch
 
 

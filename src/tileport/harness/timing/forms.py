@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 
 from tileport.descriptors.emit.module import port_name
-from tileport.harness.timing.runs import Form
+from tileport.harness.timing.runs import FormFile
 from tileport.port.driver import short_name
 from tileport.source.kernels import with_helpers
 from tileport.source.modules import TL, Function
@@ -14,14 +14,14 @@ analysing = threading.Lock()  # a project's modules fill their caches as they ar
 _writing = threading.Lock()
 
 
-def as_form(kernel: Function, text: str, folder: Path) -> Form:
+def as_form(kernel: Function, text: str, folder: Path) -> FormFile:
     """Equal texts are one form, and so are compiled once."""
     data = text.encode()
     file = folder / f"port_{hashlib.sha256(data).hexdigest()[:16]}.py"
     with _writing:
         if not file.exists():
             file.write_bytes(data)
-    return Form(str(file), port_name(short_name(kernel)))
+    return FormFile(str(file), port_name(short_name(kernel)))
 
 
 def has_block_pointers(kernel: Function) -> bool:

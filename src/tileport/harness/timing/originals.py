@@ -8,7 +8,7 @@ from tileport.errors import InputError
 from tileport.harness.kernels import Kernel, jitted_functions
 from tileport.harness.pairing import Pair, pair_files, require_paths
 from tileport.harness.session import Session, Task, why_unlaunched
-from tileport.harness.timing.runs import Form
+from tileport.harness.timing.runs import FormFile
 from tileport.harness.workload import Workload
 from tileport.port.conversion import SOURCE_FILES, chosen_kernels, kernels_of
 from tileport.source.modules import Function, Project
@@ -25,12 +25,12 @@ class Original:
     setback: str = ""  # why it has no launch
 
     @property
-    def form(self) -> Form:
+    def form(self) -> FormFile:
         return form_of(self.kernel)
 
 
-def form_of(kernel: Kernel) -> Form:
-    return Form(str(kernel.file.resolve()), kernel.name)
+def form_of(kernel: Kernel) -> FormFile:
+    return FormFile(str(kernel.file.resolve()), kernel.name)
 
 
 def find_originals(source: Path, names: Sequence[str], ports: Sequence[Path] = ()) -> tuple[list[Original], Workload]:

@@ -6,8 +6,8 @@ from tileport.harness.outcomes import Outcome
 
 
 @dataclass(frozen=True)
-class Form:
-    """One spelling of a kernel: the original, or a port."""
+class FormFile:
+    """Where a worker finds one form of a kernel: the original, or a port."""
 
     file: str
     kernel: str
@@ -23,7 +23,7 @@ class LaunchOptions:
 
 @dataclass(frozen=True)
 class Run:
-    form: Form
+    form: FormFile
     launch: str  # its name in the recording
     options: LaunchOptions | None = None  # None: as recorded
 
