@@ -1,1 +1,1 @@
-"""`check`: removed APIs, the conversion contract and hardware hazards. `targets.TARGETS` lists the lints."""
+"""`check`: removed APIs, the conversion contract and hardware hazards. `checking.CUDA_LINTS` lists them."""
