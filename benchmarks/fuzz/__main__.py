@@ -11,13 +11,13 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import closing, suppress
 from pathlib import Path
 
 from benchmarks.fuzz import reproducers
 from benchmarks.fuzz.campaign import Campaign, Case, Finding, Settings, cases_of
-from benchmarks.fuzz.features import Feature
+from benchmarks.fuzz.features import Feature, features_of
 from benchmarks.fuzz.report import Tally, description, heading
 from benchmarks.fuzz.results import FAILURES
 from benchmarks.fuzz.targets import TARGETS
@@ -31,6 +31,7 @@ def _options() -> argparse.Namespace:
     add("--seed", type=int, action="append", help="only this seed; can be repeated")
     add("--replay", type=Path, nargs="+", metavar="FOLDER", help="only these stored failures")
     add("--target", action="append", choices=TARGETS, help="can be repeated; default: each seed draws one or two")
+    add("--having", nargs="+", default=[], choices=features, metavar="FEATURE", help="skip the seeds that lack one")
     add("--without", nargs="+", default=[], choices=features, metavar="FEATURE", help=f"of {', '.join(features)}")
     add("--against", type=Path, metavar="SRC", help="rewrite with the tileport in this folder")
     add("--launches", type=int, default=Settings.launches, help="to compare for each rewrite")
@@ -69,7 +70,7 @@ def _batches(options: argparse.Namespace, settings: Settings) -> Iterator[list[C
     if options.replay:
         return ([reproducers.read(folder)] for folder in options.replay)
     seeds = options.seed or range(options.first, options.first + options.count)
-    return (list(cases_of(seed, settings)) for seed in seeds)
+    return (list(cases_of(seed, settings)) for seed in seeds if features_of(seed) >= set(map(Feature, options.having)))
 
 
 def _show(finding: Finding, out: Path | None) -> None:
@@ -84,14 +85,14 @@ def main() -> int:
     options, began = _options(), time.monotonic()
     settings, tally, lock = _settings(options), Tally(), threading.Lock()
     jobs = options.jobs or (len(os.sched_getaffinity(0)) if options.gpu else 1)
-    batches, shrunk = _batches(options, settings), Counter()
+    batches, shrunk, has_ended = _batches(options, settings), Counter(), threading.Event()
 
     def next_batch() -> list[Case] | None:
         with lock:
-            is_over = time.monotonic() > settings.deadline or (options.stop and tally.failures)
+            is_over = has_ended.is_set() or time.monotonic() > settings.deadline or (options.stop and tally.failures)
             return None if is_over else next(batches, None)
 
-    def work(_job: int) -> None:
+    def work() -> None:
         with closing(Campaign(settings, shrunk)) as campaign:
             for cases in iter(next_batch, None):
                 for finding in map(campaign.run, cases):
@@ -100,11 +101,14 @@ def main() -> int:
                         if finding.result.verdict in FAILURES:
                             _show(finding, options.out)
 
-    try:
-        with ThreadPoolExecutor(jobs) as pool:
-            list(pool.map(work, range(jobs)))
-    finally:
-        print(f"\n{tally.summary(options.gpu)}")
+    with ThreadPoolExecutor(jobs) as pool:
+        running = [pool.submit(work) for _ in range(jobs)]
+        with suppress(KeyboardInterrupt):
+            wait(running, return_when=FIRST_EXCEPTION)
+        has_ended.set()
+    print(f"\n{tally.summary(options.gpu)}")
+    for job in running:
+        job.result()
     if time.monotonic() > settings.deadline and next(batches, None) is not None:
         print(f"The time limit ended the run, after seed {max(tally.seeds['all'], default=None)}.")
     cpu = sum(os.times()[:4])

@@ -116,7 +116,7 @@ class Accesses(Places):
         ]
         if len(self.outputs) > 1 and self.chance(0.5):
             body += [f"tl.store({self.outputs.pop()} + {row} + {lanes}, {value})", _BARRIER]
-        return [f"for {counter} in tl.static_range({self.pick('2', '3')}):", *indented(body)]
+        return [f"for {counter} in tl.static_range({self.pick('2', '3', '5', '5')}):", *indented(body)]
 
     def early_store(self, scope: Scope) -> list[str]:
         return self.store(scope, self.outputs.pop()) if len(self.outputs) > 1 else self.load(scope)
@@ -127,7 +127,13 @@ class Accesses(Places):
             value = self.pick("3", "K")  # the same, where the two overlap
             places = self.parts_of_rows(first, others[0])
             stores = [f"tl.store({place.pointer}, {value}, mask={place.mask})" for place in places]
-            lines = [_BARRIER, stores[0], _BARRIER, stores[1], *(self.store(scope, others[1]) if others[1:] else [])]
+            lines = [
+                _BARRIER,
+                stores[0],
+                _BARRIER,
+                stores[1],
+                *(self.store(scope, others[1]) if others[1:] and self.chance(0.5) else []),
+            ]
         else:
             lines = self.store(scope, first)
         if self.has(Feature.ORDERED, 0.5):  # a flag that publishes what was stored

@@ -11,6 +11,7 @@ _ROWS, _INPUT_PLANES, _OUTPUT_PLANES, _MOST_CODES = 40, 16, 10, 130
 _FLOATS = ["float32", "float32", "float16", "bfloat16"]
 _NARROW = ["int8", "uint8", "int8", "uint8", "int16", "uint16", "uint32"]
 _INT32_MAX = 2**31 - 1
+_WIDE = 64  # the card splits such a block into several boxes
 _LIMITS = [*[_INT32_MAX] * 8, _INT32_MAX - 1, _INT32_MAX - 7, 2**30, 2**20, 2**31, 2**40, 2**63 - 1, 5, 12]
 _LEASTS = [*[-(2**31)] * 4, -_INT32_MAX, -_INT32_MAX, -(2**30), -(2**40), -1, 0, 2]
 
@@ -24,6 +25,7 @@ class Needs:
     has_atomics: bool = False
     divides: bool = False
     has_triangle: bool = False  # a mask that ties one axis to another
+    is_scattered: bool = False  # a port may move a tile element by element, which takes the model long
     far_axis: str = ""  # along which some accesses lie 2**31 elements into their tensors
     far_is_wide: bool = False  # they compute in int64, and may lie further
     far_by_grid: bool = False  # the grid reaches there, and all but its last programs return at once
@@ -46,7 +48,7 @@ class _Launch:
 
     def inputs(self) -> Inputs:
         needs, width = self.needs, self.scalars["stride_r"]
-        storages, grid, idle = self._storages(), (self.rng.choice([1, 2, 2]), self.rng.choice([1, 2])), 0
+        storages, grid, idle = self._storages(), self._grid(), 0
         sparse, length = DATA if self.has_long_codes else (), 2**24
         if self.has(Feature.HUGE):
             self.scalars |= self._far_scalars() if needs.far_axis else self._huge_steps()
@@ -62,17 +64,25 @@ class _Launch:
                 views[name] = (name, before := rows * 96)
                 storages[name] = replace(storages[name], length=storages[name].length + before)
         if self.has(Feature.ALIASES, 0.9):
-            for name in self.rng.sample(["y1_ptr", "y2_ptr", "a_ptr", "c_ptr"], self.rng.choice([2, 3, 4])):
-                shift = self.rng.choice([0, 0, 0, 0, 16, 32, width, width * _ROWS])
+            for name in self.rng.choice([OUTPUTS[1:], OUTPUTS[1:], ("a_ptr", "c_ptr"), (*OUTPUTS[1:], "a_ptr")]):
+                shift = self.rng.choice([0, 0, 0, 0, 0, 16, width, width * _ROWS, 4 * width * _ROWS])
                 views[name] = ("y0_ptr", views.get("y0_ptr", ("", 0))[1] + shift)
                 del storages[name]
         is_exact = self.has(Feature.RAGGED) or not needs.has_triangle
         slack = (0 if is_exact else 2 * self.scalars["stride_r"]) if self.has(Feature.TIGHT) else None
         return Inputs(grid, self.scalars, storages, views, slack, idle)
 
+    def _grid(self) -> tuple[int, int]:
+        if self.scalars["BN"] == _WIDE:  # two side by side would overlap the next row
+            return self.rng.choice([1, 2]), 1
+        if self.needs.is_scattered:
+            return self.rng.choice([(1, 1), (1, 2), (2, 1)])
+        return self.rng.choice([1, 2, 2]), self.rng.choice([1, 2])
+
     def _scalars(self) -> dict[str, Any]:
         choose, empty = self.rng.choice, [] if self.needs.divides else [0]
         width = 64 if self.needs.far_axis else choose([64, 80, 96] * 5 + [67, 68] * self.is_untidy)
+        widths = [4, 8, 8, 8] * self.is_untidy + [16] * 4 + [_WIDE] * (not self.needs.is_scattered)
         steps = choose([(1, 8), (16, 1)])
         return {
             "M": choose([*empty, 1, 3, 5, 7, 8, 11, 13, 16]),
@@ -91,7 +101,7 @@ class _Launch:
             "step_t": steps[1],
             "FLAG": self.rng.random() < 0.5,
             "BM": choose([1, 2, 4, 4, 8, 8, 8, 8]),
-            "BN": choose([16] if self.needs.has_dot else [4, 8, 8, 8] * self.is_untidy + [16] * 4),
+            "BN": 16 if self.needs.has_dot else choose(widths),
             **self.needs.fixed,
         }
 
@@ -125,7 +135,7 @@ class _Launch:
             "ids_ptr": ("ids", choose(indices), 256),
             "slots_ptr": ("slots", choose([name for name in indices if name.startswith("int")]), 32),
             "codes_ptr": (*self._codes(), 256),
-            "keep_ptr": (choose(["flags", "flags", "runs"]), choose(["bool", "int8", "int8", "int32"]), 256),
+            "mask_ptr": (choose(["flags", "flags", "runs"]), choose(["bool", "bool", "int8", "int32"]), 4 * plane),
             "words_ptr": ("words", "int64", 256),
         }
         return {name: Storage(*kind, 32 * self.rng.randrange(1024)) for name, kind in kinds.items()}

@@ -14,7 +14,7 @@ from triton.runtime import Autotuner, JITFunction
 
 from benchmarks.fuzz.inputs import Inputs
 from benchmarks.fuzz.launching import failure_of, launch
-from benchmarks.fuzz.programs import Program, given_parameters
+from benchmarks.fuzz.programs import Program, given_parameters, kernel_of
 from benchmarks.fuzz.results import Result
 from benchmarks.fuzz.tensors import Tensors, size_in_bytes
 from tileport.runtime.autotuning import run_first_config
@@ -95,10 +95,13 @@ def _on_card(original: Program, program: Program, inputs: Inputs) -> dict[str, b
 
 def _launch_without_card(original: Program, program: Program, inputs: Inputs) -> None:
     driver = AbsentDriver(GPUTarget("cuda", 90, 32))
+    kernel_of.cache_clear()  # a kernel remembers its driver and what it compiled
     with (
+        contextlib.ExitStack() as undo,
         mock.patch.object(triton.runtime.driver, "_active", driver),
         mock.patch.object(Autotuner, "run", run_first_config),
     ):
+        undo.callback(kernel_of.cache_clear)
         launch(program, given_parameters(original), Tensors(inputs, "cpu"))
 
 

@@ -173,7 +173,7 @@ class Expressions:
         if self.has(Feature.CASTS, 0.25):
             found[: self.chance(0.5)] = [self._cast_bound(scope, vector, axis)]
         if self.has(Feature.TIGHT, 0.04):
-            found.append(f"(tl.load(keep_ptr + tl.arange(0, {BLOCK[axis]})) != 0)")
+            found.append(f"(tl.load(mask_ptr + tl.arange(0, {BLOCK[axis]})) != 0)")
         if self.chance(0.03) or self.has(Feature.SPELLINGS, 0.15):
             end = self.pick(f"tl.cdiv({size}, 2)", f"tl.cdiv({size}, 4) * 4", f"tl.where(K > 1, {size}, 5)")
             found.append(f"({vector} < {end}{self.pick('', ' + 1')})")
@@ -188,7 +188,7 @@ class Expressions:
                     *(f"({vector} * 2 >= {scalar})", f"({vector} // 2 < {size})", f"({vector} < {size} / 2)"),
                     f"~(({vector} < {scalar}) | ({vector} >= {size}))",
                     f"(({vector} < {size}) | {self.condition(scope, 0)})",
-                    f"(tl.load(keep_ptr + tl.arange(0, {BLOCK[axis]})) != 0)",
+                    f"(tl.load(mask_ptr + tl.arange(0, {BLOCK[axis]})) != 0)",
                 )
             )
         return found

@@ -7,8 +7,8 @@ from typing import Any
 OUTPUTS = ("y0_ptr", "y1_ptr", "y2_ptr")
 # b_ptr is floating, and c_ptr is None unless FLAG is set.
 DATA = ("a_ptr", "b_ptr", "c_ptr")
-# Codes reach the ends of their type, keep_ptr holds conditions, and words are ids with noise in their upper half.
-INDICES = ("ids_ptr", "slots_ptr", "codes_ptr", "keep_ptr", "words_ptr")
+# Codes reach the ends of their type, mask_ptr holds conditions, and words are ids with noise in their upper half.
+INDICES = ("ids_ptr", "slots_ptr", "codes_ptr", "mask_ptr", "words_ptr")
 # Helpers with effects write to log_ptr, and a kernel for `fuse` has its state in state_ptr.
 TENSORS = (*DATA, *INDICES, "state_ptr", "log_ptr", *OUTPUTS)
 SCALARS = (

@@ -1,5 +1,6 @@
 """Random addresses with their masks: tiles of raw pointers, and block pointers."""
 
+import re
 from dataclasses import dataclass
 
 from benchmarks.fuzz.expressions import BLOCK, PROGRAM, SIZE, Place, Scope
@@ -31,7 +32,8 @@ def _listed(items: list[str]) -> str:
 class Places(Helpers):
     def base(self, scope: Scope) -> tuple[str, str]:
         """A scalar pointer, and its tensor."""
-        base = self.pick("a_ptr", "b_ptr", *list(scope.bases) * 2, *["c_ptr"] * 3 * scope.has_optional)
+        tensors = ["a_ptr", "b_ptr", *["c_ptr"] * 3 * scope.has_optional, *["mask_ptr"] * self.has(Feature.BOOLS)]
+        base = self.pick(*tensors, *list(scope.bases) * 2)
         tensor = scope.bases.get(base, base)
         if tensor == "b_ptr" and self.chance(0.1):
             base, tensor = f"(c_ptr if FLAG else {base})", ""
@@ -83,6 +85,7 @@ class Places(Helpers):
         unmasked: list[str],
     ) -> Place:
         layout, terms, tests = "".join(vectors), [], []
+        self.needs.is_scattered |= bool(re.search(r"[/%,]|\.to\(", vectors.get("n", "").replace("(0,", "")))
         for axis, vector in vectors.items():
             index = spread(vector, axis, layout)
             if len(layout) == 2 and self.chance(0.05):
@@ -111,7 +114,8 @@ class Places(Helpers):
         index = "((pid_m * 2 + pid_n) * BM * BN + tl.arange(0, BM * BN))"
         width = self.pick("BN", "N", "8")
         offsets = self.pick(index, index, f"{index} // {width} * stride_r + {index} % {width}")
-        self.needs.has_triangle |= offsets != index
+        if offsets != index:
+            self.needs.has_triangle = self.needs.is_scattered = True
         return Place("f", f"({base} + {offsets})", f"({index} < M * N)", tensor=tensor)
 
     def far(self, tensor: str, wants_blocks: float) -> Place:

@@ -6,6 +6,7 @@ A seed counts only if the real tileport passes it. It exits 1 if a bug escapes, 
 import argparse
 import dataclasses
 import functools
+import importlib.util
 import shutil
 import sys
 import tempfile
@@ -14,12 +15,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-import tileport
 from benchmarks.fuzz.bugs import BUGS, Bug
 from benchmarks.fuzz.campaign import Campaign, Settings, cases_of
 from benchmarks.fuzz.results import FAILURES, Result
 
-PACKAGE = Path(tileport.__file__).parent
+# A worker imports this module again, and must not have the real package by then.
+PACKAGE = Path(importlib.util.find_spec("tileport").origin).parent
 _SETTINGS = Settings(compile_every=0, shrink_attempts=0)
 
 

@@ -22,7 +22,11 @@ def description(finding: Finding) -> str:
     case = finding.case
     launches = [_describe(inputs.only(given_parameters(case.program))) for inputs in finding.result.fitted]
     features = " ".join(feature.value for feature in Feature if feature in case.features)
-    notes = [heading(finding), f"features: {features}", *(line for launch in launches for line in launch)]
+    notes = [
+        heading(finding),
+        *[f"features: {features}"] * bool(features),
+        *(line for launch in launches for line in launch),
+    ]
     return "\n".join([*(f"# {note}" for note in notes), case.program.helpers, case.program.text, ""])
 
 

@@ -4,17 +4,18 @@ It fills sparse tensors, skips the idle programs of a huge grid, notes what a la
 is ill defined in a way that the model lets pass.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 
-from benchmarks.fuzz.inputs import TENSORS
+from benchmarks.fuzz.inputs import OUTPUTS
 from benchmarks.fuzz.tensors import Tensors, element_size
 from tileport.runtime.model import launch
 from tileport.runtime.model.builder import Builder
+from tileport.runtime.model.faults import Place, current_place
+from tileport.runtime.model.formats import numpy_type, values_of
 from tileport.runtime.model.memory import Memory, origin
 from tileport.runtime.model.semantic import Semantic
 from tileport.runtime.patching import patch
@@ -92,16 +93,15 @@ class Watch:
 class OriginalWatch(Watch):
     def __init__(self, tensors: Tensors) -> None:
         super().__init__(tensors)
-        arguments = Counter(tensors.inputs.view(name)[0] for name in TENSORS)
-        self._shared = {name for name, count in arguments.items() if count > 1}
         self._constants = 0
         self._program: tuple[Memory, int] | None = None
-        self._since_barrier: list[tuple[str, set[int]]] = []  # the accesses to shared storages
+        self._since_barrier: list[tuple[str, str, Place, set[int]]] = []  # the accesses to outputs
 
     def _hooks(self) -> list[tuple[Any, str, Callable[..., Any]]]:
         return [
             *super()._hooks(),
             (Builder, "binary_op", self._binary),
+            (Builder, "cast_impl", self._cast),
             (Builder, "create_idiv", self._divide),
             (Builder, "create_barrier", lambda _method, _builder: self._since_barrier.clear()),
             (Semantic, "scalar_constant", self._constant),
@@ -115,17 +115,19 @@ class OriginalWatch(Watch):
             raise Unsound("out-of-bounds")
         low, high = self.reach.get(name, (first, last))
         self.reach[name] = min(low, first), max(high, last)
-        if name in self._shared:
-            self._check_order(memory, set((offsets // size).tolist()), access)
+        if name in OUTPUTS:
+            self._check_order(memory, name, set((offsets // size).tolist()), access)
 
-    def _check_order(self, memory: Memory, elements: set[int], access: str) -> None:
-        """The generator puts barriers between the accesses to one output, but cannot know what else is that output."""
+    def _check_order(self, memory: Memory, name: str, elements: set[int], access: str) -> None:
+        """Two accesses may give one element to different threads. A store that is repeated does not."""
         if self._program != (memory, memory.program):
             self._program, self._since_barrier = (memory, memory.program), []
-        for earlier, touched in self._since_barrier:
-            if (access != earlier or access == "store") and not elements.isdisjoint(touched):
+        place = current_place()
+        for tensor, earlier, where, touched in self._since_barrier:
+            conflicts = access != earlier or (access == "store" and place != where)
+            if tensor == name and conflicts and not elements.isdisjoint(touched):
                 raise Unsound("the threads of a program race")
-        self._since_barrier.append((access, elements))
+        self._since_barrier.append((name, access, place, elements))
 
     def _binary(self, method: Callable[..., Any], builder: Builder, left: Any, right: Any, operation: Any) -> Any:
         result, dtype = method(builder, left, right, operation), left.data.dtype
@@ -137,6 +139,13 @@ class OriginalWatch(Watch):
             if np.abs(exact - result.data).max() > 2**30:
                 raise Unsound("its arithmetic overflows")
         return result
+
+    def _cast(self, method: Callable[..., Any], builder: Builder, source: Any, dtype: Any) -> Any:
+        if source.dtype.is_floating() and dtype.scalar.is_int() and not dtype.scalar.is_bool():
+            values, limits = values_of(source).astype(np.float64), np.iinfo(numpy_type(dtype))
+            if not ((values > limits.min - 1.0) & (values < limits.max + 1.0)).all():
+                raise Unsound("a float does not fit the integer that it is cast to")
+        return method(builder, source, dtype)
 
     def _divide(self, method: Callable[..., Any], builder: Builder, left: Any, right: Any) -> Any:
         if not right.data.all():

@@ -6,6 +6,7 @@ import gc
 import importlib
 import multiprocessing
 import os
+import signal
 import sys
 import tempfile
 import traceback
@@ -65,7 +66,9 @@ def _serve(module: str, interprets: bool, source: Path | None, connection: Conne
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     if interprets:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the run
     if source:
+        assert "tileport" not in sys.modules
         sys.path.insert(0, str(source))
     tempfile.tempdir = folder
     with contextlib.suppress(Exception):  # the first call reports it
