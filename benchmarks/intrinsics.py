@@ -1,6 +1,7 @@
-"""Time `intrinsics check` on all of LLVM, whose target is 20 s, and `intrinsics design` at its limit.
+"""Time `intrinsics check` on all of LLVM, whose target is 10 s, and `intrinsics design` at its limit.
 
 python benchmarks/intrinsics.py .envs/llvm
+python benchmarks/intrinsics.py ~/llvm-project --llvm .envs/llvm --since origin/main
 """
 
 import statistics
@@ -10,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-TARGET_SECONDS = 20
+TARGET_SECONDS = 10
 RUNS = 3
 
 
@@ -25,8 +26,8 @@ def median_seconds(*arguments: str) -> float:
     return statistics.median(times)
 
 
-def main(llvm: str) -> None:
-    check = median_seconds("check", llvm)
+def main(*options: str) -> None:
+    check = median_seconds("check", *options)
     print(f"check, all of LLVM: {check:.1f} s (target: under {TARGET_SECONDS} s)")
     with tempfile.TemporaryDirectory() as folder:
         sets = (f'{{name = "m{at}", values = {list(range(size))}}}' for at, size in enumerate([2] * 5 + [5] * 4))
@@ -38,4 +39,4 @@ def main(llvm: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

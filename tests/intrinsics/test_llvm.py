@@ -185,7 +185,7 @@ def test_llvm_follows_the_shipped_specs_in_its_own_profile_even_without_document
     assert Counter(item["code"] for item in report["findings"]) == {"TP706": 5, "TP707": 2 * 36 + 32}
     assert all(name.startswith(("tcgen05.cp.", "mbarrier.arrive.")) for name in names(report, 7))
     assert report["unchecked"] == [
-        "guideline 3 and the declarations need NVPTXUsage: install llvm-22-doc, or give --docs"
+        "guideline 3 and the declarations need NVPTXUsage: give --docs, or install Debian's llvm-N-doc"
     ]
 
 

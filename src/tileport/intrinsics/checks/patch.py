@@ -10,6 +10,7 @@ from tileport.errors import InputError
 from tileport.intrinsics.checks.finding import Finding
 from tileport.intrinsics.checks.run import Result
 from tileport.intrinsics.checks.subject import Subject
+from tileport.intrinsics.model import Intrinsic
 
 _HEADERS = ("llvm/IR/Intrinsics.td", "llvm/IR/IntrinsicsNVVM*.td", "llvm/CodeGen/*.td")
 
@@ -55,10 +56,14 @@ def find_patch(subject: Subject, revision: str, check: Callable[[Subject], Resul
         except InputError as error:
             raise InputError(f"at {revision}: {str(error).replace(folder, str(top))}") from error
         findings = check(before).findings
-    old, new = ({item.name: (item.returns, item.types) for item in side.own} for side in (before, subject))
+    old, new = ({item.name: _signature(item) for item in side.own} for side in (before, subject))
     changed = sorted(name for name in old.keys() & new.keys() if old[name] != new[name])
     kept = [finding for finding in findings if finding.subject not in changed]
     return Patch(base, sorted(new.keys() - old.keys()), changed, sorted(old.keys() - new.keys()), kept)
+
+
+def _signature(intrinsic: Intrinsic) -> object:
+    return intrinsic.returns, [(item.type, item.immediate, item.values) for item in intrinsic.arguments]
 
 
 def _git(folder: Path, arguments: list[str], failure: str) -> str:
