@@ -46,7 +46,9 @@ def run_checks(subject: Subject, specs: Sequence[Spec], profile: Profile) -> Res
     # An installation may lack its documentation; a new file has no such excuse.
     has_docs = bool(usage.pages) or bool(subject.files)
     if not has_docs:
-        unchecked.append("guideline 3 and the declarations need NVPTXUsage: give --docs, or install Debian's llvm-N-doc")
+        unchecked.append(
+            "guideline 3 and the declarations need NVPTXUsage: give --docs, or install Debian's llvm-N-doc"
+        )
     for intrinsic in own:
         findings += check_flags(intrinsic, roles, profile)
         findings += check_documented(intrinsic, flags_of(roles, intrinsic), usage) if has_docs else ()

@@ -72,7 +72,9 @@ class Lowerer:
         with ThreadPoolExecutor(4) as pool:
             return list(itertools.chain(*pool.map(self._lower, [list(batch) for _, batch in batches])))
 
-    def _lower(self, calls: list[Call]) -> list[Mnemonics | None]:
+    def _lower(self, calls: list[Call], hopeless: frozenset[str] = frozenset()) -> list[Mnemonics | None]:
+        """`hopeless` has the errors that every target has given."""
+        errors = set()
         module = "".join(
             [*dict.fromkeys(declare(call.intrinsic) for call in calls), *map(_define, itertools.count(), calls)]
         )
@@ -81,11 +83,13 @@ class Lowerer:
             bodies = re.findall(r"^\{\n(.*?)^\}", result.stdout, re.MULTILINE | re.DOTALL)
             if result.returncode == 0 and len(bodies) == len(calls):
                 return [_mnemonics(body) for body in bodies]
-            if "cannot be verified" in result.stderr:
+            errors.add(result.stderr.partition("\n")[0])
+            if "cannot be verified" in result.stderr or errors <= hopeless:
                 break  # no target would take it
         if len(calls) == 1:
             return [None]
-        return self._lower(calls[: len(calls) // 2]) + self._lower(calls[len(calls) // 2 :])
+        hopeless |= errors if len(errors) == 1 else set()
+        return self._lower(calls[: len(calls) // 2], hopeless) + self._lower(calls[len(calls) // 2 :], hopeless)
 
 
 @functools.lru_cache(1024)  # most questions about a patch and about its base are the same
