@@ -67,6 +67,12 @@ def test_a_bad_spec_gets_its_key_and_the_reason(old, new, message, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_name_may_not_look_like_an_instance_of_an_overloaded_one(tmp_path):
+    spec = tmp_path / "f.toml"
+    spec.write_text('name = "f"\noperands = ["anyptr"]\nmodifiers = [{name = "f16", values = [false, true]}]')
+    assert "modifiers: llvm.nvvm.f.f16 would read as an instance of the overloaded" in error_of("design", spec)
+
+
 def test_too_many_combinations_are_refused_without_counting_them_out(tmp_path):
     sets = "".join(f'[[modifiers]]\nname = "m{number}"\nvalues = [false, true]\n' for number in range(60))
     (tmp_path / "huge.toml").write_text('name = "huge"\n' + sets)

@@ -20,6 +20,7 @@ OVERLOADED = {
     "anyptr": ("ptr", "p0"),
     "anyvector": ("<2 x i32>", "v2i32"),
 }
+MANGLED = r"(?:p\d+|(?:v\d+)?(?:i|f|bf)\d+)"  # any such suffix
 MATCH_TYPE = re.compile(r"LLVMMatchType<(\d)>")
 DEFAULT_PROPERTIES = frozenset(["IntrNoCallback", "IntrNoFree", "IntrNoSync", "IntrWillReturn"])
 

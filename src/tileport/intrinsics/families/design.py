@@ -1,13 +1,14 @@
 """Choosing, by the guidelines, which modifier sets go in the name and which become flags."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from tileport.errors import InputError
 from tileport.intrinsics.families.spec import Modifier, Spec, Variant, show
-from tileport.intrinsics.model import FEW, MATCH_TYPE, Argument, Intrinsic, Profile
+from tileport.intrinsics.model import FEW, MANGLED, MATCH_TYPE, Argument, Intrinsic, Profile
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,9 @@ def design(spec: Spec, profile: Profile) -> Design:
     )
     members = tuple(Member(intrinsic_of(spec, group, flags, profile), tuple(group)) for group in groups)
     _require_distinct_names(spec, members, named)
+    overloaded = {member.intrinsic.name for member in members if member.intrinsic.overloads}
     for member in members:
-        _require_sound(spec, member.intrinsic)
+        _require_sound(spec, member.intrinsic, overloaded)
     return Design(spec, profile, decisions, members)
 
 
@@ -125,7 +127,13 @@ def intrinsic_of(spec: Spec, group: Sequence[Variant], flags: Sequence[int], pro
     return Intrinsic(spec.name_of(first, flags), spec.returns_of(first), tuple(arguments), spec.properties_of(first))
 
 
-def _require_sound(spec: Spec, intrinsic: Intrinsic) -> None:
+def _require_sound(spec: Spec, intrinsic: Intrinsic, overloaded: Collection[str]) -> None:
+    for suffix in re.finditer(rf"\.{MANGLED}\b", intrinsic.name):
+        if (stem := intrinsic.name[: suffix.start()]) in overloaded:
+            reason = (
+                f"{intrinsic.name} would read as an instance of the overloaded {stem}; give a set another `spelling`"
+            )
+            raise InputError(f"{spec.source}: modifiers: {reason}")
     for shared, count in Counter(argument.name for argument in intrinsic.arguments).most_common(1):
         if count > 1:
             raise InputError(f"{spec.source}: operands: two are named {shared} in {intrinsic.name}")

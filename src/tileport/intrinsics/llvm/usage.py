@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tileport.intrinsics.llvm.declarations import ELLIPSIS, Declaration, Parameter, find_declarations
-from tileport.intrinsics.model import Intrinsic, Place
+from tileport.intrinsics.model import MANGLED, Intrinsic, Place
 from tileport.source.documents import read_text
 
 _HEADING = re.compile(r"^#{1,6} +(.*)$|^(\S.*)\n([-=^~\"'*+#])\3{2,}[ \t]*$", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"(<[^<>]*>|\{[^{}]*\}|\[[^\[\]]*\]|\*)")
-_MANGLED = r"(?:p\d+|(?:v\d+)?(?:i|f|bf)\d+)"
 # `.p3`, `.{i16,i32}`, `{.f16, .f32}`, or a placeholder that is named for a type, such as `.<suffix>` or `.<ty>`.
 _OVERLOAD_SUFFIX = re.compile(
-    rf"(\.{_MANGLED}|\.?\{{\.?{_MANGLED}([,/|] *\.?{_MANGLED})+\}}|\.[<{{](?i:t|\w*(ty|type|suffix))[>}}])$"
+    rf"(\.{MANGLED}|\.?\{{\.?{MANGLED}([,/|] *\.?{MANGLED})+\}}|\.[<{{](?i:t|\w*(ty|type|suffix))[>}}])$"
 )
 
 
