@@ -67,10 +67,11 @@ def test_a_bad_spec_gets_its_key_and_the_reason(old, new, message, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_name_may_not_look_like_an_instance_of_an_overloaded_one(tmp_path):
+@pytest.mark.parametrize("word", ["f16", "v2i32_sat", "_x"])
+def test_a_name_may_not_look_like_an_instance_of_an_overloaded_one(word, tmp_path):
     spec = tmp_path / "f.toml"
-    spec.write_text('name = "f"\noperands = ["anyptr"]\nmodifiers = [{name = "f16", values = [false, true]}]')
-    assert "modifiers: llvm.nvvm.f.f16 would read as an instance of the overloaded" in error_of("design", spec)
+    spec.write_text(f'name = "f"\noperands = ["anyptr"]\nmodifiers = [{{name = "{word}", values = [false, true]}}]')
+    assert f"modifiers: llvm.nvvm.f.{word} would read as an instance of the overloaded" in error_of("design", spec)
 
 
 def test_too_many_combinations_are_refused_without_counting_them_out(tmp_path):

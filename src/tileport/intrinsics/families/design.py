@@ -128,7 +128,7 @@ def intrinsic_of(spec: Spec, group: Sequence[Variant], flags: Sequence[int], pro
 
 
 def _require_sound(spec: Spec, intrinsic: Intrinsic, overloaded: Collection[str]) -> None:
-    for suffix in re.finditer(rf"\.{MANGLED}\b", intrinsic.name):
+    for suffix in re.finditer(rf"\.{MANGLED}?(?=[._]|$)", intrinsic.name):
         if (stem := intrinsic.name[: suffix.start()]) in overloaded:
             reason = (
                 f"{intrinsic.name} would read as an instance of the overloaded {stem}; give a set another `spelling`"
