@@ -26,27 +26,33 @@ class _Launcher:
     def __init__(self, kernel, check, describe):
         import inspect
 
-        self.kernel, self.check, self.describe, self.known = kernel, check, describe, {}
+        self.kernel, self.check, self.describe = kernel, check, describe
+        self.known = {}
         self.earlier_run = vars(kernel).get("run")  # it may choose launch options
         self.names, parameters = kernel.arg_names, inspect.signature(kernel.fn).parameters.values()
         self.defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         read = {*inspect.signature(check).parameters, *inspect.signature(describe).parameters}
         self.unread = {p.name for p in getattr(kernel, "params", ()) if not p.is_constexpr and p.name not in read}
+        source = inspect.getsource(check) + inspect.getsource(describe)
+        methods = {"storage_offset": "storage_offset", "span": "element_size"}
+        self.asks = [method for helper, method in methods.items() if f"_{helper}" in source]  # of each tensor
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
         before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
         is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
-        key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
+        key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else ()
         known = self.known.get(key)
         if known is None:
             return self.run_anew(args, kwargs, grid, warmup, key)
         compiled, launch, defaults, in_order, added = known
         values = [*in_order(values + defaults)]
-        x, y, z, *_ = *(grid(dict(zip(self.names, values, strict=False))) if callable(grid) else grid), 1, 1
+        x, y, z = (*(grid(dict(zip(self.names, values, strict=False))) if callable(grid) else grid), 1, 1)[:3]
         for value, position in added:
             values += [value] if position is None else value.again(values[position])
-        if compiled.metadata.global_scratch_size:
+        if scratch := compiled.metadata.global_scratch_size:
+            if x * y * z * compiled.metadata.num_ctas * scratch > 2**31:
+                return self.run_anew(args, kwargs, grid, warmup, key)
             _supply_allocator()
         stream = triton.runtime.driver.active.get_current_stream(key[0])
         launch(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
@@ -56,7 +62,8 @@ class _Launcher:
         given = self.prepare(args, kwargs)
         added = self.describe(**self.defaults | given)
         run = self.earlier_run or type(self.kernel).run.__get__(self.kernel)
-        compiled = run(*args, grid=grid, warmup=warmup, **kwargs | self.bind(added, given))
+        kwargs_of_port = kwargs | self.bind(added, given) | {"grid": grid, "warmup": warmup}
+        compiled = run(*args, **kwargs_of_port) if warmup else _run_through_triton(run, args, kwargs_of_port)
         # Other back ends specialise a kernel on more than the key holds.
         if compiled is not None and not warmup and compiled.metadata.target.backend == "cuda":
             self.remember(key or self.key(args, kwargs, given.values()), compiled, [*given], added)
@@ -96,7 +103,8 @@ class _Launcher:
 
     def kind(self, value, is_unread=False):
         if hasattr(value, "data_ptr"):
-            return value.dtype, value.data_ptr() % 16, value.shape, value.stride()
+            answers = self.asks and [getattr(getattr(value, "base", value), method)() for method in self.asks]
+            return value.dtype, value.data_ptr() % 16, value.shape, value.stride(), *answers
         if is_unread and type(value) is int:  # a seed, say: only what Triton specialises on
             return value == 1, value % 16 == 0, -(2**31) <= value < 2**31, -(2**63) <= value < 2**63
         if is_unread and type(value) is float:
@@ -147,80 +155,118 @@ def _allocate_scratch(size, alignment, stream):
     return torch.empty(size, dtype=torch.int8, device=torch.accelerator.current_accelerator())
 
 
-class _BlockTooSmall(ValueError, triton.OutOfResources):
+def _run_through_triton(run, args, kwargs):
+    """With scratch memory that every program finds, and with errors that say what the port needs."""
+    import functools
+
+    allocator = triton.runtime._allocation._allocator
+    token = allocator.set(functools.partial(_scratch_for_any_grid, allocator.get()))
+    try:
+        return run(*args, **kwargs)
+    except triton.OutOfResources as error:
+        if getattr(error, "name", None) != "shared memory":
+            raise
+        raise _CannotRun(
+            f"this port needs {error.required} bytes of shared memory, and the GPU has {error.limit}. Tensor "
+            "descriptors move each block through it, and pointers do not: use smaller blocks, or fewer stages"
+        ) from error
+    except (triton.CompilationError, triton.runtime.errors.PTXASError, RuntimeError) as error:
+        is_compilers = isinstance(error, triton.TritonError) or "PassManager" in str(error)
+        if not is_compilers or isinstance(error, triton.compiler.errors.CompileTimeAssertionFailure):
+            raise
+        cause = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        reason = getattr(cause, "error_message", None) or cause
+        raise _CannotRun(f"this port to tensor descriptors does not compile for this launch: {reason}") from error
+    finally:
+        allocator.reset(token)
+
+
+def _scratch_for_any_grid(allocate, size, alignment, stream):
+    """Triton 3.6 and 3.7 find a program's scratch memory by an int32, which wraps to 2 GiB before the pointer."""
+    import types
+
+    if size <= 2**31 or not triton.__version__.startswith(("3.6.", "3.7.")):
+        return allocate(size, alignment, stream)
+    if size > 2**32:
+        raise ValueError(
+            f"this grid's tensor descriptors take {size} bytes, and Triton {triton.__version__} reaches 4 GiB: "
+            "launch fewer programs, or convert with --host"
+        )
+    buffer = allocate(2**31 + size, alignment, stream)
+    return types.SimpleNamespace(data_ptr=lambda: buffer.data_ptr() + 2**31)
+
+
+class _CannotRun(ValueError, triton.OutOfResources):
     """Being an OutOfResources, it makes an autotuner skip the config."""
 
-    def __init__(self, message):
-        self.args = (message,)
-
-    def __str__(self):
-        return self.args[0]
+    __init__, __str__, __reduce__ = Exception.__init__, Exception.__str__, Exception.__reduce__
 
 
-def _check_integers(values, at_least=None, below=None, equal_to=None):
-    for label, value in values.items():
-        if isinstance(value, float):
-            raise ValueError(f"{label} must be an integer, not {value}")
-        if value is None:
-            continue
-        if equal_to is not None and value != equal_to:
-            raise ValueError(f"{label} must be {equal_to} for tensor descriptors, not {value}")
-        if at_least is not None and value < at_least:
-            raise ValueError(f"{label} must be at least {at_least} for tensor descriptors, not {value}")
-        if below is not None and value >= below:
-            raise ValueError(f"{label} must be below {below} for tensor descriptors, not {value}")
+class _BlockTooSmall(_CannotRun):
+    """The last axis of a descriptor's block takes at least 16 bytes."""
 
 
-def _check_base(name, tensor, may_be_bool=False):
-    if tensor is not None and tensor.data_ptr() % 16:
-        raise ValueError(f"{name} must start on a 16-byte boundary for tensor descriptors")
-    if tensor is not None and not may_be_bool and str(tensor.dtype) == "torch.bool":
-        raise ValueError(f"{name} cannot be bool for tensor descriptors; pass {name}.view(torch.int8)")
+def _require(condition, message):
+    if not condition:
+        raise ValueError(f"for tensor descriptors, {message}")
 
 
-def _element_size(tensor):
-    return tensor if isinstance(tensor, int) else tensor.dtype.itemsize
+def _require_block(condition, message):
+    if not condition:
+        raise _BlockTooSmall(f"for tensor descriptors, {message}")
 
 
-def _check_aligned(name, tensor, counts):
-    """The card does not check strides: it silently reads and writes the wrong elements."""
-    for label, count in counts.items():
-        if tensor is not None and count is not None and count * _element_size(tensor) % 16:
-            size = count * _element_size(tensor)
-            raise ValueError(f"{label} = {count} is {size} bytes of {name}; tensor descriptors need a multiple of 16")
+def _span(tensor):
+    """The number of elements from its first to its last."""
+    if tensor is None or 0 in tensor.shape:
+        return 0
+    span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
+    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
 
 
-def _check_blocks(name, tensor, blocks, least):
-    for label, block in blocks.items():
-        if tensor is not None and block * _element_size(tensor) < least:
-            raise _BlockTooSmall(f"{label} = {block} must cover at least {least} bytes of {name}")
-
-
-def _check_span(name, tensor, strides):
-    """Descriptor coordinates are int32."""
-    if tensor is not None:
-        span = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-        for label, stride in strides.items():
-            if stride and span // stride >= 2**31 - 1:
-                raise ValueError(f"{name} is too large for tensor descriptors: over 2**31 steps of {label} elements")
+def _storage_offset(tensor):
+    """The number of elements that its storage holds before it."""
+    base = getattr(tensor, "base", tensor)
+    if not hasattr(base, "storage_offset"):  # None, or a warm-up's stand-in
+        return 0
+    return int(base.storage_offset() * base.dtype.itemsize // tensor.dtype.itemsize)
 
 
 _UNBOUNDED = tl.constexpr(2**31 - 1)  # the extent of an axis that the kernel does not bound
 
 
 def _check_embedding_launch(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T, BLOCK_D, **_others):
-    _check_integers({"n_tokens": n_tokens}, below=2**31)
-    _check_integers({"BLOCK_T": BLOCK_T}, at_least=8)
-    _check_integers({"dim": dim}, at_least=0, below=2**31)
-    _check_base("ids_ptr", ids_ptr)
-    _check_blocks("ids_ptr", ids_ptr, {"BLOCK_T": BLOCK_T}, 16)
-    _check_base("table_ptr", table_ptr)
-    _check_aligned("table_ptr", table_ptr, {"dim": dim})
-    _check_span("table_ptr", table_ptr, {"dim": dim})
-    _check_blocks("table_ptr", table_ptr, {"BLOCK_D": BLOCK_D}, 32)
-    _check_base("out_ptr", out_ptr)
-    _check_aligned("out_ptr", out_ptr, {"dim": dim})
-    _check_blocks("out_ptr", out_ptr, {"BLOCK_D": BLOCK_D}, 16)
+    _require(not isinstance(n_tokens, float), f"{n_tokens=} must be an integer")
+    _require(not isinstance(dim, float), f"{dim=} must be an integer")
+    _require(BLOCK_T >= 8, f"{BLOCK_T=} must be at least 8")
+    _require(dim >= 0, f"{dim=} must be at least 0")
+    _require(dim < 2**31, f"{dim=} must be below 2**31")
+    _require(ids_ptr.data_ptr() % 16 == 0, "ids_ptr must start on a 16-byte boundary")
+    _require(str(ids_ptr.dtype) != "torch.bool", "ids_ptr must be int8, not bool")
+    _require_block(BLOCK_T * ids_ptr.dtype.itemsize >= 16, f"{BLOCK_T=} must cover 16 bytes of ids_ptr")
+    _require(
+        n_tokens < 2**31 or _span(ids_ptr) < 2**31 - 2**20,
+        "ids_ptr is too large: it must span under 2**31 elements",
+    )
+    _require(table_ptr.data_ptr() % 16 == 0, "table_ptr must start on a 16-byte boundary")
+    _require(str(table_ptr.dtype) != "torch.bool", "table_ptr must be int8, not bool")
+    _require(dim * table_ptr.dtype.itemsize % 16 == 0, f"{dim=} must be 16-byte aligned in table_ptr")
+    _require_block(BLOCK_D * table_ptr.dtype.itemsize >= 32, f"{BLOCK_D=} must cover 32 bytes of table_ptr")
+    _require(
+        not dim or (_storage_offset(table_ptr) + _span(table_ptr)) // dim < 2**31 - 2**20,
+        f"table_ptr is too large: it must span under 2**31 steps of {dim=}",
+    )
+    _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
+    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr must be int8, not bool")
+    _require(dim * out_ptr.dtype.itemsize % 16 == 0, f"{dim=} must be 16-byte aligned in out_ptr")
+    _require_block(BLOCK_D * out_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover 16 bytes of out_ptr")
+    _require(
+        n_tokens < 2**31 or (not dim or _span(out_ptr) // dim < 2**31 - 2**20),
+        f"out_ptr is too large: it must span under 2**31 steps of {dim=}",
+    )
 
 
 @_before_launch(_check_embedding_launch)
@@ -229,22 +275,30 @@ def _embedding_kernel_td(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T: tl
     """Look up one row of the table for each token."""
     if n_tokens <= 0 or dim <= 0:
         return  # nothing to write, and a descriptor cannot be empty
-    ids_desc = tl.make_tensor_descriptor(ids_ptr, shape=[n_tokens], strides=[1], block_shape=[BLOCK_T])
-    table_desc = tl.make_tensor_descriptor(
-        table_ptr, shape=[_UNBOUNDED, dim], strides=[dim, 1], block_shape=[1, BLOCK_D]
-    )
-    out_desc = tl.make_tensor_descriptor(
-        out_ptr, shape=[n_tokens, dim], strides=[dim, 1], block_shape=[BLOCK_T, BLOCK_D]
-    )
-
     tokens = tl.program_id(0) * BLOCK_T + tl.arange(0, BLOCK_T)
+    n_tokens_extent = tl.minimum(n_tokens, 2**31 - 1)
+    ids_desc = tl.make_tensor_descriptor(ids_ptr, shape=[n_tokens_extent], strides=[1], block_shape=[BLOCK_T])
+
     ids = ids_desc.load([tl.program_id(0) * BLOCK_T])
 
+    out_desc = tl.make_tensor_descriptor(
+        out_ptr, shape=[n_tokens_extent, dim], strides=[dim, 1], block_shape=[BLOCK_T, BLOCK_D]
+    )
+
+    first_row = tl.minimum(tl.min(tl.where(tokens < n_tokens, ids, 0)), 0)
+    table_desc = tl.make_tensor_descriptor(
+        table_ptr + tl.cast(first_row, tl.int64) * dim,
+        shape=[_UNBOUNDED, dim],
+        strides=[dim, 1],
+        block_shape=[1, BLOCK_D],
+    )
+
     rows = table_desc.gather(
-        tl.where(tokens < n_tokens, tl.cast(ids, tl.int32), _UNBOUNDED), tl.program_id(1) * BLOCK_D
+        tl.where(tokens < n_tokens, tl.cast(ids, tl.int32) - tl.cast(first_row, tl.int32), _UNBOUNDED),
+        tl.program_id(1) * BLOCK_D,
     )
     out_desc.store([tl.program_id(0) * BLOCK_T, tl.program_id(1) * BLOCK_D], rows)
 
 
 # tileport: source=bafcc9225a02a026
-# tileport: format=1 sha256=80445f0fc892785345a6f34c86e417c4
+# tileport: format=1 sha256=baa53917572fd320a3071deaf8d825cd

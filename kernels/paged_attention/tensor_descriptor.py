@@ -26,27 +26,33 @@ class _Launcher:
     def __init__(self, kernel, check, describe):
         import inspect
 
-        self.kernel, self.check, self.describe, self.known = kernel, check, describe, {}
+        self.kernel, self.check, self.describe = kernel, check, describe
+        self.known = {}
         self.earlier_run = vars(kernel).get("run")  # it may choose launch options
         self.names, parameters = kernel.arg_names, inspect.signature(kernel.fn).parameters.values()
         self.defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         read = {*inspect.signature(check).parameters, *inspect.signature(describe).parameters}
         self.unread = {p.name for p in getattr(kernel, "params", ()) if not p.is_constexpr and p.name not in read}
+        source = inspect.getsource(check) + inspect.getsource(describe)
+        methods = {"storage_offset": "storage_offset", "span": "element_size"}
+        self.asks = [method for helper, method in methods.items() if f"_{helper}" in source]  # of each tensor
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
         before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
         is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
-        key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
+        key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else ()
         known = self.known.get(key)
         if known is None:
             return self.run_anew(args, kwargs, grid, warmup, key)
         compiled, launch, defaults, in_order, added = known
         values = [*in_order(values + defaults)]
-        x, y, z, *_ = *(grid(dict(zip(self.names, values, strict=False))) if callable(grid) else grid), 1, 1
+        x, y, z = (*(grid(dict(zip(self.names, values, strict=False))) if callable(grid) else grid), 1, 1)[:3]
         for value, position in added:
             values += [value] if position is None else value.again(values[position])
-        if compiled.metadata.global_scratch_size:
+        if scratch := compiled.metadata.global_scratch_size:
+            if x * y * z * compiled.metadata.num_ctas * scratch > 2**31:
+                return self.run_anew(args, kwargs, grid, warmup, key)
             _supply_allocator()
         stream = triton.runtime.driver.active.get_current_stream(key[0])
         launch(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
@@ -56,7 +62,8 @@ class _Launcher:
         given = self.prepare(args, kwargs)
         added = self.describe(**self.defaults | given)
         run = self.earlier_run or type(self.kernel).run.__get__(self.kernel)
-        compiled = run(*args, grid=grid, warmup=warmup, **kwargs | self.bind(added, given))
+        kwargs_of_port = kwargs | self.bind(added, given) | {"grid": grid, "warmup": warmup}
+        compiled = run(*args, **kwargs_of_port) if warmup else _run_through_triton(run, args, kwargs_of_port)
         # Other back ends specialise a kernel on more than the key holds.
         if compiled is not None and not warmup and compiled.metadata.target.backend == "cuda":
             self.remember(key or self.key(args, kwargs, given.values()), compiled, [*given], added)
@@ -96,7 +103,8 @@ class _Launcher:
 
     def kind(self, value, is_unread=False):
         if hasattr(value, "data_ptr"):
-            return value.dtype, value.data_ptr() % 16, value.shape, value.stride()
+            answers = self.asks and [getattr(getattr(value, "base", value), method)() for method in self.asks]
+            return value.dtype, value.data_ptr() % 16, value.shape, value.stride(), *answers
         if is_unread and type(value) is int:  # a seed, say: only what Triton specialises on
             return value == 1, value % 16 == 0, -(2**31) <= value < 2**31, -(2**63) <= value < 2**63
         if is_unread and type(value) is float:
@@ -147,68 +155,84 @@ def _allocate_scratch(size, alignment, stream):
     return torch.empty(size, dtype=torch.int8, device=torch.accelerator.current_accelerator())
 
 
-class _BlockTooSmall(ValueError, triton.OutOfResources):
+def _run_through_triton(run, args, kwargs):
+    """With scratch memory that every program finds, and with errors that say what the port needs."""
+    import functools
+
+    allocator = triton.runtime._allocation._allocator
+    token = allocator.set(functools.partial(_scratch_for_any_grid, allocator.get()))
+    try:
+        return run(*args, **kwargs)
+    except triton.OutOfResources as error:
+        if getattr(error, "name", None) != "shared memory":
+            raise
+        raise _CannotRun(
+            f"this port needs {error.required} bytes of shared memory, and the GPU has {error.limit}. Tensor "
+            "descriptors move each block through it, and pointers do not: use smaller blocks, or fewer stages"
+        ) from error
+    except (triton.CompilationError, triton.runtime.errors.PTXASError, RuntimeError) as error:
+        is_compilers = isinstance(error, triton.TritonError) or "PassManager" in str(error)
+        if not is_compilers or isinstance(error, triton.compiler.errors.CompileTimeAssertionFailure):
+            raise
+        cause = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        reason = getattr(cause, "error_message", None) or cause
+        raise _CannotRun(f"this port to tensor descriptors does not compile for this launch: {reason}") from error
+    finally:
+        allocator.reset(token)
+
+
+def _scratch_for_any_grid(allocate, size, alignment, stream):
+    """Triton 3.6 and 3.7 find a program's scratch memory by an int32, which wraps to 2 GiB before the pointer."""
+    import types
+
+    if size <= 2**31 or not triton.__version__.startswith(("3.6.", "3.7.")):
+        return allocate(size, alignment, stream)
+    if size > 2**32:
+        raise ValueError(
+            f"this grid's tensor descriptors take {size} bytes, and Triton {triton.__version__} reaches 4 GiB: "
+            "launch fewer programs, or convert with --host"
+        )
+    buffer = allocate(2**31 + size, alignment, stream)
+    return types.SimpleNamespace(data_ptr=lambda: buffer.data_ptr() + 2**31)
+
+
+class _CannotRun(ValueError, triton.OutOfResources):
     """Being an OutOfResources, it makes an autotuner skip the config."""
 
-    def __init__(self, message):
-        self.args = (message,)
-
-    def __str__(self):
-        return self.args[0]
+    __init__, __str__, __reduce__ = Exception.__init__, Exception.__str__, Exception.__reduce__
 
 
-def _check_integers(values, at_least=None, below=None, equal_to=None):
-    for label, value in values.items():
-        if isinstance(value, float):
-            raise ValueError(f"{label} must be an integer, not {value}")
-        if value is None:
-            continue
-        if equal_to is not None and value != equal_to:
-            raise ValueError(f"{label} must be {equal_to} for tensor descriptors, not {value}")
-        if at_least is not None and value < at_least:
-            raise ValueError(f"{label} must be at least {at_least} for tensor descriptors, not {value}")
-        if below is not None and value >= below:
-            raise ValueError(f"{label} must be below {below} for tensor descriptors, not {value}")
+class _BlockTooSmall(_CannotRun):
+    """The last axis of a descriptor's block takes at least 16 bytes."""
 
 
-def _check_base(name, tensor, may_be_bool=False):
-    if tensor is not None and tensor.data_ptr() % 16:
-        raise ValueError(f"{name} must start on a 16-byte boundary for tensor descriptors")
-    if tensor is not None and not may_be_bool and str(tensor.dtype) == "torch.bool":
-        raise ValueError(f"{name} cannot be bool for tensor descriptors; pass {name}.view(torch.int8)")
+def _require(condition, message):
+    if not condition:
+        raise ValueError(f"for tensor descriptors, {message}")
 
 
-def _element_size(tensor):
-    return tensor if isinstance(tensor, int) else tensor.dtype.itemsize
+def _require_block(condition, message):
+    if not condition:
+        raise _BlockTooSmall(f"for tensor descriptors, {message}")
 
 
-def _check_aligned(name, tensor, counts):
-    """The card does not check strides: it silently reads and writes the wrong elements."""
-    for label, count in counts.items():
-        if tensor is not None and count is not None and count * _element_size(tensor) % 16:
-            size = count * _element_size(tensor)
-            raise ValueError(f"{label} = {count} is {size} bytes of {name}; tensor descriptors need a multiple of 16")
+def _span(tensor):
+    """The number of elements from its first to its last."""
+    if tensor is None or 0 in tensor.shape:
+        return 0
+    span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
+    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
 
 
-def _check_blocks(name, tensor, blocks, least):
-    for label, block in blocks.items():
-        if tensor is not None and block * _element_size(tensor) < least:
-            raise _BlockTooSmall(f"{label} = {block} must cover at least {least} bytes of {name}")
-
-
-def _check_span(name, tensor, strides):
-    """Descriptor coordinates are int32."""
-    if tensor is not None:
-        span = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-        for label, stride in strides.items():
-            if stride and span // stride >= 2**31 - 1:
-                raise ValueError(f"{name} is too large for tensor descriptors: over 2**31 steps of {label} elements")
-
-
-def _check_size(name, tensor):
-    if tensor is not None:
-        lanes = 16 // tensor.dtype.itemsize
-        _check_span(name, tensor, {lanes: lanes})
+def _storage_offset(tensor):
+    """The number of elements that its storage holds before it."""
+    base = getattr(tensor, "base", tensor)
+    if not hasattr(base, "storage_offset"):  # None, or a warm-up's stand-in
+        return 0
+    return int(base.storage_offset() * base.dtype.itemsize // tensor.dtype.itemsize)
 
 
 _UNBOUNDED = tl.constexpr(2**31 - 1)  # the extent of an axis that the kernel does not bound
@@ -236,7 +260,7 @@ def _align(ptr):
 def _pick(block, lane):
     """One lane of the last axis. Not by a reduction, whose result would change layout through shared memory."""
     LANES: tl.constexpr = block.shape[-1]
-    for bit in tl.static_range(LANES.bit_length() - 1):
+    for bit in tl.static_range(int(LANES).bit_length() - 1):
         even, odd = block.reshape(block.shape[:-1] + [block.shape[-1] // 2, 2]).split()
         block = tl.where(lane >> bit & 1 != 0, odd, even)
     return block.reshape(block.shape[:-1])
@@ -268,7 +292,7 @@ def _make_scalar_descriptor(ptr, USE: tl.constexpr):
 
 @triton.jit
 def _locate_in(base, ptr):
-    """Which 16 bytes of the tensor at `base` hold an element, and its lane in them."""
+    """Which 16 bytes of the tensor at `base` hold an element, and its lane in them. The launch check bounds it."""
     window = (ptr.to(tl.int64) >> 4) - (base.to(tl.int64) >> 4)
     return window.to(tl.int32), _align(ptr)[1]
 
@@ -295,25 +319,63 @@ def _check_paged_attention_launch(
     HEAD_DIM,
     **_others,
 ):
-    _check_integers(
-        {"table_stride": table_stride, "slot_stride": slot_stride, "page_stride": page_stride}, at_least=0
+    _require(table_stride >= 0, f"{table_stride=} must be at least 0")
+    _require(slot_stride >= 0, f"{slot_stride=} must be at least 0")
+    _require(page_stride >= 0, f"{page_stride=} must be at least 0")
+    _require(q_ptr.data_ptr() % 16 == 0, "q_ptr must start on a 16-byte boundary")
+    _require(str(q_ptr.dtype) != "torch.bool", "q_ptr must be int8, not bool")
+    _require_block(HEAD_DIM * q_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of q_ptr")
+    _require(
+        _span(page_table_ptr) // (16 // page_table_ptr.dtype.itemsize) < 2**31 - 2**20,
+        "page_table_ptr is too large: it must be under 32 GiB",
     )
-    _check_base("q_ptr", q_ptr)
-    _check_blocks("q_ptr", q_ptr, {"HEAD_DIM": HEAD_DIM}, 16)
-    _check_size("page_table_ptr", page_table_ptr)
-    _check_base("k_cache_ptr", k_cache_ptr)
-    _check_aligned("k_cache_ptr", k_cache_ptr, {"slot_stride": slot_stride, "page_stride": page_stride})
-    _check_span("k_cache_ptr", k_cache_ptr, {"page_stride": page_stride})
-    _check_blocks("k_cache_ptr", k_cache_ptr, {"HEAD_DIM": HEAD_DIM}, 16)
-    _check_base("v_cache_ptr", v_cache_ptr)
-    _check_aligned("v_cache_ptr", v_cache_ptr, {"slot_stride": slot_stride, "page_stride": page_stride})
-    _check_span("v_cache_ptr", v_cache_ptr, {"page_stride": page_stride})
-    _check_blocks("v_cache_ptr", v_cache_ptr, {"HEAD_DIM": HEAD_DIM}, 16)
-    _check_base("out_ptr", out_ptr)
-    _check_blocks("out_ptr", out_ptr, {"HEAD_DIM": HEAD_DIM}, 16)
+    _require(k_cache_ptr.data_ptr() % 16 == 0, "k_cache_ptr must start on a 16-byte boundary")
+    _require(str(k_cache_ptr.dtype) != "torch.bool", "k_cache_ptr must be int8, not bool")
+    _require(
+        slot_stride * k_cache_ptr.dtype.itemsize % 16 == 0,
+        f"{slot_stride=} must be 16-byte aligned in k_cache_ptr",
+    )
+    _require(
+        page_stride * k_cache_ptr.dtype.itemsize % 16 == 0,
+        f"{page_stride=} must be 16-byte aligned in k_cache_ptr",
+    )
+    _require_block(
+        HEAD_DIM * k_cache_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of k_cache_ptr"
+    )
+    _require(
+        not page_stride or (_storage_offset(k_cache_ptr) + _span(k_cache_ptr)) // page_stride < 2**31 - 2**20,
+        f"k_cache_ptr is too large: it must span under 2**31 steps of {page_stride=}",
+    )
+    _require(v_cache_ptr.data_ptr() % 16 == 0, "v_cache_ptr must start on a 16-byte boundary")
+    _require(str(v_cache_ptr.dtype) != "torch.bool", "v_cache_ptr must be int8, not bool")
+    _require(
+        slot_stride * v_cache_ptr.dtype.itemsize % 16 == 0,
+        f"{slot_stride=} must be 16-byte aligned in v_cache_ptr",
+    )
+    _require(
+        page_stride * v_cache_ptr.dtype.itemsize % 16 == 0,
+        f"{page_stride=} must be 16-byte aligned in v_cache_ptr",
+    )
+    _require_block(
+        HEAD_DIM * v_cache_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of v_cache_ptr"
+    )
+    _require(
+        not page_stride or (_storage_offset(v_cache_ptr) + _span(v_cache_ptr)) // page_stride < 2**31 - 2**20,
+        f"v_cache_ptr is too large: it must span under 2**31 steps of {page_stride=}",
+    )
+    _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
+    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr must be int8, not bool")
+    _require_block(HEAD_DIM * out_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of out_ptr")
 
 
-@_before_launch(_check_paged_attention_launch)
+def _describe_paged_attention_launch(k_cache_ptr, v_cache_ptr, **_others):
+    return {
+        "k_cache_before": _storage_offset(k_cache_ptr),
+        "v_cache_before": _storage_offset(v_cache_ptr),
+    }
+
+
+@_before_launch(_check_paged_attention_launch, _describe_paged_attention_launch)
 @triton.jit
 def _paged_attention_kernel_td(
     q_ptr,
@@ -328,42 +390,50 @@ def _paged_attention_kernel_td(
     slot_stride,
     HEAD_DIM: tl.constexpr,
     PAGE_SIZE: tl.constexpr,
+    k_cache_before=0,
+    v_cache_before=0,
 ):
     """One new token attends to its sequence's cached pages."""
     seq, head = tl.program_id(0), tl.program_id(1)
     length = _load_scalar(lengths_ptr + seq)
     q_desc = tl.make_tensor_descriptor(
-        q_ptr, shape=[tl.num_programs(0) * tl.num_programs(1) * HEAD_DIM], strides=[1], block_shape=[HEAD_DIM]
+        q_ptr + (seq * tl.num_programs(1) + head) * HEAD_DIM,
+        shape=[HEAD_DIM],
+        strides=[1],
+        block_shape=[HEAD_DIM],
     )
     page_table_desc = _make_scalar_descriptor(page_table_ptr, "load")
-    k_cache_desc = tl.make_tensor_descriptor(
-        k_cache_ptr + head * HEAD_DIM,
-        shape=[_UNBOUNDED, PAGE_SIZE, HEAD_DIM],
-        strides=[page_stride, slot_stride, 1],
-        block_shape=[1, PAGE_SIZE, HEAD_DIM],
-    )
-    v_cache_desc = tl.make_tensor_descriptor(
-        v_cache_ptr + head * HEAD_DIM,
-        shape=[_UNBOUNDED, PAGE_SIZE, HEAD_DIM],
-        strides=[page_stride, slot_stride, 1],
-        block_shape=[1, PAGE_SIZE, HEAD_DIM],
-    )
     out_desc = tl.make_tensor_descriptor(
-        out_ptr,
-        shape=[tl.num_programs(0) * tl.num_programs(1) * HEAD_DIM],
+        out_ptr + (seq * tl.num_programs(1) + head) * HEAD_DIM,
+        shape=[HEAD_DIM],
         strides=[1],
         block_shape=[HEAD_DIM],
     )
 
     slots = tl.arange(0, PAGE_SIZE)
-    q = q_desc.load([(seq * tl.num_programs(1) + head) * HEAD_DIM]).to(tl.float32) * scale
+    q = q_desc.load([0]).to(tl.float32) * scale
 
     top, total = -float("inf"), 0.0
     acc = tl.zeros([HEAD_DIM], tl.float32)
+    rows_before = (tl.cast(head * HEAD_DIM, tl.int64) + k_cache_before) // tl.maximum(page_stride, 1)
+    rows_before_2 = (tl.cast(head * HEAD_DIM, tl.int64) + v_cache_before) // tl.maximum(page_stride, 1)
+    k_cache_desc = tl.make_tensor_descriptor(
+        k_cache_ptr + head * HEAD_DIM - rows_before * page_stride,
+        shape=[_UNBOUNDED, PAGE_SIZE, HEAD_DIM],
+        strides=[page_stride, slot_stride, 1],
+        block_shape=[1, PAGE_SIZE, HEAD_DIM],
+    )
+    v_cache_desc = tl.make_tensor_descriptor(
+        v_cache_ptr + head * HEAD_DIM - rows_before_2 * page_stride,
+        shape=[_UNBOUNDED, PAGE_SIZE, HEAD_DIM],
+        strides=[page_stride, slot_stride, 1],
+        block_shape=[1, PAGE_SIZE, HEAD_DIM],
+    )
+
     for index in range(tl.cdiv(length, PAGE_SIZE)):
         page = _load_scalar_in(page_table_desc, page_table_ptr, page_table_ptr + seq * table_stride + index)
-        k = k_cache_desc.load([tl.cast(page, tl.int32), 0, 0]).reshape(PAGE_SIZE, HEAD_DIM)
-        v = v_cache_desc.load([tl.cast(page, tl.int32), 0, 0]).reshape(PAGE_SIZE, HEAD_DIM)
+        k = k_cache_desc.load([tl.cast(page + rows_before, tl.int32), 0, 0]).reshape(PAGE_SIZE, HEAD_DIM)
+        v = v_cache_desc.load([tl.cast(page + rows_before_2, tl.int32), 0, 0]).reshape(PAGE_SIZE, HEAD_DIM)
 
         # The last page may be part full.
         filled = index * PAGE_SIZE + slots < length
@@ -375,8 +445,8 @@ def _paged_attention_kernel_td(
         acc = acc * decay + tl.sum(tl.where(filled[:, None], weights[:, None] * v, 0.0), axis=0)
         top = new_top
 
-    out_desc.store([(seq * tl.num_programs(1) + head) * HEAD_DIM], acc / total)
+    out_desc.store([0], acc / total)
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=1 sha256=d8568b4dcbe19c3caf6a344f9005ed10
+# tileport: format=1 sha256=120b83101bcd290ba504a92acba7429f

@@ -26,27 +26,33 @@ class _Launcher:
     def __init__(self, kernel, check, describe):
         import inspect
 
-        self.kernel, self.check, self.describe, self.known = kernel, check, describe, {}
+        self.kernel, self.check, self.describe = kernel, check, describe
+        self.known = {}
         self.earlier_run = vars(kernel).get("run")  # it may choose launch options
         self.names, parameters = kernel.arg_names, inspect.signature(kernel.fn).parameters.values()
         self.defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         read = {*inspect.signature(check).parameters, *inspect.signature(describe).parameters}
         self.unread = {p.name for p in getattr(kernel, "params", ()) if not p.is_constexpr and p.name not in read}
+        source = inspect.getsource(check) + inspect.getsource(describe)
+        methods = {"storage_offset": "storage_offset", "span": "element_size"}
+        self.asks = [method for helper, method in methods.items() if f"_{helper}" in source]  # of each tensor
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
         before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
         is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
-        key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
+        key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else ()
         known = self.known.get(key)
         if known is None:
             return self.run_anew(args, kwargs, grid, warmup, key)
         compiled, launch, defaults, in_order, added = known
         values = [*in_order(values + defaults)]
-        x, y, z, *_ = *(grid(dict(zip(self.names, values, strict=False))) if callable(grid) else grid), 1, 1
+        x, y, z = (*(grid(dict(zip(self.names, values, strict=False))) if callable(grid) else grid), 1, 1)[:3]
         for value, position in added:
             values += [value] if position is None else value.again(values[position])
-        if compiled.metadata.global_scratch_size:
+        if scratch := compiled.metadata.global_scratch_size:
+            if x * y * z * compiled.metadata.num_ctas * scratch > 2**31:
+                return self.run_anew(args, kwargs, grid, warmup, key)
             _supply_allocator()
         stream = triton.runtime.driver.active.get_current_stream(key[0])
         launch(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
@@ -56,7 +62,8 @@ class _Launcher:
         given = self.prepare(args, kwargs)
         added = self.describe(**self.defaults | given)
         run = self.earlier_run or type(self.kernel).run.__get__(self.kernel)
-        compiled = run(*args, grid=grid, warmup=warmup, **kwargs | self.bind(added, given))
+        kwargs_of_port = kwargs | self.bind(added, given) | {"grid": grid, "warmup": warmup}
+        compiled = run(*args, **kwargs_of_port) if warmup else _run_through_triton(run, args, kwargs_of_port)
         # Other back ends specialise a kernel on more than the key holds.
         if compiled is not None and not warmup and compiled.metadata.target.backend == "cuda":
             self.remember(key or self.key(args, kwargs, given.values()), compiled, [*given], added)
@@ -96,7 +103,8 @@ class _Launcher:
 
     def kind(self, value, is_unread=False):
         if hasattr(value, "data_ptr"):
-            return value.dtype, value.data_ptr() % 16, value.shape, value.stride()
+            answers = self.asks and [getattr(getattr(value, "base", value), method)() for method in self.asks]
+            return value.dtype, value.data_ptr() % 16, value.shape, value.stride(), *answers
         if is_unread and type(value) is int:  # a seed, say: only what Triton specialises on
             return value == 1, value % 16 == 0, -(2**31) <= value < 2**31, -(2**63) <= value < 2**63
         if is_unread and type(value) is float:
@@ -147,73 +155,76 @@ def _allocate_scratch(size, alignment, stream):
     return torch.empty(size, dtype=torch.int8, device=torch.accelerator.current_accelerator())
 
 
-class _BlockTooSmall(ValueError, triton.OutOfResources):
+def _run_through_triton(run, args, kwargs):
+    """With scratch memory that every program finds, and with errors that say what the port needs."""
+    import functools
+
+    allocator = triton.runtime._allocation._allocator
+    token = allocator.set(functools.partial(_scratch_for_any_grid, allocator.get()))
+    try:
+        return run(*args, **kwargs)
+    except triton.OutOfResources as error:
+        if getattr(error, "name", None) != "shared memory":
+            raise
+        raise _CannotRun(
+            f"this port needs {error.required} bytes of shared memory, and the GPU has {error.limit}. Tensor "
+            "descriptors move each block through it, and pointers do not: use smaller blocks, or fewer stages"
+        ) from error
+    except (triton.CompilationError, triton.runtime.errors.PTXASError, RuntimeError) as error:
+        is_compilers = isinstance(error, triton.TritonError) or "PassManager" in str(error)
+        if not is_compilers or isinstance(error, triton.compiler.errors.CompileTimeAssertionFailure):
+            raise
+        cause = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        reason = getattr(cause, "error_message", None) or cause
+        raise _CannotRun(f"this port to tensor descriptors does not compile for this launch: {reason}") from error
+    finally:
+        allocator.reset(token)
+
+
+def _scratch_for_any_grid(allocate, size, alignment, stream):
+    """Triton 3.6 and 3.7 find a program's scratch memory by an int32, which wraps to 2 GiB before the pointer."""
+    import types
+
+    if size <= 2**31 or not triton.__version__.startswith(("3.6.", "3.7.")):
+        return allocate(size, alignment, stream)
+    if size > 2**32:
+        raise ValueError(
+            f"this grid's tensor descriptors take {size} bytes, and Triton {triton.__version__} reaches 4 GiB: "
+            "launch fewer programs, or convert with --host"
+        )
+    buffer = allocate(2**31 + size, alignment, stream)
+    return types.SimpleNamespace(data_ptr=lambda: buffer.data_ptr() + 2**31)
+
+
+class _CannotRun(ValueError, triton.OutOfResources):
     """Being an OutOfResources, it makes an autotuner skip the config."""
 
-    def __init__(self, message):
-        self.args = (message,)
-
-    def __str__(self):
-        return self.args[0]
+    __init__, __str__, __reduce__ = Exception.__init__, Exception.__str__, Exception.__reduce__
 
 
-def _check_integers(values, at_least=None, below=None, equal_to=None):
-    for label, value in values.items():
-        if isinstance(value, float):
-            raise ValueError(f"{label} must be an integer, not {value}")
-        if value is None:
-            continue
-        if equal_to is not None and value != equal_to:
-            raise ValueError(f"{label} must be {equal_to} for tensor descriptors, not {value}")
-        if at_least is not None and value < at_least:
-            raise ValueError(f"{label} must be at least {at_least} for tensor descriptors, not {value}")
-        if below is not None and value >= below:
-            raise ValueError(f"{label} must be below {below} for tensor descriptors, not {value}")
+class _BlockTooSmall(_CannotRun):
+    """The last axis of a descriptor's block takes at least 16 bytes."""
 
 
-def _check_base(name, tensor, may_be_bool=False):
-    if tensor is not None and tensor.data_ptr() % 16:
-        raise ValueError(f"{name} must start on a 16-byte boundary for tensor descriptors")
-    if tensor is not None and not may_be_bool and str(tensor.dtype) == "torch.bool":
-        raise ValueError(f"{name} cannot be bool for tensor descriptors; pass {name}.view(torch.int8)")
+def _require(condition, message):
+    if not condition:
+        raise ValueError(f"for tensor descriptors, {message}")
 
 
-def _element_size(tensor):
-    return tensor if isinstance(tensor, int) else tensor.dtype.itemsize
+def _require_block(condition, message):
+    if not condition:
+        raise _BlockTooSmall(f"for tensor descriptors, {message}")
 
 
-def _check_aligned(name, tensor, counts):
-    """The card does not check strides: it silently reads and writes the wrong elements."""
-    for label, count in counts.items():
-        if tensor is not None and count is not None and count * _element_size(tensor) % 16:
-            size = count * _element_size(tensor)
-            raise ValueError(f"{label} = {count} is {size} bytes of {name}; tensor descriptors need a multiple of 16")
-
-
-def _check_blocks(name, tensor, blocks, least):
-    for label, block in blocks.items():
-        if tensor is not None and block * _element_size(tensor) < least:
-            raise _BlockTooSmall(f"{label} = {block} must cover at least {least} bytes of {name}")
-
-
-def _check_span(name, tensor, strides):
-    """Descriptor coordinates are int32."""
-    if tensor is not None:
-        span = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-        for label, stride in strides.items():
-            if stride and span // stride >= 2**31 - 1:
-                raise ValueError(f"{name} is too large for tensor descriptors: over 2**31 steps of {label} elements")
-
-
-def _check_size(name, tensor):
-    if tensor is not None:
-        lanes = 16 // tensor.dtype.itemsize
-        _check_span(name, tensor, {lanes: lanes})
-
-
-def _check_dtype(name, tensor, allowed):
-    if tensor is not None and str(tensor.dtype).removeprefix("torch.") not in allowed.split():
-        raise ValueError(f"{name} must be one of {allowed} for tensor descriptors, not {tensor.dtype}")
+def _span(tensor):
+    """The number of elements from its first to its last."""
+    if tensor is None or 0 in tensor.shape:
+        return 0
+    span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
+    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
 
 
 _UNBOUNDED = tl.constexpr(2**31 - 1)  # the extent of an axis that the kernel does not bound
@@ -241,7 +252,7 @@ def _align(ptr):
 def _pick(block, lane):
     """One lane of the last axis. Not by a reduction, whose result would change layout through shared memory."""
     LANES: tl.constexpr = block.shape[-1]
-    for bit in tl.static_range(LANES.bit_length() - 1):
+    for bit in tl.static_range(int(LANES).bit_length() - 1):
         even, odd = block.reshape(block.shape[:-1] + [block.shape[-1] // 2, 2]).split()
         block = tl.where(lane >> bit & 1 != 0, odd, even)
     return block.reshape(block.shape[:-1])
@@ -260,7 +271,7 @@ def _make_scalar_descriptor(ptr, USE: tl.constexpr):
 
 @triton.jit
 def _locate_in(base, ptr):
-    """Which 16 bytes of the tensor at `base` hold an element, and its lane in them."""
+    """Which 16 bytes of the tensor at `base` hold an element, and its lane in them. The launch check bounds it."""
     window = (ptr.to(tl.int64) >> 4) - (base.to(tl.int64) >> 4)
     return window.to(tl.int32), _align(ptr)[1]
 
@@ -278,25 +289,70 @@ def _load_scalar_in(desc, base, ptr, mask=True, other=0.0):
 def _check_prefill_attention_launch(
     q_ptr, k_ptr, v_ptr, out_ptr, cu_seqlens_ptr, token_stride, head_stride, HEAD_DIM, BLOCK_M, **_others
 ):
-    _check_integers({"token_stride": token_stride, "BLOCK_M": BLOCK_M}, at_least=0)
-    _check_size("cu_seqlens_ptr", cu_seqlens_ptr)
-    _check_dtype("cu_seqlens_ptr", cu_seqlens_ptr, "int32 int64")
-    _check_base("q_ptr", q_ptr)
-    _check_aligned("q_ptr", q_ptr, {"token_stride": token_stride, "head_stride": head_stride})
-    _check_span("q_ptr", q_ptr, {"token_stride": token_stride})
-    _check_blocks("q_ptr", q_ptr, {"HEAD_DIM": HEAD_DIM}, 16)
-    _check_base("k_ptr", k_ptr)
-    _check_aligned("k_ptr", k_ptr, {"token_stride": token_stride, "head_stride": head_stride})
-    _check_span("k_ptr", k_ptr, {"token_stride": token_stride})
-    _check_blocks("k_ptr", k_ptr, {"HEAD_DIM": HEAD_DIM}, 16)
-    _check_base("v_ptr", v_ptr)
-    _check_aligned("v_ptr", v_ptr, {"token_stride": token_stride, "head_stride": head_stride})
-    _check_span("v_ptr", v_ptr, {"token_stride": token_stride})
-    _check_blocks("v_ptr", v_ptr, {"HEAD_DIM": HEAD_DIM}, 16)
-    _check_base("out_ptr", out_ptr)
-    _check_aligned("out_ptr", out_ptr, {"token_stride": token_stride, "head_stride": head_stride})
-    _check_span("out_ptr", out_ptr, {"token_stride": token_stride})
-    _check_blocks("out_ptr", out_ptr, {"HEAD_DIM": HEAD_DIM}, 16)
+    _require(token_stride >= 0, f"{token_stride=} must be at least 0")
+    _require(BLOCK_M >= 0, f"{BLOCK_M=} must be at least 0")
+    _require(
+        str(cu_seqlens_ptr.dtype) in [
+            "torch.int8",
+            "torch.int16",
+            "torch.int32",
+            "torch.int64",
+            "torch.uint8",
+            "torch.uint16",
+            "torch.bool",
+        ],
+        "cu_seqlens_ptr must be int8 or int16 or int32 or int64 or uint8 or uint16 or bool",
+    )
+    _require(
+        _span(cu_seqlens_ptr) // (16 // cu_seqlens_ptr.dtype.itemsize) < 2**31 - 2**20,
+        "cu_seqlens_ptr is too large: it must be under 32 GiB",
+    )
+    _require(q_ptr.data_ptr() % 16 == 0, "q_ptr must start on a 16-byte boundary")
+    _require(str(q_ptr.dtype) != "torch.bool", "q_ptr must be int8, not bool")
+    _require(
+        token_stride * q_ptr.dtype.itemsize % 16 == 0, f"{token_stride=} must be 16-byte aligned in q_ptr"
+    )
+    _require(head_stride * q_ptr.dtype.itemsize % 16 == 0, f"{head_stride=} must be 16-byte aligned in q_ptr")
+    _require_block(HEAD_DIM * q_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of q_ptr")
+    _require(
+        not token_stride or _span(q_ptr) // token_stride < 2**31 - 2**20,
+        f"q_ptr is too large: it must span under 2**31 steps of {token_stride=}",
+    )
+    _require(k_ptr.data_ptr() % 16 == 0, "k_ptr must start on a 16-byte boundary")
+    _require(str(k_ptr.dtype) != "torch.bool", "k_ptr must be int8, not bool")
+    _require(
+        token_stride * k_ptr.dtype.itemsize % 16 == 0, f"{token_stride=} must be 16-byte aligned in k_ptr"
+    )
+    _require(head_stride * k_ptr.dtype.itemsize % 16 == 0, f"{head_stride=} must be 16-byte aligned in k_ptr")
+    _require_block(HEAD_DIM * k_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of k_ptr")
+    _require(
+        not token_stride or _span(k_ptr) // token_stride < 2**31 - 2**20,
+        f"k_ptr is too large: it must span under 2**31 steps of {token_stride=}",
+    )
+    _require(v_ptr.data_ptr() % 16 == 0, "v_ptr must start on a 16-byte boundary")
+    _require(str(v_ptr.dtype) != "torch.bool", "v_ptr must be int8, not bool")
+    _require(
+        token_stride * v_ptr.dtype.itemsize % 16 == 0, f"{token_stride=} must be 16-byte aligned in v_ptr"
+    )
+    _require(head_stride * v_ptr.dtype.itemsize % 16 == 0, f"{head_stride=} must be 16-byte aligned in v_ptr")
+    _require_block(HEAD_DIM * v_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of v_ptr")
+    _require(
+        not token_stride or _span(v_ptr) // token_stride < 2**31 - 2**20,
+        f"v_ptr is too large: it must span under 2**31 steps of {token_stride=}",
+    )
+    _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
+    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr must be int8, not bool")
+    _require(
+        token_stride * out_ptr.dtype.itemsize % 16 == 0, f"{token_stride=} must be 16-byte aligned in out_ptr"
+    )
+    _require(
+        head_stride * out_ptr.dtype.itemsize % 16 == 0, f"{head_stride=} must be 16-byte aligned in out_ptr"
+    )
+    _require_block(HEAD_DIM * out_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of out_ptr")
+    _require(
+        not token_stride or _span(out_ptr) // token_stride < 2**31 - 2**20,
+        f"out_ptr is too large: it must span under 2**31 steps of {token_stride=}",
+    )
 
 
 @_before_launch(_check_prefill_attention_launch)
@@ -324,21 +380,23 @@ def _prefill_attention_kernel_td(
         return
 
     base = start * token_stride + head * head_stride
+    rows = block * BLOCK_M + tl.arange(0, BLOCK_M)
+    extent = tl.minimum(length, 2**31 - 1)
     q_desc = tl.make_tensor_descriptor(
-        q_ptr + base, shape=[length, HEAD_DIM], strides=[token_stride, 1], block_shape=[BLOCK_M, HEAD_DIM]
-    )
-    k_desc = tl.make_tensor_descriptor(
-        k_ptr + base, shape=[length, HEAD_DIM], strides=[token_stride, 1], block_shape=[BLOCK_N, HEAD_DIM]
-    )
-    v_desc = tl.make_tensor_descriptor(
-        v_ptr + base, shape=[length, HEAD_DIM], strides=[token_stride, 1], block_shape=[BLOCK_N, HEAD_DIM]
-    )
-    out_desc = tl.make_tensor_descriptor(
-        out_ptr + base, shape=[length, HEAD_DIM], strides=[token_stride, 1], block_shape=[BLOCK_M, HEAD_DIM]
+        q_ptr + base, shape=[extent, HEAD_DIM], strides=[token_stride, 1], block_shape=[BLOCK_M, HEAD_DIM]
     )
 
-    rows = block * BLOCK_M + tl.arange(0, BLOCK_M)
     q = q_desc.load([block * BLOCK_M, 0])
+
+    k_desc = tl.make_tensor_descriptor(
+        k_ptr + base, shape=[extent, HEAD_DIM], strides=[token_stride, 1], block_shape=[BLOCK_N, HEAD_DIM]
+    )
+    v_desc = tl.make_tensor_descriptor(
+        v_ptr + base, shape=[extent, HEAD_DIM], strides=[token_stride, 1], block_shape=[BLOCK_N, HEAD_DIM]
+    )
+    out_desc = tl.make_tensor_descriptor(
+        out_ptr + base, shape=[extent, HEAD_DIM], strides=[token_stride, 1], block_shape=[BLOCK_M, HEAD_DIM]
+    )
 
     # An online softmax: the running maximum, the running sum, and the weighted values.
     top = tl.full([BLOCK_M], -float("inf"), tl.float32)
@@ -361,4 +419,4 @@ def _prefill_attention_kernel_td(
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=1 sha256=d30fa2f730fd85669750377faf605443
+# tileport: format=1 sha256=bc00156f3e13d81153eb43782e7a186f

@@ -26,27 +26,33 @@ class _Launcher:
     def __init__(self, kernel, check, describe):
         import inspect
 
-        self.kernel, self.check, self.describe, self.known = kernel, check, describe, {}
+        self.kernel, self.check, self.describe = kernel, check, describe
+        self.known = {}
         self.earlier_run = vars(kernel).get("run")  # it may choose launch options
         self.names, parameters = kernel.arg_names, inspect.signature(kernel.fn).parameters.values()
         self.defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         read = {*inspect.signature(check).parameters, *inspect.signature(describe).parameters}
         self.unread = {p.name for p in getattr(kernel, "params", ()) if not p.is_constexpr and p.name not in read}
+        source = inspect.getsource(check) + inspect.getsource(describe)
+        methods = {"storage_offset": "storage_offset", "span": "element_size"}
+        self.asks = [method for helper, method in methods.items() if f"_{helper}" in source]  # of each tensor
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
         before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
         is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
-        key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
+        key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else ()
         known = self.known.get(key)
         if known is None:
             return self.run_anew(args, kwargs, grid, warmup, key)
         compiled, launch, defaults, in_order, added = known
         values = [*in_order(values + defaults)]
-        x, y, z, *_ = *(grid(dict(zip(self.names, values, strict=False))) if callable(grid) else grid), 1, 1
+        x, y, z = (*(grid(dict(zip(self.names, values, strict=False))) if callable(grid) else grid), 1, 1)[:3]
         for value, position in added:
             values += [value] if position is None else value.again(values[position])
-        if compiled.metadata.global_scratch_size:
+        if scratch := compiled.metadata.global_scratch_size:
+            if x * y * z * compiled.metadata.num_ctas * scratch > 2**31:
+                return self.run_anew(args, kwargs, grid, warmup, key)
             _supply_allocator()
         stream = triton.runtime.driver.active.get_current_stream(key[0])
         launch(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
@@ -56,7 +62,8 @@ class _Launcher:
         given = self.prepare(args, kwargs)
         added = self.describe(**self.defaults | given)
         run = self.earlier_run or type(self.kernel).run.__get__(self.kernel)
-        compiled = run(*args, grid=grid, warmup=warmup, **kwargs | self.bind(added, given))
+        kwargs_of_port = kwargs | self.bind(added, given) | {"grid": grid, "warmup": warmup}
+        compiled = run(*args, **kwargs_of_port) if warmup else _run_through_triton(run, args, kwargs_of_port)
         # Other back ends specialise a kernel on more than the key holds.
         if compiled is not None and not warmup and compiled.metadata.target.backend == "cuda":
             self.remember(key or self.key(args, kwargs, given.values()), compiled, [*given], added)
@@ -96,7 +103,8 @@ class _Launcher:
 
     def kind(self, value, is_unread=False):
         if hasattr(value, "data_ptr"):
-            return value.dtype, value.data_ptr() % 16, value.shape, value.stride()
+            answers = self.asks and [getattr(getattr(value, "base", value), method)() for method in self.asks]
+            return value.dtype, value.data_ptr() % 16, value.shape, value.stride(), *answers
         if is_unread and type(value) is int:  # a seed, say: only what Triton specialises on
             return value == 1, value % 16 == 0, -(2**31) <= value < 2**31, -(2**63) <= value < 2**63
         if is_unread and type(value) is float:
@@ -147,53 +155,76 @@ def _allocate_scratch(size, alignment, stream):
     return torch.empty(size, dtype=torch.int8, device=torch.accelerator.current_accelerator())
 
 
-class _BlockTooSmall(ValueError, triton.OutOfResources):
+def _run_through_triton(run, args, kwargs):
+    """With scratch memory that every program finds, and with errors that say what the port needs."""
+    import functools
+
+    allocator = triton.runtime._allocation._allocator
+    token = allocator.set(functools.partial(_scratch_for_any_grid, allocator.get()))
+    try:
+        return run(*args, **kwargs)
+    except triton.OutOfResources as error:
+        if getattr(error, "name", None) != "shared memory":
+            raise
+        raise _CannotRun(
+            f"this port needs {error.required} bytes of shared memory, and the GPU has {error.limit}. Tensor "
+            "descriptors move each block through it, and pointers do not: use smaller blocks, or fewer stages"
+        ) from error
+    except (triton.CompilationError, triton.runtime.errors.PTXASError, RuntimeError) as error:
+        is_compilers = isinstance(error, triton.TritonError) or "PassManager" in str(error)
+        if not is_compilers or isinstance(error, triton.compiler.errors.CompileTimeAssertionFailure):
+            raise
+        cause = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        reason = getattr(cause, "error_message", None) or cause
+        raise _CannotRun(f"this port to tensor descriptors does not compile for this launch: {reason}") from error
+    finally:
+        allocator.reset(token)
+
+
+def _scratch_for_any_grid(allocate, size, alignment, stream):
+    """Triton 3.6 and 3.7 find a program's scratch memory by an int32, which wraps to 2 GiB before the pointer."""
+    import types
+
+    if size <= 2**31 or not triton.__version__.startswith(("3.6.", "3.7.")):
+        return allocate(size, alignment, stream)
+    if size > 2**32:
+        raise ValueError(
+            f"this grid's tensor descriptors take {size} bytes, and Triton {triton.__version__} reaches 4 GiB: "
+            "launch fewer programs, or convert with --host"
+        )
+    buffer = allocate(2**31 + size, alignment, stream)
+    return types.SimpleNamespace(data_ptr=lambda: buffer.data_ptr() + 2**31)
+
+
+class _CannotRun(ValueError, triton.OutOfResources):
     """Being an OutOfResources, it makes an autotuner skip the config."""
 
-    def __init__(self, message):
-        self.args = (message,)
-
-    def __str__(self):
-        return self.args[0]
+    __init__, __str__, __reduce__ = Exception.__init__, Exception.__str__, Exception.__reduce__
 
 
-def _check_integers(values, at_least=None, below=None, equal_to=None):
-    for label, value in values.items():
-        if isinstance(value, float):
-            raise ValueError(f"{label} must be an integer, not {value}")
-        if value is None:
-            continue
-        if equal_to is not None and value != equal_to:
-            raise ValueError(f"{label} must be {equal_to} for tensor descriptors, not {value}")
-        if at_least is not None and value < at_least:
-            raise ValueError(f"{label} must be at least {at_least} for tensor descriptors, not {value}")
-        if below is not None and value >= below:
-            raise ValueError(f"{label} must be below {below} for tensor descriptors, not {value}")
+class _BlockTooSmall(_CannotRun):
+    """The last axis of a descriptor's block takes at least 16 bytes."""
 
 
-def _check_base(name, tensor, may_be_bool=False):
-    if tensor is not None and tensor.data_ptr() % 16:
-        raise ValueError(f"{name} must start on a 16-byte boundary for tensor descriptors")
-    if tensor is not None and not may_be_bool and str(tensor.dtype) == "torch.bool":
-        raise ValueError(f"{name} cannot be bool for tensor descriptors; pass {name}.view(torch.int8)")
+def _require(condition, message):
+    if not condition:
+        raise ValueError(f"for tensor descriptors, {message}")
 
 
-def _element_size(tensor):
-    return tensor if isinstance(tensor, int) else tensor.dtype.itemsize
+def _require_block(condition, message):
+    if not condition:
+        raise _BlockTooSmall(f"for tensor descriptors, {message}")
 
 
-def _check_aligned(name, tensor, counts):
-    """The card does not check strides: it silently reads and writes the wrong elements."""
-    for label, count in counts.items():
-        if tensor is not None and count is not None and count * _element_size(tensor) % 16:
-            size = count * _element_size(tensor)
-            raise ValueError(f"{label} = {count} is {size} bytes of {name}; tensor descriptors need a multiple of 16")
-
-
-def _check_blocks(name, tensor, blocks, least):
-    for label, block in blocks.items():
-        if tensor is not None and block * _element_size(tensor) < least:
-            raise _BlockTooSmall(f"{label} = {block} must cover at least {least} bytes of {name}")
+def _span(tensor):
+    """The number of elements from its first to its last."""
+    if tensor is None or 0 in tensor.shape:
+        return 0
+    span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
+    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
 
 
 @triton.jit
@@ -218,7 +249,7 @@ def _align(ptr):
 def _pick(block, lane):
     """One lane of the last axis. Not by a reduction, whose result would change layout through shared memory."""
     LANES: tl.constexpr = block.shape[-1]
-    for bit in tl.static_range(LANES.bit_length() - 1):
+    for bit in tl.static_range(int(LANES).bit_length() - 1):
         even, odd = block.reshape(block.shape[:-1] + [block.shape[-1] // 2, 2]).split()
         block = tl.where(lane >> bit & 1 != 0, odd, even)
     return block.reshape(block.shape[:-1])
@@ -238,20 +269,46 @@ def _load_scalar(ptr, mask=True, other=0.0):
 
 
 def _check_rotary_embedding_launch(
-    x_ptr, cos_ptr, sin_ptr, token_stride, head_stride, n_heads, HALF, BLOCK_D, **_others
+    x_ptr, positions_ptr, cos_ptr, sin_ptr, token_stride, head_stride, n_heads, HALF, BLOCK_D, **_others
 ):
-    _check_integers({"HALF": HALF}, at_least=1)
-    _check_integers({"n_heads": n_heads}, below=2**31)
-    _check_integers({"head_stride": head_stride}, at_least=0)
-    _check_base("cos_ptr", cos_ptr)
-    _check_aligned("cos_ptr", cos_ptr, {"HALF": HALF})
-    _check_blocks("cos_ptr", cos_ptr, {"BLOCK_D": BLOCK_D}, 16)
-    _check_base("sin_ptr", sin_ptr)
-    _check_aligned("sin_ptr", sin_ptr, {"HALF": HALF})
-    _check_blocks("sin_ptr", sin_ptr, {"BLOCK_D": BLOCK_D}, 16)
-    _check_base("x_ptr", x_ptr)
-    _check_aligned("x_ptr", x_ptr, {"head_stride": head_stride, "token_stride": token_stride, "HALF": HALF})
-    _check_blocks("x_ptr", x_ptr, {"BLOCK_D": BLOCK_D}, 16)
+    _require(not isinstance(HALF, float), f"{HALF=} must be an integer")
+    _require(not isinstance(n_heads, float), f"{n_heads=} must be an integer")
+    _require(HALF >= 1, f"{HALF=} must be at least 1")
+    _require(head_stride >= 0, f"{head_stride=} must be at least 0")
+    _require(HALF < 2**31, f"{HALF=} must be below 2**31")
+    _require(cos_ptr.data_ptr() % 16 == 0, "cos_ptr must start on a 16-byte boundary")
+    _require(str(cos_ptr.dtype) != "torch.bool", "cos_ptr must be int8, not bool")
+    _require(HALF * cos_ptr.dtype.itemsize % 16 == 0, f"{HALF=} must be 16-byte aligned in cos_ptr")
+    _require_block(BLOCK_D * cos_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover 16 bytes of cos_ptr")
+    _require(
+        str(positions_ptr.dtype) in [
+            "torch.int32",
+            "torch.int64",
+            "torch.uint32",
+            "torch.uint64",
+            "torch.float16",
+            "torch.bfloat16",
+            "torch.float32",
+            "torch.float64",
+        ],
+        "positions_ptr must be int32 or int64 or uint32 or uint64 or float16 or bfloat16 or float32 or float64",
+    )
+    _require(sin_ptr.data_ptr() % 16 == 0, "sin_ptr must start on a 16-byte boundary")
+    _require(str(sin_ptr.dtype) != "torch.bool", "sin_ptr must be int8, not bool")
+    _require(HALF * sin_ptr.dtype.itemsize % 16 == 0, f"{HALF=} must be 16-byte aligned in sin_ptr")
+    _require_block(BLOCK_D * sin_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover 16 bytes of sin_ptr")
+    _require(x_ptr.data_ptr() % 16 == 0, "x_ptr must start on a 16-byte boundary")
+    _require(str(x_ptr.dtype) != "torch.bool", "x_ptr must be int8, not bool")
+    _require(head_stride * x_ptr.dtype.itemsize % 16 == 0, f"{head_stride=} must be 16-byte aligned in x_ptr")
+    _require(
+        token_stride * x_ptr.dtype.itemsize % 16 == 0, f"{token_stride=} must be 16-byte aligned in x_ptr"
+    )
+    _require(HALF * x_ptr.dtype.itemsize % 16 == 0, f"{HALF=} must be 16-byte aligned in x_ptr")
+    _require_block(BLOCK_D * x_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover 16 bytes of x_ptr")
+    _require(
+        n_heads < 2**31 or (not head_stride or _span(x_ptr) // head_stride < 2**31 - 2**20),
+        f"x_ptr is too large: it must span under 2**31 steps of {head_stride=}",
+    )
 
 
 @_before_launch(_check_rotary_embedding_launch)
@@ -279,27 +336,30 @@ def _rotary_embedding_kernel_td(
     sin_desc = tl.make_tensor_descriptor(
         sin_ptr + position * HALF, shape=[HALF], strides=[1], block_shape=[BLOCK_D]
     )
-    x_desc = tl.make_tensor_descriptor(
-        x_ptr + token * token_stride,
-        shape=[n_heads, HALF],
-        strides=[head_stride, 1],
-        block_shape=[BLOCK_H, BLOCK_D],
-    )
-    x_desc_2 = tl.make_tensor_descriptor(
-        x_ptr + token * token_stride + HALF,
-        shape=[n_heads, HALF],
-        strides=[head_stride, 1],
-        block_shape=[BLOCK_H, BLOCK_D],
-    )
 
     cos = cos_desc.load([0])[None, :]
     sin = sin_desc.load([0])[None, :]
 
+    n_heads_extent = tl.minimum(n_heads, 2**31 - 1)
+    x_desc = tl.make_tensor_descriptor(
+        x_ptr + token * token_stride,
+        shape=[n_heads_extent, HALF],
+        strides=[head_stride, 1],
+        block_shape=[BLOCK_H, BLOCK_D],
+    )
+
     first = x_desc.load([0, 0])
+    x_desc_2 = tl.make_tensor_descriptor(
+        x_ptr + token * token_stride + HALF,
+        shape=[n_heads_extent, HALF],
+        strides=[head_stride, 1],
+        block_shape=[BLOCK_H, BLOCK_D],
+    )
+
     second = x_desc_2.load([0, 0])
     x_desc.store([0, 0], first * cos - second * sin)
     x_desc_2.store([0, 0], second * cos + first * sin)
 
 
 # tileport: source=188ac1afd7f4037b
-# tileport: format=1 sha256=371ba0a1e3ca4274a5547b8d8b057378
+# tileport: format=1 sha256=36a6fb4c433b752e84bb221a94e5afeb

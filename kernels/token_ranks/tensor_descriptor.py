@@ -26,27 +26,33 @@ class _Launcher:
     def __init__(self, kernel, check, describe):
         import inspect
 
-        self.kernel, self.check, self.describe, self.known = kernel, check, describe, {}
+        self.kernel, self.check, self.describe = kernel, check, describe
+        self.known = {}
         self.earlier_run = vars(kernel).get("run")  # it may choose launch options
         self.names, parameters = kernel.arg_names, inspect.signature(kernel.fn).parameters.values()
         self.defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         read = {*inspect.signature(check).parameters, *inspect.signature(describe).parameters}
         self.unread = {p.name for p in getattr(kernel, "params", ()) if not p.is_constexpr and p.name not in read}
+        source = inspect.getsource(check) + inspect.getsource(describe)
+        methods = {"storage_offset": "storage_offset", "span": "element_size"}
+        self.asks = [method for helper, method in methods.items() if f"_{helper}" in source]  # of each tensor
 
     def run(self, *args, grid, warmup, **kwargs):
         values = [*args, *kwargs.values()]
         before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
         is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
-        key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else None
+        key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else ()
         known = self.known.get(key)
         if known is None:
             return self.run_anew(args, kwargs, grid, warmup, key)
         compiled, launch, defaults, in_order, added = known
         values = [*in_order(values + defaults)]
-        x, y, z, *_ = *(grid(dict(zip(self.names, values, strict=False))) if callable(grid) else grid), 1, 1
+        x, y, z = (*(grid(dict(zip(self.names, values, strict=False))) if callable(grid) else grid), 1, 1)[:3]
         for value, position in added:
             values += [value] if position is None else value.again(values[position])
-        if compiled.metadata.global_scratch_size:
+        if scratch := compiled.metadata.global_scratch_size:
+            if x * y * z * compiled.metadata.num_ctas * scratch > 2**31:
+                return self.run_anew(args, kwargs, grid, warmup, key)
             _supply_allocator()
         stream = triton.runtime.driver.active.get_current_stream(key[0])
         launch(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
@@ -56,7 +62,8 @@ class _Launcher:
         given = self.prepare(args, kwargs)
         added = self.describe(**self.defaults | given)
         run = self.earlier_run or type(self.kernel).run.__get__(self.kernel)
-        compiled = run(*args, grid=grid, warmup=warmup, **kwargs | self.bind(added, given))
+        kwargs_of_port = kwargs | self.bind(added, given) | {"grid": grid, "warmup": warmup}
+        compiled = run(*args, **kwargs_of_port) if warmup else _run_through_triton(run, args, kwargs_of_port)
         # Other back ends specialise a kernel on more than the key holds.
         if compiled is not None and not warmup and compiled.metadata.target.backend == "cuda":
             self.remember(key or self.key(args, kwargs, given.values()), compiled, [*given], added)
@@ -96,7 +103,8 @@ class _Launcher:
 
     def kind(self, value, is_unread=False):
         if hasattr(value, "data_ptr"):
-            return value.dtype, value.data_ptr() % 16, value.shape, value.stride()
+            answers = self.asks and [getattr(getattr(value, "base", value), method)() for method in self.asks]
+            return value.dtype, value.data_ptr() % 16, value.shape, value.stride(), *answers
         if is_unread and type(value) is int:  # a seed, say: only what Triton specialises on
             return value == 1, value % 16 == 0, -(2**31) <= value < 2**31, -(2**63) <= value < 2**63
         if is_unread and type(value) is float:
@@ -147,53 +155,96 @@ def _allocate_scratch(size, alignment, stream):
     return torch.empty(size, dtype=torch.int8, device=torch.accelerator.current_accelerator())
 
 
-class _BlockTooSmall(ValueError, triton.OutOfResources):
+def _run_through_triton(run, args, kwargs):
+    """With scratch memory that every program finds, and with errors that say what the port needs."""
+    import functools
+
+    allocator = triton.runtime._allocation._allocator
+    token = allocator.set(functools.partial(_scratch_for_any_grid, allocator.get()))
+    try:
+        return run(*args, **kwargs)
+    except triton.OutOfResources as error:
+        if getattr(error, "name", None) != "shared memory":
+            raise
+        raise _CannotRun(
+            f"this port needs {error.required} bytes of shared memory, and the GPU has {error.limit}. Tensor "
+            "descriptors move each block through it, and pointers do not: use smaller blocks, or fewer stages"
+        ) from error
+    except (triton.CompilationError, triton.runtime.errors.PTXASError, RuntimeError) as error:
+        is_compilers = isinstance(error, triton.TritonError) or "PassManager" in str(error)
+        if not is_compilers or isinstance(error, triton.compiler.errors.CompileTimeAssertionFailure):
+            raise
+        cause = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        reason = getattr(cause, "error_message", None) or cause
+        raise _CannotRun(f"this port to tensor descriptors does not compile for this launch: {reason}") from error
+    finally:
+        allocator.reset(token)
+
+
+def _scratch_for_any_grid(allocate, size, alignment, stream):
+    """Triton 3.6 and 3.7 find a program's scratch memory by an int32, which wraps to 2 GiB before the pointer."""
+    import types
+
+    if size <= 2**31 or not triton.__version__.startswith(("3.6.", "3.7.")):
+        return allocate(size, alignment, stream)
+    if size > 2**32:
+        raise ValueError(
+            f"this grid's tensor descriptors take {size} bytes, and Triton {triton.__version__} reaches 4 GiB: "
+            "launch fewer programs, or convert with --host"
+        )
+    buffer = allocate(2**31 + size, alignment, stream)
+    return types.SimpleNamespace(data_ptr=lambda: buffer.data_ptr() + 2**31)
+
+
+class _CannotRun(ValueError, triton.OutOfResources):
     """Being an OutOfResources, it makes an autotuner skip the config."""
 
-    def __init__(self, message):
-        self.args = (message,)
-
-    def __str__(self):
-        return self.args[0]
+    __init__, __str__, __reduce__ = Exception.__init__, Exception.__str__, Exception.__reduce__
 
 
-def _check_integers(values, at_least=None, below=None, equal_to=None):
-    for label, value in values.items():
-        if isinstance(value, float):
-            raise ValueError(f"{label} must be an integer, not {value}")
-        if value is None:
-            continue
-        if equal_to is not None and value != equal_to:
-            raise ValueError(f"{label} must be {equal_to} for tensor descriptors, not {value}")
-        if at_least is not None and value < at_least:
-            raise ValueError(f"{label} must be at least {at_least} for tensor descriptors, not {value}")
-        if below is not None and value >= below:
-            raise ValueError(f"{label} must be below {below} for tensor descriptors, not {value}")
+class _BlockTooSmall(_CannotRun):
+    """The last axis of a descriptor's block takes at least 16 bytes."""
 
 
-def _check_base(name, tensor, may_be_bool=False):
-    if tensor is not None and tensor.data_ptr() % 16:
-        raise ValueError(f"{name} must start on a 16-byte boundary for tensor descriptors")
-    if tensor is not None and not may_be_bool and str(tensor.dtype) == "torch.bool":
-        raise ValueError(f"{name} cannot be bool for tensor descriptors; pass {name}.view(torch.int8)")
+def _require(condition, message):
+    if not condition:
+        raise ValueError(f"for tensor descriptors, {message}")
 
 
-def _element_size(tensor):
-    return tensor if isinstance(tensor, int) else tensor.dtype.itemsize
+def _require_block(condition, message):
+    if not condition:
+        raise _BlockTooSmall(f"for tensor descriptors, {message}")
 
 
-def _check_aligned(name, tensor, counts):
-    """The card does not check strides: it silently reads and writes the wrong elements."""
-    for label, count in counts.items():
-        if tensor is not None and count is not None and count * _element_size(tensor) % 16:
-            size = count * _element_size(tensor)
-            raise ValueError(f"{label} = {count} is {size} bytes of {name}; tensor descriptors need a multiple of 16")
+_UNBOUNDED = tl.constexpr(2**31 - 1)  # the extent of an axis that the kernel does not bound
+_FAR = tl.constexpr(2**31 - 2**20)  # the last coordinate at which any block still ends within int32
 
 
-def _check_blocks(name, tensor, blocks, least):
-    for label, block in blocks.items():
-        if tensor is not None and block * _element_size(tensor) < least:
-            raise _BlockTooSmall(f"{label} = {block} must cover at least {least} bytes of {name}")
+@triton.jit
+def _widen(value):
+    """Any integer as int64, with room to add a few of them."""
+    number = value  # the assignment turns a constant into a tensor
+    if number.dtype == tl.uint64:
+        number = tl.minimum(number, 2**61)
+    return tl.minimum(tl.maximum(number.to(tl.int64), -(2**61)), 2**61)
+
+
+@triton.jit
+def _coordinate(index):
+    """As int32. A block that starts beyond that stays out of range."""
+    return tl.minimum(tl.maximum(_widen(index), -_FAR), _FAR).to(tl.int32)
+
+
+@triton.jit
+def _extent(count):
+    return tl.minimum(tl.maximum(_widen(count), 0), _UNBOUNDED).to(tl.int32)
+
+
+@triton.jit
+def _columns_left(width, column):
+    return _coordinate(_widen(width) - _widen(column))
 
 
 @triton.jit
@@ -204,13 +255,6 @@ def _as_bytes(ptr):
     else:
         bytes_ptr = ptr
     return bytes_ptr
-
-
-@triton.jit
-def _round_up(count, ptr):
-    """To a whole number of 16 bytes."""
-    LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
-    return (count + LANES - 1) // LANES * LANES
 
 
 @triton.jit
@@ -231,45 +275,66 @@ def _align(ptr):
 def _pick(block, lane):
     """One lane of the last axis. Not by a reduction, whose result would change layout through shared memory."""
     LANES: tl.constexpr = block.shape[-1]
-    for bit in tl.static_range(LANES.bit_length() - 1):
+    for bit in tl.static_range(int(LANES).bit_length() - 1):
         even, odd = block.reshape(block.shape[:-1] + [block.shape[-1] // 2, 2]).split()
         block = tl.where(lane >> bit & 1 != 0, odd, even)
     return block.reshape(block.shape[:-1])
 
 
+@triton.constexpr_function
+def _has_descriptor_atomics():
+    """Triton's interpreter lacks them. It runs one program at a time, so a load and a store will do there."""
+    if not triton.knobs.runtime.interpret:
+        return True
+    from triton.runtime.interpreter import interpreter_builder
+
+    return hasattr(interpreter_builder, "create_descriptor_reduce")
+
+
 @triton.jit
 def _make_word_descriptor(base, shape, strides, block_shape):
     """The same memory as integers of at least 32 bits, which bitwise atomics need."""
-    WIDTH: tl.constexpr = base.dtype.element_ty.primitive_bitwidth
+    WIDTH: tl.constexpr = max(base.dtype.element_ty.primitive_bitwidth, 8)
     PACK: tl.constexpr = max(32 // WIDTH, 1)
     return tl.make_tensor_descriptor(
         base.to(tl.pointer_type(tl.core.get_int_dtype(max(WIDTH, 32), False))),
-        shape[:-1] + [_round_up(tl.minimum(shape[-1], 2**31 - 16), base) // PACK],
+        [_extent(size) for size in shape[:-1] + [(_widen(shape[-1]) + PACK - 1) // PACK]],
         [stride // PACK for stride in strides[:-1]] + [1],
         block_shape[:-1] + [block_shape[-1] // PACK],
     )
 
 
 @triton.jit
-def _store_bits(desc, offsets, value, mask):
-    """Store some lanes only, by clearing and setting their bits. Other programs may be writing the others."""
-    WIDTH: tl.constexpr = value.dtype.primitive_bitwidth
+def _packed(desc, bits, WIDTH: tl.constexpr):
+    """Elements of WIDTH bits as the words of a descriptor."""
     PACK: tl.constexpr = max(32 // WIDTH, 1)
-    shifts = (tl.arange(0, value.shape[-1]) % PACK * WIDTH).to(desc.dtype)
-    bits = value.to(tl.core.get_int_dtype(WIDTH, False), bitcast=True).to(desc.dtype)
-    ones = tl.where(mask, bits, 0) << shifts
-    zeros = tl.where(mask, bits ^ (2**WIDTH - 1), 0) << shifts
     if PACK > 1:
-        ones = tl.reduce_or(ones.reshape(value.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
-        zeros = tl.reduce_or(zeros.reshape(value.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
-    desc.atomic_and(offsets[:-1] + [offsets[-1] // PACK], ~zeros)
-    desc.atomic_or(offsets[:-1] + [offsets[-1] // PACK], ones)
+        bits <<= (tl.arange(0, bits.shape[-1]) % PACK * WIDTH).to(desc.dtype)
+        bits = tl.reduce_or(bits.reshape(bits.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
+    return bits
+
+
+@triton.jit
+def _store_bits(desc, offsets, value, mask):
+    """Store some lanes only, by two atomics that commute. Other programs may be writing the other lanes."""
+    WIDTH: tl.constexpr = value.dtype.primitive_bitwidth
+    bits = value.to(tl.core.get_int_dtype(WIDTH, False), bitcast=True).to(desc.dtype)
+    position = offsets[:-1] + [offsets[-1] // max(32 // WIDTH, 1)]
+    kept = _packed(desc, tl.where(mask, bits, 2**WIDTH - 1), WIDTH)
+    if not _has_descriptor_atomics():
+        desc.store(position, desc.load(position) & kept | _packed(desc, tl.where(mask, bits, 0), WIDTH))
+    elif WIDTH < 32:
+        desc.atomic_and(position, kept)
+        desc.atomic_or(position, _packed(desc, tl.where(mask, bits, 0), WIDTH))
+    else:  # of several values stored to one element, this leaves one whole
+        desc.atomic_min(position, kept)
+        desc.atomic_max(position, tl.where(mask, bits, 0))
 
 
 @triton.jit
 def _store_lanes(desc, base, offsets, value, width, mask=True):
     """Some lanes of a block of the tensor at `base`, through a descriptor of its words."""
-    mine = mask & (offsets[-1] + tl.arange(0, value.shape[-1]) < width)
+    mine = mask & (tl.arange(0, value.shape[-1]) < _columns_left(width, offsets[-1]))
     _store_bits(desc, offsets, value.to(_as_bytes(base).dtype.element_ty), mine)
 
 
@@ -301,11 +366,16 @@ def _store_scalar(ptr, value, mask=True):
 
 
 def _check_token_ranks_launch(logits_ptr, logits_stride, vocab_size, BLOCK, **_others):
-    _check_integers({"vocab_size": vocab_size}, below=2**31)
-    _check_integers({"logits_stride": logits_stride}, at_least=0)
-    _check_base("logits_ptr", logits_ptr)
-    _check_aligned("logits_ptr", logits_ptr, {"logits_stride": logits_stride})
-    _check_blocks("logits_ptr", logits_ptr, {"BLOCK": BLOCK}, 16)
+    _require(not isinstance(vocab_size, float), f"{vocab_size=} must be an integer")
+    _require(logits_stride >= 0, f"{logits_stride=} must be at least 0")
+    _require(vocab_size < 2**31, f"{vocab_size=} must be below 2**31")
+    _require(logits_ptr.data_ptr() % 16 == 0, "logits_ptr must start on a 16-byte boundary")
+    _require(str(logits_ptr.dtype) != "torch.bool", "logits_ptr must be int8, not bool")
+    _require(
+        logits_stride * logits_ptr.dtype.itemsize % 16 == 0,
+        f"{logits_stride=} must be 16-byte aligned in logits_ptr",
+    )
+    _require_block(BLOCK * logits_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover 16 bytes of logits_ptr")
 
 
 @_before_launch(_check_token_ranks_launch)
@@ -320,7 +390,7 @@ def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, 
     logits_desc = tl.make_tensor_descriptor(
         logits_ptr, shape=[tl.num_programs(0), vocab_size], strides=[logits_stride, 1], block_shape=[1, BLOCK]
     )
-
+    
     for start in range(0, vocab_size, BLOCK):
         cols = start + tl.arange(0, BLOCK)
         logits = tl.where(
@@ -333,4 +403,4 @@ def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, 
 
 
 # tileport: source=ece23d152ad86fa4
-# tileport: format=1 sha256=26ccba210b5c6ef3d99144cb7470c6d1
+# tileport: format=1 sha256=854b7370f45c8664c83540e8d84b59b8

@@ -5,7 +5,8 @@ import ast
 import pytest
 
 from tests.convert.support import DATA, attempt, kernel_text
-from tileport.descriptors.plan.model import Form, Need, Options
+from tileport.descriptors.plan.model import Form, Options
+from tileport.ir.requirements import Need
 from tileport.port.driver import port_kernel
 from tileport.port.policy import Policy
 from tileport.source.kernels import find_kernels

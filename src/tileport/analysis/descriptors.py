@@ -9,10 +9,11 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tileport.analysis.language import Call, dtype_name, lanewise
+from tileport.analysis.language import Call, dtype_of, lanewise
 from tileport.diagnostics.rules.unsupported import UNKNOWN_CODE
 from tileport.ir.atoms import Atom, Guard, Guards, Kind, Op, Param, Shape, alternatives, is_defined, lone
 from tileport.ir.base_pointer import find_base, origins
+from tileport.ir.dtypes import DType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Access, Evaluated, Point, Trace
@@ -95,7 +96,9 @@ class DescriptorTrace(Trace):
     descriptors: list[Descriptor] = field(default_factory=list)  # those made in the kernel
     descriptor_accesses: list[DescriptorAccess] = field(default_factory=list)
     promises: list[tuple[Guards, Guard]] = field(default_factory=list)  # static assertions and hints, where they stand
-    integer_casts: list[tuple[str, Evaluated]] = field(default_factory=list)  # `value.to(dtype)`, before the cast
+    integer_casts: list[tuple[DType, Evaluated]] = field(default_factory=list)  # `value.to(dtype)`, before the cast
+
+    follows_types = False
 
     def model_call(self, call: Call, helper: Function | None = None) -> Value | None:
         if helper is not None:
@@ -210,7 +213,7 @@ class DescriptorTrace(Trace):
         elif call.name == "multiple_of" and len(given) == 2 and all(shape_of(value) == () for value in given):
             remainder = Op(Ops.MOD, tuple(call.number(value).poly for value in given))
             self.promises.append((guards, Guard(remainder.poly, False)))
-        elif call.name == "to" and len(given) >= 2 and "int" in (dtype := dtype_name(given[1]) or ""):
+        elif call.name == "to" and len(given) >= 2 and (dtype := dtype_of(given[1])) and dtype.is_integer:
             self.integer_casts.append((dtype, Evaluated(call.node, call.machine.point, given[0])))
 
 

@@ -11,6 +11,7 @@ from tileport.analysis.machine import Machine
 from tileport.diagnostics.rules import unsupported
 from tileport.ir.atoms import Global, Kind, Op, Param, alternatives, atoms, axes, is_defined, lone
 from tileport.ir.base_pointer import base_candidates, origins
+from tileport.ir.dtypes import INT32, SOME_FLOAT, IntType
 from tileport.ir.operators import FROM_SYNTAX, Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Evaluated
@@ -144,7 +145,8 @@ def _global(machine: Machine, module: Module, parts: tuple[str, ...]) -> Value:
     here = Variable(module, ".".join(parts), None)
     kernel = machine.trace.kernel.function  # host code sees the kernel's parameters before the module's names
     in_kernel_module = module is kernel.module and all(parameter.arg != parts[0] for parameter in kernel.parameters)
-    return Num(Global(here, int(written) if isinstance(written, int) else None, in_kernel_module).poly, const=True)
+    atom = Global(here, int(written) if isinstance(written, int) else None, in_kernel_module)
+    return Num(atom.poly, type=IntType.CONSTANT, const=True)
 
 
 def _attribute(machine: Machine, node: ast.Attribute, value: Value) -> Value:
@@ -165,7 +167,7 @@ def _attribute(machine: Machine, node: ast.Attribute, value: Value) -> Value:
         return value
     shape = shape_of(value)
     if node.attr == "shape" and shape is not None and not isinstance(value, BlockPtr):
-        return Items(tuple(Num(size, const=True) for size in shape))
+        return Items(tuple(Num(size, type=IntType.CONSTANT, const=True) for size in shape))
     if node.attr == "T" and shape is not None and len(shape) == 2:
         return operators.rearrange(machine, node, machine.as_number(node, value), [1, 0])
     return machine.opaque(node, None, [value])
@@ -190,7 +192,8 @@ def _index(machine: Machine, node: ast.Subscript, value: Value) -> Value:
 def item_of(machine: Machine, node: ast.expr | None, container: Value, key: Value) -> Num:
     """One entry of a tuple that was passed as an argument, or of something unknown."""
     if isinstance(container, Num) and isinstance(key, Num) and lone(container.poly, Param) and key.shape == ():
-        return Num(Op(Ops.ITEM, (container.poly, key.poly)).poly, const=container.const and key.const)
+        item = Op(Ops.ITEM, (container.poly, key.poly))
+        return Num(item.poly, type=item.type, const=container.const and key.const)
     return machine.opaque(node, None, [container, key])
 
 
@@ -287,7 +290,7 @@ def _python_builtin(call: Call, name: str) -> Value:
     first = call.positional[0] if call.positional else None
     if name == "len" and isinstance(first, Items):
         return integer(len(first.items))
-    return call.unknown((), const=True, dtype={"float": "float", "int": "int32"}.get(name))
+    return call.unknown((), const=True, dtype={"float": SOME_FLOAT, "int": INT32}.get(name))
 
 
 def _helper(call: Call, function: Function) -> Value:

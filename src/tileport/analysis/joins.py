@@ -5,13 +5,12 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from tileport.analysis.machine import Machine, widest
+from tileport.analysis.machine import Machine
 from tileport.ir.atoms import (
     Guard,
     Kind,
     Lane,
     Op,
-    Width,
     deep_atoms,
     is_const,
     is_op,
@@ -19,6 +18,7 @@ from tileport.ir.atoms import (
     on_host,
     varies_by_lane,
 )
+from tileport.ir.dtypes import DType, IntType, either
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Block
@@ -68,26 +68,25 @@ def join(machine: Machine, meeting: Meeting, a: Value, b: Value, name: str = "")
     by_offsets = meeting.arms is not None and not is_const(meeting.condition)
     if isinstance(a, BlockPtr) and isinstance(b, BlockPtr) and a.view == b.view and by_offsets:
         offsets = [
-            _offset(machine, meeting, x, y, component_label(name, position, len(a.offsets)) + "_step", Width.NARROW)
+            _offset(machine, meeting, x, y, component_label(name, position, len(a.offsets)) + "_step", IntType.INT32)
             for position, (x, y) in enumerate(zip(a.offsets, b.offsets, strict=True))
         ]
         return dataclasses.replace(a, offsets=tuple(offsets))
     if isinstance(a, Num) and isinstance(b, Num) and is_absent(a) == is_absent(b):
         same_shape = a.shape == b.shape
-        width, dtype = widest([a, b]), a.dtype if a.dtype == b.dtype else None
+        chosen, dtype = either(a.type, b.type), a.dtype if a.dtype == b.dtype else None
         if same_shape and a.poly == b.poly:
-            return Num(a.poly, a.shape, [a, b], width=width, const=a.const and b.const, dtype=dtype)
+            return Num(a.poly, a.shape, [a, b], chosen, a.const and b.const, dtype)
         if same_shape and a.shape == ():
             return _join_scalars(machine, meeting, a, b, dtype)
         if not is_indexing(a) and not is_indexing(b):
             shape = join_shapes(meeting.condition, a.shape, b.shape)
             alternatives = [((), a.poly), ((), b.poly)]
-            return machine.opaque(
-                meeting.node, shape, [a, b], Flow.LANEWISE, Kind.JOIN, dtype=dtype, alternatives=alternatives
-            )
+            details = {"type": chosen, "dtype": dtype, "alternatives": alternatives}
+            return machine.opaque(meeting.node, shape, [a, b], Flow.LANEWISE, Kind.JOIN, **details)
         if by_offsets and same_shape and not (a.poly - b.poly).having(varies_by_lane):
-            poly = _offset(machine, meeting, a.poly, b.poly, f"{name}_step", width)
-            return Num(poly, a.shape, [a, b], width=width)
+            poly = _offset(machine, meeting, a.poly, b.poly, f"{name}_step", IntType.INT64)
+            return Num(poly, a.shape, [a, b], chosen)
     choice = Choice(meeting.condition, a, b)
     if _count(choice) > MAX_CHOICES:
         return machine.opaque(meeting.node, shape_of(choice), [choice], Flow.LANEWISE)
@@ -106,39 +105,41 @@ def distribute(machine: Machine, node: ast.expr, values: Sequence[Value], apply:
     return join(machine, Meeting(choice.condition, node), results[0], results[1])
 
 
-def select(condition: Poly, a: Poly, b: Poly, width: Width) -> Poly:
+def select(condition: Poly, a: Poly, b: Poly) -> Poly:
     """`a if condition else b`, with what both share left outside, where strides can still be seen in it."""
     shared, unit, first, second = _factor(a, b)
-    return shared + unit * Op(Ops.SELECT, (condition, first, second), width).poly if a != b else a
+    return shared + unit * Op(Ops.SELECT, (condition, first, second)).poly if a != b else a
 
 
-def _join_scalars(machine: Machine, meeting: Meeting, a: Num, b: Num, dtype: str | None) -> Num:
-    width, condition = widest([a, b]), meeting.condition
+def _join_scalars(machine: Machine, meeting: Meeting, a: Num, b: Num, dtype: DType | None) -> Num:
+    chosen, condition = either(a.type, b.type), meeting.condition
     const = a.const and b.const and is_const(condition)
     if is_const(condition) and (meeting.arms is None or (on_host(a.poly) and on_host(b.poly))):
-        poly = Op(Ops.SELECT, (condition, a.poly, b.poly), width).poly
-        return Num(poly, (), [a, b], width=width, const=const, dtype=dtype)
+        poly = Op(Ops.SELECT, (condition, a.poly, b.poly), chosen).poly
+        return Num(poly, (), [a, b], chosen, const, dtype)
     x, y = a.poly.symbol, b.poly.symbol
     if is_op(x, Ops.CDIV) and is_op(y, Ops.CDIV) and x.operands[1] == y.operands[1]:
         # Both arms count the blocks of a length that was just joined, and a loop over them shows that it is not empty.
         length = meeting.joined.get((x.operands[0], y.operands[0]))
         if length is not None:
-            return Num(Op(Ops.CDIV, (length, x.operands[1]), width).poly, (), [a, b], width=width, dtype=dtype)
+            return Num(Op(Ops.CDIV, (length, x.operands[1]), chosen).poly, (), [a, b], chosen, dtype=dtype)
     alternatives = [(implied(Guard(condition, True)), a.poly), (implied(Guard(condition, False)), b.poly)]
-    details = {"alternatives": alternatives, "width": width, "const": const, "dtype": dtype}
+    if not const and chosen is IntType.CONSTANT:
+        chosen = IntType.ARGUMENT
+    details = {"alternatives": alternatives, "type": chosen, "const": const, "dtype": dtype}
     atom = machine.define(Kind.JOIN, (), meeting.node, **details)
     meeting.joined[a.poly, b.poly] = atom.poly
-    return Num(atom.poly, (), [a, b], width=width, const=const, dtype=dtype)
+    return Num(atom.poly, (), [a, b], chosen, const, dtype)
 
 
-def _offset(machine: Machine, meeting: Meeting, a: Poly, b: Poly, label: str, width: Width) -> Poly:
+def _offset(machine: Machine, meeting: Meeting, a: Poly, b: Poly, label: str, kept_in: IntType) -> Poly:
     """Join two offsets through a new scalar, which each arm of the branch sets."""
     if a == b:
         return a
     assert meeting.arms is not None
     shared, unit, first, second = _factor(a, b)
     guards = [implied(Guard(meeting.condition, holds)) for holds in (True, False)]
-    atom = machine.define(Kind.JOIN, (), None, label=label, width=width)
+    atom = machine.define(Kind.JOIN, (), None, label=label, type=kept_in)
     atom.definition.alternatives += zip(guards, (first, second), strict=True)
     atom.definition.updates += zip(meeting.arms, (first, second), strict=True)
     return shared + unit * atom.poly

@@ -9,9 +9,10 @@ from typing import cast
 
 from tileport.analysis import operators
 from tileport.analysis.joins import distribute
-from tileport.analysis.machine import Machine, widest
+from tileport.analysis.machine import Machine, common_type
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import Defined, Kind, Lane, Op, Shape, Width
+from tileport.ir.atoms import Defined, Kind, Lane, Op, Shape, atoms
+from tileport.ir.dtypes import INT1, INT32, INT64, DType, IntType, at_run_time, promoted
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Access, Evaluated
@@ -93,15 +94,15 @@ def lanewise(call: Call) -> Num:
     return call.machine.lanewise(call.node, [*call.positional, *call.keywords.values()])
 
 
-def dtype_name(value: Value | None) -> str | None:
+def dtype_of(value: Value | None) -> DType | None:
     if isinstance(value, Reference):
         for meaning in value.module.resolve(value.parts):
             if isinstance(meaning, External) and meaning.name.startswith(TL):
-                return meaning.name.removeprefix(TL)
+                return DType(meaning.name.removeprefix(TL))
             if isinstance(meaning, Variable):
                 return None
     if isinstance(value, TypeOf) and isinstance(value.value, Num) and not value.pointee:
-        return value.value.dtype if "float" in (value.value.dtype or "") else None
+        return value.value.dtype if value.value.is_float else None
     return None
 
 
@@ -178,6 +179,7 @@ def _arange(call: Call) -> Value:
     given = call.bind("start end")
     start, end = call.sizes(given["start"], given["end"])
     size = end - start
+    call.machine.trace.factors += atoms(size)
     return Num(start if size == ONE else Lane(0, size).poly + start, (size,))
 
 
@@ -185,9 +187,10 @@ def _filled(call: Call) -> Value:
     given = call.bind({"full": "shape value dtype", "zeros": "shape dtype"}.get(call.name, "input"))
     shape = shape_of(given["input"]) if "input" in given else call.sizes(given["shape"])
     value = call.number(given["value"]) if "value" in given else Num(ZERO)
-    dtype = dtype_name(given.get("dtype") or TypeOf(given["input"]))
-    if dtype in ("int32", "int64") and value.shape == ():
-        return operators.cast(call.machine, call.node, Num(value.poly, shape, [value]), dtype)
+    dtype = dtype_of(given.get("dtype") or TypeOf(given["input"]))
+    if dtype in (INT32, INT64) and value.shape == ():
+        filled = Num(value.poly, shape, [value], value.type, dtype=value.dtype)
+        return operators.cast(call.machine, call.node, filled, dtype)
     return call.machine.opaque(call.node, shape, [value], Flow.LANEWISE, dtype=dtype)
 
 
@@ -200,11 +203,11 @@ def _cast(call: Call) -> Value:
         if isinstance(target, Items):  # see _pointer_type
             element = target.items[0]
             source = leaves(element.value)[0].poly if isinstance(element, TypeOf) and element.pointee else None
-            details = {"dtype": dtype_name(element), "element_of": source}
+            details = {"dtype": dtype_of(element), "element_of": source, "type": IntType.INT32}
             return machine.lanewise(call.node, [number], kind=Kind.POINTER_CAST, **details)
         if "bitcast" in given:
-            return machine.lanewise(call.node, [number], dtype=dtype_name(target))
-        return operators.cast(machine, call.node, number, dtype_name(target))
+            return machine.lanewise(call.node, [number], dtype=dtype_of(target))
+        return operators.cast(machine, call.node, number, dtype_of(target))
 
     return distribute(machine, call.node, [given["input"]], convert)
 
@@ -235,11 +238,16 @@ def _binary(name: Ops) -> Callable[[Call], Value]:
 def _where(call: Call) -> Value:
     given = call.bind("condition x y")
     inputs = [call.number(given[name]) for name in ("condition", "x", "y")]
-    atom = Op(Ops.WHERE, tuple(number.poly for number in inputs), widest(inputs[1:]))
-    floats = [number.dtype for number in inputs[1:] if "float" in (number.dtype or "")]
-    dtype = "int1" if all(map(operators.is_truth, inputs[1:])) else max(floats, key=str, default=None)
+    computed_in = common_type(inputs[1:])
+    if computed_in is IntType.CONSTANT:
+        computed_in = promoted(*(at_run_time(number.poly.constant) for number in inputs[1:]))
+    atom = Op(Ops.WHERE, tuple(number.poly for number in inputs), computed_in)
+    floats = [number.dtype for number in inputs[1:] if number.is_float]
+    dtype = INT1 if all(map(operators.is_truth, inputs[1:])) else max(floats, key=str, default=None)
+    if computed_in is IntType.UNSIGNED:
+        return call.machine.lanewise(call.node, inputs, type=computed_in)
     result = call.machine.derive(call.node, atom, inputs, dtype)
-    result.const = False
+    result.const, result.type = False, computed_in
     call.machine.trace.expressions.append(Evaluated(call.node, call.machine.point, result))
     return result
 
@@ -268,8 +276,10 @@ def _reduction(call: Call) -> Value:
         shape = (*number.shape[:axis], *[ONE] * bool(keep), *number.shape[axis + 1 :])
         gone = len(number.shape) - 1 - axis
         moves = {old: old - (old > gone and not keep) for old in range(len(number.shape)) if old != gone}
-    dtype = "int32" if call.name.startswith("arg") else number.dtype if "float" in (number.dtype or "") else None
-    return call.machine.opaque(call.node, shape, [number], moves, Kind.REDUCTION, dtype=dtype)
+    dtype = INT32 if call.name.startswith("arg") else number.dtype if number.is_float else None
+    keeps_type = dtype is None and call.name != "reduce" and not operators.is_truth(number)
+    details = {"type": number.type} if keeps_type else {"dtype": dtype}
+    return call.machine.opaque(call.node, shape, [number], moves, Kind.REDUCTION, **details)
 
 
 def _rearranged(call: Call) -> Value:
@@ -310,7 +320,7 @@ def _broadcast_to(call: Call) -> Value:
     given = call.bind("input shape")
     number = call.number(given["input"])
     shape = call.sizes(*(call.positional[1:] or [given["shape"]]))
-    return Num(number.poly, shape, [number], width=number.width, dtype=number.dtype)
+    return Num(number.poly, shape, [number], number.type, dtype=number.dtype)
 
 
 def _split(call: Call) -> Value:
@@ -341,7 +351,7 @@ def _slice(call: Call) -> Value:
 
 
 def _swizzle(call: Call) -> Value:
-    pair = [call.machine.opaque(None, (), call.positional, dtype="int32", width=Width.UNKNOWN) for _ in range(2)]
+    pair = [call.machine.opaque(None, (), call.positional, dtype=INT32, type=IntType.PROMOTED) for _ in range(2)]
     given = call.bind("i j size_i size_j size_g")
     if len(given) == 5 and all(shape_of(value) == () for value in given.values()):
         i, j, rows, columns, group = (

@@ -15,13 +15,13 @@ from tileport.ir.atoms import (
     Defined,
     Guard,
     Kind,
-    Width,
     born,
     is_const,
     is_defined,
     known_on_host,
     varies_by_lane,
 )
+from tileport.ir.dtypes import IntType, either
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Block, Point
 from tileport.ir.values import BlockPtr, Choice, Flow, Num, Value, implied, is_absent, leaves, settle, shape_of
@@ -69,6 +69,7 @@ class Carried:
             self.head = self._unknown(machine)
         if isinstance(self.head, Num):
             self.head.carried_by = loop_clock
+            machine.trace.computed.append(self.head)
         return self.head
 
     def confirm(self, end: Value, loop_clock: int, counts_passes: bool) -> bool:
@@ -80,7 +81,7 @@ class Carried:
             if shape_of(end) != shape_of(self.head) and not self.shape_changes and shape_of(end) is not None:
                 self.shape_changes = shape_of(self.head) is not None
                 return not self.shape_changes
-            if not (first_guess and is_fixed and shape_of(end) == () and "float" not in _dtype(end)):
+            if not (first_guess and is_fixed and shape_of(end) == () and not any(x.is_float for x in leaves(end))):
                 return True
         if moves is None:
             self.motion = Motion.UNKNOWN
@@ -143,11 +144,10 @@ class Carried:
         if not self.steps[position]:
             return None
         is_block = isinstance(self.initial, BlockPtr)
-        counts_elements = not is_block and self.steps[position].constant is not None
         label = component_label(self.name, position, len(self.steps))
         first = _components(self.initial)[position] if is_block else ZERO
-        width = Width.WIDE if counts_elements else Width.NARROW
-        return machine.define(Kind.JOIN, (), None, label=label, width=width, alternatives=[((), first)])
+        kept_in = IntType.INT32 if is_block else IntType.INT64  # as the original keeps it
+        return machine.define(Kind.JOIN, (), None, label=label, type=kept_in, alternatives=[((), first)])
 
     def _running_components(self) -> list[Poly]:
         whole = isinstance(self.initial, BlockPtr)
@@ -162,14 +162,14 @@ class Carried:
         initial = self.initial
         assert isinstance(initial, Num)
         inputs = [initial, *leaves(end)]
-        return Num(components[0], initial.shape, inputs, width=initial.width, dtype=initial.dtype)
+        return Num(components[0], initial.shape, inputs, initial.type, dtype=initial.dtype)
 
     def _unknown(self, machine: Machine) -> Num:
         initial = self.initial
         if not isinstance(initial, Num) or self.shape_changes:
             shape = shape_of(initial) if isinstance(initial, Choice) and not self.shape_changes else None
             return machine.opaque(None, shape, [initial], Flow.LANEWISE)
-        details = {"width": initial.width, "dtype": initial.dtype, "alternatives": [((), initial.poly)]}
+        details = {"type": initial.type, "dtype": initial.dtype, "alternatives": [((), initial.poly)]}
         return machine.opaque(None, initial.shape, [initial], Flow.LANEWISE, Kind.JOIN, **details)
 
 
@@ -198,10 +198,6 @@ class CarriedChoice:
         return list(zip(self.sides, ends, strict=True))
 
 
-def _dtype(value: Value) -> str:
-    return (value.dtype or "") if isinstance(value, Num) else ""
-
-
 def _components(value: Value) -> list[Poly]:
     return list(value.offsets) if isinstance(value, BlockPtr) else [value.poly] if isinstance(value, Num) else []
 
@@ -210,7 +206,7 @@ def _flattened(choice: Choice) -> Value | None:
     """One value with selected offsets, if the two differ in nothing else."""
     a, b = (_flattened(side) if isinstance(side, Choice) else side for side in (choice.then, choice.otherwise))
     if isinstance(a, BlockPtr) and isinstance(b, BlockPtr) and a.view == b.view:
-        offsets = [select(choice.condition, x, y, Width.NARROW) for x, y in zip(a.offsets, b.offsets, strict=True)]
+        offsets = [select(choice.condition, x, y) for x, y in zip(a.offsets, b.offsets, strict=True)]
         return dataclasses.replace(a, offsets=tuple(offsets))
     if (
         not isinstance(a, Num)
@@ -219,5 +215,4 @@ def _flattened(choice: Choice) -> Value | None:
         or (a.poly - b.poly).having(varies_by_lane)
     ):
         return None
-    width = max(a.width, b.width)
-    return Num(select(choice.condition, a.poly, b.poly, width), a.shape, [a, b], width) if a.shape else None
+    return Num(select(choice.condition, a.poly, b.poly), a.shape, [a, b], either(a.type, b.type)) if a.shape else None

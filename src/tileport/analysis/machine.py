@@ -8,7 +8,8 @@ from typing import Any
 
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import Rule, unsupported
-from tileport.ir.atoms import Defined, Definition, Guard, Guards, Kind, Op, Shape, Width
+from tileport.ir.atoms import Defined, Definition, Guard, Guards, Kind, Op, Shape
+from tileport.ir.dtypes import DType, IntType, promoted
 from tileport.ir.poly import Poly
 from tileport.ir.trace import Block, Names, Point, Trace, Unsure
 from tileport.ir.values import Choice, Flow, Items, Num, Value, broadcast, implied, leaves, shape_of
@@ -74,6 +75,10 @@ class Machine:
     def define(self, kind: Kind, shape: Shape | None, node: ast.expr | None, **details: Any) -> Defined:
         if self.guards != self.point.guards or isinstance(getattr(node, "ctx", None), ast.Store):
             node = None  # not an expression that could be computed before its statement
+        if details.get("const"):
+            details["type"] = IntType.CONSTANT
+        elif details.get("dtype") is not None:
+            details.setdefault("type", details["dtype"].int_type)
         return Defined(Definition(self.tick(), kind, shape, self.point, node, **details))
 
     def opaque(
@@ -89,25 +94,23 @@ class Machine:
         numbers = [leaf for value in inputs for leaf in leaves(value)]
         details.setdefault("operands", tuple(number.poly for number in numbers))
         atom = self.define(kind, shape, node, **details)
-        return Num(
-            atom.poly, shape, numbers, flow=flow, width=atom.width, const=atom.const, dtype=atom.definition.dtype
-        )
+        return Num(atom.poly, shape, numbers, atom.type, atom.const, atom.definition.dtype, flow)
 
     def lanewise(self, node: ast.expr, inputs: Sequence[Value], **details: Any) -> Num:
         shapes = [shape_of(value) for value in inputs if isinstance(value, Num | Choice)]
         return self.opaque(node, broadcast(*shapes), inputs, Flow.LANEWISE, **details)
 
-    def derive(self, node: ast.expr, result: Poly | Op, inputs: Sequence[Num], dtype: str | None = None) -> Num:
+    def derive(self, node: ast.expr, result: Poly | Op, inputs: Sequence[Num], dtype: DType | None = None) -> Num:
         """The result of lane-by-lane arithmetic."""
         poly = result if isinstance(result, Poly) else result.poly
         const = all(number.const for number in inputs)
+        computed_in = result.type if isinstance(result, Op) else common_type(inputs)
         too_long = isinstance(result, Op) and len(result) > MAX_ATOM_TEXT
         too_large = any(coefficient.bit_length() > MAX_BITS for coefficient in poly.terms.values())
         if too_long or too_large or len(poly.terms) > MAX_TERMS or poly.degree > MAX_DEGREE:
-            return self.lanewise(node, inputs, dtype=dtype, const=const)
-        width = result.width if isinstance(result, Op) else widest(inputs)
+            return self.lanewise(node, inputs, dtype=dtype, const=const, type=computed_in)
         shape = broadcast(*(number.shape for number in inputs))
-        return Num(poly, shape, list(inputs), width=width, const=const, dtype=dtype)
+        return Num(poly, shape, list(inputs), IntType.CONSTANT if const else computed_in, const, dtype)
 
     def as_number(self, node: ast.expr, value: Value) -> Num:
         if isinstance(value, Num):
@@ -124,5 +127,5 @@ def _nested_items(value: Value) -> Iterator[Value]:
         pending += value.items if isinstance(value, Items) else ()
 
 
-def widest(numbers: Sequence[Num]) -> Width:
-    return max((number.width for number in numbers), default=Width.NARROW)
+def common_type(numbers: Sequence[Num]) -> IntType:
+    return promoted(*(IntType.CONSTANT if number.const else number.type for number in numbers))

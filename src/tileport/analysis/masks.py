@@ -19,6 +19,10 @@ class Bound:
     is_upper: bool
     condition: Poly | None = None  # as it stood in the mask
 
+    def as_condition(self) -> Poly:
+        sides = (self.lane.poly, self.limit) if self.is_upper else (-self.limit - 1, self.lane.poly)
+        return self.condition or apply(Ops.LT, *sides)
+
 
 @dataclass
 class Mask:

@@ -1,21 +1,23 @@
-"""Arithmetic, comparisons, casts and changes of shape on abstract numbers."""
+"""Arithmetic, comparisons, casts and changes of shape on abstract numbers.
+
+A number's polynomial is its exact value. So whatever may wrap around or round becomes an atom of its own, in its
+author's type. Only signed arithmetic in 32 or 64 bits is taken not to overflow.
+"""
 
 import ast
 import dataclasses
 import operator
 from collections.abc import Callable, Sequence
 
-from tileport.analysis.integers import integer_sources, is_condition
-from tileport.analysis.machine import Machine, widest
+from tileport.analysis.integers import data_sources, depends_on_memory, integer_sources, is_condition
+from tileport.analysis.machine import Machine, common_type
 from tileport.ir.atoms import (
-    Atom,
     Defined,
     Global,
     Kind,
     Op,
     Param,
     Shape,
-    Width,
     atoms,
     deep_atoms,
     is_const,
@@ -24,7 +26,8 @@ from tileport.ir.atoms import (
     lone,
     move_axes,
 )
-from tileport.ir.operators import BITWISE, COMPARISONS, MIRRORED, ROUNDED, Ops
+from tileport.ir.dtypes import FLOAT32, INT1, INT32, INT64, SOME_FLOAT, DType, IntType, at_run_time, promoted
+from tileport.ir.operators import BITWISE, COMPARISONS, MIRRORED, RING, ROUNDED, Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 from tileport.ir.values import Num, constant
 
@@ -46,10 +49,10 @@ _DIVISIONS: dict[Ops, Callable[[int, int], int]] = {
     Ops.SHR: operator.rshift,
     Ops.CDIV: lambda a, b: -(-a // b),
 }
-_INDEX_TYPES = {"int32": Width.NARROW, "int64": Width.WIDE}
+_LARGEST_INDEX_FACTOR = 2**16  # a larger literal makes a hash, which a cast to int32 is meant to cut
 
 
-def apply(name: Ops, a: Poly, b: Poly, width: Width = Width.NARROW) -> Poly:
+def apply(name: Ops, a: Poly, b: Poly, computed_in: IntType | None = None) -> Poly:
     """A binary operation on integer polynomials, folded where that is exact."""
     x, y = a.constant, b.constant
     if x is not None and y is not None:
@@ -59,7 +62,7 @@ def apply(name: Ops, a: Poly, b: Poly, width: Width = Width.NARROW) -> Poly:
             return Poly.of(_DIVISIONS[name](x, y))
     if name in (Ops.DIV, Ops.CDIV) and (quotient := a.exact_quotient(b)) is not None and (name == Ops.DIV or b == ONE):
         return quotient
-    return Op(name, (a, b), width).poly
+    return Op(name, (a, b), computed_in).poly
 
 
 def binary(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
@@ -67,33 +70,83 @@ def binary(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
         name, a, b = MIRRORED[name], b, a
     if name not in (Ops.ADD, Ops.SUB, Ops.EQ, Ops.NE, Ops.AND, Ops.OR):
         machine.trace.arithmetic += atoms(a.poly) + atoms(b.poly)
-    dtype = _promoted(a.dtype, b.dtype)
+    if name in (Ops.MUL, Ops.CDIV, Ops.DIV, Ops.MOD, Ops.TRUE_DIV):
+        machine.trace.factors += atoms(b.poly) + (atoms(a.poly) if name in (Ops.MUL, Ops.CDIV) else [])
     both_conditions = is_truth(a) and is_truth(b) and (not (a.const and b.const) or name in BITWISE)
     if name == Ops.MUL and both_conditions:
         name = Ops.BIT_AND
-    shift = b.poly.constant
     if name in (Ops.TRUE_DIV, Ops.POW) or (
         name in (Ops.ADD, Ops.SUB) and (both_conditions or _may_wrap(a, b) or _may_wrap(b, a))
     ):
-        const = a.const and b.const
-        return machine.lanewise(node, [a, b], dtype="float" if name == Ops.TRUE_DIV else None, const=const)
-    if name == Ops.ADD:
-        return machine.derive(node, a.poly + b.poly, [a, b], dtype)
-    if name == Ops.SUB:
-        return machine.derive(node, a.poly - b.poly, [a, b], dtype)
-    if name == Ops.MUL:
-        return machine.derive(node, a.poly * b.poly, [a, b], dtype)
-    if name == Ops.SHL and shift is not None and 0 <= shift < 63:
-        return machine.derive(node, a.poly * 2**shift, [a, b], dtype)
+        dtype = SOME_FLOAT if name == Ops.TRUE_DIV else None
+        return machine.lanewise(node, [a, b], dtype=dtype, const=a.const and b.const)
+    if name == Ops.SHL and (shift := b.poly.constant) is not None and 0 <= shift < 63:
+        name, b = Ops.MUL, dataclasses.replace(b, poly=Poly.of(2**shift))
+    if name in RING:
+        return _ring(machine, node, name, a, b)
+    is_condition_too = name in COMPARISONS or (both_conditions and name in (*BITWISE, Ops.AND, Ops.OR))
+    dtype, computed_in = INT1 if is_condition_too else _float_type(a, b), _type_of_operation(name, a, b)
+    if machine.trace.follows_types and _depends_on_its_types(name, a, b):
+        return machine.lanewise(node, [a, b], dtype=dtype, type=IntType.INT32 if is_condition_too else computed_in)
     keeps_truths = name in BITWISE and None in (a.poly.constant, b.poly.constant)
     left, right = (_as_condition(operand) if keeps_truths else operand.poly for operand in (a, b))
-    result = apply(name, left, right, widest([a, b]))
+    if name == Ops.CDIV and computed_in is IntType.DATA and not _is_kept_if_wide(machine, Op(name, (left, right)).poly):
+        return machine.lanewise(node, [a, b])
+    result = apply(name, left, right, computed_in)
     if name in ROUNDED and is_op(result.symbol, name) and _may_round_either_way(a, b):
-        details = {"dtype": dtype or "int32", "width": widest([a, b]), "const": a.const and b.const}
+        details = {"dtype": dtype or INT32, "type": computed_in, "const": a.const and b.const}
         return machine.lanewise(node, [a, b], kind=Kind.DIVISION, **details)
-    if name in COMPARISONS or (both_conditions and name in (*BITWISE, Ops.AND, Ops.OR)):
-        dtype = "int1"
     return machine.derive(node, lone(result, Op) or result, [a, b], dtype)
+
+
+def _ring(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
+    dtype = _float_type(a, b)
+    if dtype is not None and machine.trace.follows_types:
+        return machine.lanewise(node, [a, b], dtype=dtype, const=a.const and b.const)
+    exact = a.poly * b.poly if name is Ops.MUL else a.poly + b.poly if name is Ops.ADD else a.poly - b.poly
+    if not _is_data(machine, a, b):
+        return _computed(machine, node, exact, [a, b], dtype)
+    if name is Ops.MUL and _is_kept_if_wide(machine, exact):  # the factor says how the address is aligned
+        result = _computed(machine, node, exact, [a, b], None)
+        result.type = IntType.PROMOTED
+        return result
+    return machine.derive(node, Op(name, (a.poly, b.poly), IntType.DATA), [a, b])
+
+
+def _computed(machine: Machine, node: ast.expr, exact: Poly, inputs: list[Num], dtype: DType | None) -> Num:
+    machine.trace.computed.append(machine.derive(node, exact, inputs, dtype))
+    return machine.trace.computed[-1]
+
+
+def _is_data(machine: Machine, *operands: Num) -> bool:
+    """Whether arithmetic on them is in the type of loaded data, which a constant does not widen."""
+    return machine.trace.follows_types and common_type(operands) is IntType.DATA and not any(map(is_truth, operands))
+
+
+def _is_kept_if_wide(machine: Machine, product: Poly) -> bool:
+    """Whether a launch check can see to it that the product does not wrap around."""
+    if machine.trace.follows_types and data_sources(product) is None:
+        return False
+    machine.trace.data_products.append(product)
+    return True
+
+
+def _type_of_operation(name: Ops, a: Num, b: Num) -> IntType:
+    if name not in (Ops.MIN, Ops.MAX) or (a.const and b.const):
+        return common_type([a, b])
+    return promoted(*(at_run_time(x.poly.constant) if x.const else x.type for x in (a, b)))
+
+
+def _depends_on_its_types(name: Ops, a: Num, b: Num) -> bool:
+    """Whether the operation could give another result if its operands were computed anew, as exact integers."""
+    if _type_of_operation(Ops.MIN if name in COMPARISONS else name, a, b) is IntType.UNSIGNED:
+        return True
+    compound = (number.poly for number in (a, b) if number.poly.symbol is None)
+    return name in COMPARISONS and any(
+        isinstance(atom, Defined) and atom.axes and atom.type is IntType.DATA
+        for poly in compound
+        for atom in deep_atoms(poly)
+    )
 
 
 def _may_round_either_way(a: Num, b: Num) -> bool:
@@ -116,7 +169,7 @@ def _may_round_either_way(a: Num, b: Num) -> bool:
 
 
 def is_truth(value: Num) -> bool:
-    return value.dtype == "int1" or is_condition(value.poly)
+    return value.dtype == INT1 or is_condition(value.poly)
 
 
 def _may_wrap(a: Num, b: Num) -> bool:
@@ -144,24 +197,38 @@ def unary(machine: Machine, node: ast.expr, operation: ast.unaryop, value: Num) 
         return machine.lanewise(node, [value])  # a constexpr True in a variable is an int1, whose inverse is not -2
     if isinstance(operation, ast.USub) and is_truth(value) and not value.const:
         return value  # in one bit, -1 is 1
+    if isinstance(operation, ast.USub) and _is_data(machine, value) and not value.is_float:
+        return machine.derive(node, Op(Ops.NEG, (value.poly,), value.type), [value], value.dtype)
     if isinstance(operation, ast.USub):
-        return machine.derive(node, -value.poly, [value], None if is_truth(value) else value.dtype)
+        return _computed(machine, node, -value.poly, [value], None if is_truth(value) else value.dtype)
     if isinstance(operation, ast.Not) and value.poly.constant is not None and value.shape == ():
         return dataclasses.replace(constant(not value.poly.constant), const=value.const)
     negates = isinstance(operation, ast.Not) or (is_truth(value) and not value.const)
-    return machine.derive(node, Op(Ops.NOT if negates else Ops.INVERT, (_as_condition(value),), value.width), [value])
+    return machine.derive(node, Op(Ops.NOT if negates else Ops.INVERT, (_as_condition(value),), value.type), [value])
 
 
-def cast(machine: Machine, node: ast.expr, value: Num, dtype: str | None) -> Num:
-    """A cast between index types changes no value, because the original is assumed not to overflow."""
-    if dtype in _INDEX_TYPES and "float" not in (value.dtype or "") and not is_condition(value.poly):
-        atom = lone(value.poly, Atom)
-        of_unknown_type = isinstance(atom, Defined) and atom.width is Width.UNKNOWN
-        if not of_unknown_type and (sources := integer_sources(value.poly)) is not None:
-            machine.trace.taken_as_integers += sources
-            return Num(value.poly, value.shape, [value], width=_INDEX_TYPES[dtype], dtype=dtype)
-    kind = Kind.CAST if "int" in (dtype or "") else Kind.CONVERSION
-    return machine.lanewise(node, [value], kind=kind, dtype=dtype, width=_INDEX_TYPES.get(dtype or "", Width.UNKNOWN))
+def cast(machine: Machine, node: ast.expr, value: Num, dtype: DType | None) -> Num:
+    """A cast that changes no integer leaves the polynomial as it is."""
+    is_number = not value.is_float and not is_condition(value.poly)
+    sources = integer_sources(value.poly) if dtype in (INT32, INT64) and is_number else None
+    if dtype is not None and sources is not None and _keeps_value(machine, value, dtype):
+        machine.trace.taken_as_integers += sources
+        return Num(value.poly, value.shape, [value], dtype.int_type, dtype=dtype)
+    kind = Kind.CAST if dtype is not None and dtype.is_integer else Kind.CONVERSION
+    return machine.lanewise(node, [value], kind=kind, dtype=dtype)
+
+
+def _keeps_value(machine: Machine, value: Num, dtype: DType) -> bool:
+    if value.type in (IntType.DATA, IntType.UNSIGNED):
+        return False
+    if dtype == INT64 or value.type is IntType.INT32 or not machine.trace.follows_types:
+        return True
+    if value.poly.constant is not None:
+        return at_run_time(value.poly.constant) is IntType.INT32
+    # What is left of an index into the grid. An argument or loaded data may well be cut.
+    is_from_grid = all(atom.const or not atom.on_host for atom in deep_atoms(value.poly))
+    is_small = all(abs(coefficient) < _LARGEST_INDEX_FACTOR for coefficient in value.poly.terms.values())
+    return is_from_grid and is_small and not depends_on_memory(value.poly)
 
 
 def rearrange(machine: Machine, node: ast.expr, value: Num, order: Sequence[int | None]) -> Num:
@@ -172,11 +239,11 @@ def rearrange(machine: Machine, node: ast.expr, value: Num, order: Sequence[int 
     moves = {last - source: new_last - target for target, source in enumerate(order) if source is not None}
     shape: Shape = tuple(ONE if source is None else value.shape[source] for source in order)
     poly = move_axes(value.poly, moves)
-    return Num(poly, shape, [value], flow=moves, width=value.width, dtype=value.dtype)
+    return Num(poly, shape, [value], flow=moves, type=value.type, dtype=value.dtype)
 
 
-def _promoted(a: str | None, b: str | None) -> str | None:
+def _float_type(a: Num, b: Num) -> DType | None:
     """Only what later decisions need: whether it is surely a float, and whether it is at least fp32."""
-    if "float32" in (a, b):
-        return "float32"
-    return "float" if "float" in f"{a}{b}" else None
+    if FLOAT32 in (a.dtype, b.dtype):
+        return FLOAT32
+    return SOME_FLOAT if a.is_float or b.is_float else None

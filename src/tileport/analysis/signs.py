@@ -67,6 +67,11 @@ class Prover:
         self.assumed += proof or []
         return proof is not None
 
+    def is_sure(self, poly: Poly) -> bool:
+        """That it is not negative, with nothing assumed of the arguments."""
+        self._attempts, self._trusted = 0, frozenset()
+        return self._prove(poly, _MAX_DEPTH) == []
+
     def extreme(self, poly: Poly, highest: bool, since: int | None = None) -> Poly | None:
         """A bound on `poly` in which loop counters born since a clock, or all counters and program ids, are gone."""
         for _ in range(2 * _MAX_DEPTH):
@@ -164,7 +169,7 @@ class Prover:
     def _prove_atom(self, atom: Atom, depth: int) -> _Proof:
         if isinstance(atom, Lane) or atom in self._trusted or atom.poly in self._sizes or atom.poly in self._facts:
             return []
-        if is_op(atom, Ops.PROGRAM_ID, Ops.NUM_PROGRAMS, *LIVE_RANGE, *CONDITIONS):
+        if is_op(atom, Ops.PROGRAM_ID, Ops.NUM_PROGRAMS, Ops.STEPS_BEFORE, *LIVE_RANGE, *CONDITIONS):
             return []
         if isinstance(atom, Global) and atom.literal is not None:
             return [] if atom.literal >= 0 else None

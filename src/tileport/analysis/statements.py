@@ -7,11 +7,12 @@ from collections.abc import Callable
 from tileport.analysis.expressions import combine, condition_of, decide_test, evaluate, item_of, refuse_hidden_accesses
 from tileport.analysis.joins import Meeting, join
 from tileport.analysis.loops import Carried
-from tileport.analysis.machine import Machine, widest
+from tileport.analysis.machine import Machine
 from tileport.analysis.operators import apply
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import Defined, Guard, Guards, Kind, Op, Param, Width, atoms, is_const
+from tileport.ir.atoms import Defined, Guard, Guards, Kind, Op, Param, atoms, is_const
+from tileport.ir.dtypes import INT32, IntType, at_run_time, promoted
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Block, Evaluated, Frame, Names, Trace, Unsure
@@ -31,7 +32,8 @@ def trace_kernel(kernel: Function, trace: Trace | None = None) -> Trace:
         annotation = _spelled_out(kernel.module, parameter.annotation) if parameter.annotation else ""
         atom = Param(parameter.arg, position, is_constexpr(kernel.module, parameter.annotation), annotation)
         trace.parameters.append(atom)
-        machine.names[parameter.arg] = Num(atom.poly, width=atom.width, const=atom.const)
+        dtype = None if atom.is_pointer else atom.dtype
+        machine.names[parameter.arg] = Num(atom.poly, type=atom.type, const=atom.const, dtype=dtype)
     trace.kernel.body = Block(trace.kernel, kernel.node.body, None)
     _run(machine, trace.kernel.body)
     return trace
@@ -96,7 +98,7 @@ def _execute(machine: Machine, statement: ast.stmt) -> bool:
 def _assign(machine: Machine, target: ast.expr, value: Value, stays_const: bool = False) -> None:
     if isinstance(target, ast.Name):
         if isinstance(value, Num) and value.const and not stays_const:  # Triton makes it a run-time scalar
-            value = dataclasses.replace(value, const=False)
+            value = dataclasses.replace(value, const=False, type=at_run_time(value.poly.constant))
         machine.names[target.id] = value
         if target.id in machine.unsure:
             machine.unsure = {name: guards for name, guards in machine.unsure.items() if name != target.id}
@@ -198,6 +200,7 @@ def _range(machine: Machine, statement: ast.For) -> list[Num]:
             start, stop = (values["arg1"], values["arg2"]) if "arg2" in values else (integer(0), values["arg1"])
             bounds = [start, stop, values.get("step", integer(1))]
             machine.trace.arithmetic += [atom for bound in bounds for atom in atoms(bound.poly)]
+            machine.trace.factors += [atom for bound in bounds for atom in atoms(bound.poly)]
             return [dataclasses.replace(bound, const=name.endswith("static_range")) for bound in bounds]
     raise machine.refusal(unsupported.UNKNOWN_CODE, call, "only loops over a range are followed")
 
@@ -210,23 +213,22 @@ def _count_passes(
 ) -> tuple[_Distance, _Distance | None]:
     """How far a fixed step has gone at the top of a pass, and after the last pass where that can be said."""
     if bounds is None:
-        count = machine.define(Kind.JOIN, (), None, label="passes", width=Width.NARROW, dtype="int32")
+        count = machine.define(Kind.JOIN, (), None, label="passes", dtype=INT32)
         count.definition.alternatives += [((), ZERO), ((), count.poly + 1)]
         count.definition.updates += [(machine.point, ZERO), (body, count.poly + 1)]
         body.iteration = count
         return (lambda step: step * count.poly,) * 2
     assert isinstance(statement, ast.For) and isinstance(statement.target, ast.Name)
     start, stop, stride = (bound.poly for bound in bounds)
-    width, const = widest(bounds), bounds[0].const
-    index: Defined = machine.define(Kind.ITERATION, (), None, operands=(start, stop, stride), width=width, const=const)
+    counted_in, const = promoted(IntType.INT32, *(bound.type for bound in bounds)), bounds[0].const
+    details = {"operands": (start, stop, stride), "type": counted_in, "const": const}
+    index: Defined = machine.define(Kind.ITERATION, (), None, **details)
     body.iteration = index
-    machine.names[statement.target.id] = Num(index.poly, width=width, const=const)
+    machine.names[statement.target.id] = Num(index.poly, type=index.type, const=const)
 
     def so_far(step: Poly) -> Poly:
         ratio = step.exact_quotient(stride)
-        return (
-            step * apply(Ops.DIV, index.poly - start, stride, width) if ratio is None else ratio * (index.poly - start)
-        )
+        return step * apply(Ops.DIV, index.poly - start, stride) if ratio is None else ratio * (index.poly - start)
 
     signs = {coefficient > 0 for coefficient in stride.terms.values()}
     if len(signs) != 1:
@@ -234,7 +236,7 @@ def _count_passes(
     direction = ONE if signs == {True} else -ONE
     if stride.constant is None and is_const(stride):  # a constexpr may have either sign
         direction = Op(Ops.SELECT, (apply(Ops.LT, stride, ZERO), -ONE, ONE)).poly
-    passes = apply(Ops.MAX, apply(Ops.CDIV, (stop - start) * direction, stride * direction, width), ZERO, width)
+    passes = apply(Ops.MAX, apply(Ops.CDIV, (stop - start) * direction, stride * direction), ZERO)
     return so_far, lambda step: step * passes
 
 

@@ -18,7 +18,6 @@ from tileport.ir.atoms import (
     Kind,
     Lane,
     Shape,
-    Width,
     atoms,
     axes,
     deep_atoms,
@@ -29,6 +28,7 @@ from tileport.ir.atoms import (
     varies_by_lane,
 )
 from tileport.ir.base_pointer import base_candidates, find_base
+from tileport.ir.dtypes import IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 from tileport.ir.trace import Access, Trace
@@ -71,13 +71,17 @@ class Tile:
     strides: dict[Lane, Poly]  # from the outermost axis in
     indexed: Poly
     mask: Mask
-    width: Width  # of the original's address arithmetic
+    type: IntType  # of the original's address arithmetic
     pads_with_nan: bool = False
     flattened_from: Shape | None = None
 
     @property
     def access(self) -> Access:
         return self.variant.access
+
+    @property
+    def is_block_pointer(self) -> bool:
+        return isinstance(self.variant.pointer, BlockPtr)
 
     @property
     def address(self) -> Poly:
@@ -135,7 +139,7 @@ def infer_tile(trace: Trace, variant: Variant, prover: Prover) -> Tile:
     lanes = {lane: stride for part, stride in parts.items() if (lane := lone(part, Lane)) is not None}
     indexed = Poly.total(part * stride for part, stride in parts.items() if lone(part, Lane) is None)
     strides = dict(sorted(lanes.items(), key=lambda item: -item[0].axis))
-    tile = Tile(variant, shape, base, address - varying - base.poly, strides, indexed, mask, pointer.width)
+    tile = Tile(variant, shape, base, address - varying - base.poly, strides, indexed, mask, pointer.type)
     assert tile.address == address  # a wrong reading must never become a port
     return tile
 
@@ -158,7 +162,7 @@ def _from_block_pointer(trace: Trace, variant: Variant, pointer: BlockPtr) -> Ti
             strides[lane] = stride
         if position in checked:
             mask.bounds += [Bound(lane, origin, False), Bound(lane, pointer.shape[position] - origin, True)]
-    return Tile(variant, pointer.block, base, offset, strides, ZERO, mask, pointer.base.width, padding == "nan")
+    return Tile(variant, pointer.block, base, offset, strides, ZERO, mask, pointer.base.type, padding == "nan")
 
 
 def _base_of(trace: Trace, address: Poly) -> Atom:

@@ -2,76 +2,86 @@
 
 import ast
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from tileport.analysis.integers import is_condition
-from tileport.codegen.code import Code, conditional
-from tileport.codegen.workspace import Held, Workspace
+from tileport.codegen import widening
+from tileport.codegen.host_terms import HOST
+from tileport.codegen.workspace import Held, Workspace, stem_of
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import Atom, Defined, Definition, Global, Width, atoms, born, deep_atoms, is_const
+from tileport.ir.atoms import Atom, Defined, Definition, Guard, Guards, Op, atoms, born, deep_atoms, is_const, is_op
 from tileport.ir.base_pointer import base_candidates
+from tileport.ir.dtypes import IntType
+from tileport.ir.lowered import LAST, Assign, Increment, Stage
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
-from tileport.ir.trace import Block, Frame, Point
+from tileport.ir.terms import Evidence, Name, Reason, Term, number, select
+from tileport.ir.trace import Block, Point
 from tileport.ir.values import Num
 
-if TYPE_CHECKING:
-    from tileport.codegen.device_printer import Speller
 
-_LAST = 2**39  # an order after every other line at a point
+class Terms(Protocol):
+    """What this needs of `DeviceTerms`."""
+
+    workspace: Workspace
+    point: Point
+    guards_here: Guards
+
+    def at(self, point: Point, guards: Guards | None = None) -> "Terms": ...
+    def poly(self, poly: Poly) -> Term: ...
+    def size(self, poly: Poly) -> Term: ...
+    def test(self, *guards: Guard) -> Term: ...
+    def narrowed(self, poly: Poly, evidence: Evidence) -> Term: ...
+    def address(self, poly: Poly, base: Atom) -> Term: ...
 
 
-def reach(speller: "Speller", atom: Atom) -> Code:
-    workspace, point = speller.workspace, speller.point
+def reach(terms: Terms, atom: Atom) -> Term:
+    workspace, point = terms.workspace, terms.point
     frame = point.frame
     known = workspace.held.setdefault((frame, atom), [])
     held = next((held for held in known if _is_visible(held.point, point)), None)
     if held is None:
         held = (
-            _running_variable(speller, atom)
-            or _copy_of_name(workspace, atom, point)
-            or _hoisted(workspace, atom, point)
+            _running_variable(terms, atom) or _copy_of_name(workspace, atom, point) or _hoisted(workspace, atom, point)
         )
         known += [held] if held else []
     if held is not None:
-        speller.earliest = max(speller.earliest, held.point.clock)
-        return Code(held.name, width=atom.width)
+        return _read(workspace, held, atom)
+    if frame.site is None and is_op(atom, Ops.STEPS_BEFORE):
+        name = workspace.from_host(f"{stem_of(atoms(atom.operands[0])[0])}_before", HOST.atom(atom))
+        return workspace.typed(Name(name, set_at=0), atom.poly, IntType.ARGUMENT)
     if frame.site is None or atom.born > frame.body.points[0].clock:
         raise Refusal(unsupported.OUT_OF_REACH, "a part of this address is computed where the access cannot see it")
     # The helper is called in either case, but what a compile-time branch sets exists only where that was taken.
     guards = atom.definition.point.guards if isinstance(atom, Defined) else ()
     needed = tuple(guard for guard in guards if is_const(guard.condition) and guard not in frame.guards)
-    outside = type(speller)(workspace, frame.site, frame.guards + needed)
-    value = outside.size(atom.poly) if atom.const else outside.atom(atom)
-    argument = conditional(outside.static(lambda: outside.guards(needed)), value, Code("0")) if needed else value
-    wanted = value.text if value.text.isidentifier() else "index"
-    return Code(pass_down(workspace, frame, atom, wanted, argument.text), width=value.width)
+    outside = terms.at(frame.site, frame.guards + needed)
+    value = outside.size(atom.poly) if atom.const else outside.poly(atom.poly)
+    argument = select(outside.test(*needed), value, number(0)) if needed else value
+    name = workspace.pass_down(frame, atom, value.id if isinstance(value, Name) else "index", argument)
+    return workspace.typed(Name(name, set_at=0), atom.poly, value.type or IntType.DATA)
 
 
-def computed_once(speller: "Speller", atom: Atom, wanted: str, spell: Callable[[], Code]) -> Code:
+def computed_once(terms: Terms, atom: Op, wanted: str, compute: Callable[[], Term]) -> Term:
     """Keep a costly value in a variable, where its statement allows one."""
-    workspace, point = speller.workspace, speller.point
+    workspace, point = terms.workspace, terms.point
     known = workspace.held.setdefault((point.frame, atom), [])
-    held = next(
-        (held for held in known if _is_visible(held.point, point) and set(held.point.guards) <= set(point.guards)), None
-    )
+    usable = (held for held in known if _is_visible(held.point, point) and set(held.point.guards) <= set(point.guards))
+    held = next(usable, None)
     if held is None:
-        code = spell()
-        if speller.guards_here != point.guards or not workspace.can_insert(point):
-            return code
-        held = Held(workspace.fresh(point.frame, wanted), point)
-        workspace.insert(point, f"{held.name} = {code}", max(atom.born, point.clock) + 0.25)
+        value = compute()
+        if terms.guards_here != point.guards or not workspace.can_insert(point):
+            return value
+        held = Held(workspace.fresh(point.frame, wanted), point, value.type or IntType.DATA, value.range)
+        workspace.insert(point, (max(atom.born, point.clock), Stage.BOUND), Assign(held.name, value))
         known.append(held)
-    speller.earliest = max(speller.earliest, held.point.clock)
-    return Code(held.name)
+    return _read(workspace, held, atom)
 
 
-def pass_down(workspace: Workspace, frame: Frame, key: object, wanted: str, argument: str) -> str:
-    """Give a helper one more parameter, and return its name."""
-    parameters = workspace.edits(frame).parameters
-    if key not in parameters:
-        parameters[key] = workspace.fresh(frame, wanted), argument
-    return parameters[key][0]
+def _read(workspace: Workspace, held: Held, atom: Atom) -> Term:
+    held_in = IntType.DATA if is_condition(atom.poly) and not atom.const else held.type
+    return workspace.typed(Name(held.name, set_at=held.point.clock, range=held.range), atom.poly, held_in)
 
 
 def _is_visible(setter: Point, user: Point) -> bool:
@@ -89,29 +99,20 @@ def _copy_of_name(workspace: Workspace, atom: Atom, user: Point) -> Held | None:
     if isinstance(atom, Defined) and atom.definition.point.frame is user.frame:
         earlier += atom.definition.point.block.points
     for point in sorted(earlier, key=lambda point: point.clock):
-        if _is_docstring(point):
+        if _is_docstring(point) or point.clock <= atom.born or not _is_visible(point, user):
             continue
-        if point.clock > atom.born and _is_visible(point, user) and workspace.can_insert(point):
-            for name, value in point.names.items():
-                is_plain = (
-                    isinstance(value, Num) and (value.shape == () or bool(atom.axes)) and name not in point.unsure
-                )
-                if is_plain and isinstance(value, Num) and value.poly == atom.poly and value.const >= atom.const:
-                    copy = workspace.fresh(user.frame, f"{name}_0")
-                    if atom.width is not value.width:
-                        name = (
-                            f"{workspace.vocabulary.tl}.cast({name}, {workspace.vocabulary.tl}.{_DTYPES[atom.width]})"
-                        )
-                    workspace.insert(point, _assignment(workspace, copy, name, atom), atom.born)
-                    return Held(copy, point)
+        for name, value in point.names.items() if workspace.can_insert(point) else ():
+            is_same = isinstance(value, Num) and value.poly == atom.poly and value.const >= atom.const
+            if isinstance(value, Num) and is_same and (value.shape == () or atom.axes) and name not in point.unsure:
+                copy = workspace.fresh(user.frame, f"{name}_0")
+                statement = Assign(copy, Name(name, value=atom.poly), is_constexpr=atom.const)
+                workspace.insert(point, (atom.born, Stage.VALUE), statement)
+                return Held(copy, point, IntType.CONSTANT if atom.const else max(value.type, IntType.DATA))
     return None
 
 
 def _is_docstring(point: Point) -> bool:
     return point is point.frame.body.points[0] and ast.get_docstring(point.frame.function.node) is not None
-
-
-_DTYPES = {Width.NARROW: "int32", Width.UNKNOWN: "int64", Width.WIDE: "int64"}
 
 
 def _hoisted(workspace: Workspace, atom: Atom, user: Point) -> Held | None:
@@ -122,85 +123,67 @@ def _hoisted(workspace: Workspace, atom: Atom, user: Point) -> Held | None:
     for point, node in [(atom.definition.point, atom.definition.node), *((r.point, r.node) for r in results)]:
         if node is None or not _is_visible(point, user) or not workspace.can_insert(point):
             continue
-        writers = [access for access in workspace.trace.accesses if access.writes and access.point is not point]
-        if any(point in access.point.ancestors() and access.point.frame is not point.frame for access in writers):
-            continue  # a helper in the statement stores; the order of the two must stay
-        name = workspace.fresh(user.frame, _name_for(node))
-        value = workspace.edits(user.frame).editor.hoist(node, name)
-        value = f"({value})" if node.lineno != node.end_lineno and not isinstance(node, ast.Call) else value
-        workspace.insert(point, _assignment(workspace, name, value, atom), atom.born)
-        return Held(name, point)
+        hoisted = workspace.function(user.frame).hoisted
+        earlier = (event for event in workspace.events.get(point, ()) if event.has_effect and event.clock <= atom.born)
+        # It may pass neither an effect, nor, if it has one itself, the loads that came before it.
+        if node in hoisted or (
+            all(event.node in hoisted for event in earlier) and not workspace.effects_in(point, node)
+        ):
+            return Held(workspace.hoist(point, node, atom.born, is_constexpr=atom.const), point, atom.type)
     return None
 
 
-def _name_for(node: ast.expr) -> str:
-    names = [inner for inner in ast.walk(node) if isinstance(inner, ast.Name)]
-    called = {inner.value for inner in ast.walk(node) if isinstance(inner, ast.Attribute)}
-    first = min((name for name in names if name not in called), key=lambda n: (n.lineno, n.col_offset), default=None)
-    return f"{first.id.removesuffix('_ptr')}_value" if first else "index"
-
-
-def _assignment(workspace: Workspace, name: str, value: str, atom: Atom) -> str:
-    return f"{name}: {workspace.vocabulary.tl}.constexpr = {value}" if atom.const else f"{name} = {value}"
-
-
-def _running_variable(speller: "Speller", atom: Atom) -> Held | None:
+def _running_variable(terms: Terms, atom: Atom) -> Held | None:
     """The scalar that stands in for a pointer that branches or loops move."""
-    if isinstance(atom, Global) or not isinstance(atom, Defined) or not atom.definition.updates:
+    if not isinstance(atom, Defined) or not atom.definition.updates:
         return None
-    definition, workspace = atom.definition, speller.workspace
-    if not _is_visible(definition.point, speller.point):
+    definition, workspace = atom.definition, terms.workspace
+    if not _is_visible(definition.point, terms.point):
         return None
-    held = Held(workspace.fresh(definition.point.frame, definition.label), definition.point)
+    held = Held(workspace.fresh(definition.point.frame, definition.label), definition.point, atom.type)
     workspace.held[definition.point.frame, atom].append(held)  # its updates mention it
     for place, value in definition.updates:
-        _update(speller, held.name, definition, place, value)
+        _update(terms, held.name, definition, place, value)
     return held
 
 
-def _update(speller: "Speller", name: str, definition: Definition, place: Point | Block, value: Poly) -> None:
-    workspace = speller.workspace
+def _update(terms: Terms, name: str, definition: Definition, place: Point | Block, value: Poly) -> None:
+    workspace = terms.workspace
     point = place if isinstance(place, Point) else place.points[-1]
-    if (
-        isinstance(place, Block)
-        and len(place.statements) == 1
-        and workspace.edits(place.frame).editor.is_elif(place.statements[0])
-    ):
+    if isinstance(place, Block) and len(place.statements) == 1 and not workspace.can_insert(place.points[0]):
         # Nothing can follow an elif inside its else, so each of its arms sets the variable.
         for position, arm in enumerate(place.points[0].arms):
             inner = {atom: atom.definition.updates[position][1] for atom in _set_by(value, place.points[0])}
             if not arm.returns:
-                _update(speller, name, definition, arm, value.substitute(inner.get))  # type: ignore[arg-type]
+                _update(terms, name, definition, arm, value.substitute(inner.get))  # type: ignore[arg-type]
         return
-    there = type(speller)(workspace, point)
-    itself = Defined(definition).poly
-    is_step = isinstance(place, Block) and place.is_loop and value.contains(itself)
-    code = there.widened(value - itself if is_step else value, definition.width is Width.WIDE)
-    code = there.number(value) if is_condition(value) else code
-    if definition.width is Width.NARROW and not _is_pointer(workspace, value):
-        code = there.narrowed(code)
-    elif code.width is not Width.WIDE and not is_step and not _is_pointer(workspace, value):
-        code = Code(f"{there.tl}.cast({code}, {there.tl}.int64)")
-    if not (isinstance(place, Block) and place.is_loop):
-        workspace.insert(point, f"{name} = {code}", born(value) + 0.75)
+    ends_a_pass, itself = isinstance(place, Block) and place.is_loop, Defined(definition).poly
+    is_step = ends_a_pass and value.contains(itself)
+    value = value - itself if is_step else value
+    term = _in_type_of(definition, terms.at(point), value, is_step)
+    if not ends_a_pass:
+        workspace.insert(point, (max(born(value), point.clock), Stage.RUNNING_OFFSET), Assign(name, term))
         return
-    read = deep_atoms(value - itself if is_step else value)
-    others = [atom for atom in read if isinstance(atom, Defined) and atom.definition.label]
+    others = [atom for atom in deep_atoms(value) if isinstance(atom, Defined) and atom.definition.label]
     if any(atom.definition.point is definition.point for atom in others):
         # Read another running variable of this loop before any of them moves.
         step = workspace.fresh(point.frame, f"{name}_step")
-        workspace.insert(point, f"{step} = {code}", _LAST - 1)
-        code = Code(step)
-    workspace.insert(point, f"{name} {'+=' if is_step else '='} {code}", _LAST)
+        workspace.insert(point, (LAST, Stage.VALUE), Assign(step, term))
+        term = Name(step, set_at=point.clock)
+    workspace.insert(point, (LAST, Stage.RUNNING_OFFSET), Increment(name, term) if is_step else Assign(name, term))
+
+
+def _in_type_of(definition: Definition, terms: Terms, value: Poly, is_step: bool) -> Term:
+    trace = terms.workspace.trace
+    for atom in base_candidates(value):
+        if atom in trace.tensors or (isinstance(atom, Defined) and atom not in trace.arithmetic):
+            return terms.address(value, atom)
+    if definition.type is IntType.INT32:  # as a block pointer keeps its offsets
+        return terms.narrowed(value, Evidence(Reason.AS_WRITTEN))
+    term = widening.as_signed(terms.poly(value))
+    return term if is_step else widening.widened(term)
 
 
 def _set_by(value: Poly, branch: Point) -> list[Defined]:
     defined = (atom for atom in atoms(value) if isinstance(atom, Defined))
     return [atom for atom in defined if atom.definition.point is branch and atom.definition.updates]
-
-
-def _is_pointer(workspace: Workspace, value: Poly) -> bool:
-    return any(
-        atom in workspace.trace.tensors or (isinstance(atom, Defined) and atom not in workspace.trace.arithmetic)
-        for atom in base_candidates(value)
-    )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from tileport.codegen.workspace import Vocabulary
+from tileport.codegen.vocabulary import Vocabulary
 from tileport.support import support_templates
 
 # A private name, or a module before its attribute.

@@ -34,7 +34,7 @@ class PolyIndex:
 
 
 @dataclass
-class Holdings:
+class ValueIndex:
     """Of one kernel and its helpers, at the points that it has been shown."""
 
     polys: PolyIndex = field(default_factory=PolyIndex)

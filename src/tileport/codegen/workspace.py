@@ -1,73 +1,27 @@
-"""The edits under way to one kernel and to the copies of its helpers."""
+"""One kernel on its way to the lowered form, with the copies of its helpers."""
 
 import ast
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from tileport.codegen.value_index import Holdings, PolyIndex
+from tileport.analysis.ranges import ranges_of
+from tileport.codegen.printer import apply_edits
+from tileport.codegen.value_index import PolyIndex, ValueIndex
+from tileport.codegen.vocabulary import Vocabulary, local_names, unique
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
+from tileport.ir.atoms import Guards, born
+from tileport.ir.dtypes import IntType
+from tileport.ir.intervals import INT64_RANGE, Range
+from tileport.ir.lowered import Assign, LoweredFunction, Order, Stage, Statement
 from tileport.ir.poly import Poly
-from tileport.ir.trace import Block, Evaluated, Frame, Point, Trace
-from tileport.ir.values import Num
+from tileport.ir.requirements import Requirement
+from tileport.ir.terms import Name, Source, Term, Use, range_of_type
+from tileport.ir.trace import Evaluated, Frame, Point, Trace
+from tileport.ir.values import Num, leaves
 from tileport.source.edits import Editor
-from tileport.source.modules import External, Function
-
-
-class Vocabulary:
-    """The names that new code may use in one output file, kept clear of the user's."""
-
-    def __init__(self, functions: Iterable[Function]) -> None:
-        functions = list(dict.fromkeys(functions))
-        self._locals = {name for function in functions for name in local_names(function.node)}
-        self._modules = list(dict.fromkeys(function.module for function in functions))
-        self.taken = self._locals | {name for module in self._modules for name in module.bindings}
-        self.added: set[str] = set()
-        self.tl = self._alias("tl", "triton.language")
-        self.triton = self._alias("triton", "triton")
-        self.support: dict[str, str] = {}  # the support functions in use, and what each is called here
-
-    def fresh_global(self, wanted: str) -> str:
-        name = unique(wanted, self.taken)
-        self.taken.add(name)
-        self.added.add(name)
-        return name
-
-    def use(self, function: str) -> str:
-        if function not in self.support:
-            self.support[function] = self.fresh_global(function)
-        return self.support[function]
-
-    def _alias(self, usual: str, package: str) -> str:
-        """The user's own name for a package, if it means that everywhere."""
-        imports = [
-            name
-            for name, statements in self._modules[0].bindings.items()
-            if all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in statements) and name != "*"
-        ]
-        for name in sorted(imports, key=lambda name: name != usual):
-            is_alias = (
-                all(
-                    module.resolve([name]) == (External(package),)
-                    for module in self._modules
-                    if name in module.bindings
-                )
-                if "triton" in ast.unparse(self._modules[0].bindings[name][0]) or name == usual
-                else False
-            )
-            if is_alias and name not in self._locals:
-                return name
-        return self.fresh_global(usual)
-
-
-@dataclass
-class FrameEdits:
-    editor: Editor
-    taken: set[str]
-    # What a helper needs from its caller: the new parameter's name and the argument, by what it holds.
-    parameters: dict[object, tuple[str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -76,22 +30,39 @@ class Held:
 
     name: str
     point: Point  # it is set just before this
+    type: IntType = IntType.INT32
+    range: Range = INT64_RANGE
+
+
+@dataclass(frozen=True)
+class Event:
+    """A call that touches memory or has another effect, itself or in a helper."""
+
+    node: ast.expr
+    clock: int  # at its end
+    guards: Guards
+    has_effect: bool  # it does more than read
 
 
 class Workspace:
     def __init__(self, trace: Trace, vocabulary: Vocabulary, keeps_pointers: bool = False) -> None:
         self.trace, self.vocabulary, self.keeps_pointers = trace, vocabulary, keeps_pointers
+        self.ranges = ranges_of(trace)
+        self.functions: dict[Frame, LoweredFunction] = {}
+        self.requirements: list[Requirement] = []
+        self.host_values: dict[Term, str] = {}  # the kernel's new parameters, by what each launch gives them
         self.held: dict[tuple[Frame, object], list[Held]] = {}
         self.called_as: dict[Frame, str] = {}  # the name of the copy that each call of a helper now uses
-        self.holdings = Holdings()  # the speller's caches
-        self._written: dict[Frame, PolyIndex] = {}
+        self._taken: dict[Frame, set[str]] = {}
+        self._editors: dict[Frame, Editor] = {}
+        # Indices of the author's values.
+        self.values = ValueIndex()
         self.is_compact: dict[Num, bool] = {}
-        self.frames: dict[Frame, FrameEdits] = {}
+        self._written: dict[Frame, PolyIndex] = {}
         self.expressions: dict[Frame, dict[Poly, list[Evaluated]]] = {}
         for found in trace.expressions:
-            poly = getattr(found.value, "poly", None)
-            if poly is not None:
-                self.expressions.setdefault(found.point.frame, {}).setdefault(poly, []).append(found)
+            if isinstance(found.value, Num):
+                self.expressions.setdefault(found.point.frame, {}).setdefault(found.value.poly, []).append(found)
 
     def written(self, frame: Frame) -> PolyIndex:
         """The keys of `expressions`."""
@@ -106,76 +77,126 @@ class Workspace:
         points += [event.point for _, event in self.trace.effects]
         return {frame for point in points for frame in point.frame.callers()}
 
-    def edits(self, frame: Frame) -> FrameEdits:
-        if frame not in self.frames:
-            function = frame.function
-            taken = local_names(function.node) | set(function.module.bindings)
-            self.frames[frame] = FrameEdits(Editor(function.module.source, function.node), taken)
-        return self.frames[frame]
+    @cached_property
+    def events(self) -> dict[Point, list[Event]]:
+        """Those of each statement, in their order."""
+        found = [(a.point, Event(a.node, a.clock, a.guards, a.writes)) for a in self.trace.accesses]
+        for _, effect in self.trace.effects:
+            clock = max(effect.point.clock, *(born(leaf.poly) for leaf in leaves(effect.value)))
+            found.append((effect.point, Event(effect.node, clock, effect.point.guards, True)))
+        readers = {frame for access in self.trace.accesses for frame in access.point.frame.callers()}
+        for frame in readers | self.frames_with_effects:
+            if frame.site is not None and frame.call is not None:
+                end = frame.body.points[-1].clock
+                found.append((frame.site, Event(frame.call, end, frame.guards, frame in self.frames_with_effects)))
+        events: dict[Point, list[Event]] = {}
+        for point, event in sorted(found, key=lambda item: item[1].clock):
+            events.setdefault(point, []).append(event)
+        return events
+
+    @cached_property
+    def calls_with_accesses(self) -> set[ast.expr]:
+        return {event.node for events in self.events.values() for event in events}
+
+    def effects_in(self, point: Point, node: ast.AST) -> list[Event]:
+        effects = [event for event in self.events.get(point, ()) if event.has_effect]
+        inside = set(ast.walk(node)) if effects else ()
+        return [event for event in effects if event.node in inside]
+
+    def typed(self, term: Term, value: Poly, held_in: IntType) -> Term:
+        exact = self.ranges.of(value)
+        limits = exact if held_in is IntType.CONSTANT else exact.clipped(range_of_type(held_in)).clipped(term.range)
+        return replace(term, type=held_in, range=limits, value=value)
+
+    def function(self, frame: Frame) -> LoweredFunction:
+        if frame not in self.functions:
+            self.functions[frame] = LoweredFunction(frame)
+        return self.functions[frame]
+
+    def editor(self, frame: Frame) -> Editor:
+        if frame not in self._editors:
+            self._editors[frame] = Editor(frame.function.module.source, frame.function.node)
+        return self._editors[frame]
+
+    def printed(self, frame: Frame) -> Editor:
+        """Its editor, with all that was lowered applied."""
+        apply_edits(self.function(frame), self.editor(frame), self.vocabulary.rename)
+        return self.editor(frame)
 
     def fresh(self, frame: Frame, wanted: str) -> str:
-        taken = self.edits(frame).taken
-        taken.update((self.vocabulary.tl, self.vocabulary.triton))
-        name = unique(re.sub(r"\W+", "_", wanted), taken)
-        taken.add(name)
+        if frame not in self._taken:
+            globals_ = {*frame.function.module.bindings, self.vocabulary.tl, self.vocabulary.triton}
+            self._taken[frame] = local_names(frame.function.node) | globals_
+        name = unique(re.sub(r"\W+", "_", wanted), self._taken[frame])
+        self._taken[frame].add(name)
         return name
 
-    def counter_name(self, point: Point) -> str:
+    def from_host(self, wanted: str, value: Term) -> str:
+        """Give the kernel one more parameter, and return its name."""
+        if value not in self.host_values:
+            self.host_values[value] = self.fresh(self.trace.kernel, wanted)
+        return self.host_values[value]
+
+    def pass_down(self, frame: Frame, key: object, wanted: str, argument: Term) -> str:
+        """Give a helper one more parameter, and return its name."""
+        parameters = self.function(frame).parameters
+        if key not in parameters:
+            parameters[key] = self.fresh(frame, wanted), argument
+        return parameters[key][0]
+
+    def counter_name(self, point: Point) -> str | None:
         """Give `for _ in ...` a proper name, now that its counter is read."""
         frame, held = point.frame, getattr(point.names["_"], "poly", None)
         reads = (node for node in ast.walk(frame.function.node) if isinstance(node, ast.Name) and node.id == "_")
-        loops = [loop for loop in point.loops() if loop.iteration is not None and loop.iteration.poly == held]
-        statement = loops[0].parent.statement if loops and loops[0].parent else None
+        loops = (loop for loop in point.loops() if loop.iteration is not None and loop.iteration.poly == held)
+        header = next((loop.parent for loop in loops if loop.frame is frame), None)
         if (
-            not isinstance(statement, ast.For)
-            or loops[0].frame is not frame
+            header is None
+            or not isinstance(header.statement, ast.For)
             or any(isinstance(n.ctx, ast.Load) for n in reads)
         ):
-            return "_"
-        known = self.held.setdefault((frame, statement), [])
+            return None
+        known = self.held.setdefault((frame, header.statement), [])
         if not known:
             known.append(Held(self.fresh(frame, "step"), point))
-            self.edits(frame).editor.replace(statement.target, known[0].name)
+            self.replace(header, header.statement.target, Name(known[0].name, set_at=0))
         return known[0].name
 
     def can_insert(self, point: Point) -> bool:
         """Not before an `elif`, nor before the test of a `while`."""
         statement = point.statement
         is_listed = point.index < len(point.block.points) and point.block.points[point.index] is point
-        return is_listed and not (statement is not None and self.edits(point.frame).editor.is_elif(statement))
+        return is_listed and not (statement is not None and self.editor(point.frame).is_elif(statement))
 
-    def insert(self, point: Point, text: str, order: float) -> None:
-        """Lines at one point run in the given order, which is the clock of the latest value that each needs."""
-        editor, block = self.edits(point.frame).editor, point.block
-        if not self.can_insert(point) or (not block.statements and block.parent is None):
-            raise Refusal(
-                unsupported.OUT_OF_REACH, "the port needs a new statement inside the test of an elif or a while"
-            )
-        if point.statement is not None:
-            editor.insert_above(point.statement, text, order)
-        elif block.statements:
-            editor.insert_below(block.statements[-1], text, order)
-        else:
-            self._extend_missing_else(block, text, order)
+    def insert(self, point: Point, order: Order, *statements: Statement) -> None:
+        if not self.can_insert(point):
+            message = "the port needs a new statement inside the test of an elif or a while"
+            raise Refusal(unsupported.OUT_OF_REACH, message)
+        self.function(point.frame).inserted.setdefault(point, []).extend((order, new) for new in statements)
 
-    def _extend_missing_else(self, block: Block, text: str, order: float) -> None:
-        assert block.parent is not None and block.parent.statement is not None
-        editor, owner = self.edits(block.frame).editor, block.parent.statement
-        if (block.frame, block) not in self.held:
-            self.held[block.frame, block] = []
-            editor.insert_below(owner, "else:", float("-inf"))
-        editor.insert_below(owner, "\t" + text.replace("\n", "\n\t"), order - 2**40)
+    def replace(self, point: Point, node: ast.expr, term: Term) -> None:
+        self.function(point.frame).expressions[node] = point, term
 
+    def replace_statement(self, point: Point, statements: Sequence[Statement]) -> None:
+        assert point.statement is not None
+        self.function(point.frame).statements[point.statement] = point, statements
 
-def unique(wanted: str, taken: set[str]) -> str:
-    name, number = wanted, 1
-    while name in taken:
-        number += 1
-        name = f"{wanted}_{number}"
-    return name
+    def hoist(self, point: Point, node: ast.expr, clock: int, is_constexpr: bool = False) -> str:
+        """Compute an expression just before its statement, and return the name that stands in its place."""
+        hoisted = self.function(point.frame).hoisted
+        if node not in hoisted:
+            name = self.fresh(point.frame, _name_for(node))
+            self.insert(point, (clock, Stage.VALUE), Assign(name, Source(node, Use.HOISTED), is_constexpr))
+            hoisted[node] = name
+        return hoisted[node]
 
 
-def local_names(function: ast.FunctionDef) -> set[str]:
-    nodes = [node for part in (function.args, *function.body) for node in ast.walk(part)]
-    stored = {node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
-    return stored | {node.arg for node in nodes if isinstance(node, ast.arg)}
+def stem_of(pointer: str) -> str:
+    return re.sub(r"(?i)_?(ptrs?|pointer|base)$|^(ptr|p)_", "", pointer)
+
+
+def _name_for(node: ast.expr) -> str:
+    names = [inner for inner in ast.walk(node) if isinstance(inner, ast.Name)]
+    called = {inner.value for inner in ast.walk(node) if isinstance(inner, ast.Attribute)}
+    first = min((name for name in names if name not in called), key=lambda n: (n.lineno, n.col_offset), default=None)
+    return f"{first.id.removesuffix('_ptr')}_value" if first else "index"

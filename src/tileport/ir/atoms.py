@@ -2,26 +2,18 @@
 
 import ast
 import enum
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar, cast
+from typing import Any, TypeGuard, TypeVar, cast
 
-from tileport.ir.operators import CONDITIONS, GRID, LIVE_RANGE, Ops
+from tileport.ir.dtypes import DType, IntType, promoted
+from tileport.ir.operators import ALWAYS_INT32, GRID, OVER_LANES, RING, Ops
 from tileport.ir.poly import Poly, Symbol
 from tileport.source.modules import Variable
-
-if TYPE_CHECKING:
-    from tileport.ir.trace import Block, Point
 
 Shape = tuple[Poly, ...]
 # Axes count from the right, so that broadcasting leaves them alone: 0 is the last.
 UNKNOWN_AXIS = 99
-
-
-class Width(enum.IntEnum):
-    NARROW = 0  # int32, or a Python integer
-    UNKNOWN = 1  # as wide as the data that it was loaded from
-    WIDE = 2  # int64
 
 
 class Atom(Symbol):
@@ -29,7 +21,7 @@ class Atom(Symbol):
     born = 0  # the clock of the latest definition that it depends on
     const = False  # known at compile time
     on_host = False  # computable from the arguments before the launch
-    width = Width.NARROW
+    type = IntType.CONSTANT
 
     def __new__(cls, *parts: Any) -> "Atom":
         return super().__new__(cls, cls.identity(*parts))
@@ -50,7 +42,10 @@ class Param(Atom):
 
     def __init__(self, name: str, position: int, const: bool, annotation: str) -> None:
         self.name, self.position, self.const, self.annotation = name, position, const, annotation
-        self.width = Width.WIDE if annotation.endswith("int64") else Width.NARROW
+        self.is_pointer = "pointer" in annotation or "*" in annotation  # by its annotation; most have none
+        self.dtype = None if const else DType.named_in(annotation)  # of a pointer, that of its elements
+        declared = self.dtype.int_type if self.dtype and not self.is_pointer else IntType.ARGUMENT
+        self.type = IntType.CONSTANT if const else declared
 
     @staticmethod
     def identity(*parts: Any) -> str:
@@ -87,6 +82,8 @@ class Constant(Atom):
 class Lane(Atom):
     """`tl.arange(0, size)`, laid along one axis."""
 
+    type = IntType.INT32
+
     def __init__(self, axis: int, size: Poly) -> None:
         self.axis, self.size = axis, size
         self.axes, self.born = frozenset({axis}), born(size)
@@ -97,17 +94,28 @@ class Lane(Atom):
 
 
 class Op(Atom):
-    """A pure operation that polynomials lack. It can be computed again wherever its operands are at hand."""
+    """A pure operation that polynomials lack. It can be computed again wherever its operands are at hand.
 
-    def __init__(self, name: Ops, operands: tuple[Poly, ...], width: Width = Width.NARROW) -> None:
-        self.name, self.operands, self.operand_width = name, operands, width
+    `computed_in` is the type in which the author computed it. One that tileport made has none, and is exact.
+    """
+
+    def __init__(self, name: Ops, operands: tuple[Poly, ...], computed_in: IntType | None = None) -> None:
+        self.name, self.operands, self.computed_in = name, operands, computed_in
         inner = [atom for operand in operands for atom in atoms(operand)]
         from_grid = name in GRID
-        self.axes = frozenset() if name in LIVE_RANGE else frozenset().union(*(atom.axes for atom in inner))
+        self.axes = frozenset() if name in OVER_LANES else frozenset().union(*(atom.axes for atom in inner))
         self.born = max((atom.born for atom in inner), default=0)
         self.const = name is Ops.IS_NONE or (not from_grid and all(atom.const for atom in inner))
-        self.on_host = not from_grid and all(atom.on_host for atom in inner)
-        self.width = Width.NARROW if name in CONDITIONS else width
+        self.on_host = not (from_grid or self._may_wrap) and all(atom.on_host for atom in inner)
+        if name in ALWAYS_INT32:
+            self.type = IntType.INT32
+        else:
+            self.type = computed_in or promoted(*(atom.type for atom in inner))
+
+    @property
+    def _may_wrap(self) -> bool:
+        """Python's integers would not."""
+        return self.computed_in is IntType.DATA and self.name in RING
 
     @staticmethod
     def identity(*parts: Any) -> str:
@@ -147,17 +155,17 @@ class Definition:
     clock: int
     kind: Kind
     shape: Shape | None
-    point: "Point"  # the statement that defines it
+    point: Any  # the `trace.Point` before its statement, whose names hold atoms in their turn
     node: ast.expr | None = None
     operands: tuple[Poly, ...] = ()
     alternatives: list[tuple[Guards, Poly]] = field(default_factory=list)
     const: bool = False
-    width: Width = Width.UNKNOWN
-    dtype: str | None = None
+    type: IntType = IntType.DATA
+    dtype: DType | None = None
     element_of: Poly | None = None  # for a pointer cast to another pointer's element type
     # A join that no name of the user's holds: what to call it, and where to assign what.
     label: str = ""
-    updates: list[tuple["Point | Block", Poly]] = field(default_factory=list)
+    updates: list[tuple[Any, Poly]] = field(default_factory=list)  # at a `Point`, or at the end of a `Block`
 
 
 class Defined(Atom):
@@ -166,7 +174,7 @@ class Defined(Atom):
     def __init__(self, definition: Definition, view: tuple[int, ...] | None = None) -> None:
         shape = definition.shape
         self.definition, self.view = definition, _view(definition, view)
-        self.born, self.const, self.width = definition.clock, definition.const, definition.width
+        self.born, self.const, self.type = definition.clock, definition.const, definition.type
         if shape is None:
             self.axes = frozenset({UNKNOWN_AXIS})
         else:
@@ -227,6 +235,10 @@ def is_const(poly: Poly) -> bool:
     return all(atom.const for atom in atoms(poly))
 
 
+def type_of(poly: Poly) -> IntType:
+    return promoted(*(atom.type for atom in atoms(poly)))
+
+
 def varies_by_lane(symbol: Symbol) -> bool:
     return bool(cast(Atom, symbol).axes)
 
@@ -253,6 +265,20 @@ def alternatives(atom: Symbol) -> list[tuple[Guards, Poly]]:
     return []
 
 
+def behind(polys: Iterable[Poly]) -> list[Poly]:
+    """These, and all that their atoms are made of: operands, the arms of joins, and the bounds of loops."""
+    found, seen = list(polys), set()
+    for poly in found:
+        for atom in (atom for atom in atoms(poly) if atom not in seen):
+            seen.add(atom)
+            if isinstance(atom, Op):
+                found += atom.operands
+            elif isinstance(atom, Defined):
+                found += [value for _, value in atom.definition.alternatives]
+                found += atom.definition.operands if atom.definition.kind is Kind.ITERATION else ()
+    return found
+
+
 def rewrite(poly: Poly, replace: Callable[[Symbol], Poly | None]) -> Poly:
     """Substitute inside operations too."""
 
@@ -260,10 +286,15 @@ def rewrite(poly: Poly, replace: Callable[[Symbol], Poly | None]) -> Poly:
         replacement = replace(atom)
         if replacement is None and isinstance(atom, Op):
             operands = tuple(operand.substitute(deep) for operand in atom.operands)
-            return Op(atom.name, operands, atom.operand_width).poly if operands != atom.operands else None
+            return Op(atom.name, operands, atom.computed_in).poly if operands != atom.operands else None
         return replacement
 
     return poly.substitute(deep)
+
+
+def packed(poly: Poly, kept: frozenset[int]) -> Poly:
+    """The same value, with the given axes moved next to each other at the end."""
+    return move_axes(poly, {axis: position for position, axis in enumerate(sorted(kept))})
 
 
 def move_axes(poly: Poly, moves: Mapping[int, int]) -> Poly:
@@ -272,6 +303,6 @@ def move_axes(poly: Poly, moves: Mapping[int, int]) -> Poly:
             return Lane(moves.get(atom.axis, atom.axis), atom.size).poly
         if isinstance(atom, Defined):
             return Defined(atom.definition, tuple(moves.get(axis, axis) for axis in atom.view)).poly
-        return None
+        return atom.poly if is_op(atom, *OVER_LANES) else None
 
     return rewrite(poly, moved)

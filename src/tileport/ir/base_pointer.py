@@ -33,7 +33,7 @@ def origins(base: Atom, arithmetic: Collection[Atom] = (), seen: frozenset[Atom]
 
 def _may_point(atom: Atom, seen: frozenset[Atom]) -> bool:
     if isinstance(atom, Param):
-        return not atom.const and ("pointer" in atom.annotation or "int" not in atom.annotation)
+        return not atom.const and (atom.is_pointer or (atom.dtype is None and "int" not in atom.annotation))
     if is_op(atom, Ops.ITEM):
         return not atom.const
     if isinstance(atom, Defined) and atom.definition.kind is Kind.POINTER_CAST:

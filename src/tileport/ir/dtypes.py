@@ -4,6 +4,9 @@ import enum
 import re
 from dataclasses import dataclass
 
+_SPELLING = re.compile(r"\b(bfloat|bf|float|fp|uint|u|int|i)(1|8|16|32|64)(?:_t)?\b")
+_PREFIXES = {"bf": "bfloat", "fp": "float", "u": "uint", "i": "int"}
+
 
 @dataclass(frozen=True)
 class DType:
@@ -33,6 +36,12 @@ class DType:
             return IntType.INT32 if self == INT32 else IntType.INT64
         return IntType.UNSIGNED if self.name in ("uint32", "uint64") else IntType.DATA
 
+    @staticmethod
+    def named_in(annotation: str) -> "DType | None":
+        """As in `tl.uint32`, "fp16" or `tl.pointer_type(tl.int8)`."""
+        match = _SPELLING.search(annotation)
+        return DType(_PREFIXES.get(match[1], match[1]) + match[2]) if match else None
+
 
 INT1, INT32, INT64 = DType("int1"), DType("int32"), DType("int64")
 FLOAT32, FLOAT64 = DType("float32"), DType("float64")
@@ -46,7 +55,7 @@ class IntType(enum.IntEnum):
     DATA = enum.auto()  # as it was loaded or cast: it may be short, unsigned or a bool
     INT32 = enum.auto()
     ARGUMENT = enum.auto()  # int32, or int64 if an argument needs that
-    PROMOTED = enum.auto()  # data that has met an int32: at least as wide as that
+    PROMOTED = enum.auto()  # at least as wide as int32, such as data that has met one
     INT64 = enum.auto()
     UNSIGNED = enum.auto()  # uint32 or uint64, in which a negative number is a large one
 
@@ -60,3 +69,19 @@ def promoted(*types: IntType) -> IntType:
     """Triton's rule for arithmetic."""
     result = max(types, default=IntType.CONSTANT)
     return IntType.PROMOTED if IntType.DATA in types and IntType.DATA < result < IntType.PROMOTED else result
+
+
+def either(a: IntType, b: IntType) -> IntType:
+    """What is known of a value that a compile-time branch chose. Nothing promotes it."""
+    if IntType.UNSIGNED not in (a, b) and IntType.DATA in (a, b):
+        return IntType.DATA
+    return IntType.PROMOTED if a != b and max(a, b) is IntType.INT64 else max(a, b)
+
+
+def at_run_time(constant: int | None) -> IntType:
+    """The type that Triton gives a constant when it makes a tensor of it."""
+    if constant is None:
+        return IntType.ARGUMENT
+    if -(2**31) <= constant < 2**31:
+        return IntType.INT32
+    return IntType.UNSIGNED if 2**31 <= constant < 2**32 or constant >= 2**63 else IntType.INT64

@@ -30,6 +30,7 @@ class Ops(enum.Enum):
     GE = ">="
     EQ = "=="
     NE = "!="
+    IN = "in"
     IS_NONE = "is None"
     IS_NOT_NONE = "is not None"
     NOT = "not"
@@ -46,7 +47,10 @@ class Ops(enum.Enum):
     FIRST_LIVE = "first_live"
     END_OF_LIVE = "end_of_live"
 
+    LOWEST = "first_row"  # the least of zero and all the lanes of a tensor
+
     # Of a tensor argument.
+    STEPS_BEFORE = "steps_before"  # and of a stride: how many of those its storage holds before it
     ELEMENT_SIZE = "element_size"
     ELEMENTS_IN_16_BYTES = "elements_in_16_bytes"
 
@@ -80,7 +84,9 @@ BITWISE = frozenset({Ops.BIT_AND, Ops.BIT_OR, Ops.BIT_XOR})
 RING = frozenset({Ops.ADD, Ops.SUB, Ops.MUL, Ops.NEG})  # exact modulo the size of their type, even if they wrap
 ROUNDED = frozenset({Ops.DIV, Ops.MOD, Ops.CDIV})  # below zero, constants and run-time values differ in these
 LIVE_RANGE = frozenset({Ops.FIRST_LIVE, Ops.END_OF_LIVE})
+OVER_LANES = LIVE_RANGE | {Ops.LOWEST}
 GRID = frozenset({Ops.PROGRAM_ID, Ops.NUM_PROGRAMS})
+ALWAYS_INT32 = CONDITIONS | LIVE_RANGE | GRID | {Ops.ELEMENTS_IN_16_BYTES}  # or narrower
 
 MIRRORED = {Ops.LT: Ops.GT, Ops.LE: Ops.GE, Ops.GT: Ops.LT, Ops.GE: Ops.LE, Ops.EQ: Ops.EQ, Ops.NE: Ops.NE}
 OPPOSITE = {Ops.LT: Ops.GE, Ops.LE: Ops.GT, Ops.EQ: Ops.NE, Ops.NE: Ops.EQ}

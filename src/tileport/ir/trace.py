@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any, ClassVar
 
 from tileport.ir.atoms import Atom, Defined, Guard, Guards, Param
 from tileport.ir.base_pointer import find_base, origins
@@ -12,9 +12,6 @@ from tileport.ir.poly import Poly
 from tileport.ir.values import Num, Value, leaves
 from tileport.source.files import Located, Location
 from tileport.source.modules import Function
-
-if TYPE_CHECKING:
-    from tileport.analysis.language import Call
 
 Names = dict[str, Value]
 Unsure = dict[str, frozenset[Guard]]  # names that exist only where these guards hold
@@ -140,6 +137,11 @@ class Trace:
     observed: list[Num] = field(default_factory=list)  # values that steer control or escape the analysis
     arithmetic: list[Atom] = field(default_factory=list)  # used in ways that no pointer can be
     taken_as_integers: list[Param] = field(default_factory=list)  # where a cast was assumed to change nothing
+    computed: list[Num] = field(default_factory=list)  # sums and products, which are taken not to overflow
+    factors: list[Atom] = field(default_factory=list)  # multiplied, divided by, or counted up to
+    data_products: list[Poly] = field(default_factory=list)  # which wrap around if the loaded data is short
+
+    follows_types: ClassVar[bool] = True  # a lint proves nothing, and sees more in plain algebra
 
     @cached_property
     def tensors(self) -> set[Atom]:
@@ -148,7 +150,7 @@ class Trace:
         bases = (base for address in addresses if (base := find_base(address, self.arithmetic)) is not None)
         return {tensor for base in bases for tensor in origins(base, self.arithmetic)}
 
-    def model_call(self, call: "Call", helper: Function | None = None) -> Value | None:
+    def model_call(self, call: Any, helper: Function | None = None) -> Value | None:
         """With `model_attribute`, lets a subclass follow what is otherwise refused: see `descriptors`."""
         return None
 

@@ -4,7 +4,8 @@ import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tileport.ir.atoms import Constant, Guard, Guards, Op, Shape, Width, is_const, is_op, lone
+from tileport.ir.atoms import Constant, Guard, Guards, Op, Shape, is_const, is_op, lone
+from tileport.ir.dtypes import INT1, SOME_FLOAT, DType, IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
 from tileport.source.modules import Module
@@ -25,11 +26,16 @@ class Num:
     poly: Poly
     shape: Shape | None = ()
     inputs: list["Num"] = field(default_factory=list)  # the data-flow graph
-    width: Width = Width.NARROW
+    type: IntType = IntType.INT32
     const: bool = False
-    dtype: str | None = None  # where it is known, as Triton names it
+    dtype: DType | None = None  # where it is known
     flow: Flow | Mapping[int, int] = Flow.LANEWISE  # a mapping moves axes, and mixes the lanes of those it omits
     carried_by: int = 0  # the clock of the loop whose passes it joins
+
+    @property
+    def is_float(self) -> bool:
+        """Surely. Arguments and loaded data may be floats too."""
+        return self.dtype is not None and self.dtype.is_float
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +86,16 @@ Value = Num | BlockPtr | Items | Choice | Reference | TypeOf
 
 
 def integer(value: int) -> Num:
-    return Num(Poly.of(value), const=True, width=Width.NARROW if abs(value) < 2**31 else Width.WIDE)
+    return Num(Poly.of(value), type=IntType.CONSTANT, const=True)
 
 
 def constant(value: object) -> Num:
     if isinstance(value, bool):
-        return Num(Poly.of(int(value)), const=True, dtype="int1")
+        return Num(Poly.of(int(value)), type=IntType.CONSTANT, const=True, dtype=INT1)
     if isinstance(value, int):
         return integer(value)
-    return Num(Constant(value).poly, const=True, dtype="float" if isinstance(value, float) else None)
+    dtype = SOME_FLOAT if isinstance(value, float) else None
+    return Num(Constant(value).poly, type=IntType.CONSTANT, const=True, dtype=dtype)
 
 
 def literal(value: Value | None) -> object:
@@ -102,6 +109,12 @@ def literal(value: Value | None) -> object:
 
 def is_absent(value: Value | None) -> bool:
     return value is None or literal(value) is None
+
+
+def is_block_pointer(value: Value) -> bool:
+    if isinstance(value, Choice):
+        return is_block_pointer(value.then) or is_block_pointer(value.otherwise)
+    return isinstance(value, BlockPtr)
 
 
 def is_zero_fill(value: Value | None) -> bool:

@@ -4,19 +4,20 @@ import ast
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from tileport.analysis.descriptors import WAITS_FOR_STORES, Descriptor, DescriptorTrace, scalars
 from tileport.analysis.language import Call
 from tileport.analysis.statements import trace_kernel
 from tileport.backends.tma import MIN_GATHERED_ROWS
-from tileport.ir.atoms import Atom, Defined, Guards, Kind, Op, Shape, Width, lone
+from tileport.ir.atoms import Atom, Defined, Guards, Kind, Op, Shape, lone
 from tileport.ir.base_pointer import find_base
+from tileport.ir.dtypes import INT32, IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Access, Evaluated, Frame
-from tileport.ir.values import Flow, Items, Num, Value, broadcast, integer, leaves, shape_of
+from tileport.ir.values import Flow, Items, Num, Value, broadcast, integer, leaves, literal, shape_of
 from tileport.lint.hosted import hosted_descriptors
 from tileport.lint.support import support_name
 from tileport.source.kernels import entry_functions, with_helpers
@@ -52,6 +53,8 @@ class LintTrace(DescriptorTrace):
             lanes = call.number(call.positional[0])
             extreme = call.machine.opaque(call.node, (), [lanes], kind=Kind.REDUCTION, dtype=lanes.dtype)
             return self._extremes.setdefault((call.name, lanes.poly), extreme)
+        if call.name == "minimum" and len(call.positional) == 2 and literal(call.positional[1]) == 2**31 - 1:
+            return replace(call.number(call.positional[0]), type=IntType.INT32)
         name = support_name(helper) if helper is not None else None
         if helper is None or name is None:
             return super().model_call(call, helper)
@@ -60,14 +63,18 @@ class LintTrace(DescriptorTrace):
             return None
         if name == "_as_bytes":
             return given["ptr"]
+        if name in ("_widen", "_coordinate"):  # they change no value that matters
+            return replace(call.number(*given.values()), type=IntType.INT64 if name == "_widen" else IntType.INT32)
+        if name == "_finish_stores_if_same":
+            return call.unknown(())
         if name == "_align":
             address = call.number(given["ptr"]).poly
             base = (find_base(address, self.arithmetic) or Op(Ops.UNKNOWN, ())).poly
             boundary = Num(base + Op(Ops.ROUND_UP, (address - base,)).poly)
-            return Items((boundary, call.machine.opaque(None, (), [], dtype="int32", width=Width.NARROW)))
+            return Items((boundary, call.machine.opaque(None, (), [], dtype=INT32)))
         if name == "_round_up":
             count = call.number(given["count"])
-            return Num(Op(Ops.ROUND_UP, (count.poly,)).poly, width=count.width)
+            return Num(Op(Ops.ROUND_UP, (count.poly,)).poly, type=count.type)
         if name == "_finish_stores":
             self.effects.append((WAITS_FOR_STORES, Evaluated(call.node, call.machine.point, call.unknown(()))))
             return call.unknown(())

@@ -4,7 +4,8 @@ import ast
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
-from tileport.codegen.code import Binding, Code, call, infix
+from tileport.codegen.printer import Binding
+from tileport.pointers.code import Code, call, infix
 from tileport.pointers.flow import Flow, Origin, Site, Version
 from tileport.pointers.naming import axis_labels
 from tileport.pointers.syntax import Make

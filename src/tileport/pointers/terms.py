@@ -4,7 +4,8 @@ import ast
 import enum
 from dataclasses import dataclass
 
-from tileport.codegen.code import Binding, Code, binding_of, infix
+from tileport.codegen.printer import Binding, binding_of
+from tileport.pointers.code import Code, infix
 from tileport.pointers.flow import Site, Version
 from tileport.pointers.syntax import language_function
 from tileport.source.kernels import ATOMICS, touches_memory

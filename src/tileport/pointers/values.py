@@ -4,9 +4,10 @@ import ast
 import dataclasses
 import functools
 
-from tileport.codegen.code import Binding, Code, call, conditional
+from tileport.codegen.printer import Binding
 from tileport.diagnostics.rules import migration
 from tileport.pointers.axes import Axis
+from tileport.pointers.code import Code, call, conditional
 from tileport.pointers.flow import Flow, Site
 from tileport.pointers.layouts import Layout, Part
 from tileport.pointers.pointer_groups import Webs

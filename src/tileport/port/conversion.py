@@ -47,7 +47,7 @@ def convert(source: str, kernels: Sequence[str], out: str | None, options: Optio
     if folder is not None and has_notes:
         notes = folder / NOTES_FILE
         old = read_bytes(str(notes)) if notes.exists() else None
-        summary = summarise(_plans_by_name(conversion.ports), _shown(path, has_notes))
+        summary = summarise(conversion.ports, _shown(path, has_notes))
         conversion.files[notes] = with_section(str(notes), old, folder.resolve().name, summary)
     return conversion
 
@@ -70,7 +70,7 @@ def ported_text(
         return conversion
     plans = _plans_by_name(ports)
     try:
-        body = ports[0].text if len(ports) == 1 else output.write_together(plans)
+        body = ports[0].text if len(ports) == 1 else output.write_together(plans).text
     except Exception as error:
         conversion.refusals.append(refusal_of(chosen[0], error))
         return conversion

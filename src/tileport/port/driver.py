@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from tileport.analysis.statements import trace_kernel
-from tileport.descriptors.emit.launch_check import describe, requirements_of
+from tileport.descriptors.emit.predicates import describe
 from tileport.descriptors.plan.model import KernelPlan
 from tileport.descriptors.plan.planning import plan_kernel
 from tileport.diagnostics.messages import Diagnostic, Refusal, as_refusal, refusal_of
@@ -66,13 +66,13 @@ def _plan_and_write(port: Port, selection: Selection, policy: Policy) -> Objecti
     if objections := [*plan.refusals, *conflicts] or selection.too_slow(plan):
         return objections
     try:
-        text = policy.output.write(port.name, plan)
+        written = policy.output.write(port.name, plan)
     except Refusal as refusal:
         blamed = [access for access in chosen if access.location == refusal.location]
         if not blamed:
             raise
         return [(blamed[0], refusal.at(blamed[0].location))]
-    port.text, port.requires = text, describe(requirements_of(plan))
+    port.text, port.requires = written.text, describe(written.requirements)
     return []
 
 

@@ -5,22 +5,22 @@ import builtins
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from tileport.codegen.dead_code import remove_dead_code
 from tileport.codegen.pasting import support_code
 from tileport.codegen.standalone import global_reads
-from tileport.codegen.workspace import Vocabulary, Workspace
-from tileport.descriptors.emit.hosted import HostParameters, added_parameters
-from tileport.descriptors.emit.module import before_launch
-from tileport.descriptors.lower.kernel import apply_plan
+from tileport.codegen.vocabulary import Vocabulary
+from tileport.descriptors.emit.functions import finish_in_place
+from tileport.descriptors.emit.launch_check import before_launch
+from tileport.descriptors.emit.module import Written
+from tileport.descriptors.lower.kernel import lower_kernel
 from tileport.descriptors.plan.mixtures import tensors_of
 from tileport.descriptors.plan.model import KernelPlan
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import migration, unsupported
-from tileport.port.selection import is_block_pointer
+from tileport.ir.values import is_block_pointer
 from tileport.source.edits import Splice, function_splice, spliced
 from tileport.source.files import SourceFile
 from tileport.source.kernels import find_kernels
-from tileport.source.modules import Function, Module, called_name
+from tileport.source.modules import Function, Module
 
 
 class InPlace:
@@ -37,20 +37,20 @@ class InPlace:
         if kernel.node not in self._module.source.tree.body:
             raise Refusal(unsupported.NOT_STANDALONE, "its launch check needs a kernel at the top level of its file")
 
-    def write(self, name: str, plan: KernelPlan) -> str:
+    def write(self, name: str, plan: KernelPlan) -> Written:
         """The kernel from its `def`; nothing if it gets no descriptor."""
         if not plan.accesses:
-            return ""
+            return Written("", [])
         kernel, support = plan.trace.kernel.function, dict(self._vocabulary.support)
         try:
-            text, hosted = _lowered(_within_the_kernel(plan), self._vocabulary)
-            decorator, host_functions = before_launch(plan, hosted, name, self._vocabulary)
+            lowered = lower_kernel(_within_the_kernel(plan), self._vocabulary)
+            text, (decorator, host_functions) = finish_in_place(lowered), before_launch(lowered, name)
             _require_builtins(self._module, [*host_functions, *support_code(self._vocabulary)])
             self._splices += [*_above(kernel, host_functions, decorator), function_splice(kernel, text)]
         except Exception:
             self._vocabulary.support = support  # or the file would get support code that nothing uses
             raise
-        return text
+        return Written(text, lowered.requirements)
 
     def text(self) -> str:
         """The whole module, with the ports so far. What they share goes above the first."""
@@ -82,19 +82,6 @@ def _within_the_kernel(plan: KernelPlan) -> KernelPlan:
         and tensors_of(trace, query.value) in moved
     ]
     return replace(plan, trace=replace(trace, unreachable=[], type_queries=queries), redundant_wheres=[])
-
-
-def _lowered(plan: KernelPlan, vocabulary: Vocabulary) -> tuple[str, HostParameters]:
-    frame, workspace = plan.trace.kernel, Workspace(plan.trace, vocabulary)
-    hosted = apply_plan(workspace, plan)
-    if set(workspace.frames) != {frame}:
-        raise Refusal(migration.IN_A_HELPER, "its descriptor needs a value from inside a helper")
-    kernel, editor = frame.function, workspace.edits(frame).editor
-    if hosted:
-        editor.replace_span(*added_parameters(kernel.module.source, kernel.node, hosted.declarations()))
-    # Whatever is not Triton's own may have an effect.
-    effectful = {called_name(call) for call in kernel.calls if kernel.module.functions_named(call.func)}
-    return remove_dead_code(editor.render(kernel.node), kernel.node, effectful).text, hosted
 
 
 def _above(kernel: Function, host_functions: list[str], decorator: str) -> list[Splice]:

@@ -1,9 +1,9 @@
 """Ports written as a module of their own, as `convert` and `tune` write them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from tileport.descriptors.emit.module import write_module
+from tileport.descriptors.emit.module import Written, write_module
 from tileport.descriptors.plan.model import KernelPlan
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
@@ -22,15 +22,16 @@ class NewModule:
         if kernel.node in statements and sum(type(one) is type(kernel.node) for one in statements) > 1:
             raise Refusal(unsupported.NOT_STANDALONE, f"the module defines `{kernel.name}` more than once")
 
-    def write(self, name: str, plan: KernelPlan) -> str:
+    def write(self, name: str, plan: KernelPlan) -> Written:
         return self.write_together([(name, plan)])
 
-    def write_together(self, plans: Sequence[tuple[str, KernelPlan]]) -> str:
+    def write_together(self, plans: Sequence[tuple[str, KernelPlan]]) -> Written:
         """Kernels of one module, which share their helpers and their support code."""
-        text = write_module(plans, self.stays_in_folder)
-        if "make_block_ptr" in text and any(plan.with_pointers for _, plan in plans):
-            return _with_masked_pointers(plans[0][1].trace.kernel.function.module.with_text(text))
-        return text
+        written = write_module(plans, self.stays_in_folder)
+        if "make_block_ptr" in written.text and any(plan.with_pointers for _, plan in plans):
+            module = plans[0][1].trace.kernel.function.module.with_text(written.text)
+            return replace(written, text=_with_masked_pointers(module))
+        return written
 
 
 def _with_masked_pointers(module: Module) -> str:

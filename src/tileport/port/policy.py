@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from tileport.backends.chips import ANY_ARCHITECTURE, ARCHITECTURES
+from tileport.descriptors.emit.module import Written
 from tileport.descriptors.plan.model import KernelPlan, Options
 from tileport.errors import InputError
 from tileport.port.new_module import NewModule
@@ -31,7 +32,7 @@ class Output(Protocol):
     def check(self, kernel: Function) -> None:
         """That it can take this kernel at all."""
 
-    def write(self, name: str, plan: KernelPlan) -> str:
+    def write(self, name: str, plan: KernelPlan) -> Written:
         """Lowers the plan, and prints it."""
 
 

@@ -4,15 +4,16 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from tileport.descriptors.plan.mixtures import conflicts, tensors_of
-from tileport.descriptors.plan.model import Form, KernelPlan, Need, Options
+from tileport.descriptors.plan.model import Form, KernelPlan, Options
 from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.descriptors.plan.planning import plan_access
 from tileport.diagnostics.messages import Diagnostic, Refusal
 from tileport.diagnostics.rules import migration, unsupported
 from tileport.ir.atoms import is_const
 from tileport.ir.poly import ONE
+from tileport.ir.requirements import Need
 from tileport.ir.trace import Access, Trace
-from tileport.ir.values import BlockPtr, Choice, Value
+from tileport.ir.values import is_block_pointer
 from tileport.port.policy import Accesses, Placement, Policy
 
 _NOT_PLAIN = {
@@ -70,12 +71,6 @@ class Selection:
             elif variant.gates and not access.writes and may_be_pipelined(self.trace, access.point):
                 objections.append((access, Diagnostic(migration.NEEDS_A_GATE, access.location, _GATED)))
         return objections
-
-
-def is_block_pointer(value: Value) -> bool:
-    if isinstance(value, Choice):
-        return is_block_pointer(value.then) or is_block_pointer(value.otherwise)
-    return isinstance(value, BlockPtr)
 
 
 def _stays_with_pointers(trace: Trace, access: Access, placed: dict[str, Placement]) -> bool:

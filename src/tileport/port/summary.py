@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from tileport.descriptors.emit.launch_check import describe, requirements_of
 from tileport.descriptors.emit.module import port_name
-from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan, Tail
+from tileport.descriptors.plan.model import AccessPlan, Form, Tail
 from tileport.diagnostics.notes import one_line
+from tileport.port.driver import Port
 from tileport.port.warnings import tensors_in_words, warnings_for
 
 _Test = Callable[[AccessPlan], bool]
@@ -59,29 +59,37 @@ _REMARKS: list[tuple[_Test, str]] = [
         "Waits for earlier stores: {}. Descriptor stores are asynchronous, and this memory may have just been written.",
     ),
     (
+        lambda a: bool(a.waits_if_same),
+        "Waits for earlier stores if two arguments are one tensor: {}.",
+    ),
+    (
+        lambda a: bool(a.before) or a.rows_may_be_negative or (a.has_parameters and not a.is_hosted),
+        "Indices from memory: {}. One may pick a row before the view, so the descriptor starts earlier.",
+    ),
+    (
         lambda a: "cache_modifier" in a.access.arguments or "eviction_policy" in a.access.arguments,
         "Dropped cache hints: {}. Descriptors take none.",
     ),
 ]
 
 
-def summarise(plans: Sequence[tuple[str, KernelPlan]], source: str) -> str:
+def summarise(ports: Sequence[Port], source: str) -> str:
     """Markdown bullets."""
-    if len(plans) == 1:
-        return "\n".join(_bullets(*plans[0], source))
-    return "\n\n".join(
-        "\n".join([f"### `{port_name(name)}`", "", *_bullets(name, plan, source)]) for name, plan in plans
-    )
+    if len(ports) == 1:
+        return "\n".join(_bullets(ports[0], source))
+    return "\n\n".join("\n".join([f"### `{port_name(port.name)}`", "", *_bullets(port, source)]) for port in ports)
 
 
-def _bullets(name: str, plan: KernelPlan, source: str) -> Iterator[str]:
-    kernel = plan.trace.kernel.function
+def _bullets(port: Port, source: str) -> Iterator[str]:
+    kernel, name, plan = port.kernel, port.name, port.plan
+    assert plan is not None
     yield f"- Source: `{kernel.name}` in `{one_line(source)}`, ported as `{port_name(name)}`."
-    if hosted := [access for access in plan.accesses if access.is_hosted]:
+    if any(access.has_parameters for access in plan.accesses):
         yield "- Launch: unchanged. The kernel has more parameters, which its decorator fills in."
-        yield f"- Descriptors built on the host: {tensors_in_words(plan, hosted)}."
     else:
         yield "- Signature and grid: unchanged."
+    if hosted := [access for access in plan.accesses if access.is_hosted]:
+        yield f"- Descriptors built on the host: {tensors_in_words(plan, hosted)}."
     for test, remark in _REMARKS:
         if matching := [access for access in plan.accesses if test(access)]:
             yield "- " + remark.format(tensors_in_words(plan, matching))
@@ -92,8 +100,8 @@ def _bullets(name: str, plan: KernelPlan, source: str) -> Iterator[str]:
     yield from (f"- {warning}" for warning in warnings_for(plan))
     for assumption in dict.fromkeys(text for access in plan.accesses for text in access.assumptions):
         yield f"- Assumed, and not checked: {assumption}."
-    if requirements := describe(requirements_of(plan)):
+    if port.requires:
         yield "- Requirements, checked before each launch with an error that names the argument:"
-        yield from (f"  - {requirement}" for requirement in requirements)
+        yield from (f"  - {requirement}" for requirement in port.requires)
     yield "- The port sets an allocator for its descriptors, in the launching thread, if none is set."
     yield "- Under `torch.compile`, a launch breaks the graph."

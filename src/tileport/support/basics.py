@@ -67,6 +67,14 @@ def _finish_stores():
     tl.debug_barrier()
 
 
+@triton.jit
+def _finish_stores_if_same(ptr, written):
+    """The same, where an argument is one tensor with another that was just written."""
+    for i in tl.static_range(len(written)):
+        if ptr is not None and written[i] is not None and ptr.to(tl.int64) == written[i].to(tl.int64):
+            _finish_stores()
+
+
 @triton.constexpr_function
 def _has_descriptor_atomics():
     """Triton's interpreter lacks them. It runs one program at a time, so a load and a store will do there."""

@@ -32,7 +32,8 @@ class _Layout:
         self.name, self.size, self.kind = name, tensor.dtype.itemsize, descriptors.TensorDescriptor
         self.encode: Callable[[Any], list[Any]] | None = None
         self.dtype = torch.int8 if tensor.dtype == torch.bool else None  # if not the tensor's own
-        self.shift = tensor.data_ptr() % 16 + int(before) * self.size  # it starts this many bytes before the tensor
+        skipped = int(before) * self.size
+        self.shift = skipped + (tensor.data_ptr() - skipped) % 16  # it starts this many bytes before the tensor
         self.fields: dict[str, Any] = {
             "shape": [min(max(int(extent), 1), 2**31 - 1) for extent in shape],  # the kernel does not use an empty one
             "strides": [int(stride) for stride in strides],

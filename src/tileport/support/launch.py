@@ -38,7 +38,7 @@ class _Launcher:
         read = {*inspect.signature(check).parameters, *inspect.signature(describe).parameters}
         self.unread = {p.name for p in getattr(kernel, "params", ()) if not p.is_constexpr and p.name not in read}
         source = inspect.getsource(check) + inspect.getsource(describe)
-        methods = {"are_apart": "data_ptr", "storage_offset": "storage_offset", "span": "element_size"}
+        methods = {"storage_offset": "storage_offset", "span": "element_size"}
         self.asks = [method for helper, method in methods.items() if f"_{helper}" in source]  # of each tensor
 
     def run(self, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:

@@ -11,7 +11,7 @@ from tileport.support.integers import _columns_left, _extent, _widen
 def _store_exact(desc, offsets, value, width, MAY_HAVE_TAIL: tl.constexpr = True):
     """A store runs on to the next 16-byte boundary. Where the row ends before that, write back what is there."""
     BLOCK: tl.constexpr = value.shape[-1]
-    block, left = value.to(desc.dtype), _columns_left(width, offsets[-1])
+    block, left = value.to(desc.dtype), width - offsets[-1]
     if MAY_HAVE_TAIL and width % (128 // desc.dtype.primitive_bitwidth) != 0 and left < BLOCK:
         block = tl.where(tl.arange(0, BLOCK) < left, block, desc.load(offsets))
     desc.store(offsets, block)  # with a store in each branch, Triton would hold two blocks in shared memory

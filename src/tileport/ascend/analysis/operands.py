@@ -9,8 +9,9 @@ from tileport.analysis.integers import is_condition
 from tileport.analysis.tiles import infer_tile, prover_for, variants
 from tileport.ascend.analysis.conditions import at_least, split
 from tileport.diagnostics.messages import Refusal
-from tileport.ir.atoms import Atom, Constant, Defined, Definition, Kind, Op, Width, is_op, lone, move_axes
+from tileport.ir.atoms import Atom, Constant, Defined, Definition, Kind, Op, is_op, lone, move_axes
 from tileport.ir.base_pointer import find_base
+from tileport.ir.dtypes import IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.trace import Access, Trace
@@ -96,7 +97,7 @@ class Operands:
         elif "volatile" in load.arguments:
             flaw = f"the load on line {load.node.lineno} is volatile"
         element = ElementType(pointer=tile.base)
-        return Operand(load, tile.base, tile.address, tuple(conditions), tile.width is Width.WIDE, element, flaw)
+        return Operand(load, tile.base, tile.address, tuple(conditions), tile.type is IntType.INT64, element, flaw)
 
     @staticmethod
     def converted_to(inner: Operand, element: ElementType | None) -> Operand:
@@ -117,7 +118,7 @@ class Operands:
         is_pointee = isinstance(owner, ast.Attribute) and owner.attr == "element_ty"
         owner = owner.value if isinstance(owner, ast.Attribute) and is_pointee else owner
         if not isinstance(owner, ast.Attribute) or owner.attr not in ("dtype", "type"):
-            return ElementType(cast.dtype) if cast.dtype else None
+            return ElementType(cast.dtype.name) if cast.dtype else None
         held: Value | None = cast.point.names.get(getattr(owner.value, "id", ""))
         held = held and settle(held, cast.point.guards)
         if not isinstance(held, Num):

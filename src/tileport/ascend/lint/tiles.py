@@ -90,7 +90,7 @@ class _Sizes:
 def _element_bytes(trace: Trace, number: Num | None, launch: Configuration) -> int | None:
     if number is None:
         return None
-    name = number.dtype or ""
+    name = str(number.dtype or "")
     if is_defined(atom := number.poly.symbol, Kind.LOAD):
         name = launch.types.get(find_base(atom.definition.operands[0], trace.arithmetic) or "", "")
     bits = re.search(r"\d+", name)

@@ -1,17 +1,19 @@
 """Writing a planned buffer into its kernel: the statements that fill it, and a slice in place of each window."""
 
 import ast
-import functools
 
 from tileport.ascend.analysis.buffers import Buffer, Piece, Slice
 from tileport.ascend.analysis.column_ranges import Layout
 from tileport.ascend.analysis.conditions import at_least
 from tileport.ascend.analysis.operands import ElementType
-from tileport.ascend.rewrite.columns import ColumnSpeller, Label
-from tileport.codegen.code import Binding, Code, call, conditional, infix, listed
+from tileport.ascend.rewrite.columns import ColumnTerms, Label
+from tileport.codegen.printer import Printer
 from tileport.codegen.workspace import Workspace
 from tileport.ir.atoms import Lane, is_const
+from tileport.ir.lowered import Assign, Comment, Evaluate, If, Stage, Statement
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.terms import Apply, Name, Source, Term, Use, attribute, call, joined, number, select, support, tl
 from tileport.ir.trace import Point, Trace
 from tileport.source.modules import global_statements
 
@@ -23,45 +25,40 @@ def write_buffer(workspace: Workspace, buffer: Buffer) -> None:
 class _Writer:
     def __init__(self, workspace: Workspace, buffer: Buffer) -> None:
         self.workspace, self.buffer, self.frame = workspace, buffer, buffer.point.frame
-        self.use, self.tl = workspace.vocabulary.use, workspace.vocabulary.tl
-        self.name = workspace.fresh(self.frame, "joined" if len(buffer.pieces) > 1 else "shifted")
+        self.name = Name(workspace.fresh(self.frame, "joined" if len(buffer.pieces) > 1 else "shifted"))
         self.labels: dict[Poly, Poly] = {}
         self.carried = _carried_names(workspace.trace, buffer.point)
-        self.types: dict[ElementType, str] = {}
+        self.types: dict[ElementType, Term] = {}
 
     def write(self) -> None:
-        buffer, speller = self.buffer, self._speller(self.buffer.point)
+        buffer, terms = self.buffer, ColumnTerms(self.workspace, self.buffer.point)
         what = "state, then tokens" if len(buffer.pieces) > 1 else "zeros, then what was loaded"
-        lines = [f"# One flat buffer in UB, column after column: {what}."]
-        lines += [f"{self.tl}.static_assert({speller.size(at_least(poly, ZERO))})" for poly in buffer.asserted]
+        lines: list[Statement] = [Comment(f"# One flat buffer in UB, column after column: {what}.")]
+        lines += [Evaluate(tl("static_assert", terms.size(at_least(poly, ZERO)))) for poly in buffer.asserted]
         if not buffer.point.loops():  # an unrolled loop cannot define a constexpr again
-            lines += self._name_constant(speller, "SEAM", buffer.pieces[-1].at)
-            lines += self._name_constant(speller, "COLUMNS", buffer.columns)
+            lines += self._name_constant(terms, "SEAM", buffer.pieces[-1].at)
+            lines += self._name_constant(terms, "COLUMNS", buffer.columns)
             for wanted, piece in zip(("STATE_TYPE", "TOKEN_TYPE"), buffer.pieces, strict=False):
                 if len(buffer.pieces) > 1 and piece.element.pointer is not None and piece.element not in self.types:
                     name = self.workspace.fresh(self.frame, wanted)
-                    lines.append(f"{name}: {self.tl}.constexpr = {speller.element(piece.element)}")
-                    self.types[piece.element] = name
-        types = [self._type(speller, piece.element) for piece in (buffer.pieces[0], buffer.pieces[-1])]
-        lines.append(f"{self.name} = {call(self.use('_zeroed'), self._elements(speller, buffer.columns), *types)}")
-        lines += [f"{self.name} = {self._insertion(speller, piece)}" for piece in buffer.pieces]
-        self.workspace.insert(buffer.point, "\n".join(lines), buffer.point.clock)
+                    lines.append(Assign(name, terms.element(piece.element), is_constexpr=True))
+                    self.types[piece.element] = Name(name)
+        types = [self._type(terms, piece.element) for piece in (buffer.pieces[0], buffer.pieces[-1])]
+        lines.append(Assign(self.name.id, support("_zeroed", self._elements(terms, buffer.columns), *types)))
+        lines += [Assign(self.name.id, self._insertion(terms, piece)) for piece in buffer.pieces]
+        self.workspace.insert(buffer.point, (buffer.point.clock, Stage.VALUE), *lines)
         for part in buffer.slices:
             self._replace(part)
 
-    def _speller(self, point: Point) -> ColumnSpeller:
-        return ColumnSpeller(self.workspace, point)
+    def _type(self, terms: ColumnTerms, element: ElementType) -> Term:
+        return self.types.get(element) or terms.element(element)
 
-    def _type(self, speller: ColumnSpeller, element: ElementType) -> str:
-        return self.types.get(element) or speller.element(element)
-
-    def _name_constant(self, speller: ColumnSpeller, wanted: str, value: Poly) -> list[str]:
-        text = speller.size(self._short(value)).text if is_const(value) else ""
-        if len(text) <= len(wanted) + 8:
+    def _name_constant(self, terms: ColumnTerms, wanted: str, value: Poly) -> list[Statement]:
+        if not is_const(value) or len(Printer().text(size := terms.size(self._short(value)))) <= len(wanted) + 8:
             return []
         name = self.workspace.fresh(self.frame, wanted)
         self.labels[value] = Label(name).poly
-        return [f"{name}: {self.tl}.constexpr = {text}"]
+        return [Assign(name, size, is_constexpr=True)]
 
     def _short(self, poly: Poly) -> Poly:
         """With the named constants in place of what they stand for."""
@@ -72,83 +69,79 @@ class _Writer:
                     return poly + (self.labels[seam] - seam) * sign
         return self.labels.get(poly, poly)
 
-    def _elements(self, speller: ColumnSpeller, columns: Poly) -> Code:
-        count = speller.size(self._short(columns))
-        return count if self.buffer.block == ONE else infix(count, "*", speller.size(self.buffer.block))
+    def _elements(self, terms: ColumnTerms, columns: Poly) -> Term:
+        count = terms.size(self._short(columns))
+        return count if self.buffer.block == ONE else Apply((count, terms.size(self.buffer.block)), Ops.MUL)
 
-    def _insertion(self, speller: ColumnSpeller, piece: Piece) -> Code:
-        strip, operand = piece.strip, piece.strip.operand
-        arguments: list[object] = [
+    def _insertion(self, terms: ColumnTerms, piece: Piece) -> Term:
+        strip = piece.strip
+        arguments = [
             self.name,
-            speller.index(self._short(piece.at)),
-            speller.first_column(strip, piece.first, self.buffer.block, self._short),
-            speller.stride(strip),
-            speller.channel_mask(piece.mask, self.buffer.block),
-            speller.size(self._short(piece.count)),
+            terms.index(self._short(piece.at)),
+            terms.first_column(strip, piece.first, self.buffer.block, self._short),
+            terms.stride(strip),
+            terms.channel_mask(piece.mask, self.buffer.block),
+            terms.size(self._short(piece.count)),
         ]
-        if piece.live is not None:
-            arguments.append(f"live={speller.poly(piece.live)}")
-        if piece.element.pointer != operand.base:
-            arguments.append(f"DTYPE={self._type(speller, piece.element)}")
-        return call(self.use("_insert_columns"), *arguments)
+        keywords = {} if piece.live is None else {"live": terms.poly(piece.live)}
+        if piece.element.pointer != strip.operand.base:
+            keywords["DTYPE"] = self._type(terms, piece.element)
+        return support("_insert_columns", *arguments, **keywords)
 
     def _replace(self, part: Slice) -> None:
-        site, editor = part.window.site, self.workspace.edits(self.frame).editor
-        speller = self._speller(site.point)
-        code = self._typed(speller, part, self._shaped(speller, part))
-        statement = site.point.statement
+        node, point = part.window.site.node, part.window.site.point
+        terms, statement = ColumnTerms(self.workspace, point), point.statement
+        value = self._typed(terms, part, self._shaped(terms, part))
         if part.provided:
-            tests = (speller.size(self._test_of(margin)) for margin in part.provided)
-            test, load = functools.reduce(lambda a, b: infix(a, "and", b), tests), editor.source.segment(site.node)
-            if isinstance(statement, ast.Assign) and statement.value is site.node and "\n" not in load:
-                target = " = ".join(map(editor.source.segment, statement.targets))
-                editor.replace_statement(statement, f"if {test}:\n\t{target} = {code}\nelse:\n\t{target} = {load}")
+            test = joined(Ops.AND, (terms.size(self._test_of(margin)) for margin in part.provided))
+            load = Source(node, Use.REPEATED)
+            if isinstance(statement, ast.Assign) and statement.value is node and node.lineno == node.end_lineno:
+                target = " = ".join(map(ast.unparse, statement.targets))
+                self.workspace.replace_statement(point, [If(test, [Assign(target, value)], [Assign(target, load)])])
                 return
-            code = conditional(test, code, Code(load))
-        if isinstance(statement, ast.AugAssign) and site.node is statement.target:
-            editor.replace_statement(statement, f"{editor.source.segment(site.node)} = {code}")
+            value = select(test, value, load)
+        if isinstance(statement, ast.AugAssign) and node is statement.target:
+            self.workspace.replace_statement(point, [Assign(ast.unparse(node), value)])
         else:
-            editor.replace(site.node, code.within(Binding.ATOM))
+            self.workspace.replace(point, node, value)
 
     def _test_of(self, margin: Poly) -> Poly:
         margin = self._short(margin)
         constant = Poly.of(margin.terms.get((), 0))
         return at_least(margin - constant, -constant)
 
-    def _shaped(self, speller: ColumnSpeller, part: Slice) -> Code:
-        layout, tl = part.window.layout, self.tl
-        source: object = self.name
+    def _shaped(self, terms: ColumnTerms, part: Slice) -> Term:
+        layout = part.window.layout
+        source: Term = self.name
         if part.gates:
-            kept = self._elements(speller, self.buffer.pieces[0].count)
-            source = call(self.use("_gated"), source, kept, speller.all_of(part.gates))
-        start, block = speller.index(self._short(part.start)), speller.size(layout.block)
+            source = support(
+                "_gated", source, self._elements(terms, self.buffer.pieces[0].count), terms.all_of(part.gates)
+            )
+        start, block = terms.index(self._short(part.start)), terms.size(layout.block)
         if layout.time is None:
             targets = getattr(part.window.site.point.statement, "targets", [])
             is_carried = any(getattr(target, "id", "") in self.carried for target in targets)
-            code, shape = (
-                call(self.use("_column_copy" if is_carried else "_column"), source, start, block),
-                [layout.block],
-            )
+            value, shape = support("_column_copy" if is_carried else "_column", source, start, block), [layout.block]
         else:
-            code = call(self.use("_window"), source, start, speller.size(layout.count), block)
-            shape = [layout.count, layout.block]
+            value, shape = (
+                support("_window", source, start, terms.size(layout.count), block),
+                [layout.count, layout.block],
+            )
         if part.live is not None:
             lane = ZERO if layout.time is None else Lane(1, layout.count).poly
-            code = call(f"{tl}.where", infix(speller.poly(lane), "<", speller.poly(part.live)), code, 0)
+            value = tl("where", Apply((terms.poly(lane), terms.poly(part.live)), Ops.LT), value, number(0))
         if _has_columns_last(layout):
-            code, shape = call(f"{tl}.trans", code), shape[::-1]
-        if tuple(shape) != layout.shape:
-            code = call(f"{tl}.reshape", code, listed(map(speller.size, layout.shape)))
-        return code
+            value, shape = tl("trans", value), shape[::-1]
+        return value if tuple(shape) == layout.shape else tl("reshape", value, terms.sizes(layout.shape))
 
-    def _typed(self, speller: ColumnSpeller, part: Slice, code: Code) -> Code:
+    def _typed(self, terms: ColumnTerms, part: Slice, value: Term) -> Term:
         """The slice in the type that the original expression had."""
         wanted = list(dict.fromkeys(strip.operand.element for strip in part.window.strips))
         if len(wanted) > 1:
-            return call(self.use("_promoted"), code, *(self._type(speller, element) for element in wanted))
+            return support("_promoted", value, *(self._type(terms, element) for element in wanted))
         if {piece.element for piece in self.buffer.pieces} == set(wanted):
-            return code
-        return Code(f"{code}.to({self._type(speller, wanted[0])})")
+            return value
+        return call(attribute(value, "to"), self._type(terms, wanted[0]))
 
 
 def _carried_names(trace: Trace, start: Point) -> set[str]:

@@ -1,15 +1,30 @@
-"""Spelling the parts of a strip as the arguments of the support functions."""
+"""The parts of a strip as the arguments of the support functions."""
 
-import functools
 from collections.abc import Callable, Iterable, Sequence
 
 from tileport.ascend.analysis.column_ranges import Strip
 from tileport.ascend.analysis.operands import ElementType
-from tileport.codegen.code import Code, call, infix
-from tileport.codegen.device_printer import Speller
-from tileport.ir.atoms import Atom, Guard, Lane, axes, is_const
+from tileport.codegen.device_terms import DeviceTerms
+from tileport.codegen.widening import as_signed, widened
+from tileport.ir.atoms import Atom, Guard, axes, is_const
+from tileport.ir.dtypes import IntType
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
-from tileport.ir.values import Num
+from tileport.ir.terms import (
+    Apply,
+    Builtin,
+    Evidence,
+    Name,
+    Offset,
+    Reason,
+    Term,
+    arithmetic,
+    attribute,
+    common_type,
+    joined,
+    number,
+    tl,
+)
 
 
 class Label(Atom):
@@ -22,50 +37,63 @@ class Label(Atom):
         return str(parts[0])
 
 
-class ColumnSpeller(Speller):
-    def atom(self, atom: Atom) -> Code:
-        return Code(str(atom)) if isinstance(atom, Label) else super().atom(atom)
+class ColumnTerms(DeviceTerms):
+    """A vector core is slow in int64. So this widens only for an operand whose own address is int64."""
 
-    def _suits(self, value: Num) -> bool:
-        # An index of channels fits in 32 bits, whatever it is then multiplied by.
-        is_index = any(isinstance(term.symbol, Lane) for term in value.poly.summands())
-        return super()._suits(value) or (is_index and len(value.poly.terms) == 2 and not self._needs_const)
+    is_wide = False
 
-    def index(self, poly: Poly) -> Code:
-        """Known at compile time if it can be."""
-        return self.size(poly) if is_const(poly) else self.coordinate(poly)
+    def atom(self, atom: Atom) -> Term:
+        if isinstance(atom, Label):
+            return Name(str(atom), set_at=0, type=IntType.CONSTANT, value=atom.poly)
+        return super().atom(atom)
 
-    def all_of(self, conditions: Iterable[Poly]) -> Code:
+    def arithmetic(self, operation: Ops, *operands: Term) -> Term:
+        if self.is_wide:
+            return super().arithmetic(operation, *operands)
+        return arithmetic(operation, *(map(as_signed, operands) if common_type(operands) is IntType.DATA else operands))
+
+    def index(self, poly: Poly) -> Term:
+        """Into a buffer. Known at compile time if it can be."""
+        return self.size(poly) if is_const(poly) else self.narrowed(poly, Evidence(Reason.IN_BOUNDS))
+
+    def count(self, poly: Poly) -> Term:
+        return self.size(poly) if is_const(poly) else self.poly(poly)
+
+    def all_of(self, conditions: Iterable[Poly]) -> Term:
         """Constants go last, which triton-ascend 3.2 requires."""
-        tests = (self.test(Guard(condition, True)) for condition in sorted(conditions, key=is_const))
-        return functools.reduce(lambda a, b: infix(a, "&", b), tests)
+        return joined(
+            Ops.BIT_AND, (self.test(Guard(condition, True)) for condition in sorted(conditions, key=is_const))
+        )
 
-    def channel_mask(self, conditions: Sequence[Poly], block: Poly) -> Code:
+    def channel_mask(self, conditions: Sequence[Poly], block: Poly) -> Term:
         """Always a tensor, so that the helpers can give it a second axis."""
         if any(map(axes, conditions)):
             return self.all_of(conditions)
-        every = infix(call(f"{self.tl}.arange", 0, self.size(block)), "<", self.size(block))
-        return infix(every, "&", self.all_of(conditions)) if conditions else every
+        every = Apply((tl("arange", number(0), self.size(block)), self.size(block)), Ops.LT)
+        return joined(Ops.BIT_AND, [every, self.all_of(conditions)]) if conditions else every
 
     def first_column(
         self, strip: Strip, position: Poly, block: Poly, shorten: Callable[[Poly], Poly] = Poly.of
-    ) -> Code:
-        """The pointers of one column. Its place in the row is kept apart, so that the user's names spell the rest."""
-        operand = strip.operand
-        pointers = self.address(strip.origin - strip.column * strip.stride, operand.base, operand.is_wide)
+    ) -> Term:
+        """The pointers of one column. Its place in the row is kept apart, so that the author's names spell the rest."""
+        terms = self._for(strip)
+        pointers = terms.address(strip.origin - strip.column * strip.stride, strip.operand.base)
         if strip.stride and (column := strip.column + position):
-            step = self.poly(shorten(column))
-            step = call(f"{self.tl}.cast", step, f"{self.tl}.int64") if operand.is_wide else step
-            pointers = infix(pointers, "+", step if strip.stride == ONE else infix(step, "*", self.poly(strip.stride)))
-        return infix(pointers, "+", call(f"{self.tl}.arange", 0, 1)) if block == ONE else pointers
+            step = widened(self.poly(shorten(column))) if terms.is_wide else self.poly(shorten(column))
+            step = step if strip.stride == ONE else arithmetic(Ops.MUL, step, self.poly(strip.stride))
+            pointers = Offset((pointers, step), Ops.ADD)
+        return Offset((pointers, tl("arange", number(0), number(1))), Ops.ADD) if block == ONE else pointers
 
-    def stride(self, strip: Strip) -> Code:
+    def stride(self, strip: Strip) -> Term:
         """As the launch gave it if possible, since a cast would hide a stride of 1 from the helpers."""
-        if is_const(strip.stride):
-            return self.size(strip.stride)
-        return self.widened(strip.stride, strip.operand.is_wide and strip.stride.symbol is None)
+        return self._for(strip).count(strip.stride)
 
-    def element(self, element: ElementType) -> str:
+    def element(self, element: ElementType) -> Term:
         if element.pointer is None:
-            return f"{self.tl}.{element.name}"
-        return f"{self.pointer_like(element.pointer)}.dtype.element_ty"
+            return Builtin(element.name or "")
+        return attribute(self.pointer_like(element.pointer), "dtype", "element_ty")
+
+    def _for(self, strip: Strip) -> "ColumnTerms":
+        terms = ColumnTerms(self.workspace, self.point)
+        terms.is_wide = strip.operand.is_wide
+        return terms

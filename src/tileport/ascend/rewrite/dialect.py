@@ -2,8 +2,8 @@
 
 import ast
 
-from tileport.codegen.code import Binding, binding_of
 from tileport.codegen.dead_code import parse_function
+from tileport.codegen.printer import Binding, binding_of
 from tileport.ir.trace import Trace
 from tileport.ir.values import Num
 from tileport.source.edits import Editor, spliced

@@ -7,7 +7,7 @@ from tileport.analysis.statements import trace_kernel
 from tileport.ascend.analysis.planning import location_of
 from tileport.ascend.rewrite.kernel import FusedKernel, fuse_kernel
 from tileport.ascend.rewrite.module import write_module
-from tileport.codegen.workspace import Vocabulary
+from tileport.codegen.vocabulary import Vocabulary
 from tileport.diagnostics.messages import Diagnostic, Refusal, refusal_of
 from tileport.diagnostics.rules import ascend
 from tileport.source.modules import Function, Module

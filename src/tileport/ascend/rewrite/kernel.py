@@ -13,7 +13,8 @@ from tileport.ascend.rewrite.directives import stated_policy
 from tileport.ascend.rewrite.stores import rewrite_stores
 from tileport.ascend.rewrite.tile_loop import loop_over_tiles
 from tileport.codegen.dead_code import remove_dead_code
-from tileport.codegen.workspace import Vocabulary, Workspace
+from tileport.codegen.vocabulary import Vocabulary
+from tileport.codegen.workspace import Workspace
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import ascend
 from tileport.ir.atoms import Guard, Kind, is_defined
@@ -48,11 +49,11 @@ def fuse_kernel(trace: Trace, vocabulary: Vocabulary) -> FusedKernel:
     buffers = plan_buffers(trace, {pair for launch in launches for pair in _same_tensors(launch)})
     _check_can_loop(trace)
     workspace = _Workspace(trace, vocabulary)
-    editor = workspace.edits(trace.kernel).editor
-    put_constants_last(trace, editor)
+    put_constants_last(trace, workspace.editor(trace.kernel))
     for buffer in buffers:
         write_buffer(workspace, buffer)
     rewrite_stores(workspace, {buffer.block for buffer in buffers})
+    editor = workspace.printed(trace.kernel)
     launcher = vocabulary.use("_OnVectorCores")
     if not _are_all_launches(kernel, launches):
         # Under an autotuner the grid depends on the configuration, so it is only known below that.

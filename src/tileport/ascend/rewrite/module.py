@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tileport.ascend.rewrite.kernel import FusedKernel
 from tileport.codegen.pasting import paste
-from tileport.codegen.workspace import Vocabulary
+from tileport.codegen.vocabulary import Vocabulary
 from tileport.source.edits import Splice, function_splice, spliced
 from tileport.source.modules import Module
 from tileport.support.reading import read_definitions

@@ -13,12 +13,12 @@ from tileport.ascend.analysis.conditions import Sizes
 from tileport.ascend.analysis.lower_bounds import lower_bound
 from tileport.ascend.analysis.operands import Operand, Operands
 from tileport.ascend.analysis.planning import remaining_offset
-from tileport.ascend.rewrite.columns import ColumnSpeller
-from tileport.codegen.code import call
+from tileport.ascend.rewrite.columns import ColumnTerms
 from tileport.codegen.workspace import Workspace
 from tileport.diagnostics.messages import Refusal
-from tileport.ir.atoms import Lane, axes, is_const
+from tileport.ir.atoms import Lane, axes
 from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.terms import Source, Term, support, tl
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import Num, shape_of
 
@@ -69,32 +69,26 @@ def _one_column(workspace: Workspace, store: Access, stride: Poly) -> None:
         value = store.arguments[name]
         if name not in store.argument_nodes or not isinstance(value, Num) or value.shape != shape:
             return
-    editor, speller = workspace.edits(store.point.frame).editor, ColumnSpeller(workspace, store.point)
-    pointer, *rest = (editor.embed(store.argument_nodes[name]) for name in names)
-    step = speller.size(stride) if is_const(stride) else speller.poly(stride)
-    editor.replace(store.node, call(workspace.vocabulary.use("_store_column"), pointer, step, *rest).text)
+    pointer, *rest = (Source(store.argument_nodes[name]) for name in names)
+    step = ColumnTerms(workspace, store.point).count(stride)
+    workspace.replace(store.point, store.node, support("_store_column", pointer, step, *rest))
 
 
 def _columns(workspace: Workspace, store: Access, operand: Operand, layout: Layout) -> None:
     assert layout.time is not None
     strip = read_strip(operand, layout, Lane(layout.time, layout.count).poly)
-    editor, speller = workspace.edits(store.point.frame).editor, ColumnSpeller(workspace, store.point)
-    sizes, tl, use = Sizes((), [], may_assert=False), speller.tl, workspace.vocabulary.use
-    value: object = editor.embed(store.argument_nodes["value"])
+    terms, sizes = ColumnTerms(workspace, store.point), Sizes((), [], may_assert=False)
+    value: Term = Source(store.argument_nodes["value"])
     if layout.channel is not None and layout.time < layout.channel:
-        value = call(f"{tl}.trans", value)
+        value = tl("trans", value)
     if layout.channel is None or len(layout.shape) != 2:
-        value = call(f"{tl}.reshape", value, speller.sizes([layout.count, layout.block]))
+        value = tl("reshape", value, terms.sizes([layout.count, layout.block]))
     skipped = sizes.largest(*strip.lowers, ZERO)
     if skipped:
-        value = call(use("_without_first"), value, speller.index(sizes.smallest(skipped, layout.count)))
-    arguments = [
-        speller.first_column(strip, skipped, layout.block),
-        speller.stride(strip),
-        speller.channel_mask(strip.common, layout.block),
-        value,
-    ]
-    if strip.uppers or skipped:
-        live = sizes.smallest(*strip.uppers, *[layout.count] * bool(skipped)) - skipped
-        arguments.append(f"live={speller.size(live) if is_const(live) else speller.poly(live)}")
-    editor.replace(store.node, call(use("_store_columns"), *arguments).text)
+        value = support("_without_first", value, terms.index(sizes.smallest(skipped, layout.count)))
+    pointers, mask = terms.first_column(strip, skipped, layout.block), terms.channel_mask(strip.common, layout.block)
+    limits = [*strip.uppers, layout.count] if skipped else strip.uppers
+    live = {"live": terms.count(sizes.smallest(*limits) - skipped)} if limits else {}
+    workspace.replace(
+        store.point, store.node, support("_store_columns", pointers, terms.stride(strip), mask, value, **live)
+    )

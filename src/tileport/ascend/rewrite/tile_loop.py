@@ -7,7 +7,7 @@ from collections.abc import Collection
 from tileport.analysis.statements import is_constexpr
 from tileport.ascend.rewrite.returns import Exit, exit_of, surely_bound
 from tileport.codegen.dead_code import parse_function
-from tileport.codegen.workspace import local_names, unique
+from tileport.codegen.vocabulary import local_names, unique
 from tileport.source.files import indentation
 from tileport.source.kernels import calls
 from tileport.source.modules import TL, Module, bound_names, global_statements

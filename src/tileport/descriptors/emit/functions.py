@@ -7,16 +7,19 @@ from dataclasses import dataclass
 
 from tileport.codegen.autotune_keys import KeyEdits, mend_keys
 from tileport.codegen.dead_code import Cleaned, parse_function, remove_dead_code
+from tileport.codegen.printer import Printer
 from tileport.codegen.workspace import Workspace
-from tileport.descriptors.emit.hosted import added_parameters
+from tileport.descriptors.lower.kernel import LoweredKernel
 from tileport.diagnostics.messages import Refusal
-from tileport.diagnostics.rules import unsupported
+from tileport.diagnostics.rules import migration, unsupported
+from tileport.ir.terms import Call, Name, Source
 from tileport.ir.trace import Frame
 from tileport.ir.values import BlockPtr
 from tileport.source.edits import Editor
 from tileport.source.kernels import call_touches_memory, calls, touches_memory
 from tileport.source.layout import GENERATED
-from tileport.source.modules import Function, Module
+from tileport.source.modules import Function, Module, called_name
+from tileport.source.signatures import appended_parameters
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ def finish_helpers(workspace: Workspace, copies: dict[tuple[Module, str], str]) 
     made = []
     with_accesses = {frame for access in workspace.trace.accesses for frame in access.point.frame.callers()}
     for frame in sorted(workspace.trace.helpers, key=lambda frame: frame.body.points[-1].clock):  # callees first
-        is_edited = frame in workspace.frames and (
+        is_edited = frame in workspace.functions and (
             frame in workspace.frames_with_effects or touches_memory(frame.function)
         )
         if frame not in with_accesses and not is_edited:
@@ -48,8 +51,8 @@ def finish_helpers(workspace: Workspace, copies: dict[tuple[Module, str], str]) 
     return made
 
 
-def finish_kernel(workspace: Workspace, name: str, launch_decorator: str | None, added: list[str]) -> Rewritten:
-    frame = workspace.trace.kernel
+def finish_kernel(kernel: LoweredKernel, name: str, launch_decorator: str | None) -> Rewritten:
+    workspace, frame = kernel.workspace, kernel.workspace.trace.kernel
     function = frame.function
     cleaned = _cleaned(workspace, frame, None)
     source, node = parse_function(_renamed(cleaned.text, cleaned.function, name))
@@ -62,15 +65,36 @@ def finish_kernel(workspace: Workspace, name: str, launch_decorator: str | None,
     mend_keys(Function(function.module, node), keys := KeyEdits(), source)
     for splice in keys.splices:
         editor.replace_span(*splice)
-    if added:
-        editor.replace_span(*added_parameters(source, node, added))
+    _add_parameters(editor, kernel)
     _set_docstring(editor, node, function)
     return Rewritten(function.module, editor.render())
 
 
+def finish_in_place(kernel: LoweredKernel) -> str:
+    """The kernel from its `def`, under its own name. Its helpers stay as they are."""
+    frame, function = kernel.workspace.trace.kernel, kernel.workspace.trace.kernel.function
+    if not set(kernel.workspace.functions) <= {frame}:
+        raise Refusal(migration.IN_A_HELPER, "its descriptor needs a value from inside a helper")
+    editor = kernel.workspace.printed(frame)
+    _add_parameters(editor, kernel)
+    # Whatever is not Triton's own may have an effect.
+    effectful = {called_name(call) for call in function.calls if function.module.functions_named(call.func)}
+    return remove_dead_code(editor.render(function.node), function.node, effectful).text
+
+
+def _add_parameters(editor: Editor, kernel: LoweredKernel) -> None:
+    vocabulary = kernel.workspace.vocabulary
+    declarations = [
+        f"{one.name}{f': {vocabulary.tl}.constexpr = ' if one.is_constexpr else '='}{Printer().text(one.default)}"
+        for one in kernel.parameters
+    ]
+    if declarations:
+        editor.replace_span(*appended_parameters(editor.source, editor.function, declarations))
+
+
 def _cleaned(workspace: Workspace, frame: Frame, first: ast.expr | None) -> Cleaned:
     function = frame.function
-    text = _dedented(workspace.edits(frame).editor.render(first))
+    text = _dedented(workspace.printed(frame).render(first))
     effectful = {
         name
         for helper in workspace.frames_with_effects
@@ -130,10 +154,9 @@ def _used_parameters(frame: Frame, cleaned: Cleaned) -> list[str]:
 
 
 def _with_signature(workspace: Workspace, frame: Frame, cleaned: Cleaned, used: list[str]) -> str:
-    added = [name for name, _ in workspace.edits(frame).parameters.values() if name in cleaned.live]
-    workspace.edits(frame).parameters = {
-        key: entry for key, entry in workspace.edits(frame).parameters.items() if entry[0] in added
-    }
+    lowered = workspace.function(frame)
+    lowered.parameters = {key: entry for key, entry in lowered.parameters.items() if entry[0] in cleaned.live}
+    added = [name for name, _ in lowered.parameters.values()]
     if not added and len(used) == len(frame.function.parameters):
         return cleaned.text
     source, node = parse_function(cleaned.text)
@@ -154,17 +177,22 @@ def _with_signature(workspace: Workspace, frame: Frame, cleaned: Cleaned, used: 
 def _redirect_call(workspace: Workspace, frame: Frame, name: str, used: list[str]) -> None:
     call, site = frame.call, frame.site
     assert call is not None and site is not None
-    editor = workspace.edits(site.frame).editor
     workspace.called_as[frame] = name
-    added = [argument for _, argument in workspace.edits(frame).parameters.values()]
+    added = [argument for _, argument in workspace.function(frame).parameters.values()]
     if not added and len(used) == len(frame.function.parameters):
-        editor.replace(call.func, name)
+        workspace.replace(site, call.func, Name(name))
         return
     if any(isinstance(argument, ast.Starred) for argument in call.args):
         raise Refusal(
             unsupported.UNKNOWN_CODE, "a helper's arguments are unpacked from a tuple", site.frame.locate(call)
         )
-    pairs = zip(frame.function.parameters, call.args, strict=False)
-    positional = [editor.embed(argument) for parameter, argument in pairs if parameter.arg in used]
-    keywords = [f"{keyword.arg}={editor.embed(keyword.value)}" for keyword in call.keywords if keyword.arg in used]
-    editor.replace(call, f"{name}({', '.join([*added, *positional, *keywords])})")
+    given = dict(zip((parameter.arg for parameter in frame.function.parameters), call.args, strict=False))
+    keywords = {keyword.arg or "": keyword.value for keyword in call.keywords}
+    kept = {parameter: node for parameter, node in (given | keywords).items() if parameter in used}
+    for node in (node for parameter, node in (given | keywords).items() if parameter not in kept):
+        if workspace.effects_in(site, node):
+            raise Refusal(
+                unsupported.NOT_SHOWN_SAFE, "the port drops this argument, which has an effect", site.frame.locate(node)
+            )
+    arguments = (Name(name), *added, *map(Source, kept.values()))
+    workspace.replace(site, call, Call(arguments, tuple(keyword for keyword in keywords if keyword in kept)))

@@ -3,17 +3,18 @@
 import builtins
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from tileport.codegen.pasting import support_code
 from tileport.codegen.standalone import Dependencies, global_reads, refuse_closure
-from tileport.codegen.workspace import Vocabulary, Workspace
+from tileport.codegen.vocabulary import Vocabulary
 from tileport.descriptors.emit.functions import Rewritten, finish_helpers, finish_kernel
-from tileport.descriptors.emit.hosted import HostParameters
-from tileport.descriptors.emit.launch_check import launch_check
-from tileport.descriptors.lower.kernel import apply_plan
+from tileport.descriptors.emit.launch_check import before_launch
+from tileport.descriptors.lower.kernel import lower_kernel
+from tileport.descriptors.plan.hosting import unplace
 from tileport.descriptors.plan.model import KernelPlan
 from tileport.diagnostics.messages import Refusal
-from tileport.source.layout import wrap
+from tileport.ir.requirements import Requirement
 from tileport.source.modules import Module
 
 
@@ -21,17 +22,23 @@ def port_name(name: str) -> str:
     return f"_{_identifier(name)}_kernel_td"
 
 
-def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool) -> str:
+@dataclass(frozen=True)
+class Written:
+    text: str
+    requirements: list[Requirement]  # of the last kernel in it
+
+
+def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool) -> Written:
     """The ports of some kernels of one module, each under its short name. Raises Refusal."""
     while True:
         try:
             return _module_text(plans, stays_in_folder)
         except Refusal as refusal:  # a coordinate may need a value that is out of reach, where the base did not
-            if not any(plan.unplace(refusal.location) for _, plan in plans):
+            if not any(unplace(plan, refusal.location) for _, plan in plans):
                 raise
 
 
-def _module_text(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool) -> str:
+def _module_text(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool) -> Written:
     frames = [frame for _, plan in plans for frame in (plan.trace.kernel, *plan.trace.helpers)]
     vocabulary = Vocabulary(frame.function for frame in frames)
     home = frames[0].function.module
@@ -39,11 +46,10 @@ def _module_text(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool)
     functions: list[Rewritten] = []
     checks: list[Rewritten] = []
     for name, plan in plans:
-        workspace = Workspace(plan.trace, vocabulary, keeps_pointers=bool(plan.with_pointers))
-        hosted = apply_plan(workspace, plan)
-        functions += finish_helpers(workspace, copies)
-        decorator, texts = before_launch(plan, hosted, _identifier(name), vocabulary) if plan.accesses else (None, [])
-        kernel = finish_kernel(workspace, port_name(name), decorator, hosted.declarations())
+        lowered = lower_kernel(plan, vocabulary)
+        functions += finish_helpers(lowered.workspace, copies)
+        decorator, texts = before_launch(lowered, _identifier(name)) if plan.accesses else (None, [])
+        kernel = finish_kernel(lowered, port_name(name), decorator)
         refuse_closure(plan.trace.kernel.function, global_reads(kernel.text))
         checks += [Rewritten(home, text) for text in texts]
         functions += [*checks[len(checks) - len(texts) :], kernel]
@@ -59,17 +65,8 @@ def _module_text(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool)
         dependencies.need(function.module, reads - vars(builtins).keys() if function in checks else reads)
     dependencies.refuse_shadowing("\n".join([*support, *(check.text for check in checks)]))
     imports, statements = dependencies.render()
-    return _joined([imports, *statements, *support, *(function.text for function in functions)])
-
-
-def before_launch(plan: KernelPlan, hosted: HostParameters, name: str, vocabulary: Vocabulary) -> tuple[str, list[str]]:
-    """The kernel's new decorator, and the host functions that it names."""
-    names = [vocabulary.fresh_global(f"_check_{name}_launch")]
-    texts = [launch_check(plan, names[0], vocabulary)]
-    if hosted:
-        names.append(vocabulary.fresh_global(f"_describe_{name}_launch"))
-        texts.append(hosted.describer(names[1]))
-    return "\n".join(wrap(f"{vocabulary.use('_before_launch')}({', '.join(names)})")), texts
+    text = _joined([imports, *statements, *support, *(function.text for function in functions)])
+    return Written(text, lowered.requirements)
 
 
 def _identifier(name: str) -> str:

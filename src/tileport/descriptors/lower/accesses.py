@@ -1,244 +1,234 @@
-"""The code that takes the place of each load, store and atomic."""
+"""What takes the place of each load, store and atomic."""
 
-import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from tileport.analysis.integers import is_condition
-from tileport.codegen.code import Binding, Code, binding_of, call, conditional, infix, listed
-from tileport.codegen.device_printer import Speller, packed
+from tileport.codegen.device_terms import DeviceTerms
+from tileport.codegen.host_terms import python
 from tileport.codegen.workspace import Workspace
-from tileport.descriptors.lower.descriptors import Descriptors, base_of, extent_of, strides_of
+from tileport.descriptors.lower.descriptors import Descriptors
 from tileport.descriptors.lower.shapes import Shaper
+from tileport.descriptors.lower.views import View, through
 from tileport.descriptors.plan.forms import row_count, uses_native_rows
-from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan, Tail
+from tileport.descriptors.plan.model import AccessPlan, Form, Options, Tail
 from tileport.descriptors.plan.pipelining import may_be_pipelined
-from tileport.diagnostics.messages import Refusal
-from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import Defined, Guard, Op, Shape, Width, axes, deep_atoms
+from tileport.ir.atoms import Defined, Guard, Op, Shape, axes, deep_atoms, packed
+from tileport.ir.intervals import INT32_RANGE
+from tileport.ir.lowered import LAST, Comment, Evaluate, If, Stage, Statement
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
-from tileport.ir.trace import Access
+from tileport.ir.terms import (
+    UNBOUNDED,
+    Literal,
+    Source,
+    Support,
+    Term,
+    attribute,
+    call,
+    joined,
+    listed,
+    number,
+    select,
+    tl,
+)
 from tileport.ir.values import is_zero_fill, settle, settle_shape, shape_of
 
-_T = TypeVar("_T", Code, str)
+_T = TypeVar("_T", Term, Statement)
 
 
-def rewrite_access(
-    workspace: Workspace, kernel: KernelPlan, descriptors: Descriptors, plans: Sequence[AccessPlan]
-) -> None:
+def lower_access(workspace: Workspace, options: Options, descriptors: Descriptors, plans: Sequence[AccessPlan]) -> None:
     """`plans` are the variants of one access."""
     access = plans[0].access
-    editor = workspace.edits(access.point.frame).editor
-    writers = [_Writer(workspace, kernel, descriptors, plan) for plan in plans]
-    statement = access.point.statement
+    variants = [_Variant(workspace, options, descriptors, plan) for plan in plans]
     if access.writes:
-        assert statement is not None
-        editor.replace_statement(statement, _choose(writers, 0, _Writer.write, _if_else))
+        statement = _choose(variants, 0, _Variant.write, lambda test, then, otherwise: If(test, [then], [otherwise]))
+        workspace.replace_statement(access.point, [statement])
     else:
-        code = _choose(writers, 0, _Writer.load, conditional)
-        is_whole_value = getattr(statement, "value", None) is access.node
-        editor.replace(access.node, code.text if is_whole_value else code.within(Binding.ATOM))
-    kept = {name for writer in writers for name in writer.embedded}
-    lost = editor.comments_lost(access.node, [access.argument_nodes[name] for name in kept])
+        workspace.replace(access.point, access.node, _choose(variants, 0, _Variant.load, select))
+    kept = {access.argument_nodes[name] for variant in variants for name in variant.kept}
+    lost = workspace.editor(access.point.frame).comments_lost(access.node, kept)
     if lost and workspace.can_insert(access.point):
-        workspace.insert(access.point, "\n".join(lost), 2**38)
-    if any(plan.waits_for_stores for plan in plans):
-        if any(
-            other.writes and other.clock < access.clock and access.point in other.point.ancestors()
-            for other in kernel.trace.accesses
-        ):
-            raise Refusal(
-                unsupported.OUT_OF_REACH, "it must wait for a store that a helper makes in the same statement"
-            )
-        workspace.insert(access.point, f"{workspace.vocabulary.use('_finish_stores')}()", -1)
+        workspace.insert(access.point, (LAST, Stage.COMMENT), *map(Comment, lost))
 
 
 def _choose(
-    writers: list["_Writer"], depth: int, write: Callable[["_Writer"], _T], branch: Callable[[Code, _T, _T], _T]
+    variants: list["_Variant"], depth: int, lower: Callable[["_Variant"], _T], branch: Callable[[Term, _T, _T], _T]
 ) -> _T:
-    if len(writers) == 1:
-        return write(writers[0])
-    condition = writers[0].plan.tile.variant.choices[depth].condition
-    sides = [[w for w in writers if w.plan.tile.variant.choices[depth].holds == holds] for holds in (True, False)]
-    chosen = [_choose(side, depth + 1, write, branch) for side in sides if side]
-    access = writers[0].access
-    test = Speller(writers[0].workspace, access.point, access.guards).test(Guard(condition, True))
-    return branch(test, *chosen) if len(chosen) == 2 else chosen[0]
+    if len(variants) == 1:
+        return lower(variants[0])
+    condition, access = variants[0].plan.tile.variant.choices[depth].condition, variants[0].access
+    sides = [[v for v in variants if v.plan.tile.variant.choices[depth].holds == holds] for holds in (True, False)]
+    chosen = [_choose(side, depth + 1, lower, branch) for side in sides if side]
+    if len(chosen) == 1:
+        return chosen[0]
+    return branch(variants[0].terms.at(access.point, access.guards).test(Guard(condition, True)), *chosen)
 
 
-def _if_else(test: Code, then: str, otherwise: str) -> str:
-    return f"if {test}:\n{_indented(then)}\nelse:\n{_indented(otherwise)}"
+class _Variant:
+    def __init__(self, workspace: Workspace, options: Options, descriptors: Descriptors, plan: AccessPlan) -> None:
+        self.options, self.descriptors, self.plan, self.access = options, descriptors, plan, plan.access
+        self.terms = DeviceTerms(workspace, self.access.point, plan.tile.variant.guards)
+        self.view, self.shaper = View(self.terms, plan), Shaper(self.terms, plan)
+        self.kept: set[str] = set()  # the arguments that stay as their author wrote them
 
-
-def _indented(text: str) -> str:
-    return "\t" + text.replace("\n", "\n\t")
-
-
-class _Writer:
-    def __init__(self, workspace: Workspace, kernel: KernelPlan, descriptors: Descriptors, plan: AccessPlan) -> None:
-        self.workspace, self.options, self.descriptors, self.plan = workspace, kernel.options, descriptors, plan
-        self.access: Access = plan.access
-        self.speller = Speller(workspace, self.access.point, plan.tile.variant.guards)
-        self.shaper = Shaper(self.speller, plan)
-        self.tl, self.use = workspace.vocabulary.tl, workspace.vocabulary.use
-        self.embedded: set[str] = set()
-
-    def load(self) -> Code:
-        plan = self.plan
-        if plan.form is Form.ELEMENTS or (plan.form is Form.SCALAR and not plan.tile.shape):
+    def load(self) -> Term:
+        plan, fills_with_zero = self.plan, is_zero_fill(self.access.arguments.get("other"))
+        if plan.keeps_address:
             is_gather = plan.form is Form.ELEMENTS and self.options.architecture.has_gather
             function = "_gather_elements" if is_gather else f"_load_{plan.form.value}"
-            fill = ["other"] * (plan.keeps_mask and not self._fills_with_zero())
-            return self._by_address(function, *map(self._argument, ["pointer", *["mask"] * plan.keeps_mask, *fill]))
-        block = self.shaper.to_tile(self._load_block())
-        if plan.may_be_bool:
-            block = Code(f"{block.within(Binding.ATOM)}.to({self._element_type()})")
-        if plan.tile.variant.mask is None or (self._fills_with_zero() and not plan.keeps_mask):
-            return block
-        fill_value = (
-            "0" if self._fills_with_zero() else call(f"{self.tl}.cast", self._argument("other"), self._element_type())
-        )
-        if self._fills_with_zero() and plan.may_be_bool:
-            fill_value = "False"
-        return call(f"{self.tl}.where", self._argument("mask"), block, fill_value)
-
-    def write(self) -> str:
-        plan, operation = self.plan, self.access.operation
-        if plan.form is Form.ELEMENTS or (plan.form is Form.SCALAR and not plan.tile.shape):
-            names = ["pointer", "value", *["mask"] * plan.keeps_mask]
-            return self._by_address(f"_{operation}_{plan.form.value}", *map(self._argument, names)).text
-        value = self.shaper.to_block(self._argument("value"), self._shape_of("value"))
-        mask = [self.shaper.to_block(self._argument("mask"), self._shape_of("mask"))] if plan.keeps_mask else []
-        statement = self._write_rows(value) if plan.form is Form.ROWS else self._write_box(value, mask)
-        if not plan.gates:
-            return statement.text
-        return f"if {self._all(plan.gates, 'and')}:\n\t{statement}"
-
-    def _load_block(self) -> Code:
-        plan = self.plan
-        if plan.form is Form.SCALAR:
-            gates = [self._all(plan.gates, "&")] if plan.gates else []
-            return self._by_address("_load_scalar", base_of(self.speller, plan), *gates)
-        if plan.form is Form.WINDOW:
-            blocks = self.speller.sizes([dimension.block for dimension in plan.dimensions])
-            gates = [self._all(plan.gates, "&")] if plan.gates else []
-            return call(self.use("_load_window"), *self._view(), blocks, *gates)
-        descriptor = self.descriptors.name_for(plan)
-        if plan.form is Form.COLUMN and plan.spans_tensor:
-            block = self._by_address("_load_column", base_of(self.speller, plan), listed(self._offsets()))
-        elif plan.form is Form.ROWS:
-            rows, column = self._rows(plan.live_rows), self._offsets()[-1]
-            native = uses_native_rows(plan, self.options)
-            block = (
-                call(f"{descriptor}.gather", rows, column)
-                if native
-                else call(self.use("_gather_rows"), descriptor, rows, column)
+            pointer, mask = self._argument("pointer"), self._mask()
+            return self._at(
+                function, pointer, mask=mask, other=None if fills_with_zero or not mask else self._argument("other")
             )
+        block = self.shaper.to_tile(self._load_block())
+        if plan.may_be_bool and not plan.tile.is_block_pointer:
+            block = call(attribute(block, "to"), self._element_type())
+        if plan.tile.variant.mask is None or (fills_with_zero and not plan.keeps_mask):
+            return block
+        if not fills_with_zero:
+            return tl("where", self._argument("mask"), block, tl("cast", self._argument("other"), self._element_type()))
+        return tl("where", self._argument("mask"), block, number(0) if plan.is_never_bool else Literal(False))
+
+    def write(self) -> Statement:
+        plan = self.plan
+        if plan.keeps_address:
+            function, pointer = f"_{self.access.operation}_{plan.form.value}", self._argument("pointer")
+            return Evaluate(self._at(function, pointer, value=self._argument("value"), mask=self._mask()))
+        value = self.shaper.to_block(self._argument("value"), self._shape_of("value"))
+        mask = self.shaper.to_block(self._argument("mask"), self._shape_of("mask")) if plan.keeps_mask else None
+        write = Evaluate(self._write_rows(value) if plan.form is Form.ROWS else self._write_box(value, mask))
+        return If(self._all(plan.gates, Ops.AND), [write]) if plan.gates else write
+
+    def _load_block(self) -> Term:
+        plan, view = self.plan, self.view
+        if plan.form in (Form.SCALAR, Form.WINDOW):
+            gate = self._all(plan.gates, Ops.BIT_AND) if plan.gates else None
+            if plan.form is Form.SCALAR:
+                return self._at("_load_scalar", view.base(), mask=gate)
+            return self._with_own_descriptor("_load_window", block_shape=view.block(), mask=gate)
+        descriptor = self.descriptors.of(plan)
+        if plan.form is Form.COLUMN and plan.spans_tensor:
+            block = self._at("_load_column", view.base(), offsets=view.offsets())
+        elif plan.form is Form.ROWS and uses_native_rows(plan, self.options):
+            block = through(attribute(descriptor, "gather"), **self._rows())
+        elif plan.form is Form.ROWS:
+            block = through(Support("_gather_rows"), desc=descriptor, **self._rows())
         elif plan.form is Form.COLUMN:
-            block = call(self.use("_load_column"), descriptor, listed(self._offsets()))
-        elif not plan.gates and self._may_be_small() and may_be_pipelined(self.workspace.trace, self.access.point):
-            block = call(self.use("_load_small"), descriptor, listed(self._offsets()))
+            block = through(Support("_load_column"), desc=descriptor, offsets=view.offsets())
+        elif (
+            not plan.gates and self._may_be_small() and may_be_pipelined(self.terms.workspace.trace, self.access.point)
+        ):
+            block = through(Support("_load_small"), desc=descriptor, offsets=view.offsets())
         else:
-            block = call(f"{descriptor}.load", listed(self._offsets()))
+            block = through(attribute(descriptor, "load"), offsets=view.offsets())
         if not plan.gates:
             return block
         # Moving the block out of range would not do: the card then reads at the base, which may be no valid address.
-        shape, dtype = self.speller.sizes(self.shaper.block), f"{descriptor}.dtype"
-        padding = ["full", shape, 'float("nan")', dtype] if plan.tile.pads_with_nan else ["zeros", shape, dtype]
-        return conditional(self._all(plan.gates, "and"), block, call(f"{self.tl}.{padding[0]}", *padding[1:]))
+        shape, dtype = self.terms.sizes(self.shaper.block), attribute(descriptor, "dtype")
+        padding = (
+            tl("full", shape, python("float", Literal("nan")), dtype)
+            if plan.tile.pads_with_nan
+            else tl("zeros", shape, dtype)
+        )
+        return select(self._all(plan.gates, Ops.AND), block, padding)
 
     def _may_be_small(self) -> bool:
         """A vector, or a matrix with a short side."""
-        long_sides = [size for size in self.shaper.block if size.constant is None or size.constant >= 8]
-        return len(long_sides) < 2
+        return sum(size.constant is None or size.constant >= 8 for size in self.shaper.block) < 2
 
-    def _write_box(self, value: Code, mask: list[Code]) -> Code:
-        plan, operation = self.plan, self.access.operation
+    def _write_box(self, value: Term, mask: Term | None) -> Term:
+        plan, view, operation = self.plan, self.view, self.access.operation
         if plan.form is Form.SCALAR:
-            scalar = call(f"{self.tl}.reshape", value, "[]")
-            return self._by_address(f"_{operation}_scalar", base_of(self.speller, plan), scalar)
+            return self._at(f"_{operation}_scalar", view.base(), value=tl("reshape", value, listed([])))
         if plan.form is Form.COLUMN and plan.spans_tensor:
-            offsets = listed(self._offsets())
-            return self._by_address(f"_{operation}_column", base_of(self.speller, plan), offsets, value, *mask)
+            return self._at(f"_{operation}_column", view.base(), offsets=view.offsets(), value=value, mask=mask)
         if plan.form is not Form.TILE:
-            return call(self.use(f"_{operation}_{plan.form.value}"), *self._view(), value, *mask)
-        descriptor, offsets = self.descriptors.name_for(plan), listed(self._offsets())
+            return self._with_own_descriptor(f"_{operation}_{plan.form.value}", value=value, mask=mask)
+        desc, offsets = self.descriptors.of(plan), view.offsets()
         if plan.stores_bits:
-            like = self.speller.pointer_like(plan.tile.base)
-            return call(self.use("_store_lanes"), descriptor, like, offsets, value, self._last_extent(), *mask)
+            like, width = self.terms.pointer_like(plan.tile.base), self._width()
+            return through(
+                Support("_store_lanes"), desc=desc, base=like, offsets=offsets, value=value, width=width, mask=mask
+            )
         if operation != "store":
-            if mask or plan.tail is not Tail.ALIGNED:
-                return call(self.use(f"_{operation}"), descriptor, offsets, value, *mask)
-            return call(f"{descriptor}.{operation}", offsets, call(f"{self.tl}.cast", value, f"{descriptor}.dtype"))
+            return through(Support(f"_{operation}"), desc=desc, offsets=offsets, operand=value, mask=mask)
+        if plan.tail is Tail.ALIGNED:
+            return through(attribute(desc, "store"), offsets=offsets, value=value)
+        flag = self.descriptors.tail_flag(plan)
         if plan.tail is Tail.BLEND:
-            flag = self.descriptors.tail_flag(plan)
-            return call(self.use("_store_exact"), descriptor, offsets, value, self._last_extent(), *flag)
-        if plan.tail is Tail.MASKED:
-            flag = self.descriptors.tail_flag(plan)
-            return call(self.use("_store_clipped"), descriptor, base_of(self.speller, plan), offsets, value, *flag)
-        return call(f"{descriptor}.store", offsets, value)
-
-    def _write_rows(self, value: Code) -> Code:
-        plan, operation = self.plan, self.access.operation
-        rows, column = self._rows(plan.live_rows), self._offsets()[-1]
-        if operation != "store" or plan.tail is Tail.MASKED:
-            base, stride = base_of(self.speller, plan), self.speller.poly(plan.dimensions[0].stride)
-            return call(self.use(f"_{operation}_rows"), base, stride, self._last_extent(), rows, column, value)
-        descriptor, native = self.descriptors.name_for(plan), uses_native_rows(plan, self.options)
-        if plan.tail is Tail.BLEND:
-            function = self.use("_scatter_exact" if native else "_scatter_rows_exact")
-            return call(function, descriptor, rows, column, value, self._last_extent())
-        if native:
-            return call(f"{descriptor}.scatter", call(f"{self.tl}.cast", value, f"{descriptor}.dtype"), rows, column)
-        return call(self.use("_scatter_rows"), descriptor, rows, column, value)
-
-    def _by_address(self, function: str, *arguments: object) -> Code:
-        """Call a support function that takes pointers, or its twin that finds them in a descriptor of the tensor."""
-        plan = self.plan
-        if not plan.spans_tensor:
-            return call(self.use(function), *arguments)
-        start = self.speller.atom(plan.tile.base)
-        return call(self.use(f"{function}_in"), self.descriptors.name_for(plan), start, *arguments)
-
-    def _view(self) -> list[object]:
-        """For the support functions that build a descriptor of their own."""
-        shape = listed(extent_of(self.speller, dimension) for dimension in self.plan.dimensions)
-        return [base_of(self.speller, self.plan), shape, strides_of(self.speller, self.plan), listed(self._offsets())]
-
-    def _offsets(self) -> list[Code]:
-        offsets = [self.speller.coordinate(dimension.origin) for dimension in self.plan.dimensions]
-        if self.plan.form is Form.WINDOW:  # this one goes into the base, at any width
-            offsets[-1] = self.speller.widened(self.plan.dimensions[-1].origin, self.plan.tile.width is Width.WIDE)
-        return offsets
-
-    def _last_extent(self) -> Code:
-        return extent_of(self.speller, self.plan.dimensions[-1])
-
-    def _rows(self, conditions: list[Poly]) -> Code:
-        spanned = axes(self.plan.rows)
-        rows = self.speller.coordinate(packed(self.plan.rows, spanned))
-        if conditions:
-            live = self._all([packed(condition, spanned) for condition in conditions], "&")
-            rows = call(f"{self.tl}.where", live, rows, self.use("_UNBOUNDED"))
-        # Data keep the axes of size 1 that they were made with.
-        data = (
-            atom for part in (self.plan.rows, *conditions) for atom in deep_atoms(part) if isinstance(atom, Defined)
+            return through(
+                Support("_store_exact"),
+                desc=desc,
+                offsets=offsets,
+                value=value,
+                width=self._width(),
+                MAY_HAVE_TAIL=flag,
+            )
+        base = view.start() if plan.spans_tensor else view.base()
+        return through(
+            Support("_store_clipped"), desc=desc, base=base, offsets=offsets, value=value, MAY_HAVE_TAIL=flag
         )
-        is_flat = len(spanned) == 1 and (spanned != {0} or all(len(atom.view) < 2 for atom in data))
-        return rows if is_flat else call(f"{self.tl}.reshape", rows, self.speller.sizes([row_count(self.plan)]))
 
-    def _all(self, conditions: list[Poly], operator: str) -> Code:
-        if operator == "&":  # with an integer, such as a constexpr flag, the result would be no mask
+    def _write_rows(self, value: Term) -> Term:
+        plan, operation, rows = self.plan, self.access.operation, self._rows()
+        if operation != "store" or plan.tail is Tail.MASKED:
+            base, stride, width = self.view.base(), self.terms.poly(plan.dimensions[0].stride), self._width()
+            return through(Support(f"_{operation}_rows"), base=base, stride=stride, width=width, **rows, value=value)
+        desc, is_native = self.descriptors.of(plan), uses_native_rows(plan, self.options)
+        if plan.tail is Tail.BLEND:
+            function = Support("_scatter_exact" if is_native else "_scatter_rows_exact")
+            return through(function, desc=desc, **rows, value=value, width=self._width())
+        if is_native:
+            return through(attribute(desc, "scatter"), value=tl("cast", value, attribute(desc, "dtype")), **rows)
+        return through(Support("_scatter_rows"), desc=desc, **rows, value=value)
+
+    def _at(self, function: str, pointer: Term, **rest: Term | None) -> Term:
+        """Call a support function that takes pointers, or its twin that finds them in a descriptor of the tensor."""
+        if self.plan.spans_tensor:
+            desc = self.descriptors.of(self.plan)
+            return through(Support(f"{function}_in"), desc=desc, base=self.view.start(), ptr=pointer, **rest)
+        return through(Support(function), **{"ptrs" if self.plan.form is Form.ELEMENTS else "ptr": pointer, **rest})
+
+    def _with_own_descriptor(self, function: str, **rest: Term | None) -> Term:
+        view = self.view
+        return through(
+            Support(function),
+            ptr=view.base(),
+            shape=view.shape(),
+            strides=view.strides(),
+            offsets=view.offsets(),
+            **rest,
+        )
+
+    def _width(self) -> Term:
+        return self.view.extent(self.plan.dimensions[-1])
+
+    def _rows(self) -> dict[str, Term]:
+        plan, spanned = self.plan, axes(self.plan.rows)
+        indices = rows = self.view.coordinate(plan.dimensions[0], packed(plan.rows, spanned))
+        if plan.live_rows:
+            live = self._all([packed(condition, spanned) for condition in plan.live_rows], Ops.BIT_AND)
+            rows = tl("where", live, rows, UNBOUNDED)
+        # Data keep the axes of size 1 that they were made with.
+        data = (atom for part in (plan.rows, *plan.live_rows) for atom in deep_atoms(part) if isinstance(atom, Defined))
+        if len(spanned) > 1 or (spanned == {0} and any(len(atom.view) > 1 for atom in data)):
+            rows = tl("reshape", rows, self.terms.sizes([row_count(plan)]))
+        rows = replace(rows, type=indices.type, range=INT32_RANGE)
+        return {"rows": rows, "column": self.view.coordinate(plan.dimensions[-1], plan.dimensions[-1].origin)}
+
+    def _all(self, conditions: list[Poly], operation: Ops) -> Term:
+        if operation is Ops.BIT_AND:  # with an integer, such as a constexpr flag, the result would be no mask
             conditions = [part if is_condition(part) else Op(Ops.NE, (part, ZERO)).poly for part in conditions]
-        codes = [self.speller.poly(condition) for condition in dict.fromkeys(conditions)]
-        return functools.reduce(lambda a, b: infix(a, operator, b), codes)
+        return joined(operation, map(self.terms.poly, dict.fromkeys(conditions)))
 
-    def _argument(self, name: str) -> Code:
-        self.embedded.add(name)
-        node = self.access.argument_nodes[name]
-        binding = binding_of(node) if node.lineno == node.end_lineno else Binding.CONDITIONAL
-        return Code(self.workspace.edits(self.access.point.frame).editor.embed(node), binding)
+    def _argument(self, name: str) -> Term:
+        self.kept.add(name)
+        return Source(self.access.argument_nodes[name])
+
+    def _mask(self) -> Term | None:
+        return self._argument("mask") if self.plan.keeps_mask else None
 
     def _shape_of(self, name: str) -> Shape | None:
         guards = self.plan.tile.variant.guards
@@ -246,11 +236,8 @@ class _Writer:
         settled = None if shape is None else settle_shape(shape, guards)
         return self.plan.tile.shape if shape == self.plan.tile.shape else settled
 
-    def _fills_with_zero(self) -> bool:
-        return is_zero_fill(self.access.arguments.get("other"))
-
-    def _element_type(self) -> str:
+    def _element_type(self) -> Term:
         plan = self.plan
         if plan.form in (Form.TILE, Form.ROWS) and not plan.may_be_bool:
-            return f"{self.descriptors.name_for(plan)}.dtype"
-        return f"{self.speller.pointer_like(plan.tile.base).within(Binding.ATOM)}.dtype.element_ty"
+            return attribute(self.descriptors.of(plan), "dtype")
+        return attribute(self.terms.pointer_like(plan.tile.base), "dtype", "element_ty")

@@ -1,44 +1,68 @@
-"""Applying a plan to the text of a kernel and of the helpers that touch memory."""
+"""From a plan to the validated, lowered form of a kernel and of the helpers that touch memory."""
 
 import ast
 import contextlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from tileport.codegen.code import Binding, Code, binding_of, infix
-from tileport.codegen.device_printer import Speller
+from tileport.codegen.device_terms import DeviceTerms
+from tileport.codegen.validator import validate
+from tileport.codegen.vocabulary import Vocabulary
 from tileport.codegen.workspace import Workspace
-from tileport.descriptors.emit.hosted import HostParameters
-from tileport.descriptors.lower.accesses import rewrite_access
+from tileport.descriptors.lower.accesses import lower_access
 from tileport.descriptors.lower.descriptors import Descriptors
+from tileport.descriptors.lower.effects import hoist_effects, wait_for_stores
+from tileport.descriptors.lower.host_layouts import HostParameter
 from tileport.descriptors.plan.empty_extents import exit_position
 from tileport.descriptors.plan.model import AccessPlan, KernelPlan
+from tileport.descriptors.plan.requirements import simplified
 from tileport.diagnostics.messages import Refusal
 from tileport.ir.atoms import Guard
 from tileport.ir.base_pointer import find_base
+from tileport.ir.lowered import If, Pass, Return, Stage
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
+from tileport.ir.requirements import Requirement
+from tileport.ir.terms import Literal, Source, attribute, joined, support
 from tileport.ir.trace import Access, Evaluated, Frame
-from tileport.ir.values import BlockPtr, Choice, Num, leaves
+from tileport.ir.values import BlockPtr, Choice, Num, is_block_pointer, leaves
 from tileport.source.kernels import call_touches_memory, calls
 
 
-def apply_plan(workspace: Workspace, plan: KernelPlan) -> HostParameters:
+@dataclass(frozen=True)
+class LoweredKernel:
+    workspace: Workspace  # which has the functions
+    parameters: list[HostParameter]
+    requirements: list[Requirement]
+
+
+def lower_kernel(plan: KernelPlan, vocabulary: Vocabulary) -> LoweredKernel:
+    """Raises Refusal."""
+    workspace = Workspace(plan.trace, vocabulary, keeps_pointers=bool(plan.with_pointers))
     descriptors = Descriptors(workspace, plan)
-    _add_exits(workspace, plan)
     variants: dict[Access, list[AccessPlan]] = {}
     for access_plan in plan.accesses:
         variants.setdefault(access_plan.access, []).append(access_plan)
+    for access in variants:
+        with _blaming(access):
+            hoist_effects(workspace, access)
+    _add_exits(workspace, plan)
     for access, plans in variants.items():
         with _blaming(access):
-            rewrite_access(workspace, plan, descriptors, plans)
+            lower_access(workspace, plan.options, descriptors, plans)
+            wait_for_stores(workspace, plans)
     for query in plan.trace.type_queries:
-        _redirect_type_query(workspace, query)
+        _redirect_type_query(workspace, plan, query)
     for where in plan.redundant_wheres:
         _drop_where(workspace, where)
     for barrier in plan.barriers:
-        editor = workspace.edits(barrier.point.frame).editor
-        editor.replace(barrier.node, f"{workspace.vocabulary.use('_finish_stores')}()")
+        workspace.replace(barrier.point, barrier.node, support("_finish_stores"))
     _blank_unreachable_accesses(workspace)
-    return descriptors.hosted
+    requirements = dict.fromkeys(
+        [*(r for access in plan.accesses for r in access.requirements), *workspace.requirements]
+    )
+    validate(workspace, requirements)
+    return LoweredKernel(workspace, descriptors.hosted.all(), simplified(plan.trace, requirements))
 
 
 @contextlib.contextmanager
@@ -57,45 +81,37 @@ def _add_exits(workspace: Workspace, plan: KernelPlan) -> None:
     for gate in plan.exits:
         by_position.setdefault(max(exit_position(plan, gate) or 0, first_statement), []).append(gate)
     for position, gates in by_position.items():
-        point = top.points[position]
-        speller = Speller(workspace, point)
-        test: Code | None = None
-        for gate in gates:
-            failed = speller.guard(Guard(gate, False))
-            test = failed if test is None else infix(test, "or", failed)
-        workspace.insert(
-            point, f"if {test}:\n\treturn  # nothing to write, and a descriptor cannot be empty", point.clock
-        )
+        terms = DeviceTerms(workspace, top.points[position])
+        test = joined(Ops.OR, (terms.guard(Guard(gate, False)) for gate in gates))
+        leave = Return(comment="nothing to write, and a descriptor cannot be empty")
+        workspace.insert(terms.point, (terms.point.clock, Stage.EXIT), If(test, [leave]))
 
 
-def _redirect_type_query(workspace: Workspace, query: Evaluated) -> None:
+def _redirect_type_query(workspace: Workspace, plan: KernelPlan, query: Evaluated) -> None:
     """Ask the base for its element type, so that the block pointer or the tile of pointers can go."""
-    pointers = leaves(query.value)
     is_scalar = isinstance(query.value, Num) and query.value.shape == ()
-    bases = {find_base(pointer.poly, workspace.trace.arithmetic) for pointer in pointers}
+    bases = {find_base(pointer.poly, workspace.trace.arithmetic) for pointer in leaves(query.value)}
     base = bases.pop() if len(bases) == 1 else None
     if is_scalar or base is None or base.axes or not isinstance(query.value, Num | BlockPtr | Choice):
         return
     with contextlib.suppress(Refusal):  # a block pointer that stays in use is reported later
-        pointer = Speller(workspace, query.point).pointer_like(base)
-        workspace.edits(query.point.frame).editor.replace(
-            query.node, f"{pointer.within(Binding.ATOM)}.dtype.element_ty"
-        )
+        pointer = DeviceTerms(workspace, query.point).pointer_like(base)
+        if is_block_pointer(query.value) and any(one.may_be_bool for one in plan.accesses if one.tile.base == base):
+            pointer = support("_as_bytes", pointer)
+        workspace.replace(query.point, query.node, attribute(pointer, "dtype", "element_ty"))
 
 
 def _drop_where(workspace: Workspace, where: Evaluated) -> None:
     assert isinstance(where.node, ast.Call)
-    editor, statement, kept = workspace.edits(where.point.frame).editor, where.point.statement, where.node.args[1]
-    is_whole = isinstance(statement, ast.Assign) and statement.value is where.node
-    if (
-        isinstance(statement, ast.Assign)
-        and is_whole
-        and [ast.unparse(t) for t in statement.targets] == [ast.unparse(kept)]
-    ):
-        if len(where.point.block.statements) > 1:
-            editor.remove(statement)
-    else:
-        editor.replace(where.node, Code(editor.embed(kept), binding_of(kept)).within(Binding.ATOM))
+    point, kept = where.point, where.node.args[1]
+    statement = point.statement
+    targets = statement.targets if isinstance(statement, ast.Assign) and statement.value is where.node else []
+    if workspace.effects_in(point, where.node):
+        return
+    if [*map(ast.unparse, targets)] != [ast.unparse(kept)]:
+        workspace.replace(point, where.node, Source(kept))
+    elif len(point.block.statements) > 1:
+        workspace.replace_statement(point, [])
 
 
 def _blank_unreachable_accesses(workspace: Workspace) -> None:
@@ -105,12 +121,11 @@ def _blank_unreachable_accesses(workspace: Workspace) -> None:
         may_need_blanked = frame in blanked and isinstance(node, ast.stmt)
         if may_need_blanked or any(call_touches_memory(frame.function.module, call) for call in calls(node)):
             blanked.add(frame)
-            editor = workspace.edits(frame).editor
             if isinstance(node, ast.expr):
-                editor.replace(node, "None")
+                workspace.replace(frame.body.points[0], node, Literal(None))
             else:
-                editor.replace_statement(node, "else:\n\tpass" if editor.is_elif(node) else "pass")
+                workspace.function(frame).statements[node] = frame.body.points[0], [Pass()]
     # Triton compiles both arms of a run-time test, and the blank one no longer sets its names.
     for frame, test, taken in workspace.trace.settled:
         if frame in blanked:
-            workspace.edits(frame).editor.replace(test, str(taken))
+            workspace.replace(frame.body.points[0], test, Literal(taken))

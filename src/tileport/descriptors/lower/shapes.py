@@ -1,18 +1,18 @@
 """Between the shape of a tile and that of its descriptor's block."""
 
-from tileport.codegen.code import Binding, Code, call
-from tileport.codegen.device_printer import Speller
+from tileport.codegen.device_terms import DeviceTerms
 from tileport.descriptors.plan.forms import row_count
 from tileport.descriptors.plan.model import AccessPlan, Form
 from tileport.ir.atoms import Shape, axes
 from tileport.ir.poly import ONE, Poly
+from tileport.ir.terms import Term, attribute, call, number, support, tl
 
 
 class Shaper:
     """A tile goes to a block by dropping its axes of size 1, permuting the rest, and reshaping. A load goes back."""
 
-    def __init__(self, speller: Speller, plan: AccessPlan) -> None:
-        self.speller, self.tile = speller, plan.tile
+    def __init__(self, terms: DeviceTerms, plan: AccessPlan) -> None:
+        self.terms, self.tile = terms, plan.tile
         self.order = [dimension.axis for dimension in plan.dimensions if dimension.axis is not None]
         self.block: Shape = tuple(dimension.block for dimension in plan.dimensions)
         if plan.form is Form.ROWS:
@@ -20,49 +20,45 @@ class Shaper:
             self.block = (row_count(plan), self.block[-1])
         self.natural = sorted(self.order, reverse=True)
 
-    def to_tile(self, code: Code) -> Code:
+    def to_tile(self, value: Term) -> Term:
         tile, shape = self.tile, self.block
         if self.order != self.natural:
-            code = self._reshape(code, shape, self._sizes(self.order))
-            code, shape = self._permute(code, self.order, self.natural), self._sizes(self.natural)
+            value = self._reshape(value, shape, self._sizes(self.order))
+            value, shape = self._permute(value, self.order, self.natural), self._sizes(self.natural)
         if tile.flattened_from is not None:
-            return self._reshape(code, shape, tile.flattened_from)
+            return self._reshape(value, shape, tile.flattened_from)
         loaded = tuple(
             size if axis in self.order else ONE for axis, size in reversed(list(enumerate(tile.shape[::-1])))
         )
         if not shape:
-            return self._broadcast(code, tile.shape)
-        code = self._reshape(code, shape, loaded)
-        return (
-            code
-            if loaded == tile.shape
-            else call(f"{self.speller.tl}.broadcast_to", code, self.speller.sizes(tile.shape))
-        )
+            return self._broadcast(value, tile.shape)
+        value = self._reshape(value, shape, loaded)
+        return value if loaded == tile.shape else tl("broadcast_to", value, self.terms.sizes(tile.shape))
 
-    def to_block(self, code: Code, shape: Shape | None) -> Code:
+    def to_block(self, value: Term, shape: Shape | None) -> Term:
         whole = self.tile.flattened_from or self.tile.shape
         if shape is None or _squeezed(shape, whole) != whole:
-            code, shape = self._broadcast(code, whole), whole
+            value, shape = self._broadcast(value, whole), whole
         if self.order != self.natural:
-            code = self._reshape(code, shape, self._sizes(self.natural))
-            code, shape = self._permute(code, self.natural, self.order), self._sizes(self.order)
-        return self._reshape(code, shape, self.block) if self.block else code
+            value = self._reshape(value, shape, self._sizes(self.natural))
+            value, shape = self._permute(value, self.natural, self.order), self._sizes(self.order)
+        return self._reshape(value, shape, self.block) if self.block else value
 
     def _sizes(self, order: list[int]) -> Shape:
         return tuple(self.tile.size(axis) for axis in order)
 
-    def _broadcast(self, code: Code, shape: Shape) -> Code:
-        return call(self.speller.workspace.vocabulary.use("_broadcast"), code, self.speller.sizes(shape))
+    def _broadcast(self, value: Term, shape: Shape) -> Term:
+        return support("_broadcast", value, self.terms.sizes(shape))
 
-    def _reshape(self, code: Code, old: Shape, new: Shape) -> Code:
+    def _reshape(self, value: Term, old: Shape, new: Shape) -> Term:
         if old == new:
-            return code
-        return call(f"{code.within(Binding.ATOM)}.reshape", *map(self.speller.size, new))
+            return value
+        return call(attribute(value, "reshape"), *map(self.terms.size, new))
 
-    def _permute(self, code: Code, old: list[int], new: list[int]) -> Code:
+    def _permute(self, value: Term, old: list[int], new: list[int]) -> Term:
         if len(old) == 2:
-            return call(f"{self.speller.tl}.trans", code)
-        return call(f"{self.speller.tl}.permute", code, *(old.index(axis) for axis in new))
+            return tl("trans", value)
+        return tl("permute", value, *(number(old.index(axis)) for axis in new))
 
 
 def _squeezed(shape: Shape, like: Shape) -> tuple[Poly, ...]:

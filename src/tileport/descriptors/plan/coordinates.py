@@ -17,12 +17,12 @@ from tileport.ir.atoms import (
     Kind,
     Lane,
     Param,
-    Width,
     atoms,
+    behind,
     born,
     born_since,
-    deep_atoms,
     is_const,
+    is_defined,
     is_op,
     lone,
     on_host,
@@ -32,11 +32,9 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.values import Num
 
-LOADED_INDICES = "an index loaded from memory is not negative where its access is unmasked"
-
 
 def smallest(values: Sequence[Poly]) -> Poly:
-    return functools.reduce(lambda a, b: apply(Ops.MIN, a, b, _width(a, b)), values)
+    return functools.reduce(lambda a, b: apply(Ops.MIN, a, b), values)
 
 
 def lay_out(plan: AccessPlan, lanes: Sequence[Lane], offset: Poly, obligations: Obligations) -> None:
@@ -49,10 +47,11 @@ def lay_out(plan: AccessPlan, lanes: Sequence[Lane], offset: Poly, obligations: 
         lanes, key=lambda lane: (not lowers[lane], -tile.strides[lane].degree, tile.strides[lane] == ONE)
     ):
         dimension, uppers = dimensions[lane], tile.mask.limits(lane.axis, upper=True)
+        available = offset.divmod(dimension.stride)[0]
         if lowers[lane]:
-            dimension.origin = smallest(lowers[lane])
+            dimension.origin = _origin_above(lowers[lane], available, obligations)
         else:
-            dimension.origin = _origin(tile, dimension, offset.divmod(dimension.stride)[0], uppers, obligations)
+            dimension.origin = _origin(tile, dimension, available, uppers, obligations)
         offset -= dimension.origin * dimension.stride
         dimension.clips = bool(uppers)
         if uppers:
@@ -66,13 +65,12 @@ def lay_out(plan: AccessPlan, lanes: Sequence[Lane], offset: Poly, obligations: 
 def split_off_dimensions(plan: AccessPlan, spare: int, obligations: Obligations) -> None:
     """Turn terms `index * stride` of the base into dimensions, where that frees the descriptor from a loop."""
     tile = plan.tile
-    fixed = [tile.base.poly, *(part for d in plan.dimensions for part in (d.stride, d.block, d.extent or ZERO))]
+    fixed = [tile.base.poly, *plan.layout]
     for loop in reversed(tile.access.point.loops()):
         assert loop.parent is not None
         since = loop.parent.clock
-        if max(map(born, fixed)) < since and _split(
-            plan, plan.base.having(born_since(since)), since, spare, obligations
-        ):
+        moving = plan.base.having(born_since(since))
+        if max(map(born, fixed)) < since and _split(plan, moving, since, spare, obligations):
             break
     # A row picked by the program id: the tensor is a matrix, and reads best as one.
     offset = plan.base - tile.base.poly
@@ -98,8 +96,6 @@ def _split(plan: AccessPlan, terms: Poly, since: int, spare: int, obligations: O
     found = []
     for stride, index in indices.items():
         origin = _anchored(index, since, obligations)
-        if origin is None and not (plan.base - terms).divmod(stride)[0] and stride.constant is None:
-            origin = index if trust_loaded_indices(index, obligations) else None
         if origin is None or not obligations.is_aligned(stride) or not obligations.prover.nonnegative(stride):
             return False
         found.append(Dimension(ONE, stride, origin))
@@ -112,37 +108,13 @@ def _split(plan: AccessPlan, terms: Poly, since: int, spare: int, obligations: O
 
 def loaded_atoms(poly: Poly) -> list[Atom]:
     """The data in an index. What a branch or a loop makes of them may well be negative, so that is looked into."""
-    seen: dict[Defined, None] = {}
-    pending = [poly]
-    while pending:
-        for atom in deep_atoms(pending.pop()):
-            if isinstance(atom, Defined) and atom not in seen:
-                seen[atom] = None
-                pending += [value for _, value in atom.definition.alternatives]
-                pending += atom.definition.operands if atom.definition.kind is Kind.ITERATION else ()
-    return [atom for atom in seen if atom.definition.kind not in (Kind.ITERATION, Kind.JOIN, Kind.DIVISION)]
-
-
-def trust_loaded_indices(index: Poly, obligations: Obligations) -> bool:
-    """For the whole index of a dimension, a negative value would be out of bounds in the original."""
-    trusted = obligations.prover.nonnegative(index, filter(_comes_from_a_load, loaded_atoms(index)))
-    if trusted:
-        obligations.assumptions.append(LOADED_INDICES)
-    return trusted
-
-
-def _comes_from_a_load(atom: Atom) -> bool:
-    """A sum or a rounded float that the kernel makes of its own numbers is no index from memory."""
-    seen, pending = {atom}, [atom]
-    while pending:
-        if isinstance(last := pending.pop(), Defined):
-            if last.definition.kind is Kind.LOAD:
-                return True
-            parts = (*last.definition.operands, *(value for _, value in last.definition.alternatives))
-            fresh = {inner for part in parts for inner in deep_atoms(part)} - seen
-            seen |= fresh
-            pending += fresh
-    return False
+    inside = dict.fromkeys(atom for part in behind([poly]) for atom in atoms(part))
+    structure = (Kind.ITERATION, Kind.JOIN, Kind.DIVISION)
+    return [
+        atom
+        for atom in inside
+        if is_op(atom, Ops.ADD) or (isinstance(atom, Defined) and not is_defined(atom, *structure))
+    ]
 
 
 def _origin(tile: Tile, dimension: Dimension, available: Poly, uppers: list[Poly], obligations: Obligations) -> Poly:
@@ -151,11 +123,13 @@ def _origin(tile: Tile, dimension: Dimension, available: Poly, uppers: list[Poly
     if uppers:  # the terms that the mask compares too
         wanted = Poly.total(term for term in available.summands() if any(upper.contains(-term) for upper in uppers))
     else:
+        # The last of 2**31 elements is past any extent, so each program's block is a row of its own.
+        is_whole_tensor = len(tile.strides) == 1 and dimension.stride == ONE and not tile.indexed
         wanted = Poly.total(
             term
             for term in available.summands()
             if (born(term) >= since and (dimension.stride != ONE or _steps_by_block(term, dimension.block)))
-            or (not term.divmod(dimension.block)[1] and tile.width is Width.NARROW)
+            or (not term.divmod(dimension.block)[1] and tile.type.is_narrow and not is_whole_tensor)
         )
     # An offset that is passed in may be negative; in the base it needs no proof.
     wanted -= Poly.total(term for term in wanted.summands() if on_host(term) and not is_const(term))
@@ -170,6 +144,19 @@ def _origin(tile: Tile, dimension: Dimension, available: Poly, uppers: list[Poly
         if anchored is not None:
             return still + anchored
     return still
+
+
+def _origin_above(limits: list[Poly], available: Poly, obligations: Obligations) -> Poly:
+    """A lower bound fixes the base at the first index that it admits. A wide window's is far before the tensor."""
+    prover = obligations.prover
+    if len(limits) == 1 and available.contains(limits[0]):
+        return limits[0]
+    shared = (term for term in available.summands() if all(limit.contains(term) for limit in limits))
+    index = Poly.total(term for term in shared if prover.is_sure(term))
+    starts = [index - limit for limit in limits]
+    starts += [] if any(map(prover.is_sure, starts)) else [ZERO]
+    starts = [start for start in starts if not start or not prover.is_sure(-start)] or [ZERO]
+    return index - functools.reduce(lambda a, b: apply(Ops.MAX, a, b), dict.fromkeys(starts))
 
 
 def _steps_by_block(term: Poly, block: Poly) -> bool:
@@ -193,9 +180,5 @@ def _reach(dimension: Dimension, obligations: Obligations) -> Poly | None:
     if highest is None:
         return None
     extent = highest + dimension.block
-    is_plain = all(atom.on_host or is_op(atom, Ops.NUM_PROGRAMS) for atom in atoms(extent))
-    return extent if is_plain and len(extent.terms) <= 2 else None
-
-
-def _width(*polys: Poly) -> Width:
-    return max((atom.width for poly in polys for atom in atoms(poly)), default=Width.NARROW)
+    is_plain = on_host(extent) and len(extent.terms) <= 2 and (is_const(extent) or extent.symbol is not None)
+    return extent if is_plain or is_op(extent.symbol, Ops.NUM_PROGRAMS) else None

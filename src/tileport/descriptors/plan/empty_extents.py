@@ -3,12 +3,13 @@
 from tileport.analysis.operators import apply
 from tileport.analysis.tiles import prover_for
 from tileport.descriptors.plan.mixtures import needed_extents
-from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan, Need, Requirement
-from tileport.descriptors.plan.obligations import host_guards, sign_requirements
+from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan
+from tileport.descriptors.plan.obligations import sign_requirements
 from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.ir.atoms import Defined, Kind, atoms, born, deep_atoms, is_const, is_defined, is_op, on_host
 from tileport.ir.operators import LIVE_RANGE, Ops
 from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.requirements import Need, Requirement
 
 
 def avoid_empty_extents(plan: KernelPlan) -> None:
@@ -28,7 +29,9 @@ def avoid_empty_extents(plan: KernelPlan) -> None:
     has_other_effects = any(name not in ("debug_barrier",) for name, _ in plan.trace.effects)
     other_writes = [needed_extents(access) for access in plan.with_pointers if access.writes]
     if (writes or other_writes) and not has_other_effects and not plan.refusals:
-        candidates = [gate for _, _, gate in doubtful] + [gate for write in writes for gate in _range_gates(write)]
+        candidates = [gate for _, _, gate in doubtful] + [
+            gate for access in plan.accesses for gate in _range_gates(access)
+        ]
         candidates = [gate for gate in candidates if all(gate in needed for needed in other_writes)]
         plan.exits = [gate for gate in dict.fromkeys(candidates) if _can_exit_on(plan, gate, writes)]
     # The width of the rows that are written; failing that, the one width that is read.
@@ -55,20 +58,22 @@ def avoid_empty_extents(plan: KernelPlan) -> None:
         if not any(value == dimension.extent and guards.issuperset(where) for value, where in positive):
             dimension.may_be_empty = True
             access.gates.append(gate)
+            access.base_gates = [other for other in access.base_gates if other != gate]
     for access in plan.accesses:
         access.gates = [gate for gate in dict.fromkeys(access.gates) if gate not in plan.exits and gate != ONE]
+        access.base_valid_if = [condition for condition in access.base_valid_if if condition not in plan.exits]
 
 
 def _require_positive(access: AccessPlan, extent: Poly) -> None:
-    access.requirements.append(Requirement(Need.AT_LEAST, host_guards(access.tile.variant.guards), None, extent, ONE))
+    access.requirements.append(Requirement(Need.AT_LEAST, value=extent, bound=ONE).under(access.tile.variant.guards))
 
 
 def _is_positive(requirement: Requirement) -> bool:
     return requirement.need is Need.AT_LEAST and requirement.bound == ONE
 
 
-def _range_gates(write: AccessPlan) -> list[Poly]:
-    return [gate for gate in write.gates if gate not in write.tile.mask.gates]
+def _range_gates(access: AccessPlan) -> list[Poly]:
+    return [gate for gate in (*access.gates, *access.base_valid_if) if gate not in access.tile.mask.gates]
 
 
 def exit_position(plan: KernelPlan, gate: Poly) -> int | None:
@@ -104,5 +109,5 @@ def _can_exit_on(plan: KernelPlan, gate: Poly, writes: list[AccessPlan]) -> bool
 
 def _conditions(access: AccessPlan) -> list[Poly]:
     """Without any one of these, the access touches nothing."""
-    extents = [dimension.extent for dimension in access.dimensions if dimension.clips]
-    return [*access.gates, *(apply(Ops.LT, ZERO, extent) for extent in extents if extent is not None)]
+    clipped = [(d.origin, d.extent) for d in access.dimensions if d.clips and d.extent is not None]
+    return [*access.gates, *(apply(Ops.LT, start, extent) for origin, extent in clipped for start in (ZERO, origin))]

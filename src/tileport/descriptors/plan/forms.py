@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 from tileport.analysis.integers import depends_on_memory
 from tileport.analysis.operators import apply
+from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import Tile
 from tileport.backends.tma import MAX_RANK, MIN_GATHERED_ROWS
 from tileport.descriptors.plan.coordinates import (
     lay_out,
     loaded_atoms,
     split_off_dimensions,
-    trust_loaded_indices,
 )
-from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, Need, Options, Tail
+from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, Options, Tail
 from tileport.descriptors.plan.obligations import Obligations
 from tileport.descriptors.plan.reshaping import (
     find_contiguous,
@@ -23,15 +23,29 @@ from tileport.descriptors.plan.reshaping import (
 )
 from tileport.descriptors.plan.stray_reads import allow_dead_rows, skip_loads_outside
 from tileport.descriptors.plan.strides import strides_of
-from tileport.descriptors.plan.value_ranges import require_types_and_ranges
+from tileport.descriptors.plan.value_types import require_types
 from tileport.descriptors.plan.walls import check_separable
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported, walls
-from tileport.ir.atoms import Lane, Op, Param, Width, axes, is_const, known_on_host, lone, on_host, only_on_device
+from tileport.ir.atoms import (
+    Guard,
+    Kind,
+    Lane,
+    Op,
+    Param,
+    axes,
+    deep_atoms,
+    is_const,
+    is_defined,
+    known_on_host,
+    lone,
+    on_host,
+    only_on_device,
+)
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.requirements import Need
 from tileport.ir.trace import Trace
-from tileport.ir.values import BlockPtr
 
 _SHORT_BLOCK = 4  # a literal block this short misses 16 bytes for common types, so it is widened
 
@@ -58,14 +72,14 @@ def choose_form(trace: Trace, tile: Tile, options: Options, free: frozenset[Poly
         if any(r.value in free and r.need in (Need.EQUALS, Need.ALIGNED) for r in obligations.requirements):
             continue
         if plan is not None:
-            require_types_and_ranges(plan, obligations)
+            require_types(plan, obligations)
             plan.requirements, plan.assumptions = obligations.requirements, obligations.assumptions
             return plan
     raise first_refusal or Refusal(unsupported.LAYOUT, "no descriptor form fits this tile")
 
 
 def _scalar(tile: Tile, obligations: Obligations) -> AccessPlan | None:
-    if tile.shape or isinstance(tile.variant.pointer, BlockPtr):
+    if tile.shape or tile.is_block_pointer:
         return None
     return AccessPlan(tile, Form.SCALAR, tile.address, keeps_mask=tile.variant.mask is not None)
 
@@ -204,25 +218,21 @@ def _rows(tile: Tile, obligations: Obligations) -> AccessPlan | None:
         stride = Op(Ops.ELEMENTS_IN_16_BYTES, (tile.base.poly,)).poly
         if not obligations.align(row_part):
             return None
-        rows, offset = Op(Ops.DIV, (row_part, stride), Width.WIDE).poly, tile.offset
+        rows, offset = Op(Ops.DIV, (row_part, stride)).poly, tile.offset
     else:
         if not obligations.align(stride) or not obligations.prover.nonnegative(stride):
             return None
         whole_rows, offset = tile.offset.divmod(stride)
         rows = whole_rows + row_part.divmod(stride)[0]
-    may_be_negative = not obligations.prover.nonnegative(rows) and not trust_loaded_indices(rows, obligations)
     plan = AccessPlan(tile, Form.ROWS, dimensions=[Dimension(ONE, stride)], gates=list(tile.mask.gates), rows=rows)
-    plan.live_rows = list(tile.mask.residual)
-    for bound in (bound for bound in tile.mask.bounds if bound.lane.axis != inner.axis):
-        sides = (bound.lane.poly, bound.limit) if bound.is_upper else (-bound.limit - 1, bound.lane.poly)
-        plan.live_rows.append(bound.condition or apply(Ops.LT, *sides))
+    plan.live_rows = [*tile.mask.residual, *(b.as_condition() for b in tile.mask.bounds if b.lane.axis != inner.axis)]
     lay_out(plan, [inner], offset, obligations)
-    # A negative row is clipped. It was out of bounds in the original only if nothing else made up for it.
-    is_whole_index = plan.base == tile.base.poly and isinstance(tile.base, Param) and on_host(stride)
-    if may_be_negative and not (is_whole_index and stride.constant is None):
-        return None
     if not _align_last_axis(plan, obligations) or not _keep_stores_in_range(plan, plan.dimensions, obligations):
         return None
+    live = Prover(
+        (*tile.variant.guards, *(Guard(condition, True) for condition in plan.live_rows)), tile.access.point, tile.shape
+    )
+    plan.rows_may_be_negative = not (live.is_sure(rows) or obligations.prover.nonnegative(rows))
     skip_loads_outside(plan, obligations)
     if uses_native_rows(plan, obligations.options):
         if not allow_dead_rows(plan, obligations):
@@ -250,14 +260,17 @@ def uses_native_rows(plan: AccessPlan, options: Options) -> bool:
 
 
 def _elements(tile: Tile, obligations: Obligations) -> AccessPlan | None:
-    if isinstance(tile.variant.pointer, BlockPtr):
+    if tile.is_block_pointer:
         return None
-    obligations.require_of_elements(Need.FEW_STEPS, Poly.of(2))
+    obligations.require_of_elements(
+        Need.SPAN_FITS_INT32, Op(Ops.ELEMENTS_IN_16_BYTES, (tile.base.poly,)).poly if tile.base.on_host else Poly.of(2)
+    )
     return AccessPlan(tile, Form.ELEMENTS, keeps_mask=tile.variant.mask is not None)
 
 
 def _is_short(block: Poly) -> bool:
-    return 0 < (block.constant or 0) <= _SHORT_BLOCK
+    """One that changes as a loop is unrolled may become so."""
+    return 0 < (block.constant or 0) <= _SHORT_BLOCK or any(is_defined(x, Kind.ITERATION) for x in deep_atoms(block))
 
 
 def _require_block(block: Poly, size: int, obligations: Obligations) -> None:

@@ -12,17 +12,18 @@ from dataclasses import replace
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import Prover
 from tileport.backends.tma import MAX_RANK
-from tileport.descriptors.plan.coordinates import indices_by_stride, trust_loaded_indices
+from tileport.descriptors.plan.coordinates import indices_by_stride
 from tileport.descriptors.plan.flags import assuming, chosen, open_flags, with_chosen_base
-from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan, Need, Tail
-from tileport.descriptors.plan.obligations import Obligations, implies
+from tileport.descriptors.plan.int32_limits import fitted_to_int32
+from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan, Tail
+from tileport.descriptors.plan.negative_indices import admit_negative_indices, is_negative_only_by_data, steps_before
+from tileport.descriptors.plan.obligations import Obligations
 from tileport.ir.atoms import (
     Guard,
     Guards,
     Kind,
     Op,
     Param,
-    Width,
     atoms,
     deep_atoms,
     is_const,
@@ -33,6 +34,8 @@ from tileport.ir.atoms import (
 )
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.requirements import Need
+from tileport.source.files import Location
 
 _MAX_FLAGS = 8  # tried for one access
 _MAX_SPLITS = 2  # each is one more copy of its code
@@ -45,14 +48,29 @@ def place_descriptors(kernel: KernelPlan, exits: Mapping[Poly, int]) -> None:
     """
     placer = _Placer(kernel, exits)
     kernel.unplaced = kernel.accesses
-    kernel.accesses = [variant for access in kernel.accesses for variant in placer.place(access)]
+    kernel.accesses = [
+        fitted_to_int32(kernel, variant) for access in kernel.accesses for variant in placer.place(access)
+    ]
+
+
+def unplace(kernel: KernelPlan, location: Location | None) -> bool:
+    """Give the access at this place a descriptor of its own on the device. False if it has that already."""
+    moved = {plan.access for plan in kernel.accesses if plan.spans_tensor and plan.access.location == location}
+    plans = [plan for plan in kernel.accesses if plan.access not in moved]
+    plans += [fitted_to_int32(kernel, _on_device(kernel, plan)) for plan in kernel.unplaced if plan.access in moved]
+    kernel.accesses = sorted(plans, key=lambda plan: plan.access.clock) if moved else kernel.accesses
+    return bool(moved)
+
+
+def _on_device(kernel: KernelPlan, access: AccessPlan) -> AccessPlan:
+    return admit_negative_indices(access, Obligations(kernel.trace, access.tile, kernel.options))
 
 
 class _Placer:
     def __init__(self, kernel: KernelPlan, exits: Mapping[Poly, int]) -> None:
         self.kernel, self.exits, accesses = kernel, exits, kernel.accesses
         self.scalars = Counter((a.tile.base, a.access.writes) for a in accesses if a.form is Form.SCALAR)
-        self.sizes = {atom for access in accesses for part in _layout(access) for atom in deep_atoms(part)}
+        self.sizes = {atom for access in accesses for part in access.layout for atom in deep_atoms(part)}
         # A block that every launch compiles is at least 1.
         always = (access for access in accesses if not any(is_const(g.condition) for g in access.tile.variant.guards))
         self.blocks = list(dict.fromkeys(size for access in always for size in access.tile.shape))
@@ -61,12 +79,14 @@ class _Placer:
         if self.kernel.options.host:
             if (hosted := self._on_host(access)) is not None:
                 return [hosted]
-            flags = dict.fromkeys(open_flags([access.base, *_layout(access)], access.tile.variant.guards))
+            flags = dict.fromkeys(open_flags([access.base, *access.layout], access.tile.variant.guards))
             for flag in itertools.islice(flags, _MAX_FLAGS if splits else 0):
                 if (hosted := self._on_host(assuming(access, flag))) is not None:
                     return [*self.place(assuming(access, flag.negated()), splits - 1), hosted]
-        repeats = self.scalars[access.tile.base, access.access.writes] > 1 or bool(access.access.point.loops())
-        return [self._from_start(access) or access] if access.form is Form.SCALAR and repeats else [access]
+        is_looped = bool(access.access.point.loops())
+        repeats = access.form is Form.SCALAR and (is_looped or self.scalars[access.tile.base, access.access.writes] > 1)
+        shared = self._from_start(access) if repeats else None
+        return [shared if shared is not None and (is_looped or not shared.before) else _on_device(self.kernel, access)]
 
     def _on_host(self, access: AccessPlan) -> AccessPlan | None:
         is_plain = access.access.operation in ("load", "store") and access.tail is not Tail.MASKED
@@ -97,8 +117,9 @@ class _Placer:
             dimensions = [_known_dimension(dimension, obligations) for dimension in access.dimensions]
             if None in dimensions:
                 return None
-            plan = replace(access, dimensions=list(filter(None, dimensions)), spans_tensor=True)
+            plan = replace(access, dimensions=list(filter(None, dimensions)), spans_tensor=True, base_valid_if=[])
             if lift(plan, offset, obligations):
+                plan.gates = [gate for gate in plan.gates if gate not in plan.base_gates]
                 # What the proofs took for granted is required wherever the access is compiled, whatever else they knew.
                 added = (replace(r, guards=_within(r.guards, obligations.guards)) for r in obligations.requirements)
                 plan.requirements = [*access.requirements, *added]
@@ -107,9 +128,9 @@ class _Placer:
         return None
 
     def _prover(self, access: AccessPlan) -> Prover:
-        """It also knows that no early return was taken, and that a loop over blocks of a length has begun."""
+        """It also knows that no gate or early return stopped the access, and that a loop over blocks has begun."""
         guards, point = access.tile.variant.guards, access.access.point
-        facts = [gate for gate, clock in self.exits.items() if clock < access.access.clock]
+        facts = [gate for gate, clock in self.exits.items() if clock < access.access.clock] + access.tile.mask.gates
         for counter in (loop.iteration for loop in point.loops() if is_defined(loop.iteration, Kind.ITERATION)):
             start, stop, step = (chosen(operand, guards) for operand in counter.definition.operands)
             if (
@@ -127,17 +148,11 @@ def _within(guards: Guards, allowed: Guards) -> Guards:
     return tuple(guard for guard in guards if guard in allowed or is_const(guard.condition))
 
 
-def _layout(access: AccessPlan) -> list[Poly]:
-    return [part for d in access.dimensions for part in (d.extent or ZERO, d.stride, d.block)]
-
-
 def _known_dimension(dimension: Dimension, obligations: Obligations) -> Dimension | None:
     block, stride = (_on_host_alike(part, obligations) for part in (dimension.block, dimension.stride))
     extent = None if dimension.extent is None else _on_host_alike(dimension.extent, obligations)
     if block is None or stride is None or (dimension.clips and extent is None):
         return None
-    if extent is not None and not is_const(extent):
-        obligations.require(Need.INT32, extent)
     return replace(dimension, block=block, stride=stride, extent=extent)
 
 
@@ -155,9 +170,9 @@ def _on_host_alike(poly: Poly, obligations: Obligations) -> Poly | None:
 
 def _anywhere(plan: AccessPlan, offset: Poly, obligations: Obligations) -> bool:
     """Scalars and columns get two more dimensions: the tensor's 16-byte windows, and the lanes of one."""
-    if len(plan.dimensions) + 2 > MAX_RANK or not _is_coordinate(offset, not plan.dimensions, obligations):
+    if len(plan.dimensions) + 2 > MAX_RANK or _as_coordinate(plan, offset, ONE, True, obligations) is None:
         return False
-    obligations.require_of_elements(Need.FEW_STEPS, _window(plan))
+    obligations.require_of_elements(Need.STORAGE_FITS_INT32 if plan.before else Need.SPAN_FITS_INT32, _window(plan))
     return True
 
 
@@ -180,10 +195,13 @@ def _by_common_factor(plan: AccessPlan, offset: Poly, obligations: Obligations) 
 
 def _by_windows(plan: AccessPlan, offset: Poly, obligations: Obligations) -> bool:
     """The whole offset is a multiple of 16 bytes, whatever its terms are."""
-    if plan.form is Form.ROWS or len(plan.dimensions) == MAX_RANK or not _is_coordinate(offset, False, obligations):
+    if plan.form is Form.ROWS or len(plan.dimensions) == MAX_RANK:
         return False
-    plan.dimensions.insert(0, Dimension(ONE, _window(plan), Op(Ops.DIV, (offset, _window(plan)), Width.WIDE).poly))
-    obligations.require_of_elements(Need.FEW_STEPS, _window(plan))
+    if (shifted := _as_coordinate(plan, offset, _window(plan), True, obligations)) is None:
+        return False
+    plan.dimensions.insert(
+        0, Dimension(ONE, _window(plan), Op(Ops.DIV, (offset, _window(plan))).poly + shifted - offset)
+    )
     plan.base -= offset
     return True
 
@@ -195,30 +213,35 @@ def _window(plan: AccessPlan) -> Poly:
 def _add_dimensions(plan: AccessPlan, indices: dict[Poly, Poly], obligations: Obligations) -> bool:
     added = []
     obligations.block = plan.dimensions[-1].block
-    for stride, index in indices.items():
-        same = [dimension for dimension in plan.dimensions if dimension.stride == stride]
-        unchecked = next((dimension for dimension in same if _is_unchecked(plan, dimension)), None)
-        index += unchecked.origin if unchecked else ZERO
-        if not _is_coordinate(index, not same and stride.constant is None, obligations):
+    for stride, index in ((stride, index) for stride, index in indices.items() if index):
+        unchecked = next((d for d in plan.dimensions if d.stride == stride and _is_unchecked(plan, d)), None)
+        is_whole = len(indices) == 1 and stride != ONE and plan.form is not Form.ROWS
+        origin = _as_coordinate(plan, index + (unchecked.origin if unchecked else ZERO), stride, is_whole, obligations)
+        if origin is None or not (unchecked or _is_legal_stride(plan, stride, obligations)):
             return False
         if unchecked:
-            unchecked.origin, unchecked.extent = index, None
-        elif _is_legal_stride(plan, stride, obligations):
-            added.append(Dimension(ONE, stride, index))
+            unchecked.origin, unchecked.extent = origin, None
         else:
-            return False
-        is_int32 = index.constant is not None or (index.symbol is not None and atoms(index)[0].width is Width.NARROW)
-        if not is_int32:
-            obligations.require_of_elements(Need.FEW_STEPS, stride)
+            added.append(Dimension(ONE, stride, origin))
+    if plan.rows_may_be_negative:
+        shift = steps_before(plan, plan.dimensions[0].stride)
+        plan.rows, plan.before = plan.rows + shift, shift * plan.dimensions[0].stride
     plan.dimensions[:0] = added
     plan.base = plan.tile.base.poly
     return len(plan.dimensions) <= (2 if plan.form is Form.ROWS else MAX_RANK)
 
 
-def _is_coordinate(index: Poly, is_whole: bool, obligations: Obligations) -> bool:
-    """A loaded index is trusted only where nothing else could make up for a negative one."""
-    index = chosen(index, obligations.guards)
-    return obligations.prover.nonnegative(index) or (is_whole and trust_loaded_indices(index, obligations))
+def _as_coordinate(
+    plan: AccessPlan, index: Poly, stride: Poly, is_whole: bool, obligations: Obligations
+) -> Poly | None:
+    """One from memory is shifted by what the storage holds before the tensor, if no other index can make up for it."""
+    known = chosen(index, obligations.guards)
+    if obligations.prover.nonnegative(known):
+        return index
+    if not is_whole or not is_negative_only_by_data(known, obligations):
+        return None
+    plan.before = steps_before(plan, stride) * stride
+    return index + steps_before(plan, stride)
 
 
 def _is_unchecked(plan: AccessPlan, dimension: Dimension) -> bool:
@@ -229,8 +252,5 @@ def _is_unchecked(plan: AccessPlan, dimension: Dimension) -> bool:
 
 def _is_legal_stride(plan: AccessPlan, stride: Poly, obligations: Obligations) -> bool:
     """Aligned by what the access requires already. Where only its index was, the tensor is counted in windows."""
-    if _on_host_alike(stride, obligations) != stride or not obligations.align(stride):
-        return False
-    wanted = (requirement for requirement in obligations.requirements if requirement.need is Need.ALIGNED)
-    is_known = all(any(implies(old, new) for old in plan.requirements) for new in wanted)
-    return is_known and obligations.prover.nonnegative(stride)
+    is_aligned = _on_host_alike(stride, obligations) == stride and obligations.is_aligned(stride, plan.requirements)
+    return is_aligned and obligations.prover.nonnegative(stride)

@@ -1,8 +1,13 @@
 """Kernels in which some accesses use descriptors and the others stay with pointers."""
 
-from collections.abc import Collection
+import functools
+import itertools
+from collections.abc import Callable, Collection
 
 from tileport.analysis.operators import apply
+from tileport.analysis.tiles import Tile, infer_tile, prover_for, variants
+from tileport.descriptors.plan.aliasing import comes_back_to, pattern_of, publishes
+from tileport.diagnostics.messages import Refusal
 from tileport.ir.atoms import Atom
 from tileport.ir.base_pointer import find_base, origins
 from tileport.ir.operators import Ops
@@ -30,7 +35,7 @@ def conflicts(trace: Trace, planned: Collection[Access]) -> dict[Access, str]:
             return dict.fromkeys(planned, "a barrier follows a store, so memory may be read back under any name")
     tensors = {access: tensors_of(trace, access.arguments["pointer"]) for access in trace.accesses}
     others = [access for access in trace.accesses if access not in planned]
-    mixed = {}
+    mixed, tiles = {}, functools.cache(functools.partial(_tiles_of, trace))
     for access in (access for access in trace.accesses if access in planned):
         for other in others:
             mine, theirs = tensors[access], tensors[other]
@@ -38,7 +43,27 @@ def conflicts(trace: Trace, planned: Collection[Access]) -> dict[Access, str]:
                 action = "writes" if other.writes else "reads"
                 mixed[access] = f"line {other.location.line} {action} the same tensor through pointers"
                 break
+            if any(_may_be_ordered(trace, a, b, tiles) for a, b in ((access, other), (other, access))):
+                mixed[access] = f"line {other.location.line} may have to stay in order with it, and uses pointers"
+                break
     return mixed
+
+
+def _may_be_ordered(trace: Trace, write: Access, later: Access, tiles: Callable[[Access], list[Tile]]) -> bool:
+    """Through two arguments that are one tensor, or by an atomic that says that the write is done."""
+    if not write.writes:
+        return False
+    if publishes(later) and (write.clock < later.clock or set(write.point.loops()) & set(later.point.loops())):
+        return True
+    pairs = itertools.product(tiles(write), tiles(later))
+    return any(pattern_of(a) == pattern_of(b) and comes_back_to(trace, a, b) for a, b in pairs)
+
+
+def _tiles_of(trace: Trace, access: Access) -> list[Tile]:
+    try:
+        return [infer_tile(trace, variant, prover_for(variant)) for variant in variants(access)]
+    except Refusal:
+        return []
 
 
 def needed_extents(access: Access) -> set[Poly]:

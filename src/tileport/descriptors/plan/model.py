@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from tileport.analysis.tiles import Tile
 from tileport.backends.chips import ANY_ARCHITECTURE, Architecture
 from tileport.diagnostics.messages import Diagnostic
-from tileport.ir.atoms import Atom, Guards
+from tileport.ir.atoms import Atom, deep_atoms, is_op
+from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
+from tileport.ir.requirements import Requirement
+from tileport.ir.terms import Evidence
 from tileport.ir.trace import Access, Evaluated, Trace
-from tileport.source.files import Location
 
 
 @dataclass(frozen=True)
@@ -37,31 +39,6 @@ class Tail(enum.Enum):
     MASKED = enum.auto()  # change only its own bits
 
 
-class Need(enum.Enum):
-    ALIGNED_BASE = enum.auto()
-    ALIGNED = enum.auto()  # `value` elements are a multiple of 16 bytes
-    BLOCK_BYTES = enum.auto()  # `value` elements are at least `bound` bytes
-    EQUALS = enum.auto()
-    AT_LEAST = enum.auto()
-    INTEGER = enum.auto()
-    INT32 = enum.auto()
-    FEW_STEPS = enum.auto()  # the tensor spans fewer than 2**31 steps of `value` elements
-    DTYPE = enum.auto()  # one of `dtypes`
-
-
-Element = Atom | int  # the pointer argument whose type counts, or a size in bytes
-
-
-@dataclass(frozen=True)
-class Requirement:
-    need: Need
-    guards: Guards = ()  # those that the host can evaluate
-    element: Element | None = None
-    value: Poly = ZERO
-    bound: Poly = ZERO
-    dtypes: tuple[str, ...] = ()
-
-
 @dataclass
 class Dimension:
     block: Poly
@@ -71,6 +48,9 @@ class Dimension:
     clips: bool = False  # whether the extent comes from the mask, and is not just large enough
     axis: int | None = None  # of the tile; None for a dimension that was split off the base
     may_be_empty: bool = False  # then the access has a gate
+    # Why each fits int32. Without evidence, the port saturates it.
+    origin_fits: Evidence | None = None
+    extent_fits: Evidence | None = None
 
 
 @dataclass
@@ -84,17 +64,43 @@ class AccessPlan:
     tail: Tail = Tail.ALIGNED
     rows: Poly = ZERO  # for ROWS: the index of each row, and which rows are live
     live_rows: list[Poly] = field(default_factory=list)
+    rows_may_be_negative: bool = False
+    # Where one of these fails no lane is live, and the base may be outside the tensor.
+    base_gates: list[Poly] = field(default_factory=list)  # among the gates
+    base_valid_if: list[Poly] = field(default_factory=list)  # known before the loop, so they choose the base instead
     may_be_bool: bool = False
     waits_for_stores: bool = False
+    waits_if_same: list[Atom] = field(default_factory=list)  # as its own tensor: the others that were just written
     # One descriptor serves all programs. A tile's base is then the argument; scalars and columns keep theirs.
     spans_tensor: bool = False
     is_hosted: bool = False  # that descriptor is built before the launch
+    before: Poly = ZERO  # it starts this many elements before its tensor, where an index may be negative
     requirements: list[Requirement] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)  # what no check can test
 
     @property
     def access(self) -> Access:
         return self.tile.access
+
+    @property
+    def layout(self) -> list[Poly]:
+        return [part for d in self.dimensions for part in (d.extent or ZERO, d.stride, d.block)]
+
+    @property
+    def keeps_address(self) -> bool:
+        """Whether the original's own pointers and mask go to a support function."""
+        return self.form is Form.ELEMENTS or (self.form is Form.SCALAR and not self.tile.shape)
+
+    @property
+    def is_never_bool(self) -> bool:
+        """By a requirement. The other forms take bools as they come, but a block pointer reads them as int8."""
+        is_plain = self.form in (Form.TILE, Form.ROWS, Form.COLUMN) or self.tile.is_block_pointer
+        return is_plain and not self.may_be_bool
+
+    @property
+    def has_parameters(self) -> bool:
+        """Whether each launch must give the kernel something more for it."""
+        return self.is_hosted or any(is_op(atom, Ops.STEPS_BEFORE) for atom in deep_atoms(self.base + self.before))
 
     @property
     def stores_bits(self) -> bool:
@@ -117,11 +123,3 @@ class KernelPlan:
     exits: list[Poly] = field(default_factory=list)  # conditions without which the kernel writes nothing
     redundant_wheres: list[Evaluated] = field(default_factory=list)
     barriers: list[Evaluated] = field(default_factory=list)  # that must also wait for earlier stores
-
-    def unplace(self, location: Location | None) -> bool:
-        """Go back to the descriptor that the access at this place had at first. False if it still has that."""
-        moved = {plan.access for plan in self.accesses if plan.spans_tensor and plan.access.location == location}
-        plans = [plan for plan in self.accesses if plan.access not in moved]
-        plans += [plan for plan in self.unplaced if plan.access in moved]
-        self.accesses = sorted(plans, key=lambda plan: plan.access.clock) if moved else self.accesses
-        return bool(moved)

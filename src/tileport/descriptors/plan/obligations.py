@@ -1,68 +1,46 @@
 """What one access must prove or require: signs, 16-byte alignment and element types."""
 
-import re
 from collections.abc import Iterable
+from dataclasses import replace
 
+from tileport.analysis.integers import integer_sources
 from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import Tile, prover_for
-from tileport.descriptors.plan.model import Element, Need, Options, Requirement
+from tileport.descriptors.plan.model import Options
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
 from tileport.ir.atoms import (
     Atom,
-    Constant,
     Global,
     Guards,
     Kind,
     Param,
     alternatives,
     atoms,
-    deep_atoms,
     is_const,
     is_defined,
     is_op,
-    on_host,
     only_on_device,
     rewrite,
 )
 from tileport.ir.base_pointer import find_base
+from tileport.ir.dtypes import INT1
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
+from tileport.ir.requirements import Element, Need, Requirement, implies
 from tileport.ir.trace import Trace
-from tileport.ir.values import implied
 
 Needs = list[Requirement] | None
 
 
-def host_guards(guards: Guards) -> Guards:
-    """Those that a launch check can test. Leaving the others out only makes the check stricter."""
-    simple = (guard for guard in guards if len(implied(guard)) == 1)
-    return tuple(dict.fromkeys(guard for guard in simple if _host_agrees(guard.condition)))
-
-
-def _host_agrees(condition: Poly) -> bool:
-    """At run time a kernel has 32-bit floats, a `~` that negates a bool, and a division that rounds towards zero."""
-    if not on_host(condition) or is_const(condition):
-        return on_host(condition)
-    atom = condition.symbol
-    if is_op(atom, Ops.EQ, Ops.NE) and not atom.operands[1] and is_op(remainder := atom.operands[0].symbol, Ops.MOD):
-        return all(map(_host_agrees, remainder.operands))  # zero whichever way it rounds
-    return not any(
-        (is_op(inner, Ops.INVERT, Ops.DIV, Ops.MOD, Ops.CDIV) and not inner.const)
-        or (isinstance(inner, Constant) and isinstance(inner.value, float))
-        or (isinstance(inner, Global) and inner.literal is None)
-        for inner in deep_atoms(condition)
-    )
-
-
 def _static(guards: Guards) -> Guards:
     """For what the compiler needs. It compiles both arms of any other branch."""
-    return tuple(guard for guard in host_guards(guards) if is_const(guard.condition))
+    return tuple(guard for guard in guards if is_const(guard.condition))
 
 
 def sign_requirements(prover: Prover) -> list[Requirement]:
     """What the prover's proofs took for granted."""
-    return [Requirement(Need.AT_LEAST, host_guards(guards), value=atom.poly) for guards, atom in prover.assumed]
+    return [Requirement(Need.AT_LEAST, value=atom.poly).under(guards) for guards, atom in prover.assumed]
 
 
 class Obligations:
@@ -81,20 +59,28 @@ class Obligations:
         return list(dict.fromkeys([*self._requirements, *sign_requirements(self.prover)]))
 
     def require(self, need: Need, value: Poly, bound: Poly = ZERO) -> None:
-        self._requirements.append(Requirement(need, host_guards(self.guards), value=value, bound=bound))
+        self._requirements.append(Requirement(need, value=value, bound=bound).under(self.guards))
 
     def require_of_elements(
         self, need: Need, value: Poly = ZERO, bound: Poly = ZERO, dtypes: Iterable[str] = ()
     ) -> None:
-        for guards, element in self.element_sources(self.base, self.guards):
-            where = _static(guards) if need in (Need.BLOCK_BYTES, Need.DTYPE) else host_guards(guards)
-            self._requirements.append(Requirement(need, where, element, value, bound, tuple(dtypes)))
+        self._requirements += self.of_elements(Requirement(need, value=value, bound=bound, dtypes=tuple(dtypes)))
+
+    def of_elements(self, requirement: Requirement) -> list[Requirement]:
+        """One for each tensor that the pointer may be."""
+        is_static = requirement.need in (Need.BLOCK_BYTES, Need.DTYPE, Need.NOT_BOOL)
+        takes_views = requirement.need in (Need.ALIGNED, Need.BLOCK_BYTES)  # of a size in bytes, after a cast
+        return [
+            replace(requirement, element=element).under(_static(guards) if is_static else guards)
+            for guards, element in self.element_sources(self.base, self.guards)
+            if takes_views or isinstance(element, Atom)
+        ]
 
     def require_to_compile(self, need: Need, value: Poly, bound: Poly) -> None:
-        self._requirements.append(Requirement(need, _static(self.guards), value=value, bound=bound))
+        self._requirements.append(Requirement(need, value=value, bound=bound).under(_static(self.guards)))
 
-    def require_dtype(self, pointer: Atom, dtypes: Iterable[str]) -> None:
-        self._requirements.append(Requirement(Need.DTYPE, host_guards(self.guards), pointer, dtypes=tuple(dtypes)))
+    def require_all(self, requirements: Iterable[Requirement]) -> None:
+        self._requirements += [requirement.under(self.guards) for requirement in requirements]
 
     def align(self, count: Poly) -> bool:
         """Make sure that `count` elements are a multiple of 16 bytes, if a launch can be expected to meet that."""
@@ -103,10 +89,10 @@ class Obligations:
     def align_address(self, address: Poly) -> bool:
         return self._keep(self.needs_of_address(address, self.guards, frozenset()))
 
-    def is_aligned(self, count: Poly) -> bool:
+    def is_aligned(self, count: Poly, earlier: Iterable[Requirement] = ()) -> bool:
         """Whether that follows from what is required already."""
         needs = self.needs_of_multiple(count, self.base, self.guards, frozenset())
-        known = [requirement for requirement in self._requirements if requirement.need is Need.ALIGNED]
+        known = [requirement for requirement in (*self._requirements, *earlier) if requirement.need is Need.ALIGNED]
         return needs is not None and all(any(implies(old, new) for old in known) for new in needs)
 
     def needs_run_time_size(self, count: Poly) -> bool:
@@ -127,9 +113,11 @@ class Obligations:
             return [] if address.symbol == "<None>" else self._unchecked()
         own: Needs = []
         if is_defined(base, Kind.POINTER_CAST):
-            own = self.needs_of_address(base.definition.operands[0], guards, seen)
+            source = base.definition.operands[0]
+            is_in_bytes = find_base(source, self.trace.arithmetic) in self.trace.taken_as_integers
+            own = self._unchecked() if is_in_bytes else self.needs_of_address(source, guards, seen)
         elif not alternatives(base):
-            own = [Requirement(Need.ALIGNED_BASE, host_guards(guards), base)] if base.on_host else None
+            own = [Requirement(Need.ALIGNED_BASE, element=base).under(guards)] if base.on_host else None
         elif base not in seen:
             own = _all(self.needs_of_address(value, guards + more, seen | {base}) for more, value in alternatives(base))
         return _all([own, self.needs_of_multiple(address - base.poly, base, guards, seen)])
@@ -154,7 +142,7 @@ class Obligations:
         if (host.constant is None or coefficient % 8 == 0) and not any(map(alternatives, atoms(host))):
             magnitude = -host if all(c < 0 for c in host.terms.values()) else host
             return [
-                Requirement(Need.ALIGNED, host_guards(where), element, magnitude)
+                Requirement(Need.ALIGNED, element=element, value=magnitude).under(where)
                 for where, element in self.element_sources(base, guards)
             ]
         found = next((needs for needs in inner if needs is not None), None)
@@ -172,8 +160,11 @@ class Obligations:
         if is_defined(atom, Kind.ITERATION):
             start, _, step = atom.definition.operands
             parts = [((), start), ((), step)]
-        elif is_op(atom, Ops.MIN, Ops.MAX, Ops.MOD) and not atom.on_host:
+        elif is_op(atom, Ops.MIN, Ops.MAX, Ops.MOD, Ops.ADD, Ops.SUB) and not atom.on_host:
             parts = [((), operand) for operand in atom.operands]
+        elif is_defined(atom, Kind.CAST) and atom.definition.dtype != INT1:  # which keeps the low bits of an integer
+            sources = integer_sources(operand := atom.definition.operands[0])
+            parts = [((), operand)] if sources is not None and all(source.const for source in sources) else []
         if not parts or (is_op(atom, Ops.MOD) and not atom.axes and factor.constant is None):
             return None
         return _all(self.needs_of_multiple(value * factor, base, guards + more, seen | {atom}) for more, value in parts)
@@ -190,9 +181,8 @@ class Obligations:
         """Where the host can learn the element type of a pointer."""
         sources = alternatives(base)
         if is_defined(base, Kind.POINTER_CAST):
-            bits = re.search(r"\d+", base.definition.dtype or "")
-            if bits is not None:
-                return [(guards, max(int(bits.group()) // 8, 1))]
+            if base.definition.dtype is not None and base.definition.dtype.bits:
+                return [(guards, max(base.definition.dtype.bits // 8, 1))]
             sources = [((), base.definition.element_of)] if base.definition.element_of else []
         if isinstance(base, Param) or is_op(base, Ops.ITEM):
             return [(guards, base)]
@@ -208,17 +198,6 @@ class Obligations:
             if atom is not None and atom not in seen
             for found in self.element_sources(atom, guards + more, seen)
         ]
-
-
-def implies(old: Requirement, new: Requirement) -> bool:
-    """Whether a launch that meets `old` meets `new`."""
-    if (old.need, old.element) != (new.need, new.element) or not set(old.guards) <= set(new.guards):
-        return False
-    if old.need is Need.ALIGNED:
-        return new.value.exact_quotient(old.value) is not None
-    if old.need in (Need.AT_LEAST, Need.BLOCK_BYTES):
-        return old.value == new.value and (old.bound.constant or 0) >= (new.bound.constant or 0)
-    return (old.value, old.bound, old.dtypes) == (new.value, new.bound, new.dtypes)
 
 
 def _is_literal(atom: object) -> bool:

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import Tile
-from tileport.descriptors.plan.model import KernelPlan
+from tileport.descriptors.plan.aliasing import comes_back_to, pattern_of, publishes
+from tileport.descriptors.plan.model import AccessPlan, KernelPlan
 from tileport.ir.atoms import Atom, Defined, Guard, Kind, Op, atoms, born, born_since, is_op, lone, on_host
 from tileport.ir.base_pointer import origins
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
-from tileport.ir.trace import Block, Point
+from tileport.ir.trace import Block, Point, Trace
 
 
 def order_accesses(plan: KernelPlan) -> None:
@@ -23,9 +24,11 @@ def order_accesses(plan: KernelPlan) -> None:
     ]
     waits = [barrier.point for barrier in plan.barriers]
     tensors: dict[Atom, list[Tile]] = {}
+    patterns: dict[object, list[Tile]] = {}
     for write in writes:
         for tensor in origins(write.tile.base, plan.trace.arithmetic):
             tensors.setdefault(tensor, []).append(write.tile)
+        patterns.setdefault(pattern_of(write.tile), []).append(write.tile)
     for later in plan.accesses:
         earlier = (
             write for tensor in origins(later.tile.base, plan.trace.arithmetic) for write in tensors.get(tensor, [])
@@ -34,7 +37,26 @@ def order_accesses(plan: KernelPlan) -> None:
         first, last = (since, later.access.clock) if since or not later.access.point.loops() else (0, math.inf)
         pending = [write for write in earlier if first <= write.access.clock <= last]
         later.waits_for_stores = any(is_hazard(write, later.tile, waits) for write in reversed(pending))
-        waits += [later.access.point] * later.waits_for_stores
+        if publishes(later.access):
+            others = (w.access for w in writes if w.access is not later.access and first <= w.access.clock <= last)
+            later.waits_for_stores |= any(_can_precede(other.point, later.access.point) for other in others)
+        if later.waits_for_stores:
+            waits.append(later.access.point)
+        else:
+            twins = [write for write in patterns.get(pattern_of(later.tile), []) if first <= write.access.clock <= last]
+            later.waits_if_same = _tensors_that_may_be_its_own(plan.trace, later, twins, waits)
+
+
+def _tensors_that_may_be_its_own(trace: Trace, later: AccessPlan, writes: list[Tile], waits: list[Point]) -> list[Atom]:
+    own = origins(later.tile.base, trace.arithmetic)
+    hazards = (
+        write
+        for write in writes
+        if comes_back_to(trace, write, later.tile)
+        and is_hazard(replace(later.tile, variant=write.variant), later.tile, waits)
+    )
+    tensors = (tensor for write in hazards for tensor in origins(write.base, trace.arithmetic))
+    return [tensor for tensor in dict.fromkeys(tensors) if tensor not in own and tensor.on_host]
 
 
 def _last_sure_wait(access: Point, waits: list[Point]) -> int:

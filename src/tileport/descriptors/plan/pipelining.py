@@ -6,10 +6,7 @@ import itertools
 from tileport.descriptors.plan.model import AccessPlan, Form, Tail
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import (
-    born,
-)
-from tileport.ir.poly import ZERO
+from tileport.ir.atoms import born
 from tileport.ir.trace import Point, Trace
 
 
@@ -27,7 +24,7 @@ def check_loop_nest(plan: AccessPlan) -> None:
     headers = [loop.parent for loop in loops if loop.parent]
     for inner, outer in itertools.pairwise(headers):
         if isinstance(inner.statement, ast.While) and isinstance(outer.statement, ast.For):
-            parts = [plan.base, *(part for d in plan.dimensions for part in (d.extent or ZERO, d.stride))]
+            parts = [plan.base, *plan.layout]
             is_plain = plan.form is Form.TILE and not (
                 plan.access.writes and (plan.keeps_mask or plan.tail is not Tail.ALIGNED)
             )

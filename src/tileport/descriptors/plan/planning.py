@@ -11,7 +11,7 @@ from tileport.descriptors.plan.booleans import note_booleans
 from tileport.descriptors.plan.empty_extents import avoid_empty_extents, exit_position
 from tileport.descriptors.plan.forms import choose_form
 from tileport.descriptors.plan.hosting import place_descriptors
-from tileport.descriptors.plan.model import AccessPlan, KernelPlan, Need, Options
+from tileport.descriptors.plan.model import AccessPlan, KernelPlan, Options
 from tileport.descriptors.plan.obligations import sign_requirements
 from tileport.descriptors.plan.ordering import order_accesses
 from tileport.descriptors.plan.pipelining import check_loop_nest
@@ -23,6 +23,7 @@ from tileport.ir.atoms import (
     is_defined,
 )
 from tileport.ir.poly import ONE, Poly
+from tileport.ir.requirements import Need
 from tileport.ir.trace import Access, Evaluated, Trace
 from tileport.ir.values import Flow, Num, is_zero_fill, literal
 
@@ -113,12 +114,20 @@ def _is_redundant_where(plan: KernelPlan, found: Evaluated) -> bool:
     if not isinstance(found.node, ast.Call) or len(found.node.args) != 3 or not isinstance(result, Num):
         return False
     condition, value, fill = result.inputs if len(result.inputs) == 3 else (result,) * 3
-    keeps_type = isinstance(literal(fill), int) or "float" in (value.dtype or "")
+    keeps_type = isinstance(literal(fill), int) or value.is_float
     if not is_zero_fill(fill) or not fill.const or not keeps_type or value.shape != result.shape:
         return False
-    while is_defined(value.poly.symbol, Kind.CONVERSION) and value.flow is Flow.LANEWISE and len(value.inputs) == 1:
+    is_float = value.is_float
+    while (
+        is_float
+        and is_defined(value.poly.symbol, Kind.CONVERSION)
+        and value.flow is Flow.LANEWISE
+        and len(value.inputs) == 1
+    ):
         value = value.inputs[0]
     loads = [access for access in plan.accesses if access.access.result is value]
+    if not is_float and not all(load.is_never_bool for load in loads):
+        return False  # beside the zero, a bool becomes an int32
     other = loads[0].access.arguments.get("other") if loads else None
     mask = loads[0].tile.variant.mask if len(loads) == 1 else None
     return isinstance(mask, Num) and is_zero_fill(other) and set(conjuncts(condition.poly)) <= set(conjuncts(mask.poly))

@@ -3,19 +3,18 @@
 import dataclasses
 import functools
 
-from tileport.analysis.integers import depends_on_memory
 from tileport.analysis.masks import Bound, Mask
 from tileport.analysis.signs import as_inequality
 from tileport.analysis.tiles import Tile
 from tileport.descriptors.plan.coordinates import loaded_atoms
-from tileport.descriptors.plan.model import Need
 from tileport.descriptors.plan.obligations import Obligations
 from tileport.descriptors.plan.strides import MAX_INTERLEAVE, strides_of
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import UNKNOWN_AXIS, Guard, Lane, Op, axes, deep_atoms, lone, on_host, varies_by_lane
+from tileport.ir.atoms import UNKNOWN_AXIS, Guard, Lane, Op, axes, deep_atoms, is_op, lone, on_host, varies_by_lane
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
+from tileport.ir.requirements import Need
 
 
 def with_matching_sizes(tile: Tile, obligations: Obligations) -> Tile:
@@ -48,25 +47,42 @@ def find_contiguous(tile: Tile, obligations: Obligations) -> tuple[Tile, Lane | 
 
 
 def with_safe_box(tile: Tile, obligations: Obligations) -> Tile:
-    """A descriptor touches a whole box. Where the mask may be what keeps it inside the tensor, shrink the box."""
-    mask = Mask(list(tile.mask.bounds), list(tile.mask.gates), tile.mask.residual)
-    starts_inside = bool(mask.residual) and _starts_inside(tile, obligations)
-    if any(map(is_flat_bound, mask.residual)):
+    """A descriptor touches a whole box. The mask may be what keeps it inside the tensor, so the box shrinks to it."""
+    residual, moving = tile.mask.residual, {lane.axis for lane in tile.strides}
+    if not residual:
+        return tile
+    if any(map(is_flat_bound, residual)):
         raise Refusal(unsupported.LAYOUT, "the mask bounds a flattened index, so its box may leave the tensor")
-    for axis in range(len(tile.shape)):
-        lane = Lane(axis, tile.size(axis))
-        along = [condition for condition in mask.residual if axes(condition) & {axis, UNKNOWN_AXIS}]
-        if not along:
-            continue
-        live = functools.reduce(lambda a, b: Op(Ops.BIT_AND, (a, b)).poly, along)
-        only_filters = all(len(axes(condition)) > 1 or depends_on_memory(condition) for condition in along)
-        if not (only_filters and tile.mask.limits(axis, upper=True)):
-            mask.bounds.append(Bound(lane, Op(Ops.END_OF_LIVE, (live, lane.poly)).poly, is_upper=True))
-        if not starts_inside and lane in tile.strides:
-            if len(axes(live) & {moving.axis for moving in tile.strides}) > 1:
-                raise Refusal(unsupported.LAYOUT, "the mask joins two axes, so its box may start before the tensor")
+    spans = {condition: _axes_of(condition, tile) for condition in residual}
+    joining = [condition for condition in residual if len(spans[condition]) > 1]
+    joined = {axis for condition in joining for axis in spans[condition]}
+    if len(joined & moving) > 1 and not all(map(_is_triangular, joining)):
+        raise Refusal(unsupported.LAYOUT, "the mask joins two axes, so a corner of its box may lie outside the tensor")
+    spans |= {bound.as_condition(): {bound.lane.axis} for bound in tile.mask.bounds if bound.lane.axis in joined}
+    mask, starts_inside = (
+        Mask(list(tile.mask.bounds), list(tile.mask.gates), residual),
+        _starts_inside(tile, obligations),
+    )
+    for axis in sorted({axis for condition in residual for axis in spans[condition]}):
+        lane, related = Lane(axis, tile.size(axis)), joined if axis in joined else {axis}
+        live = functools.reduce(lambda a, b: Op(Ops.BIT_AND, (a, b)).poly, (c for c in spans if spans[c] & related))
+        mask.bounds.append(Bound(lane, Op(Ops.END_OF_LIVE, (live, lane.poly)).poly, is_upper=True))
+        if not starts_inside and axis in moving:
             mask.bounds.append(Bound(lane, -Op(Ops.FIRST_LIVE, (live, lane.poly)).poly, is_upper=False))
     return dataclasses.replace(tile, mask=mask)
+
+
+def _axes_of(condition: Poly, tile: Tile) -> set[int]:
+    return set(range(len(tile.shape))) if UNKNOWN_AXIS in axes(condition) else set(axes(condition))
+
+
+def _is_triangular(condition: Poly) -> bool:
+    """As `column <= row + k` is. The first and the last corner of the live lanes' box are then live themselves."""
+    atom = condition.symbol
+    slack = atom.operands[0] - atom.operands[1] if is_op(atom, Ops.EQ) else as_inequality(Guard(condition, True))
+    parts = slack.having(varies_by_lane).collect(varies_by_lane) if slack is not None else {}
+    weights = [weight.constant for part, weight in parts.items() if lone(part, Lane) is not None]
+    return len(parts) == 2 and set(weights) == {1, -1}
 
 
 def _starts_inside(tile: Tile, obligations: Obligations) -> bool:
@@ -74,7 +90,9 @@ def _starts_inside(tile: Tile, obligations: Obligations) -> bool:
     lowers = {lane: tile.mask.limits(lane.axis, upper=False) for lane in tile.strides}
     skipped = Poly.total(limits[0] * tile.strides[lane] for lane, limits in lowers.items() if limits)
     corners = dict.fromkeys((tile.offset - skipped, tile.offset))
-    return any(obligations.prover.nonnegative(corner, loaded_atoms(corner)) for corner in corners)
+    # An index from memory is valid, unless the mask tests it.
+    tested = {atom for condition in tile.mask.residual for atom in loaded_atoms(condition)}
+    return any(obligations.prover.nonnegative(corner, set(loaded_atoms(corner)) - tested) for corner in corners)
 
 
 def is_flat_bound(condition: Poly) -> bool:

@@ -1,4 +1,7 @@
-"""A load that is wholly out of range reads at its descriptor's base, which a shift may have put outside the tensor."""
+"""A load that is wholly out of range reads at its descriptor's base, which an offset may have put outside the tensor.
+
+The base is valid if it is not before the tensor, and if some lane behind it is live in some program or pass.
+"""
 
 import functools
 
@@ -6,22 +9,43 @@ from tileport.analysis.integers import depends_on_memory
 from tileport.analysis.operators import apply
 from tileport.analysis.tiles import prover_for
 from tileport.descriptors.plan.coordinates import loaded_atoms
-from tileport.descriptors.plan.model import AccessPlan, Form, Tail
+from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, Tail
 from tileport.descriptors.plan.obligations import Obligations
+from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.descriptors.plan.strides import Strides, strides_of
-from tileport.ir.atoms import Kind, Lane, Op, Param, atoms, axes, deep_atoms, is_const, is_defined, is_op, lone, on_host
+from tileport.ir.atoms import (
+    Kind,
+    Lane,
+    Op,
+    Param,
+    atoms,
+    axes,
+    behind,
+    born,
+    is_const,
+    is_defined,
+    is_op,
+    lone,
+    on_host,
+)
+from tileport.ir.base_pointer import origins
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 
 
 def skip_loads_outside(plan: AccessPlan, obligations: Obligations) -> None:
-    if not _loads(plan) or _has_valid_base(plan, strides_of(obligations.trace)):
+    tile, trace = plan.tile, obligations.trace
+    if not _loads(plan) or (isinstance(tile.base, Param) and plan.base == tile.base.poly):
         return
-    for dimension in plan.dimensions[:-1] if plan.form is Form.WINDOW else plan.dimensions:
-        if dimension.clips and dimension.extent is not None:
-            plan.gates.append(apply(Ops.LT, dimension.origin, dimension.extent))
-        if dimension.axis is not None and plan.tile.mask.limits(dimension.axis, upper=False):
-            plan.gates.append(apply(Ops.LT, ZERO, dimension.origin + dimension.block))
+    dimensions = plan.dimensions[:-1] if plan.form is Form.WINDOW else plan.dimensions
+    if _is_not_before_tensor(plan, strides_of(trace)):
+        dimensions = [dimension for dimension in dimensions if not _reaches_zero(plan, dimension)]
+        # A branch around the load would stop its pipelining.
+        if may_be_pipelined(trace, plan.access.point) and len(origins(tile.base, trace.arithmetic)) == 1:
+            dimensions = [dimension for dimension in dimensions if not _choose_base(plan, dimension)]
+    tests = (test for d in dimensions for test in _overlap(plan, d, d.origin, d.origin))
+    plan.base_gates = [test for test in tests if test not in plan.gates]
+    plan.gates += plan.base_gates
 
 
 def allow_dead_rows(plan: AccessPlan, obligations: Obligations) -> bool:
@@ -32,8 +56,10 @@ def allow_dead_rows(plan: AccessPlan, obligations: Obligations) -> bool:
     if not obligations.prover.nonnegative(offset, loaded_atoms(offset)):
         plan.tail = Tail.MASKED if plan.access.writes else plan.tail  # which loads nothing
         return plan.access.writes
-    is_shifted = any(on_host(term) and not is_const(term) for term in offset.summands())
-    if depends_on_memory(offset) or is_shifted:  # either may put the base anywhere, and then no row is live
+    may_be_anywhere = depends_on_memory(offset) or any(
+        on_host(term) and not is_const(term) for term in offset.summands()
+    )
+    if may_be_anywhere or (offset and not may_be_pipelined(obligations.trace, plan.access.point)):
         live = functools.reduce(lambda a, b: Op(Ops.BIT_AND, (a, b)).poly, plan.live_rows)
         axis = min(axes(plan.rows))
         plan.gates.append(apply(Ops.LT, ZERO, Op(Ops.END_OF_LIVE, (live, Lane(axis, plan.tile.size(axis)).poly)).poly))
@@ -44,34 +70,59 @@ def _loads(plan: AccessPlan) -> bool:
     return not plan.access.writes or plan.tail is Tail.BLEND  # blending loads the old bytes
 
 
-def _has_valid_base(plan: AccessPlan, strides: Strides) -> bool:
-    offset = plan.base - plan.tile.base.poly
-    if not prover_for(plan.tile.variant).nonnegative(offset, loaded_atoms(offset)):
+def _overlap(plan: AccessPlan, dimension: Dimension, lowest: Poly, highest: Poly) -> list[Poly]:
+    """That some block between two origins is not wholly out of range, where that needs a test."""
+    sides = [(lowest, dimension.extent)] if dimension.clips and dimension.extent is not None and lowest else []
+    if dimension.axis is not None and plan.tile.mask.limits(dimension.axis, upper=False):
+        sides.append((ZERO, highest + dimension.block))
+    prover = prover_for(plan.tile.variant)
+    return [apply(Ops.LT, small, large) for small, large in sides if not prover.is_sure(large - small - 1)]
+
+
+def _choose_base(plan: AccessPlan, dimension: Dimension) -> bool:
+    """Decide before the loop whether any of its passes is in range, if every pass runs the load."""
+    loop, prover = plan.access.point.loops()[0], prover_for(plan.tile.variant)
+    assert loop.parent is not None
+    since = loop.parent.clock
+    lowest, highest = (prover.extreme(dimension.origin, highest, since) for highest in (False, True))
+    conditions = [*plan.tile.mask.gates, *(guard.condition for guard in plan.tile.variant.guards)]
+    if lowest is None or highest is None or (lowest != highest and max(map(born, [ZERO, *conditions])) >= since):
         return False
-    bounded = {atom for dimension in plan.dimensions if dimension.clips for atom in atoms(dimension.origin)}
-    if any(atom in bounded and not atom.on_host for atom in atoms(offset)):
-        return False  # an index past its bound moves the base too, perhaps past the tensor
+    tests = (
+        _overlap(plan, dimension, lowest, highest)
+        if _overlap(plan, dimension, dimension.origin, dimension.origin)
+        else []
+    )
+    is_known = max(map(born, [ZERO, *tests])) < since
+    plan.base_valid_if += tests if is_known else []
+    return is_known
+
+
+def _is_not_before_tensor(plan: AccessPlan, strides: Strides) -> bool:
+    offset, prover = plan.base - plan.tile.base.poly, prover_for(plan.tile.variant)
+    if not prover.nonnegative(offset, loaded_atoms(offset)):
+        return False
     # That proof took arguments for sizes, but one that is added on its own may be a shift of either sign.
-    layout = {atom for d in plan.dimensions for part in (d.extent or ZERO, d.stride, d.block) for atom in atoms(part)}
-    constants = (atom for term in offset.summands() if (atom := lone(term, Param)) is not None and atom.const)
-    if any(atom not in layout and not strides.is_size_or_stride(atom) for atom in constants) and not _is_touched(plan):
-        return False
-    passed_in = [term for term in offset.summands() if on_host(term) and not is_const(term)]
-    if any(not bound.is_upper for bound in plan.tile.mask.bounds):
-        return not passed_in
-    factors = (atom for term in passed_in for atom in atoms(term) if not atom.const)
-    return all(map(strides.is_size_or_stride, factors)) or _is_touched(plan)
+    layout = {atom for part in plan.layout for atom in atoms(part)}
+    alone = [atom for term in offset.summands() if (atom := lone(term, Param)) is not None]
+    passed_in = [atom for term in offset.summands() if on_host(term) for atom in atoms(term) if not atom.const]
+    shifts = [atom for atom in (*alone, *passed_in) if atom not in layout and not prover.is_sure(atom.poly)]
+    has_lower_bound = any(not bound.is_upper for bound in plan.tile.mask.bounds)
+    if all(map(strides.is_size_or_stride, shifts)) and not (has_lower_bound and any(not atom.const for atom in alone)):
+        return True
+    return all(_reaches_zero(plan, dimension) for dimension in plan.dimensions)  # the original reads at this very base
 
 
-def _is_touched(plan: AccessPlan) -> bool:
-    """Whether the original reads at this very base in its first program or pass, so that it must be valid."""
+def _reaches_zero(plan: AccessPlan, dimension: Dimension) -> bool:
+    """Whether some program or pass does the same access, but at the start of this dimension."""
     tile = plan.tile
-    if plan.form is Form.ROWS or tile.mask.residual:
+    if plan.form is Form.ROWS and dimension.axis is None:
         return False
-    conditions = [*tile.mask.gates, *(guard.condition for guard in tile.variant.guards)]
-    fixed = [plan.base, *conditions, *(dimension.extent or ZERO for dimension in plan.dimensions if dimension.clips)]
-    mentioned = {atom for part in fixed for atom in deep_atoms(part)}
-    terms = (term for dimension in plan.dimensions for term in dimension.origin.summands())
+    conditions = [*tile.mask.gates, *tile.mask.residual, *(guard.condition for guard in tile.variant.guards)]
+    others = [d.origin for d in plan.dimensions if d is not dimension and d.clips]
+    fixed = [plan.base, *conditions, *others, *(d.extent or ZERO for d in plan.dimensions if d.clips)]
+    mentioned = {atom for part in behind(fixed) for atom in atoms(part)}
+    terms = dimension.origin.summands()
     return all(any(_starts_at_zero(atom.poly) and atom not in mentioned for atom in atoms(term)) for term in terms)
 
 

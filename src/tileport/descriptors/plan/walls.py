@@ -4,6 +4,7 @@ from tileport.backends.tma import ATOMIC_DTYPES
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported, walls
 from tileport.ir.atoms import Atom, Defined, Kind, Lane, Op, atoms, axes, deep_atoms, is_op, lone, varies_by_lane
+from tileport.ir.dtypes import FLOAT32, FLOAT64
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.trace import Access, Trace
@@ -30,7 +31,7 @@ def _check_atomic(access: Access) -> None:
     if access.operation not in ATOMIC_DTYPES:
         raise Refusal(walls.ATOMIC_MISSING, f"descriptors have no {access.operation}")
     dtypes = {leaf.dtype for leaf in leaves(access.arguments.get("value"))}
-    if access.operation in ("atomic_min", "atomic_max") and dtypes & {"float32", "float64"}:
+    if access.operation in ("atomic_min", "atomic_max") and dtypes & {FLOAT32, FLOAT64}:
         raise Refusal(walls.ATOMIC_MISSING, f"descriptors have no {access.operation} for fp32 or fp64")
     order, scope = (literal(access.arguments[name]) if name in access.arguments else None for name in ("sem", "scope"))
     if order not in (None, "relaxed") or scope not in (None, "gpu", "cta"):
@@ -45,7 +46,7 @@ def check_separable(indexed: Poly) -> None:
             raise Refusal(walls.NOT_SEPARABLE, "the address multiplies indices with each other")
     for atom in deep_atoms(indexed):
         if atom.axes and isinstance(atom, Defined) and atom.definition.kind is Kind.CAST:
-            if "float" not in repr(atom.definition.operands[0]) and atom.definition.operands[0].degree == 1:
+            if atom.definition.operands[0].degree == 1:
                 check_separable(atom.definition.operands[0].having(varies_by_lane))
         elif atom.axes and _scrambles(atom):
             raise Refusal(walls.NOT_SEPARABLE, "the address is a hash of its indices")

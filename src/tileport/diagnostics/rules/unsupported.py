@@ -60,6 +60,15 @@ TOO_COMPLEX = Rule(
     "@triton.jit\ndef walk(ptr, n):\n    walk(ptr + 1, n - 1)",
     "Flatten the nesting, or split the kernel.",
 )
+NOT_SHOWN_SAFE = Rule(
+    "TP208",
+    "the port cannot be shown to be safe",
+    "unsupported",
+    "Each port is validated before it is written: no integer that it adds may overflow, and no effect of the "
+    "original's may be skipped or repeated.",
+    "x = tl.load(x_ptr + offs) if first else tl.load(count_and_return(y_ptr) + offs)",
+    "Assign the value that the message names to a variable of its own, before the access.",
+)
 INTERNAL = Rule(
     "TP299",
     "internal error",

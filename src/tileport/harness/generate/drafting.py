@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 from tileport.analysis.roles import Holds, Role, Roles
 from tileport.analysis.usage import Reach, ingredients, loaded_from
-from tileport.descriptors.plan.model import Need, Requirement
 from tileport.harness.generate.ranges import Range, Ranges
 from tileport.ir.atoms import Atom, Defined, Lane, Op, Param, atoms, is_op, lone, only_on_device
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
+from tileport.ir.requirements import Need, Requirement
 
 _MOST_DISTINCT = 256
 _RARER_DATA = {4: "bfloat16", 7: "int32", 9: "float16", 12: "bfloat16", 15: "int8"}  # by the number of setbacks

@@ -15,9 +15,9 @@ import torch
 from tileport.analysis.integers import depends_on_memory
 from tileport.analysis.roles import find_roles
 from tileport.analysis.statements import trace_kernel
-from tileport.descriptors.emit.launch_check import requirements_of
 from tileport.descriptors.plan.model import KernelPlan, Options
 from tileport.descriptors.plan.planning import plan_kernel
+from tileport.descriptors.plan.requirements import requirements_of
 from tileport.diagnostics.messages import Refusal
 from tileport.harness.failures import summary
 from tileport.harness.generate.contents import arguments_of

@@ -16,6 +16,7 @@ from tileport.source.files import Location, read_bytes
 from tileport.source.kernels import calls
 from tileport.source.modules import Function
 
+_ALIGNED_TEST = re.compile(r"(.+) \* (\S+)\.dtype\.itemsize % 16 == 0")
 _ALIGNED = re.compile(r"- (`.*`): `([^`]+)` elements are a multiple of 16 bytes")
 _UNCHANGED = re.compile(r"signature[^.]*\bunchanged|no signature change|same signature", re.IGNORECASE)
 _LIBRARY_WORD = re.compile(r"(sm_|gfx|tl_|atomic_|make_|cache_|eviction_|padding_|boundary_|block_shape|num_|set_).*")
@@ -104,7 +105,10 @@ def _requirements(_: Claim, kernels: list[Function], __: list[Function], lines: 
 
 def _aligned_by(hook: Function) -> Iterator[tuple[str, str]]:
     for call in calls(hook.node):
-        is_check = any(support_name(found) == "_check_aligned" for found in functions_named(hook.module, call.func))
+        names = {support_name(found) for found in functions_named(hook.module, call.func)}
+        if "_require" in names and call.args and (test := _ALIGNED_TEST.fullmatch(ast.unparse(call.args[0]))):
+            yield _spelling(test[1]), test[2]
+        is_check = "_check_aligned" in names  # of the first release
         names_tensor = len(call.args) == 3 and not isinstance(call.args[1], ast.Constant)
         if is_check and names_tensor and isinstance(table := call.args[2], ast.Dict):
             yield from ((ast.unparse(count), ast.unparse(call.args[1])) for count in table.values)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tileport.analysis.descriptors import DescriptorAccess
 from tileport.analysis.integers import depends_on_memory
 from tileport.backends.tma import ALIGNMENT
-from tileport.descriptors.plan.model import Element, Need, Options, Requirement
+from tileport.descriptors.plan.model import Options
 from tileport.descriptors.plan.obligations import Obligations
 from tileport.diagnostics.messages import Diagnostic, Refusal
 from tileport.diagnostics.rules import Rule, lint
@@ -14,6 +14,7 @@ from tileport.ir.atoms import Atom, Guards, Lane, Param, atoms, deep_atoms, is_o
 from tileport.ir.base_pointer import find_base
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
+from tileport.ir.requirements import Element, Need, Requirement
 from tileport.lint.hazards.blending import kept_load
 from tileport.lint.hazards.kernel import Kernel, locate_offset, without_casts
 from tileport.lint.host.facts import Facts

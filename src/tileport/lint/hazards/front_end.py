@@ -10,7 +10,8 @@ from tileport.backends.chips import DEFAULT_ARCHITECTURE, chips_lacking
 from tileport.backends.tma import ATOMIC_DTYPES, MAX_RANK, MIN_GATHERED_ROWS
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import lint
-from tileport.ir.atoms import Op, Param, Width, atoms, deep_atoms, lone
+from tileport.ir.atoms import Op, Param, atoms, deep_atoms, lone
+from tileport.ir.dtypes import IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Evaluated
@@ -33,7 +34,7 @@ def refused_by_triton(kernel: Kernel) -> Iterator[Diagnostic]:
     for gather in kernel.trace.element_gathers:
         yield from _missing_instruction(kernel, gather.location, "gather")
     for dtype, cast in kernel.trace.integer_casts:
-        if (name := _specialised(kernel, cast)) and _feeds_descriptor(kernel, cast, dtype):
+        if (name := _specialised(kernel, cast)) and _feeds_descriptor(kernel, cast, dtype.name):
             message = f"the kernel does not compile when `{name}` is 1"
             yield Diagnostic(lint.SPECIALISED_ARGUMENT, cast.point.frame.locate(cast.node), message)
 
@@ -148,12 +149,12 @@ def _row_misuses(kernel: Kernel, found: DescriptorAccess) -> Iterator[str]:
 def _wide_coordinates(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diagnostic]:
     descriptor, guards = access.descriptor, access.access.guards
     for axis, offset in enumerate(access.offsets[:-1] if descriptor.aligns_last_axis else access.offsets):
-        if offset.width is Width.WIDE and not (offset.const and abs(offset.poly.constant or 0) < 2**31):
+        if offset.type is IntType.INT64 or abs(offset.poly.constant or 0) >= 2**31:
             message = f"the offset `{kernel.show(offset.poly, access)}` is int64"
             yield Diagnostic(lint.WIDE_COORDINATE, locate_offset(access, axis), message)
     for axis, extent in enumerate(descriptor.shape):
         parameter = lone(extent.poly, Param)
-        is_declared_wide = parameter is not None and parameter.width is Width.WIDE
+        is_declared_wide = parameter is not None and parameter.dtype is not None and parameter.dtype.bits == 64
         is_bounded = kernel.always.holds(Op(Ops.FITS_INT32, (extent.poly,)).poly, guards) or any(
             not slack.divmod(-extent.poly)[0] - 1 for slack in kernel.always.lower_bounds(guards)
         )

@@ -6,13 +6,15 @@ from collections.abc import Callable
 from functools import cached_property
 
 from tileport.analysis.descriptors import Descriptor, DescriptorAccess
-from tileport.codegen.code import Code, call
-from tileport.codegen.host_printer import Printer
+from tileport.codegen.host_terms import HostTerms, python
+from tileport.codegen.printer import Printer
 from tileport.diagnostics.notes import one_line
 from tileport.ir.atoms import Atom, Defined, Guards, Kind, Op, Param, is_defined, is_op, lone, rewrite
 from tileport.ir.base_pointer import find_base, origins
+from tileport.ir.dtypes import INT32, INT64
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
+from tileport.ir.terms import Name, Source, Term
 from tileport.ir.values import Num
 from tileport.lint.contract.claims import claim_of
 from tileport.lint.host.facts import Facts, constant_of
@@ -69,7 +71,7 @@ class Kernel:
     def dtype(self, pointer: Atom) -> str | None:
         """Where a cast, an annotation or every launch shows it."""
         if is_defined(pointer, Kind.POINTER_CAST):
-            return pointer.definition.dtype
+            return pointer.definition.dtype.name if pointer.definition.dtype else None
         if isinstance(pointer, Param) and (match := re.search(r"pointer_type\(\w+\.(\w+)\)", pointer.annotation)):
             return match.group(1)
         dtypes = set()
@@ -85,14 +87,14 @@ class Kernel:
 
     def show(self, value: Poly, access: DescriptorAccess) -> str:
         """In the user's own names, for a message."""
-        return one_line(_Names(access).poly(value).text)
+        return one_line(Printer().text(_Names(access).poly(value)))
 
 
 def without_casts(value: Poly) -> Poly:
     """A cast of a loaded index to int32 or int64 is kept apart by the analysis, but changes no sign and no factor."""
 
     def operand(atom: Symbol) -> Poly | None:
-        is_index = is_defined(atom, Kind.CAST) and atom.definition.dtype in ("int32", "int64") and not atom.axes
+        is_index = is_defined(atom, Kind.CAST) and atom.definition.dtype in (INT32, INT64) and not atom.axes
         return without_casts(atom.definition.operands[0]) if is_index and isinstance(atom, Defined) else None
 
     return rewrite(value, operand)
@@ -106,25 +108,25 @@ def locate_offset(access: DescriptorAccess, axis: int) -> Location:
     return access.access.point.frame.locate(lists[0].elts[axis] if is_plain else node)
 
 
-class _Names(Printer):
+class _Names(HostTerms):
     def __init__(self, access: DescriptorAccess) -> None:
         points = [*access.access.point.ancestors(), *filter(None, [access.descriptor.point])]
         self._held = {
             value.poly: name for point in points[::-1] for name, value in point.names.items() if isinstance(value, Num)
         }
 
-    def poly(self, poly: Poly) -> Code:
-        return Code(self._held[poly]) if poly in self._held and len(poly.terms) > 1 else super().poly(poly)
+    def poly(self, poly: Poly) -> Term:
+        return Name(self._held[poly]) if poly in self._held and len(poly.terms) > 1 else super().poly(poly)
 
-    def atom(self, atom: Atom) -> Code:
+    def atom(self, atom: Atom) -> Term:
         if isinstance(atom, Defined | Op) and atom.poly in self._held:
-            return Code(self._held[atom.poly])
+            return Name(self._held[atom.poly])
         if isinstance(atom, Defined) and atom.definition.node is not None:
-            return Code(ast.unparse(atom.definition.node))
+            return Source(atom.definition.node)
         if (
             isinstance(atom, Op)
             and str(atom.name).isidentifier()
             and atom.name not in (Ops.SELECT, Ops.ITEM, Ops.NOT, Ops.AND, Ops.OR)
         ):
-            return call(str(atom.name), *map(self.poly, atom.operands))
-        return super().atom(atom) if atom.on_host or isinstance(atom, Op) else Code("...")
+            return python(str(atom.name), *map(self.poly, atom.operands))
+        return super().atom(atom) if atom.on_host or isinstance(atom, Op) else Name("...")

@@ -226,6 +226,14 @@ class Scope:
 
     def _checked_by(self, name: str, node: ast.Call) -> Iterator[Poly]:
         """The conditions that a function of a generated launch check enforces."""
+        if name in ("_require", "_require_block") and node.args:
+            yield (condition := self.value(node.args[0]))
+            test = condition.symbol
+            if name == "_require_block" and is_op(test, Ops.LE):  # a block is a power of two
+                size = test.operands[1].common_factor(lambda atom: is_op(atom, Ops.ELEMENT_SIZE))
+                yield apply(Ops.EQ, Op(Ops.MOD, (test.operands[1], Poly.of(16))).poly, ZERO)
+                yield Op(Ops.FILLS_A_ROW, (test.operands[1].divmod(size)[0],)).poly
+        # The first release had a function for each kind of requirement.
         table = next((argument for argument in node.args if isinstance(argument, ast.Dict)), None)
         limits = {keyword.arg: self.value(keyword.value) for keyword in node.keywords}
         size = element_size(self.value(node.args[1])) if node.args[1:] else ONE

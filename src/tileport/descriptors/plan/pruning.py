@@ -7,9 +7,10 @@ code after `if FLAG: return` is compiled too.
 import ast
 
 from tileport.analysis.tiles import Variant
-from tileport.descriptors.emit.launch_check import tests_tensor
-from tileport.descriptors.plan.obligations import host_guards
-from tileport.ir.atoms import Guards, is_const
+from tileport.ir.atoms import Guards, atoms, deep_atoms, is_const, is_op
+from tileport.ir.operators import Ops
+from tileport.ir.poly import Poly
+from tileport.ir.requirements import host_guards
 from tileport.ir.trace import Point, Trace
 from tileport.ir.values import Num, implied
 
@@ -25,6 +26,12 @@ def pruning_guards(trace: Trace, variant: Variant) -> Guards:
     return tuple(
         g for g in host_guards(tuple(guards)) if is_const(g.condition) and not tests_tensor(trace, g.condition)
     )
+
+
+def tests_tensor(trace: Trace, condition: Poly) -> bool:
+    """A pointer has a truth value in a kernel; a tensor has none on the host."""
+    tested = {operand.symbol for atom in deep_atoms(condition) if is_op(atom, Ops.IS_NONE) for operand in atom.operands}
+    return any(atom in trace.tensors and atom not in tested for atom in deep_atoms(condition)) or not atoms(condition)
 
 
 def _is_static(node: ast.expr, point: Point) -> bool:

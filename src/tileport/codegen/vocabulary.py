@@ -1,0 +1,68 @@
+"""The names that new code may use in one output file, kept clear of the author's."""
+
+import ast
+from collections.abc import Iterable
+
+from tileport.source.modules import External, Function
+
+
+class Vocabulary:
+    def __init__(self, functions: Iterable[Function]) -> None:
+        functions = list(dict.fromkeys(functions))
+        self._locals = {name for function in functions for name in local_names(function.node)}
+        self._modules = list(dict.fromkeys(function.module for function in functions))
+        self.taken = self._locals | {name for module in self._modules for name in module.bindings}
+        self.added: set[str] = set()
+        self.tl = self._alias("tl", "triton.language")
+        self.triton = self._alias("triton", "triton")
+        self.support: dict[str, str] = {}  # the support functions in use, and what each is called here
+
+    def fresh_global(self, wanted: str) -> str:
+        name = unique(wanted, self.taken)
+        self.taken.add(name)
+        self.added.add(name)
+        return name
+
+    def use(self, function: str) -> str:
+        if function not in self.support:
+            self.support[function] = self.fresh_global(function)
+        return self.support[function]
+
+    def rename(self, name: str) -> str:
+        """What `tl`, `triton` or a support function is called here."""
+        return {"tl": self.tl, "triton": self.triton}.get(name) or self.use(name)
+
+    def _alias(self, usual: str, package: str) -> str:
+        """The user's own name for a package, if it means that everywhere."""
+        imports = [
+            name
+            for name, statements in self._modules[0].bindings.items()
+            if all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in statements) and name != "*"
+        ]
+        for name in sorted(imports, key=lambda name: name != usual):
+            is_alias = (
+                all(
+                    module.resolve([name]) == (External(package),)
+                    for module in self._modules
+                    if name in module.bindings
+                )
+                if "triton" in ast.unparse(self._modules[0].bindings[name][0]) or name == usual
+                else False
+            )
+            if is_alias and name not in self._locals:
+                return name
+        return self.fresh_global(usual)
+
+
+def unique(wanted: str, taken: set[str]) -> str:
+    name, number = wanted, 1
+    while name in taken:
+        number += 1
+        name = f"{wanted}_{number}"
+    return name
+
+
+def local_names(function: ast.FunctionDef) -> set[str]:
+    nodes = [node for part in (function.args, *function.body) for node in ast.walk(part)]
+    stored = {node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
+    return stored | {node.arg for node in nodes if isinstance(node, ast.arg)}

@@ -1,0 +1,117 @@
+"""Each kind of requirement as a predicate of the arguments, as the error if it fails, and in words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tileport.codegen.host_terms import HOST, python, shown
+from tileport.codegen.printer import Printer
+from tileport.descriptors.plan.int32_limits import FAR
+from tileport.ir.atoms import Atom, Guards, is_op
+from tileport.ir.operators import Ops
+from tileport.ir.poly import ONE
+from tileport.ir.requirements import Need, Requirement
+from tileport.ir.terms import Apply, Builtin, Literal, Message, Term, attribute, call, joined, listed, number, support
+
+
+@dataclass(frozen=True)
+class Predicate:
+    test: Term
+    error: Message  # it names the argument
+    subject: str  # and these two make a line of the notes
+    words: str
+
+
+def predicate_of(requirement: Requirement) -> Predicate:
+    own = _of_a_number(requirement) if requirement.element is None else _of_a_tensor(requirement)
+    if requirement.unless is None:
+        return own
+    other = predicate_of(requirement.unless)
+    words = f"{own.words}, unless {other.subject} is {other.words}"
+    return Predicate(joined(Ops.OR, [other.test, own.test]), own.error, own.subject, words)
+
+
+def all_hold(requirements: Sequence[Requirement]) -> Term:
+    """One test, for code that falls back on pointers where a launch check would raise."""
+    tests: list[Term] = []
+    for requirement in requirements:
+        exempt = [HOST.guard(guard.negated()) for guard in requirement.guards]
+        tests.append(joined(Ops.OR, [*exempt, predicate_of(requirement).test]))
+    return joined(Ops.AND, tests or [Literal(True)])
+
+
+def describe(requirements: Sequence[Requirement]) -> list[str]:
+    """In words, with one line for all the arguments that something is required of."""
+    subjects: dict[tuple[str, Guards], list[str]] = {}
+    for requirement in sorted(requirements, key=lambda requirement: requirement.need.value):
+        predicate = predicate_of(requirement)
+        subjects.setdefault((predicate.words, requirement.guards), []).append(predicate.subject)
+    return [
+        f"{', '.join(dict.fromkeys(names))}: {words}"
+        + (f", if `{Printer().text(HOST.guards(guards))}`" if guards else "")
+        for (words, guards), names in subjects.items()
+    ]
+
+
+def _of_a_number(requirement: Requirement) -> Predicate:
+    value, bound = HOST.poly(requirement.value), HOST.poly(requirement.bound)
+    if requirement.need is Need.INTEGER:
+        test, words = Apply((python("isinstance", value, Builtin("float", package="")),), Ops.NOT), "an integer"
+    else:
+        relations = {
+            Need.EQUALS: (Ops.EQ, "equal to"),
+            Need.AT_LEAST: (Ops.GE, "at least"),
+            Need.BELOW: (Ops.LT, "below"),
+        }
+        operation, relation = relations[requirement.need]
+        test, words = Apply((value, bound), operation), f"{relation} {shown(requirement.bound)}"
+    error = Message((value,), "{} must be " + words.replace("{", "{{").replace("}", "}}"))
+    return Predicate(test, error, f"`{shown(requirement.value)}`", words)
+
+
+def _of_a_tensor(requirement: Requirement) -> Predicate:
+    element, need, count = requirement.element, requirement.need, HOST.poly(requirement.value)
+    if isinstance(element, Atom):
+        tensor, name = HOST.atom(element), shown(element.poly)
+        size, subject = attribute(tensor, "dtype", "itemsize"), f"`{name}`"
+    else:
+        tensor = size = number(element or 0)
+        name = subject = f"a view of {element}-byte elements"
+    in_bytes, elements = Apply((count, size), Ops.MUL), f"`{shown(requirement.value)}` elements"
+    dtype = python("str", attribute(tensor, "dtype"))
+
+    def predicate(test: Term, error: str, words: str) -> Predicate:
+        return Predicate(test, Message((count,) if "{}" in error else (), error), subject, words)
+
+    if need is Need.ALIGNED_BASE:
+        test = _is_multiple_of_16(call(attribute(tensor, "data_ptr")))
+        return predicate(test, f"{name} must start on a 16-byte boundary", "aligned to 16 bytes")
+    if need is Need.NOT_BOOL:
+        return predicate(Apply((dtype, Literal("torch.bool")), Ops.NE), f"{name} must be int8, not bool", "not bool")
+    if need is Need.DTYPE:
+        allowed = " or ".join(requirement.dtypes)
+        test = Apply((dtype, listed(Literal(f"torch.{one}") for one in requirement.dtypes)), Ops.IN)
+        return predicate(test, f"{name} must be {allowed}", f"of type {allowed}")
+    if need is Need.ALIGNED:
+        error = f"{{}} must be 16-byte aligned in {name}"
+        return predicate(_is_multiple_of_16(in_bytes), error, f"{elements} are a multiple of 16 bytes")
+    if need is Need.BLOCK_BYTES:
+        least = requirement.bound.constant or 0
+        error, words = f"{{}} must cover {least} bytes of {name}", f"{elements} are at least {least} bytes"
+        return predicate(Apply((in_bytes, number(least)), Ops.GE), error, words)
+    span: Term = support("_span", tensor)
+    span = Apply((support("_storage_offset", tensor), span), Ops.ADD) if need is Need.STORAGE_FITS_INT32 else span
+    is_positive = requirement.value.constant or is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES)
+    steps = span if requirement.value == ONE else Apply((span, count), Ops.DIV)
+    test = Apply((steps, number(FAR)), Ops.LT)
+    test = test if is_positive else joined(Ops.OR, [Apply((count,), Ops.NOT), test])
+    if is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES):
+        return predicate(test, f"{name} is too large: it must be under 32 GiB", "under 32 GiB")
+    if requirement.value == ONE:
+        return predicate(test, f"{name} is too large: it must span under 2**31 elements", "fewer than 2**31 elements")
+    return predicate(
+        test, f"{name} is too large: it must span under 2**31 steps of {{}}", f"fewer than 2**31 steps of {elements}"
+    )
+
+
+def _is_multiple_of_16(count: Term) -> Term:
+    return Apply((Apply((count, number(16)), Ops.MOD), number(0)), Ops.EQ)

@@ -1,0 +1,117 @@
+"""Descriptors hold coordinates and extents in int32. Each is shown to fit, required to, or left to be saturated."""
+
+from dataclasses import replace
+
+from tileport.analysis.ranges import ranges_of
+from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan
+from tileport.descriptors.plan.obligations import Obligations
+from tileport.ir.atoms import Param, atoms, deep_atoms, is_op, on_host, type_of
+from tileport.ir.intervals import INT32_RANGE
+from tileport.ir.operators import Ops
+from tileport.ir.poly import ONE, Poly
+from tileport.ir.requirements import Need, Requirement
+from tileport.ir.terms import Evidence, Reason
+from tileport.ir.values import BlockPtr
+
+_INT32_END = 2**31
+_ROUNDED_END = _INT32_END - 16  # of an extent that is rounded up to 16 bytes
+FAR = _INT32_END - 2**20  # where `_coordinate` saturates
+
+
+def fitted_to_int32(kernel: KernelPlan, access: AccessPlan) -> AccessPlan:
+    fitter = _Fitter(kernel, access)
+    # A window moves its last axis into the base, at any width.
+    kept = access.dimensions[-1:] if access.form is Form.WINDOW else []
+    dimensions = [fitter.fitted(dimension) for dimension in access.dimensions[: len(access.dimensions) - len(kept)]]
+    return replace(access, dimensions=dimensions + kept, requirements=[*access.requirements, *fitter.requirements])
+
+
+class _Fitter:
+    def __init__(self, kernel: KernelPlan, plan: AccessPlan) -> None:
+        self._plan, self._ranges = plan, ranges_of(kernel.trace)
+        self._obligations = Obligations(kernel.trace, plan.tile, kernel.options)
+        self.requirements: list[Requirement] = []
+
+    def fitted(self, dimension: Dimension) -> Dimension:
+        plan, extent = self._plan, dimension.extent
+        index = plan.rows if plan.form is Form.ROWS and dimension.axis is None else dimension.origin
+        origin_fits = self._clipped(index, dimension) if dimension.clips else self._unclipped(index, dimension)
+        if extent is None or not (dimension.clips or self._ranges.is_sized(extent) or not on_host(extent)):
+            return replace(dimension, origin_fits=origin_fits, extent=None)
+        is_rounded = plan.blends and dimension is plan.dimensions[-1]
+        end = FAR if origin_fits is None else _ROUNDED_END if is_rounded else _INT32_END
+        return replace(dimension, origin_fits=origin_fits, extent_fits=self._extent(extent, dimension, end))
+
+    def _clipped(self, index: Poly, dimension: Dimension) -> Evidence | None:
+        """The block may lie anywhere, far past the extent too."""
+        prover, extent = self._obligations.prover, dimension.extent
+        if (evidence := self._narrow(index)) is not None:
+            return evidence
+        is_inside = extent is not None and prover.is_sure(index) and prover.is_sure(extent - 1 - index)
+        return Evidence(Reason.IN_BOUNDS) if is_inside else None
+
+    def _unclipped(self, index: Poly, dimension: Dimension) -> Evidence | None:
+        """Every lane that is not below zero is in the tensor, and must be below the extent too."""
+        last = self._ranges.of(index + dimension.block - 1)
+        if last.is_within(INT32_RANGE) and last.high < INT32_RANGE.high:
+            return Evidence(Reason.RANGE)
+        narrow = self._narrow(index)
+        if narrow is not None and (dimension.stride != ONE or len(self._plan.dimensions) > 1):
+            return narrow
+        highest = self._obligations.prover.extreme(index, highest=True)
+        is_known = highest is not None and on_host(highest) and not self._obligations.prover.assumed
+        needed = self._span(
+            dimension, _below(highest + dimension.block, FAR) if highest is not None and is_known else None
+        )
+        has_floor = dimension.axis is not None and self._plan.tile.mask.limits(dimension.axis, upper=False)
+        return narrow if narrow or has_floor else Evidence(Reason.REQUIRED if needed else Reason.IN_BOUNDS, needed)
+
+    def _narrow(self, index: Poly) -> Evidence | None:
+        """Where the original has it in int32."""
+        pointer = self._plan.tile.variant.pointer
+        if self._ranges.of(index).is_within(INT32_RANGE):
+            return Evidence(Reason.RANGE)
+        if isinstance(pointer, BlockPtr) and index in pointer.offsets:
+            return Evidence(Reason.AS_WRITTEN)
+        computed_in = self._ranges.computed_in(index) or (type_of(index) if index.symbol else None)
+        if computed_in is None or not computed_in.is_narrow or any(is_op(x, Ops.STEPS_BEFORE) for x in atoms(index)):
+            return None
+        if index.symbol is not None and getattr(index.symbol, "computed_in", computed_in) is None:
+            return None  # an operation of tileport's own, which may be wide
+        given = (atom.poly for atom in atoms(index) if isinstance(atom, Param) and not atom.const)
+        return Evidence(Reason.AUTHOR, self._require(*(_below(argument, _INT32_END) for argument in given)))
+
+    def _extent(self, extent: Poly, dimension: Dimension, end: int) -> Evidence | None:
+        """Only its upper end matters: the access does not run if it is empty."""
+        ranges = self._ranges
+        if ranges.of(extent).high < end:
+            return Evidence(Reason.RANGE)
+        if on_host(extent) and ranges.is_sized(extent) and extent.constant is None:
+            return Evidence(Reason.REQUIRED, self._require(_below(extent, end)))
+        evidence, arguments = None, ranges.arguments_of(extent)
+        if arguments is not None and all(ranges.is_sized(argument.poly) for argument in arguments):
+            computed_in = ranges.computed_in(extent)
+            reason = Reason.AUTHOR if computed_in is not None and computed_in.is_narrow else Reason.RANGE
+            if reason is Reason.AUTHOR or ranges.of(extent, narrow=bool(arguments)).high < _INT32_END:
+                evidence = Evidence(reason, self._require(*(_below(x.poly, _INT32_END) for x in arguments)))
+        if evidence is None or end < _INT32_END:  # it is cut short, which is the same for any smaller tensor
+            self._span(dimension, _below(extent, end) if on_host(extent) and extent.constant is None else None)
+        return evidence
+
+    def _span(self, dimension: Dimension, unless: Requirement | None) -> tuple[Requirement, ...]:
+        plan = self._plan
+        is_shifted = any(is_op(x, Ops.STEPS_BEFORE, Ops.LOWEST) for x in deep_atoms(dimension.origin + plan.rows))
+        need = Need.STORAGE_FITS_INT32 if is_shifted else Need.SPAN_FITS_INT32
+        stride = dimension.stride if on_host(dimension.stride) else ONE
+        needed = self._obligations.of_elements(Requirement(need, value=stride, unless=unless))
+        self.requirements += needed
+        return tuple(needed)
+
+    def _require(self, *requirements: Requirement) -> tuple[Requirement, ...]:
+        needed = tuple(requirement.under(self._plan.tile.variant.guards) for requirement in requirements)
+        self.requirements += needed
+        return needed
+
+
+def _below(value: Poly, end: int) -> Requirement:
+    return Requirement(Need.BELOW, value=value, bound=Poly.of(end))

@@ -1,0 +1,61 @@
+"""What a planned access requires of the types of the arguments."""
+
+from collections.abc import Iterator
+
+from tileport.analysis.integers import data_sources, integer_requirements, integer_sources
+from tileport.analysis.signs import as_inequality
+from tileport.analysis.tiles import Tile
+from tileport.backends.tma import ATOMIC_DTYPES
+from tileport.descriptors.plan.model import AccessPlan
+from tileport.descriptors.plan.obligations import Obligations
+from tileport.ir.atoms import Defined, Guard, Kind, Param, atoms, behind, is_defined, rewrite
+from tileport.ir.poly import Poly
+from tileport.ir.requirements import Need, Requirement
+from tileport.ir.trace import Trace
+
+_NOT_SHORT = ("int32", "int64", "uint32", "uint64", "float16", "bfloat16", "float32", "float64")
+
+
+def require_types(plan: AccessPlan, obligations: Obligations) -> None:
+    tile, trace = plan.tile, obligations.trace
+    if tile.access.operation in ATOMIC_DTYPES:
+        obligations.require_of_elements(Need.DTYPE, dtypes=ATOMIC_DTYPES[tile.access.operation])
+    if plan.keeps_address:
+        return
+    parts = behind(_parts_of(tile))
+    # A cast made no difference, and `x < n` was the same as `x <= n - 1`: both hold only for integers.
+    cast = set(trace.taken_as_integers)
+    used = (
+        {source for part in parts for atom in atoms(part) for source in integer_sources(atom.poly) or ()}
+        if cast
+        else set()
+    )
+    slacks = (as_inequality(Guard(bound.condition, True)) for bound in tile.mask.bounds if bound.condition is not None)
+    compared = [slack for slack in slacks if slack is not None]
+    integers = (cast & used).union(*(integer_sources(slack) or () for slack in compared))
+    obligations.require_all(
+        integer_requirements(trace, (source for source in integers if source.poly not in tile.shape))
+    )
+    # The sum of short unsigned data is a uint32.
+    sums = [atom.poly for part in behind(compared) for atom in atoms(part) if is_defined(atom, Kind.REDUCTION)]
+    wide: set[Param] = set().union(*(data_sources(poly) or () for poly in (*sums, *_data_products(trace, parts))))
+    obligations.require_all(Requirement(Need.DTYPE, element=tensor, dtypes=_NOT_SHORT) for tensor in sorted(wide))
+
+
+def _parts_of(tile: Tile) -> list[Poly]:
+    """What the port may compute anew."""
+    mask = tile.mask
+    return [tile.address - tile.base.poly, *(bound.limit for bound in mask.bounds), *mask.gates, *mask.residual]
+
+
+def _data_products(trace: Trace, parts: list[Poly]) -> Iterator[Poly]:
+    """Those that the original takes in the type of its data, and the port in a wider one."""
+    plain = [_without_views(part) for part in parts] if trace.data_products else []
+    for product in trace.data_products:
+        term = _without_views(next(product.summands(), product))
+        if any(part.divmod(term)[0] for part in plain):
+            yield product
+
+
+def _without_views(poly: Poly) -> Poly:
+    return rewrite(poly, lambda atom: Defined(atom.definition).poly if isinstance(atom, Defined) else None)
