@@ -17,11 +17,11 @@ from pathlib import Path
 
 from benchmarks.fuzz.bugs import BUGS, Bug
 from benchmarks.fuzz.campaign import Campaign, Settings, cases_of
+from benchmarks.fuzz.features import Feature
 from benchmarks.fuzz.results import FAILURES, Result
 
 # A worker imports this module again, and must not have the real package by then.
 PACKAGE = Path(importlib.util.find_spec("tileport").origin).parent
-_SETTINGS = Settings(compile_every=0, shrink_attempts=0)
 
 
 def main() -> int:
@@ -30,11 +30,13 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=2000, help="the most seeds for each bug")
     parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="the bugs with this in their name")
     parser.add_argument("--jobs", type=int, default=1, help="the bugs to try at once")
+    parser.add_argument("--without", nargs="+", default=[], type=Feature, metavar="FEATURE", help="as for the fuzzer")
     options = parser.parse_args()
     bugs = [bug for bug in BUGS if any(text in bug.name for text in options.only)]
     seeds, caught = range(options.first, options.first + options.count), 0
+    search = functools.partial(first_catch, seeds=seeds, without=frozenset(options.without))
     with ThreadPoolExecutor(options.jobs) as pool:
-        for bug, outcome in zip(bugs, pool.map(functools.partial(first_catch, seeds=seeds), bugs), strict=True):
+        for bug, outcome in zip(bugs, pool.map(search, bugs), strict=True):
             caught += outcome.startswith("seed")
             print(f"{bug.name}: {outcome}", flush=True)
     print(f"{caught} of {len(bugs)} bugs were caught.")
@@ -46,26 +48,27 @@ def places_of(bug: Bug) -> list[Path]:
     return [path for path, text in _sources().items() for _ in range(text.count(bug.right))]
 
 
-def first_catch(bug: Bug, seeds: range) -> str:
+def first_catch(bug: Bug, seeds: range, without: frozenset[Feature] = frozenset()) -> str:
     if len(places := places_of(bug)) != 1:
         return f"STALE: the package holds `{bug.right}` {len(places)} times; mend benchmarks/fuzz/bugs.py"
     with tempfile.TemporaryDirectory(prefix="tileport-planted-") as folder:
         copy = shutil.copytree(PACKAGE, Path(folder, PACKAGE.name))
         (copy / places[0]).write_text(_sources()[places[0]].replace(bug.right, bug.wrong), encoding="utf-8")
-        planted = Campaign(dataclasses.replace(_SETTINGS, against=Path(folder)))
-        with closing(planted), closing(Campaign(_SETTINGS)) as real:
+        settings = Settings(without=without, compile_every=0, shrink_attempts=0)
+        planted = Campaign(dataclasses.replace(settings, against=Path(folder)))
+        with closing(planted), closing(Campaign(settings)) as real:
             return _search(planted, real, seeds)
 
 
 def _search(planted: Campaign, real: Campaign, seeds: range) -> str:
     """Only a rewrite that the bug changes is run."""
     verdicts: Counter[str] = Counter()
-    for case in (case for seed in seeds for case in cases_of(seed, _SETTINGS)):
+    for case in (case for seed in seeds for case in cases_of(seed, real.settings)):
         if _code(planted.rewrite(case)) != _code(real.rewrite(case)):
-            verdict = planted.run(case).result.verdict
-            if verdict in FAILURES and real.run(case).result.verdict not in FAILURES:
-                return f"seed {case.seed}, {case.target}: {verdict}"
-            verdicts[verdict] += 1
+            result = planted.run(case).result
+            if result.verdict in FAILURES and real.run(case).result.verdict not in FAILURES:
+                return f"seed {case.seed}, {case.target}: {result.verdict}: {result.detail}"
+            verdicts[result.verdict] += 1
     return f"ESCAPED; the rewrites that it changed: {dict(verdicts)}"
 
 
