@@ -8,6 +8,7 @@ class Bug:
     name: str
     right: str  # stands in the package exactly once, in whichever file
     wrong: str
+    targets: tuple[str, ...] = ("",)  # how the names begin of those that it can touch; the others are skipped
 
 
 BUGS = (
@@ -37,11 +38,13 @@ BUGS = (
         "a host descriptor takes a negative coordinate",
         "return obligations.prover.nonnegative(index) or",
         "return True or",
+        ("host",),
     ),
     Bug(
         "descriptors and pointers mix on one output",
         "    writes = [access for access in trace.accesses if access.writes]\n",
         "    return {}\n",
+        ("migrate-descriptors", "migrate-host", "mixture"),
     ),
     Bug(
         "an expression is reused after its names changed",
@@ -50,7 +53,12 @@ BUGS = (
     ),
     Bug("a fill is taken for zero", 'return is_zero_fill(self.access.arguments.get("other"))', "return True"),
     Bug("a value that the next pass reads is dead code", "around = around | inside", "break"),
-    Bug("a migrated difference is never negative", "ast.Add | ast.Mult", "ast.Add | ast.Sub | ast.Mult"),
-    Bug("a migrated load pads with zero for NaN", "if access.pads_with_nan", "if False"),
-    Bug("`fuse` joins loads whose masks overlap or leave a gap", "if distances[-1] != 0:", "if distances[-1] is None:"),
+    Bug("a migrated difference is never negative", "ast.Add | ast.Mult", "ast.Add | ast.Sub | ast.Mult", ("migrate",)),
+    Bug("a migrated load pads with zero for NaN", "if access.pads_with_nan", "if False", ("migrate",)),
+    Bug(
+        "`fuse` joins loads whose masks overlap or leave a gap",
+        "if distances[-1] != 0:",
+        "if distances[-1] is None:",
+        ("fuse",),
+    ),
 )

@@ -61,7 +61,9 @@ class Places(Helpers):
         if layout == "m":  # a column
             base += self.pick(" + pid_n", " + pid_n", " + 2", " + K", " + pid_n * stride_c")
         if layout and self.chance(wants_blocks):
-            return self.block_pointer(scope, base, tensor, layout, [self.origin(scope, axis) for axis in layout])
+            halos = [self.pick(" - 1", f" - {BLOCK[axis]}") * self.chance(0.06) for axis in layout]
+            origins = [self.origin(scope, axis) + halo for axis, halo in zip(layout, halos, strict=True)]
+            return self.block_pointer(scope, base, tensor, layout, origins)
         vectors = {axis: self.vector(scope, axis) for axis in layout}
         if layout and (self.chance(0.1) or self.has(Feature.NARROW, 0.3) or self.has(Feature.VIEWS, 0.2)):
             axis = "m" if "m" in layout else "n"

@@ -11,12 +11,13 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 from benchmarks.fuzz.bugs import BUGS, Bug
-from benchmarks.fuzz.campaign import Campaign, Settings, cases_of
+from benchmarks.fuzz.campaign import Campaign, Case, Settings, cases_of
 from benchmarks.fuzz.features import Feature
 from benchmarks.fuzz.results import FAILURES, Result
 
@@ -55,15 +56,16 @@ def first_catch(bug: Bug, seeds: range, without: frozenset[Feature] = frozenset(
         copy = shutil.copytree(PACKAGE, Path(folder, PACKAGE.name))
         (copy / places[0]).write_text(_sources()[places[0]].replace(bug.right, bug.wrong), encoding="utf-8")
         settings = Settings(without=without, compile_every=0, shrink_attempts=0)
+        cases = (case for seed in seeds for case in cases_of(seed, settings))
         planted = Campaign(dataclasses.replace(settings, against=Path(folder)))
         with closing(planted), closing(Campaign(settings)) as real:
-            return _search(planted, real, seeds)
+            return _search(planted, real, (case for case in cases if case.target.startswith(bug.targets)))
 
 
-def _search(planted: Campaign, real: Campaign, seeds: range) -> str:
+def _search(planted: Campaign, real: Campaign, cases: Iterable[Case]) -> str:
     """Only a rewrite that the bug changes is run."""
     verdicts: Counter[str] = Counter()
-    for case in (case for seed in seeds for case in cases_of(seed, real.settings)):
+    for case in cases:
         if _code(planted.rewrite(case)) != _code(real.rewrite(case)):
             result = planted.run(case).result
             if result.verdict in FAILURES and real.run(case).result.verdict not in FAILURES:
