@@ -84,7 +84,7 @@ def test_batch_and_head_become_dimensions():
         ({"rows": "tl.load(n_ptr)"}, [False]),
         ({"offset": "(tl.program_id(1) - 1) * batch"}, [False]),
         ({"offset": "shift * ld"}, [False]),
-        ({"offset": "tl.load(n_ptr) * ld"}, [False]),
+        ({"offset": "tl.load(n_ptr) * ld"}, [True]),
         ({"offset": "tl.load(n_ptr) * batch"}, [True]),
         ({"offset": "N"}, [True]),
         ({"before": "if VARLEN:\n    x_ptr += tl.program_id(1) * batch"}, [True, True]),

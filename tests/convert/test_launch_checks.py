@@ -13,12 +13,12 @@ EXPECTED = {
     "own allocator": True,
     "no rows": 0.0,
     "no columns": 0.0,
-    "stride": "x_stride = 9 is 36 bytes of x_ptr; tensor descriptors need a multiple of 16",
+    "stride": "x_stride=9 must be a multiple of 16 bytes of x_ptr for tensor descriptors",
     "base": "x_ptr must start on a 16-byte boundary for tensor descriptors",
-    "block": "BLOCK = 2 must cover at least 16 bytes of x_ptr",
-    "extent": "n_cols must be below 2147483648 for tensor descriptors, not 2147483648",
-    "float extent": "n_cols must be an integer, not 7.5",
-    "inner stride": "stride_bn must be 1 for tensor descriptors, not 32",
+    "block": "BLOCK=2 must cover at least 16 bytes of x_ptr for tensor descriptors",
+    "extent": "n_cols=2147483648 must be below 2**31 for tensor descriptors",
+    "float extent": "n_cols=7.5 must be an integer for tensor descriptors",
+    "inner stride": "stride_bn=32 must be equal to 1 for tensor descriptors",
 }
 
 

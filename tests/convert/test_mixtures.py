@@ -49,5 +49,8 @@ def test_a_barrier_after_a_store_keeps_descriptors_and_pointers_apart():
 def test_a_tail_is_not_written_back_beside_a_pointer_store():
     """The two arguments may be neighbouring columns of one tensor."""
     body = "at = tl.arange(0, B)\ntl.store(x_ptr + at, at, mask=at < M)\ntl.store(y_ptr + at, at, mask=at < N)"
-    assert "_store_exact" in mixture(body, "device", "device").text
+    assert (
+        "_store_exact"
+        in mixture(body.replace("tl.store(x_ptr + at, at,", "tl.load(x_ptr + at,"), "pointer", "device").text
+    )
     assert "_store_exact" not in mixture(body, "pointer", "device").text

@@ -57,7 +57,7 @@ def test_assume_aligned_trades_the_tail_for_a_check():
     text = kernel_text(ROW + "tl.store(y_ptr + cols, 1.0, live)")
     assert "_store_exact(" in port(text)
     trusting = attempt(text, assume_aligned=True).text
-    assert "_store_exact" not in trusting and '_check_aligned("y_ptr", y_ptr, {"N": N})' in trusting
+    assert "_store_exact" not in trusting and "N * y_ptr.dtype.itemsize % 16 == 0" in trusting
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,10 @@ START = "row, cols = tl.program_id(0), tl.arange(0, B)\n"
 @pytest.mark.parametrize(
     ("pointer", "product"),
     [
-        ("p = tl.make_block_ptr(x_ptr, (M, N), (ld, 1), (row * M, 0), (B, B), (1, 0))", "tl.cast(row, tl.int64) * "),
+        (
+            "p = tl.make_block_ptr(x_ptr, (M, N), (ld, 1), (row * M, 0), (B, B), (1, 0))",
+            "tl.cast(row * M, tl.int64) * ",
+        ),
         ("p = x_ptr + cols\nfor _ in range(M):\n    p += ld", "tl.cast(ld, tl.int64) * "),
         ("i = tl.load(y_ptr)\np = x_ptr + (i + row) * ld + cols\ni += 1", "tl.cast(row, tl.int64) * ld"),
     ],
@@ -20,6 +23,12 @@ def test_new_products_in_a_base_are_wide(pointer, product):
     assert product in port(kernel_text(f"{START}{pointer}\ntl.store(y_ptr, tl.sum(tl.load(p)))"))
 
 
-def test_an_argument_in_an_extent_must_fit_int32():
+def test_an_extent_that_may_pass_int32_is_saturated():
     load = "tl.load(x_ptr + cols, mask=row.to(tl.int64) * B + cols < N)"
-    assert '{"N": N}, below=2**31' in attempt(kernel_text(f"{START}tl.store(y_ptr + cols, {load})")).text
+    text = port(kernel_text(f"{START}tl.store(y_ptr + cols, {load})"))
+    assert "extent = tl.minimum(_widen(N) - row.to(tl.int64) * B, 2**31 - 1)" in text
+
+
+def test_a_size_must_fit_int32():
+    load = "tl.load(x_ptr + row * N + cols, mask=cols < N)"
+    assert "`N`: below 2**31" in attempt(kernel_text(f"{START}tl.store(y_ptr + cols, {load})")).requires

@@ -94,7 +94,8 @@ class Machine:
         numbers = [leaf for value in inputs for leaf in leaves(value)]
         details.setdefault("operands", tuple(number.poly for number in numbers))
         atom = self.define(kind, shape, node, **details)
-        return Num(atom.poly, shape, numbers, atom.type, atom.const, atom.definition.dtype, flow)
+        dtype = None if kind is Kind.POINTER_CAST else atom.definition.dtype  # which is that of its elements
+        return Num(atom.poly, shape, numbers, atom.type, atom.const, dtype, flow)
 
     def lanewise(self, node: ast.expr, inputs: Sequence[Value], **details: Any) -> Num:
         shapes = [shape_of(value) for value in inputs if isinstance(value, Num | Choice)]

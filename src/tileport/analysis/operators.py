@@ -90,8 +90,10 @@ def binary(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
         return machine.lanewise(node, [a, b], dtype=dtype, type=IntType.INT32 if is_condition_too else computed_in)
     keeps_truths = name in BITWISE and None in (a.poly.constant, b.poly.constant)
     left, right = (_as_condition(operand) if keeps_truths else operand.poly for operand in (a, b))
-    if name == Ops.CDIV and computed_in is IntType.DATA and not _is_kept_if_wide(machine, Op(name, (left, right)).poly):
-        return machine.lanewise(node, [a, b])
+    if name == Ops.CDIV and computed_in is IntType.DATA:  # which adds before it divides
+        if not _is_kept_if_wide(machine, Op(name, (left, right)).poly):
+            return machine.lanewise(node, [a, b])
+        computed_in = IntType.PROMOTED
     result = apply(name, left, right, computed_in)
     if name in ROUNDED and is_op(result.symbol, name) and _may_round_either_way(a, b):
         details = {"dtype": dtype or INT32, "type": computed_in, "const": a.const and b.const}

@@ -6,6 +6,7 @@ lie at the very end of its type.
 
 import ast
 import functools
+import re
 from collections.abc import Iterable
 
 from tileport.analysis.integers import is_condition
@@ -42,6 +43,8 @@ _OF_OPERATIONS = {
     Ops.ELEMENTS_IN_16_BYTES: Range(2, 16),
     Ops.STEPS_BEFORE: Range(0, SIZE_RANGE.high),
 }
+_DIMENSION = re.compile(r"^[A-Z]$|(?i:^(n|num)_|numel|elements|(size|dim|len|length|rows|cols|width)$)")
+_LIMIT = re.compile(r"(?i)max|limit|window|bound")
 _SIZE_QUERIES = frozenset({"numel", "nelement", "shape", "size"})
 
 
@@ -164,6 +167,8 @@ class Ranges:
             return abs(atom.literal) < 2**30
         if isinstance(atom, Op) and atom.name is not Ops.ITEM:
             return (any if atom.name is Ops.MIN else all)(map(self.is_sized, _parts(atom)))
+        if isinstance(atom, Param) and _DIMENSION.search(atom.name) and not _LIMIT.search(atom.name):
+            return True
         return bool(self._launches) and all(_is_from_a_shape(launch, atom) for launch in self._launches)
 
     @functools.cached_property

@@ -94,7 +94,8 @@ class Printer:
         if name in _INFIX:
             binding = _INFIX[name]
             tighter = Binding(binding + 1)
-            left = self.text(operands[0], tighter if binding in (Binding.COMPARISON, Binding.BITWISE) else binding)
+            is_chain = binding is not Binding.BITWISE or getattr(operands[0], "operation", None) is name
+            left = self.text(operands[0], binding if is_chain and binding is not Binding.COMPARISON else tighter)
             return f"{left} {name} {self.text(operands[1], tighter)}", binding
         if name in _PREFIX:
             sign, binding = _PREFIX[name]
@@ -168,7 +169,9 @@ def apply_edits(function: LoweredFunction, editor: Editor, rename: Callable[[str
             editor.replace_statement(statement, _as_else(printer.block(new)) if is_elif else printer.block(new))
     # An `else` that is added to a branch comes before whatever else follows that branch.
     for point in sorted(function.inserted, key=lambda point: bool(point.block.statements)):
-        _insert(editor, point, printer.block(function.before(point)))
+        texts = [printer.block([statement]) for statement in function.before(point)]
+        for text in texts if point.block.statements else [_as_else("\n".join(texts))]:
+            _insert(editor, point, text)
 
 
 def _insert(editor: Editor, point: Point, text: str) -> None:
@@ -179,7 +182,7 @@ def _insert(editor: Editor, point: Point, text: str) -> None:
         editor.insert_below(block.statements[-1], text)
     else:
         assert block.parent is not None and block.parent.statement is not None
-        editor.insert_below(block.parent.statement, _as_else(text))
+        editor.insert_below(block.parent.statement, text)
 
 
 def _as_else(text: str) -> str:

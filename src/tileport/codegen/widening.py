@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tileport.analysis.ranges import Ranges
 from tileport.ir.dtypes import INT32, INT64, IntType
-from tileport.ir.intervals import SIZE_RANGE, TRUTH_RANGE, WIDENED_RANGE, Range, of_bits
+from tileport.ir.intervals import TRUTH_RANGE, WIDENED_RANGE, of_bits
 from tileport.ir.operators import COMPARISONS, Ops
 from tileport.ir.terms import Apply, Cast, Evidence, Reason, Term, arithmetic, cast, common_type, may_overflow, support
 
@@ -44,9 +44,7 @@ def operands_for(operation: Ops, operands: Sequence[Term]) -> list[Term]:
     if computed_in is IntType.UNSIGNED or (computed_in is IntType.DATA and needs_promotion):
         operands = [as_signed(operand) for operand in operands]
     # Triton makes a uint32 of a constant that is just past int32.
-    operands = [
-        _with_room(x, SIZE_RANGE) if isinstance(x, Apply) and x.type is IntType.CONSTANT else x for x in operands
-    ]
+    operands = [_with_room(x) if isinstance(x, Apply) and x.type is IntType.CONSTANT else x for x in operands]
     if operation is Ops.CDIV and may_overflow(Ops.ADD, operands):
         return _with_int64([_with_room(operand) for operand in operands])
     if operation is Ops.SELECT and IntType.INT64 in (operand.type for operand in operands):  # both arms have one type
@@ -79,9 +77,9 @@ def _with_int64(operands: Sequence[Term]) -> list[Term]:
     return [widened(operand) if operand is first else operand for operand in operands]
 
 
-def _with_room(term: Term, limits: Range = _HALF_OF_INT64) -> Term:
+def _with_room(term: Term) -> Term:
     """A value that may stand for "no limit" still does when it is cut to 2**61."""
-    if term.range.is_within(limits):
+    if term.range.is_within(_HALF_OF_INT64):
         return term
     term = term.operands[0] if isinstance(term, Cast) else term
     return replace(

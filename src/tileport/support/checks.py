@@ -19,12 +19,12 @@ class _BlockTooSmall(_CannotRun):
 
 def _require(condition: object, message: str) -> None:
     if not condition:
-        raise ValueError(f"for tensor descriptors, {message}")
+        raise ValueError(f"{message} for tensor descriptors")
 
 
 def _require_block(condition: object, message: str) -> None:
     if not condition:
-        raise _BlockTooSmall(f"for tensor descriptors, {message}")
+        raise _BlockTooSmall(f"{message} for tensor descriptors")
 
 
 def _span(tensor: Tensor) -> int:

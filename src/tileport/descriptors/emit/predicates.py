@@ -86,17 +86,17 @@ def _of_a_tensor(requirement: Requirement) -> Predicate:
         test = _is_multiple_of_16(call(attribute(tensor, "data_ptr")))
         return predicate(test, f"{name} must start on a 16-byte boundary", "aligned to 16 bytes")
     if need is Need.NOT_BOOL:
-        return predicate(Apply((dtype, Literal("torch.bool")), Ops.NE), f"{name} must be int8, not bool", "not bool")
+        return predicate(Apply((dtype, Literal("torch.bool")), Ops.NE), f"{name} cannot be bool", "not bool")
     if need is Need.DTYPE:
         allowed = " or ".join(requirement.dtypes)
         test = Apply((dtype, listed(Literal(f"torch.{one}") for one in requirement.dtypes)), Ops.IN)
         return predicate(test, f"{name} must be {allowed}", f"of type {allowed}")
     if need is Need.ALIGNED:
-        error = f"{{}} must be 16-byte aligned in {name}"
+        error = f"{{}} must be a multiple of 16 bytes of {name}"
         return predicate(_is_multiple_of_16(in_bytes), error, f"{elements} are a multiple of 16 bytes")
     if need is Need.BLOCK_BYTES:
         least = requirement.bound.constant or 0
-        error, words = f"{{}} must cover {least} bytes of {name}", f"{elements} are at least {least} bytes"
+        error, words = f"{{}} must cover at least {least} bytes of {name}", f"{elements} are at least {least} bytes"
         return predicate(Apply((in_bytes, number(least)), Ops.GE), error, words)
     span: Term = support("_span", tensor)
     span = Apply((support("_storage_offset", tensor), span), Ops.ADD) if need is Need.STORAGE_FITS_INT32 else span
@@ -105,12 +105,10 @@ def _of_a_tensor(requirement: Requirement) -> Predicate:
     test = Apply((steps, number(FAR)), Ops.LT)
     test = test if is_positive else joined(Ops.OR, [Apply((count,), Ops.NOT), test])
     if is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES):
-        return predicate(test, f"{name} is too large: it must be under 32 GiB", "under 32 GiB")
+        return predicate(test, f"{name} must be under 32 GiB", "under 32 GiB")
     if requirement.value == ONE:
-        return predicate(test, f"{name} is too large: it must span under 2**31 elements", "fewer than 2**31 elements")
-    return predicate(
-        test, f"{name} is too large: it must span under 2**31 steps of {{}}", f"fewer than 2**31 steps of {elements}"
-    )
+        return predicate(test, f"{name} must span under 2**31 elements", "fewer than 2**31 elements")
+    return predicate(test, f"{name} must span under 2**31 steps of {{}}", f"fewer than 2**31 steps of {elements}")
 
 
 def _is_multiple_of_16(count: Term) -> Term:

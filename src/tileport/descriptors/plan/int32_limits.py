@@ -82,21 +82,27 @@ class _Fitter:
         return Evidence(Reason.AUTHOR, self._require(*(_below(argument, _INT32_END) for argument in given)))
 
     def _extent(self, extent: Poly, dimension: Dimension, end: int) -> Evidence | None:
-        """Only its upper end matters: the access does not run if it is empty."""
-        ranges = self._ranges
-        if ranges.of(extent).high < end:
-            return Evidence(Reason.RANGE)
-        if on_host(extent) and ranges.is_sized(extent) and extent.constant is None:
-            return Evidence(Reason.REQUIRED, self._require(_below(extent, end)))
-        evidence, arguments = None, ranges.arguments_of(extent)
-        if arguments is not None and all(ranges.is_sized(argument.poly) for argument in arguments):
-            computed_in = ranges.computed_in(extent)
-            reason = Reason.AUTHOR if computed_in is not None and computed_in.is_narrow else Reason.RANGE
-            if reason is Reason.AUTHOR or ranges.of(extent, narrow=bool(arguments)).high < _INT32_END:
-                evidence = Evidence(reason, self._require(*(_below(x.poly, _INT32_END) for x in arguments)))
-        if evidence is None or end < _INT32_END:  # it is cut short, which is the same for any smaller tensor
+        """One that is saturated, or past `end`, is cut short. No tensor feels that whose coordinates stay below it."""
+        evidence, ranges = self._fits(extent), self._ranges
+        is_cut = ranges.of(extent).high >= end and (evidence is None or end < _INT32_END)
+        if is_cut and ranges.of(dimension.origin + dimension.block).high >= FAR:
             self._span(dimension, _below(extent, end) if on_host(extent) and extent.constant is None else None)
         return evidence
+
+    def _fits(self, extent: Poly) -> Evidence | None:
+        """Only its upper end matters: the access does not run if it is empty."""
+        ranges = self._ranges
+        if ranges.of(extent).high < _INT32_END:
+            return Evidence(Reason.RANGE)
+        if on_host(extent) and ranges.is_sized(extent) and extent.constant is None:
+            return Evidence(Reason.REQUIRED, self._require(_below(extent, _INT32_END)))
+        arguments, computed_in = ranges.arguments_of(extent), ranges.computed_in(extent)
+        if arguments is None or not all(ranges.is_sized(argument.poly) for argument in arguments):
+            return None
+        reason = Reason.AUTHOR if computed_in is not None and computed_in.is_narrow else Reason.RANGE
+        if reason is Reason.RANGE and ranges.of(extent, narrow=bool(arguments)).high >= _INT32_END:
+            return None
+        return Evidence(reason, self._require(*(_below(argument.poly, _INT32_END) for argument in arguments)))
 
     def _span(self, dimension: Dimension, unless: Requirement | None) -> tuple[Requirement, ...]:
         plan = self._plan
