@@ -210,12 +210,12 @@ class _BlockTooSmall(_CannotRun):
 
 def _require(condition, message):
     if not condition:
-        raise ValueError(f"for tensor descriptors, {message}")
+        raise ValueError(f"{message} for tensor descriptors")
 
 
 def _require_block(condition, message):
     if not condition:
-        raise _BlockTooSmall(f"for tensor descriptors, {message}")
+        raise _BlockTooSmall(f"{message} for tensor descriptors")
 
 
 def _span(tensor):
@@ -243,29 +243,28 @@ def _check_embedding_launch(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T,
     _require(not isinstance(dim, float), f"{dim=} must be an integer")
     _require(BLOCK_T >= 8, f"{BLOCK_T=} must be at least 8")
     _require(dim >= 0, f"{dim=} must be at least 0")
+    _require(n_tokens < 2**31, f"{n_tokens=} must be below 2**31")
     _require(dim < 2**31, f"{dim=} must be below 2**31")
     _require(ids_ptr.data_ptr() % 16 == 0, "ids_ptr must start on a 16-byte boundary")
-    _require(str(ids_ptr.dtype) != "torch.bool", "ids_ptr must be int8, not bool")
-    _require_block(BLOCK_T * ids_ptr.dtype.itemsize >= 16, f"{BLOCK_T=} must cover 16 bytes of ids_ptr")
-    _require(
-        n_tokens < 2**31 or _span(ids_ptr) < 2**31 - 2**20,
-        "ids_ptr is too large: it must span under 2**31 elements",
+    _require(str(ids_ptr.dtype) != "torch.bool", "ids_ptr cannot be bool")
+    _require_block(
+        BLOCK_T * ids_ptr.dtype.itemsize >= 16, f"{BLOCK_T=} must cover at least 16 bytes of ids_ptr"
     )
     _require(table_ptr.data_ptr() % 16 == 0, "table_ptr must start on a 16-byte boundary")
-    _require(str(table_ptr.dtype) != "torch.bool", "table_ptr must be int8, not bool")
-    _require(dim * table_ptr.dtype.itemsize % 16 == 0, f"{dim=} must be 16-byte aligned in table_ptr")
-    _require_block(BLOCK_D * table_ptr.dtype.itemsize >= 32, f"{BLOCK_D=} must cover 32 bytes of table_ptr")
+    _require(str(table_ptr.dtype) != "torch.bool", "table_ptr cannot be bool")
+    _require(dim * table_ptr.dtype.itemsize % 16 == 0, f"{dim=} must be a multiple of 16 bytes of table_ptr")
+    _require_block(
+        BLOCK_D * table_ptr.dtype.itemsize >= 32, f"{BLOCK_D=} must cover at least 32 bytes of table_ptr"
+    )
     _require(
         not dim or (_storage_offset(table_ptr) + _span(table_ptr)) // dim < 2**31 - 2**20,
-        f"table_ptr is too large: it must span under 2**31 steps of {dim=}",
+        f"table_ptr must span under 2**31 steps of {dim=}",
     )
     _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
-    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr must be int8, not bool")
-    _require(dim * out_ptr.dtype.itemsize % 16 == 0, f"{dim=} must be 16-byte aligned in out_ptr")
-    _require_block(BLOCK_D * out_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover 16 bytes of out_ptr")
-    _require(
-        n_tokens < 2**31 or (not dim or _span(out_ptr) // dim < 2**31 - 2**20),
-        f"out_ptr is too large: it must span under 2**31 steps of {dim=}",
+    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr cannot be bool")
+    _require(dim * out_ptr.dtype.itemsize % 16 == 0, f"{dim=} must be a multiple of 16 bytes of out_ptr")
+    _require_block(
+        BLOCK_D * out_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover at least 16 bytes of out_ptr"
     )
 
 
@@ -275,15 +274,13 @@ def _embedding_kernel_td(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T: tl
     """Look up one row of the table for each token."""
     if n_tokens <= 0 or dim <= 0:
         return  # nothing to write, and a descriptor cannot be empty
-    tokens = tl.program_id(0) * BLOCK_T + tl.arange(0, BLOCK_T)
-    n_tokens_extent = tl.minimum(n_tokens, 2**31 - 1)
-    ids_desc = tl.make_tensor_descriptor(ids_ptr, shape=[n_tokens_extent], strides=[1], block_shape=[BLOCK_T])
-
-    ids = ids_desc.load([tl.program_id(0) * BLOCK_T])
-
+    ids_desc = tl.make_tensor_descriptor(ids_ptr, shape=[n_tokens], strides=[1], block_shape=[BLOCK_T])
     out_desc = tl.make_tensor_descriptor(
-        out_ptr, shape=[n_tokens_extent, dim], strides=[dim, 1], block_shape=[BLOCK_T, BLOCK_D]
+        out_ptr, shape=[n_tokens, dim], strides=[dim, 1], block_shape=[BLOCK_T, BLOCK_D]
     )
+
+    tokens = tl.program_id(0) * BLOCK_T + tl.arange(0, BLOCK_T)
+    ids = ids_desc.load([tl.program_id(0) * BLOCK_T])
 
     first_row = tl.minimum(tl.min(tl.where(tokens < n_tokens, ids, 0)), 0)
     table_desc = tl.make_tensor_descriptor(
@@ -301,4 +298,4 @@ def _embedding_kernel_td(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T: tl
 
 
 # tileport: source=bafcc9225a02a026
-# tileport: format=1 sha256=baa53917572fd320a3071deaf8d825cd
+# tileport: format=1 sha256=67eaeacc30ade934f17d0b99e41d1c4c

@@ -210,12 +210,12 @@ class _BlockTooSmall(_CannotRun):
 
 def _require(condition, message):
     if not condition:
-        raise ValueError(f"for tensor descriptors, {message}")
+        raise ValueError(f"{message} for tensor descriptors")
 
 
 def _require_block(condition, message):
     if not condition:
-        raise _BlockTooSmall(f"for tensor descriptors, {message}")
+        raise _BlockTooSmall(f"{message} for tensor descriptors")
 
 
 def _span(tensor):
@@ -260,49 +260,46 @@ def _check_kv_cache_scatter_launch(
     _require(not isinstance(width, float), f"{width=} must be an integer")
     _require(width >= 0, f"{width=} must be at least 0")
     _require(BLOCK_T >= 8, f"{BLOCK_T=} must be at least 8")
+    _require(n_tokens < 2**31, f"{n_tokens=} must be below 2**31")
     _require(width < 2**31, f"{width=} must be below 2**31")
     _require(slots_ptr.data_ptr() % 16 == 0, "slots_ptr must start on a 16-byte boundary")
-    _require(str(slots_ptr.dtype) != "torch.bool", "slots_ptr must be int8, not bool")
-    _require_block(BLOCK_T * slots_ptr.dtype.itemsize >= 16, f"{BLOCK_T=} must cover 16 bytes of slots_ptr")
-    _require(
-        n_tokens < 2**31 or _span(slots_ptr) < 2**31 - 2**20,
-        "slots_ptr is too large: it must span under 2**31 elements",
+    _require(str(slots_ptr.dtype) != "torch.bool", "slots_ptr cannot be bool")
+    _require_block(
+        BLOCK_T * slots_ptr.dtype.itemsize >= 16, f"{BLOCK_T=} must cover at least 16 bytes of slots_ptr"
     )
     _require(k_ptr.data_ptr() % 16 == 0, "k_ptr must start on a 16-byte boundary")
-    _require(str(k_ptr.dtype) != "torch.bool", "k_ptr must be int8, not bool")
-    _require(width * k_ptr.dtype.itemsize % 16 == 0, f"{width=} must be 16-byte aligned in k_ptr")
-    _require_block(BLOCK_W * k_ptr.dtype.itemsize >= 16, f"{BLOCK_W=} must cover 16 bytes of k_ptr")
-    _require(
-        n_tokens < 2**31 or (not width or _span(k_ptr) // width < 2**31 - 2**20),
-        f"k_ptr is too large: it must span under 2**31 steps of {width=}",
-    )
+    _require(str(k_ptr.dtype) != "torch.bool", "k_ptr cannot be bool")
+    _require(width * k_ptr.dtype.itemsize % 16 == 0, f"{width=} must be a multiple of 16 bytes of k_ptr")
+    _require_block(BLOCK_W * k_ptr.dtype.itemsize >= 16, f"{BLOCK_W=} must cover at least 16 bytes of k_ptr")
     _require(k_cache_ptr.data_ptr() % 16 == 0, "k_cache_ptr must start on a 16-byte boundary")
-    _require(str(k_cache_ptr.dtype) != "torch.bool", "k_cache_ptr must be int8, not bool")
-    _require(width * k_cache_ptr.dtype.itemsize % 16 == 0, f"{width=} must be 16-byte aligned in k_cache_ptr")
+    _require(str(k_cache_ptr.dtype) != "torch.bool", "k_cache_ptr cannot be bool")
+    _require(
+        width * k_cache_ptr.dtype.itemsize % 16 == 0,
+        f"{width=} must be a multiple of 16 bytes of k_cache_ptr",
+    )
     _require_block(
-        BLOCK_W * k_cache_ptr.dtype.itemsize >= 32, f"{BLOCK_W=} must cover 32 bytes of k_cache_ptr"
+        BLOCK_W * k_cache_ptr.dtype.itemsize >= 32, f"{BLOCK_W=} must cover at least 32 bytes of k_cache_ptr"
     )
     _require(
         not width or _span(k_cache_ptr) // width < 2**31 - 2**20,
-        f"k_cache_ptr is too large: it must span under 2**31 steps of {width=}",
+        f"k_cache_ptr must span under 2**31 steps of {width=}",
     )
     _require(v_ptr.data_ptr() % 16 == 0, "v_ptr must start on a 16-byte boundary")
-    _require(str(v_ptr.dtype) != "torch.bool", "v_ptr must be int8, not bool")
-    _require(width * v_ptr.dtype.itemsize % 16 == 0, f"{width=} must be 16-byte aligned in v_ptr")
-    _require_block(BLOCK_W * v_ptr.dtype.itemsize >= 16, f"{BLOCK_W=} must cover 16 bytes of v_ptr")
-    _require(
-        n_tokens < 2**31 or (not width or _span(v_ptr) // width < 2**31 - 2**20),
-        f"v_ptr is too large: it must span under 2**31 steps of {width=}",
-    )
+    _require(str(v_ptr.dtype) != "torch.bool", "v_ptr cannot be bool")
+    _require(width * v_ptr.dtype.itemsize % 16 == 0, f"{width=} must be a multiple of 16 bytes of v_ptr")
+    _require_block(BLOCK_W * v_ptr.dtype.itemsize >= 16, f"{BLOCK_W=} must cover at least 16 bytes of v_ptr")
     _require(v_cache_ptr.data_ptr() % 16 == 0, "v_cache_ptr must start on a 16-byte boundary")
-    _require(str(v_cache_ptr.dtype) != "torch.bool", "v_cache_ptr must be int8, not bool")
-    _require(width * v_cache_ptr.dtype.itemsize % 16 == 0, f"{width=} must be 16-byte aligned in v_cache_ptr")
+    _require(str(v_cache_ptr.dtype) != "torch.bool", "v_cache_ptr cannot be bool")
+    _require(
+        width * v_cache_ptr.dtype.itemsize % 16 == 0,
+        f"{width=} must be a multiple of 16 bytes of v_cache_ptr",
+    )
     _require_block(
-        BLOCK_W * v_cache_ptr.dtype.itemsize >= 32, f"{BLOCK_W=} must cover 32 bytes of v_cache_ptr"
+        BLOCK_W * v_cache_ptr.dtype.itemsize >= 32, f"{BLOCK_W=} must cover at least 32 bytes of v_cache_ptr"
     )
     _require(
         not width or _span(v_cache_ptr) // width < 2**31 - 2**20,
-        f"v_cache_ptr is too large: it must span under 2**31 steps of {width=}",
+        f"v_cache_ptr must span under 2**31 steps of {width=}",
     )
 
 
@@ -314,32 +311,27 @@ def _kv_cache_scatter_kernel_td(
     """Copy each token's key and value to its slot in the cache. A slot of -1 is padding."""
     if width <= 0:
         return  # nothing to write, and a descriptor cannot be empty
+    slots_desc = tl.make_tensor_descriptor(slots_ptr, shape=[n_tokens], strides=[1], block_shape=[BLOCK_T])
+    k_desc = tl.make_tensor_descriptor(
+        k_ptr, shape=[n_tokens, width], strides=[width, 1], block_shape=[BLOCK_T, BLOCK_W]
+    )
     k_cache_desc = tl.make_tensor_descriptor(
         k_cache_ptr, shape=[_UNBOUNDED, width], strides=[width, 1], block_shape=[1, BLOCK_W]
+    )
+    v_desc = tl.make_tensor_descriptor(
+        v_ptr, shape=[n_tokens, width], strides=[width, 1], block_shape=[BLOCK_T, BLOCK_W]
     )
     v_cache_desc = tl.make_tensor_descriptor(
         v_cache_ptr, shape=[_UNBOUNDED, width], strides=[width, 1], block_shape=[1, BLOCK_W]
     )
 
     tokens = tl.program_id(0) * BLOCK_T + tl.arange(0, BLOCK_T)
-    n_tokens_extent = tl.minimum(n_tokens, 2**31 - 1)
-    slots_desc = tl.make_tensor_descriptor(
-        slots_ptr, shape=[n_tokens_extent], strides=[1], block_shape=[BLOCK_T]
-    )
-
     slots = tl.where(
         tokens < n_tokens,
         slots_desc.load(
             [tl.program_id(0) * BLOCK_T]
         ) if n_tokens > 0 else tl.zeros([BLOCK_T], slots_desc.dtype),
         tl.cast(-1, slots_desc.dtype),
-    )
-
-    k_desc = tl.make_tensor_descriptor(
-        k_ptr, shape=[n_tokens_extent, width], strides=[width, 1], block_shape=[BLOCK_T, BLOCK_W]
-    )
-    v_desc = tl.make_tensor_descriptor(
-        v_ptr, shape=[n_tokens_extent, width], strides=[width, 1], block_shape=[BLOCK_T, BLOCK_W]
     )
 
     k_cache_desc.scatter(
@@ -370,4 +362,4 @@ def _kv_cache_scatter_kernel_td(
 
 
 # tileport: source=b4164f9b0e9d0695
-# tileport: format=1 sha256=09235c711a4a198273663c60f7652941
+# tileport: format=1 sha256=5c92a5c0152ec40f775b39d488c113c8

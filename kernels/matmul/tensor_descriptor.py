@@ -215,12 +215,21 @@ class _BlockTooSmall(_CannotRun):
 
 def _require(condition, message):
     if not condition:
-        raise ValueError(f"for tensor descriptors, {message}")
+        raise ValueError(f"{message} for tensor descriptors")
 
 
 def _require_block(condition, message):
     if not condition:
-        raise _BlockTooSmall(f"for tensor descriptors, {message}")
+        raise _BlockTooSmall(f"{message} for tensor descriptors")
+
+
+def _span(tensor):
+    """The number of elements from its first to its last."""
+    if tensor is None or 0 in tensor.shape:
+        return 0
+    span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
+    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
 
 
 @triton.jit
@@ -268,19 +277,26 @@ def _check_matmul_launch(
     _require(stride_cm >= 0, f"{stride_cm=} must be at least 0")
     _require(M < 2**31, f"{M=} must be below 2**31")
     _require(K < 2**31, f"{K=} must be below 2**31")
-    _require(N < 2**31 - 16, f"{N=} must be below 2**31 - 16")
+    _require(N < 2**31, f"{N=} must be below 2**31")
     _require(a_ptr.data_ptr() % 16 == 0, "a_ptr must start on a 16-byte boundary")
-    _require(str(a_ptr.dtype) != "torch.bool", "a_ptr must be int8, not bool")
-    _require(stride_am * a_ptr.dtype.itemsize % 16 == 0, f"{stride_am=} must be 16-byte aligned in a_ptr")
-    _require_block(BLOCK_K * a_ptr.dtype.itemsize >= 16, f"{BLOCK_K=} must cover 16 bytes of a_ptr")
+    _require(str(a_ptr.dtype) != "torch.bool", "a_ptr cannot be bool")
+    _require(
+        stride_am * a_ptr.dtype.itemsize % 16 == 0, f"{stride_am=} must be a multiple of 16 bytes of a_ptr"
+    )
+    _require_block(BLOCK_K * a_ptr.dtype.itemsize >= 16, f"{BLOCK_K=} must cover at least 16 bytes of a_ptr")
     _require(b_ptr.data_ptr() % 16 == 0, "b_ptr must start on a 16-byte boundary")
-    _require(str(b_ptr.dtype) != "torch.bool", "b_ptr must be int8, not bool")
-    _require(stride_bk * b_ptr.dtype.itemsize % 16 == 0, f"{stride_bk=} must be 16-byte aligned in b_ptr")
-    _require_block(BLOCK_N * b_ptr.dtype.itemsize >= 16, f"{BLOCK_N=} must cover 16 bytes of b_ptr")
+    _require(str(b_ptr.dtype) != "torch.bool", "b_ptr cannot be bool")
+    _require(
+        stride_bk * b_ptr.dtype.itemsize % 16 == 0, f"{stride_bk=} must be a multiple of 16 bytes of b_ptr"
+    )
+    _require_block(BLOCK_N * b_ptr.dtype.itemsize >= 16, f"{BLOCK_N=} must cover at least 16 bytes of b_ptr")
     _require(c_ptr.data_ptr() % 16 == 0, "c_ptr must start on a 16-byte boundary")
-    _require(str(c_ptr.dtype) != "torch.bool", "c_ptr must be int8, not bool")
-    _require(stride_cm * c_ptr.dtype.itemsize % 16 == 0, f"{stride_cm=} must be 16-byte aligned in c_ptr")
-    _require_block(BLOCK_N * c_ptr.dtype.itemsize >= 16, f"{BLOCK_N=} must cover 16 bytes of c_ptr")
+    _require(str(c_ptr.dtype) != "torch.bool", "c_ptr cannot be bool")
+    _require(
+        stride_cm * c_ptr.dtype.itemsize % 16 == 0, f"{stride_cm=} must be a multiple of 16 bytes of c_ptr"
+    )
+    _require_block(BLOCK_N * c_ptr.dtype.itemsize >= 16, f"{BLOCK_N=} must cover at least 16 bytes of c_ptr")
+    _require(N < 2**31 - 16 or _span(c_ptr) < 2**31 - 2**20, "c_ptr must span under 2**31 elements")
 
 
 @triton.autotune(CONFIGS, key=["M", "N", "K"])
@@ -327,4 +343,4 @@ def _matmul_kernel_td(
 
 
 # tileport: source=2c16853f3af9c5ea
-# tileport: format=1 sha256=cb784f4196a14293b193fd9b951e259f
+# tileport: format=1 sha256=a9b32970bce10db7a365e7184ee62825

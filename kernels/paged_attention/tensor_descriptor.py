@@ -210,12 +210,12 @@ class _BlockTooSmall(_CannotRun):
 
 def _require(condition, message):
     if not condition:
-        raise ValueError(f"for tensor descriptors, {message}")
+        raise ValueError(f"{message} for tensor descriptors")
 
 
 def _require_block(condition, message):
     if not condition:
-        raise _BlockTooSmall(f"for tensor descriptors, {message}")
+        raise _BlockTooSmall(f"{message} for tensor descriptors")
 
 
 def _span(tensor):
@@ -323,49 +323,55 @@ def _check_paged_attention_launch(
     _require(slot_stride >= 0, f"{slot_stride=} must be at least 0")
     _require(page_stride >= 0, f"{page_stride=} must be at least 0")
     _require(q_ptr.data_ptr() % 16 == 0, "q_ptr must start on a 16-byte boundary")
-    _require(str(q_ptr.dtype) != "torch.bool", "q_ptr must be int8, not bool")
-    _require_block(HEAD_DIM * q_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of q_ptr")
+    _require(str(q_ptr.dtype) != "torch.bool", "q_ptr cannot be bool")
+    _require_block(
+        HEAD_DIM * q_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover at least 16 bytes of q_ptr"
+    )
     _require(
         _span(page_table_ptr) // (16 // page_table_ptr.dtype.itemsize) < 2**31 - 2**20,
-        "page_table_ptr is too large: it must be under 32 GiB",
+        "page_table_ptr must be under 32 GiB",
     )
     _require(k_cache_ptr.data_ptr() % 16 == 0, "k_cache_ptr must start on a 16-byte boundary")
-    _require(str(k_cache_ptr.dtype) != "torch.bool", "k_cache_ptr must be int8, not bool")
+    _require(str(k_cache_ptr.dtype) != "torch.bool", "k_cache_ptr cannot be bool")
     _require(
         slot_stride * k_cache_ptr.dtype.itemsize % 16 == 0,
-        f"{slot_stride=} must be 16-byte aligned in k_cache_ptr",
+        f"{slot_stride=} must be a multiple of 16 bytes of k_cache_ptr",
     )
     _require(
         page_stride * k_cache_ptr.dtype.itemsize % 16 == 0,
-        f"{page_stride=} must be 16-byte aligned in k_cache_ptr",
+        f"{page_stride=} must be a multiple of 16 bytes of k_cache_ptr",
     )
     _require_block(
-        HEAD_DIM * k_cache_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of k_cache_ptr"
+        HEAD_DIM * k_cache_ptr.dtype.itemsize >= 16,
+        f"{HEAD_DIM=} must cover at least 16 bytes of k_cache_ptr",
     )
     _require(
         not page_stride or (_storage_offset(k_cache_ptr) + _span(k_cache_ptr)) // page_stride < 2**31 - 2**20,
-        f"k_cache_ptr is too large: it must span under 2**31 steps of {page_stride=}",
+        f"k_cache_ptr must span under 2**31 steps of {page_stride=}",
     )
     _require(v_cache_ptr.data_ptr() % 16 == 0, "v_cache_ptr must start on a 16-byte boundary")
-    _require(str(v_cache_ptr.dtype) != "torch.bool", "v_cache_ptr must be int8, not bool")
+    _require(str(v_cache_ptr.dtype) != "torch.bool", "v_cache_ptr cannot be bool")
     _require(
         slot_stride * v_cache_ptr.dtype.itemsize % 16 == 0,
-        f"{slot_stride=} must be 16-byte aligned in v_cache_ptr",
+        f"{slot_stride=} must be a multiple of 16 bytes of v_cache_ptr",
     )
     _require(
         page_stride * v_cache_ptr.dtype.itemsize % 16 == 0,
-        f"{page_stride=} must be 16-byte aligned in v_cache_ptr",
+        f"{page_stride=} must be a multiple of 16 bytes of v_cache_ptr",
     )
     _require_block(
-        HEAD_DIM * v_cache_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of v_cache_ptr"
+        HEAD_DIM * v_cache_ptr.dtype.itemsize >= 16,
+        f"{HEAD_DIM=} must cover at least 16 bytes of v_cache_ptr",
     )
     _require(
         not page_stride or (_storage_offset(v_cache_ptr) + _span(v_cache_ptr)) // page_stride < 2**31 - 2**20,
-        f"v_cache_ptr is too large: it must span under 2**31 steps of {page_stride=}",
+        f"v_cache_ptr must span under 2**31 steps of {page_stride=}",
     )
     _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
-    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr must be int8, not bool")
-    _require_block(HEAD_DIM * out_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of out_ptr")
+    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr cannot be bool")
+    _require_block(
+        HEAD_DIM * out_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover at least 16 bytes of out_ptr"
+    )
 
 
 def _describe_paged_attention_launch(k_cache_ptr, v_cache_ptr, **_others):
@@ -449,4 +455,4 @@ def _paged_attention_kernel_td(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=1 sha256=120b83101bcd290ba504a92acba7429f
+# tileport: format=1 sha256=73479c0941dcd18f8582900ffdc8fbab

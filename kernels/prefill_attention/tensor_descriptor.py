@@ -210,12 +210,12 @@ class _BlockTooSmall(_CannotRun):
 
 def _require(condition, message):
     if not condition:
-        raise ValueError(f"for tensor descriptors, {message}")
+        raise ValueError(f"{message} for tensor descriptors")
 
 
 def _require_block(condition, message):
     if not condition:
-        raise _BlockTooSmall(f"for tensor descriptors, {message}")
+        raise _BlockTooSmall(f"{message} for tensor descriptors")
 
 
 def _span(tensor):
@@ -305,53 +305,75 @@ def _check_prefill_attention_launch(
     )
     _require(
         _span(cu_seqlens_ptr) // (16 // cu_seqlens_ptr.dtype.itemsize) < 2**31 - 2**20,
-        "cu_seqlens_ptr is too large: it must be under 32 GiB",
+        "cu_seqlens_ptr must be under 32 GiB",
     )
     _require(q_ptr.data_ptr() % 16 == 0, "q_ptr must start on a 16-byte boundary")
-    _require(str(q_ptr.dtype) != "torch.bool", "q_ptr must be int8, not bool")
+    _require(str(q_ptr.dtype) != "torch.bool", "q_ptr cannot be bool")
     _require(
-        token_stride * q_ptr.dtype.itemsize % 16 == 0, f"{token_stride=} must be 16-byte aligned in q_ptr"
+        token_stride * q_ptr.dtype.itemsize % 16 == 0,
+        f"{token_stride=} must be a multiple of 16 bytes of q_ptr",
     )
-    _require(head_stride * q_ptr.dtype.itemsize % 16 == 0, f"{head_stride=} must be 16-byte aligned in q_ptr")
-    _require_block(HEAD_DIM * q_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of q_ptr")
+    _require(
+        head_stride * q_ptr.dtype.itemsize % 16 == 0,
+        f"{head_stride=} must be a multiple of 16 bytes of q_ptr",
+    )
+    _require_block(
+        HEAD_DIM * q_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover at least 16 bytes of q_ptr"
+    )
     _require(
         not token_stride or _span(q_ptr) // token_stride < 2**31 - 2**20,
-        f"q_ptr is too large: it must span under 2**31 steps of {token_stride=}",
+        f"q_ptr must span under 2**31 steps of {token_stride=}",
     )
     _require(k_ptr.data_ptr() % 16 == 0, "k_ptr must start on a 16-byte boundary")
-    _require(str(k_ptr.dtype) != "torch.bool", "k_ptr must be int8, not bool")
+    _require(str(k_ptr.dtype) != "torch.bool", "k_ptr cannot be bool")
     _require(
-        token_stride * k_ptr.dtype.itemsize % 16 == 0, f"{token_stride=} must be 16-byte aligned in k_ptr"
+        token_stride * k_ptr.dtype.itemsize % 16 == 0,
+        f"{token_stride=} must be a multiple of 16 bytes of k_ptr",
     )
-    _require(head_stride * k_ptr.dtype.itemsize % 16 == 0, f"{head_stride=} must be 16-byte aligned in k_ptr")
-    _require_block(HEAD_DIM * k_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of k_ptr")
+    _require(
+        head_stride * k_ptr.dtype.itemsize % 16 == 0,
+        f"{head_stride=} must be a multiple of 16 bytes of k_ptr",
+    )
+    _require_block(
+        HEAD_DIM * k_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover at least 16 bytes of k_ptr"
+    )
     _require(
         not token_stride or _span(k_ptr) // token_stride < 2**31 - 2**20,
-        f"k_ptr is too large: it must span under 2**31 steps of {token_stride=}",
+        f"k_ptr must span under 2**31 steps of {token_stride=}",
     )
     _require(v_ptr.data_ptr() % 16 == 0, "v_ptr must start on a 16-byte boundary")
-    _require(str(v_ptr.dtype) != "torch.bool", "v_ptr must be int8, not bool")
+    _require(str(v_ptr.dtype) != "torch.bool", "v_ptr cannot be bool")
     _require(
-        token_stride * v_ptr.dtype.itemsize % 16 == 0, f"{token_stride=} must be 16-byte aligned in v_ptr"
+        token_stride * v_ptr.dtype.itemsize % 16 == 0,
+        f"{token_stride=} must be a multiple of 16 bytes of v_ptr",
     )
-    _require(head_stride * v_ptr.dtype.itemsize % 16 == 0, f"{head_stride=} must be 16-byte aligned in v_ptr")
-    _require_block(HEAD_DIM * v_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of v_ptr")
+    _require(
+        head_stride * v_ptr.dtype.itemsize % 16 == 0,
+        f"{head_stride=} must be a multiple of 16 bytes of v_ptr",
+    )
+    _require_block(
+        HEAD_DIM * v_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover at least 16 bytes of v_ptr"
+    )
     _require(
         not token_stride or _span(v_ptr) // token_stride < 2**31 - 2**20,
-        f"v_ptr is too large: it must span under 2**31 steps of {token_stride=}",
+        f"v_ptr must span under 2**31 steps of {token_stride=}",
     )
     _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
-    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr must be int8, not bool")
+    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr cannot be bool")
     _require(
-        token_stride * out_ptr.dtype.itemsize % 16 == 0, f"{token_stride=} must be 16-byte aligned in out_ptr"
+        token_stride * out_ptr.dtype.itemsize % 16 == 0,
+        f"{token_stride=} must be a multiple of 16 bytes of out_ptr",
     )
     _require(
-        head_stride * out_ptr.dtype.itemsize % 16 == 0, f"{head_stride=} must be 16-byte aligned in out_ptr"
+        head_stride * out_ptr.dtype.itemsize % 16 == 0,
+        f"{head_stride=} must be a multiple of 16 bytes of out_ptr",
     )
-    _require_block(HEAD_DIM * out_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover 16 bytes of out_ptr")
+    _require_block(
+        HEAD_DIM * out_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover at least 16 bytes of out_ptr"
+    )
     _require(
         not token_stride or _span(out_ptr) // token_stride < 2**31 - 2**20,
-        f"out_ptr is too large: it must span under 2**31 steps of {token_stride=}",
+        f"out_ptr must span under 2**31 steps of {token_stride=}",
     )
 
 
@@ -419,4 +441,4 @@ def _prefill_attention_kernel_td(
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=1 sha256=bc00156f3e13d81153eb43782e7a186f
+# tileport: format=1 sha256=a015d63fcc359e0466e2bff70c1a23ba

@@ -210,12 +210,12 @@ class _BlockTooSmall(_CannotRun):
 
 def _require(condition, message):
     if not condition:
-        raise ValueError(f"for tensor descriptors, {message}")
+        raise ValueError(f"{message} for tensor descriptors")
 
 
 def _require_block(condition, message):
     if not condition:
-        raise _BlockTooSmall(f"for tensor descriptors, {message}")
+        raise _BlockTooSmall(f"{message} for tensor descriptors")
 
 
 @triton.jit
@@ -239,20 +239,25 @@ def _check_rms_norm_launch(x_ptr, weight_ptr, out_ptr, x_stride, out_stride, n_c
     _require(not isinstance(n_cols, float), f"{n_cols=} must be an integer")
     _require(x_stride >= 0, f"{x_stride=} must be at least 0")
     _require(out_stride >= 0, f"{out_stride=} must be at least 0")
-    _require(n_cols < 2**31 - 16, f"{n_cols=} must be below 2**31 - 16")
+    _require(n_cols < 2**31, f"{n_cols=} must be below 2**31")
     _require(x_ptr.data_ptr() % 16 == 0, "x_ptr must start on a 16-byte boundary")
-    _require(str(x_ptr.dtype) != "torch.bool", "x_ptr must be int8, not bool")
-    _require(x_stride * x_ptr.dtype.itemsize % 16 == 0, f"{x_stride=} must be 16-byte aligned in x_ptr")
-    _require_block(BLOCK * x_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover 16 bytes of x_ptr")
-    _require(weight_ptr.data_ptr() % 16 == 0, "weight_ptr must start on a 16-byte boundary")
-    _require(str(weight_ptr.dtype) != "torch.bool", "weight_ptr must be int8, not bool")
-    _require_block(BLOCK * weight_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover 16 bytes of weight_ptr")
-    _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
-    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr must be int8, not bool")
+    _require(str(x_ptr.dtype) != "torch.bool", "x_ptr cannot be bool")
     _require(
-        out_stride * out_ptr.dtype.itemsize % 16 == 0, f"{out_stride=} must be 16-byte aligned in out_ptr"
+        x_stride * x_ptr.dtype.itemsize % 16 == 0, f"{x_stride=} must be a multiple of 16 bytes of x_ptr"
     )
-    _require_block(BLOCK * out_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover 16 bytes of out_ptr")
+    _require_block(BLOCK * x_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover at least 16 bytes of x_ptr")
+    _require(weight_ptr.data_ptr() % 16 == 0, "weight_ptr must start on a 16-byte boundary")
+    _require(str(weight_ptr.dtype) != "torch.bool", "weight_ptr cannot be bool")
+    _require_block(
+        BLOCK * weight_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover at least 16 bytes of weight_ptr"
+    )
+    _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
+    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr cannot be bool")
+    _require(
+        out_stride * out_ptr.dtype.itemsize % 16 == 0,
+        f"{out_stride=} must be a multiple of 16 bytes of out_ptr",
+    )
+    _require_block(BLOCK * out_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover at least 16 bytes of out_ptr")
 
 
 @_before_launch(_check_rms_norm_launch)
@@ -282,4 +287,4 @@ def _rms_norm_kernel_td(x_ptr, weight_ptr, out_ptr, x_stride, out_stride, n_cols
 
 
 # tileport: source=dbaf86be12824fb7
-# tileport: format=1 sha256=eca2ee55fb306b782d112baf678e7fb4
+# tileport: format=1 sha256=01d5a6d717d53881aa2003e40453eb6d

@@ -210,21 +210,12 @@ class _BlockTooSmall(_CannotRun):
 
 def _require(condition, message):
     if not condition:
-        raise ValueError(f"for tensor descriptors, {message}")
+        raise ValueError(f"{message} for tensor descriptors")
 
 
 def _require_block(condition, message):
     if not condition:
-        raise _BlockTooSmall(f"for tensor descriptors, {message}")
-
-
-def _span(tensor):
-    """The number of elements from its first to its last."""
-    if tensor is None or 0 in tensor.shape:
-        return 0
-    span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
-    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
+        raise _BlockTooSmall(f"{message} for tensor descriptors")
 
 
 @triton.jit
@@ -276,10 +267,13 @@ def _check_rotary_embedding_launch(
     _require(HALF >= 1, f"{HALF=} must be at least 1")
     _require(head_stride >= 0, f"{head_stride=} must be at least 0")
     _require(HALF < 2**31, f"{HALF=} must be below 2**31")
+    _require(n_heads < 2**31, f"{n_heads=} must be below 2**31")
     _require(cos_ptr.data_ptr() % 16 == 0, "cos_ptr must start on a 16-byte boundary")
-    _require(str(cos_ptr.dtype) != "torch.bool", "cos_ptr must be int8, not bool")
-    _require(HALF * cos_ptr.dtype.itemsize % 16 == 0, f"{HALF=} must be 16-byte aligned in cos_ptr")
-    _require_block(BLOCK_D * cos_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover 16 bytes of cos_ptr")
+    _require(str(cos_ptr.dtype) != "torch.bool", "cos_ptr cannot be bool")
+    _require(HALF * cos_ptr.dtype.itemsize % 16 == 0, f"{HALF=} must be a multiple of 16 bytes of cos_ptr")
+    _require_block(
+        BLOCK_D * cos_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover at least 16 bytes of cos_ptr"
+    )
     _require(
         str(positions_ptr.dtype) in [
             "torch.int32",
@@ -294,21 +288,23 @@ def _check_rotary_embedding_launch(
         "positions_ptr must be int32 or int64 or uint32 or uint64 or float16 or bfloat16 or float32 or float64",
     )
     _require(sin_ptr.data_ptr() % 16 == 0, "sin_ptr must start on a 16-byte boundary")
-    _require(str(sin_ptr.dtype) != "torch.bool", "sin_ptr must be int8, not bool")
-    _require(HALF * sin_ptr.dtype.itemsize % 16 == 0, f"{HALF=} must be 16-byte aligned in sin_ptr")
-    _require_block(BLOCK_D * sin_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover 16 bytes of sin_ptr")
+    _require(str(sin_ptr.dtype) != "torch.bool", "sin_ptr cannot be bool")
+    _require(HALF * sin_ptr.dtype.itemsize % 16 == 0, f"{HALF=} must be a multiple of 16 bytes of sin_ptr")
+    _require_block(
+        BLOCK_D * sin_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover at least 16 bytes of sin_ptr"
+    )
     _require(x_ptr.data_ptr() % 16 == 0, "x_ptr must start on a 16-byte boundary")
-    _require(str(x_ptr.dtype) != "torch.bool", "x_ptr must be int8, not bool")
-    _require(head_stride * x_ptr.dtype.itemsize % 16 == 0, f"{head_stride=} must be 16-byte aligned in x_ptr")
+    _require(str(x_ptr.dtype) != "torch.bool", "x_ptr cannot be bool")
     _require(
-        token_stride * x_ptr.dtype.itemsize % 16 == 0, f"{token_stride=} must be 16-byte aligned in x_ptr"
+        head_stride * x_ptr.dtype.itemsize % 16 == 0,
+        f"{head_stride=} must be a multiple of 16 bytes of x_ptr",
     )
-    _require(HALF * x_ptr.dtype.itemsize % 16 == 0, f"{HALF=} must be 16-byte aligned in x_ptr")
-    _require_block(BLOCK_D * x_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover 16 bytes of x_ptr")
     _require(
-        n_heads < 2**31 or (not head_stride or _span(x_ptr) // head_stride < 2**31 - 2**20),
-        f"x_ptr is too large: it must span under 2**31 steps of {head_stride=}",
+        token_stride * x_ptr.dtype.itemsize % 16 == 0,
+        f"{token_stride=} must be a multiple of 16 bytes of x_ptr",
     )
+    _require(HALF * x_ptr.dtype.itemsize % 16 == 0, f"{HALF=} must be a multiple of 16 bytes of x_ptr")
+    _require_block(BLOCK_D * x_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover at least 16 bytes of x_ptr")
 
 
 @_before_launch(_check_rotary_embedding_launch)
@@ -336,30 +332,27 @@ def _rotary_embedding_kernel_td(
     sin_desc = tl.make_tensor_descriptor(
         sin_ptr + position * HALF, shape=[HALF], strides=[1], block_shape=[BLOCK_D]
     )
+    x_desc = tl.make_tensor_descriptor(
+        x_ptr + token * token_stride,
+        shape=[n_heads, HALF],
+        strides=[head_stride, 1],
+        block_shape=[BLOCK_H, BLOCK_D],
+    )
+    x_desc_2 = tl.make_tensor_descriptor(
+        x_ptr + token * token_stride + HALF,
+        shape=[n_heads, HALF],
+        strides=[head_stride, 1],
+        block_shape=[BLOCK_H, BLOCK_D],
+    )
 
     cos = cos_desc.load([0])[None, :]
     sin = sin_desc.load([0])[None, :]
 
-    n_heads_extent = tl.minimum(n_heads, 2**31 - 1)
-    x_desc = tl.make_tensor_descriptor(
-        x_ptr + token * token_stride,
-        shape=[n_heads_extent, HALF],
-        strides=[head_stride, 1],
-        block_shape=[BLOCK_H, BLOCK_D],
-    )
-
     first = x_desc.load([0, 0])
-    x_desc_2 = tl.make_tensor_descriptor(
-        x_ptr + token * token_stride + HALF,
-        shape=[n_heads_extent, HALF],
-        strides=[head_stride, 1],
-        block_shape=[BLOCK_H, BLOCK_D],
-    )
-
     second = x_desc_2.load([0, 0])
     x_desc.store([0, 0], first * cos - second * sin)
     x_desc_2.store([0, 0], second * cos + first * sin)
 
 
 # tileport: source=188ac1afd7f4037b
-# tileport: format=1 sha256=36a6fb4c433b752e84bb221a94e5afeb
+# tileport: format=1 sha256=4d347a993d11c14ef0aae4452c78affc

@@ -210,12 +210,12 @@ class _BlockTooSmall(_CannotRun):
 
 def _require(condition, message):
     if not condition:
-        raise ValueError(f"for tensor descriptors, {message}")
+        raise ValueError(f"{message} for tensor descriptors")
 
 
 def _require_block(condition, message):
     if not condition:
-        raise _BlockTooSmall(f"for tensor descriptors, {message}")
+        raise _BlockTooSmall(f"{message} for tensor descriptors")
 
 
 def _span(tensor):
@@ -249,23 +249,21 @@ def _check_silu_and_mul_launch(x_ptr, out_ptr, x_stride, out_stride, d, BLOCK, *
     _require(x_stride >= 0, f"{x_stride=} must be at least 0")
     _require(out_stride >= 0, f"{out_stride=} must be at least 0")
     _require(x_ptr.data_ptr() % 16 == 0, "x_ptr must start on a 16-byte boundary")
-    _require(str(x_ptr.dtype) != "torch.bool", "x_ptr must be int8, not bool")
-    _require(x_stride * x_ptr.dtype.itemsize % 16 == 0, f"{x_stride=} must be 16-byte aligned in x_ptr")
-    _require(d * x_ptr.dtype.itemsize % 16 == 0, f"{d=} must be 16-byte aligned in x_ptr")
-    _require_block(BLOCK * x_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover 16 bytes of x_ptr")
+    _require(str(x_ptr.dtype) != "torch.bool", "x_ptr cannot be bool")
     _require(
-        d < 2**31 or _span(x_ptr) < 2**31 - 2**20, "x_ptr is too large: it must span under 2**31 elements"
+        x_stride * x_ptr.dtype.itemsize % 16 == 0, f"{x_stride=} must be a multiple of 16 bytes of x_ptr"
     )
+    _require(d * x_ptr.dtype.itemsize % 16 == 0, f"{d=} must be a multiple of 16 bytes of x_ptr")
+    _require_block(BLOCK * x_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover at least 16 bytes of x_ptr")
+    _require(d < 2**31 or _span(x_ptr) < 2**31 - 2**20, "x_ptr must span under 2**31 elements")
     _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
-    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr must be int8, not bool")
+    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr cannot be bool")
     _require(
-        out_stride * out_ptr.dtype.itemsize % 16 == 0, f"{out_stride=} must be 16-byte aligned in out_ptr"
+        out_stride * out_ptr.dtype.itemsize % 16 == 0,
+        f"{out_stride=} must be a multiple of 16 bytes of out_ptr",
     )
-    _require_block(BLOCK * out_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover 16 bytes of out_ptr")
-    _require(
-        d < 2**31 - 16 or _span(out_ptr) < 2**31 - 2**20,
-        "out_ptr is too large: it must span under 2**31 elements",
-    )
+    _require_block(BLOCK * out_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover at least 16 bytes of out_ptr")
+    _require(d < 2**31 - 16 or _span(out_ptr) < 2**31 - 2**20, "out_ptr must span under 2**31 elements")
 
 
 @_before_launch(_check_silu_and_mul_launch)
@@ -302,4 +300,4 @@ def _silu_and_mul_kernel_td(x_ptr, out_ptr, x_stride, out_stride, d, BLOCK: tl.c
 
 
 # tileport: source=993c90ffbd5fb767
-# tileport: format=1 sha256=581aa7a117d20a89fb053941fbf58e43
+# tileport: format=1 sha256=154ceda6be023ad1192aa50072548eab

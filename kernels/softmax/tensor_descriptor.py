@@ -210,21 +210,12 @@ class _BlockTooSmall(_CannotRun):
 
 def _require(condition, message):
     if not condition:
-        raise ValueError(f"for tensor descriptors, {message}")
+        raise ValueError(f"{message} for tensor descriptors")
 
 
 def _require_block(condition, message):
     if not condition:
-        raise _BlockTooSmall(f"for tensor descriptors, {message}")
-
-
-def _span(tensor):
-    """The number of elements from its first to its last."""
-    if tensor is None or 0 in tensor.shape:
-        return 0
-    span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
-    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
+        raise _BlockTooSmall(f"{message} for tensor descriptors")
 
 
 @triton.jit
@@ -249,24 +240,20 @@ def _check_softmax_launch(x_ptr, out_ptr, x_stride, out_stride, n_rows, n_cols, 
     _require(x_stride >= 0, f"{x_stride=} must be at least 0")
     _require(out_stride >= 0, f"{out_stride=} must be at least 0")
     _require(n_rows < 2**31, f"{n_rows=} must be below 2**31")
+    _require(n_cols < 2**31, f"{n_cols=} must be below 2**31")
     _require(x_ptr.data_ptr() % 16 == 0, "x_ptr must start on a 16-byte boundary")
-    _require(str(x_ptr.dtype) != "torch.bool", "x_ptr must be int8, not bool")
-    _require(x_stride * x_ptr.dtype.itemsize % 16 == 0, f"{x_stride=} must be 16-byte aligned in x_ptr")
-    _require_block(BLOCK * x_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover 16 bytes of x_ptr")
+    _require(str(x_ptr.dtype) != "torch.bool", "x_ptr cannot be bool")
     _require(
-        n_cols < 2**31 or _span(x_ptr) < 2**31 - 2**20,
-        "x_ptr is too large: it must span under 2**31 elements",
+        x_stride * x_ptr.dtype.itemsize % 16 == 0, f"{x_stride=} must be a multiple of 16 bytes of x_ptr"
     )
+    _require_block(BLOCK * x_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover at least 16 bytes of x_ptr")
     _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
-    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr must be int8, not bool")
+    _require(str(out_ptr.dtype) != "torch.bool", "out_ptr cannot be bool")
     _require(
-        out_stride * out_ptr.dtype.itemsize % 16 == 0, f"{out_stride=} must be 16-byte aligned in out_ptr"
+        out_stride * out_ptr.dtype.itemsize % 16 == 0,
+        f"{out_stride=} must be a multiple of 16 bytes of out_ptr",
     )
-    _require_block(BLOCK * out_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover 16 bytes of out_ptr")
-    _require(
-        n_cols < 2**31 - 16 or _span(out_ptr) < 2**31 - 2**20,
-        "out_ptr is too large: it must span under 2**31 elements",
-    )
+    _require_block(BLOCK * out_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover at least 16 bytes of out_ptr")
 
 
 @_before_launch(_check_softmax_launch)
@@ -275,24 +262,20 @@ def _softmax_kernel_td(x_ptr, out_ptr, x_stride, out_stride, n_rows, n_cols, BLO
     """Softmax of each row. A program takes every `num_programs`-th row."""
     if n_cols <= 0:
         return  # nothing to write, and a descriptor cannot be empty
-    cols = tl.arange(0, BLOCK)
-    mask = cols < n_cols
-    n_cols_extent = tl.minimum(n_cols, 2**31 - 1)
     x_desc = tl.make_tensor_descriptor(
-        x_ptr, shape=[n_rows, n_cols_extent], strides=[x_stride, 1], block_shape=[1, BLOCK]
+        x_ptr, shape=[n_rows, n_cols], strides=[x_stride, 1], block_shape=[1, BLOCK]
     )
     out_desc = tl.make_tensor_descriptor(
-        out_ptr,
-        shape=[n_rows, _round_up(n_cols_extent, out_ptr)],
-        strides=[out_stride, 1],
-        block_shape=[1, BLOCK],
+        out_ptr, shape=[n_rows, _round_up(n_cols, out_ptr)], strides=[out_stride, 1], block_shape=[1, BLOCK]
     )
-    
+
+    cols = tl.arange(0, BLOCK)
+    mask = cols < n_cols
     for row in tl.range(tl.program_id(0), n_rows, tl.num_programs(0)):
         x = tl.where(mask, x_desc.load([row, 0]).reshape(BLOCK), tl.cast(-float("inf"), x_desc.dtype))
         weights = tl.exp(x - tl.max(x, axis=0))
-        _store_exact(out_desc, [row, 0], (weights / tl.sum(weights, axis=0)).reshape(1, BLOCK), n_cols_extent)
+        _store_exact(out_desc, [row, 0], (weights / tl.sum(weights, axis=0)).reshape(1, BLOCK), n_cols)
 
 
 # tileport: source=d78588c2ba1e80a2
-# tileport: format=1 sha256=73f64b177756b67f619ec9c920c2fbac
+# tileport: format=1 sha256=b6d2ecda1fe03f56e6eabbaccf1d382e

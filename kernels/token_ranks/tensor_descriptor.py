@@ -210,12 +210,12 @@ class _BlockTooSmall(_CannotRun):
 
 def _require(condition, message):
     if not condition:
-        raise ValueError(f"for tensor descriptors, {message}")
+        raise ValueError(f"{message} for tensor descriptors")
 
 
 def _require_block(condition, message):
     if not condition:
-        raise _BlockTooSmall(f"for tensor descriptors, {message}")
+        raise _BlockTooSmall(f"{message} for tensor descriptors")
 
 
 _UNBOUNDED = tl.constexpr(2**31 - 1)  # the extent of an axis that the kernel does not bound
@@ -370,12 +370,14 @@ def _check_token_ranks_launch(logits_ptr, logits_stride, vocab_size, BLOCK, **_o
     _require(logits_stride >= 0, f"{logits_stride=} must be at least 0")
     _require(vocab_size < 2**31, f"{vocab_size=} must be below 2**31")
     _require(logits_ptr.data_ptr() % 16 == 0, "logits_ptr must start on a 16-byte boundary")
-    _require(str(logits_ptr.dtype) != "torch.bool", "logits_ptr must be int8, not bool")
+    _require(str(logits_ptr.dtype) != "torch.bool", "logits_ptr cannot be bool")
     _require(
         logits_stride * logits_ptr.dtype.itemsize % 16 == 0,
-        f"{logits_stride=} must be 16-byte aligned in logits_ptr",
+        f"{logits_stride=} must be a multiple of 16 bytes of logits_ptr",
     )
-    _require_block(BLOCK * logits_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover 16 bytes of logits_ptr")
+    _require_block(
+        BLOCK * logits_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover at least 16 bytes of logits_ptr"
+    )
 
 
 @_before_launch(_check_token_ranks_launch)
@@ -390,7 +392,7 @@ def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, 
     logits_desc = tl.make_tensor_descriptor(
         logits_ptr, shape=[tl.num_programs(0), vocab_size], strides=[logits_stride, 1], block_shape=[1, BLOCK]
     )
-    
+
     for start in range(0, vocab_size, BLOCK):
         cols = start + tl.arange(0, BLOCK)
         logits = tl.where(
@@ -403,4 +405,4 @@ def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, 
 
 
 # tileport: source=ece23d152ad86fa4
-# tileport: format=1 sha256=854b7370f45c8664c83540e8d84b59b8
+# tileport: format=1 sha256=95e9a390d272e66954c9e71417c7fd8d

@@ -139,13 +139,28 @@ class DeviceTerms(HostTerms):
         if isinstance(atom, Lane):
             lanes = self._named(Lane(0, atom.size).poly) or tl("arange", number(0), self.size(atom.size))
             return self.workspace.typed(_with_axes(lanes, (atom.axis,)), atom.poly, lanes.type or IntType.INT32)
-        if isinstance(atom, Op) and self._mode is not Mode.STATIC and (wanted := _name_to_keep(atom)):
+        if isinstance(atom, Op) and self._mode is not Mode.STATIC and (wanted := self.name_to_keep(atom)):
             return materialize.computed_once(self, atom, wanted, lambda: self._typed_operation(atom))
         if isinstance(atom, Op) and atom.name is not Ops.STEPS_BEFORE:
             return self._typed_operation(atom)
         if isinstance(atom, Defined) and atom != Defined(atom.definition):
             return self._viewed(atom)
         return materialize.reach(self, atom)
+
+    def name_to_keep(self, atom: Op) -> str | None:
+        """For a bound that tileport makes. It is needed in a base, an extent and a test, so it gets a variable."""
+        if atom.name in OVER_LANES:
+            return str(atom.name)
+        if atom.name is Ops.DIV and any(is_op(inner, Ops.STEPS_BEFORE) for inner in atoms(atom.operands[0])):
+            return "rows_before"
+        if atom.name not in (Ops.MIN, Ops.MAX) or atom.computed_in is not None or atom.axes:
+            return None
+        first, second = atom.operands
+        if second.constant == INT32_RANGE.high:
+            return f"{first.symbol}_extent" if isinstance(first.symbol, Param) else "extent"
+        if all(operand.symbol is not None or operand.constant is not None for operand in atom.operands):
+            return None
+        return "limit" if atom.name is Ops.MIN else "first"
 
     def _typed_operation(self, atom: Op) -> Term:
         term = self.operation(atom)
@@ -288,22 +303,6 @@ class DeviceTerms(HostTerms):
             yield
         finally:
             self._mode = before
-
-
-def _name_to_keep(atom: Op) -> str | None:
-    """For a bound that tileport makes. It is needed in a base, an extent and a test, so it gets a variable."""
-    if atom.name in OVER_LANES:
-        return str(atom.name)
-    if atom.name is Ops.DIV and any(is_op(inner, Ops.STEPS_BEFORE) for inner in atoms(atom.operands[0])):
-        return "rows_before"
-    if atom.name not in (Ops.MIN, Ops.MAX) or atom.computed_in is not None or atom.axes:
-        return None
-    first, second = atom.operands
-    if second.constant == INT32_RANGE.high:
-        return f"{first.symbol}_extent" if isinstance(first.symbol, Param) else "extent"
-    if all(operand.symbol is not None or operand.constant is not None for operand in atom.operands):
-        return None
-    return "limit" if atom.name is Ops.MIN else "first"
 
 
 def _balanced(comparison: Op) -> Op:

@@ -5,7 +5,7 @@ import torch
 import triton
 import triton.language as tl
 from pasted import (
-    _are_apart, _before_launch, _BlockTooSmall, _coordinate, _in_words, _Layout, _load_scalar_in, _require,
+    _before_launch, _BlockTooSmall, _coordinate, _in_words, _Layout, _load_scalar_in, _require,
     _require_block, _rounded_up, _scalar_layout, _span, _storage_offset, _store_lanes,
 )
 from running import DEVICE, error_of, main
@@ -15,9 +15,9 @@ from triton.runtime.jit import MockTensor
 def test_a_requirement_raises_its_message():
     _require(1, "holds"), _require_block(1, "holds")
     error = error_of(lambda: _require(0, "too long"))
-    assert (type(error), str(error)) == (ValueError, "too long")
+    assert (type(error), str(error)) == (ValueError, "too long for tensor descriptors")
     error = pickle.loads(pickle.dumps(error_of(lambda: _require_block(0, "too short"), triton.OutOfResources)))
-    assert (type(error), str(error), isinstance(error, ValueError)) == (_BlockTooSmall, "too short", True)
+    assert (type(error), str(error), isinstance(error, ValueError)) == (_BlockTooSmall, "too short for tensor descriptors", True)
 
 
 def test_where_a_tensor_lies():
@@ -26,10 +26,6 @@ def test_where_a_tensor_lies():
     views = [x, x[2:4, 1:3], x.T, x[0, :1].expand(9), x[1, 1], x[3:3], as_bytes, None, stand_in]
     assert [_span(view) for view in views] == [128, 18, 128, 1, 1, 0, 64, 0, 1]
     assert [_storage_offset(view) for view in views] == [0, 33, 0, 0, 17, 48, 128, 0, 0]
-    for a, b in [(x[:2], x[2:]), (x, x.clone()), (x, None), (x, x[3:3]), (as_bytes, x[3]), (stand_in, stand_in)]:
-        assert _are_apart(a, b) and _are_apart(b, a)
-    for a, b in [(x, x), (x[:, :8], x[:, 8:]), (x[:3], x[2, 15]), (as_bytes, x[2, 15])]:
-        assert not _are_apart(a, b) and not _are_apart(b, a)
 
 
 def describe_look_back(x, **_others):

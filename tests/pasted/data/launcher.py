@@ -2,7 +2,7 @@
 import torch
 import triton
 import triton.language as tl
-from pasted import _are_apart, _before_launch, _require, _round_up, _store_clipped, _store_exact, _store_masked
+from pasted import _before_launch, _require, _round_up, _storage_offset, _store_clipped, _store_exact, _store_masked
 from running import DEVICE, MODE, error_of, main
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia import driver as cuda
@@ -40,20 +40,20 @@ def any_launch(**_others):
     pass
 
 
-def check_apart(x, y, **_others):
-    _require(_are_apart(x, y), "x and y overlap")
+def check_offset(y, **_others):
+    _require(_storage_offset(y) >= 8, "y must start later")
 
 
-def test_a_known_launch_is_checked_again_where_addresses_matter():
+def test_a_known_launch_is_checked_again_where_offsets_matter():
     def copy(x, y):
         tl.store(y, tl.load(x))
 
     x = torch.zeros(32, device=DEVICE)
-    careful, plain = (_before_launch(check)(triton.jit(copy)) for check in (check_apart, any_launch))
+    careful, plain = (_before_launch(check)(triton.jit(copy)) for check in (check_offset, any_launch))
     for start in (8, 8, 16):
         careful[(1,)](x[:8], x[start:][:8])
         plain[(1,)](x[:8], x[start:][:8])
-    assert str(error_of(lambda: careful[(1,)](x[:8], x[4:12]))) == "x and y overlap"
+    assert str(error_of(lambda: careful[(1,)](x[:8], x[4:12]))) == "y must start later for tensor descriptors"
     assert len(plain.port_launcher.known) == 1
 
 

@@ -6,7 +6,7 @@ from tileport.ascend.analysis.column_ranges import Strip
 from tileport.ascend.analysis.operands import ElementType
 from tileport.codegen.device_terms import DeviceTerms
 from tileport.codegen.widening import as_signed, widened
-from tileport.ir.atoms import Atom, Guard, axes, is_const
+from tileport.ir.atoms import Atom, Guard, Op, axes, is_const
 from tileport.ir.dtypes import IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
@@ -46,6 +46,9 @@ class ColumnTerms(DeviceTerms):
         if isinstance(atom, Label):
             return Name(str(atom), set_at=0, type=IntType.CONSTANT, value=atom.poly)
         return super().atom(atom)
+
+    def name_to_keep(self, atom: Op) -> None:
+        """Each bound is needed once."""
 
     def arithmetic(self, operation: Ops, *operands: Term) -> Term:
         if self.is_wide:

@@ -41,7 +41,7 @@ def finish_helpers(workspace: Workspace, copies: dict[tuple[Module, str], str]) 
         if frame not in with_accesses and not is_edited:
             continue
         cleaned = _cleaned(workspace, frame, frame.function.jit_decorator)
-        used = _used_parameters(frame, cleaned)
+        used = _used_parameters(workspace, frame, cleaned)
         text = _with_signature(workspace, frame, cleaned, used)
         key = frame.function.module, text
         if key not in copies:
@@ -139,8 +139,16 @@ def _set_docstring(editor: Editor, node: ast.FunctionDef, original: Function) ->
         editor.replace_statement(node.body[0], "\n".join([summary, *(line.rstrip() for line in comment.split("\n"))]))
 
 
-def _used_parameters(frame: Frame, cleaned: Cleaned) -> list[str]:
-    """Those that are still read, and those that never were, unless they are block pointers."""
+def _arguments(frame: Frame) -> dict[str, ast.expr]:
+    assert frame.call is not None
+    by_position = zip((parameter.arg for parameter in frame.function.parameters), frame.call.args, strict=False)
+    return dict(by_position) | {keyword.arg or "": keyword.value for keyword in frame.call.keywords}
+
+
+def _used_parameters(workspace: Workspace, frame: Frame, cleaned: Cleaned) -> list[str]:
+    """Those that are still read or whose argument has an effect, and those never read, bar block pointers."""
+    assert frame.site is not None
+    acting = {name for name, node in _arguments(frame).items() if workspace.effects_in(frame.site, node)}
     read_before = {
         node.id for part in frame.function.node.body for node in ast.walk(part) if isinstance(node, ast.Name)
     }
@@ -148,7 +156,7 @@ def _used_parameters(frame: Frame, cleaned: Cleaned) -> list[str]:
     return [
         parameter.arg
         for parameter in frame.function.parameters
-        if parameter.arg in cleaned.live
+        if parameter.arg in cleaned.live | acting
         or (parameter.arg not in read_before and not isinstance(given.get(parameter.arg), BlockPtr))
     ]
 
@@ -186,13 +194,8 @@ def _redirect_call(workspace: Workspace, frame: Frame, name: str, used: list[str
         raise Refusal(
             unsupported.UNKNOWN_CODE, "a helper's arguments are unpacked from a tuple", site.frame.locate(call)
         )
-    given = dict(zip((parameter.arg for parameter in frame.function.parameters), call.args, strict=False))
-    keywords = {keyword.arg or "": keyword.value for keyword in call.keywords}
-    kept = {parameter: node for parameter, node in (given | keywords).items() if parameter in used}
-    for node in (node for parameter, node in (given | keywords).items() if parameter not in kept):
-        if workspace.effects_in(site, node):
-            raise Refusal(
-                unsupported.NOT_SHOWN_SAFE, "the port drops this argument, which has an effect", site.frame.locate(node)
-            )
+    kept = {parameter: node for parameter, node in _arguments(frame).items() if parameter in used}
     arguments = (Name(name), *added, *map(Source, kept.values()))
-    workspace.replace(site, call, Call(arguments, tuple(keyword for keyword in keywords if keyword in kept)))
+    workspace.replace(
+        site, call, Call(arguments, tuple(keyword.arg for keyword in call.keywords if keyword.arg in kept))
+    )

@@ -58,12 +58,11 @@ def with_safe_box(tile: Tile, obligations: Obligations) -> Tile:
     joined = {axis for condition in joining for axis in spans[condition]}
     if len(joined & moving) > 1 and not all(map(_is_triangular, joining)):
         raise Refusal(unsupported.LAYOUT, "the mask joins two axes, so a corner of its box may lie outside the tensor")
-    spans |= {bound.as_condition(): {bound.lane.axis} for bound in tile.mask.bounds if bound.lane.axis in joined}
-    mask, starts_inside = (
-        Mask(list(tile.mask.bounds), list(tile.mask.gates), residual),
-        _starts_inside(tile, obligations),
-    )
-    for axis in sorted({axis for condition in residual for axis in spans[condition]}):
+    shrunk = {axis for span in spans.values() for axis in span}
+    spans |= {bound.as_condition(): {bound.lane.axis} for bound in tile.mask.bounds if bound.lane.axis in shrunk}
+    kept = [bound for bound in tile.mask.bounds if not bound.is_upper or bound.lane.axis not in shrunk]
+    mask, starts_inside = Mask(kept, list(tile.mask.gates), residual), _starts_inside(tile, obligations)
+    for axis in sorted(shrunk):
         lane, related = Lane(axis, tile.size(axis)), joined if axis in joined else {axis}
         live = functools.reduce(lambda a, b: Op(Ops.BIT_AND, (a, b)).poly, (c for c in spans if spans[c] & related))
         mask.bounds.append(Bound(lane, Op(Ops.END_OF_LIVE, (live, lane.poly)).poly, is_upper=True))
