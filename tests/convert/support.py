@@ -12,8 +12,9 @@ from tileport.descriptors.plan.model import Options
 from tileport.port.driver import port_kernel
 from tileport.port.policy import Policy
 from tileport.source.files import SourceFile
-from tileport.source.kernels import POINTER_API, find_kernels
+from tileport.source.kernels import find_kernels
 from tileport.source.modules import Module
+from tileport.source.operations import POINTER_API
 
 DATA = Path(__file__).with_name("data")
 IMPORTS = "import triton\nimport triton.language as tl\n"

@@ -9,7 +9,7 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tileport.analysis.language import Call, dtype_of, lanewise
+from tileport.analysis.calls import Call, dtype_of
 from tileport.diagnostics.rules.unsupported import UNKNOWN_CODE
 from tileport.ir.atoms import Atom, Guard, Guards, Kind, Op, Param, Shape, alternatives, is_defined, lone
 from tileport.ir.base_pointer import find_base, origins
@@ -32,17 +32,11 @@ from tileport.ir.values import (
     shape_of,
 )
 from tileport.source.files import Location
-from tileport.source.kernels import ATOMICS
 from tileport.source.modules import Function
+from tileport.source.operations import DESCRIPTOR_METHODS, OPERATIONS, READS, WRITES, following, having
 
 WAITS_FOR_STORES = "wait_for_stores"  # among the effects
-_CONSTRUCTORS = ("make_tensor_descriptor", "_experimental_make_tensor_descriptor")
-_PARAMETERS = {
-    "load": "descriptor offsets",
-    "gather": "descriptor x_offsets y_offset",
-    "scatter": "descriptor value x_offsets y_offset",
-    **dict.fromkeys(("store", *ATOMICS), "descriptor offsets value"),
-}
+_CONSTRUCTORS = following("descriptor") - having(READS | WRITES)
 _Scalars = tuple[Num, ...]
 
 
@@ -104,22 +98,22 @@ class DescriptorTrace(Trace):
         if helper is not None:
             return None
         if not call.name:  # its source was not found; that matters here only if it may be handed a descriptor
-            arguments = [leaf for value in (*call.positional, *call.keywords.values()) for leaf in leaves(value)]
+            arguments = [leaf for value in call.arguments for leaf in leaves(value)]
             passed_on = [x for x in arguments if self._made(x, ()) or (lone(x.poly, Param) and not x.const)]
             if any(self._made(number, ()) for number in passed_on):
                 raise call.machine.refusal(UNKNOWN_CODE, call.node, "a descriptor goes to a function with no source")
-            return None if passed_on else lanewise(call)
+            return None if passed_on else call.lanewise()
         if call.name in _CONSTRUCTORS:
-            given = call.bind("base shape strides block_shape padding_option")
+            given = call.given
             padding = literal(given["padding_option"]) if "padding_option" in given else "zero"
             parts = [given.get(name) for name in ("base", "shape", "strides", "block_shape")]
             return self.make(call, parts, padding=padding)
         if call.name in ("load_tensor_descriptor", "store_tensor_descriptor"):
             return self._access(call, call.name.partition("_")[0])
-        if call.name in _PARAMETERS and self._is_through_descriptor(call):
+        if call.name in DESCRIPTOR_METHODS and self._is_through_descriptor(call):
             return self._access(call, call.name)
-        if call.name == "inline_asm_elementwise" and _waits_for_stores(literal(call.bind("asm").get("asm"))):
-            self.effects.append((WAITS_FOR_STORES, Evaluated(call.node, call.machine.point, call.unknown(()))))
+        if call.name == "inline_asm_elementwise" and _waits_for_stores(literal(call.given.get("asm"))):
+            call.record_effect(WAITS_FOR_STORES, call.unknown(()))
             return call.unknown(())
         self._take_note(call)
         return None
@@ -201,13 +195,16 @@ class DescriptorTrace(Trace):
         return any(isinstance(value, Items) for value in call.positional[1:2])
 
     def _access(self, call: Call, operation: str) -> Num:
-        given = call.bind(_PARAMETERS[operation])
+        given = call.bind(DESCRIPTOR_METHODS[operation].split())
         if "desc" in given:
             given["descriptor"] = given.pop("desc")
         return self.access(call, operation, given) if "descriptor" in given else call.unknown()
 
     def _take_note(self, call: Call) -> None:
-        guards, given = call.machine.guards, [*call.positional, *call.keywords.values()]
+        if call.name not in OPERATIONS:
+            return
+        guards = call.machine.guards
+        given = [call.given[name] for name in call.operation.parameters() if name in call.given]
         if call.name in ("static_assert", "assume") and given:
             self.promises += [(guards, guard) for guard in implied(Guard(call.number(given[0]).poly, True))]
         elif call.name == "multiple_of" and len(given) == 2 and all(shape_of(value) == () for value in given):

@@ -5,8 +5,9 @@ import builtins
 import contextlib
 
 from tileport.analysis import operators
+from tileport.analysis.calls import Call, may_hold_pointer
 from tileport.analysis.joins import Meeting, distribute, join
-from tileport.analysis.language import Call, call_language, lanewise
+from tileport.analysis.language import call_language
 from tileport.analysis.machine import Machine
 from tileport.diagnostics.rules import unsupported
 from tileport.ir.atoms import Global, Kind, Op, Param, alternatives, atoms, axes, is_defined, lone
@@ -33,6 +34,7 @@ from tileport.ir.values import (
 )
 from tileport.source.kernels import call_touches_memory, calls, touches_memory
 from tileport.source.modules import TL, External, Function, Module, Variable
+from tileport.source.operations import OPERATIONS, POINTER_API
 
 _PYTHON_BUILTINS = frozenset(vars(builtins))
 
@@ -67,8 +69,11 @@ def evaluate(machine: Machine, node: ast.expr) -> Value:
     if isinstance(node, ast.Call):
         return _call(machine, node)
     refuse_hidden_accesses(machine, node)
-    used = [machine.names.get(name.id) for name in ast.walk(node) if isinstance(name, ast.Name)]
-    return machine.opaque(node, None, used)
+    return machine.opaque(node, None, _used(machine, node))
+
+
+def _used(machine: Machine, node: ast.AST) -> list[Value | None]:
+    return [machine.names.get(name.id) for name in ast.walk(node) if isinstance(name, ast.Name)]
 
 
 def condition_of(machine: Machine, node: ast.expr) -> Num:
@@ -88,8 +93,12 @@ def decide_test(machine: Machine, test: ast.expr) -> tuple[Poly, bool | None]:
 
 def refuse_hidden_accesses(machine: Machine, node: ast.AST) -> None:
     """For syntax that is not interpreted."""
+    module = machine.point.frame.function.module
     for call in calls(node):
-        if call_touches_memory(machine.point.frame.function.module, call):
+        name = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
+        is_read = any(isinstance(meaning, Function) for meaning in module.resolve_node(call.func))
+        is_known = is_read or name in OPERATIONS or name in _PYTHON_BUILTINS
+        if call_touches_memory(module, call) or (not is_known and may_hold_pointer(machine, _used(machine, node))):
             message = f"it stands in a construct that is not followed ({type(node).__name__})"
             raise machine.refusal(unsupported.UNKNOWN_CODE, call, message)
 
@@ -257,13 +266,14 @@ def _call(machine: Machine, node: ast.Call) -> Value:
         return _python_builtin(call, callee.parts[0])
     if len(functions) == 1 and len(meanings) == 1 and functions[0].jit_decorator is not None:
         return _helper(call, functions[0])
-    if any(map(touches_memory, functions)):
+    names = {name.rpartition(".")[2] for name in externals}
+    if any(map(touches_memory, functions)) or (len(names) > 1 and names & POINTER_API):
         raise machine.refusal(unsupported.UNKNOWN_CODE, node, "which definition of this helper runs is not known")
     if externals and externals[0].startswith("triton."):
         path, _, call.name = externals[0].rpartition(".")
-        is_math = call.name not in ("gdc_wait", "gdc_launch_dependents") and (".extra" in path or ".math" in path)
-        return lanewise(call) if is_math and ".cann" not in path else call_language(call)
-    return machine.trace.model_call(call) or _unread_function(call, is_readable=bool(functions))
+        has_row = call.name in OPERATIONS and call.operation.rule == "lanewise"  # libdevice's `max` is no reduction
+        return call.lanewise() if path.endswith(("libdevice", ".math")) and not has_row else call_language(call)
+    return machine.trace.model_call(call) or _unread_function(call, is_readable=bool(functions) and not externals)
 
 
 def _evaluate_arguments(call: Call) -> None:
@@ -285,7 +295,7 @@ def _evaluate_arguments(call: Call) -> None:
 
 def _python_builtin(call: Call, name: str) -> Value:
     if name in ("min", "max", "print"):
-        call.name = name if name == "print" else f"builtin_{name}"
+        call.name = "device_print" if name == "print" else f"builtin_{name}"
         return call_language(call)
     first = call.positional[0] if call.positional else None
     if name == "len" and isinstance(first, Items):
@@ -299,21 +309,18 @@ def _helper(call: Call, function: Function) -> Value:
     parameters = [parameter.arg for parameter in function.parameters]
     if function.node.args.vararg or len(call.positional) > len(parameters):
         raise call.machine.refusal(unsupported.UNKNOWN_CODE, call.node, "these arguments cannot be counted")
-    return call.machine.call_helper(call.machine, function, call.node, call.bind(" ".join(parameters)))
+    return call.machine.call_helper(call.machine, function, call.node, call.bind(parameters))
 
 
 def _unread_function(call: Call, is_readable: bool) -> Value:
     """A function that is not followed. It must not be handed a pointer, unless its source shows no access."""
-    arguments = [leaf for value in (*call.positional, *call.keywords.values()) for leaf in leaves(value)]
-    arithmetic = set(call.machine.trace.arithmetic)
-    pointers = [atom for number in arguments for atom in base_candidates(number.poly) if atom not in arithmetic]
-    if pointers and not is_readable:
+    arguments = [leaf for value in call.arguments for leaf in leaves(value)]
+    if not is_readable and may_hold_pointer(call.machine, call.arguments):
         message = "this function's source was not found, and it may be given a pointer"
         raise call.machine.refusal(unsupported.UNKNOWN_CODE, call.node, message)
     # Most such functions work lane by lane. If this one does not, the port fails to compile; it cannot go wrong.
-    result = call.unknown(lanewise(call).shape, const=bool(arguments) and all(number.const for number in arguments))
+    result = call.unknown(call.lanewise().shape, const=bool(arguments) and all(number.const for number in arguments))
     statement = call.machine.point.statement
     if isinstance(statement, ast.Expr) and statement.value is call.node:
-        call.machine.trace.effects.append(("call", Evaluated(call.node, call.machine.point, result)))
-        call.machine.trace.observed.append(result)
+        call.record_effect("call", result)
     return result

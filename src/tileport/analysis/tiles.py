@@ -146,10 +146,10 @@ def infer_tile(trace: Trace, variant: Variant, prover: Prover) -> Tile:
 
 def _from_block_pointer(trace: Trace, variant: Variant, pointer: BlockPtr) -> Tile:
     arguments = variant.access.arguments
-    checked = [literal(leaf) for leaf in leaves(arguments.get("boundary_check"))]
+    checked = variant.access.checked_axes
     padding = literal(arguments["padding_option"]) if "padding_option" in arguments else ""
     fields = (pointer.base.poly, *pointer.shape, *pointer.strides, *pointer.offsets)
-    if ... in (*checked, padding) or isinstance(arguments.get("boundary_check"), Choice) or any(map(axes, fields)):
+    if ... in (*checked, padding) or any(map(axes, fields)):
         raise Refusal(unsupported.UNKNOWN_ADDRESS, "its boundary check, padding or offsets are not plain scalars")
     rank, base = len(pointer.block), _base_of(trace, pointer.base.poly)
     offset, strides, mask = pointer.base.poly - base.poly, {}, Mask()

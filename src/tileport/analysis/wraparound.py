@@ -61,8 +61,7 @@ def _masks_off(store: Access, axis: int, bound: Bound) -> bool:
     pointer, mask = store.arguments["pointer"], store.arguments.get("mask")
     if isinstance(pointer, BlockPtr):
         position = len(pointer.block) - 1 - axis
-        checked = [leaf.poly.constant for leaf in leaves(store.arguments.get("boundary_check"))]
-        return position in checked and pointer.shape[position] - pointer.offsets[position] == bound.limit
+        return position in store.checked_axes and pointer.shape[position] - pointer.offsets[position] == bound.limit
     return isinstance(mask, Num) and bound.limit in read_mask(mask.poly).limits(axis, upper=True)
 
 

@@ -14,8 +14,9 @@ from tileport.ir.trace import Evaluated, Point
 from tileport.ir.values import Num, settle
 from tileport.source.kernels import calls
 from tileport.source.modules import called_name
+from tileport.source.operations import following
 
-_PURE_CALLS = frozenset({"cast", "cdiv", "max", "maximum", "min", "minimum", "num_programs", "program_id", "to"})
+_PURE_CALLS = following("arithmetic", "cast", "grid") | {"min", "max"}  # Python's own
 
 
 class AuthorNames:

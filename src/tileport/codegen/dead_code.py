@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 from tileport.source.edits import Editor
 from tileport.source.files import SourceFile
-from tileport.source.kernels import POINTER_API, calls
+from tileport.source.kernels import calls
+from tileport.source.operations import ORDERS, OTHER, WRITES, following, having
 
-_EFFECTFUL = POINTER_API - {"load", "make_block_ptr", "advance"} | {"inline_asm_elementwise"}
-_BLOCK_POINTERS = frozenset({"make_block_ptr", "advance"})
+_EFFECTFUL = having(WRITES | ORDERS | OTHER)
+_BLOCK_POINTERS = following("block pointer", "advance")
 
 
 @dataclass(frozen=True)

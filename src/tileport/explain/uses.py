@@ -2,8 +2,8 @@
 
 import contextlib
 
+from tileport.analysis.calls import Call
 from tileport.analysis.descriptors import DescriptorTrace
-from tileport.analysis.language import Call
 from tileport.analysis.roles import Holds, Role, Roles, find_roles
 from tileport.analysis.statements import trace_kernel
 from tileport.analysis.usage import index_tensors
@@ -15,6 +15,7 @@ from tileport.ir.poly import ONE
 from tileport.ir.trace import Frame
 from tileport.ir.values import Value
 from tileport.source.modules import Function
+from tileport.source.operations import OPERATIONS
 
 _INDICES = (Holds.INDICES, Holds.DISTINCT_INDICES, Holds.LENGTHS, Holds.BOUNDARIES, Holds.PAIRS)
 
@@ -24,7 +25,7 @@ class _LenientTrace(DescriptorTrace):
 
     def model_call(self, call: Call, helper: Function | None = None) -> Value | None:
         modelled = super().model_call(call, helper) if call.name else None
-        is_unread = helper is None and call.name in ("", "inline_asm_elementwise")
+        is_unread = helper is None and (call.name not in OPERATIONS or call.operation.rule == "assembly")
         return call.unknown() if modelled is None and is_unread else modelled
 
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from tileport.ir.atoms import Atom, Defined, Guard, Guards, Param
 from tileport.ir.base_pointer import find_base, origins
 from tileport.ir.poly import Poly
-from tileport.ir.values import Num, Value, leaves
+from tileport.ir.values import Items, Num, Value, leaves, literal
 from tileport.source.files import Located, Location
 from tileport.source.modules import Function
 
@@ -99,7 +99,14 @@ class Access:
 
     @property
     def writes(self) -> bool:
+        """An atomic that only reads counts too: it has to stay where it is just as much."""
         return self.operation != "load"
+
+    @property
+    def checked_axes(self) -> list[object]:
+        """Those of `boundary_check`, with Ellipsis for what is not written out."""
+        axes = self.arguments.get("boundary_check", Items(()))
+        return [literal(axis) for axis in axes.items] if isinstance(axes, Items) else [...]
 
     @property
     def location(self) -> Location:

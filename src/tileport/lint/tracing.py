@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
+from tileport.analysis.calls import Call
 from tileport.analysis.descriptors import WAITS_FOR_STORES, Descriptor, DescriptorTrace, scalars
-from tileport.analysis.language import Call
 from tileport.analysis.statements import trace_kernel
 from tileport.backends.tma import MIN_GATHERED_ROWS
 from tileport.ir.atoms import Atom, Defined, Guards, Kind, Op, Shape, lone
@@ -16,15 +16,15 @@ from tileport.ir.base_pointer import find_base
 from tileport.ir.dtypes import INT32, IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
-from tileport.ir.trace import Access, Evaluated, Frame
+from tileport.ir.trace import Access, Frame
 from tileport.ir.values import Flow, Items, Num, Value, broadcast, integer, leaves, literal, shape_of
 from tileport.lint.hosted import hosted_descriptors
 from tileport.lint.support import support_name
 from tileport.source.kernels import entry_functions, with_helpers
 from tileport.source.modules import Function, Module
+from tileport.source.operations import DESCRIPTOR_METHODS
 
 _ACCESS = re.compile(r"_(load|store|gather|scatter|atomic_[a-z]+)(?:_(\w+))?")
-_METHODS = re.compile(r"load|store|gather|scatter|atomic_\w+")
 
 
 @dataclass(eq=False)
@@ -58,7 +58,7 @@ class LintTrace(DescriptorTrace):
         name = support_name(helper) if helper is not None else None
         if helper is None or name is None:
             return super().model_call(call, helper)
-        given = call.bind(" ".join(parameter.arg for parameter in helper.parameters))
+        given = call.bind([parameter.arg for parameter in helper.parameters])
         if any(p.arg not in given and p.arg not in helper.defaults for p in helper.parameters):
             return None
         if name == "_as_bytes":
@@ -76,7 +76,7 @@ class LintTrace(DescriptorTrace):
             count = call.number(given["count"])
             return Num(Op(Ops.ROUND_UP, (count.poly,)).poly, type=count.type)
         if name == "_finish_stores":
-            self.effects.append((WAITS_FOR_STORES, Evaluated(call.node, call.machine.point, call.unknown(()))))
+            call.record_effect(WAITS_FOR_STORES, call.unknown(()))
             return call.unknown(())
         if name == "_make_column_descriptor":
             return self._view(call, given, given["block_shape"], "column")
@@ -186,6 +186,6 @@ def uses_descriptors(kernel: Function) -> bool:
     def is_use(module: Module, call: ast.Call) -> bool:
         if meanings := module.resolve_node(call.func):
             return any(getattr(meaning, "name", "").endswith("_tensor_descriptor") for meaning in meanings)
-        return bool(_METHODS.fullmatch(getattr(call.func, "attr", "")))
+        return getattr(call.func, "attr", "") in DESCRIPTOR_METHODS
 
     return any(is_use(function.module, call) for function in with_helpers(kernel) for call in function.calls)

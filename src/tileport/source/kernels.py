@@ -6,10 +6,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from tileport.source.modules import TL, External, Function, Module, child_blocks, global_statements
-
-ATOMICS = frozenset(f"atomic_{kind}" for kind in ("add", "and", "cas", "max", "min", "or", "xchg", "xor"))
-MEMORY_OPERATIONS = ATOMICS | {"load", "store"}
-POINTER_API = MEMORY_OPERATIONS | {"make_block_ptr", "advance"}
+from tileport.source.operations import ATOMICS as ATOMICS
+from tileport.source.operations import DESCRIPTOR_METHODS, POINTER_API
 
 
 def jit_functions(module: Module) -> list[Function]:
@@ -72,7 +70,7 @@ def call_touches_memory(module: Module, call: ast.Call) -> bool:
 def _is_access(module: Module, call: ast.Call) -> bool:
     meanings = module.resolve_node(call.func)
     if not meanings:
-        return isinstance(call.func, ast.Attribute) and call.func.attr in POINTER_API | {"gather", "scatter"}
+        return isinstance(call.func, ast.Attribute) and call.func.attr in (*POINTER_API, *DESCRIPTOR_METHODS)
     return any(isinstance(meaning, External) and meaning.name.removeprefix(TL) in POINTER_API for meaning in meanings)
 
 

@@ -64,6 +64,7 @@ def fuse_kernel(trace: Trace, vocabulary: Vocabulary) -> FusedKernel:
         editor.replace_span(start, start + 1, f"@{launcher}\n{line[: line.index('@')]}@")
         launches = []
     acting = {called_name(frame.call) for frame in workspace.frames_with_effects if frame.call}
+    acting |= {name for name, _ in trace.effects}
     text = unchain_conditions(remove_dead_code(editor.render(), kernel.node, acting).text)
     policy = stated_policy(kernel)
     text = loop_over_tiles(text, kernel.module, vocabulary.tl, _integer_tests(trace), add_policy=policy is None)

@@ -8,10 +8,11 @@ from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import ascend
 from tileport.source.files import SourceFile
 from tileport.source.modules import bound_names, global_statements
+from tileport.source.operations import following
 
 _OPPOSITES = {ast.Eq: "!=", ast.NotEq: "==", ast.Is: "is not", ast.IsNot: "is"}
 _INTEGER_OPPOSITES = {ast.Lt: ">=", ast.LtE: ">", ast.Gt: "<=", ast.GtE: "<"}
-_HARMLESS_CALLS = frozenset({"arange", "cast", "maximum", "minimum", "program_id", "to", "where", "zeros"})
+_HARMLESS_CALLS = following("arange", "arithmetic", "cast", "filled", "grid", "where") - {"cdiv"}  # it divides
 
 
 @dataclass

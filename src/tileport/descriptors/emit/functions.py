@@ -79,6 +79,7 @@ def finish_in_place(kernel: LoweredKernel) -> str:
     _add_parameters(editor, kernel)
     # Whatever is not Triton's own may have an effect.
     effectful = {called_name(call) for call in function.calls if function.module.functions_named(call.func)}
+    effectful |= {name for name, _ in kernel.workspace.trace.effects}
     return remove_dead_code(editor.render(function.node), function.node, effectful).text
 
 
@@ -100,6 +101,7 @@ def _cleaned(workspace: Workspace, frame: Frame, first: ast.expr | None) -> Clea
         for helper in workspace.frames_with_effects
         for name in (helper.function.name, workspace.called_as.get(helper, ""))
     }
+    effectful |= {name for name, _ in workspace.trace.effects}
     cleaned = remove_dead_code(text, function.node, effectful)
     new_names = {*workspace.vocabulary.support.values(), *workspace.called_as.values()}
     for call in () if workspace.keeps_pointers else calls(cleaned.function):

@@ -5,7 +5,8 @@ from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.ir.atoms import Atom, Kind, atoms, born, is_defined, only_on_device
 from tileport.ir.poly import ONE
 from tileport.ir.trace import Access, Trace
-from tileport.ir.values import leaves
+from tileport.ir.values import leaves, literal
+from tileport.source.operations import ATOMICS, OPERATIONS, WRITES
 
 
 def pattern_of(tile: Tile) -> object:
@@ -26,8 +27,20 @@ def comes_back_to(trace: Trace, write: Tile, later: Tile) -> bool:
 
 def publishes(access: Access) -> bool:
     """An atomic releases by default, so a counter or a flag tells other programs that earlier stores are done."""
-    is_float = all(value.is_float for value in leaves(access.arguments.get("value")))
-    return access.operation.startswith("atomic") and "sem" not in access.arguments and not is_float
+    if access.operation not in ATOMICS or WRITES not in OPERATIONS[access.operation].effect:
+        return False
+    if "sem" in access.arguments:
+        return literal(access.arguments["sem"]) not in ("relaxed", "acquire")
+    return not all(value.is_float for value in leaves(access.arguments.get("value")))
+
+
+def awaits(access: Access) -> bool:
+    """Whether it may learn that another program's stores are done, which later accesses then count on."""
+    if access.operation not in ATOMICS:
+        return "volatile" in access.arguments and literal(access.arguments["volatile"]) != 0
+    if WRITES not in OPERATIONS[access.operation].effect:
+        return True
+    return not access.is_statement and literal(access.arguments.get("sem")) not in ("relaxed", "release")
 
 
 def _by_bounds(atom: Atom) -> object:

@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection
 
 from tileport.analysis.operators import apply
 from tileport.analysis.tiles import Tile, infer_tile, prover_for, variants
-from tileport.descriptors.plan.aliasing import comes_back_to, pattern_of, publishes
+from tileport.descriptors.plan.aliasing import awaits, comes_back_to, pattern_of, publishes
 from tileport.diagnostics.messages import Refusal
 from tileport.ir.atoms import Atom
 from tileport.ir.base_pointer import find_base, origins
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.trace import Access, Trace
-from tileport.ir.values import BlockPtr, Choice, Items, Value, leaves, literal
+from tileport.ir.values import BlockPtr, Choice, Value, leaves
 
 
 def tensors_of(trace: Trace, pointer: Value) -> set[Atom] | None:
@@ -49,13 +49,14 @@ def conflicts(trace: Trace, planned: Collection[Access]) -> dict[Access, str]:
     return mixed
 
 
-def _may_be_ordered(trace: Trace, write: Access, later: Access, tiles: Callable[[Access], list[Tile]]) -> bool:
-    """Through two arguments that are one tensor, or by an atomic that says that the write is done."""
-    if not write.writes:
-        return False
-    if publishes(later) and (write.clock < later.clock or set(write.point.loops()) & set(later.point.loops())):
+def _may_be_ordered(trace: Trace, first: Access, later: Access, tiles: Callable[[Access], list[Tile]]) -> bool:
+    """Through two arguments that are one tensor, or by a signal from one program to another."""
+    can_precede = first.clock < later.clock or set(first.point.loops()) & set(later.point.loops())
+    if can_precede and (awaits(first) or (first.writes and publishes(later))):
         return True
-    pairs = itertools.product(tiles(write), tiles(later))
+    if not first.writes:
+        return False
+    pairs = itertools.product(tiles(first), tiles(later))
     return any(pattern_of(a) == pattern_of(b) and comes_back_to(trace, a, b) for a, b in pairs)
 
 
@@ -68,13 +69,12 @@ def _tiles_of(trace: Trace, access: Access) -> list[Tile]:
 
 def needed_extents(access: Access) -> set[Poly]:
     """That each extent which a block pointer checks is positive. Otherwise the access touches nothing."""
-    return _needed_extents(access.arguments["pointer"], access.arguments.get("boundary_check"))
+    return _needed_extents(access.arguments["pointer"], access.checked_axes)
 
 
-def _needed_extents(pointer: Value, checked: Value | None) -> set[Poly]:
+def _needed_extents(pointer: Value, checked: list[object]) -> set[Poly]:
     if isinstance(pointer, Choice):
         return _needed_extents(pointer.then, checked) & _needed_extents(pointer.otherwise, checked)
-    if not isinstance(pointer, BlockPtr) or not isinstance(checked, Items):
+    if not isinstance(pointer, BlockPtr):
         return set()
-    axes = [literal(item) for item in checked.items]
-    return {apply(Ops.LT, ZERO, extent) for axis, extent in enumerate(pointer.shape) if axis in axes}
+    return {apply(Ops.LT, ZERO, extent) for axis, extent in enumerate(pointer.shape) if axis in checked}

@@ -9,10 +9,15 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import leaves, literal
+from tileport.source.operations import ATOMIC, ATOMICS, OPERATIONS
 
 
 def check_operation(trace: Trace, access: Access) -> None:
-    arguments = access.arguments
+    arguments, operation = access.arguments, OPERATIONS[access.operation]
+    if unknown := arguments.keys() - {"value", *operation.parameters()}:
+        raise Refusal(unsupported.UNKNOWN_CODE, f"what `{min(unknown)}` asks of tl.{operation.name} is not known")
+    if operation.name in ATOMICS and operation.effect != ATOMIC:
+        raise Refusal(walls.SYNCHRONISING, f"{operation.name} passes a signal between programs, and descriptors cannot")
     if "volatile" in arguments and literal(arguments["volatile"]) != 0:
         raise Refusal(walls.SYNCHRONISING, "a volatile load waits for another program's store")
     waits = [event for name, event in trace.effects if name == "gdc_wait"]
@@ -21,7 +26,7 @@ def check_operation(trace: Trace, access: Access) -> None:
         raise Refusal(walls.SYNCHRONISING, "it runs before gdc_wait, where a descriptor cannot be built safely")
     if access.operation == "store" and not access.is_statement:
         raise Refusal(unsupported.UNKNOWN_CODE, "a store is only ported where it is a statement of its own")
-    if access.operation.startswith("atomic"):
+    if operation.name in ATOMICS:
         _check_atomic(access)
 
 

@@ -18,8 +18,9 @@ from tileport.lint.tracing import entry_points, uses_descriptors
 from tileport.port.conversion import SOURCE_FILES
 from tileport.port.driver import short_name
 from tileport.port.provenance import source_digest
-from tileport.source.kernels import POINTER_API, find_kernels, jit_functions, with_helpers
+from tileport.source.kernels import find_kernels, jit_functions, with_helpers
 from tileport.source.modules import TL, Function, Module
+from tileport.source.operations import POINTER_API
 
 _SPDX = re.compile(r"#\s*SPDX-(License-Identifier|FileCopyrightText):.*")
 
