@@ -78,6 +78,8 @@ class Printer:
             return self._rename(term.name)
         if isinstance(term, terms.Message):
             return self._message(term)
+        if isinstance(term, terms.Dict):
+            return f"{{{', '.join(self._entries(term))}}}"
         if isinstance(term, terms.List):
             return f"[{', '.join(map(self.text, term.operands))}]"
         owner, items = self.text(term.children[0], Binding.ATOM), [self.text(item) for item in term.children[1:]]
@@ -120,6 +122,9 @@ class Printer:
             return f"({text})", Binding.ATOM
         return text, binding_of(node) if is_one_line else Binding.CONDITIONAL
 
+    def _entries(self, table: terms.Dict) -> Iterator[str]:
+        return (f'"{key}": {self.text(value)}' for key, value in zip(table.keys, table.operands, strict=True))
+
     def _message(self, term: terms.Message) -> str:
         shown = [self.text(operand) for operand in term.operands]
         if not shown or any(sign in text for text in shown for sign in '"\\#{}'):  # which no f-string can hold
@@ -135,8 +140,7 @@ class Printer:
                 ):
                     yield from [head, *(indent + line for line in self._lines(body, indent))] if body else ()
             elif isinstance(statement, lowered.Return) and isinstance(table := statement.value, terms.Dict):
-                entries = zip(table.keys, map(self.text, table.operands), strict=True)
-                yield from ["return {", *(f'{indent}"{key}": {value},' for key, value in entries), "}"]
+                yield from ["return {", *(f"{indent}{entry}," for entry in self._entries(table)), "}"]
             else:
                 comment = statement.comment if isinstance(statement, lowered.Evaluate | lowered.Return) else ""
                 yield self._line(statement) + (f"  # {comment}" if comment else "")

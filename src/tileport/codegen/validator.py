@@ -56,7 +56,8 @@ def validate(workspace: Workspace, requirements: Collection[Requirement]) -> Non
 
 def _refusal(workspace: Workspace, point: Point, message: str) -> Refusal:
     """At the access that the statement serves, so that a policy can keep just that one on pointers."""
-    accesses = [access for access in workspace.trace.accesses if access.clock > point.clock]
+    later = [access for access in workspace.trace.accesses if access.clock > point.clock]
+    accesses = [access for access in later if access.point is point] or later
     location = accesses[0].location if accesses else point.frame.locate(point.statement or point.frame.function.node)
     return Refusal(unsupported.NOT_SHOWN_SAFE, message, location)
 
