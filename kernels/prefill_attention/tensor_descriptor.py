@@ -218,6 +218,11 @@ def _require_block(condition, message):
         raise _BlockTooSmall(f"{message} for tensor descriptors")
 
 
+def _holds_indices(tensor):
+    """Beside a uint32 or a uint64, a negative number is a large one."""
+    return str(tensor.dtype).removeprefix("torch.") in ("int8", "int16", "int32", "int64", "uint8", "uint16", "bool")
+
+
 def _span(tensor):
     """The number of elements from its first to its last."""
     if tensor is None or 0 in tensor.shape:
@@ -291,18 +296,7 @@ def _check_prefill_attention_launch(
 ):
     _require(token_stride >= 0, f"{token_stride=} must be at least 0")
     _require(BLOCK_M >= 0, f"{BLOCK_M=} must be at least 0")
-    _require(
-        str(cu_seqlens_ptr.dtype) in [
-            "torch.int8",
-            "torch.int16",
-            "torch.int32",
-            "torch.int64",
-            "torch.uint8",
-            "torch.uint16",
-            "torch.bool",
-        ],
-        "cu_seqlens_ptr must be int8 or int16 or int32 or int64 or uint8 or uint16 or bool",
-    )
+    _require(_holds_indices(cu_seqlens_ptr), "cu_seqlens_ptr must hold integers other than uint32 and uint64")
     _require(
         _span(cu_seqlens_ptr) // (16 // cu_seqlens_ptr.dtype.itemsize) < 2**31 - 2**20,
         "cu_seqlens_ptr must be under 32 GiB",
@@ -441,4 +435,4 @@ def _prefill_attention_kernel_td(
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=1 sha256=a015d63fcc359e0466e2bff70c1a23ba
+# tileport: format=1 sha256=334008669dd180768121afd60740fe42

@@ -275,17 +275,8 @@ def _check_rotary_embedding_launch(
         BLOCK_D * cos_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover at least 16 bytes of cos_ptr"
     )
     _require(
-        str(positions_ptr.dtype) in [
-            "torch.int32",
-            "torch.int64",
-            "torch.uint32",
-            "torch.uint64",
-            "torch.float16",
-            "torch.bfloat16",
-            "torch.float32",
-            "torch.float64",
-        ],
-        "positions_ptr must be int32 or int64 or uint32 or uint64 or float16 or bfloat16 or float32 or float64",
+        positions_ptr.dtype.itemsize >= 4 or not ("int" in str(positions_ptr.dtype)),
+        "positions_ptr must hold at least 32 bits",
     )
     _require(sin_ptr.data_ptr() % 16 == 0, "sin_ptr must start on a 16-byte boundary")
     _require(str(sin_ptr.dtype) != "torch.bool", "sin_ptr cannot be bool")
@@ -355,4 +346,4 @@ def _rotary_embedding_kernel_td(
 
 
 # tileport: source=188ac1afd7f4037b
-# tileport: format=1 sha256=4d347a993d11c14ef0aae4452c78affc
+# tileport: format=1 sha256=91539197024df88ad74d177f4201eb87

@@ -13,7 +13,6 @@ from tileport.ir.trace import Trace
 # Only ever a reason to assume less: arguments with these words in their names are not taken for integers.
 _FLOAT_WORDS = frozenset({"scale", "scales", "scaling", "ratio", "eps", "epsilon", "alpha", "prob", "temperature"})
 _ONLY_OF_INTEGERS = BITWISE | {Ops.CDIV, Ops.DIV, Ops.SHL, Ops.SHR}
-_PLAIN_INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "bool")
 _FROM_DATA = (IntType.DATA, IntType.PROMOTED)
 
 
@@ -27,7 +26,7 @@ def integer_sources(poly: Poly, seen: frozenset[Atom] = frozenset()) -> set[Para
 
 def integer_requirements(trace: Trace, sources: Iterable[Param]) -> list[Requirement]:
     return [
-        Requirement(Need.DTYPE, element=source, dtypes=_PLAIN_INTEGERS)
+        Requirement(Need.HOLDS_INDICES, element=source)
         if source in trace.tensors
         else Requirement(Need.INTEGER, value=source.poly)
         for source in sorted(sources)

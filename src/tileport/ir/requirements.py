@@ -19,6 +19,8 @@ class Need(enum.Enum):
     BELOW = enum.auto()
     ALIGNED_BASE = enum.auto()
     NOT_BOOL = enum.auto()
+    HOLDS_INDICES = enum.auto()  # integers that compare with a negative number as it is
+    NOT_SHORT = enum.auto()  # if they are integers, they have at least 32 bits
     DTYPE = enum.auto()  # one of `dtypes`
     ALIGNED = enum.auto()  # `value` elements are a multiple of 16 bytes
     BLOCK_BYTES = enum.auto()  # `value` elements are at least `bound` bytes

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from tileport.analysis.integers import depends_on_memory
 from tileport.backends.chips import ARCHITECTURES, chips_lacking
 from tileport.descriptors.plan.forms import uses_native_rows
 from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan, Tail
@@ -15,7 +16,8 @@ _TUNE = "`tileport tune` can keep such tensors on pointers."
 
 
 def warnings_for(plan: KernelPlan) -> list[str]:
-    return [*_missing_instructions(plan), *_slow_accesses(plan), *_device_descriptors(plan), *_foreign_launchers(plan)]
+    kinds = (_missing_instructions, _shared_elements, _slow_accesses, _device_descriptors, _foreign_launchers)
+    return [warning for kind in kinds for warning in kind(plan)]
 
 
 def tensors_in_words(plan: KernelPlan, accesses: Iterable[AccessPlan]) -> str:
@@ -39,6 +41,18 @@ def _missing_instructions(plan: KernelPlan) -> Iterator[str]:
         yield (
             f"Does not compile for {' or '.join(lacking)}: it gathers or scatters in {tensors_in_words(plan, native)}. "
             f"Convert with `--arch {lacking[0]}` for that chip."
+        )
+
+
+def _shared_elements(plan: KernelPlan) -> Iterator[str]:
+    """Descriptors have no atomic that keeps one of two short values whole."""
+    by_atomics = (
+        a for a in plan.accesses if a.stores_bits or (a.access.operation == "store" and a.tail is Tail.MASKED)
+    )
+    if scattered := [access for access in by_atomics if depends_on_memory(access.tile.address)]:
+        yield (
+            f"The indices of stores to {tensors_in_words(plan, scattered)} must be distinct if its elements have 8 or "
+            "16 bits: two different values stored to one such element can leave a mixture of their bits."
         )
 
 

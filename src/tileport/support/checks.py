@@ -27,6 +27,11 @@ def _require_block(condition: object, message: str) -> None:
         raise _BlockTooSmall(f"{message} for tensor descriptors")
 
 
+def _holds_indices(tensor: Tensor) -> bool:
+    """Beside a uint32 or a uint64, a negative number is a large one."""
+    return str(tensor.dtype).removeprefix("torch.") in ("int8", "int16", "int32", "int64", "uint8", "uint16", "bool")
+
+
 def _span(tensor: Tensor) -> int:
     """The number of elements from its first to its last."""
     if tensor is None or 0 in tensor.shape:

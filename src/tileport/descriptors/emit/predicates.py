@@ -87,9 +87,19 @@ def _of_a_tensor(requirement: Requirement) -> Predicate:
         return predicate(test, f"{name} must start on a 16-byte boundary", "aligned to 16 bytes")
     if need is Need.NOT_BOOL:
         return predicate(Apply((dtype, Literal("torch.bool")), Ops.NE), f"{name} cannot be bool", "not bool")
+    if need is Need.HOLDS_INDICES:
+        words = "integers other than uint32 and uint64"
+        return predicate(support("_holds_indices", tensor), f"{name} must hold {words}", words)
+    if need is Need.NOT_SHORT:
+        is_no_integer = Apply((Apply((Literal("int"), dtype), Ops.IN),), Ops.NOT)
+        test = joined(Ops.OR, [Apply((size, number(4)), Ops.GE), is_no_integer])
+        return predicate(test, f"{name} must hold at least 32 bits", "no integers of under 32 bits")
     if need is Need.DTYPE:
         allowed = " or ".join(requirement.dtypes)
-        test = Apply((dtype, listed(Literal(f"torch.{one}") for one in requirement.dtypes)), Ops.IN)
+        test = Apply(
+            (call(attribute(dtype, "removeprefix"), Literal("torch.")), listed(map(Literal, requirement.dtypes))),
+            Ops.IN,
+        )
         return predicate(test, f"{name} must be {allowed}", f"of type {allowed}")
     if need is Need.ALIGNED:
         error = f"{{}} must be a multiple of 16 bytes of {name}"

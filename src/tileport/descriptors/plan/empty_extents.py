@@ -1,6 +1,7 @@
 """An access through an empty extent crashes the card: early returns, gates and requirements that prevent it."""
 
 from tileport.analysis.operators import apply
+from tileport.analysis.ranges import ranges_of
 from tileport.analysis.tiles import prover_for
 from tileport.descriptors.plan.mixtures import needed_extents
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan
@@ -47,6 +48,7 @@ def avoid_empty_extents(plan: KernelPlan) -> None:
             continue
         # A gate for rows of no width would only clutter every access. One around a load would stop its pipelining.
         is_row_width = dimension is access.dimensions[-1] and dimension.extent in row_widths
+        is_row_width = is_row_width and ranges_of(plan.trace).is_sized(dimension.extent)  # a mere limit may well be 0
         is_pipelined = not access.access.writes and may_be_pipelined(plan.trace, access.access.point)
         if (is_row_width or is_pipelined) and on_host(dimension.extent):
             _require_positive(access, dimension.extent)

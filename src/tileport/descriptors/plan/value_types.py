@@ -13,8 +13,6 @@ from tileport.ir.poly import Poly
 from tileport.ir.requirements import Need, Requirement
 from tileport.ir.trace import Trace
 
-_NOT_SHORT = ("int32", "int64", "uint32", "uint64", "float16", "bfloat16", "float32", "float64")
-
 
 def require_types(plan: AccessPlan, obligations: Obligations) -> None:
     tile, trace = plan.tile, obligations.trace
@@ -39,7 +37,7 @@ def require_types(plan: AccessPlan, obligations: Obligations) -> None:
     # The sum of short unsigned data is a uint32.
     sums = [atom.poly for part in behind(compared) for atom in atoms(part) if is_defined(atom, Kind.REDUCTION)]
     wide: set[Param] = set().union(*(data_sources(poly) or () for poly in (*sums, *_data_products(trace, parts))))
-    obligations.require_all(Requirement(Need.DTYPE, element=tensor, dtypes=_NOT_SHORT) for tensor in sorted(wide))
+    obligations.require_all(Requirement(Need.NOT_SHORT, element=tensor) for tensor in sorted(wide))
 
 
 def _parts_of(tile: Tile) -> list[Poly]:
