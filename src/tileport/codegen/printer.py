@@ -46,6 +46,8 @@ _Printed = tuple[str, Binding]
 class Printer:
     """`rename` gives the output file's name for `tl`, `triton` and each support function."""
 
+    address_plus = " + "
+
     def __init__(self, rename: Callable[[str], str] = str, editor: Editor | None = None) -> None:
         self._rename, self._editor = rename, editor
 
@@ -66,7 +68,9 @@ class Printer:
         if isinstance(term, terms.Narrowed):
             return self.printed(terms.cast(term.operands[0], INT32) if term.is_cast else term.operands[0])
         if isinstance(term, terms.Cast):
-            return self.printed(terms.tl("cast", term.operands[0], terms.Builtin(term.dtype.name)))
+            value, dtype = term.operands[0], terms.Builtin(term.dtype.name)
+            method = terms.call(terms.attribute(value, "to"), dtype)
+            return self.printed(method if term.is_method else terms.tl("cast", value, dtype))
         return self._primary(term), Binding.ATOM
 
     def _primary(self, term: Term) -> str:
@@ -98,7 +102,8 @@ class Printer:
             tighter = Binding(binding + 1)
             is_chain = binding is not Binding.BITWISE or getattr(operands[0], "operation", None) is name
             left = self.text(operands[0], binding if is_chain and binding is not Binding.COMPARISON else tighter)
-            return f"{left} {name} {self.text(operands[1], tighter)}", binding
+            sign = self.address_plus if isinstance(term, terms.Offset) and name is Ops.ADD else f" {name} "
+            return sign.join([left, *(self.text(operand, tighter) for operand in operands[1:])]), binding
         if name in _PREFIX:
             sign, binding = _PREFIX[name]
             return sign + self.text(operands[0], max(binding, Binding.BITWISE)), binding
@@ -112,7 +117,7 @@ class Printer:
         return self.printed(terms.tl(_FUNCTIONS.get(name, str(name)), *operands))
 
     def _source(self, term: terms.Source) -> _Printed:
-        node, is_one_line = term.node, term.node.lineno == term.node.end_lineno
+        node, is_one_line = term.node, hasattr(term.node, "lineno") and term.node.lineno == term.node.end_lineno
         if self._editor is None or (term.use is Use.REPEATED and not is_one_line):
             return ast.unparse(node), binding_of(node)
         if term.use is Use.REPEATED:
@@ -150,7 +155,7 @@ class Printer:
             annotation = f": {self._rename('tl')}.constexpr" if statement.is_constexpr else ""
             return f"{statement.target}{annotation} = {self.text(statement.value)}"
         if isinstance(statement, lowered.Increment):
-            return f"{statement.target} += {self.text(statement.value)}"
+            return f"{statement.target} {statement.operation}= {self.text(statement.value)}"
         if isinstance(statement, lowered.Evaluate):
             return self.text(statement.value)
         if isinstance(statement, lowered.Return):
@@ -214,5 +219,7 @@ def binding_of(node: ast.expr) -> Binding:
         return Binding.PRODUCT if isinstance(node.op, ast.Mult | ast.FloorDiv | ast.Mod | ast.Div) else Binding.BITWISE
     if isinstance(node, ast.Compare):
         return Binding.COMPARISON
+    if isinstance(node, ast.Constant) or (isinstance(node, ast.UnaryOp) and not isinstance(node.op, ast.Not)):
+        return Binding.UNARY
     is_primary = isinstance(node, ast.Name | ast.Call | ast.Subscript | ast.Attribute)
     return Binding.ATOM if is_primary else Binding.CONDITIONAL

@@ -12,33 +12,26 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 
 from tileport import support
-from tileport.codegen.printer import Printer
+from tileport.codegen.term_checks import TermChecker, Unsafe
 from tileport.codegen.widening import is_computed_by_author
 from tileport.codegen.workspace import Workspace
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
 from tileport.ir import terms
 from tileport.ir.atoms import type_of
-from tileport.ir.dtypes import INT32, IntType
-from tileport.ir.intervals import INT32_RANGE, TRUTH_RANGE
+from tileport.ir.dtypes import IntType
+from tileport.ir.intervals import INT32_RANGE
 from tileport.ir.lowered import Assign, LoweredFunction, Statement, flattened, term_of
-from tileport.ir.operators import COMPARISONS, RING, ROUNDED, Ops
 from tileport.ir.requirements import Requirement
-from tileport.ir.terms import Evidence, Reason, Term, common_type, may_overflow
+from tileport.ir.terms import Reason, Term, common_type
 from tileport.ir.trace import Point
 from tileport.ir.values import leaves
 
 _COORDINATES, _EXTENTS = ("offsets", "column", "rows"), ("shape", "width")
 _OTHER_ROLES = frozenset({"desc", "base", "ptr", "ptrs", "stride", "strides", "value", "operand", "mask", "other"})
 _OPTIONS = frozenset({"padding_option", "USE", "MAY_HAVE_TAIL"})
-_STRUCTURE = (terms.Builtin, terms.Support, terms.Literal, terms.Source, terms.List, terms.Attribute, terms.Subscript)
 
 _Position = tuple[int, float]  # the clock of a point, and a place among the statements there
-
-
-class _Unsafe(Exception):
-    def __init__(self, term: Term, problem: str) -> None:
-        super().__init__(f"the port would compute `{Printer().text(term)}`, which {problem}")
 
 
 def validate(workspace: Workspace, requirements: Collection[Requirement]) -> None:
@@ -49,8 +42,8 @@ def validate(workspace: Workspace, requirements: Collection[Requirement]) -> Non
         checker = _Checker(workspace, requirements, _first_assignments(function))
         for point, position, term in placed:
             try:
-                checker.check(point, position, term)
-            except _Unsafe as error:
+                checker.check_at(point, position, term)
+            except Unsafe as error:
                 raise _refusal(workspace, point, str(error)) from None
 
 
@@ -98,81 +91,38 @@ def _check_effects(workspace: Workspace, function: LoweredFunction) -> None:
             raise _refusal(workspace, point, "a call inside it has an effect, which the port might skip or repeat")
 
 
-class _Checker:
+class _Checker(TermChecker):
     def __init__(
         self, workspace: Workspace, requirements: Collection[Requirement], assigned: dict[str, _Position]
     ) -> None:
         self._ranges, self._requirements, self._assigned = workspace.ranges, requirements, assigned
 
-    def check(self, point: Point, position: _Position, term: Term) -> None:
-        self._term(term, exact_bits=None)
+    def check_at(self, point: Point, position: _Position, term: Term) -> None:
+        self.check(term)
         for name in (inner for inner in term.walk() if isinstance(inner, terms.Name)):
             if name.set_at is not None:
                 if self._assigned.get(name.id, (-1, 0)) >= position and position[1] != math.inf:
-                    raise _Unsafe(name, "is not yet set")
+                    raise Unsafe(name, "is not yet set")
             elif name.id not in point.names:
-                raise _Unsafe(name, "is not defined there")
+                raise Unsafe(name, "is not defined there")
             elif name.value is not None and all(leaf.poly != name.value for leaf in leaves(point.names[name.id])):
-                raise _Unsafe(name, "holds another value there")
+                raise Unsafe(name, "holds another value there")
 
-    def _term(self, term: Term, exact_bits: int | None) -> None:
-        """Only the low `exact_bits` of the result count; None for all of them."""
-        inner: list[int | None] = [None] * len(term.children)
-        if isinstance(term, terms.Apply) and term.operation in RING and not _is_as_written(term.evidence):
-            self._ring(term, exact_bits)
-            inner = [exact_bits] * len(term.operands)
-        elif isinstance(term, terms.Apply):
-            self._operation(term)
-        elif isinstance(term, terms.Cast):
-            if term.dtype == INT32 and exact_bits != 32 and not term.operands[0].range.is_within(INT32_RANGE):
-                raise _Unsafe(term, "may lose its high bits")
-            inner = [32 if exact_bits == 32 else None]
-        elif isinstance(term, terms.Narrowed):
+    def _is_authors(self, term: Term) -> bool:
+        return is_computed_by_author(self._ranges, term)
+
+    def _for_descriptor(self, term: terms.Narrowed | terms.DescriptorCall) -> None:
+        if isinstance(term, terms.Narrowed):
             self._narrowed(term)
-            inner = [32]
-        elif isinstance(term, terms.Offset):
-            if term.operation is Ops.SUB and term.operands[1].type in (None, IntType.DATA, IntType.UNSIGNED):
-                raise _Unsafe(term, "negates an offset that may be short or unsigned")
-            inner = [None, 64]
-        elif isinstance(term, terms.DescriptorCall):
+        else:
             self._roles(term)
-        elif not isinstance(term, (*_STRUCTURE, terms.Name, terms.Call)):
-            raise _Unsafe(term, "is of a kind that the validator does not know")
-        for child, bits in zip(term.children, inner, strict=True):
-            self._term(child, bits)
-
-    def _ring(self, term: terms.Apply, exact_bits: int | None) -> None:
-        computed_in = common_type(term.operands)
-        if term.value != terms.arithmetic(term.operation, *term.operands).value or term.type is not computed_in:
-            raise _Unsafe(term, "is not what the plan asked for")
-        if computed_in in (IntType.DATA, IntType.UNSIGNED):
-            raise _Unsafe(term, "may wrap around in a short or unsigned type")
-        may_wrap = exact_bits == 32 or (exact_bits == 64 and computed_in is IntType.INT64)
-        if (
-            not may_wrap
-            and may_overflow(term.operation, term.operands)
-            and not is_computed_by_author(self._ranges, term)
-        ):
-            raise _Unsafe(term, "may overflow")
-
-    def _operation(self, term: terms.Apply) -> None:
-        values = term.operands[1:] if term.operation in (Ops.SELECT, Ops.WHERE) else term.operands
-        if term.evidence is not None or any(value.type is None for value in values):
-            return  # the author's own, or not of integers
-        types = {value.type for value in values}
-        mixes_signs = IntType.UNSIGNED in types or (types == {IntType.DATA} and len(values) > 1)
-        is_of_truths = all(value.range.is_within(TRUTH_RANGE) for value in values)
-        if term.operation in COMPARISONS | ROUNDED | {Ops.MIN, Ops.MAX} and mixes_signs and not is_of_truths:
-            raise _Unsafe(term, "may take a negative number for a large one")
-        if term.operation is Ops.CDIV and may_overflow(Ops.ADD, values):
-            raise _Unsafe(term, "may overflow")
 
     def _narrowed(self, term: terms.Narrowed) -> None:
         evidence, value = term.evidence, term.value
         if value is None or value != term.operands[0].value:
-            raise _Unsafe(term, "is not what the plan asked for")
+            raise Unsafe(term, "is not what the plan asked for")
         if not all(requirement in self._requirements for requirement in evidence.requirements):
-            raise _Unsafe(term, "needs a requirement that no launch check tests")
+            raise Unsafe(term, "needs a requirement that no launch check tests")
         computed_in = self._ranges.computed_in(value) or (type_of(value) if value.symbol else None)
         is_shown = {
             Reason.RANGE: self._ranges.of(value, narrow=bool(evidence.requirements)).high <= INT32_RANGE.high,
@@ -180,26 +130,22 @@ class _Checker:
             Reason.REQUIRED: bool(evidence.requirements),
         }
         if not is_shown.get(evidence.reason, True):
-            raise _Unsafe(term, "may not fit int32")
+            raise Unsafe(term, "may not fit int32")
 
     def _roles(self, term: terms.DescriptorCall) -> None:
         function, roles = term.operands[0], term.roles
         if isinstance(function, terms.Support) and roles != support.parameters(function.name)[: len(roles)]:
-            raise _Unsafe(term, "does not match the parameters of its function")
+            raise Unsafe(term, "does not match the parameters of its function")
         # These move their last axis into the base, at any width.
         takes_wide_rows = isinstance(function, terms.Support) and function.name.endswith("_window")
         for role, argument in zip(roles, term.operands[1:], strict=True):
             items = argument.operands if isinstance(argument, terms.List) else (argument,)
             for item in items[:-1] if takes_wide_rows and role in ("shape", "offsets") else items:
                 if role in _COORDINATES and not (common_type([item]).is_narrow and item.range.is_within(INT32_RANGE)):
-                    raise _Unsafe(item, "is a coordinate, and may not be an int32")
+                    raise Unsafe(item, "is a coordinate, and may not be an int32")
                 if role in _EXTENTS and item.range.high > INT32_RANGE.high:
-                    raise _Unsafe(item, "is an extent, and may not fit int32")
+                    raise Unsafe(item, "is an extent, and may not fit int32")
                 if role == "block_shape" and item.type is not IntType.CONSTANT:
-                    raise _Unsafe(item, "is the size of a block, and may not be a constant")
+                    raise Unsafe(item, "is the size of a block, and may not be a constant")
             if role not in {*_COORDINATES, *_EXTENTS, "block_shape"} | _OTHER_ROLES | _OPTIONS:
-                raise _Unsafe(term, f"has an argument, `{role}`, that the validator does not know")
-
-
-def _is_as_written(evidence: Evidence | None) -> bool:
-    return evidence is not None and evidence.reason is Reason.AS_WRITTEN
+                raise Unsafe(term, f"has an argument, `{role}`, that the validator does not know")

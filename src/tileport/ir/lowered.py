@@ -27,6 +27,7 @@ import enum
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from tileport.ir.operators import Ops
 from tileport.ir.terms import Term
 from tileport.ir.trace import Frame, Point
 
@@ -42,6 +43,7 @@ class Assign:
 class Increment:
     target: str
     value: Term
+    operation: Ops = Ops.ADD
 
 
 @dataclass(frozen=True)

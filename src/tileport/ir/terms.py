@@ -145,7 +145,7 @@ class Apply(Compound):
 
 @dataclass(frozen=True)
 class Offset(Compound):
-    """A pointer plus or minus an integer, which is exact modulo 2**64."""
+    """A pointer plus or minus each integer in turn, which is exact modulo 2**64."""
 
     operation: Ops
 
@@ -153,6 +153,7 @@ class Offset(Compound):
 @dataclass(frozen=True)
 class Cast(Compound):
     dtype: DType
+    is_method: bool = False  # `x.to(...)`, which only a tensor has
 
 
 @dataclass(frozen=True)
@@ -198,9 +199,9 @@ def joined(operation: Ops, conditions: Iterable[Term]) -> Term:
     return functools.reduce(lambda a, b: Apply((a, b), operation), conditions)
 
 
-def cast(term: Term, dtype: DType) -> Cast:
+def cast(term: Term, dtype: DType, is_method: bool = False) -> Cast:
     limits = INT32_RANGE if dtype.bits == 32 else INT64_RANGE
-    return Cast((term,), dtype, type=dtype.int_type, range=term.range.clipped(limits), value=term.value)
+    return Cast((term,), dtype, is_method, type=dtype.int_type, range=term.range.clipped(limits), value=term.value)
 
 
 def arithmetic(operation: Ops, *operands: Term, evidence: Evidence | None = None) -> Apply:
