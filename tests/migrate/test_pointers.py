@@ -9,6 +9,8 @@ import pytest
 from tests.migrate.support import HEADER, LIBRARY, kernel, migrate, report, write
 from tests.support import environment, run_tileport
 
+DATA = LIBRARY.parent
+
 
 def rewritten(tmp_path, body, **signature):
     path = write(tmp_path / "k.py", kernel(body, **signature))
@@ -16,15 +18,21 @@ def rewritten(tmp_path, body, **signature):
     return textwrap.dedent(path.read_text().partition("):\n")[2]).strip()
 
 
-def test_hard_kernels_give_the_same_bits_on_triton_39_and_compile_there(tmp_path):
-    port = shutil.copytree(LIBRARY / "tiles", tmp_path / "tiles")
+@pytest.mark.parametrize(
+    ("package", "driver", "count"),
+    [(LIBRARY / "tiles", LIBRARY / "drive.py", 13), (DATA / "edges", DATA / "drive_edges.py", 8)],
+    ids=["tiles", "edges"],
+)
+def test_hard_kernels_give_the_same_bits_on_triton_39_and_compile_there(package, driver, count, tmp_path):
+    port = shutil.copytree(package, tmp_path / package.name)
     assert migrate(port).exit_code == 0
     python = environment("triton39") / "bin" / "python"
-    arguments = (LIBRARY / "tiles", port, "--port-python", python, "--jobs", "1", "--json")
-    result = run_tileport("verify", *arguments, "--", sys.executable, LIBRARY / "drive.py")
+    arguments = (package, port, "--port-python", python, "--jobs", "1", "--json")
+    result = run_tileport("verify", *arguments, "--", sys.executable, driver)
     kernels, unreached = (json.loads(result.stdout)[key] for key in ("kernels", "unreached"))
     assert unreached == []
-    assert [(k["verdict"], k["bit_for_bit"], k["compiled_for"]) for k in kernels] == [("equal", True, ["sm_90"])] * 13
+    verdicts = [(k["verdict"], k["bit_for_bit"], k["compiled_for"]) for k in kernels]
+    assert verdicts == [("equal", True, ["sm_90"])] * count
     assert migrate(port, "--check").exit_code == 0
 
 
@@ -35,7 +43,7 @@ def test_vectors_and_masks_are_shared_and_named_in_the_kernels_style(tmp_path):
             p_q = tl.make_block_ptr(q, (T, K), (H*K, 1), (i_t * BT, i_k * BK), (BT, BK), (1, 0))
             p_k = tl.make_block_ptr(k, (K, T), (1, H*K), (i_k * BK, i_t * BT), (BK, BT), (0, 1))
             b_q = tl.load(p_q, boundary_check=(0, 1))  # [BT, BK]
-            tl.store(p_k, tl.trans(b_q).to(p_k.dtype.element_ty), boundary_check=(1,))
+            tl.store(p_k, tl.exp(b_q.T).to(p_k.dtype.element_ty), boundary_check=(1,))
         p_g = tl.make_block_ptr(q, (T,), (H,), (i_t * BT,), (BT,), (0,))
         b_g = tl.load(p_g, boundary_check=(0,), padding_option="nan")
     """
@@ -50,7 +58,7 @@ def test_vectors_and_masks_are_shared_and_named_in_the_kernels_style(tmp_path):
             p_q = q + o_t[:, None] * (H*K) + o_k[None, :]
             p_k = k + o_k[:, None] + o_t[None, :] * (H*K)
             b_q = tl.load(p_q, mask=m_t[:, None] & m_k[None, :], other=0.0)  # [BT, BK]
-            tl.store(p_k, tl.trans(b_q).to(p_k.dtype.element_ty), mask=m_t[None, :])
+            tl.store(p_k, tl.exp(b_q.T).to(p_k.dtype.element_ty), mask=m_t[None, :])
         p_g = q + o_t * H
         b_g = tl.load(p_g, mask=m_t, other=float("nan"))""")
 
@@ -136,6 +144,48 @@ MAKE = "p = tl.make_block_ptr(x, (N,), (1,), (0,), (B,), (0,))\n"
 
 
 @pytest.mark.parametrize(
+    ("use", "is_cast"),
+    [
+        ("w = v.to(tl.float32) + 1", False),
+        ("w = v > 0", False),
+        ("w = tl.dot(tl.trans(v), v) + v", False),
+        ("w = v[:, None] + tl.zeros((B, B), tl.float32)", False),
+        ("tl.store(y, v * tl.load(y))", False),
+        ("tl.store(y, tl.where(v, v, 0))", False),
+        ("tl.store(p, tl.exp(tl.load(y)).to(p.dtype.element_ty))", False),
+        ("w = v + v", True),
+        ("w = ~v", True),
+        ("w = tl.exp(tl.zeros((B,), tl.float32) + (1 - v))", True),
+        ("w = tl.dot(v * tl.load(y), y) + -v", True),
+        ("w = v * 100 * B", True),
+        ("w = tl.sum(v) - 1", True),
+        ("w = v.to(tl.uint8, bitcast=True)", True),
+        ("w = tl.load(y).to(v.dtype)", True),
+        ("w = elsewhere(v)", True),
+        ("w = 0\nfor _ in range(N):\n    w += v", True),
+        ("tl.store(p, (tl.load(y) * 0.5).to(p.dtype.element_ty))", True),
+    ],
+)
+def test_a_type_is_chosen_only_where_bools_would_show(use, is_cast, tmp_path):
+    assert ("tl.int8 if" in rewritten(tmp_path, f"{MAKE}v = tl.load(p)\n{use}")) == is_cast
+
+
+@pytest.mark.parametrize(
+    ("offset", "is_cast"),
+    [("M * B", False), ("tl.load(y).to(tl.int32)", False), ("tl.load(y) - 1", True), ("M.to(tl.uint32) - 1", True)],
+)
+def test_an_offset_that_may_be_unsigned_is_read_as_signed(offset, is_cast, tmp_path):
+    body = f"i = {offset}\n{MAKE.replace('(0,), (B', '(i,), (B')}v = tl.load(p)"
+    assert ("tl.cast(i, tl.int32) + " in rewritten(tmp_path, body)) == is_cast
+
+
+def test_arithmetic_that_may_overflow_is_refused(monkeypatch, tmp_path):
+    monkeypatch.setattr("tileport.ir.terms.cast", lambda term, *_, **__: term)
+    path = write(tmp_path / "k.py", kernel(MAKE.replace("(1,)", "(M,)") + "v = tl.load(p)"))
+    assert [diagnostic["code"] for diagnostic in report(path)["diagnostics"]] == ["TP208"]
+
+
+@pytest.mark.parametrize(
     ("body", "code"),
     [
         (MAKE + "both = (p, p)\nv = tl.load(both[0])", "TP301"),
@@ -151,6 +201,9 @@ MAKE = "p = tl.make_block_ptr(x, (N,), (1,), (0,), (B,), (0,))\n"
         (MAKE + "v = tl.load(p, boundary_check=(1,))", "TP303"),
         (MAKE + "v = tl.load(p, padding_option=M)", "TP303"),
         (MAKE + "v = tl.load(p.advance((tl.atomic_add(y, 1),)), boundary_check=(0,))", "TP303"),
+        (MAKE + "p.advance((tl.atomic_add(y, 1),))", "TP303"),
+        (MAKE + "tl.store(p.advance((tl.load(y),)), tl.atomic_add(y, 1), boundary_check=(0,))", "TP303"),
+        ("tl.store(value=tl.load(y), pointer=" + MAKE[4:-1].replace("(x", "(x + tl.atomic_add(y, 1)") + ")", "TP303"),
         ("p = tl.make_block_ptr(x, *M)", "TP303"),
         ("p = tl.make_block_ptr(x, M, N, N, B, B)", "TP303"),
     ],

@@ -11,7 +11,7 @@ from tests.convert.support import tileport
 from tests.product.support import kernel, report, write
 from tests.support import ROOT, run_python
 from tileport.analysis.machine import Machine
-from tileport.pointers.flow import Flow
+from tileport.pointers.flow import FunctionFlow
 from tileport.source.edits import Editor
 from tileport.source.parallel import map_files
 
@@ -62,9 +62,9 @@ def test_check_goes_on(broken_analysis, target, code, tmp_path):
 @pytest.mark.parametrize(
     ("target", "owner", "name", "function_of"),
     [
-        ("pointers", Flow, "__init__", lambda _, function: function),
+        ("pointers", FunctionFlow, "__init__", lambda _, function: function),
         ("pointers", Editor, "render", lambda editor, *_: editor.function),
-        ("descriptors", Flow, "__init__", lambda _, function: function),
+        ("descriptors", FunctionFlow, "__init__", lambda _, function: function),
         ("descriptors", Editor, "render", lambda editor, *_: editor.function),
     ],
 )
@@ -88,7 +88,7 @@ def test_a_failure_on_the_way_to_descriptors_leaves_pointers(broken_analysis, tm
 
 
 def test_a_kernel_that_is_left_keeps_its_helper_in_another_file(monkeypatch, tmp_path):
-    fail_on_the_cursed(monkeypatch, Flow, "__init__", lambda _, function: function)
+    fail_on_the_cursed(monkeypatch, FunctionFlow, "__init__", lambda _, function: function)
     helper = "\n@triton.jit\ndef fetch(p):\n    return tl.load(p, boundary_check=(0,))\n"
     shared = write(tmp_path / "shared.py", helper, kernel("user", "v += fetch(p)"), kernel("other"))
     write(tmp_path / "k.py", "from shared import fetch\n", kernel("cursed", "v += fetch(p)"))

@@ -3,44 +3,53 @@
 import ast
 import re
 
-from tileport.pointers.syntax import REMOVED_KEYWORDS, Access, is_method_call
+from tileport.ir import terms
+from tileport.ir.terms import Literal, Source, Term
+from tileport.pointers.bools import Bools, element_type
+from tileport.pointers.syntax import REMOVED_KEYWORDS, BlockAccess, is_method_call
 from tileport.pointers.values import Values
 from tileport.pointers.writer import Writer
 
 _REPLACED = (*REMOVED_KEYWORDS, "mask", "other")
+_NAN = terms.call(terms.Builtin("float", package=""), Literal("nan"))
 _COMMA_AND_SPACES = re.compile(r"(?:\s*,)?[ \t]*")
 _UP_TO_THE_COMMA = re.compile(r"(?:[\s)]|#.*)*,")
 
 
-def rewrite_access(writer: Writer, values: Values, access: Access) -> None:
-    site, call, pointer = access.site, access.node, access.arguments["pointer"]
+def rewrite_access(writer: Writer, values: Values, bools: Bools, access: BlockAccess) -> None:
+    place, call, pointer = access.place, access.node, access.arguments["pointer"]
     pointers, mask = values.addressed(access)
-    added = [f"mask={mask}"] if mask else []
-    if mask and access.operation == "load":
-        # A float converts to every type; an integer does not convert to fp8.
-        added.append('other=float("nan")' if access.pads_with_nan else "other=0.0")
-    if is_method_call(site, call) or len(call.args) != (1 if access.operation == "load" else 2):
-        _rebuild(writer, access, pointers, added)
+    added = {"mask": mask} if mask else {}
+    is_load = access.operation == "load"
+    if mask and is_load:  # A float converts to every type; an integer does not convert to fp8.
+        added["other"] = _NAN if access.pads_with_nan else Literal(0.0)
+    needs_cast = is_load and not access.pads_with_nan and bools.matter_in_value(place, call)
+    cast = terms.call(terms.Name("to"), element_type(values.base(place, pointer))) if needs_cast else None
+    if is_method_call(place, call) or len(call.args) != (1 if is_load else 2):
+        new = _rebuilt(writer, access, pointers, added)
+        writer.replace(place, call, terms.call(terms.attribute(new, "to"), cast.operands[1]) if cast else new)
         return
-    if pointers != getattr(pointer, "id", None):
-        writer.replace(site, pointer, pointers)
+    if cast:
+        end = writer.source.span(call)[1]
+        writer.replace_span(place, end - 1, end, [cast], after=").")
+    if pointers != terms.Name(getattr(pointer, "id", "")) and getattr(pointers, "node", None) is not pointer:
+        writer.replace(place, pointer, pointers)
     for position, keyword in enumerate(keyword for keyword in call.keywords if keyword.arg in _REPLACED):
-        writer.keep_comments(site, keyword.value)
-        start, end = writer.source.span(keyword)
+        writer.keep_comments(place, keyword.value)
         if position == 0 and added:
-            indent = writer.source.text[writer.source.line_starts[keyword.lineno - 1] : start]
-            writer.replace_span(site, start, end, (f",\n{indent}" if indent.isspace() else ", ").join(added))
+            indent = writer.source.line_prefix(keyword)
+            separator = f",\n{indent}" if indent.isspace() else ", "
+            writer.replace_span(place, *writer.source.span(keyword), list(added.items()), separator)
         else:
-            writer.replace_span(None, *_with_separator(writer, call, keyword), "")
+            writer.editor.replace_span(*_with_separator(writer, call, keyword), "")
 
 
-def _rebuild(writer: Writer, access: Access, pointers: str, added: list[str]) -> None:
+def _rebuilt(writer: Writer, access: BlockAccess, pointers: Term, added: dict[str, Term]) -> Term:
     """Triton 3.9 takes only the first arguments by position."""
-    given = {name: node for name, node in access.arguments.items() if name not in ("pointer", *_REPLACED)}
-    value = [writer.embed(given.pop("value"))] if "value" in given else []
-    keywords = [f"{name}={writer.embed(node)}" for name, node in given.items()]
-    arguments = ", ".join([pointers, *value, *added, *keywords])
-    writer.replace(access.site, access.node, f"{writer.tl}.{access.operation}({arguments})")
+    kept = {name: node for name, node in access.arguments.items() if name not in ("pointer", *_REPLACED)}
+    given = {name: writer.placed(Source(node)) for name, node in kept.items()}
+    value = [given.pop("value")] if "value" in given else []
+    return terms.call(terms.Builtin(access.operation), pointers, *value, **added, **given)
 
 
 def _with_separator(writer: Writer, call: ast.Call, keyword: ast.keyword) -> tuple[int, int]:

@@ -27,8 +27,8 @@ class Origin(enum.Enum):
 class Version:
     name: str
     origin: Origin
-    flow: "Flow"
-    site: "Site | None" = None
+    flow: "FunctionFlow"
+    place: "Place | None" = None
     value: ast.expr | None = None
     position: int | None = None
     sources: list["Version | None"] = field(default_factory=list)
@@ -53,19 +53,19 @@ Names = dict[str, Version]
 
 @dataclass(eq=False, slots=True)
 class Scope:
-    parent: "Site | None"
+    parent: "Place | None"
     is_loop: bool = False
     always_compiled: bool = True  # whenever its parent is; not so a branch or an unrolled loop
-    sites: list["Site"] = field(default_factory=list)
+    places: list["Place"] = field(default_factory=list)
 
 
 @dataclass(eq=False, slots=True)
-class Site:
+class Place:
     """One statement."""
 
-    flow: "Flow"
+    flow: "FunctionFlow"
     statement: ast.stmt
-    path: tuple["Site", ...]  # the statements around it, outermost first, then itself
+    path: tuple["Place", ...]  # the statements around it, outermost first, then itself
     scope: Scope
     before: Names
     names: Names  # as its own expressions see them; the test of a `while` sees the loop's
@@ -78,114 +78,114 @@ class Site:
     parents: dict[ast.AST, ast.AST] = field(default_factory=dict)
 
     @property
-    def loops(self) -> list["Site"]:
-        around = [site.scope.parent for site in self.path if site.scope.is_loop and site.scope.parent]
+    def loops(self) -> list["Place"]:
+        around = [place.scope.parent for place in self.path if place.scope.is_loop and place.scope.parent]
         return [*around, self] if isinstance(self.statement, ast.While) else around
 
-    def dominates(self, other: "Site") -> bool:
+    def dominates(self, other: "Place") -> bool:
         """Whether every path to the other statement comes through the start of this one."""
         depth = len(self.path) - 1
         return len(other.path) > depth and other.path[depth].scope is self.scope and self.start <= other.start
 
 
-class Flow:
+class FunctionFlow:
     def __init__(self, function: Function) -> None:
         self.function, self.module = function, function.module
         self.language_functions: dict[ast.Call, str | None] = {}  # a cache of what each call resolves to
-        self.sites: list[Site] = []
+        self.places: list[Place] = []
         self.versions: list[Version] = []
         self.parameters = {p.arg: self._version(p.arg, Origin.PARAMETER) for p in function.parameters}
         self.body = Scope(None)
         self._run(function.node.body, self.body, dict(self.parameters))
 
-    def _version(self, name: str, origin: Origin, site: Site | None = None, value: ast.expr | None = None) -> Version:
-        in_loop = site is not None and any(outer.scope.is_loop for outer in site.path)
-        self.versions.append(Version(name, origin, self, site, value, in_loop=in_loop))
+    def _version(self, name: str, origin: Origin, place: Place | None = None, value: ast.expr | None = None) -> Version:
+        in_loop = place is not None and any(outer.scope.is_loop for outer in place.path)
+        self.versions.append(Version(name, origin, self, place, value, in_loop=in_loop))
         return self.versions[-1]
 
     def _run(self, statements: list[ast.stmt], scope: Scope, names: Names) -> Names:
         for statement in statements:
-            site = Site(self, statement, (), scope, names, names, len(self.sites))
-            site.path = (*scope.parent.path, site) if scope.parent else (site,)
-            self.sites.append(site)
-            scope.sites.append(site)
-            _index_expressions(site)
+            place = Place(self, statement, (), scope, names, names, len(self.places))
+            place.path = (*scope.parent.path, place) if scope.parent else (place,)
+            self.places.append(place)
+            scope.places.append(place)
+            _index_expressions(place)
             if isinstance(statement, ast.If):
-                names = self._branch(site, statement)
+                names = self._branch(place, statement)
             elif isinstance(statement, ast.With):
-                names = self._enter(site, statement.body, self._bind(site), always_compiled=True)
+                names = self._enter(place, statement.body, self._bind(place), always_compiled=True)
             elif isinstance(statement, ast.FunctionDef | ast.ClassDef) or not hasattr(statement, "body"):
-                names = self._bind(site)
+                names = self._bind(place)
             else:
-                names = self._loop(site)
-            site.end = len(self.sites) - 1
+                names = self._loop(place)
+            place.end = len(self.places) - 1
         return names
 
-    def _enter(self, site: Site, statements: list[ast.stmt], names: Names, **traits: bool) -> Names:
-        site.scopes.append(Scope(site, traits.get("is_loop", False), traits["always_compiled"]))
-        return self._run(statements, site.scopes[-1], names)
+    def _enter(self, place: Place, statements: list[ast.stmt], names: Names, **traits: bool) -> Names:
+        place.scopes.append(Scope(place, traits.get("is_loop", False), traits["always_compiled"]))
+        return self._run(statements, place.scopes[-1], names)
 
-    def _bind(self, site: Site) -> Names:
-        statement = site.statement
-        site.assigned = {name: self._version(name, Origin.OTHER, site) for name in bound_names(statement)}
+    def _bind(self, place: Place) -> Names:
+        statement = place.statement
+        place.assigned = {name: self._version(name, Origin.OTHER, place) for name in bound_names(statement)}
         for name, value, position in _assignments(statement):
-            version = site.assigned[name]
+            version = place.assigned[name]
             version.origin, version.value, version.position = Origin.ASSIGNED, value, position
-        return {**site.names, **site.assigned} if site.assigned else site.names
+        return {**place.names, **place.assigned} if place.assigned else place.names
 
-    def _branch(self, site: Site, statement: ast.If) -> Names:
+    def _branch(self, place: Place, statement: ast.If) -> Names:
         first, second = (
-            self._enter(site, arm, site.names, always_compiled=False) for arm in (statement.body, statement.orelse)
+            self._enter(place, arm, place.names, always_compiled=False) for arm in (statement.body, statement.orelse)
         )
         merged = {**first, **second}
         for name in [name for name in merged if first.get(name) is not second.get(name)]:
-            merged[name] = self._version(name, Origin.MERGED, site)
+            merged[name] = self._version(name, Origin.MERGED, place)
             merged[name].sources = [first.get(name), second.get(name)]
         return merged
 
-    def _loop(self, site: Site) -> Names:
+    def _loop(self, place: Place) -> Names:
         """Also any other compound statement, whose blocks may then run in any order."""
-        statement, before = site.statement, site.before
+        statement, before = place.statement, place.before
         is_unrolled = not isinstance(statement, ast.While) and not _is_over_range(statement)
         blocks = child_blocks(statement)
         changed = dict.fromkeys(name for inner in global_statements([statement]) for name in bound_names(inner))
         # What a run-time loop defines does not outlive a pass.
-        carried = {name: self._version(name, Origin.MERGED, site) for name in changed if is_unrolled or name in before}
+        carried = {name: self._version(name, Origin.MERGED, place) for name in changed if is_unrolled or name in before}
         for name, version in carried.items():
             version.sources, version.in_loop = [before.get(name)], True
         head = {**before, **carried}
         if isinstance(statement, ast.While):
-            site.names = head
+            place.names = head
         counters = {}
         if isinstance(statement, ast.For):
             origin = Origin.COUNTER if isinstance(statement.target, ast.Name) else Origin.OTHER
-            counters = {name: self._version(name, origin, site, statement.iter) for name in bound_names(statement)}
+            counters = {name: self._version(name, origin, place, statement.iter) for name in bound_names(statement)}
             for counter in counters.values():
                 counter.in_loop = True
         after = dict(before)
         for name, version in carried.items():
-            after[name] = self._version(name, Origin.MERGED, site)
+            after[name] = self._version(name, Origin.MERGED, place)
             after[name].sources = [version]
         for block in blocks:
-            end = self._enter(site, block, {**head, **counters}, is_loop=True, always_compiled=not is_unrolled)
+            end = self._enter(place, block, {**head, **counters}, is_loop=True, always_compiled=not is_unrolled)
             for name, version in carried.items():
                 version.sources.append(end.get(name))
         return after
 
 
-def _index_expressions(site: Site) -> None:
-    pending: list[ast.AST] = [site.statement]
+def _index_expressions(place: Place) -> None:
+    pending: list[ast.AST] = [place.statement]
     for parent in pending:
         for name in parent._fields:
             value = getattr(parent, name, None)
             for node in value if type(value) is list else (value,):
                 if isinstance(node, _EXPRESSION_PARTS):
-                    site.parents[node] = parent
+                    place.parents[node] = parent
                     if type(node) is not ast.Name:
                         pending.append(node)
                     elif type(node.ctx) is ast.Load or type(parent) is ast.AugAssign:
-                        site.reads.append(node)
-    site.calls = [node for node in pending if type(node) is ast.Call]
+                        place.reads.append(node)
+    place.calls = [node for node in pending if type(node) is ast.Call]
 
 
 def _is_over_range(statement: ast.stmt) -> bool:

@@ -4,8 +4,9 @@ import ast
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from tileport.pointers.flow import Flow, Origin, Site, Version
+from tileport.pointers.flow import FunctionFlow, Origin, Place, Version
 from tileport.pointers.syntax import arguments_of, is_unpacked, operation_of
 from tileport.source.modules import Function, dotted_parts
 
@@ -16,25 +17,25 @@ class Move:
 
     target: Version
     value: ast.expr
-    site: Site
+    place: Place
     position: int | None = None  # the item of the value that moves, where a call's result is unpacked
 
 
 class Holders:
-    def __init__(self, flows: Sequence[Flow]) -> None:
+    def __init__(self, flows: Sequence[FunctionFlow]) -> None:
         self._flows = {_identity(flow.function): flow for flow in flows}
         self._names = {flow.function.name for flow in flows}
-        self._candidates: dict[ast.Call, list[Flow | None]] = {}
-        self.results: dict[tuple[Flow, int | None], Version] = {}
+        self._candidates: dict[ast.Call, list[FunctionFlow | None]] = {}
+        self.results: dict[tuple[FunctionFlow, int | None], Version] = {}
         self.moves = [move for flow in flows for move in self._moves(flow)]
         self.pointers: set[Version] = set()
         self._spread([version for flow in flows for version in flow.versions if version.sources])
 
-    def candidates(self, site: Site, call: ast.Call) -> list[Flow | None]:
+    def candidates(self, place: Place, call: ast.Call) -> list[FunctionFlow | None]:
         """What may be called; None for anything but our functions."""
         if call not in self._candidates:
             parts = dotted_parts(call.func)
-            meanings = site.flow.module.resolve(parts) if parts and parts[0] not in site.names else ()
+            meanings = place.flow.module.resolve(parts) if parts and parts[0] not in place.names else ()
             self._candidates[call] = [
                 self._flows.get(_identity(meaning))
                 if isinstance(meaning, Function) and meaning.name in self._names
@@ -43,62 +44,81 @@ class Holders:
             ]
         return self._candidates[call]
 
-    def callee(self, site: Site, call: ast.Call) -> Flow | None:
+    def callee(self, place: Place, call: ast.Call) -> FunctionFlow | None:
         """The helper that is called, if it is one of our functions and surely that one."""
-        candidates = self.candidates(site, call)
+        candidates = self.candidates(place, call)
         return candidates[0] if len(candidates) == 1 else None
 
-    def result_of(self, site: Site, node: ast.expr, position: int | None = None) -> Version | None:
-        helper = self.callee(site, node) if isinstance(node, ast.Call) else None
+    def result_of(self, place: Place, node: ast.expr, position: int | None = None) -> Version | None:
+        helper = self.callee(place, node) if isinstance(node, ast.Call) else None
         return self.results.get((helper, position)) if helper else None
 
-    def is_pointer(self, site: Site, node: ast.expr, position: int | None = None) -> bool:
+    def is_pointer(self, place: Place, node: ast.expr, position: int | None = None) -> bool:
         """Whether the expression is a block pointer on some path."""
         if isinstance(node, ast.Call):
-            operation = operation_of(site, node) if position is None else None
+            operation = operation_of(place, node) if position is None else None
             if operation == "advance":
-                base = arguments_of(site, node, operation).get("base")
-                return base is not None and self.is_pointer(site, base)
-            return operation == "make_block_ptr" or self.result_of(site, node, position) in self.pointers
+                base = arguments_of(place, node, operation).get("base")
+                return base is not None and self.is_pointer(place, base)
+            return operation == "make_block_ptr" or self.result_of(place, node, position) in self.pointers
         if isinstance(node, ast.IfExp) and position is None:
-            return self.is_pointer(site, node.body) or self.is_pointer(site, node.orelse)
-        return isinstance(node, ast.Name) and site.names.get(node.id) in self.pointers
+            return self.is_pointer(place, node.body) or self.is_pointer(place, node.orelse)
+        return isinstance(node, ast.Name) and place.names.get(node.id) in self.pointers
+
+    def origins(self, place: Place, node: ast.expr) -> list[tuple[Place, ast.expr] | Version]:
+        """What a name or a helper's call may stand for. A version is given where its value is not written out."""
+        version = place.names.get(node.id) if isinstance(node, ast.Name) else self.result_of(place, node)
+        return [origin for one in (version.definitions() if version else []) for origin in self._origins_of(one)]
+
+    def _origins_of(self, version: Version) -> list[tuple[Place, ast.expr] | Version]:
+        if version.place and version.value and version.position is not None:
+            version = self.result_of(version.place, version.value, version.position) or version
+        if version.place and version.value:
+            return [(version.place, version.value) if version.position is None else version]
+        return [(move.place, move.value) for move in self._moves_into.get(version, [])] or [version]
+
+    @cached_property
+    def _moves_into(self) -> dict[Version, list[Move]]:
+        found: dict[Version, list[Move]] = {}
+        for move in self.moves:
+            found.setdefault(move.target, []).append(move)
+        return found
 
     def _spread(self, merges: list[Version]) -> None:
         moves = [move for move in self.moves if isinstance(move.value, ast.Call | ast.Name | ast.IfExp)]
         known = -1
         while known != len(self.pointers):
             known = len(self.pointers)
-            self.pointers.update(m.target for m in moves if self.is_pointer(m.site, m.value, m.position))
+            self.pointers.update(m.target for m in moves if self.is_pointer(m.place, m.value, m.position))
             for merge in merges:
                 if not self.pointers.isdisjoint(merge.sources):
                     self.pointers.add(merge)
             # Only these can still become pointers, by way of another one.
-            moves = [m for m in moves if m.target not in self.pointers and self._may_forward(m.site, m.value)]
+            moves = [m for m in moves if m.target not in self.pointers and self._may_forward(m.place, m.value)]
 
-    def _may_forward(self, site: Site, node: ast.expr) -> bool:
+    def _may_forward(self, place: Place, node: ast.expr) -> bool:
         if not isinstance(node, ast.Call):
             return True
-        return operation_of(site, node) == "advance" or self.callee(site, node) is not None
+        return operation_of(place, node) == "advance" or self.callee(place, node) is not None
 
-    def _moves(self, flow: Flow) -> Iterator[Move]:
-        for site in flow.sites:
-            statement = site.statement
-            for version in site.assigned.values():
+    def _moves(self, flow: FunctionFlow) -> Iterator[Move]:
+        for place in flow.places:
+            statement = place.statement
+            for version in place.assigned.values():
                 if version.value is not None:
-                    yield Move(version, version.value, site, version.position)
+                    yield Move(version, version.value, place, version.position)
             if isinstance(statement, ast.Return) and statement.value is not None:
                 items = statement.value.elts if isinstance(statement.value, ast.Tuple) else None
                 for position, item in enumerate(items) if items else [(None, statement.value)]:
                     result = Version("", Origin.RETURNED, flow, position=position)
-                    yield Move(self.results.setdefault((flow, position), result), item, site)
-            for call in site.calls:
-                if (helper := self.callee(site, call)) and not is_unpacked(call):
+                    yield Move(self.results.setdefault((flow, position), result), item, place)
+            for call in place.calls:
+                if (helper := self.callee(place, call)) and not is_unpacked(call):
                     for name, argument in passed(helper, call).items():
-                        yield Move(helper.parameters[name], argument, site)
+                        yield Move(helper.parameters[name], argument, place)
 
 
-def passed(helper: Flow, call: ast.Call) -> dict[str, ast.expr]:
+def passed(helper: FunctionFlow, call: ast.Call) -> dict[str, ast.expr]:
     given = dict(zip(helper.parameters, call.args, strict=False))
     return given | {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg in helper.parameters}
 

@@ -1,4 +1,4 @@
-"""What takes the place of a web's block pointer.
+"""What takes the place of a group's block pointer.
 
 The variable keeps its name and becomes the base plus every axis that never advances. An axis that advances is added at
 each access, from a running scalar, as Triton itself lowers it. What an access needs and cannot compute again where it
@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from tileport.diagnostics.rules import migration
-from tileport.pointers.flow import Origin, Site, Version
-from tileport.pointers.pointer_groups import Web
+from tileport.pointers.flow import Origin, Place, Version
+from tileport.pointers.operands import Operand, Purity, integer_literal, read_operand
+from tileport.pointers.pointer_groups import PointerGroup
 from tileport.pointers.syntax import Make, per_axis, refusal
-from tileport.pointers.terms import Purity, Term, integer_literal, read_term
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class Part:
 
 @dataclass(eq=False)
 class Layout:
-    web: Web
+    group: PointerGroup
     rank: int
     moving: set[int]
     only_make: Make | None = None  # where every access can use the masks that are computed beside it
-    repeated: dict[Part, Term] = field(default_factory=dict)  # written out again at each access
+    repeated: dict[Part, Operand] = field(default_factory=dict)  # written out again at each access
     carried: list[Part] = field(default_factory=list)
     borrowed: dict[Part, tuple["Layout", str, Part]] = field(default_factory=dict)  # from another pointer, by name
 
@@ -43,98 +43,104 @@ class Layout:
         return tuple(axis for axis in axes if axis not in self.moving)
 
 
-def lay_out(webs: Sequence[Web], pointers: set[Version]) -> dict[Web, Layout]:
+def lay_out(groups: Sequence[PointerGroup], pointers: set[Version]) -> dict[PointerGroup, Layout]:
     """Raises Refusal."""
-    layouts = {web: _start(web) for web in webs}
+    layouts = {group: _start(group) for group in groups}
     _match_namesakes(list(layouts.values()))
     for layout in layouts.values():
         _choose_parts(layout, pointers)
-        problems = layout.web.needs_one_value * bool(layout.carried) + layout.web.needs_full_shape * bool(layout.moving)
+        problems = layout.group.needs_one_value * bool(layout.carried) + layout.group.needs_full_shape * bool(
+            layout.moving
+        )
         if problems:
             raise problems[0]
     return layouts
 
 
-def _start(web: Web) -> Layout:
-    rank = len(web.makes[0].block)
-    for make in web.makes:
+def _start(group: PointerGroup) -> Layout:
+    rank = len(group.makes[0].block)
+    for make in group.makes:
         if len(make.block) != rank:
-            raise refusal(migration.ESCAPES, make.site, make.node, "it meets a block pointer of another rank")
-    for access in web.accesses:
+            raise refusal(migration.ESCAPES, make.place, make.node, "it meets a block pointer of another rank")
+    for access in group.accesses:
         if not all(0 <= axis < rank for axis in access.checked):
-            raise refusal(migration.UNREADABLE_ARGUMENT, access.site, access.node, "it checks an axis that is missing")
-    return Layout(web, rank, _advanced_axes(web, rank, kept_only=False))
+            raise refusal(migration.UNREADABLE_ARGUMENT, access.place, access.node, "it checks an axis that is missing")
+    return Layout(group, rank, _advanced_axes(group, rank, kept_only=False))
 
 
-def _advanced_axes(web: Web, rank: int, kept_only: bool) -> set[int]:
+def _advanced_axes(group: PointerGroup, rank: int, kept_only: bool) -> set[int]:
     return {
         axis
-        for advance in web.advances
-        for axis, step in enumerate(per_axis(advance.site, advance.steps, rank))
+        for advance in group.advances
+        for axis, step in enumerate(per_axis(advance.place, advance.steps, rank))
         if integer_literal(step) != 0 and (advance.is_kept or not kept_only)
     }
 
 
 def _match_namesakes(layouts: list[Layout]) -> None:
     """Triton wants a name to keep its shape through a loop or a branch, even where the old value is dead."""
-    groups: dict[object, list[Layout]] = {}
+    families: dict[object, list[Layout]] = {}
     for layout in layouts:
-        for holder in layout.web.holders:
-            groups.setdefault((holder.flow, holder.name or holder.position, layout.rank), []).append(layout)
-    while uneven := [group for group in groups.values() if any(other.moving != group[0].moving for other in group)]:
+        for holder in layout.group.holders:
+            families.setdefault((holder.flow, holder.name or holder.position, layout.rank), []).append(layout)
+    while uneven := [
+        family for family in families.values() if any(other.moving != family[0].moving for other in family)
+    ]:
         moving = set().union(*(layout.moving for layout in uneven[0]))
         for layout in uneven[0]:
             layout.moving = moving
 
 
 def _choose_parts(layout: Layout, pointers: set[Version]) -> None:
-    web = layout.web
-    is_fresh = _is_fresh(web)
-    first = web.makes[0]
-    is_whole_value = getattr(first.site.statement, "value", None) is first.node
-    if len(web.makes) == 1 and is_fresh and (is_whole_value or not web.holders or _is_movable(first, pointers)):
+    group = layout.group
+    is_fresh = _is_fresh(group)
+    first = group.makes[0]
+    is_whole_value = getattr(first.place.statement, "value", None) is first.node
+    if len(group.makes) == 1 and is_fresh and (is_whole_value or not group.holders or _is_movable(first, pointers)):
         layout.only_make = first
-    running = _advanced_axes(web, layout.rank, kept_only=True)
+    running = _advanced_axes(group, layout.rank, kept_only=True)
     parts = []
     for axis in sorted(layout.moving):
         parts += [Part("offset", (axis,)), Part("stride", (axis,)), Part("block", (axis,))]
-        parts += [Part("extent", (axis,))] * any(axis in access.checked for access in web.accesses)
+        parts += [Part("extent", (axis,))] * any(axis in access.checked for access in group.accesses)
     for part in parts:
-        terms = [read_term(make.site, part.written_in(make), pointers) for make in web.makes]
-        if (part.kind != "offset" or part.axes[0] not in running) and _can_repeat(web, terms, is_fresh):
-            layout.repeated[part] = terms[0]
+        operands = [read_operand(make.place, part.written_in(make), pointers) for make in group.makes]
+        if (part.kind != "offset" or part.axes[0] not in running) and _can_repeat(group, operands, is_fresh):
+            layout.repeated[part] = operands[0]
         else:
             layout.carried.append(part)
     if layout.only_make is None:
-        masks = dict.fromkeys(layout.fixed(access.checked) for access in web.accesses)
+        masks = dict.fromkeys(layout.fixed(access.checked) for access in group.accesses)
         layout.carried += [Part("mask", axes) for axes in masks if axes]
 
 
 def _is_movable(make: Make, pointers: set[Version]) -> bool:
     nodes = (*make.offsets, *make.shape)
-    return not make.is_conditional and all(read_term(make.site, n, pointers).purity is Purity.PURE for n in nodes)
+    return not make.is_conditional and all(read_operand(make.place, n, pointers).purity is Purity.PURE for n in nodes)
 
 
-def _is_fresh(web: Web) -> bool:
+def _is_fresh(group: PointerGroup) -> bool:
     """Whether no read can see a pointer that an earlier pass of a loop made, once this pass has made another."""
-    if len({(holder.flow, holder.name) for holder in web.holders}) > 1:
+    if len({(holder.flow, holder.name) for holder in group.holders}) > 1:
         return False
-    if any(holder.origin is not Origin.ASSIGNED for holder in web.holders):
+    if any(holder.origin is not Origin.ASSIGNED for holder in group.holders):
         return False
 
-    def is_fresh_at(site: Site) -> bool:
-        if any(make.site is not site and make.site.dominates(site) for make in web.makes):
+    def is_fresh_at(place: Place) -> bool:
+        if any(make.place is not place and make.place.dominates(place) for make in group.makes):
             return True
-        return not any(set(make.site.loops) & set(site.loops) for make in web.makes)
+        return not any(set(make.place.loops) & set(place.loops) for make in group.makes)
 
-    return all(map(is_fresh_at, web.reads))
+    return all(map(is_fresh_at, group.reads))
 
 
-def _can_repeat(web: Web, terms: list[Term], is_fresh: bool) -> bool:
-    term = terms[0]
-    sites = [*(make.site for make in web.makes), *(access.site for access in web.accesses), *web.reads]
-    if term.reads and len({site.flow for site in sites}) > 1:
+def _can_repeat(group: PointerGroup, operands: list[Operand], is_fresh: bool) -> bool:
+    operand = operands[0]
+    places = [*(make.place for make in group.makes), *(access.place for access in group.accesses), *group.reads]
+    if operand.reads and len({place.flow for place in places}) > 1:
         return False
-    if not is_fresh and any(version is not None and version.in_loop for _, version in term.reads):
+    if not is_fresh and any(version is not None and version.in_loop for _, version in operand.reads):
         return False
-    return all(other.key == term.key for other in terms) and all(term.holds_at(site.names) for site in sites)
+    return all(other.key == operand.key for other in operands) and all(
+        operand.holds_at(place.names) for place in places
+    )

@@ -5,9 +5,9 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from tileport.pointers.flow import Flow
+from tileport.pointers.flow import FunctionFlow
 from tileport.pointers.layouts import Part
-from tileport.pointers.terms import Term, integer_literal
+from tileport.pointers.operands import Operand, integer_literal
 
 _INDEX_AFFIXES = re.compile(r"^(i|pid|idx|start|block|tile|offs?|offset)_|_(i|id|idx|start|block|tile|offs?|offset)$")
 _SIZE_AFFIXES = re.compile(r"^(BLOCK|TILE)(_SIZE)?_|_(BLOCK|TILE)(_SIZE)?$|^B(?=[A-Z]$)")
@@ -16,8 +16,8 @@ _VAGUE = {"", "block", "block_size", "tile", "tile_size", "size"}
 
 
 class Namer:
-    def __init__(self, flow: Flow) -> None:
-        self.taken = {version.name for version in flow.versions} | {n.id for site in flow.sites for n in site.reads}
+    def __init__(self, flow: FunctionFlow) -> None:
+        self.taken = {version.name for version in flow.versions} | {n.id for place in flow.places for n in place.reads}
         is_terse = sum(name.startswith(("p_", "b_", "o_", "m_")) for name in self.taken) >= 3
         self.index_prefix, self.mask_prefix = ("o_", "m_") if is_terse else ("offs_", "mask_")
 
@@ -45,7 +45,7 @@ def numbered(wanted: Sequence[str]) -> Iterator[str]:
     yield from (f"{wanted[0]}_{number}" for number in itertools.count(2))
 
 
-def axis_labels(offsets: Sequence[Term], block: Term, extent: Term | None, axis: int, rank: int) -> list[str]:
+def axis_labels(offsets: Sequence[Operand], block: Operand, extent: Operand | None, axis: int, rank: int) -> list[str]:
     """Words for an index vector, best first: `t` for `i_t * BT`, `ti` for `i_t * BT + i_i * BC`, `k64` for 64 of K."""
     nodes = [offset.node for offset in offsets if offset.node is not None]
     counters = [name for node in nodes for name in _names(node) if not name.isupper()]

@@ -1,4 +1,4 @@
-"""Webs: the makes, advances and accesses that can meet in one variable, and so must be rewritten alike."""
+"""Groups of the makes, advances and accesses that can meet in one variable, and so must be rewritten alike."""
 
 import ast
 from dataclasses import dataclass, field
@@ -6,64 +6,64 @@ from dataclasses import dataclass, field
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import migration
 from tileport.pointers import syntax
-from tileport.pointers.flow import Flow, Origin, Site, Version
+from tileport.pointers.flow import FunctionFlow, Origin, Place, Version
 from tileport.pointers.holders import Holders, Move
-from tileport.pointers.syntax import Access, Make, arguments_of, is_none, operation_of, refusal
+from tileport.pointers.syntax import BlockAccess, Make, arguments_of, is_none, operation_of, refusal, user_of
 
 _Member = Version | ast.expr
 
 
 @dataclass(eq=False)
 class Advance:
-    site: Site
+    place: Place
     steps: ast.expr
     is_kept: bool  # in a variable, and not just used for one access
 
 
 @dataclass(eq=False)
-class Web:
+class PointerGroup:
     makes: list[Make] = field(default_factory=list)
     advances: list[Advance] = field(default_factory=list)
-    accesses: list[Access] = field(default_factory=list)
+    accesses: list[BlockAccess] = field(default_factory=list)
     moves: list[Move] = field(default_factory=list)
     holders: list[Version] = field(default_factory=list)
-    reads: list[Site] = field(default_factory=list)
+    reads: list[Place] = field(default_factory=list)
     # Places that work only while the pointer stays one value, or keeps its full shape.
     needs_one_value: list[Refusal] = field(default_factory=list)
     needs_full_shape: list[Refusal] = field(default_factory=list)
 
 
-class Webs:
+class PointerGroups:
     """Follows every block pointer of some functions. A use that is not understood becomes a refusal."""
 
-    def __init__(self, holders: Holders, flows: list[Flow]) -> None:
+    def __init__(self, holders: Holders, flows: list[FunctionFlow]) -> None:
         self.holders = holders
-        self.refusals: list[tuple[Flow, Refusal]] = []
+        self.refusals: list[tuple[FunctionFlow, Refusal]] = []
         self.makes: dict[ast.expr, Make] = {}
-        self.type_queries: list[tuple[Site, ast.expr, ast.expr]] = []  # the pointer, and the whole query
-        self.foreign_calls: list[tuple[Site, ast.Call]] = []  # that are given a block pointer
-        self._webs: dict[_Member, Web] = {}
-        self._members: dict[Web, list[_Member]] = {}
+        self.type_queries: list[tuple[Place, ast.expr, ast.expr]] = []  # the pointer, and the whole query
+        self.foreign_calls: list[tuple[Place, ast.Call]] = []  # that are given a block pointer
+        self._groups: dict[_Member, PointerGroup] = {}
+        self._members: dict[PointerGroup, list[_Member]] = {}
         self._moves = {(move.value, move.position): move for move in holders.moves}
-        for site in (site for flow in flows for site in flow.sites):
-            names = [node for node in site.reads if site.names.get(node.id) in holders.pointers]
-            nodes: list[ast.Call | ast.Name] = [*site.calls, *names]
+        for place in (place for flow in flows for place in flow.places):
+            names = [node for node in place.reads if place.names.get(node.id) in holders.pointers]
+            nodes: list[ast.Call | ast.Name] = [*place.calls, *names]
             for node in nodes:
                 try:
-                    self._visit(site, node)
+                    self._visit(place, node)
                 except Refusal as problem:
-                    self.refusals.append((site.flow, problem))
+                    self.refusals.append((place.flow, problem))
         for move in holders.moves:
             if move.target in holders.pointers:
                 self._add_move(move)
 
-    def all(self) -> list[Web]:
-        return list(dict.fromkeys(self._webs.values()))
+    def all(self) -> list[PointerGroup]:
+        return list(dict.fromkeys(self._groups.values()))
 
-    def of(self, member: _Member) -> Web:
-        if member not in self._webs:
-            self._webs[member] = Web(holders=[member] if isinstance(member, Version) else [])
-        return self._webs[member]
+    def of(self, member: _Member) -> PointerGroup:
+        if member not in self._groups:
+            self._groups[member] = PointerGroup(holders=[member] if isinstance(member, Version) else [])
+        return self._groups[member]
 
     def _unite(self, first: _Member, second: _Member) -> None:
         kept, merged = self.of(first), self.of(second)
@@ -72,136 +72,130 @@ class Webs:
                 getattr(kept, name).extend(items)
             self._members.setdefault(kept, [first])
             for member in self._members.pop(merged, [second]):
-                self._webs[member] = kept
+                self._groups[member] = kept
                 self._members[kept].append(member)
 
-    def _visit(self, site: Site, node: ast.Call | ast.Name) -> None:
-        if self.holders.is_pointer(site, node):
-            self._follow(site, node)
-            self._check_use(site, node)
+    def _visit(self, place: Place, node: ast.Call | ast.Name) -> None:
+        if self.holders.is_pointer(place, node):
+            self._follow(place, node)
+            self._check_use(place, node)
         elif isinstance(node, ast.Call):
-            self._check_other_call(site, node)
+            self._check_other_call(place, node)
 
-    def _follow(self, site: Site, node: ast.expr) -> None:
+    def _follow(self, place: Place, node: ast.expr) -> None:
         """Join an expression to where its pointer comes from."""
         if isinstance(node, ast.Name):
-            for version in site.names[node.id].definitions():
+            for version in place.names[node.id].definitions():
                 if version in self.holders.pointers:
                     self._unite(version, node)
-            self.of(node).reads.append(site)
-        elif isinstance(node, ast.Call) and (result := self.holders.result_of(site, node)):
+            self.of(node).reads.append(place)
+        elif isinstance(node, ast.Call) and (result := self.holders.result_of(place, node)):
             self._unite(result, node)
-        elif isinstance(node, ast.Call) and operation_of(site, node) == "advance":
-            given = arguments_of(site, node, "advance")
+        elif isinstance(node, ast.Call) and operation_of(place, node) == "advance":
+            given = arguments_of(place, node, "advance")
             if "offsets" not in given:
-                raise refusal(migration.UNREADABLE_ARGUMENT, site, node, "its offsets are not written out")
+                raise refusal(migration.UNREADABLE_ARGUMENT, place, node, "its offsets are not written out")
             self._unite(given["base"], node)
-            user = _user(site, node)
-            is_kept = not (isinstance(user, ast.Call) and operation_of(site, user) in ("load", "store"))
-            self.of(node).advances.append(Advance(site, given["offsets"], is_kept))
+            user = user_of(place, node)
+            is_kept = not (isinstance(user, ast.Call) and operation_of(place, user) in ("load", "store"))
+            self.of(node).advances.append(Advance(place, given["offsets"], is_kept))
         elif isinstance(node, ast.Call):
-            self.makes[node] = syntax.read_make(site, node, is_conditional(site, node))
+            self.makes[node] = syntax.read_make(place, node, is_conditional(place, node))
             self.of(node).makes.append(self.makes[node])
 
-    def _check_use(self, site: Site, node: ast.expr) -> None:
-        user, parent = _user(site, node), site.parents[node]
-        operation = operation_of(site, user) if isinstance(user, ast.Call) else None
-        is_mixed = self._is_mixed(site, node)
-        mixed = refusal(migration.ESCAPES, site, node, "it is a block pointer on some paths only") if is_mixed else None
-        if any(isinstance(outer, ast.ListComp | ast.GeneratorExp | ast.Lambda) for outer in _ancestors(site, node)):
-            raise refusal(migration.ESCAPES, site, node, "it is used in a comprehension or a lambda")
+    def _check_use(self, place: Place, node: ast.expr) -> None:
+        user, parent = user_of(place, node), place.parents[node]
+        operation = operation_of(place, user) if isinstance(user, ast.Call) else None
+        is_mixed = self._is_mixed(place, node)
+        mixed = (
+            refusal(migration.ESCAPES, place, node, "it is a block pointer on some paths only") if is_mixed else None
+        )
+        if any(isinstance(outer, ast.ListComp | ast.GeneratorExp | ast.Lambda) for outer in _ancestors(place, node)):
+            raise refusal(migration.ESCAPES, place, node, "it is used in a comprehension or a lambda")
         if (node, None) in self._moves or isinstance(parent, ast.IfExp):
-            self._include_nones(site, node)
+            self._include_nones(place, node)
         if (node, None) in self._moves:
             self.of(node).needs_one_value += [mixed] if mixed else []
         elif isinstance(parent, ast.IfExp) and node is not parent.test:
             self._unite(node, parent)
             self.of(node).needs_one_value += [mixed] if mixed else []
-            if node is parent.body or not self.holders.is_pointer(site, parent.body):
-                self._check_use(site, parent)
-        elif isinstance(user, ast.Call) and operation and _is_subject(site, user, operation, node):
+            if node is parent.body or not self.holders.is_pointer(place, parent.body):
+                self._check_use(place, parent)
+        elif isinstance(user, ast.Call) and operation and _is_subject(place, user, operation, node):
             if operation in ("load", "store"):
-                self._add_access(syntax.read_access(site, user, operation, is_conditional(site, user)), node, mixed)
+                self._add_access(syntax.read_access(place, user, operation, is_conditional(place, user)), node, mixed)
             elif operation == "make_block_ptr" and not is_mixed:
-                raise refusal(migration.ESCAPES, site, node, "it is the base of another block pointer")
+                raise refusal(migration.ESCAPES, place, node, "it is the base of another block pointer")
         elif isinstance(parent, ast.Attribute) and parent.attr in ("dtype", "type"):
-            self.type_queries.append((site, node, _type_query(site, node, parent)))
+            self.type_queries.append((place, node, _type_query(place, node, parent)))
         elif isinstance(parent, ast.Expr):
-            self.of(node).moves.append(Move(Version("", Origin.OTHER, site.flow), node, site))
+            self.of(node).moves.append(Move(Version("", Origin.OTHER, place.flow), node, place))
         elif not _is_harmless(parent, is_mixed):
-            self.foreign_calls += [(site, user)] if isinstance(user, ast.Call) else []
+            self.foreign_calls += [(place, user)] if isinstance(user, ast.Call) else []
             where = "to a function that is not among those migrated" if isinstance(user, ast.Call) else "here"
-            raise refusal(migration.ESCAPES, site, node, f"it is not followed once it is passed {where}")
+            raise refusal(migration.ESCAPES, place, node, f"it is not followed once it is passed {where}")
 
-    def _include_nones(self, site: Site, node: ast.expr) -> None:
+    def _include_nones(self, place: Place, node: ast.expr) -> None:
         """Where the pointer is handed on, the variables beside it must exist on every path."""
-        for version in site.names[node.id].definitions() if isinstance(node, ast.Name) else []:
-            if version.value is not None and is_none(version.value) and version not in self._webs:
+        for version in place.names[node.id].definitions() if isinstance(node, ast.Name) else []:
+            if version.value is not None and is_none(version.value) and version not in self._groups:
                 self._unite(node, version)
                 self.of(node).moves.append(self._moves[version.value, None])
 
-    def _add_access(self, access: Access, pointer: ast.expr, mixed: Refusal | None) -> None:
+    def _add_access(self, access: BlockAccess, pointer: ast.expr, mixed: Refusal | None) -> None:
         if any(not is_none(access.arguments[name]) for name in ("mask", "other") if name in access.arguments):
             if mixed is None or access.checked:
-                raise refusal(migration.ESCAPES, access.site, pointer, "Triton takes no mask with a block pointer")
+                raise refusal(migration.ESCAPES, access.place, pointer, "Triton takes no mask with a block pointer")
             return  # the name holds plain pointers whenever this runs
         self.of(pointer).accesses.append(access)
         self.of(pointer).needs_full_shape += [mixed] if mixed and not access.checked else []
 
-    def _check_other_call(self, site: Site, call: ast.Call) -> None:
-        operation = operation_of(site, call)
+    def _check_other_call(self, place: Place, call: ast.Call) -> None:
+        operation = operation_of(place, call)
         if operation is None:
             return
-        given = arguments_of(site, call, operation)
+        given = arguments_of(place, call, operation)
         pointer = given.get("pointer")
-        is_known = pointer is not None and self.holders.is_pointer(site, pointer)
+        is_known = pointer is not None and self.holders.is_pointer(place, pointer)
         if operation == "advance" or (not is_known and any(name in given for name in syntax.REMOVED_KEYWORDS)):
-            raise refusal(migration.UNKNOWN_POINTER, site, call, "no `tl.make_block_ptr` is known to reach this call")
+            raise refusal(migration.UNKNOWN_POINTER, place, call, "no `tl.make_block_ptr` is known to reach this call")
 
     def _add_move(self, move: Move) -> None:
-        site, value = move.site, move.value
+        place, value = move.place, move.value
         if move.position is not None:
-            self._unite(move.target, self.holders.result_of(site, value, move.position) or value)
-        elif self.holders.is_pointer(site, value):
+            self._unite(move.target, self.holders.result_of(place, value, move.position) or value)
+        elif self.holders.is_pointer(place, value):
             self._unite(move.target, value)
         elif not is_none(value):
-            problem = refusal(migration.ESCAPES, site, value, "elsewhere a block pointer stands in this place")
+            problem = refusal(migration.ESCAPES, place, value, "elsewhere a block pointer stands in this place")
             self.of(move.target).needs_one_value.append(problem)
         self.of(move.target).moves.append(move)
 
-    def _is_mixed(self, site: Site, node: ast.expr) -> bool:
+    def _is_mixed(self, place: Place, node: ast.expr) -> bool:
         """Whether it may also be something other than a block pointer or None."""
         if isinstance(node, ast.IfExp):
-            return any(not is_none(arm) and not self.holders.is_pointer(site, arm) for arm in (node.body, node.orelse))
-        versions = site.names[node.id].definitions() if isinstance(node, ast.Name) else []
+            return any(not is_none(arm) and not self.holders.is_pointer(place, arm) for arm in (node.body, node.orelse))
+        versions = place.names[node.id].definitions() if isinstance(node, ast.Name) else []
         return any(version not in self.holders.pointers and not is_none(version.value) for version in versions)
 
 
-def is_conditional(site: Site, node: ast.expr) -> bool:
+def is_conditional(place: Place, node: ast.expr) -> bool:
     """Whether a line above the statement could be computed when the node is not, or less often."""
-    statement = site.statement
+    statement = place.statement
     is_test = isinstance(statement, ast.If | ast.While)
-    return is_test or any(isinstance(outer, ast.IfExp | ast.BoolOp) for outer in _ancestors(site, node))
+    return is_test or any(isinstance(outer, ast.IfExp | ast.BoolOp) for outer in _ancestors(place, node))
 
 
-def _ancestors(site: Site, node: ast.AST) -> list[ast.AST]:
+def _ancestors(place: Place, node: ast.AST) -> list[ast.AST]:
     found = []
-    while node in site.parents:
-        node = site.parents[node]
+    while node in place.parents:
+        node = place.parents[node]
         found.append(node)
     return found
 
 
-def _user(site: Site, node: ast.expr) -> ast.AST:
-    """The call that takes the node as an argument or as its object; failing that, its parent."""
-    parent = site.parents[node]
-    outer = site.parents.get(parent)
-    is_method = isinstance(parent, ast.Attribute) and isinstance(outer, ast.Call) and outer.func is parent
-    return outer if outer is not None and (is_method or isinstance(parent, ast.keyword)) else parent
-
-
-def _is_subject(site: Site, call: ast.Call, operation: str, node: ast.expr) -> bool:
-    return arguments_of(site, call, operation).get(syntax.PARAMETERS[operation][0]) is node
+def _is_subject(place: Place, call: ast.Call, operation: str, node: ast.expr) -> bool:
+    return arguments_of(place, call, operation).get(syntax.PARAMETERS[operation][0]) is node
 
 
 def _is_harmless(parent: ast.AST, is_mixed: bool) -> bool:
@@ -211,15 +205,15 @@ def _is_harmless(parent: ast.AST, is_mixed: bool) -> bool:
     return is_mixed and isinstance(parent, ast.BinOp | ast.Subscript | ast.AugAssign)
 
 
-def _type_query(site: Site, pointer: ast.expr, attribute: ast.Attribute) -> ast.expr:
+def _type_query(place: Place, pointer: ast.expr, attribute: ast.Attribute) -> ast.expr:
     """A block pointer's `element_ty` is the type of a whole block, which serves for a cast as its scalar type does."""
     query: ast.AST = attribute
     words = []
-    while isinstance(outer := site.parents[query], ast.Attribute) and outer.attr in ("element_ty", "scalar"):
+    while isinstance(outer := place.parents[query], ast.Attribute) and outer.attr in ("element_ty", "scalar"):
         query = outer
         words.append(outer.attr)
     is_inspected = len(words) == 1 and isinstance(outer, ast.Attribute | ast.Compare)
     if words[:1] != ["element_ty"] or is_inspected or not isinstance(pointer, ast.Name):
-        raise refusal(migration.ESCAPES, site, attribute, "plain pointers would answer this question differently")
+        raise refusal(migration.ESCAPES, place, attribute, "plain pointers would answer this question differently")
     assert isinstance(query, ast.expr)
     return query

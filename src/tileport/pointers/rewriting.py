@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 
 from tileport.diagnostics.messages import Diagnostic, Refusal, as_refusal
 from tileport.diagnostics.rules import migration
+from tileport.ir import terms
 from tileport.pointers.accesses import rewrite_access
-from tileport.pointers.flow import Flow, Origin, Site, has_star, sole_target
+from tileport.pointers.bools import Bools, element_type
+from tileport.pointers.flow import FunctionFlow, Origin, Place, has_star, sole_target
 from tileport.pointers.holders import Holders
 from tileport.pointers.layouts import lay_out
 from tileport.pointers.moves import add_parameters, rewrite_move
-from tileport.pointers.pointer_groups import Web, Webs
+from tileport.pointers.pointer_groups import PointerGroup, PointerGroups
 from tileport.pointers.shared_offsets import share_offsets
 from tileport.pointers.syntax import is_unpacked, refusal
 from tileport.pointers.values import Values
@@ -30,96 +32,103 @@ class Rewrite:
 
 
 def rewrite_functions(functions: Sequence[Function]) -> Rewrite:
-    flows = [Flow(function) for function in functions]
+    flows = [FunctionFlow(function) for function in functions]
     holders = Holders(flows)
-    webs = Webs(holders, flows)
+    groups = PointerGroups(holders, flows)
     interfaces = {v.flow for v in holders.pointers if v.origin in (Origin.PARAMETER, Origin.RETURNED)}
-    groups = _groups(webs, flows, interfaces)
+    families = _families(groups, flows, interfaces)
     result = Rewrite(shared={flow.function.name for flow in interfaces})
-    result.shared |= {_called_name(site, call) for site, call in webs.foreign_calls}
+    result.shared |= {_called_name(place, call) for place, call in groups.foreign_calls}
     result.shared |= {
-        flow.function.name for flow, problem in webs.refusals if problem.rule is migration.UNKNOWN_POINTER
+        flow.function.name for flow, problem in groups.refusals if problem.rule is migration.UNKNOWN_POINTER
     }
-    webs_of: dict[Flow, list[Web]] = {}
-    for web in webs.all():
-        if web.makes:
-            webs_of.setdefault(web.makes[0].site.flow, []).append(web)
-    for group in groups:
-        problems = [(flow, problem) for flow, problem in webs.refusals if flow in group]
-        own_webs = [web for flow in group for web in webs_of.get(flow, [])]
-        if not problems and own_webs:
+    groups_of: dict[FunctionFlow, list[PointerGroup]] = {}
+    for group in groups.all():
+        if group.makes:
+            groups_of.setdefault(group.makes[0].place.flow, []).append(group)
+    for family in families:
+        problems = [(flow, problem) for flow, problem in groups.refusals if flow in family]
+        own_groups = [group for flow in family for group in groups_of.get(flow, [])]
+        if not problems and own_groups:
             try:
-                result.texts |= _rewrite(webs, own_webs, group)
-                _count(result, own_webs, group)
+                result.texts |= _rewrite(groups, own_groups, family)
+                _count(result, own_groups, family)
             except Exception as error:  # one kernel must not stop a library
-                problems = [(group[0], as_refusal(error))]
-        for flow in group if problems else []:
+                problems = [(family[0], as_refusal(error))]
+        for flow in family if problems else []:
             result.refusals[flow.function] = []
         for flow, problem in problems:
             result.refusals[flow.function].append(problem.at(flow.module.source.locate(flow.function.node)))
     return result
 
 
-def _count(result: Rewrite, webs: list[Web], flows: list[Flow]) -> None:
+def _count(result: Rewrite, groups: list[PointerGroup], flows: list[FunctionFlow]) -> None:
     for flow in flows:
-        result.makes[flow.function] = sum(make.site.flow is flow for web in webs for make in web.makes)
-        places = (flow.module.source.locate(a.node) for web in webs for a in web.accesses if a.site.flow is flow)
+        result.makes[flow.function] = sum(make.place.flow is flow for group in groups for make in group.makes)
+        places = (flow.module.source.locate(a.node) for group in groups for a in group.accesses if a.place.flow is flow)
         result.accesses[flow.function] = sorted(places, key=lambda place: (place.line, place.column))
 
 
-def _rewrite(webs: Webs, own_webs: list[Web], flows: list[Flow]) -> dict[Function, str]:
-    writers = {flow: Writer(flow, [m for web in own_webs for m in web.makes if m.site.flow is flow]) for flow in flows}
-    layouts = lay_out(own_webs, webs.holders.pointers)
-    share_offsets(list(layouts.values()), webs.holders.pointers)
-    for web, layout in layouts.items():
-        values = Values(webs, layout, writers)
-        for move in web.moves:
-            rewrite_move(writers[move.site.flow], values, layout, move, writers[move.target.flow])
-        for access in web.accesses:
-            rewrite_access(writers[access.site.flow], values, access)
-        for holder in web.holders:
+def _rewrite(groups: PointerGroups, own_groups: list[PointerGroup], flows: list[FunctionFlow]) -> dict[Function, str]:
+    writers = {
+        flow: Writer(flow, [m for group in own_groups for m in group.makes if m.place.flow is flow]) for flow in flows
+    }
+    layouts = lay_out(own_groups, groups.holders.pointers)
+    share_offsets(list(layouts.values()), groups.holders.pointers)
+    bools = Bools(groups.holders)
+    for group, layout in layouts.items():
+        values = Values(groups, layout, writers)
+        for move in group.moves:
+            rewrite_move(writers[move.place.flow], values, layout, move, writers[move.target.flow])
+        for access in group.accesses:
+            rewrite_access(writers[access.place.flow], values, bools, access)
+        for holder in group.holders:
             if holder.origin is Origin.PARAMETER and layout.carried:
                 add_parameters(writers[holder.flow], layout, holder)
-    for site, pointer, query in webs.type_queries:
-        plain = f"{ast.unparse(pointer)}.dtype.element_ty"
-        if site.flow in writers and ast.unparse(query) != plain:
-            writers[site.flow].replace(site, query, plain)
+    for place, pointer, query in groups.type_queries:
+        name = terms.Name(ast.unparse(pointer))
+        if place.flow in writers and bools.matter_in_type(place, query):
+            writers[place.flow].replace_operand(place, query, element_type(name))
+        elif place.flow in writers and ast.unparse(query) != f"{name.id}.dtype.element_ty":
+            writers[place.flow].replace(place, query, terms.attribute(name, "dtype", "element_ty"))
     return {flow.function: writer.render() for flow, writer in writers.items()}
 
 
-def _groups(webs: Webs, flows: list[Flow], interfaces: set[Flow]) -> list[list[Flow]]:
+def _families(
+    groups: PointerGroups, flows: list[FunctionFlow], interfaces: set[FunctionFlow]
+) -> list[list[FunctionFlow]]:
     """Also refuses a helper whose signature might change under a caller that is not rewritten with it."""
-    groups, called = {flow: [flow] for flow in flows}, set()
-    for site in (site for flow in flows if interfaces for site in flow.sites):
-        for call in site.calls:
-            for helper in interfaces.intersection(webs.holders.candidates(site, call)):
+    families, called = {flow: [flow] for flow in flows}, set()
+    for place in (place for flow in flows if interfaces for place in flow.places):
+        for call in place.calls:
+            for helper in interfaces.intersection(groups.holders.candidates(place, call)):
                 called.add(helper)
-                merged = list(dict.fromkeys(groups[site.flow] + groups[helper]))
-                groups |= dict.fromkeys(merged, merged)
-                if webs.holders.callee(site, call) is None or is_unpacked(call):
+                merged = list(dict.fromkeys(families[place.flow] + families[helper]))
+                families |= dict.fromkeys(merged, merged)
+                if groups.holders.callee(place, call) is None or is_unpacked(call):
                     message = "this call of a helper that handles block pointers cannot be matched with it"
-                    webs.refusals.append((site.flow, refusal(migration.ESCAPES, site, call, message)))
-                elif not _takes_results_apart(webs.holders, site, call, helper):
+                    groups.refusals.append((place.flow, refusal(migration.ESCAPES, place, call, message)))
+                elif not _takes_results_apart(groups.holders, place, call, helper):
                     message = "the block pointers that this call returns are not unpacked into names"
-                    webs.refusals.append((site.flow, refusal(migration.ESCAPES, site, call, message)))
+                    groups.refusals.append((place.flow, refusal(migration.ESCAPES, place, call, message)))
     for helper in (flow for flow in flows if flow in interfaces - called):
-        webs.refusals.append((helper, Refusal(migration.ESCAPES, "it returns a block pointer to an unknown caller")))
-    return list({id(group): group for group in groups.values()}.values())
+        groups.refusals.append((helper, Refusal(migration.ESCAPES, "it returns a block pointer to an unknown caller")))
+    return list({id(family): family for family in families.values()}.values())
 
 
-def _takes_results_apart(holders: Holders, site: Site, call: ast.Call, helper: Flow) -> bool:
+def _takes_results_apart(holders: Holders, place: Place, call: ast.Call, helper: FunctionFlow) -> bool:
     positions = [
         position
         for (flow, position), result in holders.results.items()
         if flow is helper and position is not None and result in holders.pointers
     ]
-    if not positions or isinstance(site.parents[call], ast.Expr):
+    if not positions or isinstance(place.parents[call], ast.Expr):
         return True
-    target = sole_target(site.statement) if site.parents[call] is site.statement else None
+    target = sole_target(place.statement) if place.parents[call] is place.statement else None
     names = target.elts if isinstance(target, ast.Tuple | ast.List) and not has_star(target.elts) else []
     return all(position < len(names) and isinstance(names[position], ast.Name) for position in positions)
 
 
-def _called_name(site: Site, call: ast.Call) -> str:
-    helpers = [meaning for meaning in site.flow.module.resolve_node(call.func) if isinstance(meaning, Function)]
+def _called_name(place: Place, call: ast.Call) -> str:
+    helpers = [meaning for meaning in place.flow.module.resolve_node(call.func) if isinstance(meaning, Function)]
     return helpers[0].name if helpers else ""

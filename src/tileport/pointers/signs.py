@@ -1,69 +1,72 @@
-"""Proofs that an offset is not negative, which let a mask do without its lower bound.
+"""Proofs that an offset is not negative, which let a mask do without its lower bound, or not unsigned.
 
 Nothing is assumed about an argument or a loaded value, since a launch could break the assumption unseen.
 """
 
 import ast
 
-from tileport.pointers.flow import Flow, Origin, Site, Version
-from tileport.pointers.syntax import arguments_of, is_method_call, language_function
-from tileport.pointers.terms import integer_literal
+from tileport.ir.dtypes import DType, IntType
+from tileport.pointers.flow import FunctionFlow, Origin, Place, Version
+from tileport.pointers.holders import Holders
+from tileport.pointers.operands import integer_literal
+from tileport.pointers.syntax import arguments_of, called_name, cast_of, language_function
 
 _MAX_STEPS = 400
+_KEEP_SIGNS = {
+    *("program_id", "num_programs", "cdiv", "min", "max", "minimum", "maximum", "where", "multiple_of"),
+    *("range", "static_range", "constexpr"),
+}
 _WIDE_ENOUGH = ("int32", "int64")
 
 
 class Signs:
-    def __init__(self, flow: Flow) -> None:
-        self._sizes = {version for site in flow.sites for call in site.calls for version in _sizes(site, call)}
+    def __init__(self, flow: FunctionFlow) -> None:
+        self._sizes = {version for place in flow.places for call in place.calls for version in _sizes(place, call)}
         self._assumed: set[Version] = set()
         self._steps = 0
 
-    def is_nonnegative(self, site: Site, node: ast.expr) -> bool:
+    def is_nonnegative(self, place: Place, node: ast.expr) -> bool:
         self._steps = 0
-        return self._expression(site, node)
+        return self._expression(place, node)
 
-    def _expression(self, site: Site, node: ast.expr) -> bool:
+    def _expression(self, place: Place, node: ast.expr) -> bool:
         self._steps += 1
         if self._steps > _MAX_STEPS:
             return False
         if (value := integer_literal(node)) is not None:
             return value >= 0
         if isinstance(node, ast.Name):
-            return node.id in site.names and self._version(site.names[node.id])
+            return node.id in place.names and self._version(place.names[node.id])
         if isinstance(node, ast.BinOp):
-            return self._arithmetic(site, node)
+            return self._arithmetic(place, node)
         if isinstance(node, ast.IfExp):
-            return self._expression(site, node.body) and self._expression(site, node.orelse)
-        return isinstance(node, ast.Call) and self._call(site, node)
+            return self._expression(place, node.body) and self._expression(place, node.orelse)
+        return isinstance(node, ast.Call) and self._call(place, node)
 
-    def _arithmetic(self, site: Site, node: ast.BinOp) -> bool:
+    def _arithmetic(self, place: Place, node: ast.BinOp) -> bool:
         if isinstance(node.op, ast.Add | ast.Mult | ast.FloorDiv | ast.RShift):
-            return self._expression(site, node.left) and self._expression(site, node.right)
+            return self._expression(place, node.left) and self._expression(place, node.right)
         if isinstance(node.op, ast.Mod):
             # At run time a remainder has the sign of its dividend; between constants, that of its divisor.
-            is_run_time = _is_from_grid(site, node.left)
-            return self._expression(site, node.left) and (is_run_time or self._expression(site, node.right))
+            is_run_time = _is_from_grid(place, node.left)
+            return self._expression(place, node.left) and (is_run_time or self._expression(place, node.right))
         return False
 
-    def _call(self, site: Site, call: ast.Call) -> bool:
-        name = language_function(site, call)
+    def _call(self, place: Place, call: ast.Call) -> bool:
+        name = language_function(place, call)
         if isinstance(call.func, ast.Name) and call.func.id in ("min", "max") and not name:
-            is_builtin = call.func.id not in site.names and call.func.id not in site.flow.module.bindings
+            is_builtin = call.func.id not in place.names and call.func.id not in place.flow.module.bindings
             name = f"{call.func.id}imum" if is_builtin else None
         if name in ("program_id", "num_programs"):
             return True
+        if cast := cast_of(place, call):
+            return getattr(cast[1], "attr", "") in _WIDE_ENOUGH and self._expression(place, cast[0])
         if call.keywords or not call.args:
             return False
         if name in ("minimum", "maximum", "cdiv"):
-            proofs = (self._expression(site, argument) for argument in call.args)
+            proofs = (self._expression(place, argument) for argument in call.args)
             return any(proofs) if name == "maximum" else all(proofs)
-        keeps_sign = getattr(call.args[-1], "attr", "") in _WIDE_ENOUGH
-        if name == "multiple_of" or (name == "cast" and keeps_sign):
-            return self._expression(site, call.args[0])
-        if isinstance(call.func, ast.Attribute) and is_method_call(site, call) and call.func.attr == "to":
-            return keeps_sign and self._expression(site, call.func.value)
-        return False
+        return name == "multiple_of" and self._expression(place, call.args[0])
 
     def _version(self, version: Version) -> bool:
         if version in self._sizes or version in self._assumed:
@@ -73,41 +76,74 @@ class Signs:
             is_proved = all(source is None or self._version(source) for source in version.sources)
             self._assumed.discard(version)
             return is_proved
-        if version.site is None or version.value is None or version.position is not None:
+        if version.place is None or version.value is None or version.position is not None:
             return False
         if version.origin is Origin.COUNTER:
-            return self._counter(version.site, version.value)
-        return version.origin is Origin.ASSIGNED and self._expression(version.site, version.value)
+            return self._counter(version.place, version.value)
+        return version.origin is Origin.ASSIGNED and self._expression(version.place, version.value)
 
-    def _counter(self, site: Site, call: ast.expr) -> bool:
+    def _counter(self, place: Place, call: ast.expr) -> bool:
         if not isinstance(call, ast.Call) or any(k.arg in ("arg1", "arg2", "step", None) for k in call.keywords):
             return False
-        if (language_function(site, call) or getattr(call.func, "id", "")) not in ("range", "static_range"):
+        if (language_function(place, call) or getattr(call.func, "id", "")) not in ("range", "static_range"):
             return False
         if len(call.args) == 3 and (integer_literal(call.args[2]) or 0) < 0:
-            return integer_literal(call.args[1]) == -1 or self._expression(site, call.args[1])
+            return integer_literal(call.args[1]) == -1 or self._expression(place, call.args[1])
         if len(call.args) == 1:
             return not isinstance(call.args[0], ast.Starred)
-        return all(self._expression(site, bound) for bound in call.args[::2])
+        return all(self._expression(place, bound) for bound in call.args[::2])
 
 
-def _sizes(site: Site, call: ast.Call) -> list[Version]:
+def may_be_unsigned(holders: Holders, place: Place, node: ast.expr) -> bool:
+    """Whether it may be a uint32, as loaded data may. A launch makes an argument one only if it is annotated so."""
+    pending: list[tuple[Place, ast.expr] | Version] = [(place, node)]
+    for item in pending:
+        if isinstance(item, Version):
+            declared = next((one for one in item.flow.function.parameters if one.arg == item.name), None)
+            if item.origin is not Origin.PARAMETER or declared is None:
+                return True
+            dtype = DType.named_in(ast.unparse(declared.annotation)) if declared.annotation else None
+            if dtype is not None and dtype.int_type is IntType.UNSIGNED:
+                return True
+            continue
+        place, node = item
+        parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
+        if isinstance(node, ast.Call) and (cast := cast_of(place, node)):
+            if not getattr(cast[1], "attr", "").startswith("int"):
+                return True
+            parts = []
+        elif isinstance(node, ast.Call) and called_name(place, node) in ("argmax", "argmin"):
+            parts = []
+        elif isinstance(node, ast.Call) and not holders.callee(place, node):
+            if called_name(place, node) not in _KEEP_SIGNS:
+                return True
+            parts = [*node.args, *(keyword.value for keyword in node.keywords)]
+        elif isinstance(node, ast.Call | ast.Compare):
+            parts = []
+        found = [*((place, part) for part in parts), *holders.origins(place, node)]
+        pending += [one for one in found if one not in pending]
+        if isinstance(node, ast.Call) and holders.callee(place, node) and not found:
+            return True
+    return False
+
+
+def _sizes(place: Place, call: ast.Call) -> list[Version]:
     """The parameters that size a tile here. A negative one would not compile."""
-    name = language_function(site, call)
+    name = language_function(place, call)
     sizes: list[ast.expr] = []
     if name == "make_block_ptr":
-        sizes = getattr(arguments_of(site, call, name).get("block_shape"), "elts", [])
+        sizes = getattr(arguments_of(place, call, name).get("block_shape"), "elts", [])
     elif name == "arange" and len(call.args) == 2:
         sizes = call.args[1:]
-    versions = [site.names.get(size.id) for size in sizes if isinstance(size, ast.Name)]
+    versions = [place.names.get(size.id) for size in sizes if isinstance(size, ast.Name)]
     return [version for version in versions if version is not None and version.origin is Origin.PARAMETER]
 
 
-def _is_from_grid(site: Site, node: ast.expr) -> bool:
+def _is_from_grid(place: Place, node: ast.expr) -> bool:
     """Whether it is surely no compile-time constant: a program id, or a variable that holds one."""
-    version = site.names.get(node.id) if isinstance(node, ast.Name) else None
-    if version is not None and version.origin is Origin.ASSIGNED and version.site and version.value:
-        return _is_from_grid(version.site, version.value)
+    version = place.names.get(node.id) if isinstance(node, ast.Name) else None
+    if version is not None and version.origin is Origin.ASSIGNED and version.place and version.value:
+        return _is_from_grid(version.place, version.value)
     if isinstance(node, ast.BinOp):
-        return _is_from_grid(site, node.left)
-    return isinstance(node, ast.Call) and language_function(site, node) == "program_id"
+        return _is_from_grid(place, node.left)
+    return isinstance(node, ast.Call) and language_function(place, node) == "program_id"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import Rule, migration
-from tileport.pointers.flow import Origin, Site, has_star
+from tileport.pointers.flow import Origin, Place, has_star
 from tileport.source.modules import TL, dotted_parts
 
 PARAMETERS = {
@@ -23,7 +23,7 @@ REMOVED_KEYWORDS = ("boundary_check", "padding_option")
 @dataclass(eq=False)
 class Make:
     node: ast.Call
-    site: Site
+    place: Place
     base: ast.expr
     shape: list[ast.expr]
     strides: list[ast.expr]
@@ -33,9 +33,9 @@ class Make:
 
 
 @dataclass(eq=False)
-class Access:
+class BlockAccess:
     node: ast.Call
-    site: Site
+    place: Place
     operation: str
     arguments: dict[str, ast.expr]
     checked: tuple[int, ...]
@@ -43,36 +43,53 @@ class Access:
     is_conditional: bool
 
 
-def refusal(rule: Rule, site: Site, node: ast.expr | ast.stmt, message: str) -> Refusal:
-    return Refusal(rule, message, site.flow.module.source.locate(node))
+def refusal(rule: Rule, place: Place, node: ast.expr | ast.stmt, message: str) -> Refusal:
+    return Refusal(rule, message, place.flow.module.source.locate(node))
 
 
-def language_function(site: Site, call: ast.Call) -> str | None:
+def language_function(place: Place, call: ast.Call) -> str | None:
     """The name within `triton.language` of what is called, under whatever alias."""
-    known = site.flow.language_functions
+    known = place.flow.language_functions
     if call not in known:
         parts = dotted_parts(call.func)
-        name = None if parts is None or parts[0] in site.names else site.flow.module.external_name(call.func)
+        name = None if parts is None or parts[0] in place.names else place.flow.module.external_name(call.func)
         known[call] = name.removeprefix(TL) if name and name.startswith(TL) else None
     return known[call]
 
 
-def operation_of(site: Site, call: ast.Call) -> str | None:
+def operation_of(place: Place, call: ast.Call) -> str | None:
     """Which of the four functions is called. `advance` and `store` are methods too."""
-    name = language_function(site, call)
+    name = language_function(place, call)
     if name is None and isinstance(call.func, ast.Attribute) and call.func.attr in ("advance", "store"):
-        return call.func.attr if is_method_call(site, call) else None
+        return call.func.attr if is_method_call(place, call) else None
     return name if name in PARAMETERS else None
 
 
-def is_method_call(site: Site, call: ast.Call) -> bool:
+def is_method_call(place: Place, call: ast.Call) -> bool:
     parts = dotted_parts(call.func)
-    return isinstance(call.func, ast.Attribute) and (parts is None or parts[0] in site.names)
+    return isinstance(call.func, ast.Attribute) and (parts is None or parts[0] in place.names)
 
 
-def arguments_of(site: Site, call: ast.Call, operation: str) -> dict[str, ast.expr]:
+def called_name(place: Place, call: ast.Call) -> str:
+    """Of a function of `triton.language`, or else as it is spelt."""
+    name = language_function(place, call) or getattr(call.func, "attr", getattr(call.func, "id", ""))
+    return str(name).removeprefix("math.")
+
+
+def cast_of(place: Place, call: ast.Call) -> tuple[ast.expr, ast.expr] | None:
+    """The value and the type, if the call is a cast that keeps the value and not the bits."""
+    is_method = is_method_call(place, call)
+    if called_name(place, call) not in ("to", "cast") or not (is_method or language_function(place, call)):
+        return None
+    owner = [call.func.value] if isinstance(call.func, ast.Attribute) and is_method else []
+    given = dict(zip(("input", "dtype", "rounding", "bitcast"), [*owner, *call.args], strict=False))
+    given |= {keyword.arg or "bitcast": keyword.value for keyword in call.keywords}
+    return (given["input"], given["dtype"]) if given.keys() >= {"input", "dtype"} and "bitcast" not in given else None
+
+
+def arguments_of(place: Place, call: ast.Call, operation: str) -> dict[str, ast.expr]:
     """Those that can be told apart: any after a `*` are left out."""
-    owner = [call.func.value] if isinstance(call.func, ast.Attribute) and is_method_call(site, call) else []
+    owner = [call.func.value] if isinstance(call.func, ast.Attribute) and is_method_call(place, call) else []
     given: dict[str, ast.expr] = {}
     for name, argument in zip(PARAMETERS[operation], [*owner, *call.args], strict=False):
         if isinstance(argument, ast.Starred):
@@ -81,65 +98,73 @@ def arguments_of(site: Site, call: ast.Call, operation: str) -> dict[str, ast.ex
     return given | {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
 
 
+def user_of(place: Place, node: ast.expr) -> ast.AST:
+    """The call that takes the node as an argument or as its object; failing that, its parent."""
+    parent = place.parents[node]
+    outer = place.parents.get(parent)
+    is_method = isinstance(parent, ast.Attribute) and isinstance(outer, ast.Call) and outer.func is parent
+    return outer if outer is not None and (is_method or isinstance(parent, ast.keyword)) else parent
+
+
 def is_unpacked(call: ast.Call) -> bool:
     return has_star(call.args) or any(keyword.arg is None for keyword in call.keywords)
 
 
-def read_make(site: Site, call: ast.Call, is_conditional: bool) -> Make:
-    given = arguments_of(site, call, "make_block_ptr")
+def read_make(place: Place, call: ast.Call, is_conditional: bool) -> Make:
+    given = arguments_of(place, call, "make_block_ptr")
     if is_unpacked(call) or set(given) != set(PARAMETERS["make_block_ptr"]):
-        raise refusal(migration.UNREADABLE_ARGUMENT, site, call, "its six arguments are not written out")
+        raise refusal(migration.UNREADABLE_ARGUMENT, place, call, "its six arguments are not written out")
     sequences = [given[name] for name in PARAMETERS["make_block_ptr"][1:]]
-    written = [_written(site, node) for node in sequences]
+    written = [_written(place, node) for node in sequences]
     ranks = {len(node.elts) for node in written if isinstance(node, ast.Tuple | ast.List)}
     ranks |= {1} if isinstance(written[-1], ast.Constant) else set()
     if len(ranks) != 1 or 0 in ranks:
-        raise refusal(migration.UNREADABLE_ARGUMENT, site, call, "its number of axes cannot be told")
-    shape, strides, offsets, block = (per_axis(site, node, min(ranks)) for node in sequences[:4])
-    return Make(call, site, given["base"], shape, strides, offsets, block, is_conditional)
+        raise refusal(migration.UNREADABLE_ARGUMENT, place, call, "its number of axes cannot be told")
+    shape, strides, offsets, block = (per_axis(place, node, min(ranks)) for node in sequences[:4])
+    return Make(call, place, given["base"], shape, strides, offsets, block, is_conditional)
 
 
-def per_axis(site: Site, node: ast.expr, rank: int) -> list[ast.expr]:
+def per_axis(place: Place, node: ast.expr, rank: int) -> list[ast.expr]:
     if isinstance(node, ast.Tuple | ast.List):
         if len(node.elts) != rank or has_star(node.elts):
-            raise refusal(migration.UNREADABLE_ARGUMENT, site, node, f"it does not list {rank} values")
+            raise refusal(migration.UNREADABLE_ARGUMENT, place, node, f"it does not list {rank} values")
         return node.elts
-    if rank == 1 and not isinstance(_written(site, node), ast.Tuple | ast.List):
+    if rank == 1 and not isinstance(_written(place, node), ast.Tuple | ast.List):
         return [node]  # Triton takes a lone value for one axis
     if dotted_parts(node) is None:
-        raise refusal(migration.UNREADABLE_ARGUMENT, site, node, "it is neither a tuple nor the name of one")
+        raise refusal(migration.UNREADABLE_ARGUMENT, place, node, "it is neither a tuple nor the name of one")
     return [ast.Subscript(node, ast.Constant(axis), ast.Load()) for axis in range(rank)]
 
 
-def read_access(site: Site, call: ast.Call, operation: str, is_conditional: bool) -> Access:
-    given = arguments_of(site, call, operation)
+def read_access(place: Place, call: ast.Call, operation: str, is_conditional: bool) -> BlockAccess:
+    given = arguments_of(place, call, operation)
     if is_unpacked(call):
-        raise refusal(migration.UNREADABLE_ARGUMENT, site, call, "its arguments are unpacked")
-    axes = _literal(site, given.get("boundary_check"))
+        raise refusal(migration.UNREADABLE_ARGUMENT, place, call, "its arguments are unpacked")
+    axes = _literal(place, given.get("boundary_check"))
     axes = (axes,) if isinstance(axes, int) and axes else axes or ()  # Triton reads a lone 0 as no check at all
     if not isinstance(axes, tuple | list) or not all(type(axis) is int for axis in axes):
-        raise refusal(migration.UNREADABLE_ARGUMENT, site, call, "`boundary_check` does not list axes")
-    padding = _literal(site, given.get("padding_option"))
+        raise refusal(migration.UNREADABLE_ARGUMENT, place, call, "`boundary_check` does not list axes")
+    padding = _literal(place, given.get("padding_option"))
     if padding not in (None, "", "zero", "nan"):
-        raise refusal(migration.UNREADABLE_ARGUMENT, site, call, f"there is no padding {padding!r}")
-    return Access(call, site, operation, given, tuple(sorted(set(axes))), padding == "nan", is_conditional)
+        raise refusal(migration.UNREADABLE_ARGUMENT, place, call, f"there is no padding {padding!r}")
+    return BlockAccess(call, place, operation, given, tuple(sorted(set(axes))), padding == "nan", is_conditional)
 
 
 def is_none(node: ast.expr | None) -> bool:
     return isinstance(node, ast.Constant) and node.value is None
 
 
-def _written(site: Site, node: ast.expr) -> ast.expr:
+def _written(place: Place, node: ast.expr) -> ast.expr:
     """What a local name was set to, where one assignment decides that."""
-    version = site.names.get(node.id) if isinstance(node, ast.Name) else None
+    version = place.names.get(node.id) if isinstance(node, ast.Name) else None
     if version is not None and version.origin is Origin.ASSIGNED and version.position is None and version.value:
         return version.value
     return node
 
 
-def _literal(site: Site, node: ast.expr | None) -> object:
+def _literal(place: Place, node: ast.expr | None) -> object:
     try:
-        return None if node is None else ast.literal_eval(_written(site, node))
+        return None if node is None else ast.literal_eval(_written(place, node))
     except (ValueError, TypeError) as error:
         assert node is not None
-        raise refusal(migration.UNREADABLE_ARGUMENT, site, node, "its value is not written out") from error
+        raise refusal(migration.UNREADABLE_ARGUMENT, place, node, "its value is not written out") from error

@@ -1,104 +1,121 @@
-"""The code for a block-pointer expression: its tile of pointers, and each part that travels beside it."""
+"""The terms for a block-pointer expression: its tile of pointers, and each part that travels beside it."""
 
 import ast
-import dataclasses
 import functools
+from dataclasses import replace
 
-from tileport.codegen.printer import Binding
 from tileport.diagnostics.rules import migration
-from tileport.pointers.axes import Axis
-from tileport.pointers.code import Code, call, conditional
-from tileport.pointers.flow import Flow, Site
+from tileport.ir import terms
+from tileport.ir.dtypes import INT32, INT64, IntType
+from tileport.ir.intervals import INT32_RANGE, SIZE_RANGE
+from tileport.ir.operators import Ops
+from tileport.ir.terms import Term
+from tileport.pointers.axes import Axis, lanes_of, plus
+from tileport.pointers.flow import FunctionFlow, Place
 from tileport.pointers.layouts import Layout, Part
-from tileport.pointers.pointer_groups import Webs
-from tileport.pointers.syntax import Access, Make, arguments_of, is_none, operation_of, per_axis, refusal
-from tileport.pointers.terms import Purity, Term, plus, read_term
-from tileport.pointers.writer import PLUS, Writer
+from tileport.pointers.operands import Operand, Purity, integer_literal, read_operand, running_offset
+from tileport.pointers.pointer_groups import PointerGroups
+from tileport.pointers.signs import may_be_unsigned
+from tileport.pointers.syntax import BlockAccess, Make, arguments_of, is_none, operation_of, per_axis, refusal
+from tileport.pointers.writer import Writer
 
 
 class Values:
-    """For the expressions of one web."""
+    """For the expressions of one group."""
 
-    def __init__(self, webs: Webs, layout: Layout, writers: dict[Flow, Writer]) -> None:
-        self._webs, self._layout, self._writers = webs, layout, writers
-        self._terms: dict[ast.expr, Term] = {}
+    def __init__(self, groups: PointerGroups, layout: Layout, writers: dict[FunctionFlow, Writer]) -> None:
+        self._groups, self._layout, self._writers = groups, layout, writers
+        self._operands: dict[ast.expr, Operand] = {}
         self._axes: dict[tuple[Make, int], Axis] = {}
 
-    def is_helper_result(self, site: Site, node: ast.expr, position: int | None) -> bool:
-        return self._webs.holders.result_of(site, node, position) in self._webs.holders.pointers
+    def is_helper_result(self, place: Place, node: ast.expr, position: int | None) -> bool:
+        return self._groups.holders.result_of(place, node, position) in self._groups.holders.pointers
 
-    def is_rewritten(self, site: Site, node: ast.expr) -> bool:
-        return not isinstance(node, ast.Name) and self._webs.holders.is_pointer(site, node)
+    def is_rewritten(self, place: Place, node: ast.expr) -> bool:
+        return not isinstance(node, ast.Name) and self._groups.holders.is_pointer(place, node)
 
-    def pointers(self, site: Site, node: ast.expr) -> Code:
+    def pointers(self, place: Place, node: ast.expr) -> Term:
         """The base, plus the axes that do not advance."""
-        if make := self._webs.makes.get(node):
+        if make := self._groups.makes.get(node):
             self._refuse_effects(make)
-            summands = [self._term(site, make.base).code.within(Binding.SUM)]
-            for axis in self._layout.fixed(range(self._layout.rank)):
-                stride = self._term(site, make.strides[axis])
-                summands.append(self._writers[site.flow].axes.address(self._fixed_axis(make, axis), stride))
-            return Code(PLUS.join(summands), Binding.SUM)
-        if (advanced := _advanced(site, node)) is not None:
-            return self.pointers(site, advanced["base"])
+            address, fixed = self._writers[place.flow].axes.address, self._layout.fixed(range(self._layout.rank))
+            shares = [address(self._fixed_axis(make, axis), self._operand(place, make.strides[axis])) for axis in fixed]
+            return _address(self._operand(place, make.base).term, shares)
+        if (advanced := _advanced(place, node)) is not None:
+            for step in per_axis(place, advanced["offsets"], self._layout.rank):
+                self._repeatable(place, step)
+            return self.pointers(place, advanced["base"])
         if isinstance(node, ast.IfExp):
-            test = self._term(site, node.test).code
-            return conditional(test, self.pointers(site, node.body), self.pointers(site, node.orelse))
-        return Code(node.id) if isinstance(node, ast.Name) else self._term(site, node).code
+            test = self._operand(place, node.test).term
+            return terms.select(test, self.pointers(place, node.body), self.pointers(place, node.orelse))
+        return terms.Name(node.id) if isinstance(node, ast.Name) else self._operand(place, node).term
 
-    def carried(self, site: Site, node: ast.expr, part: Part) -> Code:
+    def base(self, place: Place, node: ast.expr) -> Term:
+        """A pointer of the same type."""
+        if (advanced := _advanced(place, node)) is not None:
+            return self.base(place, advanced["base"])
+        if isinstance(node, ast.IfExp):
+            test = self._repeatable(place, node.test).term
+            return terms.select(test, self.base(place, node.body), self.base(place, node.orelse))
+        if isinstance(node, ast.Name):
+            return terms.Name(node.id)
+        make = self._groups.makes.get(node)
+        return self._repeatable(place, make.base if make else node).term
+
+    def carried(self, place: Place, node: ast.expr, part: Part) -> Term:
         """What to keep in the part's variable."""
-        writer = self._writers[site.flow]
-        first, *steps = self._summands(site, node, part)
-        code = writer.axes.lanes(first) if part.kind == "block" else first.code
+        first, *steps = self._summands(place, node, part)
+        term = lanes_of(first) if part.kind == "block" else first.term
         # Where two makes meet, their types must agree.
-        widens = part.kind == "offset" or (part.kind in ("stride", "extent") and len(self._layout.web.makes) > 1)
-        if widens and first.node is not None:
-            code = call(f"{writer.tl}.cast", code, f"{writer.tl}.int64")
-        return functools.reduce(plus, steps, code)
+        widens = part.kind == "offset" or (part.kind in ("stride", "extent") and len(self._layout.group.makes) > 1)
+        return functools.reduce(plus, steps, terms.cast(term, INT64) if widens and first.node is not None else term)
 
-    def addressed(self, access: Access) -> tuple[str, str | None]:
+    def addressed(self, access: BlockAccess) -> tuple[Term, Term | None]:
         """The pointers and the mask of an access."""
-        layout, site, node = self._layout, access.site, access.arguments["pointer"]
-        axes, pointers = self._writers[site.flow].axes, self.pointers(site, node)
-        summands = [pointers.within(Binding.SUM) if layout.moving else pointers.text]
-        masks = []
+        layout, place, node = self._layout, access.place, access.arguments["pointer"]
+        self._refuse_reordering(access)
+        axes, pointers = self._writers[place.flow].axes, self.pointers(place, node)
+        shares, masks = [], {}
         for position in sorted(layout.moving):
             axis = self._moving_axis(access, position)
-            summands.append(axes.address(axis, self._summands(site, node, Part("stride", (position,)))[0]))
-            masks += [(position, axes.mask(axis, site))] if position in access.checked else []
+            shares.append(axes.address(axis, self._summands(place, node, Part("stride", (position,)))[0]))
+            masks[position] = axes.mask(axis, place) if position in access.checked else None
+        checked = layout.fixed(access.checked)
         if layout.only_make is not None:
-            fixed = [self._fixed_axis(layout.only_make, position) for position in layout.fixed(access.checked)]
-            masks += [(axis.position, axes.mask(axis, site)) for axis in fixed]
-        elif checked := layout.fixed(access.checked):
-            masks.append((checked[0], self._summands(site, node, Part("mask", checked))[0].code.within(Binding.ATOM)))
-        return " + ".join(summands), " & ".join(mask for _, mask in sorted(masks) if mask) or None
+            masks |= {position: axes.mask(self._fixed_axis(layout.only_make, position), place) for position in checked}
+        elif checked:
+            masks[checked[0]] = self._summands(place, node, Part("mask", checked))[0].term
+        return _address(pointers, shares), _all_of([masks[position] for position in sorted(masks)])
 
-    def _summands(self, site: Site, node: ast.expr, part: Part) -> list[Term]:
+    def _summands(self, place: Place, node: ast.expr, part: Part) -> list[Operand]:
         """Only an offset has more than one."""
-        layout, writer = self._layout, self._writers[site.flow]
-        if (advanced := _advanced(site, node)) is not None:
-            steps = [per_axis(site, advanced["offsets"], layout.rank)[part.axes[0]]] * (part.kind == "offset")
-            terms = [self._repeatable(site, step) for step in steps]
-            return self._summands(site, advanced["base"], part) + [term for term in terms if term.literal != 0]
+        layout, writer = self._layout, self._writers[place.flow]
+        if (advanced := _advanced(place, node)) is not None:
+            step = per_axis(place, advanced["offsets"], layout.rank)[part.axes[0]] if part.kind == "offset" else None
+            steps = [self._offset(place, step)] if step and integer_literal(step) != 0 else []
+            return self._summands(place, advanced["base"], part) + steps
         if is_none(node):
-            return [Term(Code("None"), node)]
-        if make := self._webs.makes.get(node):
+            return [Operand(terms.Literal(None), node)]
+        if make := self._groups.makes.get(node):
             if part.kind != "mask":
-                return [self._term(site, part.written_in(make))]
-            masks = [writer.axes.mask(self._fixed_axis(make, axis), site, even_if_full=True) for axis in part.axes]
-            return [Term(Code(" & ".join(filter(None, masks)), Binding.BITWISE), node)]
+                return [(self._offset if part.kind == "offset" else self._operand)(place, part.written_in(make))]
+            mask = _all_of([writer.axes.mask(self._fixed_axis(make, a), place, even_if_full=True) for a in part.axes])
+            assert mask is not None
+            return [Operand(mask, node)]
         if isinstance(node, ast.IfExp):
-            arms = [self.carried(site, arm, part) for arm in (node.body, node.orelse)]
-            test = self._repeatable(site, node.test).code
-            return [Term(conditional(test, *arms), node, purity=Purity.READS, is_wide=True)]
+            arms = [self.carried(place, arm, part) for arm in (node.body, node.orelse)]
+            choice = terms.select(self._repeatable(place, node.test).term, *arms)
+            choice = replace(choice, type=IntType.INT64, range=SIZE_RANGE) if part.kind == "offset" else choice
+            return [Operand(choice, node, purity=Purity.READS)]
         if part in layout.repeated:
-            return [layout.repeated[part]]
+            operand, first = layout.repeated[part], layout.group.makes[0]
+            return [self._offset(first.place, part.written_in(first)) if part.kind == "offset" else operand]
         if not isinstance(node, ast.Name):
-            raise refusal(migration.ESCAPES, site, node, "a helper's block pointer must first be assigned to a name")
+            raise refusal(migration.ESCAPES, place, node, "a helper's block pointer must first be assigned to a name")
         owner, pointer, owned = layout.borrowed.get(part, (layout, node.id, part))
         name = writer.variable(owner, pointer, owned)
-        return [Term(Code(name), name, frozenset({(pointer, site.names[pointer])}), is_wide=True)]
+        variable = running_offset(name) if part.kind == "offset" else terms.Name(name, type=IntType.DATA)
+        return [Operand(variable, name, frozenset({(pointer, place.names[pointer])}))]
 
     def _fixed_axis(self, make: Make, position: int) -> Axis:
         if (make, position) not in self._axes:
@@ -106,49 +123,78 @@ class Values:
         return self._axes[make, position]
 
     def _read_axis(self, make: Make, position: int) -> Axis:
-        site = make.site
-        offset, block, extent = (self._term(site, nodes[position]) for nodes in (make.offsets, make.block, make.shape))
+        place = make.place
+        offset = self._offset(place, make.offsets[position])
+        block, extent = (self._operand(place, nodes[position]) for nodes in (make.block, make.shape))
         is_pure = offset.purity is extent.purity is Purity.PURE
-        may_be_named = not make.is_conditional and (is_pure or getattr(site.statement, "value", None) is make.node)
-        is_nonnegative = self._writers[site.flow].signs.is_nonnegative(site, make.offsets[position])
+        may_be_named = not make.is_conditional and (is_pure or getattr(place.statement, "value", None) is make.node)
+        is_nonnegative = self._is_nonnegative(place, make.offsets[position])
         rank = self._layout.rank
-        return Axis(site, position, rank, [offset], block, extent, is_nonnegative, may_be_named)
+        return Axis(place, position, rank, [offset], block, extent, is_nonnegative, may_be_named)
 
-    def _moving_axis(self, access: Access, position: int) -> Axis:
-        site, node, web = access.site, access.arguments["pointer"], self._layout.web
-        offsets, (block,) = (self._summands(site, node, Part(kind, (position,))) for kind in ("offset", "block"))
-        extent = self._summands(site, node, Part("extent", (position,)))[0] if position in access.checked else None
-        sources = [(make.site, make.offsets[position]) for make in web.makes]
-        sources += [(a.site, per_axis(a.site, a.steps, self._layout.rank)[position]) for a in web.advances]
-        is_nonnegative = all(self._writers[where.flow].signs.is_nonnegative(where, value) for where, value in sources)
-        is_pure = all(term.purity is Purity.PURE for term in (*offsets, block, extent or block))
+    def _moving_axis(self, access: BlockAccess, position: int) -> Axis:
+        place, node, group = access.place, access.arguments["pointer"], self._layout.group
+        offsets, (block,) = (self._summands(place, node, Part(kind, (position,))) for kind in ("offset", "block"))
+        extent = self._summands(place, node, Part("extent", (position,)))[0] if position in access.checked else None
+        sources = [(make.place, make.offsets[position]) for make in group.makes]
+        sources += [(a.place, per_axis(a.place, a.steps, self._layout.rank)[position]) for a in group.advances]
+        is_nonnegative = all(self._is_nonnegative(where, value) for where, value in sources)
+        is_pure = all(operand.purity is Purity.PURE for operand in (*offsets, block, extent or block))
         may_be_named = is_pure and not access.is_conditional
-        return Axis(site, position, self._layout.rank, offsets, block, extent, is_nonnegative, may_be_named)
+        return Axis(place, position, self._layout.rank, offsets, block, extent, is_nonnegative, may_be_named)
 
-    def _term(self, site: Site, node: ast.expr) -> Term:
-        if node not in self._terms:
-            term = read_term(site, node, self._webs.holders.pointers)
-            if term.purity is not Purity.PURE and node in site.parents:  # it may hold accesses, which have edits
-                is_plain = node.lineno == node.end_lineno or term.code.binding is Binding.ATOM
-                text = self._writers[site.flow].embed(node)
-                term = dataclasses.replace(term, code=Code(text, term.code.binding) if is_plain else Code(f"({text})"))
-            self._terms[node] = term
-        return self._terms[node]
+    def _is_nonnegative(self, place: Place, node: ast.expr) -> bool:
+        is_signed = not may_be_unsigned(self._groups.holders, place, node)
+        return is_signed and self._writers[place.flow].signs.is_nonnegative(place, node)
 
-    def _repeatable(self, site: Site, node: ast.expr) -> Term:
-        term = self._term(site, node)
-        if term.purity is Purity.WRITES:
-            raise refusal(migration.UNREADABLE_ARGUMENT, site, node, "it may write memory; assign it to a name first")
-        return term
+    def _operand(self, place: Place, node: ast.expr) -> Operand:
+        if node not in self._operands:
+            self._operands[node] = read_operand(place, node, self._groups.holders.pointers)
+            self._writers[place.flow].placed(self._operands[node].term)
+        return self._operands[node]
+
+    def _offset(self, place: Place, node: ast.expr) -> Operand:
+        """Triton takes only 32 bits for an offset or a step, and reads them as signed."""
+        operand = self._operand(place, node)
+        term = replace(operand.term, type=IntType.INT32, range=INT32_RANGE)
+        is_cast = may_be_unsigned(self._groups.holders, place, node)
+        return replace(operand, term=terms.cast(term, INT32) if is_cast else term)
+
+    def _repeatable(self, place: Place, node: ast.expr) -> Operand:
+        operand = self._operand(place, node)
+        if operand.purity is Purity.WRITES:
+            raise refusal(migration.UNREADABLE_ARGUMENT, place, node, "it may write memory; assign it to a name first")
+        return operand
 
     def _refuse_effects(self, make: Make) -> None:
         """The arguments are no longer computed once each and in order."""
-        terms = [self._repeatable(make.site, node) for node in (*make.shape, *make.strides, *make.offsets)]
-        if any(term.purity is not Purity.PURE for term in terms):
-            self._repeatable(make.site, make.base)
+        operands = [self._repeatable(make.place, node) for node in (*make.shape, *make.strides, *make.offsets)]
+        if any(operand.purity is not Purity.PURE for operand in operands):
+            self._repeatable(make.place, make.base)
+
+    def _refuse_reordering(self, access: BlockAccess) -> None:
+        """A store's value is now computed between its address and its mask, whatever the order was."""
+        place, value = access.place, access.arguments.get("value")
+        calls = [call for call in ast.walk(access.arguments["pointer"]) if isinstance(call, ast.Call)]
+        inner = [call for call in calls if operation_of(place, call) not in ("make_block_ptr", "advance")]
+        purity = max((read_operand(place, call, set()).purity for call in inner), default=Purity.PURE)
+        if value is not None and purity is not Purity.PURE:
+            other = read_operand(place, value, set()).purity
+            if other is not Purity.PURE and Purity.WRITES in (purity, other):
+                message = "one argument may write what the other reads; assign one to a name first"
+                raise refusal(migration.UNREADABLE_ARGUMENT, place, access.node, message)
 
 
-def _advanced(site: Site, node: ast.expr) -> dict[str, ast.expr] | None:
-    if isinstance(node, ast.Call) and operation_of(site, node) == "advance":
-        return arguments_of(site, node, "advance")
+def _address(pointer: Term, shares: list[Term]) -> Term:
+    return terms.Offset((pointer, *shares), Ops.ADD) if shares else pointer
+
+
+def _all_of(masks: list[Term | None]) -> Term | None:
+    given = tuple(mask for mask in masks if mask)
+    return terms.joined(Ops.BIT_AND, given) if given else None
+
+
+def _advanced(place: Place, node: ast.expr) -> dict[str, ast.expr] | None:
+    if isinstance(node, ast.Call) and operation_of(place, node) == "advance":
+        return arguments_of(place, node, "advance")
     return None

@@ -1,30 +1,28 @@
 """The edits to one function. They are held back until its vectors have their names."""
 
 import ast
-import re
-from collections.abc import Callable
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
+from tileport.codegen.printer import Binding
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import migration
+from tileport.ir.lowered import Assign, Comment, Increment
+from tileport.ir.terms import Source, Term, Use
 from tileport.pointers.axes import AxisWriter
-from tileport.pointers.flow import Flow, Site
+from tileport.pointers.flow import FunctionFlow, Place
 from tileport.pointers.layouts import Layout, Part
 from tileport.pointers.naming import Namer
+from tileport.pointers.printing import MAY_WRAP, CheckedPrinter, Item, fitted
 from tileport.pointers.signs import Signs
 from tileport.pointers.syntax import Make
 from tileport.pointers.vectors import Vectors
 from tileport.source.edits import Editor
-from tileport.source.layout import LINE_WIDTH, wrap
 from tileport.source.modules import External
-
-PLUS = "\0+"  # between the summands of an address, where its line may be broken
-_CHANGED = "\0changed"  # marks a line that may be wrapped
-_WIDEST_LINE = 130
 
 
 class Writer:
-    def __init__(self, flow: Flow, makes: list[Make]) -> None:
+    def __init__(self, flow: FunctionFlow, makes: list[Make]) -> None:
         self._makes = makes
         self.flow, self.source = flow, flow.module.source
         self.editor = Editor(self.source, flow.function.node)
@@ -32,8 +30,8 @@ class Writer:
         self.signs = Signs(flow)
         self._vectors = Vectors(self.namer, self.editor.is_elif)
         self._variables: dict[tuple[Layout, str, Part], str] = {}
-        self._embedded: list[ast.expr] = []
-        self._edits: list[tuple[Callable[[str], None], str]] = []
+        self._edits: list[Callable[[], None]] = []
+        self._kept: list[ast.expr] = []
 
     @cached_property
     def tl(self) -> str:
@@ -52,84 +50,66 @@ class Writer:
     def axes(self) -> AxisWriter:
         return AxisWriter(self.flow, self._makes, self._vectors, self.tl)
 
+    @cached_property
+    def _printer(self) -> CheckedPrinter:
+        return CheckedPrinter(lambda _: self.tl, self.editor)
+
     def variable(self, layout: Layout, pointer: str, part: Part) -> str:
         if (layout, pointer, part) not in self._variables:
             self._variables[layout, pointer, part] = self.namer.for_part(pointer, part, layout.rank)
         return self._variables[layout, pointer, part]
 
-    def replace(self, site: Site, node: ast.expr, text: str) -> None:
-        self.keep_comments(site, node)
-        self._edits.append((partial(self._replace, site, *self.source.span(node)), text))
+    def placed(self, term: Term) -> Term:
+        """Notes an expression of the author's that takes its comments along."""
+        if isinstance(term, Source) and term.use is Use.KEPT:
+            self._kept.append(term.node)
+        return term
 
-    def keep_comments(self, site: Site, node: ast.expr) -> None:
+    def replace(self, place: Place, node: ast.expr, *items: Item) -> None:
+        self.keep_comments(place, node)
+        self.replace_span(place, *self.source.span(node), items)
+
+    def replace_operand(self, place: Place, node: ast.expr, term: Term) -> None:
+        """In brackets, unless it is a whole argument or a whole value."""
+        is_whole = isinstance(place.parents[node], ast.Call | ast.keyword | ast.Assign | ast.AnnAssign)
+        within = Binding.CONDITIONAL if is_whole else Binding.ATOM
+        self._edits.append(
+            lambda: self.editor.replace_span(*self.source.span(node), MAY_WRAP + self._printer.text(term, within))
+        )
+
+    def keep_comments(self, place: Place, node: ast.expr) -> None:
         """Those inside a node that is going are moved above its statement."""
-        embedded = [inner for inner in self._embedded if inner is not node and inner in ast.walk(node)]
-        for comment in self.editor.comments_lost(node, embedded[:1]):
-            self.insert_above(site, comment)
+        kept = [inner for inner in self._kept if inner is not node and inner in ast.walk(node)]
+        for comment in self.editor.comments_lost(node, kept[:1]):
+            self.insert_above(place, Comment(comment))
 
-    def embed(self, node: ast.expr) -> str:
-        self._embedded.append(node)
-        return self.editor.embed(node)
+    def replace_span(
+        self, place: Place, start: int, end: int, items: Sequence[Item], separator: str = ", ", after: str = ""
+    ) -> None:
+        head = MAY_WRAP + after if place.statement.lineno == place.statement.end_lineno else after
+        self._edits.append(lambda: self.editor.replace_span(start, end, head + self._printer.items(items, separator)))
 
-    def replace_span(self, site: Site | None, start: int, end: int, text: str) -> None:
-        self._edits.append((partial(self._replace, site, start, end), text))
+    def replace_statement(self, place: Place, lines: Sequence[Assign | Increment]) -> None:
+        self._edits.append(lambda: self.editor.replace_statement(place.statement, self._printer.lines(lines)))
 
-    def replace_statement(self, site: Site, text: str) -> None:
-        self._edits.append((partial(self.editor.replace_statement, site.statement), text))
-
-    def remove(self, site: Site) -> None:
+    def remove(self, place: Place) -> None:
         """Another statement of its block must stay. A comment after it takes its place."""
-        after = self.source.text[self.source.span(site.statement)[1] :].partition("\n")[0].lstrip(" \t;")
+        after = self.source.text[self.source.span(place.statement)[1] :].partition("\n")[0].lstrip(" \t;")
         if after.startswith("#"):
-            self.insert_above(site, after)
-        self._edits.append((lambda _: self.editor.remove(site.statement), ""))
+            self.insert_above(place, Comment(after))
+        self.editor.remove(place.statement)
 
-    def insert_above(self, site: Site, text: str) -> None:
-        if not self.editor.is_elif(site.statement):
-            self._edits.append((partial(self.editor.insert_above, site.statement, order=1), text))
+    def insert_above(self, place: Place, line: Assign | Increment | Comment) -> None:
+        if not self.editor.is_elif(place.statement):
+            self._edits.append(lambda: self.editor.insert_above(place.statement, self._printer.lines([line]), order=1))
 
-    def insert_below(self, site: Site, text: str) -> None:
-        self._edits.append((partial(self.editor.insert_below, site.statement), text))
+    def insert_below(self, place: Place, line: Assign | Increment) -> None:
+        self._edits.append(lambda: self.editor.insert_below(place.statement, self._printer.lines([line])))
 
     def render(self) -> str:
-        """The function from its `def`."""
+        """The function from its `def`. Raises Refusal."""
         for statement, line in self._vectors.settle(self.flow.body):
-            self.editor.insert_above(statement, line)
-        for apply, text in self._edits:
-            apply(self._vectors.fill(text))
-        lines = self.editor.render(self.flow.function.node).split("\n")
-        return "\n".join(map(self._fitted, lines))
-
-    def _replace(self, site: Site | None, start: int, end: int, text: str) -> None:
-        is_one_line = site is not None and site.statement.lineno == site.statement.end_lineno
-        self.editor.replace_span(start, end, _CHANGED * is_one_line + text)
-
-    def _fitted(self, line: str) -> str:
-        """An address that is too long for its line goes in brackets, and if need be one summand to a line."""
-        if PLUS not in line and _CHANGED not in line:
-            return line
-        line = line.replace(_CHANGED, "")
-        flat = line.replace(PLUS, " + ")
-        if len(flat.partition("#")[0].rstrip()) <= self._width:
-            return flat
-        match = re.fullmatch(r"(\s*)(\w+ = )([^#]*)", line)
-        if match and match.group(3).endswith(" else None") and _is_balanced([match.group(3)]):
-            indent, target, choice = match.groups()
-            inner, (value, _, test) = indent + self.editor.indent_unit, choice.replace(PLUS, " + ").rpartition(" if ")
-            return f"{indent}{target}(\n{inner}{value}\n{inner}if {test}\n{indent})"
-        if match is None or PLUS not in line or not _is_balanced(match.group(3).split(PLUS)):
-            return "\n".join(wrap(flat, self.editor.indent_unit))
-        indent, target, total = match.groups()
-        inner = indent + self.editor.indent_unit
-        joined = total.replace(PLUS, " + ")
-        body = joined if len(inner + joined) <= self._width else total.replace(PLUS, f"\n{inner}+ ")
-        return f"{indent}{target}(\n{inner}{body}\n{indent})"
-
-    @cached_property
-    def _width(self) -> int:
-        """A file with long lines may have some more."""
-        return max(LINE_WIDTH, min(max(map(len, self.source.lines)), _WIDEST_LINE))
-
-
-def _is_balanced(summands: list[str]) -> bool:
-    return all(sum(map(text.count, "([")) == sum(map(text.count, ")]")) for text in summands)
+            self.editor.insert_above(statement, self._printer.lines([line]))
+        for apply in self._edits:
+            apply()
+        return fitted(self.editor.render(self.flow.function.node), self.editor)

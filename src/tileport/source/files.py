@@ -85,7 +85,7 @@ class SourceFile:
         start, end = self.span(node)
         return self.text[start:end]
 
-    def line_prefix(self, statement: ast.stmt) -> str:
+    def line_prefix(self, statement: Located) -> str:
         """What stands before the statement on its first line."""
         return self.text[self.line_starts[statement.lineno - 1] : self.span(statement)[0]]
 

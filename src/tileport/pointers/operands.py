@@ -1,12 +1,13 @@
-"""The user's expressions as text, with what is needed to decide where else they mean the same."""
+"""The author's expressions as terms, with what is needed to decide where else they mean the same."""
 
 import ast
 import enum
 from dataclasses import dataclass
 
-from tileport.codegen.printer import Binding, binding_of
-from tileport.pointers.code import Code, infix
-from tileport.pointers.flow import Site, Version
+from tileport.ir.dtypes import IntType
+from tileport.ir.intervals import SIZE_RANGE
+from tileport.ir.terms import Name, Source, Term, Use
+from tileport.pointers.flow import Place, Version
 from tileport.pointers.syntax import language_function
 from tileport.source.kernels import ATOMICS, touches_memory
 from tileport.source.modules import Function
@@ -24,13 +25,12 @@ class Purity(enum.IntEnum):
 
 
 @dataclass(frozen=True)
-class Term:
-    code: Code
-    key: object  # equal for terms that are spelt alike
+class Operand:
+    term: Term
+    key: object  # equal for operands that are spelt alike
     reads: Reads = frozenset()
     purity: Purity = Purity.PURE
     node: ast.expr | None = None
-    is_wide: bool = False  # known to be int64
 
     def holds_at(self, names: dict[str, Version]) -> bool:
         return self.purity is Purity.PURE and all(names.get(name) is version for name, version in self.reads)
@@ -40,12 +40,9 @@ class Term:
         return integer_literal(self.node)
 
 
-def plus(total: Code, term: Term) -> Code:
-    """`total` is int64, so that subtracting is the same as adding the negative."""
-    is_negated = isinstance(term.node, ast.UnaryOp) and term.code.text.startswith("-")
-    if is_negated and term.purity is Purity.PURE:
-        return infix(total, "-", Code(term.code.text[1:].lstrip(), Binding.UNARY))
-    return infix(total, "+", term.code)
+def running_offset(name: str) -> Name:
+    """A sum of int32 steps."""
+    return Name(name, type=IntType.INT64, range=SIZE_RANGE)
 
 
 def integer_literal(node: ast.expr | None) -> int | None:
@@ -55,40 +52,47 @@ def integer_literal(node: ast.expr | None) -> int | None:
     return node.value if isinstance(node, ast.Constant) and type(node.value) is int else None
 
 
-def spelling(site: Site, node: ast.expr) -> Code:
-    """On one line."""
+def may_be_constant(place: Place, node: ast.expr) -> bool:
+    """Whether it reads nothing but globals and constexprs."""
+    if any(isinstance(inner, ast.Call) and language_function(place, inner) == "load" for inner in ast.walk(node)):
+        return False
+    declared = {one.arg: one.annotation for one in place.flow.function.parameters}
+    for name in (inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name) and inner.id in place.names):
+        origin = place.names[name].place
+        annotation = getattr(origin.statement, "annotation", None) if origin else declared.get(name)
+        if annotation is None or "constexpr" not in ast.unparse(annotation):
+            return False
+    return True
+
+
+def spelling(place: Place, node: ast.expr) -> str:
+    """On one line, without spaces."""
     is_plain = hasattr(node, "lineno") and node.lineno == node.end_lineno
-    text = site.flow.module.source.segment(node) if is_plain else ast.unparse(node)
-    return Code(text, precedence(node))
+    return (place.flow.module.source.segment(node) if is_plain else ast.unparse(node)).replace(" ", "")
 
 
-def precedence(node: ast.expr) -> Binding:
-    if isinstance(node, ast.UnaryOp) and not isinstance(node.op, ast.Not):
-        return Binding.UNARY
-    return Binding.ATOM if isinstance(node, ast.Constant) else binding_of(node)
-
-
-def read_term(site: Site, node: ast.expr, pointers: set[Version]) -> Term:
+def read_operand(place: Place, node: ast.expr, pointers: set[Version]) -> Operand:
     reads, purity = [], Purity.PURE
     pending: list[ast.AST] = [node]
     for inner in pending:
         if isinstance(inner, ast.Name):
-            reads.append((inner.id, site.names.get(inner.id)))
+            reads.append((inner.id, place.names.get(inner.id)))
             purity = max(purity, Purity.READS) if reads[-1][1] in pointers else purity
         elif isinstance(inner, ast.BinOp):  # nearly all are, and this is much faster than the general way
             pending += inner.left, inner.right
         elif not isinstance(inner, ast.Constant):
             pending += ast.iter_child_nodes(inner)
-            purity = max(purity, _purity(site, inner)) if isinstance(inner, ast.Call) else purity
-    code = spelling(site, node)
-    key = code.text.replace(" ", "") if purity is Purity.PURE else node
-    return Term(code, key, frozenset(reads), purity, node)
+            purity = max(purity, _purity(place, inner)) if isinstance(inner, ast.Call) else purity
+    # One that is not pure may hold accesses, which have edits of their own.
+    use = Use.KEPT if purity is not Purity.PURE and node in place.parents else Use.REPEATED
+    key = spelling(place, node) if purity is Purity.PURE else node
+    return Operand(Source(node, use, type=IntType.DATA), key, frozenset(reads), purity, node)
 
 
-def _purity(site: Site, call: ast.Call) -> Purity:
-    name = language_function(site, call)
+def _purity(place: Place, call: ast.Call) -> Purity:
+    name = language_function(place, call)
     spelt = getattr(call.func, "attr", getattr(call.func, "id", ""))
-    helpers = [meaning for meaning in site.flow.module.resolve_node(call.func) if isinstance(meaning, Function)]
+    helpers = [meaning for meaning in place.flow.module.resolve_node(call.func) if isinstance(meaning, Function)]
     if helpers:
         return Purity.WRITES if any(map(touches_memory, helpers)) else Purity.READS
     if (name or spelt) in (*ATOMICS, "store", "inline_asm_elementwise"):

@@ -1,0 +1,1 @@
+"""Kernels on the edges of what block pointers mean."""
