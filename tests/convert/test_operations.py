@@ -167,6 +167,7 @@ def test_an_unknown_call_without_a_pointer_is_an_effect():
     body = f"{AT}unused = tl.tick(at)\n{COPY}"
     assert [name for name, _ in trace_kernel(kernel(body)).effects] == ["tick"]
     assert "tl.tick(at)" in port(kernel_text(body))
+    assert not trace_kernel(kernel(f"{AT}bits = B.bit_length()\n{COPY}")).effects
 
 
 @pytest.mark.parametrize(

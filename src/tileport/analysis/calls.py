@@ -33,6 +33,10 @@ class Call:
         return OPERATIONS[self.name]
 
     @property
+    def is_method(self) -> bool:
+        return isinstance(self.node.func, ast.Attribute) and self.nodes.get(0) is self.node.func.value
+
+    @property
     def arguments(self) -> list[Value]:
         return [*self.positional, *self.keywords.values()]
 

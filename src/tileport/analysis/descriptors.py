@@ -185,8 +185,7 @@ class DescriptorTrace(Trace):
 
     def _is_through_descriptor(self, call: Call) -> bool:
         """Tensors have `store`, `gather` and atomics as methods too, but take no list, and no scalar gathers."""
-        function = call.node.func
-        if not isinstance(function, ast.Attribute) or call.nodes.get(0) is not function.value:
+        if not call.is_method:
             return False
         if call.name in ("load", "scatter") or "offsets" in call.keywords or self._made(call.positional[0], ()):
             return True

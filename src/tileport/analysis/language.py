@@ -64,7 +64,9 @@ def _not_in_the_table(call: Call) -> Value:
     if may_hold_pointer(call.machine, call.arguments):
         message = f"`{call.name}` is not a function that tileport knows, and it may be given a pointer"
         raise call.machine.refusal(unsupported.UNKNOWN_CODE, call.node, message)
-    call.record_effect(call.name, result := call.unknown())
+    result, owner = call.unknown(), call.positional[0] if call.is_method else None
+    if not (isinstance(owner, Num) and owner.const):  # a dtype or a Python value, which answers at compile time
+        call.record_effect(call.name, result)
     return result
 
 

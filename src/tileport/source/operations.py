@@ -230,6 +230,8 @@ _ELSEWHERE = (
     Operation("next_power_of_2", "n", "next power of 2"),
     Operation("gdc_wait", "", "scalar", effect=ORDERS),
     Operation("gdc_launch_dependents", "", "scalar", effect=ORDERS),
+    Operation("get_int_dtype", "bitwidth signed", "opaque"),
+    Operation("cuda_capability_geq", "major minor", "opaque"),
     Operation("globaltimer", "", "scalar"),
     Operation("smid", "", "scalar", "int32"),
     Operation("num_threads", "", "scalar"),

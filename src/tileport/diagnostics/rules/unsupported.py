@@ -14,8 +14,8 @@ UNKNOWN_CODE = Rule(
     "TP202",
     "code that may touch memory cannot be read",
     "unsupported",
-    "Every access must be seen before any is rewritten. Inline assembly, a helper whose source is not found, and "
-    "unusual statements can hide one.",
+    "Every access must be seen before any is rewritten. Inline assembly, a helper whose source is not found, a "
+    "function or keyword that Triton 3.6 to 3.9 lack, and unusual statements can hide one.",
     "from elsewhere import load_row\nx = load_row(x_ptr, row)",
     "Convert the file inside its package, so that imports resolve, or move the access into the kernel.",
 )

@@ -56,7 +56,8 @@ SYNCHRONISING = Rule(
     "TP107",
     "the access synchronises with other programs",
     "wall",
-    "Descriptor accesses are asynchronous and relaxed. They cannot be volatile, acquire or release.",
+    "Descriptor accesses are asynchronous and relaxed. They cannot be volatile, acquire or release, and "
+    "there is none for `atomic_load`, `atomic_store` or `atomic_poll`.",
     "while tl.load(flag_ptr, volatile=True) == 0:\n    pass",
     "Keep this kernel on pointers, or split it into two launches at the point where it waits.",
 )
