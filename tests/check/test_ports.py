@@ -69,10 +69,14 @@ def test_convert_still_refuses_descriptor_kernels():
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ('_check_aligned("x_ptr", x_ptr, {"x_stride": x_stride})', "pass", ["TP414", "TP421"]),
-        ('_check_aligned("x_ptr", x_ptr,', '_check_aligned("x_ptr", out_ptr,', ["TP414", "TP414", "TP421"]),
+        ("x_stride * x_ptr.dtype.itemsize % 16 == 0", "True", ["TP414", "TP421"]),
+        ("x_stride * x_ptr.dtype", "x_stride * out_ptr.dtype", ["TP414", "TP414", "TP421"]),
         ("strides=[x_stride, 1]", "strides=[n_cols, 1]", ["TP421"]),
-        ("_element_size(tensor) % 16:", "_element_size(tensor) % 1:", ["TP414", "TP414", "TP421", "TP421"]),
+        (
+            "if not condition:\n        raise ValueError",
+            "if False:\n        raise ValueError",
+            ["TP414", "TP414", "TP421", "TP421"],
+        ),
         ("if n_cols <= 0:", "if False:", ["TP423"] * 3),
         ("_store_exact(out_desc, [row, 0],", "_store_exact(out_desc, [row - 1, 0],", ["TP424"]),
         ("_store_exact(out_desc, [row, 0],", "out_desc.store([row, 0], x[None, :]) #", ["TP420"]),

@@ -24,9 +24,9 @@ def test_new_products_in_a_base_are_wide(pointer, product):
 
 
 def test_an_extent_that_may_pass_int32_is_saturated():
-    load = "tl.load(x_ptr + cols, mask=row.to(tl.int64) * B + cols < N)"
-    text = port(kernel_text(f"{START}tl.store(y_ptr + cols, {load})"))
-    assert "extent = tl.minimum(_widen(N) - row.to(tl.int64) * B, 2**31 - 1)" in text
+    load = "tl.load(x_ptr + cols, mask=row.to(tl.int64) * B + cols < last)"
+    text = port(kernel_text(f"{START}tl.store(y_ptr + cols, {load})", "x_ptr, y_ptr, last, B: tl.constexpr"))
+    assert "extent = tl.minimum(_widen(last) - row.to(tl.int64) * B, 2**31 - 1)" in text
 
 
 def test_a_size_must_fit_int32():

@@ -19,14 +19,14 @@ STORE_LINE = 12
 @pytest.fixture
 def source(tmp_path, monkeypatch):
     """A kernel whose store is planned, and then refused when it is lowered."""
-    real = lowering.rewrite_access
+    real = lowering.lower_access
 
     def refusing_stores(*arguments):
         real(*arguments)
         if arguments[-1][0].access.writes:
             raise Refusal(unsupported.OUT_OF_REACH, "planted")
 
-    monkeypatch.setattr(lowering, "rewrite_access", refusing_stores)
+    monkeypatch.setattr(lowering, "lower_access", refusing_stores)
     return write(tmp_path / "k.py", kernel())
 
 

@@ -29,7 +29,7 @@ from tileport.ir.atoms import (
 from tileport.ir.dtypes import FLOAT32, INT1, INT32, INT64, SOME_FLOAT, DType, IntType, at_run_time, promoted
 from tileport.ir.operators import BITWISE, COMPARISONS, MIRRORED, RING, ROUNDED, Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
-from tileport.ir.values import Num, constant
+from tileport.ir.values import Num, constant, integer
 
 _FOLDS: dict[Ops, Callable[[int, int], int]] = {
     Ops.LT: operator.lt,
@@ -75,6 +75,8 @@ def binary(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
     both_conditions = is_truth(a) and is_truth(b) and (not (a.const and b.const) or name in BITWISE)
     if name == Ops.MUL and both_conditions:
         name = Ops.BIT_AND
+    if name is Ops.POW and a.const and b.const and a.poly.constant == 2 and b.poly.constant in range(65):
+        return integer(2 ** (b.poly.constant or 0))
     if name in (Ops.TRUE_DIV, Ops.POW) or (
         name in (Ops.ADD, Ops.SUB) and (both_conditions or _may_wrap(a, b) or _may_wrap(b, a))
     ):
