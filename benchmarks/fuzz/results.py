@@ -29,4 +29,4 @@ class Result:
 def reason(detail: str) -> str:
     """A message without the names and numbers of one kernel."""
     detail = re.sub(r"^.*? (?=must |is -?\d+ bytes )", "_ ", detail)
-    return re.sub(r"`[^`]*`|\w+_ptr\w*|(?<![\w-])-?\d+\b", "_", detail)[:110]
+    return re.sub(r"\S*\.py:\d+|`[^`]*`|\w+_ptr\w*|(?<![\w-])-?\d+\b", "_", detail)[:110]
