@@ -36,8 +36,8 @@ BUGS = (
     Bug("an empty extent has no gate", "access.gates.append(gate)", "pass"),
     Bug(
         "a host descriptor takes a negative coordinate",
-        "return obligations.prover.nonnegative(index) or",
-        "return True or",
+        "if obligations.prover.nonnegative(known):",
+        "if True:",
         ("host",),
     ),
     Bug(
@@ -48,10 +48,10 @@ BUGS = (
     ),
     Bug(
         "an expression is reused after its names changed",
-        "self.point.names.get(name) is found.point.names.get(name) and",
+        "self._point.names.get(name) is found.point.names.get(name) and",
         "",
     ),
-    Bug("a fill is taken for zero", 'return is_zero_fill(self.access.arguments.get("other"))', "return True"),
+    Bug("a fill is taken for zero", 'self.plan, is_zero_fill(self.access.arguments.get("other"))', "self.plan, True"),
     Bug("a value that the next pass reads is dead code", "around = around | inside", "break"),
     Bug("a migrated difference is never negative", "ast.Add | ast.Mult", "ast.Add | ast.Sub | ast.Mult", ("migrate",)),
     Bug("a migrated load pads with zero for NaN", "if access.pads_with_nan", "if False", ("migrate",)),
