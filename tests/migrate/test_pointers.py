@@ -233,6 +233,14 @@ def test_a_helper_outside_the_given_paths_is_not_touched(tmp_path):
     assert migrate(tmp_path).exit_code == 0
 
 
+def test_constants_reach_a_helper_in_another_file(tmp_path):
+    helper = write(tmp_path / "shared.py", kernel("return tl.load(p.advance((1,)), boundary_check=(0,))", "fetch", "p"))
+    make = "p = tl.make_block_ptr(x, (7 * 9,), (3,), (5,), (16,), (0,))\n"
+    write(tmp_path / "caller.py", "from shared import fetch\n", kernel(make + "v = fetch(p)"))
+    assert migrate(tmp_path).exit_code == 0
+    assert all(text in helper.read_text() for text in ("5 + tl.arange(0, 16)", " < 7 * 9", " * 3"))
+
+
 def test_a_pointer_that_may_be_none_is_handed_on_with_its_mask(tmp_path):
     helper = kernel("if p is not None:\n    v = tl.load(p, boundary_check=(0,))", "fetch", "p")
     path = write(tmp_path / "k.py", helper, kernel(f"p = None\nif B > 4:\n    {MAKE}fetch(p)"))

@@ -65,7 +65,7 @@ class AxisWriter:
         assert extent is not None
         if not even_if_full and _is_inside(axis, extent):
             return None
-        if own and axis.is_nonnegative:
+        if own and axis.is_nonnegative and not isinstance(extent.term, terms.Cast):
             reads = extent.reads | {(own.name, own)}
             mask = self._find([f"{own.name}<{extent.key}"], reads, axis.place)
             if mask and used_at.names.get(mask.name) is mask:

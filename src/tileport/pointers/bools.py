@@ -13,7 +13,7 @@ from tileport.ir.terms import Term
 from tileport.pointers.flow import Origin, Place, Version
 from tileport.pointers.holders import Holders
 from tileport.pointers.operands import integer_literal, may_be_constant
-from tileport.pointers.syntax import called_name, cast_of, is_method_call, language_function, operation_of, user_of
+from tileport.pointers.syntax import cast_of, function_name, is_method_call, language_function, operation_of, user_of
 
 _OF_FLOATS = {"dot", "exp", "exp2", "log", "log2", "sqrt", "rsqrt", "sigmoid", "softmax", "sin", "cos", "erf"}
 _REARRANGE = {"trans", "permute", "reshape", "expand_dims", "broadcast_to", "flip", "gather"}
@@ -142,7 +142,9 @@ class Bools:
 
     def _function(self, place: Place, node: ast.AST) -> str:
         """Not a helper that is rewritten, since that is followed."""
-        return called_name(place, node) if isinstance(node, ast.Call) and not self._holders.callee(place, node) else ""
+        return (
+            function_name(place, node) if isinstance(node, ast.Call) and not self._holders.callee(place, node) else ""
+        )
 
     def _is_float(self, place: Place, node: ast.expr, paths: _Paths = all) -> bool:
         """Whether the kernel computes it in floating point, whatever its tensors hold, on `all` paths or on `any`."""

@@ -9,7 +9,7 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tileport.source.modules import Function, bound_names, child_blocks, global_statements
+from tileport.source.modules import Function, bound_names, called_name, child_blocks, global_statements
 
 _EXPRESSION_PARTS = (ast.expr, ast.keyword, ast.comprehension, ast.withitem)
 
@@ -190,7 +190,7 @@ def _index_expressions(place: Place) -> None:
 
 def _is_over_range(statement: ast.stmt) -> bool:
     call = statement.iter if isinstance(statement, ast.For) else None
-    return isinstance(call, ast.Call) and getattr(call.func, "attr", getattr(call.func, "id", "")) == "range"
+    return isinstance(call, ast.Call) and called_name(call) == "range"
 
 
 def _assignments(statement: ast.stmt) -> Iterator[tuple[str, ast.expr, int | None]]:

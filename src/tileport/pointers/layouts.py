@@ -35,7 +35,7 @@ class Layout:
     rank: int
     moving: set[int]
     only_make: Make | None = None  # where every access can use the masks that are computed beside it
-    repeated: dict[Part, Operand] = field(default_factory=dict)  # written out again at each access
+    repeated: set[Part] = field(default_factory=set)  # written out again at each access
     carried: list[Part] = field(default_factory=list)
     borrowed: dict[Part, tuple["Layout", str, Part]] = field(default_factory=dict)  # from another pointer, by name
 
@@ -106,7 +106,7 @@ def _choose_parts(layout: Layout, pointers: set[Version]) -> None:
     for part in parts:
         operands = [read_operand(make.place, part.written_in(make), pointers) for make in group.makes]
         if (part.kind != "offset" or part.axes[0] not in running) and _can_repeat(group, operands, is_fresh):
-            layout.repeated[part] = operands[0]
+            layout.repeated.add(part)
         else:
             layout.carried.append(part)
     if layout.only_make is None:

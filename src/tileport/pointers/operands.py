@@ -10,7 +10,7 @@ from tileport.ir.terms import Name, Source, Term, Use
 from tileport.pointers.flow import Place, Version
 from tileport.pointers.syntax import language_function
 from tileport.source.kernels import ATOMICS, touches_memory
-from tileport.source.modules import Function
+from tileport.source.modules import Function, called_name
 
 _PURE_FUNCTIONS = {"program_id", "num_programs", "cdiv", "minimum", "maximum", "cast", "where", "constexpr"}
 _PURE_NAMES = {"min", "max", "to", "cast", "cdiv"}
@@ -91,7 +91,7 @@ def read_operand(place: Place, node: ast.expr, pointers: set[Version]) -> Operan
 
 def _purity(place: Place, call: ast.Call) -> Purity:
     name = language_function(place, call)
-    spelt = getattr(call.func, "attr", getattr(call.func, "id", ""))
+    spelt = called_name(call)
     helpers = [meaning for meaning in place.flow.module.resolve_node(call.func) if isinstance(meaning, Function)]
     if helpers:
         return Purity.WRITES if any(map(touches_memory, helpers)) else Purity.READS

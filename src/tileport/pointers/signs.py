@@ -9,7 +9,7 @@ from tileport.ir.dtypes import DType, IntType
 from tileport.pointers.flow import FunctionFlow, Origin, Place, Version
 from tileport.pointers.holders import Holders
 from tileport.pointers.operands import integer_literal
-from tileport.pointers.syntax import arguments_of, called_name, cast_of, language_function
+from tileport.pointers.syntax import arguments_of, cast_of, function_name, language_function
 
 _MAX_STEPS = 400
 _KEEP_SIGNS = {
@@ -95,7 +95,7 @@ class Signs:
 
 
 def may_be_unsigned(holders: Holders, place: Place, node: ast.expr) -> bool:
-    """Whether it may be a uint32, as loaded data may. A launch makes an argument one only if it is annotated so."""
+    """Whether it may be a uint32 or a uint64, as loaded data may. An argument is taken to be one if so annotated."""
     pending: list[tuple[Place, ast.expr] | Version] = [(place, node)]
     for item in pending:
         if isinstance(item, Version):
@@ -112,10 +112,10 @@ def may_be_unsigned(holders: Holders, place: Place, node: ast.expr) -> bool:
             if not getattr(cast[1], "attr", "").startswith("int"):
                 return True
             parts = []
-        elif isinstance(node, ast.Call) and called_name(place, node) in ("argmax", "argmin"):
+        elif isinstance(node, ast.Call) and function_name(place, node) in ("argmax", "argmin"):
             parts = []
         elif isinstance(node, ast.Call) and not holders.callee(place, node):
-            if called_name(place, node) not in _KEEP_SIGNS:
+            if function_name(place, node) not in _KEEP_SIGNS:
                 return True
             parts = [*node.args, *(keyword.value for keyword in node.keywords)]
         elif isinstance(node, ast.Call | ast.Compare):

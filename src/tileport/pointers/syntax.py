@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import Rule, migration
 from tileport.pointers.flow import Origin, Place, has_star
-from tileport.source.modules import TL, dotted_parts
+from tileport.source.modules import TL, called_name, dotted_parts
 
 PARAMETERS = {
     "make_block_ptr": ("base", "shape", "strides", "offsets", "block_shape", "order"),
@@ -70,16 +70,15 @@ def is_method_call(place: Place, call: ast.Call) -> bool:
     return isinstance(call.func, ast.Attribute) and (parts is None or parts[0] in place.names)
 
 
-def called_name(place: Place, call: ast.Call) -> str:
+def function_name(place: Place, call: ast.Call) -> str:
     """Of a function of `triton.language`, or else as it is spelt."""
-    name = language_function(place, call) or getattr(call.func, "attr", getattr(call.func, "id", ""))
-    return str(name).removeprefix("math.")
+    return (language_function(place, call) or called_name(call)).removeprefix("math.")
 
 
 def cast_of(place: Place, call: ast.Call) -> tuple[ast.expr, ast.expr] | None:
     """The value and the type, if the call is a cast that keeps the value and not the bits."""
     is_method = is_method_call(place, call)
-    if called_name(place, call) not in ("to", "cast") or not (is_method or language_function(place, call)):
+    if function_name(place, call) not in ("to", "cast") or not (is_method or language_function(place, call)):
         return None
     owner = [call.func.value] if isinstance(call.func, ast.Attribute) and is_method else []
     given = dict(zip(("input", "dtype", "rounding", "bitcast"), [*owner, *call.args], strict=False))

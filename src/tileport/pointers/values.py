@@ -1,6 +1,7 @@
 """The terms for a block-pointer expression: its tile of pointers, and each part that travels beside it."""
 
 import ast
+import copy
 import functools
 from dataclasses import replace
 
@@ -68,7 +69,9 @@ class Values:
         term = lanes_of(first) if part.kind == "block" else first.term
         # Where two makes meet, their types must agree.
         widens = part.kind == "offset" or (part.kind in ("stride", "extent") and len(self._layout.group.makes) > 1)
-        return functools.reduce(plus, steps, terms.cast(term, INT64) if widens and first.node is not None else term)
+        return functools.reduce(
+            plus, steps, terms.cast(term, INT64) if widens and term.type is not IntType.INT64 and first.node else term
+        )
 
     def addressed(self, access: BlockAccess) -> tuple[Term, Term | None]:
         """The pointers and the mask of an access."""
@@ -98,7 +101,7 @@ class Values:
             return [Operand(terms.Literal(None), node)]
         if make := self._groups.makes.get(node):
             if part.kind != "mask":
-                return [(self._offset if part.kind == "offset" else self._operand)(place, part.written_in(make))]
+                return [self._part(make, part)]
             mask = _all_of([writer.axes.mask(self._fixed_axis(make, a), place, even_if_full=True) for a in part.axes])
             assert mask is not None
             return [Operand(mask, node)]
@@ -108,8 +111,13 @@ class Values:
             choice = replace(choice, type=IntType.INT64, range=SIZE_RANGE) if part.kind == "offset" else choice
             return [Operand(choice, node, purity=Purity.READS)]
         if part in layout.repeated:
-            operand, first = layout.repeated[part], layout.group.makes[0]
-            return [self._offset(first.place, part.written_in(first)) if part.kind == "offset" else operand]
+            first = layout.group.makes[0]
+            operand = self._part(first, part)
+            if first.place.flow.module is place.flow.module or not isinstance(operand.term, terms.Source):
+                return [operand]
+            constant = copy.copy(operand.term.node)
+            del constant.lineno  # its text is in another file, so it is printed from its tree
+            return [replace(operand, term=replace(operand.term, node=constant))]
         if not isinstance(node, ast.Name):
             raise refusal(migration.ESCAPES, place, node, "a helper's block pointer must first be assigned to a name")
         owner, pointer, owned = layout.borrowed.get(part, (layout, node.id, part))
@@ -124,8 +132,7 @@ class Values:
 
     def _read_axis(self, make: Make, position: int) -> Axis:
         place = make.place
-        offset = self._offset(place, make.offsets[position])
-        block, extent = (self._operand(place, nodes[position]) for nodes in (make.block, make.shape))
+        offset, block, extent = (self._part(make, Part(kind, (position,))) for kind in ("offset", "block", "extent"))
         is_pure = offset.purity is extent.purity is Purity.PURE
         may_be_named = not make.is_conditional and (is_pure or getattr(place.statement, "value", None) is make.node)
         is_nonnegative = self._is_nonnegative(place, make.offsets[position])
@@ -152,6 +159,13 @@ class Values:
             self._operands[node] = read_operand(place, node, self._groups.holders.pointers)
             self._writers[place.flow].placed(self._operands[node].term)
         return self._operands[node]
+
+    def _part(self, make: Make, part: Part) -> Operand:
+        node = part.written_in(make)
+        operand = self._offset(make.place, node) if part.kind == "offset" else self._operand(make.place, node)
+        if part.kind == "extent" and may_be_unsigned(self._groups.holders, make.place, node):
+            return replace(operand, term=terms.cast(operand.term, INT64))  # Triton reads a uint64 as signed
+        return operand
 
     def _offset(self, place: Place, node: ast.expr) -> Operand:
         """Triton takes only 32 bits for an offset or a step, and reads them as signed."""

@@ -17,4 +17,4 @@ edges.scalars_and_bare_axes[(1,)](out(), 5, B=16)
 for limit in (2**31 - 1, 2**31, 2**40):
     edges.huge_shape[(2,)](x, out(), limit, limit, B=32)
 for dtype, table in ((torch.uint8, [5, 200]), (torch.int8, [7, 50]), (torch.int16, [9, 40])):
-    edges.short_and_unsigned[(2,)](x, torch.tensor(table, dtype=dtype), out(), 20, B=32)
+    edges.short_and_unsigned[(2,)](x, torch.tensor(table, dtype=dtype), out(), 20, 3, B=32)

@@ -68,9 +68,10 @@ def huge_shape(x, out, n, LIMIT: tl.constexpr, B: tl.constexpr):
 
 
 @triton.jit
-def short_and_unsigned(x, table, out, n: tl.uint32, B: tl.constexpr):
+def short_and_unsigned(x, table, out, n: tl.uint32, m: tl.uint64, B: tl.constexpr):
     stride, size = tl.load(table), tl.load(table + 1)
     p = tl.make_block_ptr(x, (size,), (stride,), (tl.program_id(0) * B - 3,), (B,), (0,))
     q = tl.make_block_ptr(x, (n,), (1,), (-2,), (B,), (0,))
     total = tl.load(p, boundary_check=(0,)).to(tl.float32) + tl.load(q, boundary_check=(0,))
+    total += tl.load(tl.make_block_ptr(x, (m - 5,), (1,), (0,), (B,), (0,)), boundary_check=(0,))  # it wraps
     tl.store(out + tl.program_id(0) * B + tl.arange(0, B), total)
