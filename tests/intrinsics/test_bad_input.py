@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.intrinsics.support import DATA, error_of, llvm, run, run_json
+from tests.intrinsics.support import DATA, assemble, check, error_of, found, llvm, run, run_json, written
 from tests.support import run_python
 
 GOOD = (DATA / "copy.toml").read_text()
@@ -32,6 +32,15 @@ DIMS = 'values = ["1d", "2d", "3d"]'
         ("returns = []", 'returns = [{type = "i8", count = "4 / 0"}]', "returns[0].count: expected a number, or"),
         ("returns = []", 'returns = [{type = "i8", count = "1 + 2 * 3"}]', "returns[0].count: expected a number, or"),
         ("returns = []", 'returns = [{type = "i8", count = "99 * 2"}]', "returns[0].count: an operand is repeated at"),
+        ("returns = []", f'returns = ["<2{" * 9999" * 1200} x i8>"]', "returns[0]: expected a number, or a set of"),
+        (
+            "returns = []",
+            "returns = [" + '{type = "i8", count = 128},' * 3 + "]",
+            "returns: an intrinsic has at most 257",
+        ),
+        ("returns = []", 'returns = ["ptr addrspace(256)"]', 'returns[0]: "ptr addrspace(256)" is not a type'),
+        ("returns = []", 'properties = ["IntrNoMem", "IntrReadMem"]', "cannot be both IntrNoMem and IntrReadMem"),
+        ("returns = []", 'properties = ["NoUndef<RetIndex>"]', "properties: llvm.nvvm.copy.tile.1d returns nothing"),
         ("returns = []", "retruns = []", "retruns: unknown key; did you mean returns?"),
         ("returns = []", 'returns = "i32"', "returns: expected an array"),
         ("returns = []", 'properties = ["NoMem"]', 'properties[0]: "NoMem" is not known; did you mean IntrNoMem?'),
@@ -51,6 +60,7 @@ DIMS = 'values = ["1d", "2d", "3d"]'
         ('"im2col", dim = "1d"', '["im2col", "tile"]', "invalid: it rules out every combination"),
         ('name = "dim"', 'name = "mode"', 'modifiers[1]: "mode" appears twice'),
         ("first_order = true", 'first_order = "yes"', "modifiers[0].first_order: expected true or false"),
+        (DIMS, f"values = [1, {2**63}]", "modifiers[1].values: TableGen's integers have 64 bits"),
         (DIMS, "values = []", "modifiers[1].values: a set has 1 to 127 values"),
         (DIMS, 'values = ["1d", "1d"]', 'modifiers[1].values[1]: "1d" appears twice'),
         (DIMS, 'values = ["1d", 2]', "modifiers[1].values[1]: expected a string, found 2"),
@@ -72,6 +82,29 @@ def test_a_name_may_not_look_like_an_instance_of_an_overloaded_one(word, tmp_pat
     spec = tmp_path / "f.toml"
     spec.write_text(f'name = "f"\noperands = ["anyptr"]\nmodifiers = [{{name = "{word}", values = [false, true]}}]')
     assert f"modifiers: llvm.nvvm.f.{word} would read as an instance of the overloaded" in error_of("design", spec)
+
+
+def test_names_that_tablegen_or_ir_cannot_take_as_they_are(tmp_path):
+    sets = ", ".join(f'{{name = "{name}", values = ["a", "b"]}}' for name in ("in", "mod_in"))
+    spec = tmp_path / "f.toml"
+    spec.write_text(f'name = "f"\noperands = [{{name = "2d", type = "i32"}}]\nmodifiers = [{sets}]')
+    assert len(written(spec, tmp_path)[1]) == 4
+    assemble((tmp_path / "f.ll").read_text())
+
+
+@pytest.mark.parametrize("start", ["#", "-", ">", "```", "2.", "%", "declare"])
+def test_no_line_of_a_doc_starts_a_block_of_the_page(start, tmp_path):
+    doc = f"{start if not start[0].isalnum() else 'A'} " + f"words {start} " * 60
+    (tmp_path / "f.toml").write_text(f'name = "f"\ndoc = "{doc}"')
+    run_json("design", tmp_path / "f.toml", "--out", tmp_path)
+    lines = (tmp_path / "f.md").read_text().partition("Overview:\n\n")[2].splitlines()
+    assert len(lines) > 3 and not any(line.startswith(start) for line in lines)
+    assert " ".join(lines).lstrip("\\") == f"{doc}The family has 1 intrinsic for 1 variant of the instruction."
+
+
+def test_a_row_of_stars_in_a_page_is_one_wildcard(tmp_path):
+    (tmp_path / "page.md").write_text(f"declare void @llvm.nvvm.{'*' * 60}z()")
+    assert ("TP712", "*" * 60 + "z") in found(check(DATA / "patterns.td", "--docs", tmp_path / "page.md"))
 
 
 def test_too_many_combinations_are_refused_without_counting_them_out(tmp_path):

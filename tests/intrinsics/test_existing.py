@@ -60,6 +60,22 @@ def test_a_draft_has_formulas_and_the_documented_names(tmp_path):
     assert "ld.toml exists" in error_of(*options)
 
 
+def test_a_draft_leaves_out_what_a_spec_cannot_say_and_counts_it_as_lost(tmp_path):
+    properties = "[Align<ArgIndex<0>, 16>, Range<ArgIndex<1>, 0, 100>]"
+    (tmp_path / "f.td").write_text(f"def int_nvvm_f : Intrinsic<[], [llvm_ptr_ty, llvm_i32_ty], {properties}>;")
+    report = run_json("import", "f", "--source", tmp_path / "f.td", "--llvm", llvm())
+    assert report["reproduced"] == 0 and "immediate" not in report["spec"]
+
+
+def test_a_draft_gives_a_formula_one_condition(tmp_path):
+    """As in LLVM 23, where x1 is a vector too."""
+    vector = 'LLVMType<!cast<ValueType>("v" # !mul(n, !if(!eq(s, "b"), 2, 1)) # "i32")>'
+    loops = 'foreach s = ["a", "b"] in foreach n = [1, 2, 4, 128] in if !or(!eq(s, "a"), !ne(n, 128)) then'
+    (tmp_path / "f.td").write_text(f'{loops} def int_nvvm_f_ # s # "_x" # n : Intrinsic<[{vector}]>;')
+    report = run_json("import", "f", "--source", tmp_path / "f.td", "--llvm", llvm())
+    assert (report["reproduced"], report["spec"].count('"<nx x i32>"')) == (7, 1)
+
+
 def test_import_says_where_the_guidelines_lead_elsewhere(tmp_path):
     report = run_json("import", "flo", "--source", llvm(), "--out", tmp_path / "flo.toml")
     assert (report["intrinsics"], report["reproduced"]) == (2, 0)

@@ -130,6 +130,8 @@ def checkout(tmp_path):
     """The parts of llvm-project that `check` reads, with Markdown documentation and a build folder."""
     shutil.copytree(llvm() / "include", tmp_path / "llvm" / "include")
     (tmp_path / "llvm" / "CMakeLists.txt").touch()
+    (tmp_path / "cmake" / "Modules").mkdir(parents=True)
+    (tmp_path / "cmake" / "Modules" / "LLVMVersion.cmake").write_text("set(LLVM_VERSION_MAJOR 22)\n")
     (tmp_path / "llvm" / "docs").mkdir()
     (tmp_path / "llvm" / "docs" / "NVPTXUsage.md").write_text(as_markdown(usage_page().read_text()))
     (tmp_path / "build").mkdir()

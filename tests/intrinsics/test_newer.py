@@ -1,6 +1,7 @@
 """`check` on sources that are newer than the tools, and on a patch to them."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -123,6 +124,44 @@ def test_github_gets_an_annotation_on_the_line_of_the_patch(checkout, monkeypatc
     assert errors[1].startswith(
         f"::error file={NVVM},line=6,col=1,title=TP706 an operand follows a flag::llvm.nvvm.new.a and 1 more: "
     )
+
+
+def test_github_is_told_what_was_not_checked_and_takes_no_command_from_a_name(checkout):
+    append(checkout / NVVM, LANE.replace("]>;", '], "llvm.nvvm.pick\\n::error::planted">;'))
+    result = run("check", checkout, "--llvm", llvm(), "--since", "main", "--format", "github")
+    commands = [line for line in result.output.splitlines() if line.startswith("::")]
+    assert [line.partition(": ")[0] for line in commands] == ["::notice::Not checked"] * 2
+    assert "which arguments are flags in 1 intrinsic" in commands[1]
+
+
+def test_no_program_of_the_sources_runs_where_others_are_named(checkout):
+    (checkout / "cmake/Modules/LLVMVersion.cmake").unlink()
+    (checkout / "new.td").write_text(LANE)
+    (checkout / "build/bin").mkdir(parents=True)
+    for folder in ("build/bin", "llvm/docs"):
+        (checkout / folder / "llvm-tblgen").write_text(f"#!/bin/sh\n: > '{checkout}/ran'\necho LLVM version 21.0.0\n")
+        (checkout / folder / "llvm-tblgen").chmod(0o755)
+    assert check(checkout)["llvm"] == "unknown"
+    (checkout / "new.td").rename(checkout / "llvm/docs/new.td")
+    path = {"PATH": f"{llvm() / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    assert "1 intrinsic" in run("check", checkout / "llvm/docs", env=path).output
+    assert not (checkout / "ran").exists()
+
+
+def test_since_follows_a_folder_through_includes_renames_and_untracked_files(checkout):
+    folder, old = checkout / "my files", BASE.splitlines()[-1]
+    (folder / "parts").mkdir(parents=True)
+    (folder / "parts/classes.td").write_text("class Helper;\n")
+    (folder / "a.td").write_text(f'include "parts/classes.td"\n{old}')
+    (folder / "gone.td").write_text(old.replace("old", "gone"))
+    git(checkout, "add", ".")
+    git(checkout, "commit", "-m", "Add a folder")
+    (folder / "a.td").rename(folder / "b.td")
+    (folder / "gone.td").unlink()
+    (folder / "new.td").write_text(old.replace("old", "new"))
+    report = check(folder, "--since", "HEAD")
+    assert found(report) == [(3, "new"), (6, "new")]
+    assert (report["since"]["added"], report["since"]["removed"]) == (["llvm.nvvm.new"], ["llvm.nvvm.gone"])
 
 
 def test_since_follows_a_lone_file_and_a_page_that_changed_its_markup(checkout):

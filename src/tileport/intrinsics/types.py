@@ -32,7 +32,7 @@ def parse_type(text: str) -> str | None:
     if text in OVERLOADED or MATCH_TYPE.fullmatch(text):
         return text
     if match := _POINTER.fullmatch(text):
-        return pointer(int(match[1] or 0))
+        return pointer(int(match[1] or 0)) if int(match[1] or 0) < 256 else None
     if match := _VECTOR.fullmatch(text):
         length, element = int(match[1] or match[3]), match[2] or match[4]
         name, longest = f"v{length}{to_value_type(element)}", _LONGEST_VECTOR.get(to_value_type(element))
@@ -56,7 +56,6 @@ def to_tablegen(type_: str) -> str:
         return NVVM_POINTERS.get(type_) or (f"LLVMQualPointerType<{match[1]}>" if match[1] else "llvm_ptr_ty")
     if match := _VECTOR.fullmatch(type_):
         length, element = int(match[3]), to_value_type(match[4])
-        return ("llvm_{}_ty" if 2 <= length <= _LONGEST_VECTOR[element] else "LLVMType<{}>").format(
-            f"v{length}{element}"
-        )
+        name = f"v{length}{element}"
+        return f"llvm_{name}_ty" if 2 <= length <= _LONGEST_VECTOR[element] else f"LLVMType<{name}>"
     return type_ if MATCH_TYPE.fullmatch(type_) else f"llvm_{type_}_ty"

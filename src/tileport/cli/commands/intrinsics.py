@@ -102,15 +102,16 @@ def check_command(
     elif patch:
         known = as_baseline(patch.old_findings)
     report = Report(subject, profile, result, *subtract(result.findings, known), patch)
+    wrote = [f"Wrote {write_baseline}"] if write_baseline else []
     if as_json:
         print_json(report.as_json())
+    elif style == "github":
+        for first, names in report.groups():
+            place = first.place
+            _say(annotation(place.file, place.line, place.column, first.rule, f"{names}: {first.message}"))
+        _say(*report.summary("::notice::"), *wrote)
     else:
-        annotations = (
-            annotation(first.place.file, first.place.line, first.place.column, first.rule, f"{names}: {first.message}")
-            for first, names in report.groups()
-        )
-        lines = [*(annotations if style == "github" else report.lines()), *report.summary()]
-        click.echo(printable("\n".join([*lines, *[f"Wrote {write_baseline}"] * bool(write_baseline)])))
+        _say(*report.lines(), *report.summary(), *wrote)
     if not report.is_clean:
         sys.exit(EXIT_FINDING)
 
@@ -166,12 +167,7 @@ def design_command(
             {**design_json(chosen), "comparison": comparison and comparison.as_json(), "files": list(map(str, files))}
         )
     else:
-        lines = [
-            *design_lines(chosen),
-            *(comparison.lines() if comparison else ()),
-            *(f"Wrote {file}" for file in files),
-        ]
-        click.echo(printable("\n".join(lines)))
+        _say(*design_lines(chosen), *(comparison.lines() if comparison else ()), *(f"Wrote {file}" for file in files))
 
 
 @command.command("import")
@@ -202,6 +198,11 @@ def import_command(
     click.echo(printable(f"Wrote {out}\n" if out else text), nl=False)
     hint = "; --compare says why" * (equal < count)
     click.echo(f"`design --profile llvm` gives back {equal} of LLVM's {counted(count, 'intrinsic')}{hint}.", err=True)
+
+
+def _say(*lines: str) -> None:
+    """A name that held a line break could start a command of GitHub Actions."""
+    click.echo(printable("\n".join(line.replace("\n", " ") for line in lines)))
 
 
 design_command.help = (design_command.help or "").format(shipped=", ".join(shipped_specs()))

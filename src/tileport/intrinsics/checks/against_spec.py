@@ -67,11 +67,8 @@ def _problems_of_member(
         if operands != expected:
             yield 10, "spec", f"its operands are ({', '.join(operands)}), but {spec.source} has ({', '.join(expected)})"
         elif intrinsic.returns != (returns := spec.returns_of(sample)):
-            yield (
-                10,
-                "spec",
-                f"it returns ({', '.join(intrinsic.returns)}), but {spec.source} has ({', '.join(returns)})",
-            )
+            ours, theirs = ", ".join(intrinsic.returns), ", ".join(returns)
+            yield 10, "spec", f"it returns ({ours}), but {spec.source} has ({theirs})"
     invalid = [variant for variant in admitted if variant not in valid]
     for position, index in encoding.flags.items():
         modifier, values = spec.modifiers[position], intrinsic.arguments[index].values

@@ -1,8 +1,10 @@
 """What a patch changes: the subject as git has it at an earlier revision, beside the working tree."""
 
+import itertools
+import os
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,8 +13,6 @@ from tileport.intrinsics.checks.finding import Finding
 from tileport.intrinsics.checks.run import Result
 from tileport.intrinsics.checks.subject import Subject
 from tileport.intrinsics.model import Intrinsic
-
-_HEADERS = ("llvm/IR/Intrinsics.td", "llvm/IR/IntrinsicsNVVM*.td", "llvm/CodeGen/*.td")
 
 
 @dataclass(frozen=True)
@@ -26,33 +26,32 @@ class Patch:
 
 def find_patch(subject: Subject, revision: str, check: Callable[[Subject], Result]) -> Patch:
     """As in a pull request, the patch starts where HEAD left the revision."""
-    root = subject.files[0].parent if subject.files else subject.headers
-    top = Path(_git(root, ["rev-parse", "--show-toplevel"], f"--since needs a git checkout, and {root} is in none"))
+    source = (subject.path or subject.headers).resolve()
+    root = source if source.is_dir() else source.parent
+    outside = f"--since needs a git checkout, and {root} is in none"
+    top = Path(_git(root, ["rev-parse", "--show-toplevel"], outside).removesuffix("\n"))
     named = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"]
-    commit = _git(top, named, f"git knows no revision {revision} in {top}")
-    base = _git(top, ["merge-base", commit, "HEAD"], f"{revision} and HEAD share no commit; fetch more history")
+    commit = _git(top, named, f"git knows no revision {revision} in {top}").strip()
+    base = _git(top, ["merge-base", commit, "HEAD"], f"{revision} and HEAD share no commit; fetch more history").strip()
     with tempfile.TemporaryDirectory(prefix="tileport-") as folder:
 
         def as_before(path: Path) -> Path:
             return Path(folder, path.resolve().relative_to(top)) if path.resolve().is_relative_to(top) else path
 
-        def restored(paths: Iterable[Path]) -> list[Path]:
-            for path in (paths := list(paths)):
-                if (old := as_before(path)) != path:
-                    shown = _run(top, ["cat-file", "blob", f"{base}:{old.relative_to(folder).as_posix()}"])
-                    old.parent.mkdir(parents=True, exist_ok=True)
-                    if shown.returncode == 0:
-                        old.write_bytes(shown.stdout)
-            return [old for old in map(as_before, paths) if old.is_file()]
-
-        restored(file for pattern in (["*.td"] if subject.files else _HEADERS) for file in root.glob(pattern))
         # A page may have changed its markup since.
-        pages = [(restored([page]) or restored([page.with_suffix(".rst")])) for page in subject.own_pages]
-        before = replace(subject, files=restored(subject.files), own_pages=[page for found in pages for page in found])
-        if not subject.files:
-            before = replace(before, headers=as_before(root))
+        markups = [(page, page.with_suffix(".rst")) for page in subject.own_pages]
+        wanted = [path.resolve() for path in (root, *itertools.chain(*markups)) if as_before(path) != path]
+        listing = _git(top, ["ls-tree", "-rz", "--name-only", base, *wanted], f"git cannot list {revision}")
+        for name in listing.split("\0")[:-1]:
+            if name.endswith(".td") or top / name in wanted:
+                text = _git(top, ["cat-file", "blob", f"{base}:{name}"], f"git cannot read {name} at {revision}")
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(folder, name).write_bytes(os.fsencode(text))
+        pages = [next(filter(Path.is_file, map(as_before, pair)), None) for pair in markups]
+        before = replace(subject, own=[], own_pages=list(filter(None, pages)))
         try:
-            before = before.read() if before.files or not subject.files else replace(before, own=[])
+            if (then := as_before(source)).exists():
+                before = (replace(before, path=then) if subject.path else replace(before, headers=then)).read()
         except InputError as error:
             raise InputError(f"at {revision}: {str(error).replace(folder, str(top))}") from error
         findings = check(before).findings
@@ -66,16 +65,12 @@ def _signature(intrinsic: Intrinsic) -> object:
     return intrinsic.returns, [(item.type, item.immediate, item.values) for item in intrinsic.arguments]
 
 
-def _git(folder: Path, arguments: list[str], failure: str) -> str:
-    result = _run(folder, arguments)
+def _git(folder: Path, arguments: Sequence[str | Path], failure: str) -> str:
+    try:
+        result = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, check=False)
+    except OSError as error:
+        raise InputError(f"--since needs git: {error.strerror}") from error
     if result.returncode:
         said = result.stderr.decode(errors="replace").partition("\n")[0]
         raise InputError(failure + f" ({said})" * bool(said))
-    return result.stdout.decode(errors="surrogateescape").rstrip("\n")
-
-
-def _run(folder: Path, arguments: list[str]) -> subprocess.CompletedProcess[bytes]:
-    try:
-        return subprocess.run(["git", "-C", folder, *arguments], capture_output=True, check=False)
-    except OSError as error:
-        raise InputError(f"--since needs git: {error.strerror}") from error
+    return os.fsdecode(result.stdout)

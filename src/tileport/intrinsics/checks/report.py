@@ -62,7 +62,8 @@ class Report:
             yield f"{first.place}: {first.code} {'advice: ' * first.is_advice}{first.rule.title}"
             yield from (f"  {subjects}", f"  {first.message}", "")
 
-    def summary(self) -> Iterator[str]:
+    def summary(self, notice: str = "") -> Iterator[str]:
+        """`notice` goes before each line that says what was not checked."""
         subject, patch, constants = self.subject, self.patch, self._constants()
         roles = Counter(item["role"] for item in constants)
         inferred = sum(not item["measured"] for item in constants) - roles["unchecked"]
@@ -81,12 +82,10 @@ class Report:
             yield f"{counted(len(subject.own), 'intrinsic')}, {arguments}, {declarations}."
         if inferred:
             yield f"llc could not vary {inferred} of those arguments, so their roles are inferred; --json says how."
-        for reason in self._unchecked():
-            yield f"Not checked: {reason}."
+        yield from (f"{notice}Not checked: {reason}." for reason in self._unchecked())
         if (self._hidden or self.fixed) and not patch:
-            yield f"The baseline hides {self._hidden}." + f" {self.fixed} of its entries no longer apply." * (
-                self.fixed > 0
-            )
+            gone = f" {self.fixed} of its entries no longer apply." if self.fixed else ""
+            yield f"The baseline hides {self._hidden}.{gone}"
         codes = Counter(finding.code for finding in self.findings if not finding.is_advice)
         advice = len(self.findings) - codes.total()
         by_code = ", ".join(f"{count} {code}" for code, count in sorted(codes.items()))

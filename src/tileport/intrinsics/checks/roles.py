@@ -154,18 +154,15 @@ def _aligned(intrinsic: Intrinsic, relative: Intrinsic, measured: Roles) -> Iter
     if first + shift >= 0 and intrinsic.types[first + shift :] == relative.types[first:]:
         for index, role in constants.items():
             if role.is_flag or intrinsic.arguments[index + shift].values == relative.arguments[index].values:
-                yield (
-                    index + shift,
-                    Role(role.is_flag, f"the same argument of {relative.name} has that role", is_guess=True),
-                )
+                evidence = f"the same argument of {relative.name} has that role"
+                yield index + shift, Role(role.is_flag, evidence, is_guess=True)
 
 
 def _from_shape(argument: Argument) -> Role | None:
     count = argument.value_count
     if argument.immediate and argument.type in ("i1", "i8"):
-        return Role(
-            True, f"it is a constant {argument.type}", is_guess=argument.type == "i8"
-        )  # PTX has no i1 immediate
+        # PTX has no i1 immediate.
+        return Role(True, f"it is a constant {argument.type}", is_guess=argument.type == "i8")
     largest = _LARGEST_WIDE_ENUM if argument.type == "i64" else _LARGEST_ENUM
     if argument.values is not None and count is not None and 2 <= count <= largest:
         return Role(True, f"its Range admits {count} values", is_guess=True)

@@ -44,7 +44,7 @@ def run_checks(subject: Subject, specs: Sequence[Spec], profile: Profile) -> Res
         ]
 
     # An installation may lack its documentation; a new file has no such excuse.
-    has_docs = bool(usage.pages) or bool(subject.files)
+    has_docs = bool(usage.pages or subject.path)
     if not has_docs:
         unchecked.append(
             "guideline 3 and the declarations need NVPTXUsage: give --docs, or install Debian's llvm-N-doc"

@@ -16,7 +16,7 @@ from tileport.intrinsics.model import PREFIX, Intrinsic
 class Subject:
     headers: Path
     version: str | None  # of the headers
-    files: list[Path]  # none where the subject is the whole of LLVM
+    path: Path | None  # a .td file or a folder of them; None where the subject is the whole of LLVM
     own_pages: list[Path]
     other_pages: list[Path]  # they may document `own`, but most of what they say is about other intrinsics
     tblgen: Program
@@ -34,7 +34,7 @@ class Subject:
     def read(self) -> "Subject":
         own: dict[str, Intrinsic] = {}
         others: dict[str, Intrinsic] = {}
-        for file in self.files or [self.headers / "llvm" / "IR" / NVVM_FILE]:
+        for file in _files(self.path or self.headers / "llvm" / "IR" / NVVM_FILE):
             for table, intrinsics in zip((own, others), read_file(self.tblgen, self.headers, file), strict=True):
                 table.update((intrinsic.name, intrinsic) for intrinsic in intrinsics)
         return replace(self, own=list(own.values()), others=[item for name, item in others.items() if name not in own])
@@ -46,27 +46,27 @@ def load_subject(path: Path | None, llvm: Path | None, pages: Sequence[Path]) ->
             raise InputError(f"{given} does not exist")
     if path is not None and path.is_file() and path.suffix != ".td":
         raise InputError(f"{path} is not a .td file, an LLVM checkout or an LLVM installation")
-    headers = _own_headers(path)
-    files = [] if headers or path is None else sorted(path.glob("*.td")) if path.is_dir() else [path]
-    if path and not headers and not files:
+    headers = _own_headers(path) if path else None
+    lone = None if headers else path
+    files = _files(lone) if lone else []
+    if lone and not files:
         raise InputError(
             f"{path} is not an LLVM checkout or installation: it has neither .td files nor "
             "include/llvm/IR/Intrinsics.td (on Debian, llvm-22-dev provides that)"
         )
-    prefixes = [llvm] if llvm else toolchain.build_folders(headers) if headers and path else []
-    if path is not None and not llvm and path.is_dir():
-        prefixes.insert(0, path)
+    prefixes = [llvm] if llvm else [path, *toolchain.build_folders(headers)] if headers and path else []
     tblgen = toolchain.find_program("llvm-tblgen", prefixes, search_path=llvm is None)
     llc = toolchain.find_program("llc", [*prefixes, tblgen.prefix])
-    headers = headers or _headers_of(tblgen)
-    version = toolchain.source_version(headers)
+    if not (headers := headers or toolchain.find_headers(tblgen.prefix)):
+        raise InputError(f"{tblgen.path} came without include/llvm/IR/Intrinsics.td. {toolchain.INSTALL}")
+    version = toolchain.source_version(headers, tblgen)
     beside = [page for file in files for suffix in (".md", ".rst") if (page := file.with_suffix(suffix)).is_file()]
     own_pages = list(pages) or beside
     fallback = [] if own_pages else list(filter(None, [toolchain.find_usage(headers)]))
     if not files or (path and path.name == NVVM_FILE):  # a copy of the whole file answers for the whole of NVPTXUsage
         own_pages, fallback = own_pages or fallback, []
     try:
-        subject = Subject(headers, version, files, own_pages, fallback, tblgen, llc).read()
+        subject = Subject(headers, version, lone, own_pages, fallback, tblgen, llc).read()
     except InputError as error:
         if version and tblgen.major < int(version.split(".")[0]):
             raise InputError(f"{error}. The sources are LLVM {version}, and may need their own llvm-tblgen") from error
@@ -76,20 +76,15 @@ def load_subject(path: Path | None, llvm: Path | None, pages: Sequence[Path]) ->
     return subject
 
 
-def _own_headers(path: Path | None) -> Path | None:
+def _files(path: Path) -> list[Path]:
+    return sorted(path.glob("*.td")) if path.is_dir() else [path]
+
+
+def _own_headers(path: Path) -> Path | None:
     """The headers of the LLVM that the path is, or whose IntrinsicsNVVM.td it is."""
-    if path is None:
-        return None
     if path.is_dir():
         return toolchain.find_headers(path)
     if path.name == NVVM_FILE and path.with_name("Intrinsics.td").is_file():
         whole = path if len(path.parts) > 4 else path.absolute()
         return toolchain.find_headers(whole.parents[2]) if whole.parts[-3:-1] == ("llvm", "IR") else None
     return None
-
-
-def _headers_of(tblgen: Program) -> Path:
-    headers = toolchain.find_headers(tblgen.prefix)
-    if headers is None:
-        raise InputError(f"{tblgen.path} came without include/llvm/IR/Intrinsics.td. {toolchain.INSTALL}")
-    return headers

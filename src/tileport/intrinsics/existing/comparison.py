@@ -9,7 +9,7 @@ from tileport.intrinsics.checks.roles import find_roles
 from tileport.intrinsics.checks.subject import Subject
 from tileport.intrinsics.families.design import Design, intrinsic_of
 from tileport.intrinsics.families.spec import Variant
-from tileport.intrinsics.model import PREFIX, Argument
+from tileport.intrinsics.model import PREFIX, Argument, Intrinsic
 from tileport.intrinsics.wording import counted, some_of
 
 
@@ -79,29 +79,30 @@ def _differences(design: Design, encoding: Encoding, variants: Sequence[Variant]
     alike = intrinsic_of(spec, variants, order, design.profile)
     count = len(alike.arguments) - len(order)
     if alike.name != theirs.name:
-        words = (
-            ".".join(word for word in a.words if word not in b.words) for a, b in [(alike, theirs), (theirs, alike)]
-        )
-        yield Difference("spelling", next(words), next(words))
+        yield Difference("spelling", _extra_words(alike, theirs), _extra_words(theirs, alike))
     yield Difference("returns", ", ".join(alike.returns) or "void", ", ".join(theirs.returns) or "void")
     yield Difference("operands", _shown(alike.arguments[:count]), _shown(encoding.operands))
-    only = (", ".join(sorted(a.properties - b.properties)) or "no more" for a, b in [(alike, theirs), (theirs, alike)])
-    yield Difference(
-        "properties", next(only), next(only), None, "the spec's properties and default_attributes give them"
-    )
+    reason = "the spec's properties and default_attributes give them"
+    yield Difference("properties", _extra_properties(alike, theirs), _extra_properties(theirs, alike), None, reason)
     if min(flags.values(), default=len(theirs.arguments)) < len(encoding.operands):
         yield Difference("flags", "last", "before an operand", 6, "flags come last")
-    names = (
-        ", ".join(spec.modifiers[at].name for at in side) for side in (order, sorted(flags, key=flags.__getitem__))
-    )
-    yield Difference("order of flags", next(names), next(names), 10, "a family keeps one order, which is the spec's")
+    orders = (order, sorted(flags, key=flags.__getitem__))
+    ours, llvm = (", ".join(spec.modifiers[at].name for at in side) for side in orders)
+    yield Difference("order of flags", ours, llvm, 10, "a family keeps one order, which is the spec's")
     for position, flag in zip(order, alike.arguments[count:], strict=True):
         name, other = spec.modifiers[position].name, theirs.arguments[flags[position]]
-        yield Difference(
-            f"type of {name}", flag.type, other.type, 4, f"an enum is {design.profile.enum_type}, a boolean i1"
-        )
+        reason = f"an enum is {design.profile.enum_type}, a boolean i1"
+        yield Difference(f"type of {name}", flag.type, other.type, 4, reason)
         yield Difference(name, "ImmArg", "ImmArg" if other.immediate else "a variable", 5, "a flag is a constant")
         yield Difference(f"Range of {name}", _range(flag), _range(other), 8, "a flag admits only valid values")
+
+
+def _extra_words(one: Intrinsic, other: Intrinsic) -> str:
+    return ".".join(word for word in one.words if word not in other.words)
+
+
+def _extra_properties(one: Intrinsic, other: Intrinsic) -> str:
+    return ", ".join(sorted(one.properties - other.properties)) or "no more"
 
 
 def _range(argument: Argument) -> str:

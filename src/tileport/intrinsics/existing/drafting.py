@@ -15,7 +15,7 @@ from tileport.intrinsics.checks.roles import Roles, find_roles, flags_of
 from tileport.intrinsics.checks.subject import Subject
 from tileport.intrinsics.families.cover import cover
 from tileport.intrinsics.families.design import design
-from tileport.intrinsics.families.reading import MOST_COMBINATIONS, VERSION, parse_spec
+from tileport.intrinsics.families.reading import ATTRIBUTES, MOST_COMBINATIONS, VERSION, parse_spec
 from tileport.intrinsics.families.spec import LARGEST_FLAG_VALUE, Condition, Variant
 from tileport.intrinsics.fields import Field, choices
 from tileport.intrinsics.model import DEFAULT_PROPERTIES, PREFIX, Argument, Intrinsic, Profile
@@ -81,6 +81,7 @@ class _Draft:
     def table(self) -> Table:
         members = self.members
         every = itertools.product(*(range(len(item["values"])) for item in self.sets))
+        invalid = [variant for variant in every if variant not in members]
         has_defaults = all(item.properties >= DEFAULT_PROPERTIES for item in members.values())
         stated = {name for item in members.values() for name in item.properties}
         properties = [
@@ -96,9 +97,7 @@ class _Draft:
             "properties": properties,
             "returns": [{key: value for key, value in item.items() if key != "name"} for item in returns],
             "operands": list(self._operands([item.arguments for item in members.values()])),
-            "invalid": list(
-                map(self._when, cover([variant for variant in every if variant not in members], list(members)))
-            ),
+            "invalid": list(map(self._when, cover(invalid, list(members)))),
             "modifiers": self.sets,
         }
 
@@ -149,14 +148,14 @@ class _Draft:
                 options = {variant: listed for variant, listed in options.items() if best not in listed}
                 item, count = best
                 keys = {
+                    "name": names[-1],
+                    "type": item.type,
                     "count": count != 1 and count,
-                    "immediate": [item.values[0], item.values[-1]] if item.values else item.immediate,
-                    "attributes": sorted(item.attributes),
+                    "immediate": item.immediate and ([item.values[0], item.values[-1]] if item.values else True),
+                    "attributes": sorted(item.attributes.intersection(ATTRIBUTES)),
                 }
                 for when in self._whens(having):
-                    yield {"name": names[-1], "type": item.type} | {
-                        k: v for k, v in (keys | {"when": when}).items() if v
-                    }
+                    yield {name: value for name, value in (keys | {"when": when}).items() if value}
 
     def _spellings(self, variant: Variant, run: Sequence[Argument]) -> Iterator[tuple[Argument, int | str]]:
         """Each way to give a run of like arguments, the plainest first."""
@@ -171,12 +170,10 @@ class _Draft:
             if type(value := item["values"][at]) is int and "spelling" in item:
                 yield from [item["name"]] * (amount == value)
                 yield from [f"{item['name']} * {amount // value}"] * (amount > value and amount % value == 0)
-                yield from [f"{item['name']} {'+' if amount > value else '-'} {abs(amount - value)}"] * (
-                    amount != value
-                )
+                yield from [f"{item['name']} {'-+'[amount > value]} {abs(amount - value)}"] * (amount != value)
 
     def _whens(self, having: Sequence[Variant]) -> Iterator[Table]:
-        return map(self._when, cover(having, sorted(self.members.keys() - set(having)), overlap=False))
+        return map(self._when, cover(sorted(having), sorted(self.members.keys() - set(having)), overlap=False))
 
     def _when(self, condition: Condition) -> Table:
         listed = {

@@ -6,9 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from tileport.errors import InputError
 from tileport.intrinsics.families.spec import Modifier, Spec, Variant, show
 from tileport.intrinsics.model import FEW, MANGLED, MATCH_TYPE, Argument, Intrinsic, Profile
+
+_RESPELL = "give a set another `spelling`"
 
 
 @dataclass(frozen=True)
@@ -128,19 +129,21 @@ def intrinsic_of(spec: Spec, group: Sequence[Variant], flags: Sequence[int], pro
 
 
 def _require_sound(spec: Spec, intrinsic: Intrinsic, overloaded: Collection[str]) -> None:
-    for suffix in re.finditer(rf"\.{MANGLED}?(?=[._]|$)", intrinsic.name):
-        if (stem := intrinsic.name[: suffix.start()]) in overloaded:
-            reason = (
-                f"{intrinsic.name} would read as an instance of the overloaded {stem}; give a set another `spelling`"
-            )
-            raise InputError(f"{spec.source}: modifiers: {reason}")
+    name = intrinsic.name
+    for suffix in re.finditer(rf"\.{MANGLED}?(?=[._]|$)", name):
+        if (stem := name[: suffix.start()]) in overloaded:
+            spec.fail("modifiers", f"{name} would read as an instance of the overloaded {stem}; {_RESPELL}")
     for shared, count in Counter(argument.name for argument in intrinsic.arguments).most_common(1):
         if count > 1:
-            raise InputError(f"{spec.source}: operands: two are named {shared} in {intrinsic.name}")
+            spec.fail("operands", f"two are named {shared} in {name}")
+    if len(memory := sorted(intrinsic.properties & {"IntrNoMem", "IntrReadMem", "IntrWriteMem"})) > 1:
+        spec.fail("properties", f"{name} cannot be both {memory[0]} and {memory[1]}")
+    if not intrinsic.returns and any("RetIndex" in text for text in intrinsic.properties):
+        spec.fail("properties", f"{name} returns nothing, so it has no RetIndex")
     for key, types in {"returns": intrinsic.returns, "operands": [item.type for item in intrinsic.arguments]}.items():
         for match in filter(None, map(MATCH_TYPE.fullmatch, types)):
             if int(match[1]) >= len(intrinsic.overloads):
-                raise InputError(f"{spec.source}: {key}: {intrinsic.name} has no overloaded type for {match[0]}")
+                spec.fail(key, f"{name} has no overloaded type for {match[0]}")
 
 
 def _require_distinct_names(spec: Spec, members: Sequence[Member], named: Collection[int]) -> None:
@@ -150,5 +153,4 @@ def _require_distinct_names(spec: Spec, members: Sequence[Member], named: Collec
         other = seen.setdefault(member.intrinsic.name.replace(".", "_"), member)
         if other is not member:
             first, second = (spec.describe(item.variants[0], named) for item in (other, member))
-            reason = f"({first}) and ({second}) would both be {member.intrinsic.name}; give a set another `spelling`"
-            raise InputError(f"{spec.source}: modifiers: {reason}")
+            spec.fail("modifiers", f"({first}) and ({second}) would both be {member.intrinsic.name}; {_RESPELL}")

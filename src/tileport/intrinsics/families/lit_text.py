@@ -1,6 +1,8 @@
 """A design as a test for llvm/test/CodeGen/NVPTX, which calls every valid variant."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tileport.intrinsics.families.design import Design, Member
 from tileport.intrinsics.llvm.lowering import Call, declare
@@ -20,7 +22,9 @@ def lit_text(design: Design) -> str:
 
 def _function(design: Design, member: Member) -> Iterator[str]:
     intrinsic, modifiers = member.intrinsic.as_called(), design.spec.modifiers
-    arguments, result = intrinsic.arguments, return_type(intrinsic.returns)
+    # In IR, only a number may start with a digit.
+    arguments = tuple(replace(item, name=re.sub(r"^\d", r".\g<0>", str(item.name))) for item in intrinsic.arguments)
+    intrinsic, result = replace(intrinsic, arguments=arguments), return_type(intrinsic.returns)
     constants = {at: item.values[0] if item.values else 0 for at, item in enumerate(arguments) if item.immediate}
     # A name with a dot cannot be an operand's. Each result is stored, so that no call is dead.
     parameters = [f"{item.type} %{item.name}" for item in arguments if not item.immediate]

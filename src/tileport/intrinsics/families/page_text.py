@@ -9,6 +9,9 @@ from tileport.diagnostics.notes import one_line
 from tileport.intrinsics.families.design import Design
 from tileport.intrinsics.families.spec import show
 from tileport.intrinsics.model import PREFIX, Intrinsic, return_type
+from tileport.intrinsics.wording import counted
+
+_BLOCK = r"[-+*#%:=_.|]+(?: |$)|[>~]|```|:::|\d+[.)] |declare "
 
 
 class _Markdown:
@@ -17,7 +20,9 @@ class _Markdown:
 
     def paragraph(self, text: str) -> str:
         text = "".join(character if character.isprintable() else " " for character in text)
-        return textwrap.fill(text, 80, break_long_words=False, break_on_hyphens=False)
+        # At the start of a line, "# of lanes" would be a heading and "- 1" a list, so the line breaks elsewhere.
+        text = re.sub(rf" +(?={_BLOCK})", "\0", re.sub(rf"^(?={_BLOCK})(?=\W)", r"\\", text))
+        return textwrap.fill(text, 80, break_long_words=False, break_on_hyphens=False).replace("\0", " ")
 
     def code(self, lines: Sequence[str]) -> str:
         return "\n".join(["```llvm", *lines, "```"])
@@ -61,13 +66,10 @@ def _blocks(design: Design, markup: _Markdown) -> Iterator[str]:
     yield markup.heading("Syntax:", 2)
     yield markup.code([_declaration(intrinsic.as_called()) for intrinsic in intrinsics])
     yield markup.heading("Overview:", 2)
-    yield markup.paragraph(
-        f"{spec.doc} These {len(intrinsics)} intrinsics cover {len(spec.variants)} variants of the instruction.".strip()
-    )
+    sizes = f"{counted(len(intrinsics), 'intrinsic')} for {counted(len(spec.variants), 'variant')}"
+    yield markup.paragraph(f"{spec.doc} The family has {sizes} of the instruction.".strip())
     if any(intrinsic.overloads for intrinsic in intrinsics):
-        yield markup.paragraph(
-            "An overloaded intrinsic is shown with one of its types, and with the suffix of that type."
-        )
+        yield markup.paragraph("An overloaded intrinsic is shown with one of its types, and that type's suffix.")
     for decision, used in zip(design.decisions, spec.used_values, strict=True):
         if not decision.is_flag:
             modifier = decision.modifier

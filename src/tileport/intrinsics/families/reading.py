@@ -28,10 +28,11 @@ from tileport.source.documents import read_toml
 VERSION = 2
 MOST_COMBINATIONS = 20_000
 _MOST_REPEATS = 128
+_MOST_VALUES = 257  # as many as llvm-tblgen lets an intrinsic return
 _SHIPPED = Path(__file__).parent / "specs"
 _WORD = re.compile(r"\w+", re.ASCII)
 _SPELLING = re.compile(r"(\w+(\.\w+)*)?", re.ASCII)
-_ATTRIBUTES = ("NoAlias", "NoCapture", "NoUndef", "NonNull", "ReadNone", "ReadOnly", "WriteOnly")
+ATTRIBUTES = ("NoAlias", "NoCapture", "NoUndef", "NonNull", "ReadNone", "ReadOnly", "WriteOnly")
 _PROPERTIES = (
     *("IntrNoMem", "IntrReadMem", "IntrWriteMem", "IntrArgMemOnly", "IntrInaccessibleMemOnly"),
     *("IntrInaccessibleMemOrArgMemOnly", "IntrConvergent", "IntrSpeculatable", "IntrHasSideEffects"),
@@ -83,13 +84,10 @@ def parse_spec(root: Field) -> Spec:
     )
     if not spec.variants:
         root.get("invalid").fail("it rules out every combination")
-    return replace(
-        spec,
-        returns=_operands(root.get("returns", []), spec, ["type", "when", "count"]),
-        operands=_operands(
-            root.get("operands", []), spec, ["type", "when", "count", "name", "immediate", "attributes"]
-        ),
-    )
+    keys = ["type", "when", "count"]
+    returns = _operands(root.get("returns", []), spec, keys)
+    operands = _operands(root.get("operands", []), spec, [*keys, "name", "immediate", "attributes"])
+    return replace(spec, returns=returns, operands=operands)
 
 
 def _property(field: Field, modifiers: Sequence[Modifier]) -> tuple[str, Condition]:
@@ -97,10 +95,9 @@ def _property(field: Field, modifiers: Sequence[Modifier]) -> tuple[str, Conditi
         field.needs(2)
         field.table(["name", "when"])
         return _property(field.get("name"), modifiers)[0], _condition(field.get("when", {}), modifiers)
-    if (
-        _RETURN_PROPERTY.fullmatch(field.expect(str))
-        or field.one_of(_PROPERTIES + _NEWER_PROPERTIES) in _NEWER_PROPERTIES
-    ):
+    if not _RETURN_PROPERTY.fullmatch(field.expect(str)):
+        field.one_of(_PROPERTIES + _NEWER_PROPERTIES)
+    if field.value not in _PROPERTIES:
         field.needs(2)
     return field.value, {}
 
@@ -113,6 +110,8 @@ def _modifier(field: Field) -> Modifier:
     kind = type(listed.value[0]) if type(listed.value[0]) in (int, bool) else str
     values: list[Value] = [item.expect(kind) for item in listed.items()]
     _require_distinct(listed.items(), list(map(show, values)))
+    if kind is int and not all(abs(number) < 2**63 for number in listed.value):
+        listed.fail("TableGen's integers have 64 bits")
     if kind is bool:
         values.sort()
     spellings = _spellings(field, name, values)
@@ -185,6 +184,12 @@ def _operands(listed: Field, spec: Spec, keys: Sequence[str]) -> tuple[Operand, 
         argument = _with_immediate(field.get("immediate", False), operand.argument)
         argument = _with_attributes(field.get("attributes", []), argument)
         operands.append(replace(operand, argument=argument, count=_count(field.get("count", 1), spec, operand.when)))
+    for variant in spec.variants:
+        if (
+            sum(max(spec.amount(item.count, variant), 0) for item in operands if holds(item.when, variant))
+            > _MOST_VALUES
+        ):
+            listed.fail(f"an intrinsic has at most {_MOST_VALUES} of these")
     return tuple(operands)
 
 
@@ -207,7 +212,7 @@ def _typed(field: Field, name: str, spec: Spec, when: Condition) -> Operand:
 
 
 def _with_attributes(field: Field, argument: Argument) -> Argument:
-    attributes = frozenset(item.one_of(_ATTRIBUTES) for item in field.items())
+    attributes = frozenset(item.one_of(ATTRIBUTES) for item in field.items())
     if attributes - {"NoUndef"} and not argument.type.startswith(("ptr", "anyptr", "LLVMMatchType")):
         field.fail(f"only NoUndef applies to {argument.type}; the others are for pointers")
     return replace(argument, attributes=attributes)
@@ -245,8 +250,8 @@ def _formula(field: Field, spec: Spec, when: Condition) -> tuple[Formula, dict[i
     numeric = [item.name for item in spec.modifiers if type(item.values[0]) is int]
     term = f"(?:{'|'.join([*numeric, '[0-9]{1,4}'])})"
     text = field.value.replace(" ", "")
-    if not re.fullmatch(rf"{term}(\*{term}|/[1-9][0-9]{{0,3}})*([-+]{term})*", text):
-        expected = 'a number, or a set of integers in a formula such as "dim - 2" or "m * n / 32"'
+    if not re.fullmatch(rf"{term}(\*{term}|/[1-9][0-9]{{0,3}}){{,8}}([-+]{term}){{,8}}", text):
+        expected = 'a number, or a set of integers in a short formula such as "dim - 2" or "m * n / 32"'
         field.fail(f"expected {expected}, found {field}; the sets of integers are: {', '.join(numeric) or 'none'}")
     formula = tuple(
         (sign, word if word in numeric else int(word)) for sign, word in re.findall(r"(\W)(\w+)", f"+{text}")

@@ -5,7 +5,9 @@ import operator
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NoReturn
 
+from tileport.errors import InputError
 from tileport.intrinsics.model import DEFAULT_PROPERTIES, PREFIX, Argument
 
 LARGEST_FLAG_VALUE = 126  # so that the end of its Range fits a signed i8
@@ -92,6 +94,9 @@ class Spec:
         """For each set, the positions of the values that some variant has."""
         return [set(column) for column in zip(*self.variants, strict=True)]
 
+    def fail(self, key: str, reason: str) -> NoReturn:
+        raise InputError(f"{self.source}: {key}: {reason}")
+
     def describe(self, variant: Variant, among: Collection[int] | None = None) -> str:
         positions = range(len(variant)) if among is None else sorted(among)
         return ", ".join(
@@ -110,9 +115,8 @@ class Spec:
         total = 0
         for sign, term in formula:
             if isinstance(term, str):
-                term = next(
-                    int(item.values[at]) for item, at in zip(self.modifiers, variant, strict=True) if item.name == term
-                )
+                at = [modifier.name for modifier in self.modifiers].index(term)
+                term = int(self.modifiers[at].values[variant[at]])
             total = _OPERATORS[sign](total, term)
         return total
 
@@ -135,12 +139,9 @@ class Spec:
         """Whether one definition cannot serve every value of this set."""
         modifier = self.modifiers[position]
         switch = frozenset([1]) if modifier.is_boolean else None
+        terms = {term for item in (*self.returns, *self.operands) for _, term in item.count + item.length}
         return (
-            any(
-                term == modifier.name
-                for item in (*self.returns, *self.operands)
-                for _, term in item.count + item.length
-            )
+            modifier.name in terms
             or any(position in item.when for item in self.returns)
             or any(item.when.get(position, switch) != switch for item in self.operands)
             or any(position in when for _, when in self.properties)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from tileport.intrinsics.families.cover import cover
 from tileport.intrinsics.families.design import Design
 from tileport.intrinsics.families.spec import ONCE, Condition, Formula, Operand, Variant, holds
-from tileport.intrinsics.model import PREFIX, Argument
+from tileport.intrinsics.model import PREFIX, Argument, Intrinsic
 from tileport.intrinsics.types import NVVM_POINTERS, to_tablegen, to_value_type
 
 _PREAMBLE = """\
@@ -26,7 +26,7 @@ class IntrinsicName<string dotted> {
 }
 _TAKEN = re.compile(
     r"assert|bits?|class|code|dag|def(m|set|type|var)?|dump|else|false|field|foreach|if|in(t|clude)?|let|list"
-    r"|multiclass|string|then|true|n?args|i|intr|llvm_.*|[^a-z].*"
+    r"|multiclass|string|then|true|n?args|i|intr|(llvm|mod)_.*|[^a-z].*"
 )
 _OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "div"}
 
@@ -45,25 +45,20 @@ class _Writer:
     def __init__(self, design: Design) -> None:
         self.spec, self.flags = design.spec, design.flags
         # Each intrinsic, by one variant that has the same flags for all of them.
-        self.members = {
-            self.spec.switched_on(
-                tuple(0 if at in self.flags else n for at, n in enumerate(member.variants[0])), self.flags
-            ): member.intrinsic
-            for member in design.members
-        }
+        self.members: dict[Variant, Intrinsic] = {}
+        for member in design.members:
+            variant = tuple(0 if at in self.flags else n for at, n in enumerate(member.variants[0]))
+            self.members[self.spec.switched_on(variant, self.flags)] = member.intrinsic
         # Without a name of its own, every underscore of the record would become a dot.
         self.separator = "." if any("_" in item.name for item in self.members.values()) else "_"
         self.used = [sorted(set(column)) for column in zip(*self.members, strict=True)]
 
     def lines(self) -> Iterator[str]:
-        named = [at for at in range(len(self.spec.modifiers)) if at not in self.flags]
-        blocks = [
-            (
-                f"foreach {self._variable(at)} = [{', '.join(self._literal(at, n) for n in self.used[at])}] in",
-                f" // {self._variable(at)}",
-            )
-            for at in named
-        ]
+        blocks = []
+        for at, values in enumerate(self.used):
+            if at not in self.flags:
+                variable, literals = self._variable(at), ", ".join(self._literal(at, n) for n in values)
+                blocks.append((f"foreach {variable} = [{literals}] in", f" // {variable}"))
         if valid := self._test(list(self.members), list(itertools.product(*self.used))):
             blocks.append((f"if {valid} then", ""))
         for depth, (opening, _) in enumerate(blocks):
@@ -216,8 +211,9 @@ class _Writer:
         tests = []
         for at, values in condition.items():
             rest = [value for value in self.used[at] if value not in values]
-            compare, join, listed = ("ne", "and", rest) if len(rest) < len(values) else ("eq", "or", sorted(values))
-            tests.append(_joined(join, [f"!{compare}({self._variable(at)}, {self._literal(at, n)})" for n in listed]))
+            compare, listed = ("ne", rest) if len(rest) < len(values) else ("eq", sorted(values))
+            each = [f"!{compare}({self._variable(at)}, {self._literal(at, n)})" for n in listed]
+            tests += each if compare == "ne" else [_joined("or", each)]
         return _joined("and", tests)
 
 

@@ -47,8 +47,7 @@ class Lowerer:
         # A type that this llc lacks must not hide the other declarations.
         while unread := re.search(r"<stdin>:(\d+):", (result := _llc(self._llc, "".join(lines), *options)).stderr):
             del lines[min(int(unread[1]), len(lines)) - 1]
-        printed = result.stdout
-        found = {}
+        printed, found = result.stdout, {}
         for declaration in find_declarations(printed):
             name = declaration.name
             while name and name not in wanted:  # llc adds the suffixes of an overloaded name
@@ -104,10 +103,8 @@ def declare(intrinsic: Intrinsic) -> str:
 def _define(number: int, call: Call) -> str:
     arguments = tuple(replace(item, name=f"a{at}") for at, item in enumerate(call.intrinsic.arguments))
     parameters = ", ".join(f"{item.type} %{item.name}" for at, item in enumerate(arguments) if at not in call.constants)
-    called, result = (
-        Call(replace(call.intrinsic, arguments=arguments), call.constants),
-        return_type(call.intrinsic.returns),
-    )
+    called = Call(replace(call.intrinsic, arguments=arguments), call.constants)
+    result = return_type(call.intrinsic.returns)
     body = f"{called}\nret void" if result == "void" else f"%r = {called}\nret {result} %r"
     return f"define {result} @probe{number}({parameters}) {{\n{body}\n}}\n"
 

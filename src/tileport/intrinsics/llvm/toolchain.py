@@ -73,17 +73,15 @@ def find_usage(headers: Path) -> Path | None:
     return next((path for folder in folders for name in _USAGE_NAMES if (path := folder / name).is_file()), None)
 
 
-def source_version(headers: Path) -> str | None:
-    """The version that a checkout or an installation states, or else that of the programs built from it."""
+def source_version(headers: Path, tblgen: Program) -> str | None:
+    """The version that a checkout or an installation states, or else that of an llvm-tblgen that came with it."""
     root = headers.resolve().parent
     for file in (root.parent / "cmake/Modules/LLVMVersion.cmake", headers / "llvm/Config/llvm-config.h"):
-        parts = dict(
-            re.findall(r"(?:set\(|#define )LLVM_VERSION_(\w+) +(\w+)", read_text(file) if file.is_file() else "")
-        )
+        text = read_text(file) if file.is_file() else ""
+        parts = dict(re.findall(r"(?:set\(|#define )LLVM_VERSION_(\w+) +(\w+)", text))
         if parts.get("MAJOR", "").isdigit():
             return f"{parts['MAJOR']}.{parts.get('MINOR', 0)}.{parts.get('PATCH', 0)}{parts.get('SUFFIX', '')}"
-    built = _usable("llvm-tblgen", [folder / "bin" for folder in build_folders(headers)], [])
-    return built[0].version if built else None
+    return tblgen.version if tblgen.prefix == root else None
 
 
 def build_folders(headers: Path) -> list[Path]:

@@ -12,7 +12,7 @@ from tileport.intrinsics.model import MANGLED, Intrinsic, Place
 from tileport.source.documents import read_text
 
 _HEADING = re.compile(r"^#{1,6} +(.*)$|^(\S.*)\n([-=^~\"'*+#])\3{2,}[ \t]*$", re.MULTILINE)
-_PLACEHOLDER = re.compile(r"(<[^<>]*>|\{[^{}]*\}|\[[^\[\]]*\]|\*)")
+_PLACEHOLDER = re.compile(r"(<[^<>]*>|\{[^{}]*\}|\[[^\[\]]*\]|\*+)")
 # `.p3`, `.{i16,i32}`, `{.f16, .f32}`, or a placeholder that is named for a type, such as `.<suffix>` or `.<ty>`.
 _OVERLOAD_SUFFIX = re.compile(
     rf"(\.{MANGLED}|\.?\{{\.?{MANGLED}([,/|] *\.?{MANGLED})+\}}|\.[<{{](?i:t|\w*(ty|type|suffix))[>}}])$"
@@ -124,14 +124,14 @@ def _named_by(name: str, by_name: dict[str, Intrinsic]) -> list[Intrinsic]:
 
 
 def _is_wildcard(placeholder: str) -> bool:
-    return re.fullmatch(r"\*|[<{]\w+[>}]|\[\w{4,}\]", placeholder) is not None
+    return re.fullmatch(r"\*+|[<{]\w+[>}]|\[\w{4,}\]", placeholder) is not None
 
 
 def _regex(placeholder: str) -> str:
     """`*`, `<red_op>`, `[1-5]`, `[us]`, `{cg1,cg2}`, and the optional `{.sat|.relu}` or `<.ashift>`."""
     inside = placeholder[1:-1]
     if _is_wildcard(placeholder):
-        return ".*" if placeholder == "*" else r"[^.]+"
+        return ".*" if placeholder[0] == "*" else r"[^.]+"
     if placeholder[0] == "[" and re.fullmatch(r"\w{1,3}|\w-\w", inside):
         return f"[{inside}]" if "-" not in inside or inside[0] <= inside[2] else re.escape(placeholder)
     choices = "|".join(map(re.escape, re.split(r" *[,/|] *", inside)))
