@@ -105,11 +105,11 @@ def _parameters(names: list[ast.Name], annotates: bool, rng: random.Random) -> d
 
 
 def _decorators(parameters: dict[str, str], needs: Needs, rng: random.Random) -> list[str]:
-    """The judge runs an autotuner's first config."""
+    """The judge runs an autotuner's first config that fits, so all must touch the same memory."""
     lines = []
     if rng.random() < 0.8:
         needs.fixed = {"BM": rng.choice([2, 4, 8, 8]), "BN": 16}
-        configs = f"[triton.Config({needs.fixed}), triton.Config({needs.fixed | {'BN': 32}}, num_warps=8)]"
+        configs = f"[triton.Config({needs.fixed}), triton.Config({needs.fixed}, num_warps=8)]"
         lines.append(f"@triton.autotune(configs={configs}, key={[name for name in 'MN' if name in parameters]})")
     if "FLAG" in parameters and "c_ptr" in parameters:
         lines.append("@triton.heuristics({'FLAG': lambda args: args['c_ptr'] is not None})")

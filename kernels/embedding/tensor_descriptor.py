@@ -257,7 +257,7 @@ def _check_embedding_launch(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T,
         BLOCK_D * table_ptr.dtype.itemsize >= 32, f"{BLOCK_D=} must cover at least 32 bytes of table_ptr"
     )
     _require(
-        not dim or (_storage_offset(table_ptr) + _span(table_ptr)) // dim < 2**31 - 2**20,
+        not dim or (_storage_offset(table_ptr) + _span(table_ptr)) // dim < 2**31 - 2**21,
         f"table_ptr must span under 2**31 steps of {dim=}",
     )
     _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
@@ -298,4 +298,4 @@ def _embedding_kernel_td(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T: tl
 
 
 # tileport: source=bafcc9225a02a026
-# tileport: format=1 sha256=67eaeacc30ade934f17d0b99e41d1c4c
+# tileport: format=1 sha256=788be6fe50fc4ccd78e70eac9473f375

@@ -281,7 +281,7 @@ def _check_kv_cache_scatter_launch(
         BLOCK_W * k_cache_ptr.dtype.itemsize >= 32, f"{BLOCK_W=} must cover at least 32 bytes of k_cache_ptr"
     )
     _require(
-        not width or _span(k_cache_ptr) // width < 2**31 - 2**20,
+        not width or _span(k_cache_ptr) // width < 2**31 - 2**21,
         f"k_cache_ptr must span under 2**31 steps of {width=}",
     )
     _require(v_ptr.data_ptr() % 16 == 0, "v_ptr must start on a 16-byte boundary")
@@ -298,7 +298,7 @@ def _check_kv_cache_scatter_launch(
         BLOCK_W * v_cache_ptr.dtype.itemsize >= 32, f"{BLOCK_W=} must cover at least 32 bytes of v_cache_ptr"
     )
     _require(
-        not width or _span(v_cache_ptr) // width < 2**31 - 2**20,
+        not width or _span(v_cache_ptr) // width < 2**31 - 2**21,
         f"v_cache_ptr must span under 2**31 steps of {width=}",
     )
 
@@ -362,4 +362,4 @@ def _kv_cache_scatter_kernel_td(
 
 
 # tileport: source=b4164f9b0e9d0695
-# tileport: format=1 sha256=5c92a5c0152ec40f775b39d488c113c8
+# tileport: format=1 sha256=3184131b349f2e7a526d235d562098f4

@@ -296,7 +296,7 @@ def _check_matmul_launch(
         stride_cm * c_ptr.dtype.itemsize % 16 == 0, f"{stride_cm=} must be a multiple of 16 bytes of c_ptr"
     )
     _require_block(BLOCK_N * c_ptr.dtype.itemsize >= 16, f"{BLOCK_N=} must cover at least 16 bytes of c_ptr")
-    _require(N < 2**31 - 16 or _span(c_ptr) < 2**31 - 2**20, "c_ptr must span under 2**31 elements")
+    _require(N < 2**31 - 16 or _span(c_ptr) < 2**31 - 2**21, "c_ptr must span under 2**31 elements")
 
 
 @triton.autotune(CONFIGS, key=["M", "N", "K"])
@@ -343,4 +343,4 @@ def _matmul_kernel_td(
 
 
 # tileport: source=2c16853f3af9c5ea
-# tileport: format=1 sha256=a9b32970bce10db7a365e7184ee62825
+# tileport: format=1 sha256=00bf4adfc048aa276f8f497f07b2a5c7

@@ -328,7 +328,7 @@ def _check_paged_attention_launch(
         HEAD_DIM * q_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover at least 16 bytes of q_ptr"
     )
     _require(
-        _span(page_table_ptr) // (16 // page_table_ptr.dtype.itemsize) < 2**31 - 2**20,
+        _span(page_table_ptr) // (16 // page_table_ptr.dtype.itemsize) < 2**31 - 2**21,
         "page_table_ptr must be under 32 GiB",
     )
     _require(k_cache_ptr.data_ptr() % 16 == 0, "k_cache_ptr must start on a 16-byte boundary")
@@ -346,7 +346,7 @@ def _check_paged_attention_launch(
         f"{HEAD_DIM=} must cover at least 16 bytes of k_cache_ptr",
     )
     _require(
-        not page_stride or (_storage_offset(k_cache_ptr) + _span(k_cache_ptr)) // page_stride < 2**31 - 2**20,
+        not page_stride or (_storage_offset(k_cache_ptr) + _span(k_cache_ptr)) // page_stride < 2**31 - 2**21,
         f"k_cache_ptr must span under 2**31 steps of {page_stride=}",
     )
     _require(v_cache_ptr.data_ptr() % 16 == 0, "v_cache_ptr must start on a 16-byte boundary")
@@ -364,7 +364,7 @@ def _check_paged_attention_launch(
         f"{HEAD_DIM=} must cover at least 16 bytes of v_cache_ptr",
     )
     _require(
-        not page_stride or (_storage_offset(v_cache_ptr) + _span(v_cache_ptr)) // page_stride < 2**31 - 2**20,
+        not page_stride or (_storage_offset(v_cache_ptr) + _span(v_cache_ptr)) // page_stride < 2**31 - 2**21,
         f"v_cache_ptr must span under 2**31 steps of {page_stride=}",
     )
     _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
@@ -455,4 +455,4 @@ def _paged_attention_kernel_td(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=1 sha256=73479c0941dcd18f8582900ffdc8fbab
+# tileport: format=1 sha256=7499399dc53387532522bed549dc336b

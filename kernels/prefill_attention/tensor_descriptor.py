@@ -298,7 +298,7 @@ def _check_prefill_attention_launch(
     _require(BLOCK_M >= 0, f"{BLOCK_M=} must be at least 0")
     _require(_holds_indices(cu_seqlens_ptr), "cu_seqlens_ptr must hold integers other than uint32 and uint64")
     _require(
-        _span(cu_seqlens_ptr) // (16 // cu_seqlens_ptr.dtype.itemsize) < 2**31 - 2**20,
+        _span(cu_seqlens_ptr) // (16 // cu_seqlens_ptr.dtype.itemsize) < 2**31 - 2**21,
         "cu_seqlens_ptr must be under 32 GiB",
     )
     _require(q_ptr.data_ptr() % 16 == 0, "q_ptr must start on a 16-byte boundary")
@@ -315,7 +315,7 @@ def _check_prefill_attention_launch(
         HEAD_DIM * q_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover at least 16 bytes of q_ptr"
     )
     _require(
-        not token_stride or _span(q_ptr) // token_stride < 2**31 - 2**20,
+        not token_stride or _span(q_ptr) // token_stride < 2**31 - 2**21,
         f"q_ptr must span under 2**31 steps of {token_stride=}",
     )
     _require(k_ptr.data_ptr() % 16 == 0, "k_ptr must start on a 16-byte boundary")
@@ -332,7 +332,7 @@ def _check_prefill_attention_launch(
         HEAD_DIM * k_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover at least 16 bytes of k_ptr"
     )
     _require(
-        not token_stride or _span(k_ptr) // token_stride < 2**31 - 2**20,
+        not token_stride or _span(k_ptr) // token_stride < 2**31 - 2**21,
         f"k_ptr must span under 2**31 steps of {token_stride=}",
     )
     _require(v_ptr.data_ptr() % 16 == 0, "v_ptr must start on a 16-byte boundary")
@@ -349,7 +349,7 @@ def _check_prefill_attention_launch(
         HEAD_DIM * v_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover at least 16 bytes of v_ptr"
     )
     _require(
-        not token_stride or _span(v_ptr) // token_stride < 2**31 - 2**20,
+        not token_stride or _span(v_ptr) // token_stride < 2**31 - 2**21,
         f"v_ptr must span under 2**31 steps of {token_stride=}",
     )
     _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
@@ -366,7 +366,7 @@ def _check_prefill_attention_launch(
         HEAD_DIM * out_ptr.dtype.itemsize >= 16, f"{HEAD_DIM=} must cover at least 16 bytes of out_ptr"
     )
     _require(
-        not token_stride or _span(out_ptr) // token_stride < 2**31 - 2**20,
+        not token_stride or _span(out_ptr) // token_stride < 2**31 - 2**21,
         f"out_ptr must span under 2**31 steps of {token_stride=}",
     )
 
@@ -435,4 +435,4 @@ def _prefill_attention_kernel_td(
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=1 sha256=334008669dd180768121afd60740fe42
+# tileport: format=1 sha256=44e31634e5410a14bc96ba81bffba723

@@ -275,7 +275,7 @@ def _check_rotary_embedding_launch(
         BLOCK_D * cos_ptr.dtype.itemsize >= 16, f"{BLOCK_D=} must cover at least 16 bytes of cos_ptr"
     )
     _require(
-        positions_ptr.dtype.itemsize >= 4 or not ("int" in str(positions_ptr.dtype)),
+        positions_ptr.dtype.itemsize >= 4 or "int" not in str(positions_ptr.dtype),
         "positions_ptr must hold at least 32 bits",
     )
     _require(sin_ptr.data_ptr() % 16 == 0, "sin_ptr must start on a 16-byte boundary")
@@ -346,4 +346,4 @@ def _rotary_embedding_kernel_td(
 
 
 # tileport: source=188ac1afd7f4037b
-# tileport: format=1 sha256=91539197024df88ad74d177f4201eb87
+# tileport: format=1 sha256=139ce5a54c74d04ab1fc328d7efe9c38

@@ -247,6 +247,7 @@ def _store_exact(desc, offsets, value, width, MAY_HAVE_TAIL: tl.constexpr = True
 def _check_silu_and_mul_launch(x_ptr, out_ptr, x_stride, out_stride, d, BLOCK, **_others):
     _require(not isinstance(d, float), f"{d=} must be an integer")
     _require(x_stride >= 0, f"{x_stride=} must be at least 0")
+    _require(d < 2**31 or d >= -2**20, f"{d=} must be at least -2**20")
     _require(out_stride >= 0, f"{out_stride=} must be at least 0")
     _require(x_ptr.data_ptr() % 16 == 0, "x_ptr must start on a 16-byte boundary")
     _require(str(x_ptr.dtype) != "torch.bool", "x_ptr cannot be bool")
@@ -255,7 +256,7 @@ def _check_silu_and_mul_launch(x_ptr, out_ptr, x_stride, out_stride, d, BLOCK, *
     )
     _require(d * x_ptr.dtype.itemsize % 16 == 0, f"{d=} must be a multiple of 16 bytes of x_ptr")
     _require_block(BLOCK * x_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover at least 16 bytes of x_ptr")
-    _require(d < 2**31 or _span(x_ptr) < 2**31 - 2**20, "x_ptr must span under 2**31 elements")
+    _require(d < 2**31 or _span(x_ptr) < 2**31 - 2**21, "x_ptr must span under 2**31 elements")
     _require(out_ptr.data_ptr() % 16 == 0, "out_ptr must start on a 16-byte boundary")
     _require(str(out_ptr.dtype) != "torch.bool", "out_ptr cannot be bool")
     _require(
@@ -263,7 +264,7 @@ def _check_silu_and_mul_launch(x_ptr, out_ptr, x_stride, out_stride, d, BLOCK, *
         f"{out_stride=} must be a multiple of 16 bytes of out_ptr",
     )
     _require_block(BLOCK * out_ptr.dtype.itemsize >= 16, f"{BLOCK=} must cover at least 16 bytes of out_ptr")
-    _require(d < 2**31 - 16 or _span(out_ptr) < 2**31 - 2**20, "out_ptr must span under 2**31 elements")
+    _require(d < 2**31 - 16 or _span(out_ptr) < 2**31 - 2**21, "out_ptr must span under 2**31 elements")
 
 
 @_before_launch(_check_silu_and_mul_launch)
@@ -300,4 +301,4 @@ def _silu_and_mul_kernel_td(x_ptr, out_ptr, x_stride, out_stride, d, BLOCK: tl.c
 
 
 # tileport: source=993c90ffbd5fb767
-# tileport: format=1 sha256=154ceda6be023ad1192aa50072548eab
+# tileport: format=1 sha256=918a99cd28f1de643d05ad5ddbe6d18f

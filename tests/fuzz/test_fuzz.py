@@ -18,13 +18,10 @@ from tests.support import ROOT, environment, run_python
 
 SEEDS_IN_A_TEST, FIRST_SEEDS = 60, (0, 60, 120)
 STORED = sorted((Path(__file__).parent / "data").iterdir())
-# The converter is known to be wrong on these. Empty it as they are mended.
-WITHOUT = ["narrow", "bools", "casts", "limits", "huge", "views", "tight", "aliases", "effects", "spellings", "halving"]
 
 
 def run_fuzzer(*options, **how):
-    without = ["--without", *WITHOUT] if WITHOUT else []
-    return run_python("-m", "benchmarks.fuzz", *without, "--shrink", 0, *options, cwd=ROOT, **how)
+    return run_python("-m", "benchmarks.fuzz", "--shrink", 0, *options, cwd=ROOT, **how)
 
 
 def equal_ports(*options, **how):
@@ -53,7 +50,6 @@ def test_random_rewrites_on_the_card():
     assert equal_ports("--count", 16, "--gpu", "--jobs", 4) >= 8
 
 
-@pytest.mark.xfail(bool(WITHOUT), reason="the converter is known to be wrong on them", strict=False)
 def test_stored_failures_are_mended():
     done = run_fuzzer("--replay", *STORED)
     assert done.returncode == 0, done.stdout + done.stderr

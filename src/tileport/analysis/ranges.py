@@ -96,6 +96,19 @@ class Ranges:
             found += [inner for part in parts for inner in part or ()]
         return list(dict.fromkeys(found)) if all(atom.on_host for atom in found) else None
 
+    def run_time_arguments(self, poly: Poly) -> list[Atom]:
+        """Those that it is computed from, and whose types it takes."""
+        found: list[Atom] = []
+        pending, seen = [poly], set()
+        for part in pending:
+            for atom in (atom for atom in atoms(part) if atom.type is IntType.ARGUMENT and atom not in seen):
+                seen.add(atom)
+                if isinstance(atom, Param) or is_op(atom, Ops.ITEM):
+                    found.append(atom)
+                else:
+                    pending += _parts(atom)
+        return found
+
     def computed_in(self, poly: Poly) -> IntType | None:
         """The widest type in which the author computes this very value."""
         return self._tensors.get(packed(poly, axes(poly))) if axes(poly) else self._scalars.get(poly)

@@ -19,6 +19,7 @@ from tileport.ir.dtypes import IntType, at_run_time, either, promoted
 from tileport.ir.intervals import INT32_RANGE, TRUTH_RANGE
 from tileport.ir.operators import COMPARISONS, CONDITIONS, GRID, OPPOSITE, OVER_LANES, RING, ROUNDED, Ops
 from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.requirements import Need
 from tileport.ir.terms import (
     Apply,
     Builtin,
@@ -82,7 +83,12 @@ class DeviceTerms(HostTerms):
         """A value that the evidence puts within int32."""
         with self._computing(Mode.INT32):
             term = self.poly(poly)
-        is_ready = common_type([term]).is_narrow or (is_extent and term.type is IntType.INT64 and not term.children)
+        if is_extent:  # which Triton casts itself
+            is_ready = common_type([term]).is_narrow or (term.type is IntType.INT64 and not term.children)
+        else:
+            bounded = {requirement.value for requirement in evidence.requirements if requirement.need is Need.BELOW}
+            are_bounded = all(atom.poly in bounded for atom in self.workspace.ranges.run_time_arguments(poly))
+            is_ready = common_type([term]).is_narrow and (are_bounded or evidence.reason is Reason.AS_WRITTEN)
         held_in = term.type if is_ready else IntType.INT32
         limits = term.range.clipped(INT32_RANGE)
         return Narrowed((term,), evidence, not is_ready, type=held_in, range=limits, value=poly)

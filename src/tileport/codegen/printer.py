@@ -30,7 +30,7 @@ class Binding(enum.IntEnum):
 
 
 _INFIX = {
-    **dict.fromkeys((*COMPARISONS, Ops.IN), Binding.COMPARISON),
+    **dict.fromkeys((*COMPARISONS, Ops.IN, Ops.NOT_IN), Binding.COMPARISON),
     **dict.fromkeys((*BITWISE, Ops.SHL, Ops.SHR), Binding.BITWISE),
     **dict.fromkeys((Ops.MUL, Ops.DIV, Ops.MOD), Binding.PRODUCT),
     **dict.fromkeys((Ops.ADD, Ops.SUB), Binding.SUM),
@@ -207,7 +207,7 @@ def _literal(constant: object) -> _Printed:
         ), Binding.ATOM  # which would end a code span in the notes
     if type(constant) is int and constant >= 2**20 and constant.bit_count() == 1:
         return f"2**{constant.bit_length() - 1}", Binding.UNARY
-    if type(constant) is int and 0 < 2**31 - constant <= 2**20:
+    if type(constant) is int and 0 < 2**31 - constant <= 2**21:
         return f"2**31 - {_literal(2**31 - constant)[0]}", Binding.SUM
     return repr(constant), Binding.UNARY if type(constant) in (int, float) else Binding.ATOM
 

@@ -31,6 +31,7 @@ class Ops(enum.Enum):
     EQ = "=="
     NE = "!="
     IN = "in"
+    NOT_IN = "not in"
     IS_NONE = "is None"
     IS_NOT_NONE = "is not None"
     NOT = "not"

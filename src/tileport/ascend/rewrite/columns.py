@@ -57,7 +57,7 @@ class ColumnTerms(DeviceTerms):
 
     def index(self, poly: Poly) -> Term:
         """Into a buffer. Known at compile time if it can be."""
-        return self.size(poly) if is_const(poly) else self.narrowed(poly, Evidence(Reason.IN_BOUNDS))
+        return self.size(poly) if is_const(poly) else self.narrowed(poly, Evidence(Reason.AS_WRITTEN))
 
     def count(self, poly: Poly) -> Term:
         return self.size(poly) if is_const(poly) else self.poly(poly)

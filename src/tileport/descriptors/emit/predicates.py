@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tileport.codegen.host_terms import HOST, python, shown
 from tileport.codegen.printer import Printer
-from tileport.descriptors.plan.int32_limits import FAR
+from tileport.descriptors.plan.int32_limits import MAX_STEPS
 from tileport.ir.atoms import Atom, Guards, is_op
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE
@@ -91,8 +91,7 @@ def _of_a_tensor(requirement: Requirement) -> Predicate:
         words = "integers other than uint32 and uint64"
         return predicate(support("_holds_indices", tensor), f"{name} must hold {words}", words)
     if need is Need.NOT_SHORT:
-        is_no_integer = Apply((Apply((Literal("int"), dtype), Ops.IN),), Ops.NOT)
-        test = joined(Ops.OR, [Apply((size, number(4)), Ops.GE), is_no_integer])
+        test = joined(Ops.OR, [Apply((size, number(4)), Ops.GE), Apply((Literal("int"), dtype), Ops.NOT_IN)])
         return predicate(test, f"{name} must hold at least 32 bits", "no integers of under 32 bits")
     if need is Need.DTYPE:
         allowed = " or ".join(requirement.dtypes)
@@ -112,7 +111,7 @@ def _of_a_tensor(requirement: Requirement) -> Predicate:
     span = Apply((support("_storage_offset", tensor), span), Ops.ADD) if need is Need.STORAGE_FITS_INT32 else span
     is_positive = requirement.value.constant or is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES)
     steps = span if requirement.value == ONE else Apply((span, count), Ops.DIV)
-    test = Apply((steps, number(FAR)), Ops.LT)
+    test = Apply((steps, number(MAX_STEPS)), Ops.LT)
     test = test if is_positive else joined(Ops.OR, [Apply((count,), Ops.NOT), test])
     if is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES):
         return predicate(test, f"{name} must be under 32 GiB", "under 32 GiB")

@@ -132,7 +132,9 @@ def _origin(tile: Tile, dimension: Dimension, available: Poly, uppers: list[Poly
             or (not term.divmod(dimension.block)[1] and tile.type.is_narrow and not is_whole_tensor)
         )
     # An offset that is passed in may be negative; in the base it needs no proof.
-    wanted -= Poly.total(term for term in wanted.summands() if on_host(term) and not is_const(term))
+    shifts = Poly.total(term for term in wanted.summands() if on_host(term) and not is_const(term))
+    # One that is taken off could put the base far before the tensor, so what makes up for it goes there too.
+    wanted = wanted.having(born_since(since)) if min(shifts.terms.values(), default=0) < 0 else wanted - shifts
     wanted -= Poly.total(term for term in wanted.summands() if lone(term, Param) and term != dimension.block)
     if obligations.prover.nonnegative(wanted):
         return wanted

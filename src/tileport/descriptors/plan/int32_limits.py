@@ -5,7 +5,7 @@ from dataclasses import replace
 from tileport.analysis.ranges import ranges_of
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan
 from tileport.descriptors.plan.obligations import Obligations
-from tileport.ir.atoms import Param, atoms, deep_atoms, is_op, on_host, type_of
+from tileport.ir.atoms import atoms, deep_atoms, is_op, on_host, type_of
 from tileport.ir.intervals import INT32_RANGE
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
@@ -16,6 +16,8 @@ from tileport.ir.values import BlockPtr
 _INT32_END = 2**31
 _ROUNDED_END = _INT32_END - 16  # of an extent that is rounded up to 16 bytes
 FAR = _INT32_END - 2**20  # where `_coordinate` saturates
+_MAX_SHIFT = 2**20  # of a base, before its tensor
+MAX_STEPS = FAR - _MAX_SHIFT
 
 
 def fitted_to_int32(kernel: KernelPlan, access: AccessPlan) -> AccessPlan:
@@ -78,8 +80,10 @@ class _Fitter:
             return None
         if index.symbol is not None and getattr(index.symbol, "computed_in", computed_in) is None:
             return None  # an operation of tileport's own, which may be wide
-        given = (atom.poly for atom in atoms(index) if isinstance(atom, Param) and not atom.const)
-        return Evidence(Reason.AUTHOR, self._require(*(_below(argument, _INT32_END) for argument in given)))
+        given = self._ranges.run_time_arguments(index)
+        if not all(argument in atoms(index) or self._ranges.is_sized(argument.poly) for argument in given):
+            return None  # a limit inside it may make it int64
+        return Evidence(Reason.AUTHOR, self._require(*(_below(argument.poly, _INT32_END) for argument in given)))
 
     def _extent(self, extent: Poly, dimension: Dimension, end: int) -> Evidence | None:
         """One that is saturated, or past `end`, is cut short. No tensor feels that whose coordinates stay below it."""
@@ -111,6 +115,10 @@ class _Fitter:
         stride = dimension.stride if on_host(dimension.stride) else ONE
         needed = self._obligations.of_elements(Requirement(need, value=stride, unless=unless))
         self.requirements += needed
+        # Coordinates count from the base, which a shift that is passed in may put far before the tensor.
+        shift = Poly.total(filter(on_host, (plan.base - plan.tile.base.poly).summands()))
+        if self._ranges.of(shift).low < -_MAX_SHIFT and not plan.spans_tensor:
+            self._require(Requirement(Need.AT_LEAST, value=shift, bound=Poly.of(-_MAX_SHIFT), unless=unless))
         return tuple(needed)
 
     def _require(self, *requirements: Requirement) -> tuple[Requirement, ...]:

@@ -14,14 +14,17 @@ from tileport.descriptors.plan.obligations import Obligations
 from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.descriptors.plan.strides import Strides, strides_of
 from tileport.ir.atoms import (
+    Atom,
+    Defined,
     Kind,
     Lane,
     Op,
     Param,
+    alternatives,
     atoms,
     axes,
-    behind,
     born,
+    deep_atoms,
     is_const,
     is_defined,
     is_op,
@@ -121,9 +124,20 @@ def _reaches_zero(plan: AccessPlan, dimension: Dimension) -> bool:
     conditions = [*tile.mask.gates, *tile.mask.residual, *(guard.condition for guard in tile.variant.guards)]
     others = [d.origin for d in plan.dimensions if d is not dimension and d.clips]
     fixed = [plan.base, *conditions, *others, *(d.extent or ZERO for d in plan.dimensions if d.clips)]
-    mentioned = {atom for part in behind(fixed) for atom in atoms(part)}
+    mentioned = _dependencies(fixed)
     terms = dimension.origin.summands()
     return all(any(_starts_at_zero(atom.poly) and atom not in mentioned for atom in atoms(term)) for term in terms)
+
+
+def _dependencies(polys: list[Poly]) -> set[Atom]:
+    """All that their values may depend on, through loads and branches too."""
+    found: set[Atom] = set()
+    for poly in polys:
+        for atom in (atom for atom in deep_atoms(poly) if atom not in found):
+            found.add(atom)
+            polys += [part for guards, value in alternatives(atom) for part in (value, *(g.condition for g in guards))]
+            polys += atom.definition.operands if isinstance(atom, Defined) else ()
+    return found
 
 
 def _starts_at_zero(index: Poly) -> bool:

@@ -94,7 +94,10 @@ class Memory:
                 results[which] = cells[at]
                 cells[at] = change(results[which], which)
             storage.read.reshape(-1, dtype.itemsize)[index] = True
-            self._note_write(storage, index, before, effective[lanes], BY_ATOMIC | BY_DESCRIPTOR * by_descriptor)
+            # One that would change nothing a second time commutes with a store of the value that it leaves.
+            accumulates = change(cells[index], numbers).tobytes() != cells[index].tobytes()
+            manner = BY_ATOMIC * accumulates | BY_DESCRIPTOR * by_descriptor
+            self._note_write(storage, index, before, effective[lanes], manner)
         return results
 
     def check_readable(self, address: int) -> None:
@@ -157,7 +160,10 @@ class Memory:
         foreign = (writer != NOBODY) & (writer != self.program)
         if foreign.any():
             earlier = storage.manner[touched]
-            clash = foreign & ((changed | (earlier & BY_ATOMIC > 0)) if manner & STORED else earlier & STORED > 0)
+            if manner & STORED:
+                clash = foreign & (changed | (earlier & BY_ATOMIC > 0))
+            else:
+                clash = foreign & (earlier & STORED > 0) & (changed | bool(manner & BY_ATOMIC))
             if clash.any():
                 self._note_race(f"another program writes a different value to {storage.describe(touched[clash][0])}")
         storage.writer[touched] = np.where(foreign, SEVERAL, self.program)
