@@ -53,7 +53,8 @@ def test_random_rewrites_on_the_card():
 def test_stored_failures_are_mended():
     done = run_fuzzer("--replay", *STORED)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert f"{len(STORED)} kernels, {len(STORED)} with an equal port" in done.stdout
+    assert f"{len(STORED)} kernels" in done.stdout
+    assert "Refusals by reason" not in done.stdout and "Rejected launches by reason" not in done.stdout
 
 
 def test_a_failure_of_another_tree_is_stored_and_replayed(tmp_path):

@@ -40,7 +40,7 @@ def test_a_launch_that_breaks_a_reported_requirement_is_rejected_by_name(tmp_pat
     assert "`x`, `y`: `N` elements are a multiple of 16 bytes" in result["requires"]
     script = "import torch, k; k.kernel[(1,)](torch.ones(4, 5), torch.ones(4, 5), 4, 5, B=8)"
     launch = run_python("-c", script, cwd=tmp_path, env={"TRITON_INTERPRET": "1"})
-    assert "ValueError: N = 5 is 20 bytes of x" in launch.stderr
+    assert "ValueError: N=5 must be a multiple of 16 bytes of x" in launch.stderr
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_launch_that_breaks_a_reported_requirement_is_rejected_by_name(tmp_pat
         ("tl.debug_barrier()", 0, ["TP311"] * 2),
         ("v = tl.load(tl.make_block_ptr(x, (M,), (N,), (0,), (B,), (0,)), boundary_check=(0,))", 2, ["TP310"]),
         ("v = tl.load(tl.make_block_ptr(y, (M,), (N,), (0,), (B,), (0,)), boundary_check=(0,))", 1, ["TP311", "TP310"]),
-        ("v = fetch(p_x)", 2, []),
+        ("v = fetch(p_x)", 1, ["TP311"]),  # `x` may be `y`, which is then read back
         ("v = fetch(p_y)", 1, ["TP311"]),
     ],
 )
