@@ -27,7 +27,8 @@ def fetch(package: str) -> Path:
     CACHE.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
-        platform = ["--platform=manylinux_2_34_x86_64", "--python-version=3.11"]
+        tag = library["wheel"].removesuffix(".whl").rpartition("-")[2]
+        platform = [f"--platform={tag}", "--python-version=3.11"]
         subprocess.run([*pip, *platform, "--dest", scratch, f"{package}=={library['version']}"], check=True)
         wheel = Path(scratch, library["wheel"])
         if hashlib.sha256(wheel.read_bytes()).hexdigest() != library["sha256"]:
