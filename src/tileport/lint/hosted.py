@@ -9,8 +9,7 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Trace
 from tileport.ir.values import Num
-from tileport.lint.host.launches import describers, functions_named
-from tileport.lint.host.scope import Scope
+from tileport.lint.hooks import CheckScope, describers, functions_named
 from tileport.lint.support import support_name
 from tileport.source.files import Location
 from tileport.source.modules import Function
@@ -48,7 +47,7 @@ def _read(describer: Function, handle: Param, node: ast.expr, parameters: dict[s
         node = node.args[-1]
     if not isinstance(node, ast.Call) or not all(isinstance(part, ast.List) for part in node.args[2:]):
         return None
-    scope = Scope(module, {name: parameter.poly for name, parameter in parameters.items()})
+    scope = CheckScope(module, {name: parameter.poly for name, parameter in parameters.items()})
 
     def value(item: ast.expr) -> Poly:
         return _UNBOUNDED if getattr(item, "id", "").startswith("_UNBOUNDED") else scope.value(item)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from tileport.analysis.host.launches import facts_of_each_launch, tuned_values
 from tileport.analysis.operators import apply
 from tileport.ascend.rewrite.directives import directives
 from tileport.errors import InputError
@@ -13,7 +14,6 @@ from tileport.ir.atoms import Constant, Global, Guards, Op, Param, lone
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
 from tileport.ir.trace import Trace
-from tileport.lint.host.launches import facts_of_each_launch, tuned_values
 from tileport.source.modules import Function
 
 Setting = bool | int | float | str | None

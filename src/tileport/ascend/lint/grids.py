@@ -5,6 +5,8 @@ import copy
 import math
 from collections.abc import Iterator, Sequence
 
+from tileport.analysis.host.launches import tuned_values
+from tileport.analysis.host.scope import Scope
 from tileport.ascend.lint.configurations import Configuration
 from tileport.backends.ascend import CHIPS, MAX_PROGRAMS, Chip
 from tileport.diagnostics.messages import Diagnostic
@@ -13,8 +15,6 @@ from tileport.ir.atoms import Kind, atoms, is_defined, is_op
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Trace
-from tileport.lint.host.launches import tuned_values
-from tileport.lint.host.scope import Scope
 from tileport.source.kernels import calls
 from tileport.source.launches import LaunchSite, find_launches
 from tileport.source.modules import TL, Function

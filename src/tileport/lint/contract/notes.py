@@ -9,7 +9,7 @@ from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.notes import NOTES_FILE, SECTION_TITLE, find_section
 from tileport.diagnostics.rules import lint
 from tileport.lint.contract.claims import Claim, pairs
-from tileport.lint.host.launches import describers, functions_named, launch_hooks
+from tileport.lint.hooks import describers, functions_named, launch_hooks
 from tileport.lint.support import support_name
 from tileport.port.conversion import SOURCE_FILES
 from tileport.source.files import Location, read_bytes

@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterator
 
 from tileport.analysis.descriptors import DescriptorAccess
+from tileport.analysis.host.facts import Facts
+from tileport.analysis.host.launches import tuned_values
+from tileport.analysis.host.multiples import known_factor
 from tileport.analysis.integers import depends_on_memory
 from tileport.backends.tma import ALIGNMENT
 from tileport.descriptors.plan.model import Options
@@ -17,9 +20,6 @@ from tileport.ir.poly import ZERO, Poly
 from tileport.ir.requirements import Element, Need, Requirement
 from tileport.lint.hazards.blending import kept_load
 from tileport.lint.hazards.kernel import Kernel, locate_offset, without_casts
-from tileport.lint.host.facts import Facts
-from tileport.lint.host.launches import tuned_values
-from tileport.lint.host.multiples import known_factor
 from tileport.source.files import Location
 
 Needs = list[Requirement] | None

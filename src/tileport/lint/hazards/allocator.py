@@ -11,7 +11,7 @@ from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import lint
 from tileport.errors import InputError
 from tileport.lint.hazards.kernel import Kernel
-from tileport.lint.host.launches import functions_named, launch_hooks
+from tileport.lint.hooks import functions_named, launch_hooks
 from tileport.source.discovery import python_files
 from tileport.source.files import read_bytes
 from tileport.source.kernels import calls

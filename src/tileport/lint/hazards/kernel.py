@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import cached_property
 
 from tileport.analysis.descriptors import Descriptor, DescriptorAccess
+from tileport.analysis.host.facts import Facts, constant_of
+from tileport.analysis.host.launches import facts_of_each_launch, tuned_values
 from tileport.codegen.host_terms import HostTerms, python
 from tileport.codegen.printer import Printer
 from tileport.diagnostics.notes import one_line
@@ -17,8 +19,7 @@ from tileport.ir.poly import Poly, Symbol
 from tileport.ir.terms import Name, Source, Term
 from tileport.ir.values import Num
 from tileport.lint.contract.claims import claim_of
-from tileport.lint.host.facts import Facts, constant_of
-from tileport.lint.host.launches import facts_of_each_launch, facts_of_every_launch, tuned_values
+from tileport.lint.hooks import facts_of_every_launch
 from tileport.lint.subject import Subject
 from tileport.lint.tracing import LintTrace
 from tileport.source.files import Location

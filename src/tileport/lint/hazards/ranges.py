@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from tileport.analysis.descriptors import DescriptorAccess
+from tileport.analysis.host.facts import Facts
 from tileport.analysis.signs import Prover, direction
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import lint
@@ -27,7 +28,6 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.values import implied
 from tileport.lint.hazards.kernel import Kernel, locate_offset, without_casts
-from tileport.lint.host.facts import Facts
 
 _MAX_SPLITS = 4
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from tileport.analysis.host.multiples import Factor, Multiple, known_factor, stated_by
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import as_inequality
 from tileport.ir.atoms import Global, Guard, Guards, Op, Param, is_op, rewrite
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly, Symbol
 from tileport.ir.values import implied
-from tileport.lint.host.multiples import Factor, Multiple, known_factor, stated_by
 from tileport.source.modules import Module, Variable
 
 Known = tuple[Guards, Guard]  # a condition that holds wherever the guards do

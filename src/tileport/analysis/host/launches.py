@@ -1,63 +1,18 @@
-"""What a kernel's hooks, launch sites and autotune configs make sure of about its arguments."""
+"""What a kernel's launch sites and autotune configs say about its arguments."""
 
 import ast
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from tileport.analysis.descriptors import DescriptorTrace
+from tileport.analysis.host.facts import Facts, constant_of
+from tileport.analysis.host.operations import last_size
+from tileport.analysis.host.scope import Scope
 from tileport.ir.atoms import Guard, Op, is_op, rewrite
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly, Symbol
-from tileport.lint.host.facts import Facts, Known, constant_of
-from tileport.lint.host.operations import last_size
-from tileport.lint.host.scope import Scope
-from tileport.lint.support import support_name
 from tileport.source.kernels import calls
 from tileport.source.launches import possible_launches
-from tileport.source.modules import Function, Module, Variable, dotted_parts
-
-
-def launch_hooks(kernel: Function) -> list[tuple[Function, bool]]:
-    """Host functions that are given the arguments before each launch, and whether `convert` attached each."""
-    module, found = kernel.module, [(hook, True) for hook in _given_to_launcher(kernel, 0)]
-    has_own = re.search(rf"\b{kernel.name}(\.fn)*\.add_pre_run_hook", module.source.text)
-    for call in calls(module.source.tree) if has_own else ():
-        parts = dotted_parts(call.func) or [""]
-        if parts[0] == kernel.name and parts[-1] == "add_pre_run_hook" and call.args:
-            found += [(hook, False) for hook in functions_named(module, call.args[0])]
-    return found
-
-
-def describers(kernel: Function) -> list[Function]:
-    """The host function that lays out the descriptors of a `--host` port."""
-    return _given_to_launcher(kernel, 1)
-
-
-def _given_to_launcher(kernel: Function, position: int) -> list[Function]:
-    return [
-        function
-        for decorator in kernel.node.decorator_list
-        if isinstance(decorator, ast.Call) and len(decorator.args) > position
-        if any(support_name(found) == "_before_launch" for found in functions_named(kernel.module, decorator.func))
-        for function in functions_named(kernel.module, decorator.args[position])
-    ]
-
-
-def functions_named(module: Module, node: ast.expr) -> list[Function]:
-    return [meaning for meaning in module.resolve_node(node) if isinstance(meaning, Function)]
-
-
-def facts_of_every_launch(trace: DescriptorTrace) -> Facts:
-    """From the kernel's own assertions and from its hooks."""
-    kernel = trace.kernel.function
-    known: list[Known] = list(trace.promises)
-    hooks = launch_hooks(kernel)
-    for hook, is_generated in hooks:  # the launcher passes arguments by name, and Triton by position
-        declared = [p.name for p in trace.parameters] if is_generated else [own.arg for own in hook.parameters]
-        names = {name: given.poly for name, given in zip(declared, trace.parameters, strict=False)}
-        Scope(hook.module, names, known, depth=1).run(hook.node.body)
-    return Facts(known, is_complete=any(is_generated for _, is_generated in hooks))
+from tileport.source.modules import Function, Variable, dotted_parts
 
 
 def facts_of_each_launch(kernel: Function) -> list[Facts]:

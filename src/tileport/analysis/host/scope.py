@@ -1,18 +1,15 @@
 """Walking a host function: what its names hold, and which conditions it has enforced."""
 
 import ast
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tileport.analysis.descriptors import element_size
+from tileport.analysis.host.facts import Known, constant_of, symbol
+from tileport.analysis.host.operations import attribute_of, binary, chain, item_of, method_of
 from tileport.analysis.operators import apply
 from tileport.ir.atoms import Constant, Guard, Guards, Op, is_op
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.values import implied
-from tileport.lint.host.facts import Known, constant_of, symbol
-from tileport.lint.host.operations import attribute_of, binary, chain, item_of, method_of
-from tileport.lint.support import support_name
 from tileport.source.modules import Function, Module, bound_names, child_blocks, global_statements
 
 _FRESH_TENSORS = ("empty", "zeros", "ones", "full", "new_empty", "new_zeros", "new_ones", "new_full")
@@ -148,7 +145,7 @@ class Scope:
     def _call(self, node: ast.Call) -> Poly | None:
         meanings = self.module.resolve_node(node.func)
         if len(meanings) == 1 and isinstance(meanings[0], Function):
-            return self._inline(meanings[0], node)
+            return self.inline(meanings[0], node)
         name = node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
         if name == "all" and node.args and isinstance(node.args[0], ast.GeneratorExp | ast.ListComp):
             return self._all(node.args[0])
@@ -197,16 +194,13 @@ class Scope:
                 self.dtypes[tensor] = dtype.removeprefix("torch.")
         return tensor
 
-    def _inline(self, function: Function, node: ast.Call) -> Poly | None:
-        if (name := support_name(function)) is not None:
-            for condition in self._checked_by(name, node):
-                self.require(condition)
-            return None
+    def inline(self, function: Function, node: ast.Call) -> Poly | None:
+        """What a call of one of the user's functions gives."""
         if self.depth >= _MAX_DEPTH or function.jit_decorator is not None:
             return None
         names = {p.arg: self.value(argument) for p, argument in zip(function.parameters, node.args, strict=False)}
         names |= {keyword.arg: self.value(keyword.value) for keyword in node.keywords if keyword.arg}
-        inner = Scope(function.module, {}, self.known, self.dtypes, self.guards, self.depth + 1)
+        inner = type(self)(function.module, {}, self.known, self.dtypes, self.guards, self.depth + 1)
         inner.names = {name: inner.value(default) for name, default in function.defaults.items()} | names
         return inner._result(function.node.body)
 
@@ -223,26 +217,3 @@ class Scope:
                 tests.append(Op(Ops.NOT, (self.value(statement.test),)).poly)
             self._execute(statement)
         return None
-
-    def _checked_by(self, name: str, node: ast.Call) -> Iterator[Poly]:
-        """The conditions that a function of a generated launch check enforces."""
-        if name in ("_require", "_require_block") and node.args:
-            yield (condition := self.value(node.args[0]))
-            test = condition.symbol
-            if name == "_require_block" and is_op(test, Ops.LE):  # a block is a power of two
-                size = test.operands[1].common_factor(lambda atom: is_op(atom, Ops.ELEMENT_SIZE))
-                yield apply(Ops.EQ, Op(Ops.MOD, (test.operands[1], Poly.of(16))).poly, ZERO)
-                yield Op(Ops.FILLS_A_ROW, (test.operands[1].divmod(size)[0],)).poly
-        # The first release had a function for each kind of requirement.
-        table = next((argument for argument in node.args if isinstance(argument, ast.Dict)), None)
-        limits = {keyword.arg: self.value(keyword.value) for keyword in node.keywords}
-        size = element_size(self.value(node.args[1])) if node.args[1:] else ONE
-        for value in map(self.value, table.values if table else []):
-            if name in ("_check_aligned", "_check_blocks"):  # a block is a power of two
-                yield apply(Ops.EQ, Op(Ops.MOD, (value * size, Poly.of(16))).poly, ZERO)
-            if name == "_check_blocks":
-                yield Op(Ops.FILLS_A_ROW, (value,)).poly
-            elif name == "_check_integers":
-                yield from [apply(Ops.EQ, value, limits["equal_to"])] if "equal_to" in limits else []
-                yield from [Op(Ops.LE, (limits["at_least"], value)).poly] if "at_least" in limits else []
-                yield from [Op(Ops.FITS_INT32, (value,)).poly] if "below" in limits else []

@@ -1,0 +1,92 @@
+"""The host functions that run before each launch of a kernel, and what they make sure of."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from tileport.analysis.descriptors import DescriptorTrace, element_size
+from tileport.analysis.host.facts import Facts, Known
+from tileport.analysis.host.scope import Scope
+from tileport.analysis.operators import apply
+from tileport.ir.atoms import Op, is_op
+from tileport.ir.operators import Ops
+from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.lint.support import support_name
+from tileport.source.kernels import calls
+from tileport.source.modules import Function, Module, dotted_parts
+
+
+def launch_hooks(kernel: Function) -> list[tuple[Function, bool]]:
+    """Host functions that are given the arguments before each launch, and whether `convert` attached each."""
+    module, found = kernel.module, [(hook, True) for hook in _given_to_launcher(kernel, 0)]
+    has_own = re.search(rf"\b{kernel.name}(\.fn)*\.add_pre_run_hook", module.source.text)
+    for call in calls(module.source.tree) if has_own else ():
+        parts = dotted_parts(call.func) or [""]
+        if parts[0] == kernel.name and parts[-1] == "add_pre_run_hook" and call.args:
+            found += [(hook, False) for hook in functions_named(module, call.args[0])]
+    return found
+
+
+def describers(kernel: Function) -> list[Function]:
+    """The host function that lays out the descriptors of a `--host` port."""
+    return _given_to_launcher(kernel, 1)
+
+
+def _given_to_launcher(kernel: Function, position: int) -> list[Function]:
+    return [
+        function
+        for decorator in kernel.node.decorator_list
+        if isinstance(decorator, ast.Call) and len(decorator.args) > position
+        if any(support_name(found) == "_before_launch" for found in functions_named(kernel.module, decorator.func))
+        for function in functions_named(kernel.module, decorator.args[position])
+    ]
+
+
+def functions_named(module: Module, node: ast.expr) -> list[Function]:
+    return [meaning for meaning in module.resolve_node(node) if isinstance(meaning, Function)]
+
+
+def facts_of_every_launch(trace: DescriptorTrace) -> Facts:
+    """From the kernel's own assertions and from its hooks."""
+    kernel = trace.kernel.function
+    known: list[Known] = list(trace.promises)
+    hooks = launch_hooks(kernel)
+    for hook, is_generated in hooks:  # the launcher passes arguments by name, and Triton by position
+        declared = [p.name for p in trace.parameters] if is_generated else [own.arg for own in hook.parameters]
+        names = {name: given.poly for name, given in zip(declared, trace.parameters, strict=False)}
+        CheckScope(hook.module, names, known, depth=1).run(hook.node.body)
+    return Facts(known, is_complete=any(is_generated for _, is_generated in hooks))
+
+
+class CheckScope(Scope):
+    """It also knows the support functions of a generated launch check."""
+
+    def inline(self, function: Function, node: ast.Call) -> Poly | None:
+        if (name := support_name(function)) is None:
+            return super().inline(function, node)
+        for condition in self._checked_by(name, node):
+            self.require(condition)
+        return None
+
+    def _checked_by(self, name: str, node: ast.Call) -> Iterator[Poly]:
+        """The conditions that a function of a generated launch check enforces."""
+        if name in ("_require", "_require_block") and node.args:
+            yield (condition := self.value(node.args[0]))
+            test = condition.symbol
+            if name == "_require_block" and is_op(test, Ops.LE):  # a block is a power of two
+                size = test.operands[1].common_factor(lambda atom: is_op(atom, Ops.ELEMENT_SIZE))
+                yield apply(Ops.EQ, Op(Ops.MOD, (test.operands[1], Poly.of(16))).poly, ZERO)
+                yield Op(Ops.FILLS_A_ROW, (test.operands[1].divmod(size)[0],)).poly
+        # The first release had a function for each kind of requirement.
+        table = next((argument for argument in node.args if isinstance(argument, ast.Dict)), None)
+        limits = {keyword.arg: self.value(keyword.value) for keyword in node.keywords}
+        size = element_size(self.value(node.args[1])) if node.args[1:] else ONE
+        for value in map(self.value, table.values if table else []):
+            if name in ("_check_aligned", "_check_blocks"):  # a block is a power of two
+                yield apply(Ops.EQ, Op(Ops.MOD, (value * size, Poly.of(16))).poly, ZERO)
+            if name == "_check_blocks":
+                yield Op(Ops.FILLS_A_ROW, (value,)).poly
+            elif name == "_check_integers":
+                yield from [apply(Ops.EQ, value, limits["equal_to"])] if "equal_to" in limits else []
+                yield from [Op(Ops.LE, (limits["at_least"], value)).poly] if "at_least" in limits else []
+                yield from [Op(Ops.FITS_INT32, (value,)).poly] if "below" in limits else []
