@@ -11,7 +11,7 @@ from pathlib import Path
 from tileport.intrinsics.families.design import design
 from tileport.intrinsics.families.reading import read_spec, shipped_specs
 from tileport.intrinsics.llvm.lowering import Call, Lowerer
-from tileport.intrinsics.llvm.tablegen import read_llvm
+from tileport.intrinsics.llvm.tablegen import NVVM_FILE, read_file
 from tileport.intrinsics.llvm.toolchain import find_program
 from tileport.intrinsics.model import Argument, Profile
 from tileport.intrinsics.types import pointer
@@ -32,7 +32,8 @@ def main(llvm: Path) -> None:
                 calls.append(Call(member.intrinsic, dict(enumerate(flags.values(), first))))
                 labels.append(" ".join(f"{flag}={value}" for flag, value in flags.items()))
     # Triton builds a descriptor in shared memory, and then copies it out.
-    for intrinsic in read_llvm(find_program("llvm-tblgen", [llvm], search_path=False), llvm / "include"):
+    tblgen, headers = find_program("llvm-tblgen", [llvm], search_path=False), llvm / "include"
+    for intrinsic in read_file(tblgen, headers, headers / "llvm/IR" / NVVM_FILE)[0]:
         if intrinsic.words[:2] == ("tensormap", "replace"):
             arguments = (Argument(pointer(3)), *intrinsic.arguments[1:])
             constants = {index: 0 for index, argument in enumerate(arguments) if argument.immediate}

@@ -141,15 +141,4 @@ def _raise_first(errors: Iterable[str | None]) -> None:
 
 
 def _public(found: "Iterable[diagnostics.Diagnostic]") -> tuple[Diagnostic, ...]:
-    return tuple(
-        Diagnostic(
-            code=one.rule.code,
-            kind=one.rule.kind,
-            file=one.location.path,
-            line=one.location.line,
-            column=one.location.column,
-            message=one.message,
-            help=one.rule.remedy,
-        )
-        for one in found
-    )
+    return tuple(Diagnostic(**one.as_json()) for one in found)

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from tests.support import environment
 from tileport.cli import main
-from tileport.intrinsics.llvm.tablegen import read_file, read_llvm
+from tileport.intrinsics.llvm.tablegen import NVVM_FILE, read_file
 from tileport.intrinsics.llvm.toolchain import find_program
 
 DATA = Path(__file__).parent / "data"
@@ -26,7 +26,8 @@ def program(name):
 
 @functools.cache
 def llvm_intrinsics():
-    return {intrinsic.name: intrinsic for intrinsic in read_llvm(program("llvm-tblgen"), llvm() / "include")}
+    headers = llvm() / "include"
+    return {item.name: item for item in read_file(program("llvm-tblgen"), headers, headers / "llvm/IR" / NVVM_FILE)[0]}
 
 
 def run(*arguments, **options):

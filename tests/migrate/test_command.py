@@ -91,8 +91,8 @@ def test_gitignore_and_settings_are_respected(tmp_path):
     ("table", "message"),
     [
         ("version = 2", "reads version 1"),
-        ("exlude = []", "no setting `exlude`"),
-        ('exclude = "a"', "list of strings"),
+        ("exlude = []", "tool.tileport.exlude: unknown setting; did you mean exclude?"),
+        ('exclude = "a"', 'exclude: expected an array, found "a"'),
         ("exclude = [", "not valid TOML"),
     ],
 )

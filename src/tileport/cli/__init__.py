@@ -11,7 +11,7 @@ import click
 
 from tileport import __version__
 from tileport.cli import commands
-from tileport.cli.output import EXIT_BAD_INPUT, prepare_streams, print_json, printable
+from tileport.cli.output import EXIT_BAD_INPUT, finish, prepare_streams, print_json, say
 from tileport.errors import InputError, describe_bug
 
 
@@ -29,7 +29,7 @@ class _Commands(click.Group):
             message = f"internal error, please report it: {describe_bug(error)}" if is_bug else str(error)
             hint = "\nPYTHONDEVMODE=1 shows its traceback." * is_bug
             with contextlib.suppress(OSError):  # the disk may be too full for this as well
-                click.echo(f"error: {printable(message)}" + hint, err=True)
+                say(f"error: {message}{hint}", err=True)
             with contextlib.suppress(OSError):
                 sys.stdout.close()  # or the exit would fail on what is left to write, with another status
             sys.exit(EXIT_BAD_INPUT)
@@ -60,7 +60,7 @@ class _Commands(click.Group):
         except InputError as error:
             if ctx.meta.get("json"):
                 print_json({"error": str(error)})
-            click.echo(f"error: {printable(str(error))}", err=True)
+            say(f"error: {error}", err=True)
             sys.exit(EXIT_BAD_INPUT)
         except KeyboardInterrupt:
             # click would exit 1, which scripts read as a refusal.

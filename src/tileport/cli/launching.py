@@ -6,19 +6,18 @@ import re
 import shutil
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import click
 
+from tileport.cli.options import PATH, together
 from tileport.errors import InputError
 from tileport.harness.workload import Settings, Workload, default_jobs
 
-_Command = TypeVar("_Command", bound=Callable[..., None])
-PATH = click.Path(path_type=Path)
-_LAUNCH_OPTIONS = (
+launch_options = together(
     click.option("--generate", is_flag=True, help="Generate launches even for a folder that has a wrapper.py."),
     click.option("--save", type=PATH, metavar="DIR", help="Keep the recording in DIR."),
     click.option("--replay", type=PATH, metavar="DIR", help="Use a saved recording in place of a command."),
@@ -70,26 +69,16 @@ def choose_python(name: str | None, words: list[str]) -> str:
     return find_python(shutil.which("python") or shutil.which("python3") or sys.executable)
 
 
-def launch_options(command: _Command) -> _Command:
-    for option in reversed(_LAUNCH_OPTIONS):
-        command = option(command)
-    return command
-
-
 def settle_launches(
     workload: Workload,
-    *,
     words: list[str],
     generate: bool,
     save: Path | None,
     replay: Path | None,
     python: str | None,
     no_autotune: bool,
-    jobs: int,
-    timeout: float,
-    repeats: int,
-    launches: int = 4,
     port_python: str | None = None,
+    **limits: Any,
 ) -> Settings:
     """Takes the values of `launch_options`, and fills in where the workload's launches come from."""
     executable = choose_python(python, words)
@@ -107,7 +96,7 @@ def settle_launches(
         workload.commands = [[executable, *_as_script_or_module(wrapper)] for wrapper in workload.wrappers]
     if not workload.commands and not replay and not workload.unscripted:
         raise InputError("nothing launches the kernels: give a command after `--`, such as `-- pytest tests`")
-    return Settings(*pythons, not no_autotune, repeats, jobs, timeout, launches)
+    return Settings(*pythons, not no_autotune, **limits)
 
 
 def _as_script_or_module(wrapper: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""What every command shares: exit codes, the `--json` flag and safe printing."""
+"""What every command shares: exit codes and safe printing."""
 
 import io
 import json
@@ -11,20 +11,13 @@ import click
 
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import Rule
+from tileport.source.files import Location
 
 EXIT_FINDING = 1
 EXIT_BAD_INPUT = 2
 JSON_SCHEMA = 1
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def _remember_json(ctx: click.Context, _option: click.Parameter, value: bool) -> bool:
-    ctx.meta["json"] = value  # so that an error is reported as JSON too
-    return value
-
-
-json_option = click.option("--json", "as_json", is_flag=True, callback=_remember_json, help="Print JSON.")
 
 
 def prepare_streams() -> None:
@@ -37,17 +30,28 @@ def prepare_streams() -> None:
             stream.reconfigure(errors="backslashreplace")  # the user's text may not fit their terminal's encoding
 
 
+def say(*lines: str, err: bool = False) -> None:
+    click.echo(printable("\n".join(lines)), err=err)
+
+
+def print_report(as_json: bool, fields: Mapping[str, object], lines: Iterable[str]) -> None:
+    if as_json:
+        print_json(fields)
+    else:
+        say(*lines)
+
+
 def print_json(fields: Mapping[str, object]) -> None:
     click.echo(json.dumps({"schema": JSON_SCHEMA, **fields}, indent=2))
 
 
-def annotation(file: object, line: int, column: int, rule: Rule, message: str) -> str:
+def annotation(place: Location, rule: Rule, message: str) -> str:
     """A finding as GitHub Actions shows it beside the line."""
 
     def escaped(text: object, special: str = "") -> str:
         return "".join(f"%{ord(c):02X}" if c in "%\r\n" + special else c for c in str(text))
 
-    fields = {"file": file, "line": line, "col": column, "title": f"{rule.code} {rule.title}"}
+    fields = {"file": place.path, "line": place.line, "col": place.column, "title": f"{rule.code} {rule.title}"}
     properties = ",".join(f"{name}={escaped(value, ':,')}" for name, value in fields.items())
     level = "warning" if rule.kind == "advice" else "error"
     return f"::{level} {properties}::{escaped(message)}%0A{escaped(rule.remedy)}"
@@ -61,17 +65,17 @@ def print_file(data: bytes) -> None:
 
 def print_refusals(refusals: Sequence[Diagnostic], verb: str, others: Sequence[str]) -> None:
     """`others` are the kernels for which the command would work."""
-    for refusal in refusals:
-        click.echo(printable(refusal.render()) + "\n", err=True)
     hint = f" These do {verb}, with --kernel: {', '.join(others)}." if others else ""
-    click.echo(f"Nothing was written.{hint} `tileport rule {refusals[0].rule.code}` says more.", err=True)
+    ending = f"Nothing was written.{hint} `tileport rule {refusals[0].rule.code}` says more."
+    say(*(refusal.render() + "\n" for refusal in refusals), ending, err=True)
 
 
-def finish(errors: Sequence[str], has_findings: bool) -> None:
-    """Ends a command that goes on past a file that it cannot read."""
+def finish(has_findings: bool, errors: Sequence[str] = ()) -> None:
+    """`errors` are those of the files that the command went past."""
     for error in errors:
-        click.echo(f"error: {printable(error)}", err=True)
-    sys.exit(EXIT_BAD_INPUT if errors else EXIT_FINDING if has_findings else 0)
+        say(f"error: {error}", err=True)
+    if errors or has_findings:
+        sys.exit(EXIT_BAD_INPUT if errors else EXIT_FINDING)
 
 
 def tally(rules: Iterable[Rule]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass
+from typing import Any
 
 from tileport.diagnostics.rules import Rule, unsupported
 from tileport.errors import describe_bug
@@ -34,16 +35,9 @@ class Diagnostic:
             ]
         )
 
-    def as_json(self) -> dict[str, object]:
-        return {
-            "code": self.rule.code,
-            "kind": self.rule.kind,
-            "file": self.location.path,
-            "line": self.location.line,
-            "column": self.location.column,
-            "message": self.message,
-            "help": self.rule.remedy,
-        }
+    def as_json(self) -> dict[str, Any]:
+        rule, place = self.rule, self.location.as_json()
+        return {"code": rule.code, "kind": rule.kind, **place, "message": self.message, "help": rule.remedy}
 
 
 class Refusal(Exception):

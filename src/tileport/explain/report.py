@@ -108,7 +108,7 @@ class AnswerPrinter:
 
     def _place_json(self, site: Position) -> dict[str, object]:
         place = self._locate(site)
-        return {"file": place.path, "line": place.line, "column": place.column, "source": place.text.strip()}
+        return {**place.as_json(), "source": place.text.strip()}
 
     def _locate(self, site: Position) -> Location:
         if site.file not in self._lines:

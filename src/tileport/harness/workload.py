@@ -42,7 +42,7 @@ class Settings:
     repeats: int = 1
     jobs: int = 1
     timeout: float = 600
-    launches: int = 8  # to generate for each kernel that no command launches
+    launches: int = 4  # to generate for each kernel that no command launches
 
 
 def default_jobs() -> int:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 
+from tileport.source.files import Location
+
 PREFIX = "llvm.nvvm."
 
 # Guidelines 1 and 2 give no number. LLVM keeps families of this many variants flat.
@@ -22,6 +24,7 @@ OVERLOADED = {
 }
 MANGLED = r"(?:p\d+|(?:v\d+)?(?:i|f|bf)\d+)"  # any such suffix
 MATCH_TYPE = re.compile(r"LLVMMatchType<(\d)>")
+_NOWHERE = Location("", 1)
 DEFAULT_PROPERTIES = frozenset(["IntrNoCallback", "IntrNoFree", "IntrNoSync", "IntrWillReturn"])
 
 
@@ -34,16 +37,6 @@ class Profile(str, Enum):
     @property
     def enum_type(self) -> str:
         return "i8" if self is Profile.LITERAL else "i32"
-
-
-@dataclass(frozen=True, order=True)
-class Place:
-    file: str
-    line: int
-    column: int = 1
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}:{self.column}"
 
 
 @dataclass(frozen=True)
@@ -71,7 +64,7 @@ class Intrinsic:
     returns: tuple[str, ...]
     arguments: tuple[Argument, ...]
     properties: frozenset[str] = frozenset()  # with the default ones, and those of the return value
-    place: Place = Place("", 1)
+    place: Location = _NOWHERE
     # ImmArg and Range properties whose index is past the last argument. llvm-tblgen accepts them.
     strays: tuple[tuple[str, int], ...] = ()
 

@@ -10,6 +10,7 @@ import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from tileport.errors import InputError
 from tileport.source.limits import MAX_FILE_BYTES, MAX_FILE_WORDS, has_too_many_words
@@ -23,15 +24,18 @@ def indentation(line: str) -> str:
     return line[: len(line) - len(line.lstrip())]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Location:
     """A place in a file, detached from its syntax tree. Lines and columns count from 1, in characters."""
 
     path: str
     line: int
-    column: int
-    end_column: int
-    text: str
+    column: int = 1
+    end_column: int = 1
+    text: str = ""
+
+    def as_json(self) -> dict[str, Any]:
+        return {"file": self.path, "line": self.line, "column": self.column}
 
     def __str__(self) -> str:
         path = self.path.replace("\n", "\ufffd")  # or a file's name could forge a line of a report

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -11,24 +10,20 @@ from pathspec import GitIgnoreSpec
 from tileport.errors import InputError
 from tileport.source.discovery import as_patterns_see, python_files
 from tileport.source.documents import read_toml
+from tileport.source.fields import Field
 from tileport.source.files import read_bytes
 
 FORMAT_VERSION = 1
-_LISTS = ("exclude", "ignore")
 
 
 @dataclass(frozen=True)
 class Settings:
     folder: Path = Path()  # that `exclude` is relative to
-    exclude: tuple[str, ...] = ()  # patterns, as in .gitignore
+    exclude: GitIgnoreSpec | None = None
     ignore: tuple[str, ...] = ()  # codes of findings
 
-    @cached_property
-    def _patterns(self) -> GitIgnoreSpec:
-        return GitIgnoreSpec.from_lines(self.exclude)
-
     def excludes(self, path: str) -> bool:
-        return bool(self.exclude) and self._patterns.match_file(as_patterns_see(path, self.folder))
+        return bool(self.exclude and self.exclude.match_file(as_patterns_see(path, self.folder)))
 
 
 class SettingsFinder:
@@ -64,23 +59,12 @@ def _read(path: Path) -> Settings | None:
     tools = read_toml(path).get("tool")
     if not isinstance(tools, dict) or "tileport" not in tools:
         return None
-    return _validated(path, tools["tileport"])
-
-
-def _validated(path: Path, table: object) -> Settings:
-    where = f"{path}: [tool.tileport]"
-    if not isinstance(table, dict):
-        raise InputError(f"{where} must be a table")
-    version = table.get("version", FORMAT_VERSION)
-    if type(version) is not int or version != FORMAT_VERSION:
-        raise InputError(f"{where} has version = {version!r}; this tileport reads version {FORMAT_VERSION}")
-    for key, value in table.items():
-        if key not in ("version", *_LISTS):
-            raise InputError(f"{where} has no setting `{key}`; it takes version, {', '.join(_LISTS)}")
-        if key in _LISTS and not (isinstance(value, list) and all(isinstance(item, str) for item in value)):
-            raise InputError(f"{where}: `{key}` must be a list of strings")
+    table = Field(str(path), "tool.tileport", tools["tileport"])
+    if (version := table.get("version", FORMAT_VERSION)).expect(int) != FORMAT_VERSION:
+        version.fail(f"this tileport reads version {FORMAT_VERSION}, not {version}")
+    table.table(["version", "exclude", "ignore"], "setting")
+    exclude, ignore = ([item.expect(str) for item in table.get(key, []).items()] for key in ("exclude", "ignore"))
     try:
-        GitIgnoreSpec.from_lines(table.get("exclude", []))
+        return Settings(path.parent, GitIgnoreSpec.from_lines(exclude), tuple(map(str.upper, ignore)))
     except ValueError as error:
-        raise InputError(f"{where}: `exclude`: {error}") from error
-    return Settings(path.parent, tuple(table.get("exclude", ())), tuple(map(str.upper, table.get("ignore", ()))))
+        table.get("exclude").fail(str(error))

@@ -1,6 +1,5 @@
 """`tileport bench`: the original against each of its forms, on the user's GPU."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +7,9 @@ import click
 
 from tileport.bench import report, session
 from tileport.bench.plot import check_can_plot, draw
-from tileport.cli.launching import (
-    PATH,
-    WithTrailingCommand,
-    interruptible,
-    launch_options,
-    settle_launches,
-)
-from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.launching import WithTrailingCommand, interruptible, launch_options, settle_launches
+from tileport.cli.options import PATH, json_option, kernel_option
+from tileport.cli.output import finish, print_json, say
 from tileport.cli.progress import progress_bar
 from tileport.harness.timing.lab import open_labs
 from tileport.harness.timing.originals import find_originals
@@ -26,7 +20,7 @@ from tileport.source.writing import write_files
 @click.command("bench", cls=WithTrailingCommand, short_help="Time a kernel against each of its forms, on a GPU.")
 @click.argument("source", type=PATH)
 @click.argument("ports", nargs=-1, type=PATH, metavar="[PORT...] [-- COMMAND...]")
-@click.option("--kernel", "kernels", metavar="NAME", multiple=True, help="Only this kernel. Can be repeated.")
+@kernel_option
 @click.option("--assume-aligned", is_flag=True, help="As for convert.")
 @click.option("--plot", type=PATH, metavar="FILE", help="Also draw a bar chart: .png, .svg or .pdf.")
 @launch_options
@@ -54,13 +48,13 @@ def command(
     if not ports and (source / PORT_FILE).is_file():
         ports = (source / PORT_FILE,)
     originals, workload = find_originals(source, kernels, ports)
-    settings = settle_launches(workload, repeats=1, **launching)
+    settings = settle_launches(workload, **launching)
     if plot:
         check_can_plot(plot)
     with interruptible(), open_labs(workload, originals, settings) as (labs, problems), progress_bar() as show:
         result = session.Benchmark(labs[0].card, session.bench(labs, assume_aligned, show), problems)
     if not as_json:
-        click.echo(printable("\n".join(report.as_lines(result))))
+        say(*report.as_lines(result))
     groups = [
         (f"{kernel.original.kernel.name}\n{report.largest_tensor(comparison.task.launch)}", comparison)
         for kernel in result.kernels
@@ -70,4 +64,4 @@ def command(
         write_files({plot: draw(groups, f"{result.card.name}, Triton {result.card.triton}", plot)})
     if as_json:
         print_json(report.as_json(result))
-    sys.exit(0 if result.is_clean else EXIT_FINDING)
+    finish(not result.is_clean)

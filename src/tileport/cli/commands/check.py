@@ -1,9 +1,20 @@
 """`tileport check`."""
 
+from collections.abc import Callable
+
 import click
 
 from tileport.ascend.lint import ASCEND_LINTS
-from tileport.cli.output import annotation, finish, json_option, print_json, printable, tally
+from tileport.cli.options import (
+    format_option,
+    json_option,
+)
+from tileport.cli.output import (
+    annotation,
+    finish,
+    print_report,
+    tally,
+)
 from tileport.cli.progress import file_progress
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.wording import counted
@@ -13,25 +24,18 @@ from tileport.source.parallel import cores
 from tileport.source.settings import SettingsFinder
 
 _SUITES = {suite.name: suite for suite in (CUDA_LINTS, ASCEND_LINTS)}
-_EXAMPLES = """\b
-Examples:
-  tileport check my_library
-  tileport check kernels/rms_norm --arch sm_90 --format github
-"""
+_STYLES: dict[str, Callable[[Diagnostic], str]] = {
+    "full": lambda finding: finding.render() + "\n",
+    "brief": lambda finding: f"{finding.location}: {finding.rule.code} {finding.rule.title}: {finding.message}",
+    "github": lambda finding: annotation(finding.location, finding.rule, finding.message),
+}
 
 
-@click.command("check", epilog=_EXAMPLES, short_help="Lint kernels for removed APIs and hardware hazards.")
+@click.command("check", short_help="Lint kernels for removed APIs and hardware hazards.")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--target", type=click.Choice(list(_SUITES)), default="cuda", show_default=True, help="The back end.")
 @click.option("--arch", metavar="CHIP", help="The chip that the kernels must suit, such as sm_90 or Ascend910B4.")
-@click.option(
-    "--format",
-    "style",
-    type=click.Choice(["full", "brief", "github"]),
-    default="full",
-    show_default=True,
-    help="Each finding with its source line, on one line, or as a GitHub Actions annotation.",
-)
+@format_option(_STYLES, "Each finding with its source line, on one line, or as a GitHub Actions annotation.")
 @json_option
 def command(paths: tuple[str, ...], target: str, arch: str | None, style: str, as_json: bool) -> None:
     """Lint kernels for removed APIs, hardware hazards and the conversion contract. Runs and writes nothing.
@@ -41,6 +45,11 @@ def command(paths: tuple[str, ...], target: str, arch: str | None, style: str, a
 
     One exception: with --target ascend and bishengir-compile on PATH, each kernel is compiled for its UB plan, which
     runs the definitions that it depends on.
+
+    \b
+    Examples:
+      tileport check my_library
+      tileport check kernels/rms_norm --arch sm_90 --format github
     """
     files, results = SettingsFinder().included_files(paths), []
     with file_progress("Checking", len(files)) as advance:
@@ -51,26 +60,10 @@ def command(paths: tuple[str, ...], target: str, arch: str | None, style: str, a
     if errors and len(files) == 1:
         raise InputError(errors[0])
     findings = distinct_findings(results)
-    if as_json:
-        ignored = sum(result.ignored for result in results)
-        print_json({"diagnostics": [finding.as_json() for finding in findings], "ignored": ignored, "errors": errors})
-    else:
-        for finding in findings:
-            click.echo(printable(_STYLES[style](finding)))
-        click.echo(_totals(findings, results))
-    finish(errors, any(finding.rule.kind != "advice" for finding in findings))
-
-
-def _annotation(finding: Diagnostic) -> str:
-    place = finding.location
-    return annotation(place.path, place.line, place.column, finding.rule, finding.message)
-
-
-_STYLES = {
-    "full": lambda finding: finding.render() + "\n",
-    "brief": lambda finding: f"{finding.location}: {finding.rule.code} {finding.rule.title}: {finding.message}",
-    "github": _annotation,
-}
+    ignored = sum(result.ignored for result in results)
+    fields = {"diagnostics": [finding.as_json() for finding in findings], "ignored": ignored, "errors": errors}
+    print_report(as_json, fields, [*map(_STYLES[style], findings), _totals(findings, results)])
+    finish(any(finding.rule.kind != "advice" for finding in findings), errors)
 
 
 def _totals(findings: list[Diagnostic], results: list[FileResult]) -> str:

@@ -1,12 +1,22 @@
 """`tileport convert`."""
 
 import shlex
-import sys
 
 import click
 
-from tileport.cli.output import EXIT_FINDING, json_option, print_file, print_json, print_refusals, printable
-from tileport.cli.porting_options import porting_options
+from tileport.cli.options import (
+    force_option,
+    json_option,
+    kernel_option,
+    porting_options,
+)
+from tileport.cli.output import (
+    finish,
+    print_file,
+    print_json,
+    print_refusals,
+    say,
+)
 from tileport.descriptors.emit.module import port_name
 from tileport.diagnostics.wording import counted
 from tileport.port.conversion import Conversion, convert
@@ -15,19 +25,13 @@ from tileport.port.scanning import scanned
 from tileport.port.warnings import warnings_for
 from tileport.source.writing import write_files
 
-_EXAMPLES = """\b
-Examples:
-  tileport convert kernels/rms_norm
-  tileport convert ops/norm.py --kernel _norm_fwd_kernel --out norm_td.py
-"""
 
-
-@click.command("convert", epilog=_EXAMPLES, short_help="Port kernels to tensor descriptors, or say what prevents it.")
+@click.command("convert", short_help="Port kernels to tensor descriptors, or say what prevents it.")
 @click.argument("source")
-@click.option("--kernel", "kernels", metavar="NAME", multiple=True, help="Only this kernel. Can be repeated.")
+@kernel_option
 @click.option("--out", metavar="FILE", help="Where the port goes. A plain file's port is printed without it.")
 @porting_options
-@click.option("--force", is_flag=True, help="Replace a file that tileport did not write, or that was edited.")
+@force_option
 @json_option
 def command(
     source: str,
@@ -43,6 +47,11 @@ def command(
 
     SOURCE is a Python file, or a kernel folder with original.py or block_ptr.py. A folder gets tensor_descriptor.py
     and a section in conversion-notes.md. If any access is refused, nothing is written.
+
+    \b
+    Examples:
+      tileport convert kernels/rms_norm
+      tileport convert ops/norm.py --kernel _norm_fwd_kernel --out norm_td.py
     """
     conversion = convert(source, kernels, out, options_from(arch, assume_aligned, host), force)
     write_files(conversion.files)
@@ -50,8 +59,7 @@ def command(
         _print_as_json(conversion)
     else:
         _print_as_text(conversion, out)
-    if conversion.refusals:
-        sys.exit(EXIT_FINDING)
+    finish(bool(conversion.refusals))
 
 
 def _print_as_json(conversion: Conversion) -> None:
@@ -86,9 +94,8 @@ def _print_as_text(conversion: Conversion, out: str | None) -> None:
         accesses = counted(len(port.plan.trace.accesses), "access", "accesses")
         click.echo(f"{port.kernel.name} -> {port_name(port.name)} ({accesses})", err=not conversion.files)
         for warning in warnings_for(port.plan):
-            click.echo(printable(f"  warning: {warning}"), err=True)
-    for path in conversion.files:
-        click.echo(printable(f"wrote {path}"))
+            say(f"  warning: {warning}", err=True)
     if conversion.files:
+        say(*(f"wrote {path}" for path in conversion.files))
         pair = [conversion.ports[0].kernel.location.path, out] if out else [str(next(iter(conversion.files)).parent)]
-        click.echo(printable(f"To compare it with the original: tileport verify {shlex.join(pair)}"), err=True)
+        say(f"To compare it with the original: tileport verify {shlex.join(pair)}", err=True)

@@ -1,23 +1,21 @@
 """`tileport explain`: what each descriptor operation becomes on a chip."""
 
-import sys
 from pathlib import Path
 
 import click
 
 from tileport.backends.chips import ARCHITECTURES, DEFAULT_ARCHITECTURE
 from tileport.cli.launching import WithTrailingCommand, choose_python
-from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.options import PATH, json_option, kernel_option
+from tileport.cli.output import finish, print_report
 from tileport.errors import InputError
 from tileport.explain.report import AnswerPrinter
 from tileport.explain.session import Question, explain
 from tileport.harness.workers import Python
 
-_PATH = click.Path(path_type=Path, readable=False)
-
 
 @click.command("explain", cls=WithTrailingCommand, short_help="Show what each descriptor operation becomes on a GPU.")
-@click.argument("file", type=_PATH, metavar="FILE [-- COMMAND...]")
+@click.argument("file", type=PATH, metavar="FILE [-- COMMAND...]")
 @click.option(
     "--arch",
     "chips",
@@ -26,9 +24,9 @@ _PATH = click.Path(path_type=Path, readable=False)
     default=[DEFAULT_ARCHITECTURE.name],
     help=f"May be repeated.  [default: {DEFAULT_ARCHITECTURE.name}]",
 )
-@click.option("--kernel", "kernels", multiple=True, metavar="NAME", help="Only this kernel.")
+@kernel_option
 @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="An argument, a constant or num_warps.")
-@click.option("--replay", type=_PATH, metavar="DIR", help="Take the arguments from what `verify --save` recorded.")
+@click.option("--replay", type=PATH, metavar="DIR", help="Take the arguments from what `verify --save` recorded.")
 @click.option("--python", metavar="EXE", help="The Python whose Triton compiles the kernels.")
 @json_option
 def command(
@@ -69,12 +67,8 @@ def command(
         tuple(words),
     )
     report = AnswerPrinter(explain(question), file)
-    if as_json:
-        print_json(report.as_json())
-    else:
-        click.echo(printable("\n".join(report.lines()).rstrip()))
-    if not report.is_clean:
-        sys.exit(EXIT_FINDING)
+    print_report(as_json, report.as_json(), ["\n".join(report.lines()).rstrip()])
+    finish(not report.is_clean)
 
 
 def _setting(text: str) -> tuple[str, str]:

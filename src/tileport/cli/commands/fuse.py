@@ -1,12 +1,17 @@
 """`tileport fuse`."""
 
-import sys
 from pathlib import Path
 
 import click
 
 from tileport.ascend.rewrite.fusion import Fusion, fuse, notes_on
-from tileport.cli.output import EXIT_FINDING, json_option, print_json, print_refusals, printable
+from tileport.cli.options import force_option, json_option, kernel_option
+from tileport.cli.output import (
+    finish,
+    print_json,
+    print_refusals,
+    say,
+)
 from tileport.port.conversion import check_replaceable, chosen_kernels, kernels_of
 from tileport.port.stamp import as_stamped, stamped
 from tileport.source.files import read_bytes
@@ -15,26 +20,25 @@ from tileport.source.modules import Module, Project
 from tileport.source.saving import encoded_like
 from tileport.source.writing import write_files
 
-_EXAMPLES = """\b
-Example:
-  tileport fuse causal_conv1d.py --kernel _causal_conv1d_update_kernel --out causal_conv1d_npu.py
-"""
 
-
-@click.command("fuse", epilog=_EXAMPLES, short_help="Refactor a causal conv1d kernel for Ascend.")
+@click.command("fuse", short_help="Refactor a causal conv1d kernel for Ascend.")
 @click.argument("source")
-@click.option("--kernel", "names", metavar="NAME", multiple=True, help="Only this kernel. Can be repeated.")
+@kernel_option
 @click.option("--out", metavar="FILE", required=True, help="Where the rewritten copy of SOURCE goes.")
-@click.option("--force", is_flag=True, help="Replace a file that tileport did not write, or that was edited.")
+@force_option
 @json_option
-def command(source: str, names: tuple[str, ...], out: str, force: bool, as_json: bool) -> None:
+def command(source: str, kernels: tuple[str, ...], out: str, force: bool, as_json: bool) -> None:
     """Refactor kernels that join state and tokens with a negative offset, for Ascend.
 
     Two masked loads that are proved to form a concatenation become slices of one buffer. The kernel then loops over
     its tiles, with one program for each vector core. If anything cannot be proved, nothing is written.
+
+    \b
+    Example:
+      tileport fuse causal_conv1d.py --kernel _causal_conv1d_update_kernel --out causal_conv1d_npu.py
     """
     module = Project().open(source)
-    fusion = fuse(module, chosen_kernels(module, kernels_of(module), names), are_named=bool(names))
+    fusion = fuse(module, chosen_kernels(module, kernels_of(module), kernels), are_named=bool(kernels))
     if not fusion.refusals:
         check_replaceable(Path(out), source, force)
         write_files({Path(out): _stamped_bytes(module, fusion)})
@@ -42,8 +46,7 @@ def command(source: str, names: tuple[str, ...], out: str, force: bool, as_json:
         _print_as_json(fusion, out)
     else:
         _print_as_text(fusion, out)
-    if fusion.refusals:
-        sys.exit(EXIT_FINDING)
+    finish(bool(fusion.refusals))
 
 
 def _stamped_bytes(module: Module, fusion: Fusion) -> bytes:
@@ -75,7 +78,7 @@ def _print_as_text(fusion: Fusion, out: str) -> None:
         print_refusals(fusion.refusals, "fuse", [one.kernel.name for one in fusion.kernels])
         return
     for one in fusion.kernels:
-        click.echo(printable("\n  ".join([f"fused {one.kernel.name}", *notes_on(one)])))
+        say("\n  ".join([f"fused {one.kernel.name}", *notes_on(one)]))
     for skipped in fusion.skipped:
-        click.echo(printable(f"left as it is, at {skipped.location}: {skipped.message}"))
-    click.echo(printable(f"wrote {out}; `tileport check --target ascend {out}` reports what remains"))
+        say(f"left as it is, at {skipped.location}: {skipped.message}")
+    say(f"wrote {out}; `tileport check --target ascend {out}` reports what remains")

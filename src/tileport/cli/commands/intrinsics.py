@@ -1,10 +1,21 @@
 import functools
-import sys
 from pathlib import Path
 
 import click
 
-from tileport.cli.output import EXIT_FINDING, annotation, json_option, print_json, printable
+from tileport.cli.options import (
+    PATH,
+    format_option,
+    json_option,
+)
+from tileport.cli.output import (
+    annotation,
+    finish,
+    print_json,
+    printable,
+    say,
+)
+from tileport.diagnostics.wording import counted
 from tileport.errors import InputError
 from tileport.intrinsics.checks.baseline import as_baseline, baseline_text, read_baseline, subtract
 from tileport.intrinsics.checks.patch import find_patch
@@ -20,12 +31,10 @@ from tileport.intrinsics.families.reading import MOST_COMBINATIONS, read_spec, s
 from tileport.intrinsics.families.report import design_json, design_lines
 from tileport.intrinsics.families.tablegen_text import tablegen_text
 from tileport.intrinsics.model import Profile
-from tileport.intrinsics.wording import counted
 from tileport.source.writing import write_files
 
-_PATH = click.Path(path_type=Path, readable=False)
-_llvm_option = click.option("--llvm", type=_PATH, help="The installation or build folder that has llvm-tblgen and llc.")
-_source_option = click.option("--source", type=_PATH, help="The LLVM checkout or installation. Else the installed one.")
+_llvm_option = click.option("--llvm", type=PATH, help="The installation or build folder that has llvm-tblgen and llc.")
+_source_option = click.option("--source", type=PATH, help="The LLVM checkout or installation. Else the installed one.")
 _profile_option = click.option(
     "--profile",
     type=click.Choice([profile.value for profile in Profile]),
@@ -49,22 +58,15 @@ def command() -> None:
 
 
 @command.command("check")
-@click.argument("path", type=_PATH, required=False)
+@click.argument("path", type=PATH, required=False)
 @click.option("--spec", "specs", multiple=True, metavar="SPEC", help="A family's spec, for guidelines 7, 8, 9 and 11.")
 @_profile_option
-@click.option("--docs", multiple=True, type=_PATH, help="A page in RST or Markdown, in place of NVPTXUsage.")
+@click.option("--docs", multiple=True, type=PATH, help="A page in RST or Markdown, in place of NVPTXUsage.")
 @_llvm_option
 @click.option("--since", metavar="REV", help="Report only on what was added or changed since this git revision.")
-@click.option("--baseline", type=_PATH, help="Report only the findings that this file lacks.")
-@click.option("--write-baseline", type=_PATH, help="Write every finding to this file, and exit 0.")
-@click.option(
-    "--format",
-    "style",
-    type=click.Choice(["full", "github"]),
-    default="full",
-    show_default=True,
-    help="Each finding as text, or as a GitHub Actions annotation.",
-)
+@click.option("--baseline", type=PATH, help="Report only the findings that this file lacks.")
+@click.option("--write-baseline", type=PATH, help="Write every finding to this file, and exit 0.")
+@format_option(["full", "github"], "Each finding as text, or as a GitHub Actions annotation.")
 @json_option
 def check_command(
     path: Path | None,
@@ -107,19 +109,17 @@ def check_command(
         print_json(report.as_json())
     elif style == "github":
         for first, names in report.groups():
-            place = first.place
-            _say(annotation(place.file, place.line, place.column, first.rule, f"{names}: {first.message}"))
+            _say(annotation(first.place, first.rule, f"{names}: {first.message}"))
         _say(*report.summary("::notice::"), *wrote)
     else:
         _say(*report.lines(), *report.summary(), *wrote)
-    if not report.is_clean:
-        sys.exit(EXIT_FINDING)
+    finish(not report.is_clean)
 
 
 @command.command("design", epilog=f"A spec may have up to {MOST_COMBINATIONS:,} combinations, valid or not.")
 @click.argument("spec")
 @click.option(
-    "--out", type=_PATH, metavar="DIR", help="Write the .td file, its page and its test here. Else only report."
+    "--out", type=PATH, metavar="DIR", help="Write the .td file, its page and its test here. Else only report."
 )
 @_profile_option
 @click.option("--markup", type=click.Choice(list(MARKUPS)), default="md", show_default=True, help="Of the page.")
@@ -173,7 +173,7 @@ def design_command(
 @command.command("import")
 @click.argument("prefix")
 @click.option("--without", multiple=True, metavar="WORD", help="Leave out the names that have this word.")
-@click.option("--out", type=_PATH, metavar="FILE", help="Write the spec to this new file. Else print it.")
+@click.option("--out", type=PATH, metavar="FILE", help="Write the spec to this new file. Else print it.")
 @_source_option
 @_llvm_option
 @json_option
@@ -202,7 +202,7 @@ def import_command(
 
 def _say(*lines: str) -> None:
     """A name that held a line break could start a command of GitHub Actions."""
-    click.echo(printable("\n".join(line.replace("\n", " ") for line in lines)))
+    say(*(line.replace("\n", " ") for line in lines))
 
 
 design_command.help = (design_command.help or "").format(shipped=", ".join(shipped_specs()))

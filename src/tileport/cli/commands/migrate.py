@@ -2,8 +2,16 @@
 
 import click
 
-from tileport.cli.output import finish, json_option, print_file, print_json, printable
-from tileport.cli.porting_options import host_option
+from tileport.cli.options import (
+    host_option,
+    json_option,
+)
+from tileport.cli.output import (
+    finish,
+    print_file,
+    print_json,
+    say,
+)
 from tileport.cli.progress import file_progress
 from tileport.errors import InputError
 from tileport.port.migration.library import plan_migration, write_batch
@@ -13,15 +21,8 @@ from tileport.port.migration.results import MigratedFile
 from tileport.source.parallel import cores
 from tileport.source.settings import SettingsFinder
 
-_EXAMPLES = """\b
-Examples:
-  tileport migrate my_library --diff
-  tileport migrate my_library
-  tileport migrate my_library/ops --to descriptors --host
-"""
 
-
-@click.command("migrate", epilog=_EXAMPLES, short_help="Move a library off block pointers, in place.")
+@click.command("migrate", short_help="Move a library off block pointers, in place.")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option(
     "--to",
@@ -39,6 +40,12 @@ def command(paths: tuple[str, ...], to: str, host: bool, diff: bool, check: bool
     """Move a library off block pointers, in place, so that it runs on Triton 3.9.
 
     Exits 1 if something is left to do by hand, and 2 if a file could not be read or written.
+
+    \b
+    Examples:
+      tileport migrate my_library --diff
+      tileport migrate my_library
+      tileport migrate my_library/ops --to descriptors --host
     """
     files = SettingsFinder().included_files(paths)
     with file_progress("Migrating", len(files)) as advance:
@@ -54,16 +61,11 @@ def command(paths: tuple[str, ...], to: str, host: bool, diff: bool, check: bool
     if as_json:
         _print_as_json(results, errors, to, is_written, diff)
     else:
-        for result in results if diff else []:
-            _print_patch(result)
-        for line in describe(results, is_written, lists_files=check):
-            click.echo(printable(line), err=diff)
-    finish(errors, any(result.diagnostics or (check and result.new is not None) for result in results))
-
-
-def _print_patch(result: MigratedFile) -> None:
-    if result.new is not None:
-        print_file(patch(result.path, result.old, result.new))
+        for result in results:
+            if diff and result.new is not None:
+                print_file(patch(result.path, result.old, result.new))
+        say(*describe(results, is_written, lists_files=check), err=diff)
+    finish(any(result.diagnostics or (check and result.new is not None) for result in results), errors)
 
 
 def _print_as_json(results: list[MigratedFile], errors: list[str], to: str, is_written: bool, diff: bool) -> None:

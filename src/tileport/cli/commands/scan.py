@@ -2,8 +2,15 @@
 
 import click
 
-from tileport.cli.output import finish, json_option, print_json, printable, tally
-from tileport.cli.porting_options import porting_options
+from tileport.cli.options import (
+    json_option,
+    porting_options,
+)
+from tileport.cli.output import (
+    finish,
+    print_report,
+    tally,
+)
 from tileport.cli.progress import file_progress
 from tileport.errors import InputError
 from tileport.port.policy import options_from
@@ -11,14 +18,8 @@ from tileport.port.scanning import ScannedKernel, scan_files
 from tileport.source.discovery import python_files
 from tileport.source.parallel import cores
 
-_EXAMPLES = """\b
-Examples:
-  tileport scan my_library --brief
-  tileport scan my_library/ops/norm.py --arch sm_90 --host
-"""
 
-
-@click.command("scan", epilog=_EXAMPLES)
+@click.command("scan")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @porting_options
 @click.option("--brief", is_flag=True, help="One line for each kernel, without its accesses.")
@@ -29,6 +30,11 @@ def command(
     """List every kernel and access, and whether it ports. Writes nothing.
 
     Exits 1 if a kernel would be refused, and 2 if a file could not be read.
+
+    \b
+    Examples:
+      tileport scan my_library --brief
+      tileport scan my_library/ops/norm.py --arch sm_90 --host
     """
     files = python_files(paths)
     reports = []
@@ -40,13 +46,9 @@ def command(
     errors = [report.error for report in reports if report.error]
     if not kernels and len(errors) <= 1:
         raise InputError(errors[0] if errors else f"no @triton.jit kernel that loads or stores in {', '.join(paths)}")
-    if as_json:
-        print_json({"kernels": [kernel.as_json() for kernel in kernels], "errors": errors})
-    else:
-        for kernel in kernels:
-            click.echo(printable(_describe(kernel, brief)))
-        click.echo(_totals(kernels))
-    finish(errors, any(kernel.refusals for kernel in kernels))
+    lines = [*(_describe(kernel, brief) for kernel in kernels), _totals(kernels)]
+    print_report(as_json, {"kernels": [kernel.as_json() for kernel in kernels], "errors": errors}, lines)
+    finish(any(kernel.refusals for kernel in kernels), errors)
 
 
 def _describe(kernel: ScannedKernel, brief: bool) -> str:

@@ -6,14 +6,9 @@ from typing import Any
 
 import click
 
-from tileport.cli.launching import (
-    PATH,
-    WithTrailingCommand,
-    interruptible,
-    launch_options,
-    settle_launches,
-)
-from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.launching import WithTrailingCommand, interruptible, launch_options, settle_launches
+from tileport.cli.options import PATH, force_option, json_option
+from tileport.cli.output import EXIT_FINDING, print_json, print_report, say
 from tileport.cli.progress import progress_bar
 from tileport.errors import InputError
 from tileport.harness.timing.lab import open_labs
@@ -38,7 +33,7 @@ from tileport.tune.session import NoWinner, Tuner
     help="For the search. Recording comes before it, and verifying the winner after.",
 )
 @click.option("--assume-aligned", is_flag=True, help="As for convert.")
-@click.option("--force", is_flag=True, help="Replace a file that tileport did not write, or that was edited.")
+@force_option
 @launch_options
 @json_option
 def command(
@@ -85,11 +80,9 @@ def command(
         except NoWinner as reason:
             if as_json:
                 print_json({**facts, "written": None, "reason": str(reason)})
-            click.echo(printable(f"{original.kernel.name}: {reason}\nNothing was written."), err=True)
+            say(f"{original.kernel.name}: {reason}", "Nothing was written.", err=True)
             sys.exit(EXIT_FINDING)
     check_replaceable(out, str(original.kernel.file), force)  # minutes have passed
     write_files({out: result.winner.text.replace("\n", original.function.module.source.newline).encode()})
-    if as_json:
-        print_json({**facts, "written": str(out), "reason": "", **report.as_json(tuner, result)})
-    else:
-        click.echo(printable("\n".join([*report.as_lines(tuner, result), f"wrote {out}"])))
+    fields = {**facts, "written": str(out), "reason": "", **report.as_json(tuner, result)}
+    print_report(as_json, fields, [*report.as_lines(tuner, result), f"wrote {out}"])

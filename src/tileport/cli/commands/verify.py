@@ -1,6 +1,5 @@
 """`tileport verify`: the original against its port, on the user's own launches or on generated ones."""
 
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,14 +7,9 @@ from typing import Any
 import click
 
 from tileport.backends.chips import ARCHITECTURES
-from tileport.cli.launching import (
-    PATH,
-    WithTrailingCommand,
-    interruptible,
-    launch_options,
-    settle_launches,
-)
-from tileport.cli.output import EXIT_FINDING, json_option, print_json, printable
+from tileport.cli.launching import WithTrailingCommand, interruptible, launch_options, settle_launches
+from tileport.cli.options import PATH, json_option
+from tileport.cli.output import finish, print_report
 from tileport.cli.progress import progress_bar
 from tileport.errors import InputError
 from tileport.verify import pairing, report, session
@@ -66,10 +60,7 @@ def command(
     settings = settle_launches(workload, **launching)
     with progress_bar() as show, interruptible():
         result = session.verify(workload, settings, device, arch, partial(show, "Replaying"))
-    if as_json:
-        print_json(report.as_json(result))
-    else:
-        click.echo(printable("\n".join(report.as_lines(result))))
+    print_report(as_json, report.as_json(result), report.as_lines(result))
     if result.was_interrupted:
         raise KeyboardInterrupt
-    sys.exit(0 if result.verdict == "equal" else EXIT_FINDING)
+    finish(result.verdict != "equal")

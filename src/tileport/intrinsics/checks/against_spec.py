@@ -6,7 +6,8 @@ from tileport.intrinsics.checks.finding import Finding, code_of
 from tileport.intrinsics.checks.membership import Encoding
 from tileport.intrinsics.families.design import reason_to_name
 from tileport.intrinsics.families.spec import Spec, Variant, show, with_value
-from tileport.intrinsics.model import PREFIX, Place, Profile
+from tileport.intrinsics.model import PREFIX, Profile
+from tileport.source.files import Location
 
 Problem = tuple[int, str, str]  # the guideline, the finding's key and its message
 
@@ -29,7 +30,7 @@ def check_family(spec: Spec, encodings: Sequence[Encoding], profile: Profile) ->
         for (guideline, key), message in {problem[:2]: problem[2] for problem in problems}.items():
             yield Finding(encoding.intrinsic.place, code_of(guideline), encoding.intrinsic.name, key, message)
     if missing := [variant for variant in spec.variants if variant not in covered]:
-        place = min((encoding.intrinsic.place for encoding in encodings), default=Place(spec.source, 1))
+        place = min((encoding.intrinsic.place for encoding in encodings), default=Location(spec.source, 1))
         message = f"no intrinsic gives {len(missing)} of the {len(valid)} variants in {spec.source}"
         message += f", such as {spec.describe(missing[0])}" * bool(spec.modifiers)
         yield Finding(place, code_of(11), f"{PREFIX}{spec.stem}.*", f"{len(missing)} missing", message)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tileport.errors import InputError
 from tileport.intrinsics.checks.finding import Finding
-from tileport.intrinsics.fields import Field
 from tileport.source.documents import read_text
+from tileport.source.fields import Field
 
 VERSION = 1
 _KEYS = ("code", "subject", "key")

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tileport.diagnostics.rules.intrinsics import WRONG_DECLARATION
+from tileport.diagnostics.wording import counted
 from tileport.intrinsics.checks.finding import Finding, code_of
 from tileport.intrinsics.checks.flags import describe
 from tileport.intrinsics.checks.roles import Role
 from tileport.intrinsics.llvm.declarations import ELLIPSIS, Declaration
 from tileport.intrinsics.llvm.usage import Entry, Usage, type_fits
 from tileport.intrinsics.model import Intrinsic, return_type
-from tileport.intrinsics.wording import counted
 
 # "The last three arguments are flags" and "the last boolean flag is as above" describe them without naming them.
 _BY_POSITION = re.compile(r"\b(?:last|trailing|final) (\w+ )?(?:\w+ )?(?:argument|operand|flag)s?\b", re.IGNORECASE)
@@ -27,7 +27,7 @@ def check_documented(intrinsic: Intrinsic, flags: dict[int, Role], usage: Usage)
         return
     listed = " and ".join(describe(intrinsic, index, flags[index]) for index in silent)
     if entries:
-        message = f"the section at {entries[0].place.file}:{entries[0].place.line} does not describe the flag {listed}"
+        message = f"the section at {entries[0].place.path}:{entries[0].place.line} does not describe the flag {listed}"
     elif usage.pages:
         message = f"{listed} is a flag, but {' and '.join(page.name for page in usage.pages)} has no declaration for it"
     else:

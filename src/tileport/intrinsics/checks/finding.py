@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 
 from tileport.diagnostics.rules import Rule, catalogue
-from tileport.intrinsics.model import Place
+from tileport.source.files import Location
 
 _GUIDELINES = range(1, 12)
 _rules = functools.cache(catalogue)
@@ -16,7 +16,7 @@ def code_of(guideline: int) -> str:
 
 @dataclass(frozen=True, order=True)
 class Finding:
-    place: Place
+    place: Location
     code: str
     subject: str  # an intrinsic, a family or a documented name
     # Tells two findings on one subject apart in a baseline, so it holds no line number and no wording.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from tileport.diagnostics.wording import counted
 from tileport.intrinsics.checks.finding import Finding, code_of
 from tileport.intrinsics.checks.roles import Role, Roles, flags_of, undecided
 from tileport.intrinsics.model import Intrinsic, Profile
-from tileport.intrinsics.wording import counted
 
 
 def describe(intrinsic: Intrinsic, index: int, role: Role) -> str:

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from tileport.diagnostics.wording import counted, some_of
 from tileport.intrinsics.checks.finding import Finding
 from tileport.intrinsics.checks.patch import Patch
 from tileport.intrinsics.checks.roles import UNDECIDED, undecided
 from tileport.intrinsics.checks.run import Result
 from tileport.intrinsics.checks.subject import Subject
 from tileport.intrinsics.model import Intrinsic, Profile
-from tileport.intrinsics.wording import counted, some_of
 
 
 @dataclass(frozen=True)
@@ -122,9 +122,7 @@ def _finding_json(finding: Finding) -> dict[str, object]:
         "code": finding.code,
         "guideline": finding.guideline,
         "intrinsic": finding.subject,
-        "file": finding.place.file,
-        "line": finding.place.line,
-        "column": finding.place.column,
+        **finding.place.as_json(),
         "message": finding.message,
         "help": finding.rule.remedy,
     }

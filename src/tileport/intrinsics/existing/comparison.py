@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from tileport.diagnostics.wording import counted, some_of
 from tileport.intrinsics.checks.membership import Encoding, find_encodings, spelled_names
 from tileport.intrinsics.checks.roles import find_roles
 from tileport.intrinsics.checks.subject import Subject
 from tileport.intrinsics.families.design import Design, intrinsic_of
 from tileport.intrinsics.families.spec import Variant
 from tileport.intrinsics.model import PREFIX, Argument, Intrinsic
-from tileport.intrinsics.wording import counted, some_of
 
 
 @dataclass(frozen=True)

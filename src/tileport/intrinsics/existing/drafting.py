@@ -17,9 +17,9 @@ from tileport.intrinsics.families.cover import cover
 from tileport.intrinsics.families.design import design
 from tileport.intrinsics.families.reading import ATTRIBUTES, MOST_COMBINATIONS, VERSION, parse_spec
 from tileport.intrinsics.families.spec import LARGEST_FLAG_VALUE, Condition, Variant
-from tileport.intrinsics.fields import Field, choices
 from tileport.intrinsics.model import DEFAULT_PROPERTIES, PREFIX, Argument, Intrinsic, Profile
 from tileport.intrinsics.types import parse_type, split_vector
+from tileport.source.fields import Field, choices
 
 T = TypeVar("T")
 Table = dict[str, Any]

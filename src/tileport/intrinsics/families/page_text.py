@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from tileport.diagnostics.notes import one_line
+from tileport.diagnostics.wording import counted
 from tileport.intrinsics.families.design import Design
 from tileport.intrinsics.families.spec import show
 from tileport.intrinsics.model import PREFIX, Intrinsic, return_type
-from tileport.intrinsics.wording import counted
 
 _BLOCK = r"[-+*#%:=_.|]+(?: |$)|[>~]|```|:::|\d+[.)] |declare "
 

@@ -20,10 +20,10 @@ from tileport.intrinsics.families.spec import (
     holds,
     show,
 )
-from tileport.intrinsics.fields import Field, choices
 from tileport.intrinsics.model import DEFAULT_PROPERTIES, PREFIX, Argument
 from tileport.intrinsics.types import from_value_type, parse_type, to_tablegen
 from tileport.source.documents import read_toml
+from tileport.source.fields import Field, choices
 
 VERSION = 2
 MOST_COMBINATIONS = 20_000
@@ -185,10 +185,8 @@ def _operands(listed: Field, spec: Spec, keys: Sequence[str]) -> tuple[Operand, 
         argument = _with_attributes(field.get("attributes", []), argument)
         operands.append(replace(operand, argument=argument, count=_count(field.get("count", 1), spec, operand.when)))
     for variant in spec.variants:
-        if (
-            sum(max(spec.amount(item.count, variant), 0) for item in operands if holds(item.when, variant))
-            > _MOST_VALUES
-        ):
+        amounts = (max(spec.amount(item.count, variant), 0) for item in operands if holds(item.when, variant))
+        if sum(amounts) > _MOST_VALUES:
             listed.fail(f"an intrinsic has at most {_MOST_VALUES} of these")
     return tuple(operands)
 

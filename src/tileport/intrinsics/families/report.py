@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from tileport.diagnostics.wording import counted
 from tileport.intrinsics.families.design import Design
 from tileport.intrinsics.model import PREFIX, Argument
-from tileport.intrinsics.wording import counted
 
 
 def design_lines(design: Design) -> Iterator[str]:

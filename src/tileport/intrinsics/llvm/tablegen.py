@@ -9,9 +9,10 @@ from typing import Any
 
 from tileport.errors import InputError
 from tileport.intrinsics.llvm.toolchain import Program
-from tileport.intrinsics.model import DEFAULT_PROPERTIES, PREFIX, Argument, Intrinsic, Place
+from tileport.intrinsics.model import DEFAULT_PROPERTIES, PREFIX, Argument, Intrinsic
 from tileport.intrinsics.types import from_value_type, pointer
 from tileport.source.documents import read_text
+from tileport.source.files import Location
 
 NVVM_FILE = "IntrinsicsNVVM.td"
 _BASE = "llvm/IR/Intrinsics.td"
@@ -24,11 +25,6 @@ Records = dict[str, Any]
 
 class _Rejected(Exception):
     """llvm-tblgen's first error."""
-
-
-def read_llvm(tblgen: Program, headers: Path) -> list[Intrinsic]:
-    """Every NVVM intrinsic of an installation or a checkout."""
-    return read_file(tblgen, headers, headers / "llvm" / "IR" / NVVM_FILE)[0]
 
 
 def read_file(tblgen: Program, headers: Path, file: Path) -> tuple[list[Intrinsic], list[Intrinsic]]:
@@ -59,10 +55,8 @@ def _evaluate(tblgen: Program, headers: Path, file: Path, text: str, beside_nvvm
         )
         (folder / _BASE).parent.mkdir(parents=True)
         (folder / _BASE).write_text(base, encoding="utf-8")
-        if not re.search(rf'^\s*include\s+"{_BASE}"', text, re.MULTILINE):
-            (folder / "top.td").write_text(f'include "{_BASE}"\ninclude "{folder / _OWN_FILE}"\n', encoding="utf-8")
-        else:
-            (folder / "top.td").write_text(f'include "{folder / _OWN_FILE}"\n', encoding="utf-8")
+        opening = "" if re.search(rf'^\s*include\s+"{_BASE}"', text, re.MULTILINE) else f'include "{_BASE}"\n'
+        (folder / "top.td").write_text(f'{opening}include "{folder / _OWN_FILE}"\n', encoding="utf-8")
         (folder / _OWN_FILE).write_text(text, encoding="utf-8")
         includes = [f"-I{path.absolute()}" for path in (folder, headers, file.parent)]
         result = tblgen.run(folder / "top.td", *includes, "--dump-json")
@@ -85,14 +79,14 @@ def _intrinsics(
         # A defm has the place of each def within, then its own.
         source, _, line = record["!locs"][-1].rpartition(":")
         if beside_nvvm and source == NVVM_FILE:
-            others.append(_intrinsic(records, record, name, Place(str(headers / "llvm/IR" / source), int(line))))
+            others.append(_intrinsic(records, record, name, Location(str(headers / "llvm/IR" / source), int(line))))
         else:
             path = file if source == _OWN_FILE else file.parent / source
-            own.append(_intrinsic(records, record, name, Place(str(path), int(line))))
+            own.append(_intrinsic(records, record, name, Location(str(path), int(line))))
     return own, others
 
 
-def _intrinsic(records: Records, record: Records, name: str, place: Place) -> Intrinsic:
+def _intrinsic(records: Records, record: Records, name: str, place: Location) -> Intrinsic:
     types = [_type(records[reference["def"]]) for reference in (*record["RetTypes"], *record["ParamTypes"])]
     return_count = len(record["RetTypes"])
     arguments = [Argument(type_) for type_ in types[return_count:]]

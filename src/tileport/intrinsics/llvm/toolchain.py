@@ -17,6 +17,8 @@ INSTALL = (
 )
 _USAGE_NAMES = [f"NVPTXUsage.{suffix}" for suffix in ("md", "rst", "md.txt", "rst.txt", "rst.gz", "rst.txt.gz")]
 _SECONDS = 300
+# llc aborts on an instruction that the target lacks. That is an answer here, and a stack trace takes seconds.
+_QUIET = {"LLVM_DISABLE_SYMBOLIZATION": "1", "LLVM_DISABLE_CRASH_REPORT": "1"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,15 @@ class Program:
 
     def run(self, *arguments: str | Path, text: str = "") -> subprocess.CompletedProcess[str]:
         try:
-            return _run(self.path, arguments, text)
+            return subprocess.run(
+                [self.path, *arguments],
+                input=text,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                env={**os.environ, **_QUIET},
+                timeout=_SECONDS,
+            )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise InputError(f"cannot run {self.path}: {error}") from error
 
@@ -97,8 +107,8 @@ def _usable(name: str, folders: Iterable[Path], rejected: list[str]) -> list[Pro
     paths = [path for folder in folders for pattern in (name, f"{name}-[0-9]*") for path in folder.glob(pattern)]
     for path in {path.resolve(): path for path in paths if path.is_file()}.values():
         try:
-            banner = _run(path.absolute(), ["--version"], "").stdout
-        except (OSError, subprocess.TimeoutExpired):
+            banner = Program(path.absolute(), "").run("--version").stdout
+        except InputError:
             banner = ""
         version = re.search(r"LLVM version (\d+[\w.]*)", banner)
         if version is None:
@@ -110,18 +120,3 @@ def _usable(name: str, folders: Iterable[Path], rejected: list[str]) -> list[Pro
         else:
             programs.append(program)
     return programs
-
-
-def _run(path: Path, arguments: Sequence[str | Path], text: str) -> subprocess.CompletedProcess[str]:
-    # llc aborts on an instruction that the target lacks. That is an answer here, and a stack trace takes seconds.
-    quiet = {"LLVM_DISABLE_SYMBOLIZATION": "1", "LLVM_DISABLE_CRASH_REPORT": "1"}
-    return subprocess.run(
-        [path, *arguments],
-        input=text,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        env={**os.environ, **quiet},
-        timeout=_SECONDS,
-        check=False,
-    )

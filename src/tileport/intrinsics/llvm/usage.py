@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tileport.intrinsics.llvm.declarations import ELLIPSIS, Declaration, Parameter, find_declarations
-from tileport.intrinsics.model import MANGLED, Intrinsic, Place
+from tileport.intrinsics.model import MANGLED, Intrinsic
 from tileport.source.documents import read_text
+from tileport.source.files import Location
 
 _HEADING = re.compile(r"^#{1,6} +(.*)$|^(\S.*)\n([-=^~\"'*+#])\3{2,}[ \t]*$", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"(<[^<>]*>|\{[^{}]*\}|\[[^\[\]]*\]|\*+)")
@@ -24,7 +25,7 @@ class Entry:
     """A declaration on a page, with the intrinsics that it names and the text of its section."""
 
     declaration: Declaration
-    place: Place
+    place: Location
     intrinsics: tuple[Intrinsic, ...]
     prose: str
     # The last parameters, from the declaration itself or from the one that it abbreviates.
@@ -83,7 +84,7 @@ def _read_page(page: Path, by_name: dict[str, Intrinsic]) -> Iterator[Entry]:
             spelled = types[::-1].index(ELLIPSIS) if ELLIPSIS in types else len(types)
             tails[start] = declaration.parameters[len(types) - spelled :]
         line = bisect.bisect_right(line_starts, declaration.offset)
-        place = Place(str(page), line, declaration.offset - line_starts[line - 1] + 1)
+        place = Location(str(page), line, declaration.offset - line_starts[line - 1] + 1)
         yield Entry(declaration, place, intrinsics, prose[start], tails.get(start, ()))
 
 

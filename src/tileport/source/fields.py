@@ -1,4 +1,4 @@
-"""A value in a spec or a baseline, which knows its key and so can say what is wrong with it."""
+"""A value in settings, a spec or a baseline, which knows its key and so can say what is wrong with it."""
 
 import difflib
 import json
