@@ -9,7 +9,7 @@ import builtins
 import copy
 import math
 
-from tileport.analysis.statements import is_constexpr
+from tileport.analysis.constexprs import is_constexpr
 from tileport.source.modules import TL, External, Function, Meaning, Module, Variable, dotted_parts
 
 _IMPORTS = (

@@ -66,14 +66,23 @@ class Refused(Exception):
         return "\n".join(map(str, self.diagnostics))
 
 
-def scan(*paths: StrPath, arch: str | None = None, host: bool = False, assume_aligned: bool = False) -> list[Kernel]:
+def scan(
+    *paths: StrPath,
+    arch: str | None = None,
+    host: bool = False,
+    assume_aligned: bool = False,
+    constexprs: Mapping[str, object] | None = None,
+) -> list[Kernel]:
     """Every kernel in some files and folders, and whether it converts with these options."""
+    from tileport.port.constexprs import require_constexprs
     from tileport.port.policy import options_from
     from tileport.port.scanning import scan_files
     from tileport.source.discovery import python_files
 
-    reports = list(scan_files(python_files(_names(paths)), options_from(arch, assume_aligned, host)))
+    options = options_from(arch, assume_aligned, host, constexprs)
+    reports = list(scan_files(python_files(_names(paths)), options))
     _raise_first(report.error for report in reports)
+    require_constexprs(options.fixed, [kernel.parameters for report in reports for kernel in report.kernels])
     return [
         Kernel(
             name=kernel.name,
@@ -94,12 +103,14 @@ def convert(
     arch: str | None = None,
     host: bool = False,
     assume_aligned: bool = False,
+    constexprs: Mapping[str, object] | None = None,
 ) -> str:
     """The text of a module with the ports of a file's kernels, or of the one that is named. Raises Refused."""
     from tileport.port.conversion import ported_text
     from tileport.port.policy import options_from
 
-    conversion = ported_text(os.fspath(source), [kernel] if kernel else [], options_from(arch, assume_aligned, host))
+    options = options_from(arch, assume_aligned, host, constexprs)
+    conversion = ported_text(os.fspath(source), [kernel] if kernel else [], options)
     if conversion.refusals:
         raise Refused(_public(conversion.refusals))
     return conversion.text

@@ -114,7 +114,7 @@ def test_an_internal_error_names_the_kernel_and_spares_the_others(tmp_path, monk
     from tileport.port import driver as porting
 
     real = porting.trace_kernel
-    monkeypatch.setattr(porting, "trace_kernel", lambda kernel: 1 // 0 if kernel.name == "bad" else real(kernel))
+    monkeypatch.setattr(porting, "trace_kernel", lambda one, *rest: 1 // 0 if one.name == "bad" else real(one, *rest))
     source = tmp_path / "two.py"
     source.write_text(kernel_text("tl.store(y_ptr, 0)", before="@triton.jit\ndef bad(p):\n    tl.store(p, 0)\n"))
     lines = tileport("scan", source, "--brief").output.split("\n")

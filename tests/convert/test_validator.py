@@ -76,7 +76,7 @@ FAULTS = {
     "a name that has moved on": (
         Descriptors,
         "_slide_up",
-        lambda self, point, parts: point.block.points[0],
+        lambda self, plan, point, parts: point.block.points[0],
         "x_ptr += tl.program_id(0) * ld\n" + COPY.format(mask="at < N"),
         "holds another value there",
     ),

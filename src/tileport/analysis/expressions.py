@@ -10,14 +10,15 @@ from tileport.analysis.joins import Meeting, distribute, join
 from tileport.analysis.language import call_language
 from tileport.analysis.machine import Machine
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import Global, Kind, Op, Param, alternatives, atoms, axes, is_defined, lone
+from tileport.ir.atoms import Global, Kind, Op, Param, alternatives, atoms, axes, is_const, is_defined, lone
 from tileport.ir.base_pointer import base_candidates, origins
 from tileport.ir.dtypes import INT32, SOME_FLOAT, IntType
 from tileport.ir.operators import FROM_SYNTAX, Ops
-from tileport.ir.poly import ONE, Poly
+from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Evaluated
 from tileport.ir.values import (
     BlockPtr,
+    Choice,
     Items,
     Num,
     Reference,
@@ -27,6 +28,7 @@ from tileport.ir.values import (
     decide,
     integer,
     is_absent,
+    is_block_pointer,
     leaves,
     literal,
     settle,
@@ -86,8 +88,8 @@ def decide_test(machine: Machine, test: ast.expr) -> tuple[Poly, bool | None]:
     """The condition of a branch, and which way it goes if that is known."""
     number = condition_of(machine, test)
     taken = decide(number.poly, machine.guards)
-    if taken is not None and not number.const:
-        machine.trace.settled.append((machine.point.frame, test, taken))
+    if taken is not None:
+        (machine.trace.decided if number.const else machine.trace.settled).append((machine.point.frame, test, taken))
     return number.poly, taken
 
 
@@ -115,10 +117,15 @@ def combine(machine: Machine, node: ast.expr, operation: ast.AST, left: Value, r
             return machine.lanewise(
                 node, [x, y], const=(x.const and y.const) or isinstance(operation, ast.Is | ast.IsNot)
             )
-        if isinstance(literal(a), str) and isinstance(literal(b), str) and isinstance(operation, ast.Eq | ast.NotEq):
+        written = literal(a), literal(b)
+        if ... not in written and str in map(type, written) and isinstance(operation, ast.Eq | ast.NotEq):
             return constant((literal(a) == literal(b)) == isinstance(operation, ast.Eq))
         return operators.binary(machine, node, FROM_SYNTAX[type(operation)], x, y)
 
+    if isinstance(operation, ast.Is | ast.IsNot) and is_absent(right) and is_block_pointer(left):
+        result = apply(left, right)
+        machine.trace.none_tests.append(Evaluated(node, machine.point, result))
+        return result
     result = distribute(machine, node, [left, right], apply)
     if isinstance(result, Num) and result.shape == () and isinstance(node, ast.BinOp | ast.Compare):
         machine.trace.expressions.append(Evaluated(node, machine.point, result))
@@ -130,6 +137,12 @@ def combine(machine: Machine, node: ast.expr, operation: ast.AST, left: Value, r
 def _is_none(machine: Machine, node: ast.expr, value: Value) -> Num:
     if is_absent(value):
         return constant(True)
+    if isinstance(value, Choice):
+        first, second = (_is_none(machine, node, side) for side in (value.then, value.otherwise))
+        if {first.poly, second.poly} != {ZERO, ONE} or not is_const(value.condition):
+            return machine.as_number(node, join(machine, Meeting(value.condition, node), first, second))
+        untaken = Op(Ops.NOT, (value.condition,)).poly
+        return Num(Op(Ops.NOT, (untaken,)).poly if first.poly else untaken, const=True)
     if not isinstance(value, Num) or value.poly.symbol is None or axes(value.poly):
         return constant(False)
     # After `if p is not None: p += offset`, the new `p` is None exactly when the argument is.

@@ -143,7 +143,8 @@ def _inline_asm(call: Call) -> Value:
     shape = broadcast(*(leaf.shape for leaf in leaves(given["args"])))
     result = call.unknown(None if isinstance(given["dtype"], Items) else shape)
     if literal(given["is_pure"]) != 1:
-        call.record_effect("gdc_wait" if "griddepcontrol.wait" in text else call.name, result)
+        gdc = re.search(r"griddepcontrol\.wait", text) or re.search(r"griddepcontrol\.launch_dependents", text)
+        call.record_effect(gdc[0].replace("griddepcontrol.", "gdc_") if gdc else call.name, result)
     return result
 
 

@@ -62,6 +62,11 @@ class Machine:
             if isinstance(value, Items) and any(itertools.islice(_nested_items(value), MAX_ITEMS, None)):
                 raise Refusal(unsupported.TOO_COMPLEX, f"a tuple holds more than {MAX_ITEMS:,} values")
 
+    def assign(self, name: str, value: Value) -> None:
+        self.names[name] = value
+        if name in self.unsure:
+            self.unsure = {other: guards for other, guards in self.unsure.items() if other != name}
+
     def refusal(self, rule: Rule, node: Located, message: str) -> Refusal:
         return Refusal(rule, message, self.point.frame.locate(node))
 

@@ -4,6 +4,7 @@ import ast
 import dataclasses
 from collections.abc import Callable
 
+from tileport.analysis.constexprs import Fixable, fixable_parameters, is_constexpr
 from tileport.analysis.expressions import combine, condition_of, decide_test, evaluate, item_of, refuse_hidden_accesses
 from tileport.analysis.joins import Meeting, join
 from tileport.analysis.loops import Carried
@@ -15,14 +16,14 @@ from tileport.ir.atoms import Defined, Guard, Guards, Kind, Op, Param, atoms, is
 from tileport.ir.dtypes import INT32, IntType, at_run_time, promoted
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
-from tileport.ir.trace import Block, Evaluated, Frame, Names, Trace, Unsure
+from tileport.ir.trace import Block, Evaluated, Fixed, Frame, Names, Trace, Unsure
 from tileport.ir.values import Choice, Items, Num, Value, constant, implied, integer, settle
 from tileport.source.modules import TL, Function, Module, Variable, bound_names, global_statements
 
 MAX_HELPER_DEPTH = 16
 
 
-def trace_kernel(kernel: Function, trace: Trace | None = None) -> Trace:
+def trace_kernel(kernel: Function, trace: Trace | None = None, fixed: Fixed = ()) -> Trace:
     """Raises Refusal where an access could be hidden from the analysis."""
     trace = trace or Trace(Frame(kernel))
     machine = Machine(trace, _call_helper)
@@ -34,15 +35,16 @@ def trace_kernel(kernel: Function, trace: Trace | None = None) -> Trace:
         trace.parameters.append(atom)
         dtype = None if atom.is_pointer else atom.dtype
         machine.names[parameter.arg] = Num(atom.poly, type=atom.type, const=atom.const, dtype=dtype)
+    kinds = fixable_parameters(kernel) if fixed else {}
+    trace.fixed += [(name, value) for name, value in fixed if kinds.get(name, Fixable.NO).allows(value)]
+    machine.names.update({name: constant(value) for name, value in trace.fixed})
     trace.kernel.body = Block(trace.kernel, kernel.node.body, None)
-    _run(machine, trace.kernel.body)
+    try:
+        _run(machine, trace.kernel.body)
+    except Refusal as refusal:
+        trace.stopped_under += machine.guards if refusal.location else ()
+        raise
     return trace
-
-
-def is_constexpr(module: Module, annotation: ast.expr | None) -> bool:
-    if annotation is None:
-        return False
-    return module.external_name(annotation) == TL + "constexpr" or "constexpr" in ast.unparse(annotation)
 
 
 def _spelled_out(module: Module, annotation: ast.expr) -> str:
@@ -99,9 +101,7 @@ def _assign(machine: Machine, target: ast.expr, value: Value, stays_const: bool 
     if isinstance(target, ast.Name):
         if isinstance(value, Num) and value.const and not stays_const:  # Triton makes it a run-time scalar
             value = dataclasses.replace(value, const=False, type=at_run_time(value.poly.constant))
-        machine.names[target.id] = value
-        if target.id in machine.unsure:
-            machine.unsure = {name: guards for name, guards in machine.unsure.items() if name != target.id}
+        machine.assign(target.id, value)
     elif isinstance(target, ast.Tuple | ast.List):
         for position, element in enumerate(target.elts):
             _assign(machine, element, _unpack(machine, value, position, len(target.elts)))
@@ -224,7 +224,7 @@ def _count_passes(
     details = {"operands": (start, stop, stride), "type": counted_in, "const": const}
     index: Defined = machine.define(Kind.ITERATION, (), None, **details)
     body.iteration = index
-    machine.names[statement.target.id] = Num(index.poly, type=index.type, const=const)
+    machine.assign(statement.target.id, Num(index.poly, type=index.type, const=const))
 
     def so_far(step: Poly) -> Poly:
         ratio = step.exact_quotient(stride)

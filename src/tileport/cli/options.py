@@ -47,4 +47,11 @@ porting_options = together(
         is_flag=True,
         help="Require rows to end on 16-byte boundaries, for shorter code, and trust loaded offsets to be aligned.",
     ),
+    click.option(
+        "--set",
+        "constexprs",
+        metavar="NAME=VALUE",
+        multiple=True,
+        help="Port only for this value of a constexpr, and leave out the other arms. Can be repeated.",
+    ),
 )

@@ -168,7 +168,7 @@ def apply_edits(function: LoweredFunction, editor: Editor, rename: Callable[[str
     for node, name in function.hoisted.items():
         editor.hoist(node, name)
     for node, (point, term) in function.expressions.items():
-        stands_alone = node in (getattr(point.statement, "value", None), getattr(point.statement, "target", None))
+        stands_alone = node in (getattr(point.statement, part, None) for part in ("value", "target", "test"))
         editor.replace(node, printer.text(term, Binding.CONDITIONAL if stands_alone else Binding.ATOM))
     for statement, (_, new) in function.statements.items():
         if not new:

@@ -126,10 +126,19 @@ class Workspace:
     def fresh(self, frame: Frame, wanted: str) -> str:
         if frame not in self._taken:
             globals_ = {*frame.function.module.bindings, self.vocabulary.tl, self.vocabulary.triton}
-            self._taken[frame] = local_names(frame.function.node) | globals_
+            self._taken[frame] = local_names(frame.function.node) - self._only_in_dead_arms(frame) | globals_
         name = unique(re.sub(r"\W+", "_", wanted), self._taken[frame])
         self._taken[frame].add(name)
         return name
+
+    def _only_in_dead_arms(self, frame: Frame) -> set[str]:
+        """The names that go when constexprs are fixed."""
+        if not self.trace.fixed:
+            return set()
+        dead = {node for owner, root in self.trace.unreachable if owner is frame for node in ast.walk(root)}
+        names = [node for node in ast.walk(frame.function.node) if isinstance(node, ast.Name)]
+        live = {name.id for name in names if name not in dead} | {one.arg for one in frame.function.parameters}
+        return {name.id for name in names} - live
 
     def from_host(self, wanted: str, value: Term) -> str:
         """Give the kernel one more parameter, and return its name."""

@@ -5,7 +5,7 @@ import fnmatch
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from tileport.backends.triton_versions import LAUNCH_OPTIONS
@@ -18,6 +18,7 @@ from tileport.harness.recording import RecordedLaunch
 from tileport.harness.session import Session, has_cuda_driver
 from tileport.harness.workers import Job, Pool, Python, WorkerLost
 from tileport.harness.workload import Settings, Workload
+from tileport.port.provenance import read_provenance
 from tileport.source.kernels import jit_functions
 from tileport.source.modules import Function, Project
 
@@ -48,7 +49,9 @@ def explain(question: Question) -> Answer:
     kernels = _choose_kernels(question, project)
     by_line = {function.node.lineno: function for function in jit_functions(project.open(str(question.file)))}
     _require_parameters(question, [by_line[kernel.line] for kernel in kernels])
-    answer = Answer()
+    provenance = read_provenance(project.open(str(question.file)).source.text)
+    fixed = [(name, repr(value)) for name, value in provenance.options.fixed] if provenance else []
+    question, answer = replace(question, settings=(*fixed, *question.settings)), Answer()
     commands = [question.command] if question.command else []
     workload = Workload([Pair(kernel, None) for kernel in kernels], commands=commands, folder=question.recording)
     with Session(workload, Settings(question.python, question.python)) as session:

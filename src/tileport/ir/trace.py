@@ -14,6 +14,7 @@ from tileport.source.files import Located, Location
 from tileport.source.modules import Function
 
 Names = dict[str, Value]
+Fixed = tuple[tuple[str, bool | int | str | None], ...]  # constexprs, with the only value that each may have
 Unsure = dict[str, frozenset[Guard]]  # names that exist only where these guards hold
 
 
@@ -26,6 +27,11 @@ class Frame:
     site: "Point | None" = None
     guards: Guards = ()  # at the call, which may stand in a conditional expression
     body: "Block" = field(init=False)
+
+    @property
+    def start(self) -> "Point":
+        """Below its docstring."""
+        return self.body.points[ast.get_docstring(self.function.node) is not None]
 
     def locate(self, node: Located) -> Location:
         return self.function.module.source.locate(node)
@@ -131,6 +137,7 @@ class Evaluated:
 class Trace:
     kernel: Frame
     parameters: list[Param] = field(default_factory=list)
+    fixed: list[tuple[str, bool | int | str | None]] = field(default_factory=list)  # constexprs, by `--set`
     accesses: list[Access] = field(default_factory=list)
     helpers: list[Frame] = field(default_factory=list)
     expressions: list[Evaluated] = field(default_factory=list)  # index arithmetic, as the user wrote it
@@ -138,9 +145,12 @@ class Trace:
     results: list[Evaluated] = field(default_factory=list)  # of helper calls
     dots: list[Point] = field(default_factory=list)
     type_queries: list[Evaluated] = field(default_factory=list)  # the pointer in `pointer.dtype.element_ty`
+    none_tests: list[Evaluated] = field(default_factory=list)  # of block pointers
     effects: list[tuple[str, Evaluated]] = field(default_factory=list)  # barriers, prints and the like, by name
     unreachable: list[tuple[Frame, ast.stmt | ast.expr]] = field(default_factory=list)
     settled: list[tuple[Frame, ast.expr, bool]] = field(default_factory=list)  # run-time tests that go one way
+    decided: list[tuple[Frame, ast.expr, bool]] = field(default_factory=list)  # and compile-time ones
+    stopped_under: list[Guard] = field(default_factory=list)  # where a refusal ended the analysis
     observed: list[Num] = field(default_factory=list)  # values that steer control or escape the analysis
     arithmetic: list[Atom] = field(default_factory=list)  # used in ways that no pointer can be
     taken_as_integers: list[Param] = field(default_factory=list)  # where a cast was assumed to change nothing

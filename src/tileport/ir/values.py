@@ -138,6 +138,12 @@ def decide(condition: Poly, guards: Guards) -> bool | None:
         return bool(condition.constant)
     if (atom := lone(condition, Constant)) is not None:
         return bool(atom.value)
+    if is_op(logic := condition.symbol, Ops.AND, Ops.OR, Ops.NOT):
+        by_literals = {decide(operand, ()) for operand in logic.operands}
+        if logic.name is Ops.NOT and None not in by_literals:
+            return not by_literals.pop()
+        if logic.name is not Ops.NOT and (logic.name is Ops.OR) in by_literals:
+            return logic.name is Ops.OR
     guard = implied(Guard(condition, True))[0]
     return True if guard in guards else False if guard.negated() in guards else None
 

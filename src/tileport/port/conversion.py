@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tileport.analysis.constexprs import fixable_parameters
 from tileport.descriptors.emit.module import port_name
 from tileport.descriptors.plan.model import KernelPlan, Options
 from tileport.diagnostics.messages import Diagnostic, refusal_of
 from tileport.diagnostics.notes import NOTES_FILE, with_section
 from tileport.errors import InputError
+from tileport.port.constexprs import require_constexprs
 from tileport.port.driver import Port, port_kernel
 from tileport.port.new_module import NewModule
 from tileport.port.policy import Policy
@@ -64,6 +66,7 @@ def ported_text(
     )
     name = folder.resolve().name if folder and len(everything) == 1 else None
     chosen = chosen_kernels(module, everything, kernels)
+    require_constexprs(options.fixed, [fixable_parameters(kernel) for kernel in chosen])
     ports = [port_kernel(kernel, Policy(options, output=output), name) for kernel in chosen]
     conversion = Conversion(ports, [refusal for port in ports for refusal in port.refusals])
     if conversion.refusals:

@@ -8,7 +8,8 @@ from tileport.descriptors.emit.predicates import describe
 from tileport.descriptors.plan.model import KernelPlan
 from tileport.descriptors.plan.planning import plan_kernel
 from tileport.diagnostics.messages import Diagnostic, Refusal, as_refusal, refusal_of
-from tileport.ir.trace import Access, Trace
+from tileport.ir.trace import Access, Frame, Trace
+from tileport.port.constexprs import with_advice
 from tileport.port.policy import Policy
 from tileport.port.selection import Objections, Selection
 from tileport.source.modules import Function
@@ -41,18 +42,22 @@ def short_name(kernel: Function) -> str:
 def port_kernel(kernel: Function, policy: Policy, name: str | None = None) -> Port:
     """Never raises: one kernel must not stop a library, nor one candidate a search."""
     port = Port(kernel, name or short_name(kernel))
+    trace = Trace(Frame(kernel))
     try:
         policy.output.check(kernel)
-        port.trace = trace_kernel(kernel)
+        port.trace = trace_kernel(kernel, trace, policy.options.fixed)
         selection = Selection(port.trace, policy)
         objections = selection.unfit() or _plan_and_write(port, selection, policy)
         while objections and policy.falls_back:
             port.fallbacks.update(objections)
             objections = _plan_and_write(port, selection, policy)
-        refusals = [diagnostic for _, diagnostic in objections]
+        guarded = [(diagnostic, access.guards) for access, diagnostic in objections]
     except Exception as error:
-        port.error, refusals = as_refusal(error), [refusal_of(kernel, error)]
-    port.refusals = [_with_unreadable_imports(kernel, refusal) for refusal in dict.fromkeys(refusals)]
+        port.error, guarded = as_refusal(error), [(refusal_of(kernel, error), tuple(trace.stopped_under))]
+    # Only `convert` and `scan` take `--set`. A helper's access may be refused once for each call.
+    takes_settings = not policy.falls_back and not policy.placements
+    refusals = [with_advice(one, guards) if takes_settings else one for one, guards in dict(guarded).items()]
+    port.refusals = [_with_unreadable_imports(kernel, refusal) for refusal in refusals]
     return port
 
 

@@ -9,6 +9,7 @@ from tileport.backends.chips import ANY_ARCHITECTURE, ARCHITECTURES
 from tileport.descriptors.emit.module import Written
 from tileport.descriptors.plan.model import KernelPlan, Options
 from tileport.errors import InputError
+from tileport.port.constexprs import fixed_from
 from tileport.port.new_module import NewModule
 from tileport.source.modules import Function
 
@@ -45,8 +46,11 @@ class Policy:
     output: Output = field(default_factory=NewModule)
 
 
-def options_from(arch: str | None, assume_aligned: bool, host: bool) -> Options:
+def options_from(
+    arch: str | None, assume_aligned: bool, host: bool, constexprs: Mapping[str, object] | None = None
+) -> Options:
     """From the options that a user gives to those of the planner."""
     if arch is not None and arch not in ARCHITECTURES:
         raise InputError(f"there is no architecture {arch}; choose from {', '.join(ARCHITECTURES)}")
-    return Options(ARCHITECTURES[arch] if arch else ANY_ARCHITECTURE, assume_aligned, host)
+    architecture = ARCHITECTURES[arch] if arch else ANY_ARCHITECTURE
+    return Options(architecture, assume_aligned, host, fixed=fixed_from(constexprs or {}))

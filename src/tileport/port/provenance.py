@@ -1,16 +1,22 @@
 """The line of a port that says what it was made from, and how, so that `check` can tell when it has gone stale."""
 
 import ast
+import contextlib
 import hashlib
+import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tileport.backends.chips import ANY_ARCHITECTURE, ARCHITECTURES
 from tileport.descriptors.plan.model import Options
+from tileport.errors import InputError
+from tileport.port.constexprs import fixed_from
 from tileport.source.modules import Function, Module, Variable, dotted_parts
 
-_LINE = re.compile(r"^# tileport: source=([0-9a-f]+)(?: arch=(\w+))?( assume-aligned)?( host)?[ \t]*$", re.MULTILINE)
+_LINE = re.compile(
+    r"^# tileport: source=([0-9a-f]+)(?: arch=(\w+))?( assume-aligned)?( host)?(?: set=(\{.*\}))?[ \t]*$", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class Provenance:
 def provenance_line(kernels: Sequence[Function], options: Options) -> str:
     arch = f" arch={options.architecture.name}" * (options.architecture is not ANY_ARCHITECTURE)
     flags = " assume-aligned" * options.assume_aligned + " host" * options.host
+    flags += f" set={json.dumps(dict(options.fixed))}" * bool(options.fixed)
     return f"# tileport: source={source_digest(kernels)}{arch}{flags}"
 
 
@@ -31,6 +38,8 @@ def read_provenance(text: str) -> Provenance | None:
     if match is None:
         return None
     options = Options(ARCHITECTURES.get(match.group(2), ANY_ARCHITECTURE), bool(match.group(3)), bool(match.group(4)))
+    with contextlib.suppress(ValueError, InputError):  # an edited line
+        options = replace(options, fixed=fixed_from(json.loads(match.group(5) or "{}")))
     return Provenance(match.group(1), options, text.count("\n", 0, match.start()) + 1)
 
 

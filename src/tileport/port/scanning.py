@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from tileport.analysis.constexprs import Fixable, fixable_parameters
 from tileport.descriptors.plan.model import Options
 from tileport.diagnostics.messages import Diagnostic
 from tileport.errors import file_failure
@@ -34,6 +35,7 @@ class ScannedKernel:
     accesses: tuple[ScannedAccess, ...]
     requires: tuple[str, ...]
     refusals: tuple[Diagnostic, ...]
+    parameters: dict[str, Fixable]
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -60,7 +62,12 @@ def scanned(port: Port) -> ScannedKernel:
         forms[variant.access][variant.form.value] = None
     accesses = [ScannedAccess(access.location, access.operation, tuple(own)) for access, own in forms.items()]
     return ScannedKernel(
-        port.kernel.name, port.kernel.location, tuple(accesses), tuple(port.requires), tuple(port.refusals)
+        port.kernel.name,
+        port.kernel.location,
+        tuple(accesses),
+        tuple(port.requires),
+        tuple(port.refusals),
+        fixable_parameters(port.kernel),
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from tileport.descriptors.emit.module import port_name
+from tileport.descriptors.plan.dependent_launch import early_waits
 from tileport.descriptors.plan.model import AccessPlan, Form, Tail
 from tileport.diagnostics.notes import one_line
 from tileport.port.driver import Port
@@ -88,6 +89,8 @@ def _bullets(port: Port, source: str) -> Iterator[str]:
         yield "- Launch: unchanged. The kernel has more parameters, which its decorator fills in."
     else:
         yield "- Signature and grid: unchanged."
+    if settings := ", ".join(f"`{name}={value!r}`" for name, value in plan.trace.fixed):
+        yield f"- Only for {settings}, which the port asserts. The other arms are left out."
     if hosted := [access for access in plan.accesses if access.is_hosted]:
         yield f"- Descriptors built on the host: {tensors_in_words(plan, hosted)}."
     for test, remark in _REMARKS:
@@ -95,6 +98,8 @@ def _bullets(port: Port, source: str) -> Iterator[str]:
             yield "- " + remark.format(tensors_in_words(plan, matching))
     if plan.redundant_wheres:
         yield "- Dropped a `tl.where` that only repeated a load's zero fill."
+    if early_waits(plan):
+        yield "- Calls `gdc_wait` at its top: no descriptor may be built or read ahead while the kernel before runs."
     if plan.exits:
         yield "- Returns early where an extent is empty or a block lies before the start: nothing would be written."
     yield from (f"- {warning}" for warning in warnings_for(plan))

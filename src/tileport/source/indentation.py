@@ -27,14 +27,30 @@ def indented_like(module: Module, text: str) -> str:
     return new.text if _means_the_same(source, new) else text
 
 
+def reindented(source: SourceFile, numbers: range, old: str, new: str) -> str:
+    """Those lines, with `new` in place of the indentation `old`. Strings stay as they are."""
+    literal = _inside_strings(source.tree)
+    lines = ((number, source.lines[number - 1]) for number in numbers)
+    return "\n".join(
+        new + line[len(old) :] if line.strip() and line.startswith(old) and number not in literal else line
+        for number, line in lines
+    )
+
+
 def _code_lines(definition: ast.FunctionDef | ast.ClassDef) -> set[int]:
-    """Less those inside a string that is no docstring."""
-    lines = set(range(definition.lineno, (definition.end_lineno or 0) + 1))
-    docstrings = {node.value for node in ast.walk(definition) if isinstance(node, ast.Expr)}
-    for node in ast.walk(definition):
-        if isinstance(node, ast.Constant) and node not in docstrings and "\n" in str(node.value):
-            lines -= set(range(node.lineno + 1, (node.end_lineno or 0) + 1))
-    return lines
+    return set(range(definition.lineno, (definition.end_lineno or 0) + 1)) - _inside_strings(definition)
+
+
+def _inside_strings(root: ast.AST) -> set[int]:
+    """The lines that start inside a string that is no docstring."""
+    docstrings = {node.value for node in ast.walk(root) if isinstance(node, ast.Expr)}
+    strings = (node for node in ast.walk(root) if isinstance(node, ast.Constant | ast.JoinedStr))
+    return {
+        line
+        for node in strings
+        if node not in docstrings
+        for line in range(node.lineno + 1, (node.end_lineno or 0) + 1)
+    }
 
 
 def _means_the_same(old: SourceFile, new: SourceFile) -> bool:

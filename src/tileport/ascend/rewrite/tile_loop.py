@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Collection
 
-from tileport.analysis.statements import is_constexpr
+from tileport.analysis.constexprs import is_constexpr
 from tileport.ascend.rewrite.returns import Exit, exit_of, surely_bound
 from tileport.codegen.dead_code import parse_function
 from tileport.codegen.vocabulary import local_names, unique

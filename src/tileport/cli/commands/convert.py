@@ -19,6 +19,7 @@ from tileport.cli.output import (
 )
 from tileport.descriptors.emit.module import port_name
 from tileport.diagnostics.wording import counted
+from tileport.port.constexprs import parse_settings
 from tileport.port.conversion import Conversion, convert
 from tileport.port.policy import options_from
 from tileport.port.scanning import scanned
@@ -40,6 +41,7 @@ def command(
     arch: str | None,
     host: bool,
     assume_aligned: bool,
+    constexprs: tuple[str, ...],
     force: bool,
     as_json: bool,
 ) -> None:
@@ -53,7 +55,9 @@ def command(
       tileport convert kernels/rms_norm
       tileport convert ops/norm.py --kernel _norm_fwd_kernel --out norm_td.py
     """
-    conversion = convert(source, kernels, out, options_from(arch, assume_aligned, host), force)
+    conversion = convert(
+        source, kernels, out, options_from(arch, assume_aligned, host, parse_settings(constexprs)), force
+    )
     write_files(conversion.files)
     if as_json:
         _print_as_json(conversion)

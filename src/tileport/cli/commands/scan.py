@@ -13,6 +13,7 @@ from tileport.cli.output import (
 )
 from tileport.cli.progress import file_progress
 from tileport.errors import InputError
+from tileport.port.constexprs import parse_settings, require_constexprs
 from tileport.port.policy import options_from
 from tileport.port.scanning import ScannedKernel, scan_files
 from tileport.source.discovery import python_files
@@ -25,7 +26,13 @@ from tileport.source.parallel import cores
 @click.option("--brief", is_flag=True, help="One line for each kernel, without its accesses.")
 @json_option
 def command(
-    paths: tuple[str, ...], arch: str | None, host: bool, assume_aligned: bool, brief: bool, as_json: bool
+    paths: tuple[str, ...],
+    arch: str | None,
+    host: bool,
+    assume_aligned: bool,
+    constexprs: tuple[str, ...],
+    brief: bool,
+    as_json: bool,
 ) -> None:
     """List every kernel and access, and whether it ports. Writes nothing.
 
@@ -36,16 +43,17 @@ def command(
       tileport scan my_library --brief
       tileport scan my_library/ops/norm.py --arch sm_90 --host
     """
-    files = python_files(paths)
+    files, options = python_files(paths), options_from(arch, assume_aligned, host, parse_settings(constexprs))
     reports = []
     with file_progress("Scanning", len(files)) as advance:
-        for report in scan_files(files, options_from(arch, assume_aligned, host), cores()):
+        for report in scan_files(files, options, cores()):
             reports.append(report)
             advance()
     kernels = [kernel for report in reports for kernel in report.kernels]
     errors = [report.error for report in reports if report.error]
     if not kernels and len(errors) <= 1:
         raise InputError(errors[0] if errors else f"no @triton.jit kernel that loads or stores in {', '.join(paths)}")
+    require_constexprs(options.fixed if kernels else (), [kernel.parameters for kernel in kernels])
     lines = [*(_describe(kernel, brief) for kernel in kernels), _totals(kernels)]
     print_report(as_json, {"kernels": [kernel.as_json() for kernel in kernels], "errors": errors}, lines)
     finish(any(kernel.refusals for kernel in kernels), errors)

@@ -6,6 +6,7 @@ import textwrap
 from dataclasses import dataclass
 
 from tileport.codegen.autotune_keys import KeyEdits, mend_keys
+from tileport.codegen.dead_arms import without_dead_arms
 from tileport.codegen.dead_code import Cleaned, parse_function, remove_dead_code
 from tileport.codegen.printer import Printer
 from tileport.codegen.workspace import Workspace
@@ -96,6 +97,7 @@ def _add_parameters(editor: Editor, kernel: LoweredKernel) -> None:
 def _cleaned(workspace: Workspace, frame: Frame, first: ast.expr | None) -> Cleaned:
     function = frame.function
     text = _dedented(workspace.printed(frame).render(first))
+    text = without_dead_arms(text) if workspace.trace.fixed else text
     effectful = {
         name
         for helper in workspace.frames_with_effects

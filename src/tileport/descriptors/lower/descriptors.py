@@ -8,6 +8,7 @@ from tileport.codegen.workspace import Workspace, stem_of
 from tileport.descriptors.lower.hoisting import Slide
 from tileport.descriptors.lower.host_layouts import HostParameters
 from tileport.descriptors.lower.views import View, through
+from tileport.descriptors.plan.dependent_launch import gdc_calls
 from tileport.descriptors.plan.empty_extents import exit_position
 from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan
 from tileport.descriptors.plan.pipelining import may_be_pipelined
@@ -45,8 +46,7 @@ class Descriptors:
         self._slides: dict[Block, Slide] = {}
         floors = [exit_position(plan, gate) or 0 for gate in plan.exits]
         self._exit_clock = plan.trace.kernel.body.points[max([*floors, 0])].clock
-        waits = [event.point.clock for name, event in plan.trace.effects if name == "gdc_wait"]
-        self._wait_clock = min(waits, default=0)
+        self._gdc_clocks = [point.clock for point in gdc_calls(plan.trace) if not point.loops()]
 
     def of(self, plan: AccessPlan) -> Name:
         """The access's descriptor, in the function that holds the access."""
@@ -101,7 +101,7 @@ class Descriptors:
 
     def _places(self, plan: AccessPlan) -> list[Point]:
         """Statements before which it could be built, best first: outside loops and helpers, but inside branches."""
-        ready = max(self._wait_clock, _ready(plan))
+        ready = max(self._last_gdc_call(plan), _ready(plan))
         places, spare = [plan.access.point], []
         for point in plan.access.point.ancestors():
             block, outer = point.block, point.block.parent
@@ -122,7 +122,7 @@ class Descriptors:
     def _make_at(self, plan: AccessPlan, point: Point, guards: Guards) -> _Made:
         tests = [DeviceTerms(self.workspace, point).test(*guards)] if guards else []
         constructor = _constructor(DeviceTerms(self.workspace, point, point.guards + guards), plan)
-        point = self._slide_up(point, [inner for term in (constructor, *tests) for inner in term.walk()])
+        point = self._slide_up(plan, point, [inner for term in (constructor, *tests) for inner in term.walk()])
         order = max(point.clock, _ready(plan), *(born(guard.condition) for guard in guards)), Stage.DESCRIPTOR
         if guards and (point, order, guards) not in self._branches:  # descriptors under one condition share one `if`
             self.workspace.insert(point, order, If(tests[0], self._branches.setdefault((point, order, guards), [])))
@@ -140,14 +140,17 @@ class Descriptors:
         else:
             made.body.append(statement)
 
-    def _slide_up(self, point: Point, parts: list[Term]) -> Point:
+    def _last_gdc_call(self, plan: AccessPlan) -> int:
+        return max((clock for clock in self._gdc_clocks if clock < plan.access.point.clock), default=0)
+
+    def _slide_up(self, plan: AccessPlan, point: Point, parts: list[Term]) -> Point:
         """Join the other descriptors near the top of the block, while the names in use hold still."""
         if point.block not in self._slides:
             self._slides[point.block] = Slide(point.block)
         names = [part for part in parts if isinstance(part, Name)]
         repeated = (node for part in parts if isinstance(part, Source) for node in ast.walk(part.node))
         used = {name.id for name in names} | {node.id for node in repeated if isinstance(node, ast.Name)}
-        floor = max(self._exit_clock, self._wait_clock + 1, *((name.set_at or 0) + 1 for name in names))
+        floor = max(self._exit_clock, self._last_gdc_call(plan) + 1, *((name.set_at or 0) + 1 for name in names))
         return self._slides[point.block].highest(point, used, floor)
 
     def _wanted_name(self, plan: AccessPlan, point: Point) -> str:

@@ -4,12 +4,15 @@ import ast
 
 from tileport.codegen.device_terms import DeviceTerms
 from tileport.codegen.workspace import Workspace
-from tileport.descriptors.plan.model import AccessPlan
+from tileport.descriptors.plan.dependent_launch import early_waits
+from tileport.descriptors.plan.model import AccessPlan, KernelPlan
 from tileport.diagnostics.messages import Refusal
-from tileport.diagnostics.rules import unsupported
+from tileport.diagnostics.rules import unsupported, walls
+from tileport.ir.atoms import on_host
 from tileport.ir.base_pointer import origins
-from tileport.ir.lowered import FIRST, LAST, Evaluate, Stage
-from tileport.ir.terms import listed, support
+from tileport.ir.lowered import FIRST, LAST, Evaluate, If, Stage, Statement
+from tileport.ir.operators import Ops
+from tileport.ir.terms import joined, listed, support, tl
 from tileport.ir.trace import Access
 
 
@@ -23,6 +26,19 @@ def hoist_effects(workspace: Workspace, access: Access) -> None:
         if event.guards != point.guards or not workspace.can_insert(point):
             raise Refusal(unsupported.NOT_SHOWN_SAFE, "a call inside it has an effect, and cannot be moved before it")
         workspace.hoist(point, event.node, event.clock)
+
+
+def wait_for_the_kernel_before(workspace: Workspace, plan: KernelPlan) -> None:
+    if not (alternatives := early_waits(plan)):
+        return
+    if not all(on_host(guard.condition) for guards in alternatives for guard in guards):
+        message = "its descriptor needs an earlier gdc_wait, and no argument says whether that compiles"
+        raise Refusal(walls.SYNCHRONISING, message, plan.accesses[0].access.location)
+    terms = DeviceTerms(workspace, plan.trace.kernel.start)
+    wait: Statement = Evaluate(tl("extra.cuda.gdc_wait"), comment="before any descriptor is built or read")
+    if all(alternatives):
+        wait = If(joined(Ops.OR, (terms.test(*guards) for guards in alternatives)), [wait])
+    workspace.insert(terms.point, (FIRST, Stage.VALUE), wait)
 
 
 def wait_for_stores(workspace: Workspace, plans: list[AccessPlan]) -> None:

@@ -10,8 +10,9 @@ from tileport.codegen.validator import validate
 from tileport.codegen.vocabulary import Vocabulary
 from tileport.codegen.workspace import Workspace
 from tileport.descriptors.lower.accesses import lower_access
+from tileport.descriptors.lower.constexprs import assume_fixed_values
 from tileport.descriptors.lower.descriptors import Descriptors
-from tileport.descriptors.lower.effects import hoist_effects, wait_for_stores
+from tileport.descriptors.lower.effects import hoist_effects, wait_for_stores, wait_for_the_kernel_before
 from tileport.descriptors.lower.host_layouts import HostParameter
 from tileport.descriptors.plan.empty_extents import exit_position
 from tileport.descriptors.plan.model import AccessPlan, KernelPlan
@@ -23,9 +24,9 @@ from tileport.ir.lowered import If, Pass, Return, Stage
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.requirements import Requirement
-from tileport.ir.terms import Literal, Source, attribute, joined, support
+from tileport.ir.terms import Literal, Source, Term, attribute, joined, support
 from tileport.ir.trace import Access, Evaluated, Frame
-from tileport.ir.values import BlockPtr, Choice, Num, is_block_pointer, leaves
+from tileport.ir.values import BlockPtr, Choice, Num, implied, is_block_pointer, leaves
 from tileport.source.kernels import call_touches_memory, calls
 
 
@@ -40,6 +41,8 @@ def lower_kernel(plan: KernelPlan, vocabulary: Vocabulary) -> LoweredKernel:
     """Raises Refusal."""
     workspace = Workspace(plan.trace, vocabulary, keeps_pointers=bool(plan.with_pointers))
     descriptors = Descriptors(workspace, plan)
+    assume_fixed_values(workspace)
+    wait_for_the_kernel_before(workspace, plan)
     variants: dict[Access, list[AccessPlan]] = {}
     for access_plan in plan.accesses:
         variants.setdefault(access_plan.access, []).append(access_plan)
@@ -53,6 +56,8 @@ def lower_kernel(plan: KernelPlan, vocabulary: Vocabulary) -> LoweredKernel:
             wait_for_stores(workspace, plans)
     for query in plan.trace.type_queries:
         _redirect_type_query(workspace, plan, query)
+    for test in [] if plan.with_pointers else plan.trace.none_tests:
+        _redirect_none_test(workspace, test)
     for where in plan.redundant_wheres:
         _drop_where(workspace, where)
     for barrier in plan.barriers:
@@ -75,8 +80,7 @@ def _blaming(access: Access) -> Iterator[None]:
 
 
 def _add_exits(workspace: Workspace, plan: KernelPlan) -> None:
-    top = plan.trace.kernel.body
-    first_statement = int(ast.get_docstring(plan.trace.kernel.function.node) is not None)
+    top, first_statement = plan.trace.kernel.body, plan.trace.kernel.start.index
     by_position: dict[int, list[Poly]] = {}
     for gate in plan.exits:
         by_position.setdefault(max(exit_position(plan, gate) or 0, first_statement), []).append(gate)
@@ -99,6 +103,22 @@ def _redirect_type_query(workspace: Workspace, plan: KernelPlan, query: Evaluate
         if is_block_pointer(query.value) and any(one.may_be_bool for one in plan.accesses if one.tile.base == base):
             pointer = support("_as_bytes", pointer)
         workspace.replace(query.point, query.node, attribute(pointer, "dtype", "element_ty"))
+
+
+def _redirect_none_test(workspace: Workspace, test: Evaluated) -> None:
+    """Ask what made the block pointer None, so that it can go."""
+    assert isinstance(test.value, Num)
+    if test.node in workspace.function(test.point.frame).expressions:  # a fixed constexpr has decided it
+        return
+    terms, condition = DeviceTerms(workspace, test.point), test.value.poly
+    with contextlib.suppress(Refusal):  # a block pointer that stays in use is reported later
+        if condition.constant is not None:
+            answer: Term = Literal(bool(condition.constant))
+        elif getattr(test.point.statement, "test", None) is test.node:  # only its truth counts
+            answer = terms.test(implied(Guard(condition, True))[0])
+        else:
+            answer = terms.size(condition)
+        workspace.replace(test.point, test.node, answer)
 
 
 def _drop_where(workspace: Workspace, where: Evaluated) -> None:

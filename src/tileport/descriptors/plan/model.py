@@ -11,7 +11,7 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.requirements import Requirement
 from tileport.ir.terms import Evidence
-from tileport.ir.trace import Access, Evaluated, Trace
+from tileport.ir.trace import Access, Evaluated, Fixed, Trace
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Options:
     assume_aligned: bool = False
     host: bool = False  # build descriptors before the launch, where the arguments say enough
     device_tensors: frozenset[str] = frozenset()  # arguments that keep device descriptors all the same
+    fixed: Fixed = ()
 
 
 class Form(enum.Enum):

@@ -61,7 +61,7 @@ def plan_access(
     trace: Trace, access: Access, options: Options, free: frozenset[Poly] = frozenset()
 ) -> list[AccessPlan]:
     """One plan for each variant of the access. Raises Refusal."""
-    check_operation(trace, access)
+    check_operation(access)
     plans = []
     for variant in variants(access):
         prover = prover_for(variant)

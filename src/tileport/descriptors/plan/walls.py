@@ -7,12 +7,12 @@ from tileport.ir.atoms import Atom, Defined, Kind, Lane, Op, atoms, axes, deep_a
 from tileport.ir.dtypes import FLOAT32, FLOAT64
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
-from tileport.ir.trace import Access, Trace
+from tileport.ir.trace import Access
 from tileport.ir.values import leaves, literal
 from tileport.source.operations import ATOMIC, ATOMICS, OPERATIONS
 
 
-def check_operation(trace: Trace, access: Access) -> None:
+def check_operation(access: Access) -> None:
     arguments, operation = access.arguments, OPERATIONS[access.operation]
     if unknown := arguments.keys() - {"value", *operation.parameters()}:
         raise Refusal(unsupported.UNKNOWN_CODE, f"what `{min(unknown)}` asks of tl.{operation.name} is not known")
@@ -20,10 +20,6 @@ def check_operation(trace: Trace, access: Access) -> None:
         raise Refusal(walls.SYNCHRONISING, f"{operation.name} passes a signal between programs, and descriptors cannot")
     if "volatile" in arguments and literal(arguments["volatile"]) != 0:
         raise Refusal(walls.SYNCHRONISING, "a volatile load waits for another program's store")
-    waits = [event for name, event in trace.effects if name == "gdc_wait"]
-    if waits and access.point.clock < waits[0].point.clock:
-        # The kernel before may still be using the scratch memory in which this one would build its descriptor.
-        raise Refusal(walls.SYNCHRONISING, "it runs before gdc_wait, where a descriptor cannot be built safely")
     if access.operation == "store" and not access.is_statement:
         raise Refusal(unsupported.UNKNOWN_CODE, "a store is only ported where it is a statement of its own")
     if operation.name in ATOMICS:

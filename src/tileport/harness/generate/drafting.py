@@ -77,6 +77,7 @@ class Draft:
         self._index_counts: dict[Atom, int] = {}
         self._choose_tensors()
         self._choose_scalars()
+        self.values.update(roles.trace.fixed)
         self._meet_requirements()
         self._choose_extents()
         self._meet_requirements()

@@ -59,11 +59,12 @@ def generate(job: dict[str, Any]) -> dict[str, Any]:
         port = load_kernel(job["port_file"], job["port_kernel"]).function
     function = next(f for f in jit_functions(Project().open(job["file"])) if f.node.lineno == job["line"])
     provenance = read_provenance(read_source(job["port_file"]).text)
+    options = provenance.options if provenance else Options()
     try:
-        trace = trace_kernel(function)
+        trace = trace_kernel(function, fixed=options.fixed)
     except Refusal as refusal:
         return {"launches": 0, "setback": f"the original cannot be analysed: {refusal}"}
-    search = _Search(kernel, port, plan_kernel(trace, provenance.options if provenance else Options()))
+    search = _Search(kernel, port, plan_kernel(trace, options))
     recording, found = Recording(Path(job["recording"])), 0
     for number in range(job["launches"]):
         if number >= 2 and not found:
