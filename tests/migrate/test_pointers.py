@@ -12,15 +12,15 @@ from tests.support import environment, run_tileport
 DATA = LIBRARY.parent
 
 
-def rewritten(tmp_path, body, **signature):
+def rewritten(tmp_path, body, *options, **signature):
     path = write(tmp_path / "k.py", kernel(body, **signature))
-    assert migrate(path).exit_code == 0
-    return textwrap.dedent(path.read_text().partition("):\n")[2]).strip()
+    assert migrate(path, *options).exit_code == 0
+    return textwrap.dedent(path.read_text().partition("def kernel")[2].partition("):\n")[2]).strip()
 
 
 @pytest.mark.parametrize(
     ("package", "driver", "count"),
-    [(LIBRARY / "tiles", LIBRARY / "drive.py", 13), (DATA / "edges", DATA / "drive_edges.py", 8)],
+    [(LIBRARY / "tiles", LIBRARY / "drive.py", 13), (DATA / "edges", DATA / "drive_edges.py", 9)],
     ids=["tiles", "edges"],
 )
 def test_hard_kernels_give_the_same_bits_on_triton_39_and_compile_there(package, driver, count, tmp_path):
@@ -48,7 +48,7 @@ def test_vectors_and_masks_are_shared_and_named_in_the_kernels_style(tmp_path):
         b_g = tl.load(p_g, boundary_check=(0,), padding_option="nan")
     """
     parameters = "q, k, T, H, K, BT: tl.constexpr, BK: tl.constexpr"
-    assert rewritten(tmp_path, body, parameters=parameters) == textwrap.dedent("""\
+    assert rewritten(tmp_path, body, "--assume-no-bools", parameters=parameters) == textwrap.dedent("""\
         i_t = tl.program_id(0)
         o_t = i_t * BT + tl.arange(0, BT).to(tl.int64)
         m_t = o_t < T
@@ -152,7 +152,13 @@ MAKE = "p = tl.make_block_ptr(x, (N,), (1,), (0,), (B,), (0,))\n"
         ("w = v[:, None] + tl.zeros((B, B), tl.float32)", False),
         ("tl.store(y, v * tl.load(y))", False),
         ("tl.store(y, tl.where(v, v, 0))", False),
-        ("tl.store(p, tl.exp(tl.load(y)).to(p.dtype.element_ty))", False),
+        ("w = tl.dot(tl.load(y).to(p.dtype.element_ty), y)", False),
+        ("tl.store(p, tl.load(y).to(p.dtype.element_ty, 'rtz'))", False),
+        ("tl.store(p, tl.exp(tl.load(y)).to(p.dtype.element_ty))", True),
+        ("w = tl.exp(tl.load(y)).to(v.dtype)", True),
+        ("w = v + tl.exp(tl.load(y)).to(y.dtype.element_ty)", True),
+        ("w = v + v + exp(v)", True),
+        ("w = v + v\nif B > 16:\n    w = tl.dot(v, v)", True),
         ("w = v + v", True),
         ("w = ~v", True),
         ("w = tl.exp(tl.zeros((B,), tl.float32) + (1 - v))", True),
@@ -167,7 +173,35 @@ MAKE = "p = tl.make_block_ptr(x, (N,), (1,), (0,), (B,), (0,))\n"
     ],
 )
 def test_a_type_is_chosen_only_where_bools_would_show(use, is_cast, tmp_path):
-    assert ("tl.int8 if" in rewritten(tmp_path, f"{MAKE}v = tl.load(p)\n{use}")) == is_cast
+    assert ("_storage_ty(" in rewritten(tmp_path, f"{MAKE}v = tl.load(p)\n{use}")) == is_cast
+
+
+CAST = kernel(MAKE + "tl.store(p, tl.load(y).to(p.dtype.element_ty))")
+
+
+def test_a_file_gets_the_storage_type_once_above_its_first_user(tmp_path):
+    path = write(tmp_path / "k.py", "# about the kernel\n" + CAST)
+    assert migrate(path).exit_code == 0
+    assert "else element_ty\n\n\n# about the kernel\n" in path.read_text()
+    path.write_text(f"{path.read_text()}\n\n{CAST.replace('kernel', 'later')}")
+    assert migrate(path).exit_code == 0
+    assert [path.read_text().count(f"{before}_storage_ty(") for before in ("def ", ".to(")] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"from stand_ins import tl, triton\n{CAST}",
+        f"{HEADER}_storage_ty = 1\n{CAST}",
+        f"{HEADER}if True:\n{textwrap.indent(CAST, '    ')}",
+    ],
+    ids=["stand-in", "taken", "nested"],
+)
+def test_the_storage_type_is_written_out_where_no_function_can_be_added(text, tmp_path):
+    (path := tmp_path / "k.py").write_text(text)
+    assert migrate(path).exit_code == 0
+    assert "tl.int8 if p.dtype.element_ty == tl.int1 else p.dtype.element_ty" in path.read_text()
+    assert "constexpr_function" not in path.read_text()
 
 
 @pytest.mark.parametrize(

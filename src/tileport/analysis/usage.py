@@ -28,8 +28,10 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import BlockPtr, Num, leaves
+from tileport.source.modules import bound_arguments, called_name
+from tileport.source.operations import OPERATIONS, following, giving
 
-_TYPE_ARGUMENTS = {"to": slice(0, 1), "cast": slice(-1, None), "zeros": slice(1, 2), "full": slice(2, 3)}
+_RANKS = following("reduction") & giving("int32")
 
 
 @dataclass(frozen=True)
@@ -170,7 +172,7 @@ def index_tensors(trace: Trace, *, by_tests: bool) -> set[Atom]:
 def _hides_its_inputs(number: Num) -> bool:
     """A test, a rank or a shape is an integer whatever the type of the tensor that it comes from."""
     node = atom.definition.node if isinstance(atom := number.poly.symbol, Defined) else None
-    is_rank = isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("argmax", "argmin")
+    is_rank = isinstance(node, ast.Call) and called_name(node) in _RANKS
     return is_condition(number.poly) or is_rank or isinstance(node, ast.Attribute)
 
 
@@ -193,5 +195,7 @@ def tests_in(node: ast.AST) -> list[ast.expr]:
 def types_in(node: ast.AST) -> list[ast.expr]:
     if not isinstance(node, ast.Call):
         return []
-    keywords = [keyword.value for keyword in node.keywords if keyword.arg in ("dtype", "out_dtype")]
-    return node.args[_TYPE_ARGUMENTS.get(getattr(node.func, "attr", ""), slice(0))] + keywords
+    operation = OPERATIONS.get(called_name(node))
+    given = bound_arguments(node, operation.parameters() if operation else ())
+    is_cast = operation is not None and operation.rule == "cast"  # which is a method too
+    return [value for name, value in given.items() if name.endswith("dtype")] + (node.args[-1:] if is_cast else [])

@@ -14,9 +14,7 @@ from tileport.ir.trace import Evaluated, Point
 from tileport.ir.values import Num, settle
 from tileport.source.kernels import calls
 from tileport.source.modules import called_name
-from tileport.source.operations import following
-
-_PURE_CALLS = following("arithmetic", "cast", "grid") | {"min", "max"}  # Python's own
+from tileport.source.operations import INDEX_ARITHMETIC
 
 
 class AuthorNames:
@@ -99,7 +97,9 @@ class AuthorNames:
             self._point.names.get(name) is found.point.names.get(name) and self._exists(name) for name in names
         )
         helpers = self._workspace.calls_with_accesses
-        return is_same and all(called_name(call) in _PURE_CALLS and call not in helpers for call in calls(found.node))
+        return is_same and all(
+            called_name(call) in INDEX_ARITHMETIC and call not in helpers for call in calls(found.node)
+        )
 
     def _name(self, name: str, value: Poly | None = None) -> Name:
         counter = self._workspace.counter_name(self._point) if name == "_" else None

@@ -5,7 +5,8 @@ import re
 
 from tileport.ir import terms
 from tileport.ir.terms import Literal, Source, Term
-from tileport.pointers.bools import Bools, element_type
+from tileport.pointers.bools import Bools
+from tileport.pointers.storage_types import storage_type
 from tileport.pointers.syntax import REMOVED_KEYWORDS, BlockAccess, is_method_call
 from tileport.pointers.values import Values
 from tileport.pointers.writer import Writer
@@ -24,14 +25,14 @@ def rewrite_access(writer: Writer, values: Values, bools: Bools, access: BlockAc
     if mask and is_load:  # A float converts to every type; an integer does not convert to fp8.
         added["other"] = _NAN if access.pads_with_nan else Literal(0.0)
     needs_cast = is_load and not access.pads_with_nan and bools.matter_in_value(place, call)
-    cast = terms.call(terms.Name("to"), element_type(values.base(place, pointer))) if needs_cast else None
+    dtype = storage_type(values.base(place, pointer), place.flow.function) if needs_cast else None
     if is_method_call(place, call) or len(call.args) != (1 if is_load else 2):
         new = _rebuilt(writer, access, pointers, added)
-        writer.replace(place, call, terms.call(terms.attribute(new, "to"), cast.operands[1]) if cast else new)
+        writer.replace(place, call, terms.call(terms.attribute(new, "to"), dtype) if dtype else new)
         return
-    if cast:
+    if dtype:
         end = writer.source.span(call)[1]
-        writer.replace_span(place, end - 1, end, [cast], after=").")
+        writer.replace_span(place, end - 1, end, [terms.call(terms.Name("to"), dtype)], after=").")
     if pointers != terms.Name(getattr(pointer, "id", "")) and getattr(pointers, "node", None) is not pointer:
         writer.replace(place, pointer, pointers)
     for position, keyword in enumerate(keyword for keyword in call.keywords if keyword.arg in _REPLACED):

@@ -1,61 +1,58 @@
 """Where it would show that a block pointer takes a bool tensor for int8, and plain pointers take it for int1.
 
-A tensor's type is not known before a launch. So the new code chooses it, wherever the two could differ. A type is taken
-not to be a bool's if `tl.dot` or a function of floats gets it, or if the kernel rounds floating-point results to it.
+A tensor's type is not known before a launch. So the new code chooses it, wherever the two could differ, unless the
+kernel would not compile for int1.
 """
 
 import ast
-from collections.abc import Callable, Iterable
 
-from tileport.ir import terms
-from tileport.ir.operators import Ops
-from tileport.ir.terms import Term
 from tileport.pointers.flow import Origin, Place, Version
 from tileport.pointers.holders import Holders
 from tileport.pointers.operands import integer_literal, may_be_constant
-from tileport.pointers.syntax import cast_of, function_name, is_method_call, language_function, operation_of, user_of
+from tileport.pointers.syntax import arguments_of, cast_of, function_name, language_function, operation_of, user_of
+from tileport.source.graphs import reachable
+from tileport.source.operations import OPERATIONS, following, giving
 
-_OF_FLOATS = {"dot", "exp", "exp2", "log", "log2", "sqrt", "rsqrt", "sigmoid", "softmax", "sin", "cos", "erf"}
-_REARRANGE = {"trans", "permute", "reshape", "expand_dims", "broadcast_to", "flip", "gather"}
-_KEEP_FLOATS = _REARRANGE | {"where", "sum", "cumsum", "max", "min", "maximum", "minimum", "abs", "zeros_like"}
+_DOTS = following("dot")
+_GIVE_FLOATS = giving("float") | _DOTS
+# One of several operands could be promoted to a float.
+_OF_FLOATS = {name for name in giving("float") if OPERATIONS[name].parameters() == ["x"]}
+_REARRANGE = following("permute", "reshape", "unsqueeze", "squeeze", "ravel", "gather", "broadcast") - {"broadcast"}
+_KEEP_FLOATS = _REARRANGE | following("where", "arithmetic") | giving("same", "widened", "sum")
+_SET_A_TYPE = following("cast", "filled")
 _MAX_NAMES = 120
 
 _Use = tuple[Place, ast.expr]
-_Paths = Callable[[Iterable[bool]], bool]
-
-
-def element_type(pointer: Term) -> Term:
-    """That of a block pointer into the same tensor."""
-    plain = terms.attribute(pointer, "dtype", "element_ty")
-    return terms.select(terms.Apply((plain, terms.Builtin("int1")), Ops.EQ), terms.Builtin("int8"), plain)
 
 
 class Bools:
-    def __init__(self, holders: Holders) -> None:
-        self._holders = holders
+    def __init__(self, holders: Holders, are_possible: bool) -> None:
+        self._holders, self._are_possible = holders, are_possible
         self._targets = {move.value: move.target for move in holders.moves if move.position is None}
         self._not_floats: set[ast.expr] = set()
         self._reads: dict[Version, list[_Use]] = {}
 
     def matter_in_value(self, place: Place, node: ast.expr) -> bool:
         """For a value that is 0 or 1 in both types."""
-        pending = [(place, node)]
-        for use in pending:
-            if (followed := self._passed_on(*use)) is None:
-                return not self._is_no_bool(place, node)
-            pending += [one for one in followed if one not in pending]
+        if not self._are_possible:
+            return False
+        uses = reachable([(place, node)], lambda use: self._passed_on(*use) or [])
+        if any(self._passed_on(*use) is None for use in uses):
+            return not self._is_no_bool(place, node)
         # A choice with a constant makes int32 of int1 alone, which shows where products with int8 wrap around.
-        is_widened = any(self._function(*use) == "where" for use in pending)
-        products = [use for use in pending if hasattr(user_of(*use), "op") and self._passed_on(*use)]
+        is_widened = any(self._function(*use) == "where" for use in uses)
+        products = [use for use in uses if hasattr(user_of(*use), "op") and self._passed_on(*use)]
         return is_widened and len(products) > 1 and not self._is_no_bool(place, node)
 
     def matter_in_type(self, place: Place, query: ast.expr) -> bool:
+        if not self._are_possible:
+            return False
         user = user_of(place, query)
         if isinstance(user, ast.Call) and (cast := cast_of(place, user)):
             if isinstance(cast[0], ast.Compare):
                 return self.matter_in_value(place, user)
-            is_rounded = any(keyword.arg == "fp_downcast_rounding" for keyword in user.keywords)
-            return not (is_rounded or self._is_float(place, cast[0], any) or self._is_no_bool(place, user))
+            is_rounded = "fp_downcast_rounding" in arguments_of(place, user, "cast")  # which only floats can be
+            return not is_rounded and not self._is_no_bool(place, user)
         if isinstance(user, ast.Call) and language_function(place, user) == "zeros":
             return self.matter_in_value(place, user)
         target = self._targets.get(query)
@@ -64,17 +61,17 @@ class Bools:
         return any(self.matter_in_type(*use) for use in self._reads_of(target))
 
     def _is_no_bool(self, place: Place, node: ast.expr) -> bool:
-        """Whether something of its very type goes to a function that does not compile for int1."""
-        pending = [(place, node)]
-        for place, node in pending:
-            user, followed = user_of(place, node), self._moved(place, node) or []
-            if self._function(place, user) in _OF_FLOATS:
-                return True
-            if isinstance(user, ast.Attribute) and user.attr == "dtype":
-                call = user_of(place, user)
-                followed = [(place, call)] if isinstance(call, ast.Call) and cast_of(place, call) else []
-            pending += [one for one in followed if one not in pending]
-        return False
+        """Whether something of its very type is sure to reach a function that does not compile for int1."""
+        uses = reachable([(place, node)], lambda use: self._of_same_type(*use))
+        proofs = {where for where, use in uses if _refuses_bools(where, user_of(where, use))}
+        return any(outer.leads_to(proofs) for outer in place.path)
+
+    def _of_same_type(self, place: Place, node: ast.expr) -> list[_Use]:
+        user = user_of(place, node)
+        if isinstance(user, ast.Attribute) and user.attr == "dtype":
+            call = user_of(place, user)
+            return [(place, call)] if isinstance(call, ast.Call) and cast_of(place, call) else []
+        return self._moved(place, node) or []
 
     def _moved(self, place: Place, node: ast.expr) -> list[_Use] | None:
         """Where the same elements turn up next, if they are only assigned, passed or rearranged."""
@@ -93,11 +90,11 @@ class Bools:
         if isinstance(user, ast.BinOp | ast.AugAssign):
             return self._in_arithmetic(place, node, user)
         if isinstance(user, ast.Attribute):
-            return [] if user.attr == "shape" or (user.attr == "dtype" and self._rounds_to(place, user)) else None
+            return [] if user.attr == "shape" else None
         if not isinstance(user, ast.Call):
             return [] if isinstance(user, ast.Compare | ast.Expr) else None
         function = self._function(place, user)
-        if cast_of(place, user) or operation_of(place, user) == "store" or function in _OF_FLOATS:
+        if cast_of(place, user) or operation_of(place, user) == "store" or function in _GIVE_FLOATS:
             return []
         if function == "sum":  # of the same value, but unsigned
             return (
@@ -105,23 +102,17 @@ class Bools:
             )
         if function != "where" or user.keywords:
             return None
-        if user.args[0] is node or any(_is_float_literal(arm) or self._is_float(place, arm) for arm in user.args[1:]):
+        if user.args[0] is node or any(self._is_float(place, arm) for arm in user.args[1:]):
             return []
         is_flag = all(arm is node or integer_literal(arm) in (0, 1) for arm in user.args[1:])
         return [(place, user)] if is_flag else None
 
-    def _rounds_to(self, place: Place, dtype: ast.expr) -> bool:
-        """Whether floats are rounded to it."""
-        call = user_of(place, dtype)
-        cast = cast_of(place, call) if isinstance(call, ast.Call) else None
-        return cast is not None and self._is_float(place, cast[0], any)
-
     def _in_arithmetic(self, place: Place, node: ast.expr, user: ast.BinOp | ast.AugAssign) -> list[_Use] | None:
         left, right = (user.left, user.right) if isinstance(user, ast.BinOp) else (user.target, user.value)
         other = right if left is node else left
-        if _is_float_literal(other) or self._is_float(place, other):
+        if self._is_float(place, other):
             return []
-        if isinstance(user, ast.BinOp) and self._function(place, user_of(place, user)) in _OF_FLOATS - {"dot"}:
+        if isinstance(user, ast.BinOp) and self._function(place, user_of(place, user)) in _OF_FLOATS:
             return []  # so the other one is a float
         # A product with a tensor has that tensor's type, or is 0 or 1. A constant would make int32 of int1 alone.
         if not isinstance(user.op, ast.Mult) or may_be_constant(place, other):
@@ -146,47 +137,40 @@ class Bools:
             function_name(place, node) if isinstance(node, ast.Call) and not self._holders.callee(place, node) else ""
         )
 
-    def _is_float(self, place: Place, node: ast.expr, paths: _Paths = all) -> bool:
-        """Whether the kernel computes it in floating point, whatever its tensors hold, on `all` paths or on `any`."""
+    def _is_float(self, place: Place, node: ast.expr) -> bool:
+        """Whether the kernel computes it in floating point on every path, whatever its tensors hold."""
         known = len(self._not_floats)
-        found = self._has_floats(place, node, paths, set())
+        found = _is_float_literal(node) or self._has_floats(place, node, set())
         # What is met twice is taken for a float, as a loop keeps its type. That may have been disproved since.
-        return found and (known == len(self._not_floats) or self._is_float(place, node, paths))
+        return found and (known == len(self._not_floats) or self._is_float(place, node))
 
-    def _has_floats(self, place: Place, node: ast.expr, paths: _Paths, seen: set[ast.expr]) -> bool:
-        if len(seen) > _MAX_NAMES or (paths is all and node in self._not_floats):
+    def _has_floats(self, place: Place, node: ast.expr, seen: set[ast.expr]) -> bool:
+        if len(seen) > _MAX_NAMES or node in self._not_floats:
             return False
         if node in seen:
-            return paths is all
+            return True
         if isinstance(node, ast.BinOp):
-            return isinstance(node.op, ast.Div) or any(
-                self._has_floats(place, x, paths, seen) for x in (node.left, node.right)
-            )
+            sides = node.left, node.right
+            return isinstance(node.op, ast.Div) or any(self._has_floats(place, side, seen) for side in sides)
         if isinstance(node, ast.UnaryOp | ast.Subscript):
-            return self._has_floats(place, node.operand if isinstance(node, ast.UnaryOp) else node.value, paths, seen)
+            return self._has_floats(place, node.operand if isinstance(node, ast.UnaryOp) else node.value, seen)
         if isinstance(node, ast.Call) and (function := self._function(place, node)):
-            arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
-            arguments += (
-                [node.func.value] if isinstance(node.func, ast.Attribute) and is_method_call(place, node) else []
-            )
-            if function in ("to", "cast", "zeros", "full"):
-                named = [
-                    name for one in arguments if (name := getattr(one, "attr", "")) not in ("", "dtype", "element_ty")
-                ]
-                if named:
-                    return "float" in named[0]
-            keeps = function in _KEEP_FLOATS or function in ("to", "cast")
-            return function in _OF_FLOATS or (
-                keeps and any(self._has_floats(place, one, paths, seen) for one in arguments)
-            )
+            given = arguments_of(place, node, function) if function in _KEEP_FLOATS | _SET_A_TYPE else {}
+            if "dtype" in given:
+                return "float" in getattr(given["dtype"], "attr", "")
+            return function in _GIVE_FLOATS or any(self._has_floats(place, one, seen) for one in given.values())
         origins = self._holders.origins(place, node)
         seen.add(node)
-        found = bool(origins) and paths(
-            not isinstance(one, Version) and self._has_floats(*one, paths, seen) for one in origins
-        )
-        if paths is all and not found:
-            self._not_floats.add(node)
-        return found
+        if origins and all(not isinstance(one, Version) and self._has_floats(*one, seen) for one in origins):
+            return True
+        self._not_floats.add(node)
+        return False
+
+
+def _refuses_bools(place: Place, node: ast.AST) -> bool:
+    """Only Triton's own: a library's `exp` may cast its operand first."""
+    name = language_function(place, node) if isinstance(node, ast.Call) else None
+    return name is not None and name.removeprefix("math.") in _OF_FLOATS | _DOTS
 
 
 def _is_float_literal(node: ast.expr) -> bool:

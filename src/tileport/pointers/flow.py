@@ -9,6 +9,7 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from tileport.source.graphs import reachable
 from tileport.source.modules import Function, bound_names, called_name, child_blocks, global_statements
 
 _EXPRESSION_PARTS = (ast.expr, ast.keyword, ast.comprehension, ast.withitem)
@@ -36,16 +37,8 @@ class Version:
 
     def definitions(self) -> list["Version"]:
         """The assignments and parameters behind any merges."""
-        found, seen, pending = [], {self}, [self]
-        while pending:
-            version = pending.pop()
-            if version.origin is not Origin.MERGED:
-                found.append(version)
-            for source in version.sources:
-                if source is not None and source not in seen:
-                    seen.add(source)
-                    pending.append(source)
-        return found
+        behind = reachable([self], lambda version: filter(None, version.sources))
+        return [version for version in behind if version.origin is not Origin.MERGED]
 
 
 Names = dict[str, Version]
@@ -86,6 +79,10 @@ class Place:
         """Whether every path to the other statement comes through the start of this one."""
         depth = len(self.path) - 1
         return len(other.path) > depth and other.path[depth].scope is self.scope and self.start <= other.start
+
+    def leads_to(self, wanted: set["Place"]) -> bool:
+        """Whether compiling its block from here on is sure to compile one of those statements."""
+        return _compiles_one_of(self.scope.places[self.scope.places.index(self) :], wanted)
 
 
 class FunctionFlow:
@@ -171,6 +168,18 @@ class FunctionFlow:
             for name, version in carried.items():
                 version.sources.append(end.get(name))
         return after
+
+
+def _compiles_one_of(places: list[Place], wanted: set[Place]) -> bool:
+    for place in places:
+        if place in wanted:
+            return True
+        inside = [_compiles_one_of(scope.places, wanted) for scope in place.scopes]
+        if inside and all(inside) and (isinstance(place.statement, ast.If) or place.scopes[0].always_compiled):
+            return True
+        if any(isinstance(inner.statement, ast.Return) for inner in place.flow.places[place.start : place.end + 1]):
+            return False
+    return False
 
 
 def _index_expressions(place: Place) -> None:

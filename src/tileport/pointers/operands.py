@@ -8,12 +8,12 @@ from tileport.ir.dtypes import IntType
 from tileport.ir.intervals import SIZE_RANGE
 from tileport.ir.terms import Name, Source, Term, Use
 from tileport.pointers.flow import Place, Version
-from tileport.pointers.syntax import language_function
-from tileport.source.kernels import ATOMICS, touches_memory
-from tileport.source.modules import Function, called_name
+from tileport.pointers.syntax import function_name, language_function
+from tileport.source.kernels import touches_memory
+from tileport.source.operations import INDEX_ARITHMETIC, WRITES, following, having
 
-_PURE_FUNCTIONS = {"program_id", "num_programs", "cdiv", "minimum", "maximum", "cast", "where", "constexpr"}
-_PURE_NAMES = {"min", "max", "to", "cast", "cdiv"}
+_PURE = INDEX_ARITHMETIC | following("where", "unchanged")
+_WRITING = having(WRITES) | following("assembly")
 
 Reads = frozenset[tuple[str, Version | None]]
 
@@ -90,11 +90,7 @@ def read_operand(place: Place, node: ast.expr, pointers: set[Version]) -> Operan
 
 
 def _purity(place: Place, call: ast.Call) -> Purity:
-    name = language_function(place, call)
-    spelt = called_name(call)
-    helpers = [meaning for meaning in place.flow.module.resolve_node(call.func) if isinstance(meaning, Function)]
-    if helpers:
+    if helpers := place.flow.module.functions_named(call.func):
         return Purity.WRITES if any(map(touches_memory, helpers)) else Purity.READS
-    if (name or spelt) in (*ATOMICS, "store", "inline_asm_elementwise"):
-        return Purity.WRITES
-    return Purity.PURE if name in _PURE_FUNCTIONS or (name is None and spelt in _PURE_NAMES) else Purity.READS
+    name = function_name(place, call)
+    return Purity.WRITES if name in _WRITING else Purity.PURE if name in _PURE else Purity.READS

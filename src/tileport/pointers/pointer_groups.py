@@ -9,6 +9,8 @@ from tileport.pointers import syntax
 from tileport.pointers.flow import FunctionFlow, Origin, Place, Version
 from tileport.pointers.holders import Holders, Move
 from tileport.pointers.syntax import BlockAccess, Make, arguments_of, is_none, operation_of, refusal, user_of
+from tileport.source.modules import Function
+from tileport.source.operations import OPERATIONS
 
 _Member = Version | ast.expr
 
@@ -41,7 +43,7 @@ class PointerGroups:
         self.refusals: list[tuple[FunctionFlow, Refusal]] = []
         self.makes: dict[ast.expr, Make] = {}
         self.type_queries: list[tuple[Place, ast.expr, ast.expr]] = []  # the pointer, and the whole query
-        self.foreign_calls: list[tuple[Place, ast.Call]] = []  # that are given a block pointer
+        self.foreign_helpers: list[Function] = []  # that are given a block pointer
         self._groups: dict[_Member, PointerGroup] = {}
         self._members: dict[PointerGroup, list[_Member]] = {}
         self._moves = {(move.value, move.position): move for move in holders.moves}
@@ -131,7 +133,7 @@ class PointerGroups:
         elif isinstance(parent, ast.Expr):
             self.of(node).moves.append(Move(Version("", Origin.OTHER, place.flow), node, place))
         elif not _is_harmless(parent, is_mixed):
-            self.foreign_calls += [(place, user)] if isinstance(user, ast.Call) else []
+            self.foreign_helpers += place.flow.module.functions_named(user.func) if isinstance(user, ast.Call) else []
             where = "to a function that is not among those migrated" if isinstance(user, ast.Call) else "here"
             raise refusal(migration.ESCAPES, place, node, f"it is not followed once it is passed {where}")
 
@@ -195,7 +197,7 @@ def _ancestors(place: Place, node: ast.AST) -> list[ast.AST]:
 
 
 def _is_subject(place: Place, call: ast.Call, operation: str, node: ast.expr) -> bool:
-    return arguments_of(place, call, operation).get(syntax.PARAMETERS[operation][0]) is node
+    return arguments_of(place, call, operation).get(OPERATIONS[operation].parameters()[0]) is node
 
 
 def _is_harmless(parent: ast.AST, is_mixed: bool) -> bool:

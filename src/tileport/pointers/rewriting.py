@@ -8,18 +8,20 @@ from tileport.diagnostics.messages import Diagnostic, Refusal, as_refusal
 from tileport.diagnostics.rules import migration
 from tileport.ir import terms
 from tileport.pointers.accesses import rewrite_access
-from tileport.pointers.bools import Bools, element_type
+from tileport.pointers.bools import Bools
 from tileport.pointers.flow import FunctionFlow, Origin, Place, has_star, sole_target
 from tileport.pointers.holders import Holders
 from tileport.pointers.layouts import lay_out
 from tileport.pointers.moves import add_parameters, rewrite_move
 from tileport.pointers.pointer_groups import PointerGroup, PointerGroups
 from tileport.pointers.shared_offsets import share_offsets
+from tileport.pointers.storage_types import definition_for, element_type, storage_type
 from tileport.pointers.syntax import is_unpacked, refusal
 from tileport.pointers.values import Values
 from tileport.pointers.writer import Writer
+from tileport.source.edits import Splice, function_splice
 from tileport.source.files import Location
-from tileport.source.modules import Function
+from tileport.source.modules import Function, Module
 
 
 @dataclass
@@ -30,18 +32,23 @@ class Rewrite:
     refusals: dict[Function, list[Diagnostic]] = field(default_factory=dict)
     shared: set[str] = field(default_factory=set)  # functions by which block pointers may cross to other files
 
+    def splices(self, module: Module) -> list[Splice]:
+        own = [(function, text) for function, text in self.texts.items() if function.module is module]
+        return [*definition_for(own), *(function_splice(function, text) for function, text in own)]
 
-def rewrite_functions(functions: Sequence[Function]) -> Rewrite:
+
+def rewrite_functions(functions: Sequence[Function], allows_bools: bool = True) -> Rewrite:
     flows = [FunctionFlow(function) for function in functions]
     holders = Holders(flows)
     groups = PointerGroups(holders, flows)
     interfaces = {v.flow for v in holders.pointers if v.origin in (Origin.PARAMETER, Origin.RETURNED)}
     families = _families(groups, flows, interfaces)
     result = Rewrite(shared={flow.function.name for flow in interfaces})
-    result.shared |= {_called_name(place, call) for place, call in groups.foreign_calls}
+    result.shared |= {helper.name for helper in groups.foreign_helpers}
     result.shared |= {
         flow.function.name for flow, problem in groups.refusals if problem.rule is migration.UNKNOWN_POINTER
     }
+    bools = Bools(holders, allows_bools)
     groups_of: dict[FunctionFlow, list[PointerGroup]] = {}
     for group in groups.all():
         if group.makes:
@@ -51,7 +58,7 @@ def rewrite_functions(functions: Sequence[Function]) -> Rewrite:
         own_groups = [group for flow in family for group in groups_of.get(flow, [])]
         if not problems and own_groups:
             try:
-                result.texts |= _rewrite(groups, own_groups, family)
+                result.texts |= _rewrite(groups, bools, own_groups, family)
                 _count(result, own_groups, family)
             except Exception as error:  # one kernel must not stop a library
                 problems = [(family[0], as_refusal(error))]
@@ -69,13 +76,14 @@ def _count(result: Rewrite, groups: list[PointerGroup], flows: list[FunctionFlow
         result.accesses[flow.function] = sorted(places, key=lambda place: (place.line, place.column))
 
 
-def _rewrite(groups: PointerGroups, own_groups: list[PointerGroup], flows: list[FunctionFlow]) -> dict[Function, str]:
+def _rewrite(
+    groups: PointerGroups, bools: Bools, own_groups: list[PointerGroup], flows: list[FunctionFlow]
+) -> dict[Function, str]:
     writers = {
         flow: Writer(flow, [m for group in own_groups for m in group.makes if m.place.flow is flow]) for flow in flows
     }
     layouts = lay_out(own_groups, groups.holders.pointers)
     share_offsets(list(layouts.values()), groups.holders.pointers)
-    bools = Bools(groups.holders)
     for group, layout in layouts.items():
         values = Values(groups, layout, writers)
         for move in group.moves:
@@ -88,9 +96,9 @@ def _rewrite(groups: PointerGroups, own_groups: list[PointerGroup], flows: list[
     for place, pointer, query in groups.type_queries:
         name = terms.Name(ast.unparse(pointer))
         if place.flow in writers and bools.matter_in_type(place, query):
-            writers[place.flow].replace_operand(place, query, element_type(name))
+            writers[place.flow].replace_operand(place, query, storage_type(name, place.flow.function))
         elif place.flow in writers and ast.unparse(query) != f"{name.id}.dtype.element_ty":
-            writers[place.flow].replace(place, query, terms.attribute(name, "dtype", "element_ty"))
+            writers[place.flow].replace(place, query, element_type(name))
     return {flow.function: writer.render() for flow, writer in writers.items()}
 
 
@@ -127,8 +135,3 @@ def _takes_results_apart(holders: Holders, place: Place, call: ast.Call, helper:
     target = sole_target(place.statement) if place.parents[call] is place.statement else None
     names = target.elts if isinstance(target, ast.Tuple | ast.List) and not has_star(target.elts) else []
     return all(position < len(names) and isinstance(names[position], ast.Name) for position in positions)
-
-
-def _called_name(place: Place, call: ast.Call) -> str:
-    helpers = [meaning for meaning in place.flow.module.resolve_node(call.func) if isinstance(meaning, Function)]
-    return helpers[0].name if helpers else ""

@@ -10,12 +10,12 @@ from tileport.pointers.flow import FunctionFlow, Origin, Place, Version
 from tileport.pointers.holders import Holders
 from tileport.pointers.operands import integer_literal
 from tileport.pointers.syntax import arguments_of, cast_of, function_name, language_function
+from tileport.source.operations import INDEX_ARITHMETIC, OPERATIONS, Operation, following, giving
 
 _MAX_STEPS = 400
-_KEEP_SIGNS = {
-    *("program_id", "num_programs", "cdiv", "min", "max", "minimum", "maximum", "where", "multiple_of"),
-    *("range", "static_range", "constexpr"),
-}
+_LOOPS = ("range", "static_range")
+_KEEP_SIGNS = INDEX_ARITHMETIC - following("cast") | following("where", "unchanged") | set(_LOOPS)
+_GIVE_INT32 = giving("int32")
 _WIDE_ENOUGH = ("int32", "int64")
 
 
@@ -53,20 +53,17 @@ class Signs:
         return False
 
     def _call(self, place: Place, call: ast.Call) -> bool:
-        name = language_function(place, call)
-        if isinstance(call.func, ast.Name) and call.func.id in ("min", "max") and not name:
-            is_builtin = call.func.id not in place.names and call.func.id not in place.flow.module.bindings
-            name = f"{call.func.id}imum" if is_builtin else None
-        if name in ("program_id", "num_programs"):
-            return True
         if cast := cast_of(place, call):
             return getattr(cast[1], "attr", "") in _WIDE_ENOUGH and self._expression(place, cast[0])
-        if call.keywords or not call.args:
+        operation = _operation(place, call)
+        if operation is not None and operation.rule == "grid":
+            return True
+        if operation is None or call.keywords or not call.args:
             return False
-        if name in ("minimum", "maximum", "cdiv"):
-            proofs = (self._expression(place, argument) for argument in call.args)
-            return any(proofs) if name == "maximum" else all(proofs)
-        return name == "multiple_of" and self._expression(place, call.args[0])
+        proofs = (self._expression(place, argument) for argument in call.args)
+        if operation.operator in ("min", "max", "cdiv"):
+            return any(proofs) if operation.operator == "max" else all(proofs)
+        return operation.rule == "unchanged" and next(proofs)
 
     def _version(self, version: Version) -> bool:
         if version in self._sizes or version in self._assumed:
@@ -85,7 +82,7 @@ class Signs:
     def _counter(self, place: Place, call: ast.expr) -> bool:
         if not isinstance(call, ast.Call) or any(k.arg in ("arg1", "arg2", "step", None) for k in call.keywords):
             return False
-        if (language_function(place, call) or getattr(call.func, "id", "")) not in ("range", "static_range"):
+        if (language_function(place, call) or getattr(call.func, "id", "")) not in _LOOPS:
             return False
         if len(call.args) == 3 and (integer_literal(call.args[2]) or 0) < 0:
             return integer_literal(call.args[1]) == -1 or self._expression(place, call.args[1])
@@ -108,11 +105,11 @@ def may_be_unsigned(holders: Holders, place: Place, node: ast.expr) -> bool:
             continue
         place, node = item
         parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
-        if isinstance(node, ast.Call) and (cast := cast_of(place, node)):
+        if cast := cast_of(place, node):
             if not getattr(cast[1], "attr", "").startswith("int"):
                 return True
             parts = []
-        elif isinstance(node, ast.Call) and function_name(place, node) in ("argmax", "argmin"):
+        elif isinstance(node, ast.Call) and function_name(place, node) in _GIVE_INT32:
             parts = []
         elif isinstance(node, ast.Call) and not holders.callee(place, node):
             if function_name(place, node) not in _KEEP_SIGNS:
@@ -125,6 +122,13 @@ def may_be_unsigned(holders: Holders, place: Place, node: ast.expr) -> bool:
         if isinstance(node, ast.Call) and holders.callee(place, node) and not found:
             return True
     return False
+
+
+def _operation(place: Place, call: ast.Call) -> Operation | None:
+    """Its row, for a function of `triton.language` or of Python's own."""
+    name = getattr(call.func, "id", "")
+    is_builtin = name not in place.names and name not in place.flow.module.bindings
+    return OPERATIONS.get(language_function(place, call) or f"builtin_{name}" * is_builtin)
 
 
 def _sizes(place: Place, call: ast.Call) -> list[Version]:

@@ -6,18 +6,12 @@ from dataclasses import dataclass
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import Rule, migration
 from tileport.pointers.flow import Origin, Place, has_star
-from tileport.source.modules import TL, called_name, dotted_parts
+from tileport.source.modules import TL, bound_arguments, called_name, dotted_parts
+from tileport.source.operations import OPERATIONS, following
 
-PARAMETERS = {
-    "make_block_ptr": ("base", "shape", "strides", "offsets", "block_shape", "order"),
-    "advance": ("base", "offsets"),
-    "load": (
-        *("pointer", "mask", "other", "boundary_check", "padding_option"),
-        *("cache_modifier", "eviction_policy", "volatile"),
-    ),
-    "store": ("pointer", "value", "mask", "boundary_check", "cache_modifier", "eviction_policy"),
-}
-REMOVED_KEYWORDS = ("boundary_check", "padding_option")
+_CASTS = following("cast")
+_BLOCK_POINTER_API = following("block pointer", "advance") | {"load", "store"}
+REMOVED_KEYWORDS = [name for name in OPERATIONS["load"].parameters() if name not in OPERATIONS["load"].parameters(9)]
 
 
 @dataclass(eq=False)
@@ -62,7 +56,7 @@ def operation_of(place: Place, call: ast.Call) -> str | None:
     name = language_function(place, call)
     if name is None and isinstance(call.func, ast.Attribute) and call.func.attr in ("advance", "store"):
         return call.func.attr if is_method_call(place, call) else None
-    return name if name in PARAMETERS else None
+    return name if name in _BLOCK_POINTER_API else None
 
 
 def is_method_call(place: Place, call: ast.Call) -> bool:
@@ -75,26 +69,20 @@ def function_name(place: Place, call: ast.Call) -> str:
     return (language_function(place, call) or called_name(call)).removeprefix("math.")
 
 
-def cast_of(place: Place, call: ast.Call) -> tuple[ast.expr, ast.expr] | None:
-    """The value and the type, if the call is a cast that keeps the value and not the bits."""
-    is_method = is_method_call(place, call)
-    if function_name(place, call) not in ("to", "cast") or not (is_method or language_function(place, call)):
+def cast_of(place: Place, node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
+    """The value and the type, if it is a cast that keeps the value and not the bits."""
+    if not isinstance(node, ast.Call) or (name := function_name(place, node)) not in _CASTS or is_unpacked(node):
         return None
-    owner = [call.func.value] if isinstance(call.func, ast.Attribute) and is_method else []
-    given = dict(zip(("input", "dtype", "rounding", "bitcast"), [*owner, *call.args], strict=False))
-    given |= {keyword.arg or "bitcast": keyword.value for keyword in call.keywords}
+    given = arguments_of(place, node, name) if is_method_call(place, node) or language_function(place, node) else {}
     return (given["input"], given["dtype"]) if given.keys() >= {"input", "dtype"} and "bitcast" not in given else None
 
 
 def arguments_of(place: Place, call: ast.Call, operation: str) -> dict[str, ast.expr]:
-    """Those that can be told apart: any after a `*` are left out."""
-    owner = [call.func.value] if isinstance(call.func, ast.Attribute) and is_method_call(place, call) else []
-    given: dict[str, ast.expr] = {}
-    for name, argument in zip(PARAMETERS[operation], [*owner, *call.args], strict=False):
-        if isinstance(argument, ast.Starred):
-            break
-        given[name] = argument
-    return given | {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+    """By Triton's names. The object of a method is the first."""
+    parameters = OPERATIONS[operation].parameters()
+    if isinstance(call.func, ast.Attribute) and is_method_call(place, call):
+        return {parameters[0]: call.func.value} | bound_arguments(call, parameters[1:])
+    return bound_arguments(call, parameters)
 
 
 def user_of(place: Place, node: ast.expr) -> ast.AST:
@@ -111,9 +99,10 @@ def is_unpacked(call: ast.Call) -> bool:
 
 def read_make(place: Place, call: ast.Call, is_conditional: bool) -> Make:
     given = arguments_of(place, call, "make_block_ptr")
-    if is_unpacked(call) or set(given) != set(PARAMETERS["make_block_ptr"]):
+    parameters = OPERATIONS["make_block_ptr"].parameters()
+    if is_unpacked(call) or set(given) != set(parameters):
         raise refusal(migration.UNREADABLE_ARGUMENT, place, call, "its six arguments are not written out")
-    sequences = [given[name] for name in PARAMETERS["make_block_ptr"][1:]]
+    sequences = [given[name] for name in parameters[1:]]
     written = [_written(place, node) for node in sequences]
     ranks = {len(node.elts) for node in written if isinstance(node, ast.Tuple | ast.List)}
     ranks |= {1} if isinstance(written[-1], ast.Constant) else set()

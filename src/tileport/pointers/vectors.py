@@ -108,8 +108,7 @@ class Vectors:
             return False
         holds = all(place.before.get(name) is version for name, version in requests[0].reads)
         # Out of a branch, a size might be None, unless the vector is computed whichever way the branch goes.
-        wanted = {request.place for request in requests}
-        return holds and _is_certain(place.scope.places[place.scope.places.index(place) :], wanted)
+        return holds and place.leads_to({request.place for request in requests})
 
     def _name(self) -> None:
         holders: dict[str, list[Vector]] = {}
@@ -133,16 +132,3 @@ def resolved(term: Term) -> Term:
         vector = term.request.vector
         return Name(vector.name, type=term.type, range=term.range) if vector else resolved(term.request.term)
     return replace(term, operands=tuple(map(resolved, term.operands))) if isinstance(term, Compound) else term
-
-
-def _is_certain(places: list[Place], wanted: set[Place]) -> bool:
-    """Whether compiling these statements is sure to compile one of the wanted ones."""
-    for place in places:
-        if place in wanted:
-            return True
-        inside = [_is_certain(scope.places, wanted) for scope in place.scopes]
-        if inside and all(inside) and (isinstance(place.statement, ast.If) or place.scopes[0].always_compiled):
-            return True
-        if any(isinstance(inner.statement, ast.Return) for inner in place.flow.places[place.start : place.end + 1]):
-            return False
-    return False

@@ -72,10 +72,8 @@ class Writer:
     def replace_operand(self, place: Place, node: ast.expr, term: Term) -> None:
         """In brackets, unless it is a whole argument or a whole value."""
         is_whole = isinstance(place.parents[node], ast.Call | ast.keyword | ast.Assign | ast.AnnAssign)
-        within = Binding.CONDITIONAL if is_whole else Binding.ATOM
-        self._edits.append(
-            lambda: self.editor.replace_span(*self.source.span(node), MAY_WRAP + self._printer.text(term, within))
-        )
+        text = self._printer.text(term, Binding.CONDITIONAL if is_whole else Binding.ATOM)
+        self.editor.replace_span(*self.source.span(node), _wrap_mark(place) + text)
 
     def keep_comments(self, place: Place, node: ast.expr) -> None:
         """Those inside a node that is going are moved above its statement."""
@@ -86,7 +84,7 @@ class Writer:
     def replace_span(
         self, place: Place, start: int, end: int, items: Sequence[Item], separator: str = ", ", after: str = ""
     ) -> None:
-        head = MAY_WRAP + after if place.statement.lineno == place.statement.end_lineno else after
+        head = _wrap_mark(place) + after
         self._edits.append(lambda: self.editor.replace_span(start, end, head + self._printer.items(items, separator)))
 
     def replace_statement(self, place: Place, lines: Sequence[Assign | Increment]) -> None:
@@ -113,3 +111,8 @@ class Writer:
         for apply in self._edits:
             apply()
         return fitted(self.editor.render(self.flow.function.node), self.editor)
+
+
+def _wrap_mark(place: Place) -> str:
+    """A statement that its author broke into lines keeps them."""
+    return MAY_WRAP if place.statement.lineno == place.statement.end_lineno else ""

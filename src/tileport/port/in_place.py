@@ -1,6 +1,5 @@
 """Ports written over their originals, as `migrate` writes them. Helpers, names and launches stay as they are."""
 
-import ast
 import builtins
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -18,7 +17,6 @@ from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import migration, unsupported
 from tileport.ir.values import is_block_pointer
 from tileport.source.edits import Splice, function_splice, spliced
-from tileport.source.files import SourceFile
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Function, Module
 
@@ -88,17 +86,10 @@ def _above(kernel: Function, host_functions: list[str], decorator: str) -> list[
     """The functions go above the kernel and its comments, and the decorator directly above `triton.jit`."""
     source = kernel.module.source
     assert kernel.jit_decorator is not None
-    top = source.line_starts[_first_line(source, kernel.node) - 1]
+    top = source.start_of_definition(kernel.node)
     jit = source.line_starts[source.decorator_line(kernel.jit_decorator) - 1]
     functions, line = "".join(f"{text}\n\n\n" for text in host_functions), f"@{decorator}\n"
     return [(top, top, functions + line)] if top == jit else [(top, top, functions), (jit, jit, line)]
-
-
-def _first_line(source: SourceFile, node: ast.FunctionDef) -> int:
-    """With its decorators and the comments that lead up to it."""
-    line, position = source.decorator_line(node.decorator_list[0]), source.tree.body.index(node)
-    floor = source.tree.body[position - 1].end_lineno or 0 if position else line
-    return source.first_comment_line(line, floor, indent="")
 
 
 def _require_builtins(module: Module, new_code: list[str]) -> None:

@@ -7,7 +7,7 @@ from tileport.descriptors.emit.module import Written, write_module
 from tileport.descriptors.plan.model import KernelPlan
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
-from tileport.source.edits import function_splice, spliced
+from tileport.source.edits import spliced
 from tileport.source.kernels import jit_functions
 from tileport.source.modules import Function, Module
 
@@ -41,4 +41,4 @@ def _with_masked_pointers(module: Module) -> str:
     rewrite = rewrite_functions(jit_functions(module))
     for diagnostic in (diagnostic for found in rewrite.refusals.values() for diagnostic in found):
         raise Refusal(diagnostic.rule, diagnostic.message)
-    return spliced(module.source.text, [function_splice(function, text) for function, text in rewrite.texts.items()])
+    return spliced(module.source.text, rewrite.splices(module))

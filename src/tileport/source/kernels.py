@@ -6,7 +6,6 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from tileport.source.modules import TL, External, Function, Module, child_blocks, global_statements
-from tileport.source.operations import ATOMICS as ATOMICS
 from tileport.source.operations import DESCRIPTOR_METHODS, POINTER_API
 
 

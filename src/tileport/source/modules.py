@@ -2,8 +2,9 @@
 
 import ast
 import builtins
+import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -256,6 +257,13 @@ def dotted_parts(node: ast.expr) -> list[str] | None:
 def called_name(call: ast.Call) -> str:
     """The last part of it, as it is written; empty if the callee has no name."""
     return getattr(call.func, "attr", getattr(call.func, "id", ""))
+
+
+def bound_arguments(call: ast.Call, parameters: Iterable[str]) -> dict[str, ast.expr]:
+    """By parameter. Those behind a star are missing."""
+    positional = itertools.takewhile(lambda argument: not isinstance(argument, ast.Starred), call.args)
+    by_keyword = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+    return dict(zip(parameters, positional, strict=False)) | by_keyword
 
 
 def child_blocks(statement: ast.stmt) -> list[list[ast.stmt]]:

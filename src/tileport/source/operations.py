@@ -7,7 +7,7 @@ To add a function, add its row. The parameters are Triton's, in order. `name+3.7
 import enum
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 # What the result is, and its shape. The operand is the first parameter.
@@ -72,15 +72,16 @@ class Operation:
 
     def parameters(self, minor_version: int | None = None) -> list[str]:
         """Those of one version of Triton 3, or of all."""
-        return _words(self.signature, minor_version)
+        return list(_words(self.signature, minor_version))
 
 
-def _words(text: str, minor_version: int | None = None) -> list[str]:
-    return [
+@cache
+def _words(text: str, minor_version: int | None = None) -> tuple[str, ...]:
+    return tuple(
         word
         for word, sign, changed in _VERSIONED.findall(text)
         if not sign or minor_version is None or (minor_version >= int(changed)) == (sign == "+")
-    ]
+    )
 
 
 _HINTS = "cache_modifier eviction_policy"
@@ -258,8 +259,14 @@ def having(effect: Effect) -> frozenset[str]:
     return frozenset(name for name, operation in OPERATIONS.items() if operation.effect & effect)
 
 
+def giving(*types: TypeRule) -> frozenset[str]:
+    """The names of the operations whose result has one of these types."""
+    return frozenset(name for name, operation in OPERATIONS.items() if operation.type in types)
+
+
 ATOMICS = following("access") & having(ORDERS)
 POINTER_API = following("access", "block pointer", "advance")
+INDEX_ARITHMETIC = following("arithmetic", "cast", "grid") | {"min", "max"}  # and Python's own, as they are spelt
 DESCRIPTOR_METHODS = {
     "load": "desc offsets",
     "gather": "desc x_offsets y_offset",

@@ -13,6 +13,7 @@ edges.bools_in_a_helper_and_a_loop[(1,)](flags, out(torch.int32), 21, B=16)
 edges.pointer_from_a_helper[(1,)](x, out(), B=16)
 edges.bools_that_need_no_cast[(1,)](flags, x - 9, out(), 21, B=32)
 edges.cast_to_bools[(1,)](x % 3 / 2, out(torch.bool), 20, B=32)
+edges.floats_cast_to_bools[(1,)](x % 3, flags, out(torch.bool), B=8)
 edges.scalars_and_bare_axes[(1,)](out(), 5, B=16)
 for limit in (2**31 - 1, 2**31, 2**40):
     edges.huge_shape[(2,)](x, out(), limit, limit, B=32)

@@ -33,10 +33,13 @@ from tileport.source.settings import SettingsFinder
     help="Masked pointers, which require nothing new; or descriptors where they are legal, and pointers elsewhere.",
 )
 @host_option
+@click.option("--assume-no-bools", is_flag=True, help="Leave out the code that keeps bool tensors right.")
 @click.option("--diff", is_flag=True, help="Print a patch, and write nothing.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if a file would change.")
 @json_option
-def command(paths: tuple[str, ...], to: str, host: bool, diff: bool, check: bool, as_json: bool) -> None:
+def command(
+    paths: tuple[str, ...], to: str, host: bool, assume_no_bools: bool, diff: bool, check: bool, as_json: bool
+) -> None:
     """Move a library off block pointers, in place, so that it runs on Triton 3.9.
 
     Exits 1 if something is left to do by hand, and 2 if a file could not be read or written.
@@ -49,7 +52,7 @@ def command(paths: tuple[str, ...], to: str, host: bool, diff: bool, check: bool
     """
     files = SettingsFinder().included_files(paths)
     with file_progress("Migrating", len(files)) as advance:
-        batches = plan_migration(files, to == "descriptors", advance, host, cores())
+        batches = plan_migration(files, to == "descriptors", advance, host, cores(), not assume_no_bools)
     is_written = not diff and not check
     for batch in batches if is_written else []:
         write_batch(batch)

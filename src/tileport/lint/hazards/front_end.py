@@ -19,8 +19,9 @@ from tileport.ir.values import Num, is_absent, leaves
 from tileport.lint.hazards.kernel import Kernel, locate_offset
 from tileport.source.files import Location
 from tileport.source.modules import Function
+from tileport.source.operations import OPERATIONS
 
-_POINTER_OPTIONS = ("mask", "other", "boundary_check", "padding_option", "cache_modifier", "eviction_policy", "sem")
+_POINTER_OPTIONS = (*OPERATIONS["load"].parameters()[1:], *OPERATIONS["atomic_add"].parameters()[3:])
 
 
 def refused_by_triton(kernel: Kernel) -> Iterator[Diagnostic]:

@@ -12,7 +12,7 @@ from tileport.pointers.rewriting import Rewrite, rewrite_functions
 from tileport.port.migration.isolation import Key, Left, culprits, key_of, past_limits
 from tileport.port.migration.leftovers import find_leftovers
 from tileport.port.migration.results import MigratedFile, MigratedKernel
-from tileport.source.edits import function_splice, spliced
+from tileport.source.edits import spliced
 from tileport.source.files import SourceFile, decode, read_bytes
 from tileport.source.indentation import indented_like
 from tileport.source.kernels import jit_functions, with_helpers
@@ -29,13 +29,14 @@ class Goal:
     to_descriptors: bool = False
     called: frozenset[str] = frozenset()  # names that any file may call, and so get no launch check
     host: bool = False
+    allows_bools: bool = True
 
 
 def migrate_together(paths: Sequence[str], goal: Goal, project: Project) -> list[MigratedFile]:
     """Block pointers are followed between these files. Raises InputError if one cannot be read."""
     contents = [read_bytes(path) for path in paths]
     modules = [Module(decode(path, data), project) for path, data in zip(paths, contents, strict=True)]
-    functions = {module: _device_functions(module, is_alone=len(modules) == 1) for module in modules}
+    functions = _functions_of(modules)
     everything = [function for own in functions.values() for function in own]
     left = past_limits(everything)
     try:
@@ -53,7 +54,7 @@ def migrate_together(paths: Sequence[str], goal: Goal, project: Project) -> list
 
 def _migrated(functions: _Functions, goal: Goal, left: Collection[Key]) -> list[tuple[MigratedFile, str]]:
     """Each file's result and text, with some functions left as they are."""
-    rewrite = _rewrite(functions, left)
+    rewrite = _rewrite(functions, goal, left)
     results = [_result(module, own, rewrite) for module, own in functions.items()]
     texts = [_text(module, rewrite, result, left) for module, result in zip(functions, results, strict=True)]
     if goal.to_descriptors and rewrite.texts:
@@ -63,20 +64,21 @@ def _migrated(functions: _Functions, goal: Goal, left: Collection[Key]) -> list[
             module.with_text(with_descriptors(module, rewrite, result, goal.called, goal.host))
             for module, result in zip(functions, results, strict=True)
         ]
-        texts = list(map(indented_like, functions, _finish_with_pointers(staged, rewrite, left)))
+        texts = list(map(indented_like, functions, _finish_with_pointers(staged, rewrite, goal, left)))
     for module, text in zip(functions, texts, strict=True):
         if text != module.source.text:
             _check_syntax(module.source, text)
     return list(zip(results, texts, strict=True))
 
 
-def _rewrite(functions: _Functions, left: Collection[Key]) -> Rewrite:
-    return rewrite_functions([one for own in functions.values() for one in own if not left or key_of(one) not in left])
+def _rewrite(functions: _Functions, goal: Goal, left: Collection[Key]) -> Rewrite:
+    wanted = [one for own in functions.values() for one in own if not left or key_of(one) not in left]
+    return rewrite_functions(wanted, goal.allows_bools)
 
 
-def _finish_with_pointers(modules: list[Module], first: Rewrite, left: Collection[Key]) -> list[str]:
+def _finish_with_pointers(modules: list[Module], first: Rewrite, goal: Goal, left: Collection[Key]) -> list[str]:
     """The block pointers that no descriptor has replaced."""
-    rewrite = _rewrite({module: _device_functions(module, is_alone=len(modules) == 1) for module in modules}, left)
+    rewrite = _rewrite(_functions_of(modules), goal, left)
     if len(rewrite.refusals) != len(first.refusals):
         raise RuntimeError("descriptors and pointers do not combine")
     return [_text(module, rewrite, MigratedFile(module.source.path), left) for module in modules]
@@ -91,6 +93,10 @@ def _report_left(functions: list[Function], left: Left, result: MigratedFile) ->
         if is_at_fault or _BLOCK_POINTER_API.search(source.segment(function.node)):
             result.kernels.append(MigratedKernel(function.name, function.location, is_refused=True))
             result.diagnostics.append(reason)
+
+
+def _functions_of(modules: list[Module]) -> _Functions:
+    return {module: _device_functions(module, is_alone=len(modules) == 1) for module in modules}
 
 
 def _device_functions(module: Module, is_alone: bool) -> list[Function]:
@@ -121,7 +127,7 @@ def _makes_pointers(module: Module, function: ast.FunctionDef) -> bool:
 
 
 def _result(module: Module, functions: list[Function], rewrite: Rewrite) -> MigratedFile:
-    result = MigratedFile(module.source.path, shared=rewrite.shared - {""})
+    result = MigratedFile(module.source.path, shared=set(rewrite.shared))
     for function in functions:
         if function in rewrite.texts or function in rewrite.refusals:
             makes, is_refused = rewrite.makes.get(function, 0), function in rewrite.refusals
@@ -138,8 +144,7 @@ def _text(module: Module, rewrite: Rewrite, result: MigratedFile, left: Collecti
         if function not in rewrite.refusals and not (left and key_of(function) in left):
             mend_keys(function, keys)
     result.removed_keys, result.diagnostics = keys.removed, result.diagnostics + keys.diagnostics
-    bodies = [function_splice(function, text) for function, text in rewrite.texts.items() if function.module is module]
-    return spliced(module.source.text, [*keys.splices, *bodies])
+    return spliced(module.source.text, [*keys.splices, *rewrite.splices(module)])
 
 
 def _check_syntax(source: SourceFile, text: str) -> None:

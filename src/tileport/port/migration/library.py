@@ -28,10 +28,11 @@ def plan_migration(
     on_progress: Callable[[], None] = lambda: None,
     host: bool = False,
     jobs: int = 1,
+    allows_bools: bool = True,
 ) -> list[Batch]:
     if host and not to_descriptors:
         raise InputError("--host needs --to descriptors")
-    results, goal = {}, Goal(True, _called_names(paths), host) if to_descriptors else Goal()
+    results, goal = {}, Goal(to_descriptors, _called_names(paths if to_descriptors else []), host, allows_bools)
     for result in map_files(partial(_migrate_alone, goal=goal), paths, _failed, jobs):
         results[result.path] = result
         on_progress()

@@ -52,6 +52,17 @@ def cast_to_bools(x, out, n, B: tl.constexpr):
 
 
 @triton.jit
+def floats_cast_to_bools(x, like, out, B: tl.constexpr):
+    halves = tl.load(x + tl.arange(0, B)).to(tl.float32) / 2
+    target = tl.make_block_ptr(out, (3 * B,), (1,), (0,), (B,), (0,))
+    tl.store(target, halves.to(target.dtype.element_ty))
+    flags = tl.load(tl.make_block_ptr(like, (B,), (1,), (0,), (B,), (0,)))
+    tl.store(target.advance((B,)), halves.to(flags.dtype))
+    STORED: tl.constexpr = target.dtype.element_ty.scalar
+    tl.store(target.advance((2 * B,)), tl.cast(halves * STORED.primitive_bitwidth / 8, STORED))
+
+
+@triton.jit
 def scalars_and_bare_axes(out, n, B: tl.constexpr):
     tl.store(tl.make_block_ptr(out, (1,), (1,), (0,), (B,), (0,)), 0.0, boundary_check=0)
     p = tl.make_block_ptr(order=(1, 0), block_shape=(2, B), offsets=(1, 0), strides=(B, 1), shape=(1, n), base=out)
