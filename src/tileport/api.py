@@ -72,17 +72,17 @@ def scan(
     host: bool = False,
     assume_aligned: bool = False,
     constexprs: Mapping[str, object] | None = None,
+    contiguous: Mapping[str, str] | None = None,
 ) -> list[Kernel]:
     """Every kernel in some files and folders, and whether it converts with these options."""
-    from tileport.port.constexprs import require_constexprs
     from tileport.port.policy import options_from
-    from tileport.port.scanning import scan_files
+    from tileport.port.scanning import check_names, scan_files
     from tileport.source.discovery import python_files
 
-    options = options_from(arch, assume_aligned, host, constexprs)
+    options = options_from(arch, assume_aligned, host, constexprs, _assignments(contiguous))
     reports = list(scan_files(python_files(_names(paths)), options))
     _raise_first(report.error for report in reports)
-    require_constexprs(options.fixed, [kernel.parameters for report in reports for kernel in report.kernels])
+    check_names(options, [kernel for report in reports for kernel in report.kernels])
     return [
         Kernel(
             name=kernel.name,
@@ -104,12 +104,13 @@ def convert(
     host: bool = False,
     assume_aligned: bool = False,
     constexprs: Mapping[str, object] | None = None,
+    contiguous: Mapping[str, str] | None = None,
 ) -> str:
     """The text of a module with the ports of a file's kernels, or of the one that is named. Raises Refused."""
     from tileport.port.conversion import ported_text
     from tileport.port.policy import options_from
 
-    options = options_from(arch, assume_aligned, host, constexprs)
+    options = options_from(arch, assume_aligned, host, constexprs, _assignments(contiguous))
     conversion = ported_text(os.fspath(source), [kernel] if kernel else [], options)
     if conversion.refusals:
         raise Refused(_public(conversion.refusals))
@@ -144,6 +145,10 @@ def check(*paths: StrPath, arch: str | None = None) -> list[Diagnostic]:
 
 def _names(paths: Iterable[StrPath]) -> list[str]:
     return [os.fspath(path) for path in paths]
+
+
+def _assignments(values: Mapping[str, object] | None) -> list[str]:
+    return [f"{name}={value}" for name, value in (values or {}).items()]
 
 
 def _raise_first(errors: Iterable[str | None]) -> None:

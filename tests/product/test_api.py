@@ -25,8 +25,8 @@ def test_the_interface_is_what_was_released():
         if name != "InputError"
     }
     assert parameters == {
-        "scan": "paths arch host assume_aligned constexprs",
-        "convert": "source kernel arch host assume_aligned constexprs",
+        "scan": "paths arch host assume_aligned constexprs contiguous",
+        "convert": "source kernel arch host assume_aligned constexprs contiguous",
         "migrate": "paths to host",
         "check": "paths arch",
         "Diagnostic": "code kind file line column message help",

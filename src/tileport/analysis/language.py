@@ -113,7 +113,10 @@ def _make_block_ptr(call: Call) -> Value:
         parts = [call.sizes(field) for field in fields]
         if not isinstance(base, Num) or len(set(map(len, parts))) != 1:
             return call.unknown()
-        return BlockPtr(base, *parts)
+        shape, strides, offsets, block = parts
+        order = given.get("order")
+        first = literal(order.items[0]) if isinstance(order, Items) and order.items else None
+        return BlockPtr(base, shape, strides, offsets, block, first if isinstance(first, int) else None)
 
     fields = [given[name] for name in ("base", "shape", "strides", "offsets", "block_shape")]
     return distribute(call.machine, call.node, fields, make)

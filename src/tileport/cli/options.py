@@ -54,4 +54,10 @@ porting_options = together(
         multiple=True,
         help="Port only for this value of a constexpr, and leave out the other arms. Can be repeated.",
     ),
+    click.option(
+        "--contiguous",
+        metavar="TENSOR=STRIDE",
+        multiple=True,
+        help="The argument STRIDE is the stride of TENSOR that is 1. Can be repeated.",
+    ),
 )

@@ -55,7 +55,7 @@ class Ops(enum.Enum):
     ELEMENT_SIZE = "element_size"
     ELEMENTS_IN_16_BYTES = "elements_in_16_bytes"
 
-    # What `check` reads from host code and from support functions.
+    # What is read from host code and from support functions.
     BIT_LENGTH = "bit_length"
     CONTIGUOUS = "contiguous"
     DESCRIPTOR = "descriptor"
@@ -66,12 +66,17 @@ class Ops(enum.Enum):
     IS_CONTIGUOUS = "is_contiguous"
     LIKE = "like"
     NUMEL = "numel"
+    RANK = "rank"  # of a shape
     ROUND_UP = "round_up"
     ROWS = "rows"
     SHAPE = "shape"
+    SLICE = "slice"
+    STARRED = "starred"
     STRIDE = "stride"
+    TRANSPOSED = "transposed"
     TUPLE = "tuple"
     UNKNOWN = "unknown"
+    VIEW = "view"
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and these are hashed all the time
 

@@ -45,6 +45,7 @@ class BlockPtr:
     strides: tuple[Poly, ...]
     offsets: tuple[Poly, ...]
     block: Shape
+    fastest: int | None = None  # the position that `order` names first
 
     @property
     def view(self) -> tuple[object, ...]:

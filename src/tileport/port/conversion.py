@@ -12,6 +12,7 @@ from tileport.diagnostics.messages import Diagnostic, refusal_of
 from tileport.diagnostics.notes import NOTES_FILE, with_section
 from tileport.errors import InputError
 from tileport.port.constexprs import require_constexprs
+from tileport.port.contiguous import check_contiguous, choices_of
 from tileport.port.driver import Port, port_kernel
 from tileport.port.new_module import NewModule
 from tileport.port.policy import Policy
@@ -68,6 +69,7 @@ def ported_text(
     chosen = chosen_kernels(module, everything, kernels)
     require_constexprs(options.fixed, [fixable_parameters(kernel) for kernel in chosen])
     ports = [port_kernel(kernel, Policy(options, output=output), name) for kernel in chosen]
+    check_contiguous(options, [choices_of(port.kernel, port.trace) for port in ports])
     conversion = Conversion(ports, [refusal for port in ports for refusal in port.refusals])
     if conversion.refusals:
         return conversion

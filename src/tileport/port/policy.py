@@ -1,7 +1,7 @@
 """What a command asks of the driver."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -10,6 +10,7 @@ from tileport.descriptors.emit.module import Written
 from tileport.descriptors.plan.model import KernelPlan, Options
 from tileport.errors import InputError
 from tileport.port.constexprs import fixed_from
+from tileport.port.contiguous import read_contiguous
 from tileport.port.new_module import NewModule
 from tileport.source.modules import Function
 
@@ -47,10 +48,16 @@ class Policy:
 
 
 def options_from(
-    arch: str | None, assume_aligned: bool, host: bool, constexprs: Mapping[str, object] | None = None
+    arch: str | None,
+    assume_aligned: bool,
+    host: bool,
+    constexprs: Mapping[str, object] | None = None,
+    contiguous: Sequence[str] = (),
 ) -> Options:
     """From the options that a user gives to those of the planner."""
     if arch is not None and arch not in ARCHITECTURES:
         raise InputError(f"there is no architecture {arch}; choose from {', '.join(ARCHITECTURES)}")
     architecture = ARCHITECTURES[arch] if arch else ANY_ARCHITECTURE
-    return Options(architecture, assume_aligned, host, fixed=fixed_from(constexprs or {}))
+    return Options(
+        architecture, assume_aligned, host, fixed=fixed_from(constexprs or {}), contiguous=read_contiguous(contiguous)
+    )

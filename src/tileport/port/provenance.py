@@ -15,7 +15,9 @@ from tileport.port.constexprs import fixed_from
 from tileport.source.modules import Function, Module, Variable, dotted_parts
 
 _LINE = re.compile(
-    r"^# tileport: source=([0-9a-f]+)(?: arch=(\w+))?( assume-aligned)?( host)?(?: set=(\{.*\}))?[ \t]*$", re.MULTILINE
+    r"^# tileport: source=([0-9a-f]+)(?: arch=(\w+))?( assume-aligned)?( host)?(?: set=(\{.*\}))?"
+    r"(?: contiguous=(?P<contiguous>\S+))?[ \t]*$",
+    re.MULTILINE,
 )
 
 
@@ -30,6 +32,7 @@ def provenance_line(kernels: Sequence[Function], options: Options) -> str:
     arch = f" arch={options.architecture.name}" * (options.architecture is not ANY_ARCHITECTURE)
     flags = " assume-aligned" * options.assume_aligned + " host" * options.host
     flags += f" set={json.dumps(dict(options.fixed))}" * bool(options.fixed)
+    flags += f" contiguous={','.join(map(':'.join, options.contiguous))}" * bool(options.contiguous)
     return f"# tileport: source={source_digest(kernels)}{arch}{flags}"
 
 
@@ -40,6 +43,7 @@ def read_provenance(text: str) -> Provenance | None:
     options = Options(ARCHITECTURES.get(match.group(2), ANY_ARCHITECTURE), bool(match.group(3)), bool(match.group(4)))
     with contextlib.suppress(ValueError, InputError):  # an edited line
         options = replace(options, fixed=fixed_from(json.loads(match.group(5) or "{}")))
+    options = replace(options, contiguous=tuple(re.findall(r"([^,:]+):([^,:]+)", match["contiguous"] or "")))
     return Provenance(match.group(1), options, text.count("\n", 0, match.start()) + 1)
 
 

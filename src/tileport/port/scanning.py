@@ -9,6 +9,8 @@ from tileport.descriptors.plan.model import Options
 from tileport.diagnostics.messages import Diagnostic
 from tileport.errors import file_failure
 from tileport.ir.trace import Access
+from tileport.port.constexprs import require_constexprs
+from tileport.port.contiguous import Choices, check_contiguous, choices_of
 from tileport.port.driver import Port, port_kernel
 from tileport.port.policy import Policy
 from tileport.source.files import Location, read_bytes
@@ -36,6 +38,7 @@ class ScannedKernel:
     requires: tuple[str, ...]
     refusals: tuple[Diagnostic, ...]
     parameters: dict[str, Fixable]
+    strides: Choices
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -61,14 +64,22 @@ def scanned(port: Port) -> ScannedKernel:
     for variant in plan.accesses if plan else []:
         forms[variant.access][variant.form.value] = None
     accesses = [ScannedAccess(access.location, access.operation, tuple(own)) for access, own in forms.items()]
+    kernel, strides = port.kernel, choices_of(port.kernel, port.trace)
     return ScannedKernel(
-        port.kernel.name,
-        port.kernel.location,
+        kernel.name,
+        kernel.location,
         tuple(accesses),
         tuple(port.requires),
         tuple(port.refusals),
-        fixable_parameters(port.kernel),
+        fixable_parameters(kernel),
+        strides,
     )
+
+
+def check_names(options: Options, kernels: Sequence[ScannedKernel]) -> None:
+    """Each name that the options give must belong to some kernel."""
+    require_constexprs(options.fixed, [kernel.parameters for kernel in kernels])
+    check_contiguous(options, [kernel.strides for kernel in kernels])
 
 
 def scan_files(paths: Sequence[str], options: Options, jobs: int = 1) -> Iterator[ScannedFile]:

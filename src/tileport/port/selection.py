@@ -9,7 +9,6 @@ from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.descriptors.plan.planning import plan_access
 from tileport.diagnostics.messages import Diagnostic, Refusal
 from tileport.diagnostics.rules import migration, unsupported
-from tileport.ir.atoms import is_const
 from tileport.ir.poly import ONE
 from tileport.ir.requirements import Need
 from tileport.ir.trace import Access, Trace
@@ -85,8 +84,7 @@ def _require_plain_tile(trace: Trace, access: Access, options: Options) -> None:
         raise Refusal(unsupported.LAYOUT, "the store is part of a larger statement")
     for plan in plan_access(trace, access, options):
         unit_strides = [r.value for r in plan.requirements if r.need is Need.EQUALS and r.bound == ONE]
-        # A lone stride, or one that is a size, is there because it is not always 1.
-        if unit_strides and (len(plan.tile.shape) == 1 or any(map(is_const, unit_strides))):
+        if unit_strides and len(plan.tile.shape) == 1:  # a lone stride is there because it is not always 1
             raise Refusal(migration.NOT_A_PLAIN_TILE, _NOT_PLAIN[Form.COLUMN])
         if plan.form is not Form.TILE:
             raise Refusal(migration.NOT_A_PLAIN_TILE, _NOT_PLAIN[plan.form])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from tileport.descriptors.emit.module import port_name
 from tileport.descriptors.plan.dependent_launch import early_waits
 from tileport.descriptors.plan.model import AccessPlan, Form, Tail
+from tileport.descriptors.plan.strides import stride_arguments
 from tileport.diagnostics.notes import one_line
 from tileport.port.driver import Port
 from tileport.port.warnings import tensors_in_words, warnings_for
@@ -93,6 +94,9 @@ def _bullets(port: Port, source: str) -> Iterator[str]:
         yield f"- Only for {settings}, which the port asserts. The other arms are left out."
     if hosted := [access for access in plan.accesses if access.is_hosted]:
         yield f"- Descriptors built on the host: {tensors_in_words(plan, hosted)}."
+    for tensor, stride in plan.options.contiguous:
+        if stride in stride_arguments(plan.trace).get(tensor, ()):
+            yield f"- `--contiguous {tensor}={stride}` chose the stride of `{tensor}` that must be 1."
     for test, remark in _REMARKS:
         if matching := [access for access in plan.accesses if test(access)]:
             yield "- " + remark.format(tensors_in_words(plan, matching))

@@ -2,34 +2,117 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 
-from tileport.analysis.host.facts import Facts, constant_of
-from tileport.analysis.host.operations import last_size
+from tileport.analysis.host.facts import Facts, constant_of, symbol
 from tileport.analysis.host.scope import Scope
-from tileport.ir.atoms import Guard, Op, is_op, rewrite
+from tileport.analysis.host.tensors import Stride, Tensors
+from tileport.ir.atoms import Constant, Guard, Op, is_op, lone, rewrite
 from tileport.ir.operators import Ops
-from tileport.ir.poly import ONE, Poly, Symbol
+from tileport.ir.poly import Poly, Symbol
+from tileport.source.files import Location
 from tileport.source.kernels import calls
-from tileport.source.launches import possible_launches
-from tileport.source.modules import Function, Variable, dotted_parts
+from tileport.source.launches import LaunchSite, launches_elsewhere, possible_launches
+from tileport.source.modules import Function, Variable, called_name, dotted_parts
+
+
+@dataclass(frozen=True, eq=False)
+class Launch:
+    """What one launch site passes."""
+
+    location: Location
+    facts: Facts
+    strides: dict[str, Stride]  # by parameter
+    names: dict[Poly, list[str]]  # what the host calls its values
 
 
 def facts_of_each_launch(kernel: Function) -> list[Facts]:
-    found = []
-    for site in possible_launches(kernel):
-        scope = Scope(kernel.module, {})
-        scope.run(site.owner.body if site.owner else kernel.module.source.tree.body, until=site.call)
-        is_plain = all(keyword.arg for keyword in site.call.keywords) and len(kernel.node.decorator_list) == 1
-        nodes = kernel.defaults if is_plain else {}  # a decorator or a `**` may give any of them another value
-        arguments = {name: scope.value(node) for name, node in nodes.items()}
-        positional = [value for node in site.call.args for value in _spread(scope, node)]
-        for parameter, value in zip(kernel.parameters, positional, strict=False):
-            if value is None:  # the rest cannot be counted
-                break
-            arguments[parameter.arg] = value
-        arguments |= {keyword.arg: scope.value(keyword.value) for keyword in site.call.keywords if keyword.arg}
-        found.append(_simplified(scope, arguments))
+    """Those in its own module."""
+    return [_read(site).facts for site in possible_launches(kernel)]
+
+
+@lru_cache(maxsize=4)
+def launches_of(kernel: Function) -> list[Launch]:
+    """Those in its own module, or failing that in the rest of its package."""
+    return [_read(site) for site in possible_launches(kernel) or launches_elsewhere(kernel)]
+
+
+def _read(site: LaunchSite) -> Launch:
+    kernel, scope = site.kernel, Scope(site.module, {})
+    scope.run(site.owner.body if site.owner else site.module.source.tree.body, until=site.call)
+    is_plain = all(keyword.arg for keyword in site.call.keywords) and len(kernel.node.decorator_list) == 1
+    nodes = kernel.defaults if is_plain else {}  # a decorator or a `**` may give any of them another value
+    given = {name: Scope(kernel.module, {}).value(node) for name, node in nodes.items()}
+    keywords = {keyword.arg: scope.value(keyword.value) for keyword in site.call.keywords if keyword.arg}
+    values = [scope.value(node) for node in site.call.args]
+    tensors = Tensors(scope.known)
+    given |= _by_position(site, values, tensors) | keywords
+    given |= _from_heuristics(kernel, given)
+
+    def plain(guard: Guard) -> Guard:
+        return Guard(tensors.simplify(guard.condition), guard.holds)
+
+    known = [(tuple(map(plain, where)), plain(guard)) for where, guard in scope.known]
+    dtypes = {tensors.simplify(tensor): dtype for tensor, dtype in scope.dtypes.items()}
+    facts = Facts(known, {name: tensors.simplify(value) for name, value in given.items()}, dtypes)
+    strides = {name: stride for name, value in given.items() if (stride := tensors.as_stride(value)) is not None}
+    names: dict[Poly, list[str]] = {}
+    for name, value in (*scope.names.items(), *given.items()):
+        names.setdefault(tensors.simplify(value), []).append(name)
+    return Launch(site.location, facts, strides, names)
+
+
+def _by_position(site: LaunchSite, values: list[Poly], tensors: Tensors) -> dict[str, Poly]:
+    """A star of unknown length takes the parameters that are left. Among several, only the two ends can be counted."""
+    names = [parameter.arg for parameter in site.kernel.parameters]
+    values = [item for value in values for item in tensors.spread(value)]
+    stars = {at: star.operands[0] for at, value in enumerate(values) if is_op(star := value.symbol, Ops.STARRED)}
+    if not stars or (count := _positional_count(site)) is None or count < len(values):
+        return dict(zip(names, values[: min(stars, default=None)], strict=False))
+    each, rest = divmod(count - len(values) + len(stars), len(stars))
+    shapes = {tensors.shape_behind(star) for star in stars.values()}
+    if not rest and len(shapes) == 1:
+        tensors.ranks[shapes.pop()] = each
+        return dict(zip(names, (item for value in values for item in tensors.spread(value)), strict=False))
+    before, middle, after = values[: min(stars)], values[min(stars) : max(stars) + 1], values[max(stars) + 1 :]
+    are_strides = all(is_op(star.symbol, Ops.STRIDE) for star in stars.values()) and all(
+        is_op(value.symbol, Ops.STARRED) or tensors.as_stride(value) for value in middle
+    )
+    between = [
+        Op(Ops.ITEM, (Op(Ops.STRIDE, (symbol(name),)).poly, symbol(name))).poly if are_strides else symbol(name)
+        for name in names[len(before) : count - len(after)]
+    ]
+    return dict(zip(names, [*before, *between, *after], strict=False))
+
+
+def _positional_count(site: LaunchSite) -> int | None:
+    """Up to the first parameter that gets its value in another way."""
+    kernel, keywords = site.kernel, {keyword.arg for keyword in site.call.keywords}
+    may_be_filled_in = None in keywords or len(kernel.node.decorator_list) > 1
+    trailing = [
+        parameter.arg in keywords
+        or parameter.arg in kernel.defaults
+        or (may_be_filled_in and "constexpr" in ast.unparse(parameter) and "stride" not in parameter.arg)
+        for parameter in kernel.parameters
+    ]
+    count = trailing.index(True) if any(trailing) else len(trailing)
+    return count if all(trailing[count:]) else None
+
+
+def _from_heuristics(kernel: Function, given: dict[str, Poly]) -> dict[str, Poly]:
+    table, found = symbol("the arguments"), {}
+
+    def looked_up(atom: Symbol) -> Poly | None:
+        key = lone(atom.operands[1], Constant) if is_op(atom, Ops.ITEM) and atom.operands[0] == table else None
+        return given.get(str(key.value), symbol(f"argument {key.value}")) if key is not None else None
+
+    decorators = (node for node in kernel.node.decorator_list if isinstance(node, ast.Call))
+    for rules in (rules for node in decorators if called_name(node) == "heuristics" for rules in node.args[:1]):
+        for key, rule in zip(rules.keys, rules.values, strict=True) if isinstance(rules, ast.Dict) else ():
+            if isinstance(key, ast.Constant) and isinstance(rule, ast.Lambda) and rule.args.args:
+                value = Scope(kernel.module, {rule.args.args[0].arg: table}).value(rule.body)
+                found[str(key.value)] = rewrite(value, looked_up)
     return found
 
 
@@ -72,45 +155,3 @@ def _entries(config: ast.Call, name: str) -> Iterator[ast.expr]:
             yield from (value for key, value in pairs if isinstance(key, ast.Constant) and key.value == name)
         elif isinstance(table, ast.Call):
             yield from (keyword.value for keyword in table.keywords if keyword.arg == name)
-
-
-def _spread(scope: Scope, node: ast.expr) -> list[Poly | None]:
-    if not isinstance(node, ast.Starred):
-        return [scope.value(node)]
-    items = scope.value(node.value).symbol
-    return list(items.operands) if is_op(items, Ops.TUPLE) else [None]
-
-
-def _simplified(scope: Scope, arguments: dict[str, Poly]) -> Facts:
-    """Say what can be said in terms of last sizes, since those are what people assert."""
-    facts = [guard.condition.symbol for where, guard in scope.known if guard.holds and not where]
-    contiguous = {atom.operands[0] for atom in facts if is_op(atom, Ops.IS_CONTIGUOUS)}
-    equal: dict[Symbol | None, Poly] = {
-        atom.operands[0].symbol: atom.operands[1]
-        for atom in facts
-        if is_op(atom, Ops.EQ) and is_op(atom.operands[0].symbol, Ops.ITEM) and atom.operands[1].symbol
-    }
-
-    def is_contiguous(tensor: Poly) -> bool:
-        atom = tensor.symbol
-        is_copy = is_op(atom, Ops.LIKE) and is_contiguous(atom.operands[0])
-        return is_copy or tensor in contiguous or is_op(atom, Ops.FRESH, Ops.CONTIGUOUS)
-
-    def plainer(atom: Symbol) -> Poly | None:
-        if is_op(atom, Ops.NUMEL):
-            return last_size(atom.operands[0]) * Op(Ops.ROWS, atom.operands).poly
-        if is_op(atom, Ops.ITEM) and is_op(strides := atom.operands[0].symbol, Ops.STRIDE):
-            tensor = strides.operands[0]
-            if is_contiguous(tensor):  # an inner stride is 1, and is never asked to be aligned
-                return ONE if atom.operands[1] == -ONE else last_size(tensor) * Op(Ops.ROWS, atom.operands).poly
-        return None
-
-    def simplify(poly: Poly) -> Poly:
-        return rewrite(rewrite(rewrite(poly, plainer), equal.get), equal.get)
-
-    def simplify_guard(guard: Guard) -> Guard:
-        return Guard(simplify(guard.condition), guard.holds)
-
-    known = [(tuple(map(simplify_guard, where)), simplify_guard(guard)) for where, guard in scope.known]
-    dtypes = {simplify(tensor): dtype for tensor, dtype in scope.dtypes.items()}
-    return Facts(known, {name: simplify(value) for name, value in arguments.items()}, dtypes)

@@ -39,14 +39,28 @@ def attribute_of(owner: Poly, name: str) -> Poly | None:
     atom = owner.symbol
     if name == "itemsize":
         return element_size(atom.operands[0] if is_op(atom, Ops.DTYPE) else owner)
-    if name == "shape" and is_op(atom, Ops.FRESH, Ops.LIKE, Ops.CONTIGUOUS):
-        return atom.operands[0] if atom.name == Ops.FRESH else attribute_of(atom.operands[0], name)
+    if name in ("T", "mT"):
+        return Op(Ops.TRANSPOSED, (owner,)).poly
+    if name == "ndim":
+        return method_of(owner, "dim", [])
+    if name == "shape" and is_op(atom, Ops.FRESH, Ops.VIEW):
+        return atom.operands[0]
+    if name == "shape" and is_op(atom, Ops.LIKE, Ops.CONTIGUOUS):
+        return attribute_of(atom.operands[0], name)
     return Op(Ops(name), (owner,)).poly if name in ("shape", "dtype") else None
 
 
 def method_of(owner: Poly, name: str, arguments: list[Poly]) -> Poly | None:
     if name == "element_size":
         return element_size(owner)
+    if name == "t" or (name == "transpose" and {argument.constant for argument in arguments} == {-1, -2}):
+        return Op(Ops.TRANSPOSED, (owner,)).poly
+    if name == "dim":
+        return Op(Ops.RANK, (attribute_of(owner, "shape") or ZERO,)).poly
+    if name in ("view", "reshape") and len(arguments) > 1:
+        rest = Op(Ops.UNKNOWN, (owner, *arguments)).poly
+        sizes = (rest if size == -ONE else size for size in arguments)
+        return Op(Ops.VIEW, (Op(Ops.TUPLE, tuple(sizes)).poly, owner)).poly
     if name in ("size", "stride"):
         whole = attribute_of(owner, "shape") if name == "size" else Op(Ops.STRIDE, (owner,)).poly
         return item_of(whole, arguments[0]) if whole and arguments else whole
@@ -57,6 +71,8 @@ def item_of(container: Poly, index: Poly) -> Poly:
     atom, position = container.symbol, index.constant
     if is_op(atom, Ops.TUPLE) and position is not None and -len(atom.operands) <= position < len(atom.operands):
         return atom.operands[position]
+    if is_op(atom, Ops.SELECT) and any(is_op(side.symbol, Ops.TUPLE) for side in atom.operands[1:]):
+        return Op(Ops.SELECT, (atom.operands[0], *(item_of(side, index) for side in atom.operands[1:]))).poly
     return Op(Ops.ITEM, (container, index)).poly
 
 

@@ -121,10 +121,15 @@ class Scope:
             return Poly.of(number)
         if isinstance(node, ast.Attribute):
             return attribute_of(self.value(node.value), node.attr)
+        if isinstance(node, ast.Starred):
+            return Op(Ops.STARRED, (self.value(node.value),)).poly
         if isinstance(node, ast.Tuple | ast.List | ast.Set):
             return Op(Ops.TUPLE, tuple(map(self.value, node.elts))).poly
         if isinstance(node, ast.Subscript):
             return item_of(self.value(node.value), self.value(node.slice))
+        if isinstance(node, ast.Slice):
+            parts = (node.lower or ast.Constant(0), node.upper or ast.Constant(None), node.step or ast.Constant(1))
+            return Op(Ops.SLICE, tuple(map(self.value, parts))).poly
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub | ast.Not):
             operand = self.value(node.operand)
             return -operand if isinstance(node.op, ast.USub) else Op(Ops.NOT, (operand,)).poly

@@ -42,6 +42,7 @@ def command(
     host: bool,
     assume_aligned: bool,
     constexprs: tuple[str, ...],
+    contiguous: tuple[str, ...],
     force: bool,
     as_json: bool,
 ) -> None:
@@ -55,9 +56,8 @@ def command(
       tileport convert kernels/rms_norm
       tileport convert ops/norm.py --kernel _norm_fwd_kernel --out norm_td.py
     """
-    conversion = convert(
-        source, kernels, out, options_from(arch, assume_aligned, host, parse_settings(constexprs)), force
-    )
+    options = options_from(arch, assume_aligned, host, parse_settings(constexprs), contiguous)
+    conversion = convert(source, kernels, out, options, force)
     write_files(conversion.files)
     if as_json:
         _print_as_json(conversion)

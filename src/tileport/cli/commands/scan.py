@@ -13,9 +13,9 @@ from tileport.cli.output import (
 )
 from tileport.cli.progress import file_progress
 from tileport.errors import InputError
-from tileport.port.constexprs import parse_settings, require_constexprs
+from tileport.port.constexprs import parse_settings
 from tileport.port.policy import options_from
-from tileport.port.scanning import ScannedKernel, scan_files
+from tileport.port.scanning import ScannedKernel, check_names, scan_files
 from tileport.source.discovery import python_files
 from tileport.source.parallel import cores
 
@@ -31,6 +31,7 @@ def command(
     host: bool,
     assume_aligned: bool,
     constexprs: tuple[str, ...],
+    contiguous: tuple[str, ...],
     brief: bool,
     as_json: bool,
 ) -> None:
@@ -43,7 +44,8 @@ def command(
       tileport scan my_library --brief
       tileport scan my_library/ops/norm.py --arch sm_90 --host
     """
-    files, options = python_files(paths), options_from(arch, assume_aligned, host, parse_settings(constexprs))
+    files = python_files(paths)
+    options = options_from(arch, assume_aligned, host, parse_settings(constexprs), contiguous)
     reports = []
     with file_progress("Scanning", len(files)) as advance:
         for report in scan_files(files, options, cores()):
@@ -53,7 +55,8 @@ def command(
     errors = [report.error for report in reports if report.error]
     if not kernels and len(errors) <= 1:
         raise InputError(errors[0] if errors else f"no @triton.jit kernel that loads or stores in {', '.join(paths)}")
-    require_constexprs(options.fixed if kernels else (), [kernel.parameters for kernel in kernels])
+    if kernels:
+        check_names(options, kernels)
     lines = [*(_describe(kernel, brief) for kernel in kernels), _totals(kernels)]
     print_report(as_json, {"kernels": [kernel.as_json() for kernel in kernels], "errors": errors}, lines)
     finish(any(kernel.refusals for kernel in kernels), errors)

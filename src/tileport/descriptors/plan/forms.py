@@ -110,7 +110,8 @@ def _column(tile: Tile, obligations: Obligations) -> AccessPlan | None:
         return None
     if find_contiguous(tile, obligations)[1] is not None:
         return None
-    if not all(map(strides_of(obligations.trace).may_be_aligned, tile.strides.values())):
+    strides = strides_of(obligations.trace, obligations.options)
+    if not strides.is_stated(tile) and not all(map(strides.may_be_aligned, tile.strides.values())):
         return None
     plan = _box(tile, Form.COLUMN, None, obligations)
     if plan is not None and not plan.access.writes and plan.dimensions:

@@ -21,6 +21,7 @@ class Options:
     host: bool = False  # build descriptors before the launch, where the arguments say enough
     device_tensors: frozenset[str] = frozenset()  # arguments that keep device descriptors all the same
     fixed: Fixed = ()
+    contiguous: tuple[tuple[str, str], ...] = ()  # tensors, each with the stride that the user says is 1
 
 
 class Form(enum.Enum):

@@ -38,9 +38,9 @@ def find_contiguous(tile: Tile, obligations: Obligations) -> tuple[Tile, Lane | 
     steps = {lane: step for lane in lanes if 0 < (step := tile.strides[lane].constant or 0) <= MAX_INTERLEAVE}
     if steps:
         return tile, min(steps, key=lambda lane: steps[lane])
-    strides = strides_of(obligations.trace)
+    strides = strides_of(obligations.trace, obligations.options)
     named = {atom: lane for lane in reversed(lanes) if (atom := strides.argument(tile.strides[lane])) is not None}
-    if (unit := strides.innermost(list(named))) is None:
+    if (unit := strides.innermost(tile, list(named))) is None:
         return tile, None
     obligations.require(Need.EQUALS, unit.poly, ONE)
     return tile.with_unit(unit), named[unit]

@@ -41,7 +41,7 @@ def skip_loads_outside(plan: AccessPlan, obligations: Obligations) -> None:
     if not _loads(plan) or (isinstance(tile.base, Param) and plan.base == tile.base.poly):
         return
     dimensions = plan.dimensions[:-1] if plan.form is Form.WINDOW else plan.dimensions
-    if _is_not_before_tensor(plan, strides_of(trace)):
+    if _is_not_before_tensor(plan, strides_of(trace, obligations.options)):
         dimensions = [dimension for dimension in dimensions if not _reaches_zero(plan, dimension)]
         # A branch around the load would stop its pipelining.
         if may_be_pipelined(trace, plan.access.point) and len(origins(tile.base, trace.arithmetic)) == 1:

@@ -1,10 +1,13 @@
 """Which argument is a tensor's innermost stride. This only chooses a reading: the choice becomes a requirement."""
 
-import ast
 import functools
 import re
 from collections.abc import Iterator
 
+from tileport.analysis.host.launches import launches_of
+from tileport.analysis.host.tensors import Stride
+from tileport.analysis.tiles import Tile
+from tileport.descriptors.plan.model import Options
 from tileport.ir.atoms import (
     Atom,
     Kind,
@@ -20,28 +23,40 @@ from tileport.ir.atoms import (
     lone,
     only_on_device,
 )
-from tileport.ir.base_pointer import find_base
+from tileport.ir.base_pointer import find_base, origins
 from tileport.ir.operators import COMPARISONS, Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 from tileport.ir.trace import Trace
 from tileport.ir.values import BlockPtr, Choice, Num, Value, leaves
-from tileport.source.launches import LaunchSite, find_launches
 
 MAX_INTERLEAVE = 8
-_LAST_DIMENSION = 64  # what `stride(-1)` counts back from
+_LAST_ITEM = 64  # what an index of -1 counts back from
 _WHOLE_OFFSET = re.compile(r"offset|start|base")  # such an argument moves a tensor, and picks no column
 
 
 @functools.lru_cache(maxsize=1)
-def strides_of(trace: Trace) -> "Strides":
-    return Strides(trace)
+def strides_of(trace: Trace, options: Options) -> "Strides":
+    return Strides(trace, dict(options.contiguous))
+
+
+def stride_arguments(trace: Trace) -> dict[str, list[str]]:
+    """For each tensor, the arguments that multiply an index in its addresses, as `--contiguous` names them."""
+    found: dict[str, dict[str, None]] = {}
+    for address in (address for access in trace.accesses for address in _addresses(access.arguments["pointer"])):
+        base = find_base(address, trace.arithmetic)
+        names = [_name(atom) for atom in atoms(address.having(only_on_device)) if _is_argument(atom)]
+        for tensor in origins(base, trace.arithmetic) if base is not None else ():
+            found.setdefault(_name(tensor), {}).update(dict.fromkeys(names))
+    return {tensor: list(names) for tensor, names in found.items()}
 
 
 class Strides:
-    """Evidence comes from every address of the kernel, and from launches in its module."""
+    """The user's word counts first. Then come a block pointer's `order`, the launches, the addresses, and names."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, contiguous: dict[str, str]) -> None:
         self._trace = trace
+        own = stride_arguments(trace) if contiguous else {}
+        self._stated = {tensor: stride for tensor, stride in contiguous.items() if stride in own.get(tensor, ())}
 
     def argument(self, stride: Poly) -> Atom | None:
         """The argument, if the stride is one stride argument, perhaps times a small number."""
@@ -50,19 +65,24 @@ class Strides:
         atom = atoms(stride)[0]
         return atom if self._is_stride(atom) else None
 
-    def innermost(self, candidates: list[Atom]) -> Atom | None:
+    def is_stated(self, tile: Tile) -> bool:
+        return bool(self._stated_for(tile))
+
+    def innermost(self, tile: Tile, candidates: list[Atom]) -> Atom | None:
         """Among the strides of one tile."""
+        if stated := self._stated_for(tile):
+            return next((atom for atom in candidates if _name(atom) in stated), None)
+        ordered = _fastest(tile.variant.pointer)
+        # Triton holds nobody to `order`, so the launches may well contradict it.
+        if ordered is not None and ordered in candidates and not self._is_passed_as_outer(ordered):
+            return ordered
         inner = [atom for atom in candidates if self.may_be_innermost(atom)]
         return functools.reduce(lambda a, b: b if self._is_inside(b, a) else a, inner) if inner else None
 
     def may_be_innermost(self, atom: Atom) -> bool:
-        if not self._is_stride(atom):
+        if not self._is_stride(atom) or self._is_passed_as_outer(atom):
             return False
-        tensor, dimension = self._passed.get(atom, ("", 0))
-        if dimension == _LAST_DIMENSION - 1:
-            return True
-        has_inner = any(other == tensor and later > dimension for other, later in self._passed.values())
-        return not (tensor and has_inner) and atom not in self._outer
+        return self._is_passed_as_last(atom) or atom not in self._outer
 
     def may_be_aligned(self, stride: Poly) -> bool:
         """Whether a launch can be expected to make the stride of a column a multiple of 16 bytes."""
@@ -76,32 +96,56 @@ class Strides:
     def is_size_or_stride(self, atom: Atom) -> bool:
         return self._is_declared(atom) or atom in self._sizes
 
+    def _stated_for(self, tile: Tile) -> set[str]:
+        tensors = map(_name, origins(tile.base, self._trace.arithmetic))
+        return {self._stated[tensor] for tensor in tensors if tensor in self._stated}
+
     def _is_stride(self, atom: Atom) -> bool:
-        if not (isinstance(atom, Param) or (is_op(atom, Ops.ITEM) and atom.on_host)):
-            return False
-        return self._is_declared(atom) or not (atom.const or atom in self._sizes)
+        return _is_argument(atom) and (self._is_declared(atom) or not (atom.const or atom in self._sizes))
 
     def _is_declared(self, atom: Atom) -> bool:
-        return "stride" in atom.lower() or bool(self._passed.get(atom, ("", 0))[0])
+        if "stride" in atom.lower() or atom in self._ordered or _name(atom) in self._stated.values():
+            return True
+        return atom in self._passed and self._passed[atom].tensor != ONE
+
+    def _is_passed_as_last(self, atom: Atom) -> bool:
+        return atom in self._passed and self._passed[atom].is_last
+
+    def _is_passed_as_outer(self, atom: Atom) -> bool:
+        own = self._passed.get(atom)
+        if own is None or own.is_last:
+            return False
+        later = (other for other in self._passed.values() if other.tensor == own.tensor)
+        return own.is_outer or any(_depth(other) > _depth(own) >= 0 for other in later)
 
     def _is_inside(self, inner: Atom, outer: Atom) -> bool:
         """Failing a launch, strides are passed in the order of the dimensions, though that of a batch may trail."""
-        mine, theirs = (self._passed.get(atom, ("", 0))[1] for atom in (inner, outer))
-        are_known = inner in self._passed and outer in self._passed
-        if mine != theirs and (are_known or _LAST_DIMENSION - 1 in (mine, theirs)):
+        mine, theirs = (_depth(self._passed[atom]) if atom in self._passed else -1 for atom in (inner, outer))
+        if mine != theirs and (min(mine, theirs) >= 0 or any(map(self._is_passed_as_last, (inner, outer)))):
             return mine > theirs
         return ("batch" not in inner.lower(), _position(inner)) > ("batch" not in outer.lower(), _position(outer))
 
     @functools.cached_property
-    def _passed(self) -> dict[Atom, tuple[str, int]]:
-        """The tensor and the dimension whose stride each argument is, where all launches agree."""
-        launches = find_launches(self._trace.kernel.function)
-        passed: dict[Atom, tuple[str, int]] = {}
-        for parameter in self._trace.parameters if launches else ():
-            found = [_as_stride(launch, launch.arguments.get(parameter.name)) for launch in launches]
-            if found[0] is not None and all(other is not None and other[1] == found[0][1] for other in found):
-                passed[parameter] = found[0]
+    def _passed(self) -> dict[Atom, Stride]:
+        """Whose stride each argument is. Where launches differ in that, the dimension is left open."""
+        launches = launches_of(self._trace.kernel.function)
+        passed: dict[Atom, Stride] = {}
+        for parameter in self._trace.parameters:
+            # A launch that leaves out a tensor passes 0, and one that cannot be read says nothing.
+            telling = (launch for launch in launches if (launch.facts.arguments or {}).get(parameter.name))
+            found = [launch.strides.get(parameter.name) for launch in telling]
+            if (strides := [stride for stride in found if stride is not None]) and len(strides) == len(found):
+                first = next((stride for stride in strides if stride.tensor != ONE), strides[0])
+                is_agreed = len({stride.dimension for stride in strides}) == 1
+                passed[parameter] = first if is_agreed else Stride(first.tensor, None)
         return passed
+
+    @functools.cached_property
+    def _ordered(self) -> set[Atom]:
+        """The strides that an `order` names first, unless they are sizes too."""
+        pointers = [one for access in self._trace.accesses for one in _block_pointers(access.arguments["pointer"])]
+        sizes = {atom for pointer in pointers for size in (*pointer.shape, *pointer.block) for atom in atoms(size)}
+        return set(filter(None, map(_fastest, pointers))) - sizes - self._sizes
 
     @functools.cached_property
     def _sizes(self) -> set[Atom]:
@@ -168,14 +212,32 @@ def _addresses(pointer: Value) -> Iterator[Poly]:
         yield pointer.poly
 
 
-def _as_stride(launch: LaunchSite, node: ast.expr | None) -> tuple[str, int] | None:
-    """For `x.stride(1)` and `x.stride()[1]`, or a name that holds one. A literal 1 is the last of no tensor."""
-    if isinstance(node, ast.Name) and len(launch.definitions(node.id)) == 1:
-        node = next(iter(launch.values(node.id)), None)
-    if isinstance(node, ast.Constant) and node.value == 1:
-        return "", _LAST_DIMENSION - 1
-    match = re.fullmatch(r"(.+)\.stride(?:\((-?\d+)\)|\(\)\[(-?\d+)\])", ast.unparse(node)) if node else None
-    return (match[1], int(match[2] or match[3]) % _LAST_DIMENSION) if match else None
+def _block_pointers(pointer: Value) -> Iterator[BlockPtr]:
+    if isinstance(pointer, Choice):
+        yield from (*_block_pointers(pointer.then), *_block_pointers(pointer.otherwise))
+    elif isinstance(pointer, BlockPtr):
+        yield pointer
+
+
+def _fastest(pointer: Value) -> Atom | None:
+    """The stride that `order` names first. That of a vector says nothing, and neither does one beside a literal 1."""
+    if not isinstance(pointer, BlockPtr) or len(pointer.strides) < 2 or ONE in pointer.strides:
+        return None
+    named = (lone(stride, Atom) for position, stride in enumerate(pointer.strides) if position == pointer.fastest)
+    return next(named, None)
+
+
+def _is_argument(atom: Atom) -> bool:
+    return isinstance(atom, Param) or (is_op(atom, Ops.ITEM) and atom.on_host)
+
+
+def _name(atom: Atom) -> str:
+    return f"{atom.operands[0]!r}[{atom.operands[1]!r}]" if is_op(atom, Ops.ITEM) else str(atom)
+
+
+def _depth(stride: Stride) -> int:
+    """It grows towards the last dimension, and is -1 where that is not known."""
+    return -1 if stride.dimension is None else stride.dimension % _LAST_ITEM
 
 
 def _coefficient(term: Poly) -> int:
@@ -188,4 +250,4 @@ def _position(argument: Atom) -> tuple[int, int]:
     container = lone(argument.operands[0], Param) if isinstance(argument, Op) else None
     if not isinstance(argument, Op) or container is None or argument.name != Ops.ITEM:
         return -1, 0
-    return container.position, (argument.operands[1].constant or 0) % _LAST_DIMENSION
+    return container.position, (argument.operands[1].constant or 0) % _LAST_ITEM
