@@ -26,6 +26,7 @@ from tileport.harness.session import has_cuda_driver
 from tileport.harness.workload import default_jobs
 
 FORMS = ("plain", "host")
+HERE = Path(__file__).resolve().parent
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -85,7 +86,9 @@ def main() -> int:
     arguments = parse_arguments()
     mode: Mode = "dry" if arguments.dry else "card" if has_cuda_driver() else "model"
     os.environ["TRITON_INTERPRET"] = "1" if mode == "model" else "0"
-    from benchmarks.ports import dry, launching  # Triton reads that variable when it is imported
+    paths = [HERE / "startup", HERE.parents[1], os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, paths)))
+    from benchmarks.ports import dry, launching  # Triton reads TRITON_INTERPRET when it is imported
 
     start = time.monotonic()
 

@@ -16,7 +16,7 @@ from triton.runtime.autotuner import Autotuner
 from triton.runtime.interpreter import InterpretedFunction
 
 from benchmarks.corpus import fetch
-from benchmarks.ports import fla_calls, liger_calls
+from benchmarks.ports import fla_calls, liger_calls, vllm_calls, vllm_stand_ins
 from benchmarks.ports.cases import Case, Inputs, Mode
 from tileport.harness.recorder import Recorder
 from tileport.harness.recording import RecordedLaunch, Recording
@@ -27,7 +27,7 @@ from tileport.runtime.no_gpu import stand_in_for_gpu
 from tileport.runtime.patching import patch, wrap
 
 # Those that take longest to compile come first.
-CASES = [*fla_calls.LIBRARY.cases, *liger_calls.LIBRARY.cases]
+CASES = [*fla_calls.LIBRARY.cases, *vllm_calls.LIBRARY.cases, *liger_calls.LIBRARY.cases]
 
 
 class _Labelled(Recording):
@@ -59,6 +59,7 @@ def record(prefixes: list[str], recording: Recording, mode: Mode, jobs: int) -> 
 def _prepare(mode: Mode) -> None:
     for_good = ExitStack()
     torch.set_num_threads(1)
+    vllm_stand_ins.install()
     patch(for_good, Autotuner, "run", run_first_config)
     if mode == "model":
         install(for_good, checked=False)
