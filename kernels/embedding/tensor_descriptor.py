@@ -298,4 +298,4 @@ def _embedding_kernel_td(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T: tl
 
 
 # tileport: source=bafcc9225a02a026
-# tileport: format=1 sha256=788be6fe50fc4ccd78e70eac9473f375
+# tileport: format=2 sha256=bbcb568f3d22a492e7fddcb87dee7bfa

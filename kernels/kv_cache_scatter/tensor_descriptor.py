@@ -362,4 +362,4 @@ def _kv_cache_scatter_kernel_td(
 
 
 # tileport: source=b4164f9b0e9d0695
-# tileport: format=1 sha256=3184131b349f2e7a526d235d562098f4
+# tileport: format=2 sha256=521c76578033c512aee3a08ee2b8a1fe

@@ -343,4 +343,4 @@ def _matmul_kernel_td(
 
 
 # tileport: source=2c16853f3af9c5ea
-# tileport: format=1 sha256=00bf4adfc048aa276f8f497f07b2a5c7
+# tileport: format=2 sha256=70caeb8cca03f7a05113064baea4eb2c

@@ -455,4 +455,4 @@ def _paged_attention_kernel_td(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=1 sha256=7499399dc53387532522bed549dc336b
+# tileport: format=2 sha256=995c0ee2d745895ab9e70bf1310cbb90

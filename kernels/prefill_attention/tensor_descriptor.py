@@ -435,4 +435,4 @@ def _prefill_attention_kernel_td(
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=1 sha256=44e31634e5410a14bc96ba81bffba723
+# tileport: format=2 sha256=734616f3acb8661a3ee8f66d398563b5

@@ -287,4 +287,4 @@ def _rms_norm_kernel_td(x_ptr, weight_ptr, out_ptr, x_stride, out_stride, n_cols
 
 
 # tileport: source=dbaf86be12824fb7
-# tileport: format=1 sha256=01d5a6d717d53881aa2003e40453eb6d
+# tileport: format=2 sha256=a3f195132d025f207f2b416c347f6131

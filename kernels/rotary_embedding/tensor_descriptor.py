@@ -346,4 +346,4 @@ def _rotary_embedding_kernel_td(
 
 
 # tileport: source=188ac1afd7f4037b
-# tileport: format=1 sha256=139ce5a54c74d04ab1fc328d7efe9c38
+# tileport: format=2 sha256=c6bb03029f67271dd10718fd348f5d4b

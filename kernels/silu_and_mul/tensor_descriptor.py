@@ -301,4 +301,4 @@ def _silu_and_mul_kernel_td(x_ptr, out_ptr, x_stride, out_stride, d, BLOCK: tl.c
 
 
 # tileport: source=993c90ffbd5fb767
-# tileport: format=1 sha256=918a99cd28f1de643d05ad5ddbe6d18f
+# tileport: format=2 sha256=73be509eeb76b14d3cb8cc07bdfeff89

@@ -278,4 +278,4 @@ def _softmax_kernel_td(x_ptr, out_ptr, x_stride, out_stride, n_rows, n_cols, BLO
 
 
 # tileport: source=d78588c2ba1e80a2
-# tileport: format=1 sha256=b6d2ecda1fe03f56e6eabbaccf1d382e
+# tileport: format=2 sha256=4c30d044f0192124ce905e9a96c38e7a

@@ -405,4 +405,4 @@ def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, 
 
 
 # tileport: source=ece23d152ad86fa4
-# tileport: format=1 sha256=95e9a390d272e66954c9e71417c7fd8d
+# tileport: format=2 sha256=98f0267d7b6865e187a16f45c378a994

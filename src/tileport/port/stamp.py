@@ -3,15 +3,19 @@
 import hashlib
 import itertools
 import re
+import tokenize
 from collections.abc import Sequence
 
 from tileport.diagnostics.notes import NOTES_FILE, one_line
-from tileport.source.files import SourceFile
+from tileport.errors import InputError
+from tileport.source.files import SourceFile, decode
+from tileport.source.fingerprint import fingerprint
 
-FORMAT_VERSION = 1
-_STAMP = re.compile(rf"\n# tileport: format={FORMAT_VERSION} sha256=([0-9a-f]+)\n?\Z")
+FORMAT_VERSION = 2
+_STAMP = re.compile(r"\n# tileport: format=(?P<format>[12]) sha256=(?P<digest>[0-9a-f]+)\s*\Z")
 _SPDX = re.compile(r"#\s*SPDX-(License-Identifier|FileCopyrightText):")
 _CODING = re.compile(r"#.*coding[:=]")
+_EXEMPTION = re.compile(r"#\s*(ruff|flake8):\s*noqa")  # of the whole file, from a linter's rules
 _NOTICE = re.compile(r"copyright|licen[cs]e", re.IGNORECASE)
 
 
@@ -37,23 +41,26 @@ def header(
     # A licence asks for its notice to stay with the code.
     paragraphs = "\n".join(line for line in comments if not _SPDX.match(line)).strip().split("\n\n")
     notices = [paragraph.strip() for paragraph in paragraphs if _NOTICE.search(paragraph)]
-    return "\n\n".join(["\n".join(lines), *notices]) + "\n\n"
+    exemptions = "\n".join(line for line in source.lines if _EXEMPTION.match(line) and line not in "".join(notices))
+    return "\n\n".join(filter(None, ["\n".join(lines), *notices, exemptions])) + "\n\n"
 
 
 def stamped(text: str, provenance: str) -> str:
     text += f"\n\n{provenance}"
-    return f"{text}\n# tileport: format={FORMAT_VERSION} sha256={_digest(text)}\n"
-
-
-def as_stamped(data: bytes) -> str:
-    """The text that a stamp covers. Line endings do not count, since a checkout may change them."""
-    return re.sub("\r\n?", "\n", data.decode(errors="replace"))
+    return f"{text}\n# tileport: format={FORMAT_VERSION} sha256={_digest(fingerprint(text))}\n"
 
 
 def is_untouched(data: bytes) -> bool:
-    text = as_stamped(data)
-    stamp = _STAMP.search(text)
-    return stamp is not None and stamp.group(1) == _digest(text[: stamp.start()])
+    """Formatting is no edit. Nor are line endings, which a checkout may change."""
+    text = re.sub("\r\n?", "\n", data.decode(errors="replace"))
+    if (stamp := _STAMP.search(text)) is None:
+        return False
+    if stamp["format"] == "1":  # a digest of the text itself
+        return stamp["digest"] == _digest(text[: stamp.start()])
+    try:
+        return stamp["digest"] == _digest(fingerprint(_STAMP.sub("", decode("", data).text)))
+    except (InputError, SyntaxError, tokenize.TokenError):
+        return False
 
 
 def _digest(text: str) -> str:

@@ -13,8 +13,8 @@ from tileport.cli.output import (
     say,
 )
 from tileport.port.conversion import check_replaceable, chosen_kernels, kernels_of
-from tileport.port.stamp import as_stamped, stamped
-from tileport.source.files import read_bytes
+from tileport.port.stamp import stamped
+from tileport.source.files import decode, read_bytes
 from tileport.source.indentation import indented_like
 from tileport.source.modules import Module, Project
 from tileport.source.saving import encoded_like
@@ -55,7 +55,7 @@ def _stamped_bytes(module: Module, fusion: Fusion) -> bytes:
     names = ", ".join(one.kernel.name for one in fusion.kernels).encode("ascii", "backslashreplace").decode()
     origin = f"# Refactored for Ascend by tileport fuse: {names}."
     data = encoded_like(source, read_bytes(source.path), text)
-    seen = as_stamped(data)
+    seen = decode(source.path, data).text
     return data + stamped(seen, origin)[len(seen) :].replace("\n", source.newline).encode()
 
 
