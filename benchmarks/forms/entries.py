@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, field
 from benchmarks.forms.cases import CASES
 from benchmarks.forms.targets import Figures
 from tileport.harness.session import Session
-from tileport.harness.timing.card import Card, Rig
+from tileport.harness.timing.card import Rig
 from tileport.harness.timing.comparisons import ORIGINAL, Comparison, comparison_json
 from tileport.harness.timing.lab import Lab
 from tileport.harness.timing.originals import Original, find_launches, find_originals
-from tileport.harness.timing.runs import Run
+from tileport.harness.timing.runs import Card, Run
 from tileport.harness.workload import Settings
 from tileport.port.policy import Placement
 from tileport.tune.session import TUNED_ORIGINAL, WINNER, Finalist, Tuner
@@ -93,4 +93,5 @@ class Entry:
         return {form.value: self.tuner.search.space.uniform(form) for form in (Placement.DEVICE, Placement.HOST)}
 
     def _source(self) -> str:
-        return self.original.function.module.source.segment(self.original.function.node)
+        function = self.original.kernel.function
+        return function.module.source.segment(function.node)

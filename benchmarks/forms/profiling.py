@@ -1,13 +1,14 @@
 """Hardware counters of some runs, from Nsight Compute. Run as a script, this makes the launches that it watches."""
 
 import csv
-import json
+import pickle
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from tileport.errors import InputError
+from tileport.harness.jobs import Job
 from tileport.harness.timing.lab import Lab
 from tileport.harness.timing.runs import Run
 from tileport.harness.workers import Python
@@ -39,9 +40,7 @@ def profile(runs: Sequence[tuple[Lab, Run]], scratch: Path) -> list[dict[str, fl
     ncu.append("--metrics=" + ",".join(counter for _, counter, _ in COUNTERS))
     environment = Python(sys.executable).environment(interpret=False)
     try:
-        subprocess.run(
-            [*ncu, sys.executable, "-m", __name__], input=json.dumps(jobs).encode(), env=environment, check=True
-        )
+        subprocess.run([*ncu, sys.executable, "-m", __name__], input=pickle.dumps(jobs), env=environment, check=True)
     except (OSError, subprocess.CalledProcessError) as error:
         raise InputError(f"ncu failed: {error}") from error
     rows = csv.DictReader(line for line in log.read_text().splitlines() if line.startswith('"'))
@@ -54,13 +53,15 @@ def profile(runs: Sequence[tuple[Lab, Run]], scratch: Path) -> list[dict[str, fl
     return [{name: values[number, counter] / unit for name, counter, unit in COUNTERS} for number in range(len(runs))]
 
 
-def _launch_each(jobs: list[dict]) -> None:
+def _launch_each(jobs: list[Job]) -> None:
     import torch
 
+    from tileport.harness.loading import prepare_imports
     from tileport.harness.timing import replica, worker
 
     for job in jobs:
-        held, (stage,) = worker.staged(job)
+        prepare_imports(job)
+        held, (stage,) = worker.staged(job, **job.details)
         held.try_out(stage)
         held.restore()
         with torch.cuda.profiler.profile():
@@ -69,4 +70,4 @@ def _launch_each(jobs: list[dict]) -> None:
 
 
 if __name__ == "__main__":
-    _launch_each(json.load(sys.stdin))
+    _launch_each(pickle.load(sys.stdin.buffer))

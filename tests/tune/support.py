@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import asdict
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,8 +12,7 @@ from tileport.cli import main
 from tileport.harness.outcomes import Outcome
 from tileport.harness.recording import RecordedLaunch, Recording
 from tileport.harness.timing import lab
-from tileport.harness.timing.card import Card
-from tileport.harness.timing.runs import Footprint, LaunchOptions, Timing
+from tileport.harness.timing.runs import Card, Check, Footprint, LaunchOptions, Timing
 from tileport.harness.workers import WorkerLost
 
 MATMUL = ROOT / "kernels" / "matmul" / "original.py"
@@ -25,10 +23,10 @@ class Subject:
     """One run, as the pretended card sees it."""
 
     def __init__(self, job, run):
-        self.text, self.launch = Path(run["form"]["file"]).read_text(), job["launch"]
-        self.body = self.text[self.text.index(f"def {run['form']['kernel']}(") :]
+        self.text, self.launch = Path(run.form.file).read_text(), job.launch
+        self.body = self.text[self.text.index(f"def {run.form.kernel}(") :]
         written = {name: int(value) for name, value in re.findall(r'"(num_warps|num_stages)": (\d+)', self.text)}
-        self.options = LaunchOptions(**(run["options"] or written))
+        self.options = run.options or LaunchOptions(**written)
         self.is_specialized = bool(re.search(r"WARP_SPECIALIZE.*True", self.text))
 
     def form(self, tensor):
@@ -44,26 +42,26 @@ class PretendedRig:
 
     def __init__(self, behave):
         self.behave = behave
-        self.compilers = SimpleNamespace(size=2, ask=lambda job, timeout: {})
+        self.compilers = SimpleNamespace(size=2, ask=lambda job, timeout: None)
         self.launcher = SimpleNamespace(ask=self.on_card)
 
     def find_card(self, timeout):
         return Card("Pretended H100", 90, "3.6.0")
 
     def on_card(self, job, timeout):
-        subjects = [Subject(job, run) for run in job["runs"]]
+        subjects = [Subject(job, run) for run in job.details["runs"]]
         results = [self.behave(subject) for subject in subjects]
         for result in results:
             if isinstance(result, WorkerLost):
                 raise result
-        if job["task"] == "time":
-            return {"timings": [asdict(Timing(us, us * 0.99, us * 1.01, 9, 2_000_000, 15.0)) for us in results]}
+        if job.task.endswith("time_runs"):
+            return [Timing(us, us * 0.99, us * 1.01, 9, 2_000_000, 15.0) for us in results]
         outcome = results[0] if isinstance(results[0], Outcome) else Outcome("equal")
         if outcome.fault:
-            return {"outcome": asdict(outcome)}
+            return outcome
         warps = subjects[0].options.num_warps * (3 if self.specializes and subjects[0].is_specialized else 1)
         footprint = Footprint(warps, subjects[0].options.num_stages, registers=64, spills=0, shared_bytes=1024)
-        return {"comparison": asdict(outcome), "footprint": asdict(footprint), "is_evidence": True}
+        return Check(outcome, footprint, is_evidence=True)
 
     def settle(self, timeout):
         pass

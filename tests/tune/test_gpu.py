@@ -7,8 +7,8 @@ import pytest
 
 from tests.support import ROOT, run_tileport
 from tileport.descriptors.plan.model import Options
-from tileport.harness.timing.card import Card
 from tileport.harness.timing.originals import find_originals
+from tileport.harness.timing.runs import Card
 from tileport.port.policy import Placement
 from tileport.tune.space import Design
 from tileport.tune.writing import Writer
@@ -56,7 +56,7 @@ def test_bench_survives_ports_that_are_wrong_crash_or_hang(tmp_path):
 
 def test_a_host_port_with_the_switch_for_warp_specialisation_can_be_launched_again(tmp_path):
     folder, card = ROOT / "kernels" / "matmul", Card("any", 90, "any")
-    writer = Writer(find_originals(folder, [])[0][0].function, Options(card.architecture))
+    writer = Writer(find_originals(folder, [])[0][0].kernel.function, Options(card.architecture))
     design = Design(tuple((name, Placement.HOST) for name in ("a_ptr", "b_ptr", "c_ptr")), warp_specialize=True)
     cases = [({"BLOCK_M": 64}, {"num_warps": 8})]
     (tmp_path / "tuned.py").write_text(writer.finished(design, cases, card))

@@ -8,23 +8,28 @@ import pytest
 
 from tests.tune.support import MATMUL, record_matmuls
 from tileport.errors import InputError
+from tileport.harness.jobs import Job
 from tileport.harness.session import Session
 from tileport.harness.timing import card
 from tileport.harness.timing.lab import Lab
 from tileport.harness.timing.originals import find_originals
-from tileport.harness.timing.runs import Run
+from tileport.harness.timing.runs import Card, Run
 from tileport.harness.workers import Python, WorkerLost, side_by_side
 from tileport.harness.workload import Settings
 
 WORKER = """
-import json, os, sys, time
-print(json.dumps({"triton": "3.6.0"}), flush=True)
-for job in map(json.loads, sys.stdin):
-    open(f"{os.path.dirname(__file__)}/{os.getpid()}.{job['task']}", "w").close()
-    if job["task"] == "die":
+import os, sys, time
+from tileport.harness.workers import Parent
+parent = Parent()
+parent.send({"triton": "3.6.0"})
+for job in parent.jobs():
+    task = job.task.rpartition(":")[2]
+    open(f"{os.path.dirname(__file__)}/{os.getpid()}.{task}", "w").close()
+    print("noise", flush=True)
+    if task == "die":
         sys.exit("out of luck")
-    time.sleep(60 * (job["task"] == "hang"))
-    print(json.dumps({"pid": os.getpid(), "gpu": None, "retire": job["task"] == "fault"}), flush=True)
+    time.sleep(60 * (task == "hang"))
+    parent.send({"pid": os.getpid()}, is_last=task == "fault")
 """
 
 
@@ -39,25 +44,25 @@ def rig(tmp_path, monkeypatch):
 
 
 def test_a_worker_that_compiles_takes_over_the_card(rig):
-    spare = rig.compilers.ask({"task": "work"}, 60)["pid"]
-    assert rig.launcher.ask({"task": "fault"}, 60)["pid"] != spare
-    assert rig.launcher.ask({"task": "work"}, 60)["pid"] == spare
-    assert rig.compilers.ask({"task": "work"}, 60)["pid"] != spare
+    spare = rig.compilers.ask(Job("work"), 60)["pid"]
+    assert rig.launcher.ask(Job("fault"), 60)["pid"] != spare
+    assert rig.launcher.ask(Job("work"), 60)["pid"] == spare
+    assert rig.compilers.ask(Job("work"), 60)["pid"] != spare
 
 
 @pytest.mark.parametrize("side", ["launcher", "compilers"])
 @pytest.mark.parametrize(("task", "seconds", "message"), [("die", 60, "out of luck"), ("hang", 0.1, "more than 0.1 s")])
 def test_the_pool_outlives_a_worker(rig, side, task, seconds, message):
     with pytest.raises(WorkerLost, match=message):
-        getattr(rig, side).ask({"task": task}, seconds)
-    assert getattr(rig, side).ask({"task": "work"}, 60)["pid"]
+        getattr(rig, side).ask(Job(task), seconds)
+    assert getattr(rig, side).ask(Job("work"), 60)["pid"]
 
 
 def test_settling_waits_for_every_worker(rig, tmp_path):
     with pytest.raises(WorkerLost):
-        rig.compilers.ask({"task": "die"}, 60)
+        rig.compilers.ask(Job("die"), 60)
     rig.settle(60)
-    assert (tmp_path / f"{rig.compilers.ask({'task': 'work'}, 60)['pid']}.nothing").exists()
+    assert (tmp_path / f"{rig.compilers.ask(Job('work'), 60)['pid']}.idle").exists()
 
 
 def test_a_python_that_sees_no_gpu_is_bad_input(rig):
@@ -68,7 +73,7 @@ def test_a_python_that_sees_no_gpu_is_bad_input(rig):
 def test_closing_interrupts_the_thread_that_waits_for_an_answer_and_those_in_line(rig, tmp_path):
     def hang(_):
         with pytest.raises(KeyboardInterrupt):
-            rig.compilers.ask({"task": "hang"}, 60)
+            rig.compilers.ask(Job("hang"), 60)
         return "interrupted"
 
     def close_once_it_hangs():
@@ -86,6 +91,6 @@ def test_a_real_worker_compiles_a_form_without_a_card(tmp_path, monkeypatch):
     workload.folder = record_matmuls(tmp_path / "recording", {"sound": 16, "odd": 24})
     python = Python(sys.executable)
     with Session(workload, Settings(python, python)) as session, closing(card.Rig(python, 1)) as rig:
-        lab = Lab(session, rig, card.Card("any", 90, "any"), original)
+        lab = Lab(session, rig, Card("any", 90, "any"), original)
         assert lab.compile(Run(original.form, "sound")) is None
         assert "power of 2" in lab.compile(Run(original.form, "odd")).reason

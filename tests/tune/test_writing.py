@@ -12,9 +12,8 @@ from tests.tune.support import MATMUL
 from tileport.backends.chips import ARCHITECTURES
 from tileport.descriptors.plan.model import Options
 from tileport.harness.recording import RecordedLaunch
-from tileport.harness.timing.card import Card
 from tileport.harness.timing.originals import find_originals
-from tileport.harness.timing.runs import LaunchOptions
+from tileport.harness.timing.runs import Card, LaunchOptions
 from tileport.port.policy import Placement
 from tileport.source.files import SourceFile
 from tileport.source.modules import Module
@@ -32,7 +31,7 @@ def module_of(text):
 
 
 def writer_of(name):
-    return Writer(find_originals(ROOT / "kernels" / name, [])[0][0].function, OPTIONS)
+    return Writer(find_originals(ROOT / "kernels" / name, [])[0][0].kernel.function, OPTIONS)
 
 
 def test_options_reach_only_the_launches_that_match():

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tileport.descriptors.plan.model import Options
+from tileport.harness.jobs import FormFile
 from tileport.harness.timing.forms import analysing, as_form, has_block_pointers
-from tileport.harness.timing.runs import FormFile
 from tileport.port.driver import port_kernel
 from tileport.port.policy import Placement, Policy
 from tileport.source.modules import Function

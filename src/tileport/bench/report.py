@@ -10,9 +10,7 @@ from tileport.harness.timing.comparisons import comparison_json, comparison_line
 def as_json(report: Benchmark) -> dict[str, object]:
     kernels = [
         {
-            "name": result.original.kernel.name,
-            "file": str(result.original.kernel.file),
-            "line": result.original.kernel.line,
+            **result.original.kernel.as_json(),
             "reason": result.original.setback,
             "refused": result.refusals,
             "launches": [comparison_json(comparison) for comparison in result.comparisons],
@@ -31,7 +29,7 @@ def as_lines(report: Benchmark) -> Iterator[str]:
 
 def _kernel_lines(result: KernelResult) -> Iterator[str]:
     kernel, setback = result.original.kernel, result.original.setback
-    yield f"{kernel.file}:{kernel.line}: {kernel.name}" + f": {setback}" * bool(setback)
+    yield f"{kernel}: {setback}" if setback else str(kernel)
     for form, reason in result.refusals.items():
         yield f"  {form} is refused: {reason}"
     for comparison in result.comparisons:

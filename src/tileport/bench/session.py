@@ -6,12 +6,12 @@ from functools import partial
 
 from tileport.bench.forms import standard_forms
 from tileport.descriptors.plan.model import Options
+from tileport.harness.jobs import FormFile
 from tileport.harness.session import Task
-from tileport.harness.timing.card import Card
 from tileport.harness.timing.comparisons import ORIGINAL, Comparison
 from tileport.harness.timing.lab import Lab
-from tileport.harness.timing.originals import Original, form_of
-from tileport.harness.timing.runs import FormFile, Run
+from tileport.harness.timing.originals import Original
+from tileport.harness.timing.runs import Card, Run
 from tileport.harness.workers import side_by_side
 
 
@@ -55,13 +55,10 @@ def bench(
     for result, lab in zip(results, labs, strict=True):
         if not (original := lab.original).launches:
             continue
-        written = standard_forms(original.function, Options(lab.card.architecture, assume_aligned), lab.scratch)
+        written = standard_forms(original.kernel.function, Options(lab.card.architecture, assume_aligned), lab.scratch)
         result.refusals = {name: form for name, form in written.items() if isinstance(form, str)}
-        forms = {
-            ORIGINAL: original.form,
-            **{name: form for name, form in written.items() if isinstance(form, FormFile)},
-        }
-        forms |= {str(port.file): form_of(port) for port in original.ports}
+        forms = {ORIGINAL: original.form} | {name: form for name, form in written.items() if isinstance(form, FormFile)}
+        forms |= {str(port.file): port.form for port in original.ports}
         for task in original.launches:
             work.append((result, lab, task, {name: Run(form, task.name) for name, form in forms.items()}))
     # All compiling comes first, since a busy machine would spoil the CPU times.

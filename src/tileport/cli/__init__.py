@@ -11,7 +11,7 @@ import click
 
 from tileport import __version__
 from tileport.cli import commands
-from tileport.cli.output import EXIT_BAD_INPUT, finish, prepare_streams, print_json, say
+from tileport.cli.output import EXIT_BAD_INPUT, prepare_streams, print_json, say
 from tileport.errors import InputError, describe_bug
 
 

@@ -70,9 +70,7 @@ class AnswerPrinter:
         refusal = explanation.refusal
         made = _made(explanation)
         return {
-            "file": str(kernel.file),
-            "line": kernel.line,
-            "name": kernel.name,
+            **kernel.as_json(),
             "arch": explanation.arch,
             "compiles": refusal is None,
             "arguments": [asdict(argument) for argument in explanation.arguments],

@@ -1,7 +1,7 @@
 """What a worker is told about a kernel, and what it finds out about it on one chip."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 Lowering = Literal["tma", "setup", "pointers", "removed", "refused"]
 MAKE = "make_tensor_descriptor"
@@ -66,16 +66,3 @@ class Explanation:
     scratch_bytes: int | None = None
     builds_in_a_loop: bool = False
     refusal: Rejection | None = None
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Explanation":
-        def placed(item: dict[str, Any]) -> dict[str, Any]:
-            return {**item, "site": item["site"] and Position(**item["site"])}
-
-        result = cls(**data)
-        result.arguments = [Argument(**item) for item in data["arguments"]]
-        result.operations = [Operation(**placed(item)) for item in data["operations"]]
-        for operation, item in zip(result.operations, data["operations"], strict=True):
-            operation.callers = [Position(**caller) for caller in item["callers"]]
-        result.refusal = data["refusal"] and Rejection(**placed(data["refusal"]))
-        return result

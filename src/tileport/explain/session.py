@@ -5,7 +5,7 @@ import fnmatch
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tileport.backends.triton_versions import LAUNCH_OPTIONS
@@ -13,16 +13,16 @@ from tileport.errors import InputError
 from tileport.explain.results import MAKE, Explanation, Rejection
 from tileport.explain.uses import uses_of
 from tileport.harness.kernels import Kernel, jitted_functions
+from tileport.harness.outcomes import Outcome
 from tileport.harness.pairing import Pair, pair_files
 from tileport.harness.recording import RecordedLaunch
 from tileport.harness.session import Session, has_cuda_driver
-from tileport.harness.workers import Job, Pool, Python, WorkerLost
+from tileport.harness.workers import Python, WorkerLost
 from tileport.harness.workload import Settings, Workload
 from tileport.port.provenance import read_provenance
-from tileport.source.kernels import jit_functions
-from tileport.source.modules import Function, Project
+from tileport.source.modules import Project
 
-_SECONDS = 600
+_TASK = "tileport.explain.worker:explain_kernel"
 _DESCRIPTOR_CALLS = {MAKE, "load_tensor_descriptor", "store_tensor_descriptor", "gather", "scatter"}
 
 
@@ -45,18 +45,15 @@ class Answer:
 
 
 def explain(question: Question) -> Answer:
-    project = Project()
-    kernels = _choose_kernels(question, project)
-    by_line = {function.node.lineno: function for function in jit_functions(project.open(str(question.file)))}
-    _require_parameters(question, [by_line[kernel.line] for kernel in kernels])
-    provenance = read_provenance(project.open(str(question.file)).source.text)
+    kernels = _choose_kernels(question)
+    _require_parameters(question, kernels)
+    provenance = read_provenance(kernels[0].function.module.source.text)
     fixed = [(name, repr(value)) for name, value in provenance.options.fixed] if provenance else []
     question, answer = replace(question, settings=(*fixed, *question.settings)), Answer()
     commands = [question.command] if question.command else []
     workload = Workload([Pair(kernel, None) for kernel in kernels], commands=commands, folder=question.recording)
     with Session(workload, Settings(question.python, question.python)) as session:
-        compiler = Pool(question.python, "compile", "tileport.explain.worker").grow(1)
-        session.callback(compiler.close)
+        compiler = session.pool(question.python, "compile").grow(1)
         launches = None
         if question.recording or question.command:
             session.open_recording()
@@ -65,13 +62,20 @@ def explain(question: Question) -> Answer:
             launches = session.recording.launches()
         answer.triton = compiler.greeting()["triton"]
         for kernel in kernels:
-            uses = {name: asdict(use) for name, use in uses_of(by_line[kernel.line]).items()}
+            details = {"settings": question.settings, "uses": uses_of(kernel.function), "shown": str(question.file)}
             names = _launches_of(kernel, launches or {})
             if launches is not None and not names:
                 answer.notes.append(f"No launch of {kernel.name} was recorded, so its arguments are assumed.")
             for launch, chip in itertools.product(names or [""], question.chips):
-                job = session.job(kernel, settings=question.settings, uses=uses, launch=launch, arch=chip)
-                explanation = _ask(compiler, job, question)
+                job = session.job(_TASK, kernel.form, [kernel], "original", launch, arch=chip, **details)
+                try:
+                    explanation = compiler.ask(job, session.settings.timeout)
+                except WorkerLost as lost:
+                    explanation = Outcome("inconclusive", f"Triton stopped while compiling it: {lost}")
+                if isinstance(explanation, Outcome):
+                    explanation = Explanation(chip, refusal=Rejection(explanation.reason))
+                if isinstance(explanation, InputError):
+                    raise explanation
                 if explanation is None:
                     answer.notes.append(f"{kernel.name} is left out: importing {question.file} does not define it.")
                     break
@@ -82,22 +86,8 @@ def explain(question: Question) -> Answer:
     return answer
 
 
-def _ask(compiler: Pool, job: Job, question: Question) -> Explanation | None:
-    """None for a kernel that importing its file does not define."""
-    try:
-        reply = compiler.ask(job, _SECONDS)
-    except WorkerLost as lost:
-        return Explanation(job["arch"], refusal=Rejection(f"Triton stopped while compiling it: {lost}"))
-    if "cannot_import" in reply:
-        place = f"{question.file}" + f":{reply['line']}" * bool(reply["line"])
-        raise InputError(f"{place}: {question.python.executable} cannot import it: {reply['cannot_import']}")
-    if "bad_input" in reply:
-        raise InputError(reply["bad_input"])
-    return None if "unreachable" in reply else Explanation.from_json(reply["explanation"])
-
-
-def _choose_kernels(question: Question, project: Project) -> list[Kernel]:
-    functions = jitted_functions(question.file, project)
+def _choose_kernels(question: Question) -> list[Kernel]:
+    functions = jitted_functions(question.file, Project())
     by_name = {function.name: function for function in functions}
     if missing := [name for name in question.kernels if name not in by_name]:
         raise InputError(f"{question.file} has no kernel {missing[0]}; it has {', '.join(by_name) or 'none'}")
@@ -112,8 +102,8 @@ def _choose_kernels(question: Question, project: Project) -> list[Kernel]:
     return kernels
 
 
-def _require_parameters(question: Question, kernels: Sequence[Function]) -> None:
-    names = dict.fromkeys(parameter.arg for kernel in kernels for parameter in kernel.parameters)
+def _require_parameters(question: Question, kernels: Sequence[Kernel]) -> None:
+    names = dict.fromkeys(parameter.arg for kernel in kernels for parameter in kernel.function.parameters)
     for pattern, _ in question.settings:
         if pattern not in LAUNCH_OPTIONS and not fnmatch.filter(names, pattern):
             raise InputError(f"--set {pattern}: no such parameter; there are {', '.join([*names, *LAUNCH_OPTIONS])}")

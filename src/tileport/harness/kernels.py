@@ -2,10 +2,11 @@
 
 import ast
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from tileport.source.kernels import calls, find_kernels, jit_functions
+from tileport.harness.jobs import FormFile
+from tileport.source.kernels import find_kernels, jit_functions
 from tileport.source.modules import Function, Project
 
 
@@ -16,6 +17,17 @@ class Kernel:
     line: int
     is_kernel: bool  # as far as its own file shows
     callees: frozenset[str]
+    function: Function = field(compare=False)
+
+    @property
+    def form(self) -> FormFile:
+        return FormFile(str(self.file.resolve()), self.name)
+
+    def as_json(self) -> dict[str, object]:
+        return {"name": self.name, "file": str(self.file), "line": self.line}
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.name}"
 
 
 def jitted_functions(file: Path, project: Project) -> list[Kernel]:
@@ -24,12 +36,12 @@ def jitted_functions(file: Path, project: Project) -> list[Kernel]:
     kernels = find_kernels(module)
     found = {}
     for function in jit_functions(module):
-        called = [call.func for call in calls(function.node)]
-        helpers = [meaning for node in called for meaning in module.resolve_node(node) if isinstance(meaning, Function)]
+        called = [call.func for call in function.calls]
+        helpers = [helper for node in called for helper in module.functions_named(node)]
         spelt = [ast.unparse(node).rpartition(".")[2] for node in called]
         callees = frozenset([*spelt, *(helper.name for helper in helpers)])  # an import may rename a helper
         name = names[function.node]
-        found[name] = Kernel(file, name, function.node.lineno, function in kernels, callees)
+        found[name] = Kernel(file, name, function.node.lineno, function in kernels, callees, function)
     return list(found.values())
 
 

@@ -1,6 +1,7 @@
 """Imports a kernel in a worker."""
 
 import contextlib
+import contextvars
 import functools
 import importlib
 import importlib.machinery
@@ -17,6 +18,8 @@ from typing import Any
 import triton
 from triton.runtime import interpreter
 from triton.runtime.autotuner import Autotuner, Heuristics
+
+from tileport.harness.jobs import FormFile, Job
 
 
 @dataclass
@@ -43,7 +46,18 @@ def load_kernel(file: str, name: str) -> LoadedKernel:
     return LoadedKernel(layer, decorators)
 
 
-def make_importable(file: Path) -> None:
+def load_apart(form: FormFile) -> LoadedKernel:
+    """In a context of its own, so that an allocator set on import is missing here as it is in other threads."""
+    return contextvars.Context().run(load_kernel, form.file, form.kernel)
+
+
+def prepare_imports(job: Job) -> None:
+    sys.path += [folder for folder in job.search_path if folder not in sys.path]
+    for file in job.related_files:
+        _make_importable(Path(file))
+
+
+def _make_importable(file: Path) -> None:
     """Let a kernel's file import its package, ahead of any installed copy. A port may use its original's."""
     root = _package_root(file)
     if _pinned_name(file) is None and str(root) not in sys.path:
@@ -53,7 +67,7 @@ def make_importable(file: Path) -> None:
 def preload(file: Path) -> None:
     """A library takes seconds to import. A failure can wait until a replay needs the file, and reports it."""
     if _pinned_name(file) or _package_root(file) != file.parent:
-        make_importable(file)
+        _make_importable(file)
         with contextlib.suppress(Exception, SystemExit):
             _import(file)
 

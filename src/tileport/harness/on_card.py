@@ -3,7 +3,9 @@
 from typing import Any
 
 import torch
+import triton
 
+from tileport.backends.chips import FIRST_TMA_CAPABILITY
 from tileport.harness.comparison import by_element, compare, is_evidence
 from tileport.harness.expectation import Expectation, noise
 from tileport.harness.outcomes import Outcome, Reference, Stop
@@ -11,6 +13,15 @@ from tileport.harness.rounding import narrowest_step, reorderable_operations
 from tileport.harness.staging import Stage
 
 RUNS = 3  # a race may not show the first time
+
+
+def descriptor_gpu() -> str | None:
+    """Without TMA descriptors are compiled to pointers, so a run there says nothing about them."""
+    is_nvidia = torch.version.cuda and torch.cuda.is_available()
+    if is_nvidia and torch.cuda.get_device_capability() >= divmod(FIRST_TMA_CAPABILITY, 10):
+        triton.runtime.driver.active.get_current_target()  # slow the first time
+        return torch.cuda.get_device_name()
+    return None
 
 
 def run_original(stage: Stage) -> tuple[Expectation, Reference]:

@@ -1,5 +1,6 @@
-"""What the replay of one launch showed. Workers send these as JSON."""
+"""What the replay of one launch showed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -43,3 +44,23 @@ class Stop(Exception):
     def __init__(self, outcome: Outcome) -> None:
         super().__init__(outcome.reason)
         self.outcome = outcome
+
+
+def excuse_fusion(outcome: Outcome, compare: Callable[[bool], Outcome]) -> Outcome:
+    """The compiler may fuse a multiplication and an addition in one kernel and not in the other.
+
+    `compare` replays the launch on the card once more, with fusion switched off if it is given True.
+    """
+    if not outcome.differences or any(difference["kind"] != "value" for difference in outcome.differences):
+        return outcome
+    unfused = compare(True)
+    # A race can differ in one run and not in the next. Fusion gives the same difference every time.
+    if unfused.verdict != "equal" or compare(False).differences != outcome.differences:
+        return outcome
+    gaps = [difference["largest_difference"] for difference in outcome.differences]
+    if not all(isinstance(gap, float) for gap in gaps):
+        return outcome
+    unfused.reordered = sorted({*unfused.reordered, "fused multiply-add"})
+    unfused.largest_difference = max(gaps)
+    unfused.tolerance = f"{unfused.tolerance or 'no difference'} with enable_fp_fusion=False"
+    return unfused

@@ -11,18 +11,22 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from tileport.backends.chips import FIRST_TMA_CAPABILITY
 from tileport.errors import InputError
+from tileport.harness.jobs import FormFile, Job
 from tileport.harness.kernels import Kernel
+from tileport.harness.outcomes import Outcome
 from tileport.harness.pairing import Pair
 from tileport.harness.recording import RecordedLaunch, Recording
-from tileport.harness.workers import Job, Mode, Pool, Python, WorkerLost, side_by_side
+from tileport.harness.workers import Mode, Pool, Python, WorkerLost, side_by_side
 from tileport.harness.workload import Settings, Workload
 
 NEEDS_A_GPU = f"needs an NVIDIA GPU of sm_{FIRST_TMA_CAPABILITY} or later, and a torch that can use it"
+_GENERATE = "tileport.harness.generate.search:generate"
 
 
 @dataclass(eq=False)
@@ -58,16 +62,12 @@ class Session(ExitStack):
                 self.callback(self._pools[python, mode].close)
             return self._pools[python, mode]
 
-    def job(self, kernel: Kernel, *related: Kernel, **details: object) -> Job:
-        """For a worker that will load `kernel`, which may import from the packages of `related` ones."""
-        return {
-            "recording": str(self.recording.folder.resolve()),
-            "search_path": self._search_path,
-            "file": str(kernel.file.resolve()),
-            "kernel": kernel.name,
-            "related_files": [str(each.file.resolve()) for each in related or [kernel]],
-            **details,
-        }
+    def job(
+        self, task: str, form: FormFile, related: Sequence[Kernel], role: str, launch: str, /, **details: Any
+    ) -> Job:
+        """`form` may import from the packages of `related` kernels. A copy of a package imports only itself."""
+        files = [form.file] if self.workload.is_package else [kernel.form.file for kernel in related]
+        return Job(task, form, role, str(self.recording.folder.resolve()), launch, self._search_path, files, details)
 
     def open_recording(self) -> None:
         """Raises InputError for a folder that cannot take a new recording, or that holds a damaged one."""
@@ -119,7 +119,7 @@ class Session(ExitStack):
         """Returns the command's exit status. Its output goes to standard error, which leaves the report alone."""
         recorder_settings = {
             "recording": str(self.recording.folder.resolve()),
-            "watched": [(str(kernel.file.resolve()), kernel.name) for _, kernel in self._watched()],
+            "watched": [(kernel.form.file, kernel.name) for _, kernel in self._watched()],
             "repeats": self.settings.repeats,
             "autotune": self.settings.autotune,
         }
@@ -138,23 +138,14 @@ class Session(ExitStack):
     def _generate(self, pool: Pool, number: int, pair: Pair) -> str:
         """Adds launches of the pair to the recording. Returns why there are none, if so."""
         assert pair.port
-        job = self.job(
-            pair.original,
-            *([] if self.workload.is_package else [pair.original, pair.port]),
-            search_path=[os.getcwd()],
-            launches=self.settings.launches,
-            name=f"generated-{number:05}",
-            line=pair.original.line,
-            port_file=str(pair.port.file.resolve()),
-            port_kernel=pair.port.name,
-        )
+        original, port, name = pair.original, pair.port, f"generated-{number:05}"
+        details = {"port": port.form, "line": original.line, "name": name, "count": self.settings.launches}
+        job = self.job(_GENERATE, original.form, [original, port], "original", "", **details)
         try:
-            answer = pool.ask(job, self.settings.timeout)
+            answer = pool.ask(replace(job, search_path=[os.getcwd()]), self.settings.timeout)
         except WorkerLost as lost:
             return f"the worker ended: {lost}"
-        if "outcome" in answer:
-            return str(answer["outcome"]["reason"])
-        return "" if answer["launches"] else str(answer["setback"])
+        return answer.reason if isinstance(answer, Outcome) else str(answer)
 
 
 def why_unlaunched(setback: str | None) -> str:

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from tileport.harness.failures import rejected
 from tileport.harness.loading import LoadedKernel
+from tileport.harness.outcomes import Stop
 from tileport.harness.recording import ALIGNMENT, RecordedLaunch, Recording
 from tileport.harness.values import decode
-from tileport.runtime.calls import bind
+from tileport.runtime.calls import bind, run_hooks
 from tileport.runtime.tensors import tensors_in
 
 _GUARD = 1 << 16  # bytes on both sides of a storage on the card, where a stray write shows
@@ -39,7 +41,7 @@ class Buffer:
 
 class Stage:
     def __init__(self, launch: RecordedLaunch, kernel: LoadedKernel, device: str) -> None:
-        self.kernel, self.grid, self.device = kernel.function, tuple(launch.grid), device
+        self.launch, self.kernel, self.grid, self.device = launch, kernel.function, tuple(launch.grid), device
         self.buffers = [_allocate(storage, device) for storage in launch.storages]
         storages = [buffer.whole.untyped_storage()[_span(buffer)] for buffer in self.buffers]
         scope = self.kernel.fn.__globals__
@@ -59,13 +61,25 @@ class Stage:
         other.args, other.kwargs = _adapt(kernel, *self._recorded)
         return other
 
+    def with_options(self, unfused: bool, **options: int) -> "Stage":
+        # A kernel may have a parameter with an option's name, and compute with it.
+        self.kwargs |= {name: value for name, value in options.items() if name not in self.kernel.arg_names}
+        self.kwargs |= {"enable_fp_fusion": False} if unfused else {}
+        return self
+
+    def check_launch(self, role: str) -> None:
+        try:
+            run_hooks(self.kernel, self.args, self.kwargs)
+        except (ValueError, AssertionError) as error:
+            raise Stop(rejected(role, str(error))) from error
+
     def number_of(self, address: int) -> int | None:
         """Which buffer holds the storage at this address."""
         starts = [buffer.whole.data_ptr() + buffer.start for buffer in self.buffers]
         return starts.index(address) if address in starts else None
 
-    def load_recorded(self, recording: Recording, launch: RecordedLaunch) -> None:
-        for buffer, storage in zip(self.buffers, launch.storages, strict=True):
+    def load_recorded(self, recording: Recording) -> None:
+        for buffer, storage in zip(self.buffers, self.launch.storages, strict=True):
             buffer.whole.fill_(0x47)  # not zero in any format
             buffer.contents.copy_(torch.from_numpy(np.fromfile(recording.storage(storage["sha256"]), np.uint8)))
 

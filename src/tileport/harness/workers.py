@@ -1,4 +1,4 @@
-"""Starts and supervises worker processes. A worker prints a greeting, then answers each JSON line with another."""
+"""Starts and supervises worker processes. A worker sends a greeting, then answers each job. All of it is pickled."""
 
 import contextlib
 import json
@@ -8,9 +8,12 @@ import signal
 import subprocess
 import tempfile
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -19,7 +22,6 @@ from tileport.errors import InputError
 
 # Run under the hardware model, run on the GPU, or compile without running.
 Mode = Literal["model", "card", "compile"]
-Job = dict[str, Any]
 STARTUP = Path(__file__).with_name("startup")
 
 _T = TypeVar("_T")
@@ -74,7 +76,7 @@ class Pool:
         self._variables.pop("TILEPORT_RECORDER", None)
         self._spares, self._folder = spares, folder
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
-        self._everyone: list[_Worker] = []
+        self._everyone = weakref.WeakSet[_Worker]()  # one that is replaced frees its line
         self._lock = threading.RLock()
         self._is_closed = False
         self.size = 0
@@ -87,11 +89,11 @@ class Pool:
                 self.size += 1
         return self
 
-    def greeting(self) -> Job:
+    def greeting(self) -> Any:
         with self._borrowed() as worker:
             return worker.greeting()
 
-    def ask(self, job: Job, timeout: float) -> Job:
+    def ask(self, job: object, timeout: float) -> Any:
         """Waits for an idle worker. They take turns."""
         with self._borrowed() as worker:
             return worker.ask(job, timeout)
@@ -109,7 +111,7 @@ class Pool:
         try:
             worker = self._renewed(worker)
             yield worker
-        except (WorkerLost, InputError, ValueError) as error:  # a closed pipe raises ValueError
+        except (WorkerLost, InputError, ValueError) as error:  # a closed log raises ValueError
             if self._is_closed:
                 raise KeyboardInterrupt from error
             raise
@@ -132,7 +134,7 @@ class Pool:
         with self._lock:
             if self._is_closed:
                 raise KeyboardInterrupt
-            self._everyone.append(worker := _Worker(self._command, self._variables, self._folder))
+            self._everyone.add(worker := _Worker(self._command, self._variables, self._folder))
         return worker
 
 
@@ -140,11 +142,13 @@ class _Worker:
     def __init__(self, command: list[str], variables: Mapping[str, str], folder: Path | None) -> None:
         self._python = command[0]
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._greeting: Job | None = None
+        self._greeting: Any = None
+        self._line, theirs = Pipe()
         try:
-            self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, env=variables, cwd=folder
-            )
+            with theirs:
+                self._process = subprocess.Popen(
+                    command, stdin=theirs.fileno(), stdout=self._log, stderr=self._log, env=variables, cwd=folder
+                )
         except OSError as error:
             self._log.close()
             raise InputError(f"cannot run {self._python}: {error.strerror}") from error
@@ -154,65 +158,56 @@ class _Worker:
         """One that ended before its greeting is not: `greeting` must report why."""
         return self._greeting is not None and self._process.poll() is not None
 
-    def greeting(self) -> Job:
+    def greeting(self) -> Any:
         if self._greeting is None:
             try:
-                self._greeting = self._receive(threading.TIMEOUT_MAX)
+                self._greeting = self._receive(None)
             except WorkerLost as lost:
                 needs = f"that needs torch, NumPy and Triton {OLDEST} or later: install tileport[runtime]"
                 raise InputError(f"{self._python} cannot run kernels ({lost}); {needs}") from lost
         return self._greeting
 
-    def ask(self, job: Job, timeout: float) -> Job:
+    def ask(self, job: object, timeout: float) -> Any:
         self.greeting()
-        assert self._process.stdin
-        with contextlib.suppress(BrokenPipeError):  # reading then reports how it ended
-            self._process.stdin.write(json.dumps(job).encode() + b"\n")
-            self._process.stdin.flush()
-        answer = self._receive(timeout)
-        if answer.pop("retire", False):
-            self.close()
-        return answer
+        with contextlib.suppress(OSError):  # receiving then reports how it ended
+            self._line.send(job)
+        return self._receive(timeout)
 
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
-        for stream in filter(None, (self._process.stdin, self._process.stdout, self._log)):
-            with contextlib.suppress(BrokenPipeError):
-                stream.close()
+        self._log.close()
 
-    def _receive(self, timeout: float) -> Job:
-        assert self._process.stdout
-        expired = threading.Event()
-
-        def expire() -> None:
-            expired.set()
-            self._process.kill()
-
-        timer = threading.Timer(timeout, expire)
-        timer.start()
-        try:
-            line = self._process.stdout.readline()
-        finally:
-            timer.cancel()
-        if line.endswith(b"\n"):
-            answer: Job = json.loads(line)
+    def _receive(self, timeout: float | None) -> Any:
+        with contextlib.suppress(EOFError, OSError):
+            if not self._line.poll(timeout):
+                self.close()
+                raise WorkerLost(f"it took more than {timeout:g} s; raise --timeout or use smaller sizes")
+            answer, is_last = self._line.recv()
+            if is_last:
+                self.close()
             return answer
         status = self._process.wait()
-        if expired.is_set():
-            raise WorkerLost(f"it took more than {timeout:g} s; raise --timeout or use smaller sizes")
         self._log.seek(0)
         log = self._log.read().decode(errors="replace").strip()
         ending = signal.strsignal(-status) if status < 0 else log.rpartition("\n")[2]
         raise WorkerLost(ending or f"exit status {status}", log)
 
 
-def connect() -> tuple[Iterator[Job], Callable[[Job], None]]:
-    """The worker's end: its jobs, and what sends a line back. The user's modules may print, or read standard input."""
-    jobs, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    return map(json.loads, jobs), lambda answer: print(json.dumps(answer), file=answers)
+class Parent:
+    """The worker's end of the line. It comes as standard input, which the user's modules must not read."""
+
+    def __init__(self) -> None:
+        self._line = Connection(os.dup(0))
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def jobs(self) -> Iterator[Any]:
+        with contextlib.suppress(EOFError):
+            while True:
+                yield self._line.recv()
+
+    def send(self, answer: object, *, is_last: bool = False) -> None:
+        self._line.send((answer, is_last))
 
 
 def side_by_side(

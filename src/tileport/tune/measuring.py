@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from tileport.harness.jobs import FormFile
 from tileport.harness.outcomes import Outcome
 from tileport.harness.timing.forms import as_form
 from tileport.harness.timing.lab import Lab
-from tileport.harness.timing.runs import ROUGH, FormFile, Run, Timing
+from tileport.harness.timing.runs import ROUGH, Run, Timing
 from tileport.harness.workers import side_by_side
 from tileport.tune.space import ORIGINAL, Design, Trial
 from tileport.tune.writing import Unwritable, Writer

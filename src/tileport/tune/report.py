@@ -44,7 +44,7 @@ def as_json(tuner: Tuner, result: Result) -> dict[str, object]:
 
 def as_lines(tuner: Tuner, result: Result) -> Iterator[str]:
     kernel, speed, tuned = tuner.original.kernel, result.speed(ORIGINAL), result.speed(TUNED_ORIGINAL)
-    yield f"{kernel.file}:{kernel.line}: {kernel.name}"
+    yield str(kernel)
     for comparison in result.comparisons:
         yield from comparison_lines(comparison)
     failures = Counter(map(_kind, tuner.measurer.failures.values()))

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 
 from tileport.descriptors.plan.model import Options
+from tileport.harness.jobs import FormFile
 from tileport.harness.session import Task
 from tileport.harness.timing.comparisons import ORIGINAL as AS_RECORDED
 from tileport.harness.timing.comparisons import Comparison, Row
 from tileport.harness.timing.forms import as_form
 from tileport.harness.timing.lab import Lab
-from tileport.harness.timing.runs import ROUGH, FormFile, Run, Timing
+from tileport.harness.timing.runs import ROUGH, Run, Timing
 from tileport.port.policy import Placement
 from tileport.tune.groups import Group, group_launches, own_options
 from tileport.tune.launch_options import Case
@@ -69,12 +70,12 @@ class Tuner:
         progress: Callable[[str, float, float], None],
     ) -> None:
         self.lab, self.original = lab, lab.original
-        self._writer = Writer(self.original.function, Options(lab.card.architecture, assume_aligned))
+        self._writer = Writer(self.original.kernel.function, Options(lab.card.architecture, assume_aligned))
         self._budget, self._show, self._start = budget, progress, time.monotonic()
         self._is_bounded = True
         self._progress("Running the original")
         self._tasks, heaviest = self._sound_launches()
-        groups = group_launches(self.original.function, self._tasks)
+        groups = group_launches(self.original.kernel.function, self._tasks)
         self.groups = [
             Group(g.when, tasks) for g in groups if (tasks := [task for task in heaviest if task in g.tasks])
         ]

@@ -7,9 +7,8 @@ from dataclasses import replace
 from tileport.descriptors.emit.module import port_name
 from tileport.descriptors.plan.mixtures import tensors_of
 from tileport.descriptors.plan.model import Form, KernelPlan, Options
-from tileport.harness.timing.card import Card
 from tileport.harness.timing.forms import analysing, has_block_pointers
-from tileport.harness.timing.runs import LaunchOptions
+from tileport.harness.timing.runs import Card, LaunchOptions
 from tileport.ir.trace import Access, Trace
 from tileport.port.driver import Port, port_kernel, short_name
 from tileport.port.policy import Placement, Policy

@@ -6,34 +6,29 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tileport.diagnostics.wording import counted
-from tileport.harness.kernels import Kernel
 from tileport.harness.outcomes import Outcome
 from tileport.harness.pairing import Pair
-from tileport.harness.replay import Replay
+from tileport.verify.replay import Replay
 from tileport.verify.verdicts import KernelVerdict, Verification
 
 
 def as_json(report: Verification) -> dict[str, object]:
     return {
         "verdict": report.verdict,
-        "device": report.device,
+        "device": "cuda" if report.gpu else "cpu",
         "gpu": report.gpu,
         "triton": {"original": report.original_triton, "port": report.port_triton},
         "kernels": [_kernel_json(kernel) for kernel in report.kernels],
-        "unreached": [_place_json(pair.original) for pair in report.unreached],
+        "unreached": [pair.original.as_json() for pair in report.unreached],
         "problems": report.problems,
     }
-
-
-def _place_json(kernel: Kernel) -> dict[str, object]:
-    return {"name": kernel.name, "file": str(kernel.file), "line": kernel.line}
 
 
 def _kernel_json(kernel: KernelVerdict) -> dict[str, object]:
     loosest = kernel.loosest
     return {
-        **_place_json(kernel.pair.original),
-        "port": kernel.pair.port and _place_json(kernel.pair.port),
+        **kernel.pair.original.as_json(),
+        "port": kernel.pair.port and kernel.pair.port.as_json(),
         "verdict": kernel.verdict,
         "reason": kernel.reason or None,
         "launches": len(kernel.replays),
@@ -70,7 +65,7 @@ def as_lines(report: Verification) -> Iterator[str]:
         yield from _kernel_lines(kernel)
     if report.is_package and report.unreached:
         yield f"No launch reached {counted(len(report.unreached), 'kernel')}:"
-        yield from (f"  {pair.original.file}:{pair.original.line}: {pair.original.name}" for pair in report.unreached)
+        yield from (f"  {pair.original}" for pair in report.unreached)
     yield from (f"problem: {problem}" for problem in report.problems)
     tally = collections.Counter(kernel.verdict for kernel in report.kernels)
     counts = [f"{tally[verdict]} {verdict}" for verdict in ("equal", "different", "inconclusive") if tally[verdict]]
@@ -83,7 +78,7 @@ def _kernel_lines(kernel: KernelVerdict) -> Iterator[str]:
     subject, launches = kernel.pair.port or kernel.pair.original, counted(len(kernel.replays), "launch", "launches")
     if any(replay.task.launch.is_generated for replay in kernel.replays):
         launches = launches.replace(" ", " generated ")
-    title = f"{subject.file}:{subject.line}: {subject.name}: {kernel.verdict}"
+    title = f"{subject}: {kernel.verdict}"
     if kernel.failures:
         first = kernel.failures[0]
         failed = sum(other.outcome.verdict == kernel.verdict for other in kernel.failures)

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from tileport.errors import InputError
 from tileport.harness.outcomes import Outcome
-from tileport.harness.replay import Replay, Replayer
 from tileport.harness.session import NEEDS_A_GPU, Session, Task, has_cuda_driver
 from tileport.harness.workers import Mode, side_by_side
 from tileport.harness.workload import Settings, Workload
+from tileport.verify.replay import Replay, Replayer
 from tileport.verify.verdicts import Verification, judge
 
 _LAUNCHES_WORTH_A_WORKER = 8  # a worker takes seconds to import torch

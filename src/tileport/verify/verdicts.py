@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from tileport.harness.outcomes import Outcome, Verdict
 from tileport.harness.pairing import Pair
-from tileport.harness.replay import Replay
 from tileport.harness.session import why_unlaunched
+from tileport.verify.replay import Replay
 
 
 @dataclass
@@ -60,10 +59,6 @@ class Verification:
     problems: list[str]  # what went wrong outside any kernel
     is_package: bool
     was_interrupted: bool
-
-    @property
-    def device(self) -> Literal["cpu", "cuda"]:
-        return "cuda" if self.gpu else "cpu"
 
     @property
     def kernels(self) -> list[KernelVerdict]:

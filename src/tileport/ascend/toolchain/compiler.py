@@ -13,7 +13,7 @@ from pathlib import Path
 from tileport.ascend.toolchain.reports import ScalarAccess, UbPlan, planned_ir, read_plan, read_scalar_accesses
 from tileport.backends.ascend import DEFAULT_CHIP, Chip
 from tileport.errors import InputError
-from tileport.harness.workers import STARTUP, Job, Pool, Python, WorkerLost
+from tileport.harness.workers import STARTUP, Pool, Python, WorkerLost
 
 Constant = bool | int | float | str | None
 
@@ -96,7 +96,7 @@ class AscendCompiler:
         """For the newer chips the planner hands over to a program beside it."""
         return os.pathsep.join([str(self.planner.parent), *os.get_exec_path()])
 
-    def _lower(self, request: Job, folder: Path) -> tuple[str, list[str]]:
+    def _lower(self, request: Mapping[str, object], folder: Path) -> tuple[str, list[str]]:
         # The user's folder and their search path may hold another Triton.
         variables = {
             "PYTHONPATH": str(STARTUP),

@@ -5,6 +5,7 @@ This runs in that compiler's own Python, which has no torch, and which a fault i
 
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from triton._C.libtriton import ir
 from triton.backends.ascend import compiler as ascend
@@ -13,10 +14,10 @@ from triton.compiler.compiler import ASTSource, make_backend
 
 from tileport.ascend.toolchain.definitions import load_definition
 from tileport.ascend.toolchain.extension import provide_extension
-from tileport.harness.workers import Job, connect
+from tileport.harness.workers import Parent
 
 
-def lower(request: Job) -> tuple[str, list[str]]:
+def lower(request: dict[str, Any]) -> tuple[str, list[str]]:
     """The kernel as the planner takes it, and the names of its run-time parameters."""
     provide_extension()
     kernel = load_definition(Path(request["file"]), request["name"])
@@ -49,7 +50,7 @@ def lower(request: Job) -> tuple[str, list[str]]:
     return ascend._parse_linalg_metadata(linalg, metadata)[0], list(signature)
 
 
-def _answer(job: Job) -> Job:
+def _answer(job: dict[str, Any]) -> dict[str, Any]:
     try:
         linalg, parameters = lower(job)
     except subprocess.CalledProcessError as error:
@@ -64,7 +65,7 @@ def _answer(job: Job) -> Job:
 
 
 if __name__ == "__main__":
-    jobs, send = connect()
-    send({})
-    for job in jobs:
-        send(_answer(job))
+    parent = Parent()
+    parent.send({})
+    for job in parent.jobs():
+        parent.send(_answer(job))

@@ -83,6 +83,6 @@ def command(
             say(f"{original.kernel.name}: {reason}", "Nothing was written.", err=True)
             sys.exit(EXIT_FINDING)
     check_replaceable(out, str(original.kernel.file), force)  # minutes have passed
-    write_files({out: result.winner.text.replace("\n", original.function.module.source.newline).encode()})
+    write_files({out: result.winner.text.replace("\n", original.kernel.function.module.source.newline).encode()})
     fields = {**facts, "written": str(out), "reason": "", **report.as_json(tuner, result)}
     print_report(as_json, fields, [*report.as_lines(tuner, result), f"wrote {out}"])

@@ -6,7 +6,6 @@ import random
 import signal
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,8 +22,9 @@ from tileport.harness.failures import summary
 from tileport.harness.generate.contents import arguments_of
 from tileport.harness.generate.cost import transfers
 from tileport.harness.generate.drafting import SCALES, STYLES, Draft, Style
+from tileport.harness.jobs import FormFile, Job
 from tileport.harness.loading import load_kernel
-from tileport.harness.recording import RecordedLaunch, Recording
+from tileport.harness.recording import RecordedLaunch
 from tileport.harness.values import Encoder
 from tileport.ir.base_pointer import origins
 from tileport.port.provenance import read_provenance
@@ -51,29 +51,27 @@ class _TooSlow(BaseException):
     """Not an Exception, which the interpreter would wrap."""
 
 
-def generate(job: dict[str, Any]) -> dict[str, Any]:
-    """Answers with the number of launches that were added to the recording, and the commonest setback."""
-    kernel = load_kernel(job["file"], job["kernel"]).function
-    port = None
+def generate(job: Job, port: FormFile, line: int, name: str, count: int) -> str:
+    """Adds launches to the recording. If there are none, answers with the commonest setback."""
+    kernel, ported = load_kernel(job.form.file, job.form.kernel).function, None
     with contextlib.suppress(Exception):  # it may need another Python, and the replay reports any other failure
-        port = load_kernel(job["port_file"], job["port_kernel"]).function
-    function = next(f for f in jit_functions(Project().open(job["file"])) if f.node.lineno == job["line"])
-    provenance = read_provenance(read_source(job["port_file"]).text)
+        ported = load_kernel(port.file, port.kernel).function
+    function = next(f for f in jit_functions(Project().open(job.form.file)) if f.node.lineno == line)
+    provenance = read_provenance(read_source(port.file).text)
     options = provenance.options if provenance else Options()
     try:
         trace = trace_kernel(function, fixed=options.fixed)
     except Refusal as refusal:
-        return {"launches": 0, "setback": f"the original cannot be analysed: {refusal}"}
-    search = _Search(kernel, port, plan_kernel(trace, options))
-    recording, found = Recording(Path(job["recording"])), 0
-    for number in range(job["launches"]):
-        if number >= 2 and not found:
+        return f"the original cannot be analysed: {refusal}"
+    search = _Search(kernel, ported, plan_kernel(trace, options))
+    has_found = False
+    for number in range(count):
+        if number >= 2 and not has_found:
             break  # the other styles will fare no better
-        rng = random.Random(f"{job['kernel']} {number}")
-        if launch := search.find(STYLES[number % len(STYLES)], rng):
-            recording.add_launch(f"{job['name']}-{number:03}", _recorded(job, kernel, *launch, recording))
-            found += 1
-    return {"launches": found, "setback": max(search.setbacks, key=search.setbacks.__getitem__, default="")}
+        if launch := search.find(STYLES[number % len(STYLES)], random.Random(f"{job.form.kernel} {number}")):
+            job.recording.add_launch(f"{name}-{number:03}", _recorded(job, kernel, *launch))
+            has_found = True
+    return "" if has_found else max(search.setbacks, key=search.setbacks.__getitem__, default="")
 
 
 class _Search:
@@ -164,14 +162,12 @@ def _trimmed(run: Run, arguments: dict[str, Any], least: dict[str, int]) -> dict
     return tensors
 
 
-def _recorded(
-    job: dict[str, Any], kernel: Any, grid: list[int], arguments: dict[str, Any], recording: Recording
-) -> RecordedLaunch:
+def _recorded(job: Job, kernel: Any, grid: list[int], arguments: dict[str, Any]) -> RecordedLaunch:
     encoder = Encoder()
-    launch = RecordedLaunch(job["file"], job["kernel"], list(kernel.arg_names), grid, has_allocator=True)
+    launch = RecordedLaunch(job.form.file, job.form.kernel, list(kernel.arg_names), grid)
+    launch.has_allocator = launch.is_generated = True
     launch.kwargs = {name: encoder.encode(value) for name, value in arguments.items()}
-    launch.is_generated = True
-    launch.storages = [recording.add_storage(storage_bytes(each).numpy().data) for each in encoder.tensors.values()]
+    launch.storages = [job.recording.add_storage(storage_bytes(each).numpy().data) for each in encoder.tensors.values()]
     return launch
 
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from tileport.harness.session import Task
-from tileport.harness.timing.card import Card
-from tileport.harness.timing.runs import Check, Timing
+from tileport.harness.timing.runs import Card, Check, Timing
 
 ORIGINAL = "original"
 _HEADINGS = ("form", "µs", "spread", "speed", "GB/s", "CPU µs", "result")

@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 
 from tileport.descriptors.emit.module import port_name
-from tileport.harness.timing.runs import FormFile
+from tileport.harness.jobs import FormFile
 from tileport.port.driver import short_name
 from tileport.source.kernels import with_helpers
 from tileport.source.modules import TL, Function

@@ -4,16 +4,17 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
+from typing import Any
 
-from tileport.harness.fma_tolerance import excuse_fusion
-from tileport.harness.outcomes import Outcome, Stop
+from tileport.harness.jobs import Job
+from tileport.harness.outcomes import Outcome, excuse_fusion
 from tileport.harness.session import Session, Task
-from tileport.harness.timing.card import Card, Rig
+from tileport.harness.timing.card import TASKS, Rig
 from tileport.harness.timing.comparisons import Comparison, Row
 from tileport.harness.timing.originals import Original, find_launches
-from tileport.harness.timing.runs import CAREFUL, Check, Effort, Footprint, Run, Timing
-from tileport.harness.workers import Job, WorkerLost, side_by_side
+from tileport.harness.timing.runs import CAREFUL, Card, Check, Effort, Run, Timing
+from tileport.harness.workers import WorkerLost, side_by_side
 from tileport.harness.workload import Settings, Workload
 
 
@@ -22,8 +23,8 @@ class Lab:
         self.card, self.original, self.scratch = card, original, session.scratch
         self.threads = rig.compilers.size + 1  # that keep every worker busy
         self._session, self._rig, self._timeout = session, rig, session.settings.timeout
-        self._compiled: dict[tuple[Run, bool], Outcome | None] = {}  # why it failed, if it did
-        self._compiling: defaultdict[tuple[Run, bool], threading.Lock] = defaultdict(threading.Lock)
+        self._compiled: dict[Run, Outcome | None] = {}  # why it failed, if it did
+        self._compiling: defaultdict[Run, threading.Lock] = defaultdict(threading.Lock)
 
     def compare(self, task: Task, runs: Mapping[str, Run]) -> Comparison:
         """Check each run, then time those that pass. `runs` starts with the original."""
@@ -46,65 +47,47 @@ class Lab:
 
     def check(self, run: Run, *, is_quick: bool = False) -> Check:
         """As verify judges a launch on the card. A quick check launches once, and not several times."""
-        check = self._compare(run, is_quick, unfused=False)
-        outcome = excuse_fusion(check.outcome, lambda unfused: self._compare(run, is_quick, unfused).outcome)
+        check = self._compare(run, is_quick)
+        outcome = excuse_fusion(check.outcome, lambda off: self._compare(replace(run, unfused=off), is_quick).outcome)
         return replace(check, outcome=outcome)
 
-    def compile(self, run: Run, *, unfused: bool = False, timeout: float | None = None) -> Outcome | None:
+    def compile(self, run: Run, timeout: float | None = None) -> Outcome | None:
         """Into Triton's cache, where the card's worker finds it. Returns why that failed."""
-        with self._compiling[run, unfused]:
-            if (run, unfused) not in self._compiled:
-                job = self.job("compile", [run], unfused=unfused, arch=f"sm_{self.card.capability}")
+        with self._compiling[run]:
+            if run not in self._compiled:
+                job = self.job("compile_run", [run], arch=f"sm_{self.card.capability}")
                 try:
-                    answer = self._rig.compilers.ask(job, min(timeout or self._timeout, self._timeout))
-                    failure = Outcome(**answer["outcome"]) if "outcome" in answer else None
+                    self._compiled[run] = self._rig.compilers.ask(job, min(timeout or self._timeout, self._timeout))
                 except WorkerLost as lost:
-                    failure = Outcome("inconclusive", f"the compiler ended: {lost}", "error")
-                self._compiled[run, unfused] = failure
-            return self._compiled[run, unfused]
+                    self._compiled[run] = Outcome("inconclusive", f"the compiler ended: {lost}", "error")
+            return self._compiled[run]
 
     def time(self, runs: Sequence[Run], effort: Effort) -> list[Timing | Outcome]:
         """Runs of one launch, interleaved. After a crash the halves are timed apart, each beside the first run."""
-        try:
-            answer = self._on_card(self.job("time", runs, effort=asdict(effort)))
-        except Stop as stop:
-            if len(runs) <= 2:
-                return [*self.time(runs[:1], effort), stop.outcome] if runs[1:] else [stop.outcome]
-            middle = len(runs) // 2 + 1
-            return [*self.time(runs[:middle], effort), *self.time([runs[0], *runs[middle:]], effort)[1:]]
-        return [Timing(**timing) for timing in answer["timings"]]
+        answer = self._on_card(self.job("time_runs", runs, effort=effort))
+        if not isinstance(answer, Outcome):
+            return list(answer)
+        if len(runs) <= 2:
+            return [*self.time(runs[:1], effort), answer] if runs[1:] else [answer]
+        middle = len(runs) // 2 + 1
+        return [*self.time(runs[:middle], effort), *self.time([runs[0], *runs[middle:]], effort)[1:]]
 
-    def _compare(self, run: Run, is_quick: bool, unfused: bool) -> Check:
-        for needed in (run, Run(self.original.form, run.launch)):
-            if failure := self.compile(needed, unfused=unfused):
-                return Check(failure)
-        try:
-            answer = self._on_card(self.job("check", [run], unfused=unfused, is_quick=is_quick))
-        except Stop as stop:
-            return Check(stop.outcome)
-        return Check(Outcome(**answer["comparison"]), Footprint(**answer["footprint"]), answer["is_evidence"])
+    def job(self, task: str, runs: Sequence[Run], **details: Any) -> Job:
+        kernel, form = self.original.kernel, runs[-1].form
+        details |= {"runs": runs, "original": kernel.form}
+        role = "original" if form == kernel.form else "port"
+        return self._session.job(TASKS + task, form, [kernel], role, runs[0].launch, **details)
 
-    def _on_card(self, job: Job) -> Job:
+    def _compare(self, run: Run, is_quick: bool) -> Check:
+        failure = self.compile(run) or self.compile(replace(run, form=self.original.form, options=None))
+        answer = failure or self._on_card(self.job("check_run", [run], is_quick=is_quick))
+        return answer if isinstance(answer, Check) else Check(answer)
+
+    def _on_card(self, job: Job) -> Any:
         try:
-            answer = self._rig.launcher.ask(job, self._timeout)
+            return self._rig.launcher.ask(job, self._timeout)
         except WorkerLost as lost:
-            raise Stop(Outcome("inconclusive", f"the worker ended while running it: {lost}", "crash")) from lost
-        if "outcome" in answer:
-            raise Stop(Outcome(**answer["outcome"]))
-        return answer
-
-    def job(self, task: str, runs: Sequence[Run], **details: object) -> Job:
-        last = runs[-1].form
-        return self._session.job(
-            self.original.kernel,
-            task=task,
-            launch=runs[0].launch,
-            original=asdict(self.original.form),
-            runs=[asdict(run) for run in runs],
-            role="original" if last == self.original.form else "port",
-            file=last.file,
-            **details,
-        )
+            return Outcome("inconclusive", f"the worker ended while running it: {lost}", "crash")
 
 
 @contextmanager

@@ -5,20 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tileport.errors import InputError
+from tileport.harness.jobs import FormFile
 from tileport.harness.kernels import Kernel, jitted_functions
 from tileport.harness.pairing import Pair, pair_files, require_paths
 from tileport.harness.session import Session, Task, why_unlaunched
-from tileport.harness.timing.runs import FormFile
 from tileport.harness.workload import Workload
 from tileport.port.conversion import SOURCE_FILES, chosen_kernels, kernels_of
-from tileport.source.modules import Function, Project
+from tileport.source.modules import Project
 
 
 @dataclass
 class Original:
-    """A kernel, as the converter and as the recorder know it."""
-
-    function: Function
     kernel: Kernel
     ports: list[Kernel] = field(default_factory=list)  # the user's
     launches: list[Task] = field(default_factory=list)
@@ -26,11 +23,7 @@ class Original:
 
     @property
     def form(self) -> FormFile:
-        return form_of(self.kernel)
-
-
-def form_of(kernel: Kernel) -> FormFile:
-    return FormFile(str(kernel.file.resolve()), kernel.name)
+        return self.kernel.form
 
 
 def find_originals(source: Path, names: Sequence[str], ports: Sequence[Path] = ()) -> tuple[list[Original], Workload]:
@@ -44,7 +37,7 @@ def find_originals(source: Path, names: Sequence[str], ports: Sequence[Path] = (
     module = project.open(str(file))
     by_line = {kernel.line: kernel for kernel in jitted_functions(file, project)}
     functions = chosen_kernels(module, kernels_of(module), names)
-    originals = [Original(function, by_line[function.node.lineno]) for function in functions]
+    originals = [Original(by_line[function.node.lineno]) for function in functions]
     # Paired with itself, a kernel is watched by the recorder and can have launches generated.
     pairs = [Pair(original.kernel, original.kernel) for original in originals]
     for port in ports:

@@ -1,16 +1,15 @@
 """A recorded launch that stays on the card, with the original's results, while many forms are tried on it."""
 
 import time
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from tileport.harness import on_card
 from tileport.harness.expectation import Expectation
+from tileport.harness.jobs import Job
 from tileport.harness.loading import LoadedKernel
 from tileport.harness.outcomes import Outcome, Reference, Stop
-from tileport.harness.recording import Recording
 from tileport.harness.staging import Stage
 from tileport.harness.timing.runs import Footprint
 
@@ -20,20 +19,15 @@ _SLOWEST = 200  # times the original's time, past which a kernel is taken to han
 _replicas: dict[tuple[str, str], "Replica"] = {}  # the last one used comes last
 
 
-class Hang(Exception):
-    """A kernel does not finish. Only the end of its process frees the card."""
-
-
 def launch(stage: Stage) -> Any:
     return stage.kernel[stage.grid](*stage.args, **stage.kwargs)
 
 
 class Replica:
-    def __init__(self, recording: Recording, name: str, original: LoadedKernel) -> None:
-        recorded = recording.launch(name)
+    def __init__(self, job: Job, original: LoadedKernel) -> None:
         self._original = original
-        self.stage = Stage(recorded, original, "cuda")
-        self.stage.load_recorded(recording, recorded)
+        self.stage = Stage(job.recorded(), original, "cuda")
+        self.stage.load_recorded(job.recording)
         self._images = self.stage.images()
         self._expected: dict[bool, tuple[Expectation, Reference] | Outcome] = {}
         launch(self.stage)
@@ -60,11 +54,11 @@ class Replica:
             output.copy_(image)
 
     def wait(self, launches: int) -> None:
-        """For the card to finish so many launches. Raises Hang."""
+        """For the card to finish so many launches. A hang counts as a crash: only the process's end frees the card."""
         patience, start, stream = self._patience * launches, time.monotonic(), torch.cuda.current_stream()
         while not stream.query():  # with no sleep, after which the next launches would be slower
             if time.monotonic() > start + patience:
-                raise Hang(f"it was still running after {patience:.0f} s")
+                raise Stop(Outcome("different", f"it was still running after {patience:.0f} s", "crash"))
 
     def try_out(self, stage: Stage) -> Footprint:
         """The first launch of a form, which may never finish."""
@@ -77,8 +71,7 @@ class Replica:
     def compare(self, stage: Stage, unfused: bool, runs: int) -> tuple[Outcome, bool]:
         """The outcome, and whether the original wrote anything that can be compared."""
         if unfused not in self._expected:
-            original = self.stage.sharing(self._original)
-            original.kwargs |= {"enable_fp_fusion": False} if unfused else {}
+            original = self.stage.sharing(self._original).with_options(unfused)
             self.restore()
             try:
                 self._expected[unfused] = on_card.run_original(original)
@@ -90,15 +83,15 @@ class Replica:
         return on_card.run_port(stage, *expected, runs), expected[1].is_evidence
 
 
-def replica_of(folder: str, name: str, original: LoadedKernel) -> Replica:
-    replica = _replicas.pop((folder, name), None)
+def replica_of(job: Job, original: LoadedKernel) -> Replica:
+    replica = _replicas.pop((job.folder, job.launch), None)
     if replica is None:
         # A replica holds five copies of its storages, and a comparison makes more for a moment.
-        needed = 12 * sum(storage["size"] for storage in Recording(Path(folder)).launch(name).storages)
+        needed = 12 * sum(storage["size"] for storage in job.recorded().storages)
         while _replicas and needed > _spare_bytes():
             del _replicas[next(iter(_replicas))]
-        replica = Replica(Recording(Path(folder)), name, original)
-    _replicas[folder, name] = replica
+        replica = Replica(job, original)
+    _replicas[job.folder, job.launch] = replica
     return replica
 
 

@@ -1,16 +1,21 @@
-"""What is run on the card, and what comes back. Workers get and send these as JSON."""
+"""What is run on the card, and what comes back."""
 
 from dataclasses import dataclass
 
+from tileport.backends.chips import Architecture, with_capability
+from tileport.harness.jobs import FormFile
 from tileport.harness.outcomes import Outcome
 
 
 @dataclass(frozen=True)
-class FormFile:
-    """Where a worker finds one form of a kernel: the original, or a port."""
+class Card:
+    name: str
+    capability: int  # 90 for sm_90
+    triton: str
 
-    file: str
-    kernel: str
+    @property
+    def architecture(self) -> Architecture:
+        return with_capability(self.capability)
 
 
 @dataclass(frozen=True, order=True)
@@ -26,6 +31,7 @@ class Run:
     form: FormFile
     launch: str  # its name in the recording
     options: LaunchOptions | None = None  # None: as recorded
+    unfused: bool = False
 
 
 @dataclass(frozen=True)

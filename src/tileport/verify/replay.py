@@ -2,12 +2,14 @@
 
 import uuid
 from dataclasses import dataclass
+from typing import Any
 
 from tileport.backends.chips import DEFAULT_ARCHITECTURE, FIRST_WITH_GATHER
-from tileport.harness.fma_tolerance import excuse_fusion
-from tileport.harness.outcomes import GATHER_NOTE, Outcome, Stop
+from tileport.harness.outcomes import GATHER_NOTE, Outcome, Stop, excuse_fusion
 from tileport.harness.session import Session, Task
-from tileport.harness.workers import Job, Mode, WorkerLost
+from tileport.harness.workers import Mode, WorkerLost
+
+_TASKS = "tileport.verify.worker:"
 
 
 @dataclass
@@ -42,13 +44,15 @@ class Replayer:
         return self._result
 
     def _compare(self, unfused: bool) -> Outcome:
-        answer = self._ask("original", self._mode, unfused=unfused)
-        if "outcome" in answer:
-            raise Stop(Outcome(**answer["outcome"]))
-        reference = answer["reference"]
-        outcome = Outcome(**self._ask("port", self._mode, unfused=unfused, reference=reference)["outcome"])
-        outcome.notes += reference["notes"]
-        self._result.is_evidence = reference["is_evidence"]
+        device = "cuda" if self._mode == "card" else "cpu"
+        both = {"device": device, "unfused": unfused, "expectation": str(self._expectation)}
+        reference = self._ask("original", "run_original", **both)
+        if isinstance(reference, Outcome):
+            raise Stop(reference)
+        was_launched = self._task.launched_port
+        outcome: Outcome = self._ask("port", "run_port", **both, reference=reference, was_launched=was_launched)
+        outcome.notes += reference.notes
+        self._result.is_evidence = reference.is_evidence
         return outcome
 
     def _compile(self, outcome: Outcome) -> Outcome:
@@ -56,11 +60,10 @@ class Replayer:
         arch = self._arch or (FIRST_WITH_GATHER if GATHER_NOTE in outcome.notes else DEFAULT_ARCHITECTURE).name
         if arch == "none" or not (outcome.verdict == "equal" or outcome.fault == "error"):
             return outcome
-        answer = self._ask("port", "compile", arch=arch)
-        if "outcome" not in answer:
+        failure: Outcome | None = self._ask("port", "compile_form", arch=arch)
+        if failure is None:
             self._result.compiled_for = arch
             return outcome
-        failure = Outcome(**answer["outcome"])
         needs_gather = f"requires .target {FIRST_WITH_GATHER.name}" in failure.reason
         if not self._arch and arch != FIRST_WITH_GATHER.name and needs_gather:
             outcome.notes.append(GATHER_NOTE)  # this launch skipped the gather, so the model did not see it
@@ -68,31 +71,24 @@ class Replayer:
         if failure.fault == "error" == outcome.fault:
             return outcome
         if outcome.verdict == "equal":
-            control = self._ask("original", "compile", arch=arch).get("outcome")
-            if control and control["fault"] == failure.fault == "resources":  # an autotuner would skip this config
+            control = self._ask("original", "compile_form", arch=arch)
+            if control and control.fault == failure.fault == "resources":  # an autotuner would skip this config
                 outcome.notes.append(f"the first config fits neither kernel on {arch}")
                 return outcome
-            if control and control["fault"] == failure.fault == "compile-error":
+            if control and control.fault == failure.fault == "compile-error":
                 failure.verdict, failure.reason = "inconclusive", f"{failure.reason}; nor does the original"
         failure.reason = f"for {arch}, {failure.reason}"
         failure.file, failure.line = failure.file or outcome.file, failure.line or outcome.line
         return failure
 
-    def _ask(self, role: str, mode: Mode, **details: object) -> Job:
+    def _ask(self, role: str, task: str, **details: Any) -> Any:
         session, pair, settings = self._session, self._task.pair, self._session.settings
         kernel = pair.port if role == "port" else pair.original
         assert kernel
-        job = session.job(
-            kernel,
-            *([] if session.workload.is_package else [pair.original, kernel]),
-            role=role,
-            launch=self._task.name,
-            expectation=str(self._expectation),
-            was_launched=self._task.launched_port,
-            **details,
-        )
+        job = session.job(_TASKS + task, kernel.form, [pair.original, kernel], role, self._task.name, **details)
+        python = settings.port_python if role == "port" else settings.original_python
+        mode = "compile" if task == "compile_form" else self._mode
         try:
-            python = settings.port_python if role == "port" else settings.original_python
             return session.pool(python, mode).ask(job, settings.timeout)
         except WorkerLost as lost:
             doing = "compiling" if mode == "compile" else "running"
