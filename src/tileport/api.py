@@ -105,12 +105,13 @@ def convert(
     assume_aligned: bool = False,
     constexprs: Mapping[str, object] | None = None,
     contiguous: Mapping[str, str] | None = None,
+    bare: bool = False,
 ) -> str:
     """The text of a module with the ports of a file's kernels, or of the one that is named. Raises Refused."""
     from tileport.port.conversion import ported_text
     from tileport.port.policy import options_from
 
-    options = options_from(arch, assume_aligned, host, constexprs, _assignments(contiguous))
+    options = options_from(arch, assume_aligned, host, constexprs, _assignments(contiguous), bare)
     conversion = ported_text(os.fspath(source), [kernel] if kernel else [], options)
     if conversion.refusals:
         raise Refused(_public(conversion.refusals))

@@ -128,7 +128,9 @@ class Printer:
         return text, binding_of(node) if is_one_line else Binding.CONDITIONAL
 
     def _entries(self, table: terms.Dict) -> Iterator[str]:
-        return (f'"{key}": {self.text(value)}' for key, value in zip(table.keys, table.operands, strict=True))
+        return (
+            f"{_literal(key)[0]}: {self.text(value)}" for key, value in zip(table.keys, table.operands, strict=True)
+        )
 
     def _message(self, term: terms.Message) -> str:
         shown = [self.text(operand) for operand in term.operands]

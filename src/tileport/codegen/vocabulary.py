@@ -17,6 +17,16 @@ class Vocabulary:
         self.triton = self._alias("triton", "triton")
         self.support: dict[str, str] = {}  # the support functions in use, and what each is called here
 
+    @property
+    def may_lack_triton(self) -> bool:
+        """Whether the kernel's module gets Triton in any way but a plain import, and so may get a stand-in."""
+        home = self._modules[0]
+        statements = [statement for name in (self.tl, self.triton) for statement in home.bindings.get(name, [])]
+        return not all(
+            statement in home.source.tree.body and ast.unparse(statement).startswith(("import ", "from triton"))
+            for statement in statements
+        )
+
     def fresh_global(self, wanted: str) -> str:
         name = unique(wanted, self.taken)
         self.taken.add(name)

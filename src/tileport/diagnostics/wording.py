@@ -9,3 +9,7 @@ def counted(number: int, singular: str, plural: str | None = None) -> str:
 
 def some_of(names: Sequence[str]) -> str:
     return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+
+
+def in_a_list(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)

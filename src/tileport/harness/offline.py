@@ -9,7 +9,7 @@ from triton.runtime.errors import OutOfResources
 
 from tileport.backends.chips import ARCHITECTURES, compiler_target
 from tileport.harness.staging import Stage
-from tileport.runtime.calls import launcher_of
+from tileport.runtime.calls import bind, host_arguments, launcher_of
 from tileport.runtime.no_gpu import AbsentDriver
 from tileport.runtime.patching import patch
 
@@ -28,4 +28,6 @@ def compile_launch(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], a
         patch(undo, kernel, "pre_run_hooks", [])  # they ran with the real tensors
         if launcher := launcher_of(kernel):
             patch(undo, launcher, "check", lambda *_args, **_kwargs: None)
+        else:
+            kwargs = kwargs | host_arguments(kernel, bind(kernel, args, kwargs))
         return kernel.run(*args, grid=None, warmup=True, **kwargs)

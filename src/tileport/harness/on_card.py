@@ -11,6 +11,7 @@ from tileport.harness.expectation import Expectation, noise
 from tileport.harness.outcomes import Outcome, Reference, Stop
 from tileport.harness.rounding import narrowest_step, reorderable_operations
 from tileport.harness.staging import Stage
+from tileport.runtime.calls import entry_of
 
 RUNS = 3  # a race may not show the first time
 
@@ -51,7 +52,7 @@ def run_port(stage: Stage, expected: Expectation, reference: Reference, runs: in
 
 def _launch(stage: Stage, images: list[torch.Tensor]) -> Any:
     stage.restore(images)
-    compiled = stage.kernel.run(*stage.args, grid=stage.grid, warmup=False, **stage.kwargs)
+    compiled = entry_of(stage.kernel).run(*stage.args, grid=stage.grid, warmup=False, **stage.kwargs)
     torch.cuda.synchronize()
     return compiled
 

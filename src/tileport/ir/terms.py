@@ -168,7 +168,7 @@ def number(value: int) -> Literal:
     return Literal(value, type=IntType.CONSTANT, range=Range(value, value), value=Poly.of(value))
 
 
-UNBOUNDED = Support("_UNBOUNDED", type=IntType.CONSTANT, range=Range(2**31 - 1, 2**31 - 1))
+UNBOUNDED = number(2**31 - 1)  # the extent of an axis that the kernel does not bound
 
 
 def call(function: Term, *arguments: Term, **keywords: Term) -> Call:

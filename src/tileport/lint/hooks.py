@@ -13,7 +13,7 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.lint.support import support_name
 from tileport.source.kernels import calls
-from tileport.source.modules import Function, Module, dotted_parts
+from tileport.source.modules import Function, Module, dotted_parts, global_statements
 
 
 def launch_hooks(kernel: Function) -> list[tuple[Function, bool]]:
@@ -33,13 +33,19 @@ def describers(kernel: Function) -> list[Function]:
 
 
 def _given_to_launcher(kernel: Function, position: int) -> list[Function]:
-    return [
-        function
-        for decorator in kernel.node.decorator_list
-        if isinstance(decorator, ast.Call) and len(decorator.args) > position
-        if any(support_name(found) == "_before_launch" for found in functions_named(kernel.module, decorator.func))
-        for function in functions_named(kernel.module, decorator.args[position])
+    """A port is wrapped by a decorator, or by an assignment below it. The first release's took no kernel."""
+    module, found = kernel.module, list[Function]()
+    assigned = [
+        statement.value
+        for statement in global_statements(module.source.tree.body)
+        if isinstance(statement, ast.Assign) and (dotted_parts(statement.targets[0]) or [""])[0] == kernel.name
     ]
+    for node in [*kernel.node.decorator_list, *assigned]:
+        for call in (inner for inner in ast.walk(node) if isinstance(inner, ast.Call)):
+            names = {support_name(function) for function in functions_named(module, call.func)}
+            given = call.args[1:] if names & {"_checked", "_hosted"} else call.args * ("_before_launch" in names)
+            found += [function for one in given[position : position + 1] for function in functions_named(module, one)]
+    return found
 
 
 def functions_named(module: Module, node: ast.expr) -> list[Function]:
@@ -71,22 +77,39 @@ class CheckScope(Scope):
     def _checked_by(self, name: str, node: ast.Call) -> Iterator[Poly]:
         """The conditions that a function of a generated launch check enforces."""
         if name in ("_require", "_require_block") and node.args:
-            yield (condition := self.value(node.args[0]))
-            test = condition.symbol
-            if name == "_require_block" and is_op(test, Ops.LE):  # a block is a power of two
-                size = test.operands[1].common_factor(lambda atom: is_op(atom, Ops.ELEMENT_SIZE))
-                yield apply(Ops.EQ, Op(Ops.MOD, (test.operands[1], Poly.of(16))).poly, ZERO)
-                yield Op(Ops.FILLS_A_ROW, (test.operands[1].divmod(size)[0],)).poly
-        # The first release had a function for each kind of requirement.
+            for condition in map(self.value, _one_by_one(node.args[0])):
+                yield condition
+                test = condition.symbol
+                if is_op(test, Ops.LE) and "must cover" in ast.unparse(node):  # a block, so a power of two
+                    size = test.operands[1].common_factor(lambda atom: is_op(atom, Ops.ELEMENT_SIZE))
+                    yield apply(Ops.EQ, Op(Ops.MOD, (test.operands[1], Poly.of(16))).poly, ZERO)
+                    yield Op(Ops.FILLS_A_ROW, (test.operands[1].divmod(size)[0],)).poly
+        # All but `_check_aligned` are of the first release.
         table = next((argument for argument in node.args if isinstance(argument, ast.Dict)), None)
         limits = {keyword.arg: self.value(keyword.value) for keyword in node.keywords}
         size = element_size(self.value(node.args[1])) if node.args[1:] else ONE
         for value in map(self.value, table.values if table else []):
             if name in ("_check_aligned", "_check_blocks"):  # a block is a power of two
                 yield apply(Ops.EQ, Op(Ops.MOD, (value * size, Poly.of(16))).poly, ZERO)
-            if name == "_check_blocks":
                 yield Op(Ops.FILLS_A_ROW, (value,)).poly
             elif name == "_check_integers":
                 yield from [apply(Ops.EQ, value, limits["equal_to"])] if "equal_to" in limits else []
                 yield from [Op(Ops.LE, (limits["at_least"], value)).poly] if "at_least" in limits else []
                 yield from [Op(Ops.FITS_INT32, (value,)).poly] if "below" in limits else []
+
+
+def _one_by_one(test: ast.expr) -> Iterator[ast.expr]:
+    """The test, and what it says of each number in `min(...) >= n`, `size * min(...) >= n` or `max(...) < n`."""
+    yield test
+    match test:
+        case ast.BoolOp(op=ast.And(), values=parts):
+            yield from (one for part in parts for one in _one_by_one(part))
+        case (
+            ast.Compare(left=ast.Call(func=ast.Name(id="min"), args=each), ops=[ast.GtE()])
+            | ast.Compare(left=ast.Call(func=ast.Name(id="max"), args=each), ops=[ast.Lt()])
+        ):
+            yield from (ast.Compare(one, test.ops, test.comparators) for one in each)
+        case ast.Compare(
+            left=ast.BinOp(size, ast.Mult(), ast.Call(func=ast.Name(id="min"), args=each)), ops=[ast.GtE()]
+        ):
+            yield from (ast.Compare(ast.BinOp(size, ast.Mult(), one), test.ops, test.comparators) for one in each)

@@ -40,28 +40,33 @@ def hosted_descriptors(trace: Trace) -> dict[str, Descriptor]:
 
 
 def _read(describer: Function, handle: Param, node: ast.expr, parameters: dict[str, Param]) -> Descriptor | None:
-    module, wrappers = describer.module, []
+    module, names = describer.module, set[str | None]()
     node = node.body if isinstance(node, ast.IfExp) else node
-    while isinstance(node, ast.Call) and node.args and not isinstance(node.args[0], ast.Constant):
-        wrappers += [support_name(function) for function in functions_named(module, node.func)]
-        node = node.args[-1]
-    if not isinstance(node, ast.Call) or not all(isinstance(part, ast.List) for part in node.args[2:]):
+    while isinstance(node, ast.Call):
+        names |= {support_name(function) for function in functions_named(module, node.func)}
+        if len(node.args) != 1:
+            break
+        node = node.args[0]
+    if not isinstance(node, ast.Call) or len(node.args) < 4 or not all(isinstance(p, ast.List) for p in node.args[-3:]):
         return None
     scope = CheckScope(module, {name: parameter.poly for name, parameter in parameters.items()})
 
     def value(item: ast.expr) -> Poly:
+        called = {support_name(one) for one in functions_named(module, item.func)} if isinstance(item, ast.Call) else ()
+        if isinstance(item, ast.Call) and ("_whole_rows" in called or "_moved_back" in called):
+            inner = value(item.args[0])
+            return Op(Ops.ROUND_UP, (inner,)).poly if "_whole_rows" in called else inner
         return _UNBOUNDED if getattr(item, "id", "").startswith("_UNBOUNDED") else scope.value(item)
 
-    lists = [[value(item) for item in getattr(part, "elts", [])] for part in node.args[2:]]
-    is_windows = any(support_name(function) == "_window_layout" for function in functions_named(module, node.func))
-    if len(lists) != 3:
-        return None
+    # `_UNBOUNDED`, `_window_layout` and `_rounded_up` are of the first release.
+    lists = [[value(item) for item in getattr(part, "elts", [])] for part in node.args[-3:]]
+    is_windows = bool(names & {"_window_descriptor", "_window_layout"})
     shape, strides, block = ([*part, ONE] for part in lists) if is_windows else lists
-    if "_rounded_up" in wrappers and shape:
+    if "_rounded_up" in names and shape:
         shape[-1] = Op(Ops.ROUND_UP, (shape[-1],)).poly
     return HostedDescriptor(
         handle,
-        base=Num(value(node.args[1])),
+        base=Num(value(node.args[-4])),
         shape=tuple(map(Num, shape)),
         strides=tuple(map(Num, strides)),
         block=tuple(Num(size, const=True) for size in block),

@@ -19,6 +19,7 @@ from tileport.port.policy import Policy
 from tileport.port.provenance import provenance_line
 from tileport.port.stamp import header, is_untouched, stamped
 from tileport.port.summary import summarise
+from tileport.port.support_file import module_name, support_file
 from tileport.source.files import read_bytes
 from tileport.source.indentation import indented_like
 from tileport.source.kernels import find_kernels, jit_functions
@@ -34,36 +35,56 @@ class Conversion:
     refusals: list[Diagnostic]
     text: str = ""
     data: bytes = b""  # the port as a file, with the line endings of its source
+    support: tuple[str, ...] = ()  # the support functions that it calls
     files: dict[Path, bytes] = field(default_factory=dict)  # nothing is written yet
+    has_file: bool = False  # whether the port is among them
 
 
-def convert(source: str, kernels: Sequence[str], out: str | None, options: Options, force: bool) -> Conversion:
+def convert(
+    source: str, kernels: Sequence[str], out: str | None, options: Options, force: bool, support: str | None = None
+) -> Conversion:
     path = _source_file(source)
     folder = _kernel_folder(path)
     destination = Path(out) if out is not None else folder / PORT_FILE if folder else None
     has_notes = folder is not None and out is None
-    conversion = ported_text(path, kernels, options, destination, has_notes)
-    if conversion.refusals or destination is None:
+    if support is not None and options.bare:
+        raise InputError("--bare and --support exclude each other: a bare port imports only Triton")
+    if support is not None and destination is not None and Path(support).resolve() == destination.resolve():
+        raise InputError(f"--support: {support} is where the port goes; give another file")
+    support_module = "" if support is None else module_name(Path(support), destination)
+    conversion = ported_text(path, kernels, options, destination, has_notes, support_module)
+    if conversion.refusals:
         return conversion
-    check_replaceable(destination, path, force)
-    conversion.files[destination] = conversion.data
+    if destination is not None:
+        check_replaceable(destination, path, force)
+        conversion.files[destination], conversion.has_file = conversion.data, True
     if folder is not None and has_notes:
         notes = folder / NOTES_FILE
         old = read_bytes(str(notes)) if notes.exists() else None
         summary = summarise(conversion.ports, _shown(path, has_notes))
         conversion.files[notes] = with_section(str(notes), old, folder.resolve().name, summary)
+    if support is not None:
+        conversion.files[Path(support)] = support_file(
+            Path(support), conversion.support, conversion.ports[0].kernel, force
+        )
     return conversion
 
 
 def ported_text(
-    source: str, kernels: Sequence[str], options: Options, destination: Path | None = None, has_notes: bool = False
+    source: str,
+    kernels: Sequence[str],
+    options: Options,
+    destination: Path | None = None,
+    has_notes: bool = False,
+    support_module: str = "",
 ) -> Conversion:
     """The port alone. Its imports suit `destination`, or without that any place."""
     path = _source_file(source)
     module, folder = Project().open(path), _kernel_folder(path)
     everything = kernels_of(module)
     output = NewModule(
-        stays_in_folder=destination is not None and destination.parent.resolve() == Path(path).parent.resolve()
+        stays_in_folder=destination is not None and destination.parent.resolve() == Path(path).parent.resolve(),
+        support_module=support_module,
     )
     name = folder.resolve().name if folder and len(everything) == 1 else None
     chosen = chosen_kernels(module, everything, kernels)
@@ -75,12 +96,13 @@ def ported_text(
         return conversion
     plans = _plans_by_name(ports)
     try:
-        body = ports[0].text if len(ports) == 1 else output.write_together(plans).text
+        written = ports[0] if len(ports) == 1 else output.write_together(plans)
     except Exception as error:
         conversion.refusals.append(refusal_of(chosen[0], error))
         return conversion
     top = header(module.source, [kernel.name for kernel in chosen], _shown(path, has_notes), has_notes)
-    conversion.text = stamped(top + indented_like(module, body), provenance_line(chosen, options))
+    conversion.text = stamped(top + indented_like(module, written.text), provenance_line(chosen, options))
+    conversion.support = written.support
     conversion.data = conversion.text.replace("\n", module.source.newline).encode()
     return conversion
 

@@ -25,6 +25,7 @@ class Port:
     plan: KernelPlan | None = None
     text: str = ""
     requires: list[str] = field(default_factory=list)  # of each launch, in words
+    support: tuple[str, ...] = ()  # the support functions that it calls
     fallbacks: dict[Access, Diagnostic] = field(default_factory=dict)  # why each of these keeps its pointers
     refusals: list[Diagnostic] = field(default_factory=list)
     error: Refusal | None = None  # what a stage raised, which is then the one refusal
@@ -77,7 +78,7 @@ def _plan_and_write(port: Port, selection: Selection, policy: Policy) -> Objecti
         if not blamed:
             raise
         return [(blamed[0], refusal.at(blamed[0].location))]
-    port.text, port.requires = written.text, describe(written.requirements)
+    port.text, port.support, port.requires = written.text, written.support, describe(written.requirements)
     return []
 
 

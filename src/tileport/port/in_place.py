@@ -8,7 +8,7 @@ from tileport.codegen.pasting import support_code
 from tileport.codegen.standalone import global_reads
 from tileport.codegen.vocabulary import Vocabulary
 from tileport.descriptors.emit.functions import finish_in_place
-from tileport.descriptors.emit.launch_check import before_launch
+from tileport.descriptors.emit.launch_check import host_code
 from tileport.descriptors.emit.module import Written
 from tileport.descriptors.lower.kernel import lower_kernel
 from tileport.descriptors.plan.mixtures import tensors_of
@@ -42,7 +42,9 @@ class InPlace:
         kernel, support = plan.trace.kernel.function, dict(self._vocabulary.support)
         try:
             lowered = lower_kernel(_within_the_kernel(plan), self._vocabulary)
-            text, (decorator, host_functions) = finish_in_place(lowered), before_launch(lowered, name)
+            text = finish_in_place(lowered)
+            host = host_code(lowered, name, [text])
+            host_functions, decorator = list(host.functions.values()), host.decorator()
             _require_builtins(self._module, [*host_functions, *support_code(self._vocabulary)])
             self._splices += [*_above(kernel, host_functions, decorator), function_splice(kernel, text)]
         except Exception:

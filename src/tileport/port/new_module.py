@@ -15,6 +15,7 @@ from tileport.source.modules import Function, Module
 @dataclass(frozen=True)
 class NewModule:
     stays_in_folder: bool = False  # beside the original; otherwise its imports must suit any place
+    support_module: str = ""  # from which it imports the support functions; otherwise it holds them
 
     def check(self, kernel: Function) -> None:
         """Which of two definitions is launched is decided when the module runs."""
@@ -27,7 +28,7 @@ class NewModule:
 
     def write_together(self, plans: Sequence[tuple[str, KernelPlan]]) -> Written:
         """Kernels of one module, which share their helpers and their support code."""
-        written = write_module(plans, self.stays_in_folder)
+        written = write_module(plans, self.stays_in_folder, self.support_module)
         if "make_block_ptr" in written.text and any(plan.with_pointers for _, plan in plans):
             module = plans[0][1].trace.kernel.function.module.with_text(written.text)
             return replace(written, text=_with_masked_pointers(module))

@@ -53,11 +53,14 @@ def options_from(
     host: bool,
     constexprs: Mapping[str, object] | None = None,
     contiguous: Sequence[str] = (),
+    bare: bool = False,
 ) -> Options:
     """From the options that a user gives to those of the planner."""
     if arch is not None and arch not in ARCHITECTURES:
         raise InputError(f"there is no architecture {arch}; choose from {', '.join(ARCHITECTURES)}")
+    if bare and host:
+        raise InputError("--bare and --host exclude each other: a bare port has no host code to build descriptors")
     architecture = ARCHITECTURES[arch] if arch else ANY_ARCHITECTURE
     return Options(
-        architecture, assume_aligned, host, fixed=fixed_from(constexprs or {}), contiguous=read_contiguous(contiguous)
+        architecture, assume_aligned, host, bare, fixed=fixed_from(constexprs or {}), contiguous=read_contiguous(contiguous)
     )

@@ -15,7 +15,7 @@ from tileport.port.constexprs import fixed_from
 from tileport.source.modules import Function, Module, Variable, dotted_parts
 
 _LINE = re.compile(
-    r"^# tileport: source=([0-9a-f]+)(?: arch=(\w+))?( assume-aligned)?( host)?(?: set=(\{.*\}))?"
+    r"^# tileport: source=([0-9a-f]+)(?: arch=(\w+))?( assume-aligned)?( host)?( bare)?(?: set=(\{.*\}))?"
     r"(?: contiguous=(?P<contiguous>\S+))?[ \t]*$",
     re.MULTILINE,
 )
@@ -30,7 +30,7 @@ class Provenance:
 
 def provenance_line(kernels: Sequence[Function], options: Options) -> str:
     arch = f" arch={options.architecture.name}" * (options.architecture is not ANY_ARCHITECTURE)
-    flags = " assume-aligned" * options.assume_aligned + " host" * options.host
+    flags = " assume-aligned" * options.assume_aligned + " host" * options.host + " bare" * options.bare
     flags += f" set={json.dumps(dict(options.fixed))}" * bool(options.fixed)
     flags += f" contiguous={','.join(map(':'.join, options.contiguous))}" * bool(options.contiguous)
     return f"# tileport: source={source_digest(kernels)}{arch}{flags}"
@@ -40,9 +40,11 @@ def read_provenance(text: str) -> Provenance | None:
     match = _LINE.search(text)
     if match is None:
         return None
-    options = Options(ARCHITECTURES.get(match.group(2), ANY_ARCHITECTURE), bool(match.group(3)), bool(match.group(4)))
+    options = Options(
+        ARCHITECTURES.get(match.group(2), ANY_ARCHITECTURE), bool(match[3]), bool(match[4]), bool(match[5])
+    )
     with contextlib.suppress(ValueError, InputError):  # an edited line
-        options = replace(options, fixed=fixed_from(json.loads(match.group(5) or "{}")))
+        options = replace(options, fixed=fixed_from(json.loads(match[6] or "{}")))
     options = replace(options, contiguous=tuple(re.findall(r"([^,:]+):([^,:]+)", match["contiguous"] or "")))
     return Provenance(match.group(1), options, text.count("\n", 0, match.start()) + 1)
 

@@ -87,7 +87,8 @@ def _bullets(port: Port, source: str) -> Iterator[str]:
     assert plan is not None
     yield f"- Source: `{kernel.name}` in `{one_line(source)}`, ported as `{port_name(name)}`."
     if any(access.has_parameters for access in plan.accesses):
-        yield "- Launch: unchanged. The kernel has more parameters, which its decorator fills in."
+        giver = "the caller sets where an index may be negative" if plan.options.bare else "its wrapper fills in"
+        yield f"- Launch: unchanged. The kernel has more parameters, which {giver}."
     else:
         yield "- Signature and grid: unchanged."
     if settings := ", ".join(f"`{name}={value!r}`" for name, value in plan.trace.fixed):
@@ -109,6 +110,13 @@ def _bullets(port: Port, source: str) -> Iterator[str]:
     yield from (f"- {warning}" for warning in warnings_for(plan))
     for assumption in dict.fromkeys(text for access in plan.accesses for text in access.assumptions):
         yield f"- Assumed, and not checked: {assumption}."
+    if plan.options.bare:
+        yield "- Nothing checks these. The caller ensures them, and a launch that breaks one may corrupt memory:"
+        yield from (f"  - {requirement}" for requirement in port.requires)
+        yield "  - an allocator in the launching thread (`triton.set_allocator`)"
+        yield "  - on Triton 3.6 and 3.7, at most 2 GiB of descriptors for the grid, at 128 bytes each"
+        yield "  - no `torch.compile` around the launch, which does not see a descriptor's atomic or scatter as a write"
+        return
     if port.requires:
         yield "- Requirements, checked before each launch with an error that names the argument:"
         yield from (f"  - {requirement}" for requirement in port.requires)

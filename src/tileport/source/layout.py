@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tileport.source.files import DEFAULT_INDENT, indentation
 
 GENERATED = "\0generated"  # marks a line, anywhere in it
-LINE_WIDTH = 110
+LINE_WIDTH = 120
 _TOKEN = re.compile(r"""[rbf]?"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|#.*|[][(){},]""")
 _CONDITIONAL = re.compile(r"""(\s*)(\w+ [-+*]?= |"\w+": )([^#;,"']+?) (if [^#;,"']+?) (else [^#;,"']+)(,?)""")
 

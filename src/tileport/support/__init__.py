@@ -5,15 +5,16 @@ namespace once they are pasted: each has a private name, and host code imports w
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from tileport.support.reading import Definition, Kind, read_definitions
+from tileport.support.reading import Definition, read_definitions
 
-__all__ = ["Kind", "kind", "parameters", "support_templates"]
+__all__ = ["parameters", "support_templates", "with_their_needs"]
 
-_MODULES = ("launch", "checks", "integers", "hosted", "basics", "writes", "atomics", "windows", "spanning", "gathers")
+_MODULES = ("integers", "basics", "writes", "atomics", "windows", "spanning", "gathers", "checks", "hosted", "launch")
 _ATOMICS = ("atomic_add", "atomic_min", "atomic_max", "atomic_and", "atomic_or", "atomic_xor")
 # `_store_FORM` only finds where its lanes lie, and leaves the writing to another function. So it serves atomics too.
 _FORMS = ("scalar", "column", "window", "scalar_in", "column_in", "rows", "elements")
@@ -25,13 +26,19 @@ def support_templates() -> dict[str, str]:
     return {name: definition.text for name, definition in _definitions().items()}
 
 
+def with_their_needs(names: Iterable[str]) -> list[str]:
+    """These, and all that they use, in the order in which a port has them."""
+    texts, found = support_templates(), list(names)
+    for name in found:
+        found += [
+            used for used in dict.fromkeys(re.findall(r"\b_\w+", texts[name])) if used in texts and used not in found
+        ]
+    return [name for name in texts if name in found]
+
+
 def parameters(name: str) -> tuple[str, ...]:
     """Those of a function, or of a class's constructor."""
     return _definitions()[name].parameters
-
-
-def kind(name: str) -> Kind:
-    return _definitions()[name].kind
 
 
 @cache
@@ -43,7 +50,7 @@ def _definitions() -> dict[str, Definition]:
         twins = {f"_store_{form}": f"_{atomic}_{form}" for form in _FORMS} | {"_atomic_add_masked": f"_{atomic}_masked"}
         writers = {"_store_masked": f"_{atomic}_masked", "_store_bits": f"_{atomic}", "_atomic_add": f"_{atomic}"}
         found |= {twin: _renamed(found[name], twins | writers) for name, twin in twins.items()}
-    return found
+    return dict(sorted(found.items(), key=lambda item: not item[1].text.startswith("@")))
 
 
 def _renamed(definition: Definition, names: dict[str, str]) -> Definition:

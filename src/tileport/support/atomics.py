@@ -1,9 +1,11 @@
-"""Device code for atomics on some lanes of a block."""
+"""Device code for atomics on some lanes of a block.
+
+Triton's interpreter lacks descriptor atomics. It runs one program at a time, so a load and a store will do there.
+"""
 
 import triton
 import triton.language as tl
 
-from tileport.support.basics import _has_descriptor_atomics
 from tileport.support.integers import _columns_left, _extent
 
 
@@ -32,7 +34,7 @@ def _operand(desc, offsets, value, mask, neutral):
 @triton.jit
 def _atomic_add(desc, offsets, operand, mask=True):
     value = _operand(desc, offsets, operand, mask, _zero_of(desc.dtype))
-    if _has_descriptor_atomics():
+    if not triton.knobs.runtime.interpret:
         desc.atomic_add(offsets, value)
     else:
         desc.store(offsets, desc.load(offsets) + value)
@@ -41,7 +43,7 @@ def _atomic_add(desc, offsets, operand, mask=True):
 @triton.jit
 def _atomic_min(desc, offsets, operand, mask=True):
     value = _operand(desc, offsets, operand, mask, _extreme_of(desc.dtype, True))
-    if _has_descriptor_atomics():
+    if not triton.knobs.runtime.interpret:
         desc.atomic_min(offsets, value)
     else:
         desc.store(offsets, tl.minimum(desc.load(offsets), value))
@@ -50,7 +52,7 @@ def _atomic_min(desc, offsets, operand, mask=True):
 @triton.jit
 def _atomic_max(desc, offsets, operand, mask=True):
     value = _operand(desc, offsets, operand, mask, _extreme_of(desc.dtype, False))
-    if _has_descriptor_atomics():
+    if not triton.knobs.runtime.interpret:
         desc.atomic_max(offsets, value)
     else:
         desc.store(offsets, tl.maximum(desc.load(offsets), value))
@@ -59,7 +61,7 @@ def _atomic_max(desc, offsets, operand, mask=True):
 @triton.jit
 def _atomic_and(desc, offsets, operand, mask=True):
     value = _operand(desc, offsets, operand, mask, tl.cast(-1, desc.dtype))
-    if _has_descriptor_atomics():
+    if not triton.knobs.runtime.interpret:
         desc.atomic_and(offsets, value)
     else:
         desc.store(offsets, desc.load(offsets) & value)
@@ -68,7 +70,7 @@ def _atomic_and(desc, offsets, operand, mask=True):
 @triton.jit
 def _atomic_or(desc, offsets, operand, mask=True):
     value = _operand(desc, offsets, operand, mask, 0)
-    if _has_descriptor_atomics():
+    if not triton.knobs.runtime.interpret:
         desc.atomic_or(offsets, value)
     else:
         desc.store(offsets, desc.load(offsets) | value)
@@ -77,7 +79,7 @@ def _atomic_or(desc, offsets, operand, mask=True):
 @triton.jit
 def _atomic_xor(desc, offsets, operand, mask=True):
     value = _operand(desc, offsets, operand, mask, 0)
-    if _has_descriptor_atomics():
+    if not triton.knobs.runtime.interpret:
         desc.atomic_xor(offsets, value)
     else:
         desc.store(offsets, desc.load(offsets) ^ value)

@@ -52,15 +52,10 @@ def _load_small(desc, offsets):
     return block
 
 
-@triton.constexpr_function
-def _has_async_stores():
-    return not triton.knobs.runtime.interpret and tl.target_info.cuda_capability_geq(9)
-
-
 @triton.jit
 def _finish_stores():
     """A barrier that also waits for this program's descriptor stores, which are asynchronous."""
-    if _has_async_stores():
+    if not triton.knobs.runtime.interpret and tl.target_info.cuda_capability_geq(9):
         tl.inline_asm_elementwise(
             "cp.async.bulk.wait_group 0; mov.u32 $0, 0;", "=r", [], dtype=tl.int32, is_pure=False, pack=1
         )
@@ -70,16 +65,5 @@ def _finish_stores():
 @triton.jit
 def _finish_stores_if_same(ptr, written):
     """The same, where an argument is one tensor with another that was just written."""
-    for i in tl.static_range(len(written)):
-        if ptr is not None and written[i] is not None and ptr.to(tl.int64) == written[i].to(tl.int64):
-            _finish_stores()
-
-
-@triton.constexpr_function
-def _has_descriptor_atomics():
-    """Triton's interpreter lacks them. It runs one program at a time, so a load and a store will do there."""
-    if not triton.knobs.runtime.interpret:
-        return True
-    from triton.runtime.interpreter import interpreter_builder
-
-    return hasattr(interpreter_builder, "create_descriptor_reduce")
+    if ptr is not None and written is not None and ptr.to(tl.int64) == written.to(tl.int64):
+        _finish_stores()

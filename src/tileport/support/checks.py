@@ -7,19 +7,22 @@ import triton
 Tensor = Any  # what Triton takes for a pointer: a tensor, a `triton.reinterpret` of one, or a warm-up's stand-in
 
 
-class _CannotRun(ValueError, triton.OutOfResources):  # type: ignore[misc]
-    """Being an OutOfResources, it makes an autotuner skip the config."""
-
-    __init__, __str__, __reduce__ = Exception.__init__, Exception.__str__, Exception.__reduce__
-
-
-class _BlockTooSmall(_CannotRun):
-    """The last axis of a descriptor's block takes at least 16 bytes."""
-
-
 def _require(condition: object, message: str) -> None:
     if not condition:
         raise ValueError(f"{message} for tensor descriptors")
+
+
+def _check_aligned(name: str, tensor: Tensor, counts: dict[str, int], may_be_bool: bool = False) -> None:
+    _require(may_be_bool or str(tensor.dtype) != "torch.bool", f"{name} cannot be bool")
+    _require(tensor.data_ptr() % 16 == 0, f"{name} must start on a 16-byte boundary")
+    for what, count in counts.items():
+        _require(count * tensor.dtype.itemsize % 16 == 0, f"{what}={count} must be a multiple of 16 bytes of {name}")
+
+
+class _BlockTooSmall(ValueError, getattr(triton, "OutOfResources", Exception)):  # type: ignore[misc]
+    """Being an OutOfResources, it makes an autotuner skip the config."""
+
+    __init__, __str__, __reduce__ = Exception.__init__, Exception.__str__, Exception.__reduce__
 
 
 def _require_block(condition: object, message: str) -> None:

@@ -1,10 +1,10 @@
-"""Device code for rows and elements that indices pick."""
+"""Device code for rows and elements that indices pick. A row whose index is 2**31 - 1 is masked off."""
 
 import triton
 import triton.language as tl
 
 from tileport.support.basics import _as_bytes, _broadcast, _pick
-from tileport.support.integers import _UNBOUNDED, _columns_left
+from tileport.support.integers import _columns_left
 from tileport.support.windows import _store_scalar
 from tileport.support.writes import _store_exact, _store_masked
 
@@ -26,7 +26,7 @@ def _gather_rows(desc, rows, column):
     block = tl.full([rows.shape[0], desc.block_shape[1]], 0, desc.dtype)
     for i in range(rows.shape[0]):
         row = _item_of(rows, i)
-        if row != _UNBOUNDED:  # a load out of range reads at the base, which may be no valid address
+        if row != 2**31 - 1:  # a load out of range reads at the base, which may be no valid address
             block = tl.where(tl.arange(0, rows.shape[0])[:, None] == i, desc.load([row, column]), block)
     return block
 
@@ -44,7 +44,7 @@ def _scatter_rows_exact(desc, rows, column, value, width):
     block = value.to(desc.dtype)
     for i in range(rows.shape[0]):
         row = _item_of(rows, i)
-        if row != _UNBOUNDED:
+        if row != 2**31 - 1:
             _store_exact(desc, [row, column], _row_of(block, i), width)
 
 
@@ -64,7 +64,7 @@ def _store_rows(base, stride, width, rows, column, value):
     block = value.to(_as_bytes(base).dtype.element_ty)
     for i in range(rows.shape[0]):
         row = _item_of(rows, i)
-        if row != _UNBOUNDED:
+        if row != 2**31 - 1:
             line = _row_of(block, i).reshape(block.shape[1])
             _store_masked(base + row.to(tl.int64) * stride, [width], [1], [column], line)
 
@@ -103,14 +103,14 @@ def _load_elements(ptrs, mask=True, other=0.0):
 def _gather_elements(ptrs, mask=True, other=0.0):
     """The same as one gather, which takes at least 8 rows of 32 bytes, within 32 GiB."""
     base, windows, lanes = _locate_elements(ptrs, mask)
-    if windows.numel < 8 or tl.max(windows) >= _UNBOUNDED:
+    if windows.numel < 8 or tl.max(windows) >= 2**31 - 1:
         result = _load_elements(ptrs, mask, other)
     else:
         LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
         values = tl.full([windows.numel], 0, base.dtype.element_ty)
         if tl.max(windows) >= 0:
-            desc = tl.make_tensor_descriptor(base, [_UNBOUNDED, LANES], [LANES, 1], [1, 2 * LANES])
-            rows = tl.where(windows >= 0, windows, _UNBOUNDED).to(tl.int32).reshape(windows.numel)
+            desc = tl.make_tensor_descriptor(base, [2**31 - 1, LANES], [LANES, 1], [1, 2 * LANES])
+            rows = tl.where(windows >= 0, windows, 2**31 - 1).to(tl.int32).reshape(windows.numel)
             values = _pick(desc.gather(rows, 0), lanes.reshape(windows.numel, 1))
         result = tl.where(mask, values.reshape(windows.shape), tl.cast(other, values.dtype)).to(ptrs.dtype.element_ty)
     return result

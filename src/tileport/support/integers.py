@@ -3,9 +3,6 @@
 import triton
 import triton.language as tl
 
-_UNBOUNDED = tl.constexpr(2**31 - 1)  # the extent of an axis that the kernel does not bound
-_FAR = tl.constexpr(2**31 - 2**20)  # the last coordinate at which any block still ends within int32
-
 
 @triton.jit
 def _widen(value):
@@ -18,13 +15,13 @@ def _widen(value):
 
 @triton.jit
 def _coordinate(index):
-    """As int32. A block that starts beyond that stays out of range."""
-    return tl.minimum(tl.maximum(_widen(index), -_FAR), _FAR).to(tl.int32)
+    """As int32, with room for a block. One that starts beyond that stays out of range."""
+    return tl.minimum(tl.maximum(_widen(index), 2**20 - 2**31), 2**31 - 2**20).to(tl.int32)
 
 
 @triton.jit
 def _extent(count):
-    return tl.minimum(tl.maximum(_widen(count), 0), _UNBOUNDED).to(tl.int32)
+    return tl.minimum(tl.maximum(_widen(count), 0), 2**31 - 1).to(tl.int32)
 
 
 @triton.jit

@@ -4,22 +4,14 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
 from pathlib import Path
 
 from tileport.source.edits import Splice, spliced
 from tileport.source.files import SourceFile
 
 
-class Kind(Enum):
-    JIT = auto()  # a kernel calls it
-    HOST = auto()  # a plain function, or a class
-    CONSTANT = auto()
-
-
 @dataclass(frozen=True)
 class Definition:
-    kind: Kind
     text: str
     parameters: tuple[str, ...] = ()
 
@@ -50,11 +42,11 @@ def _read(source: SourceFile, statement: ast.stmt) -> Definition:
         text = spliced(text, [(begin - start, end - start, new) for begin, end, new in splices])
     text = re.sub(r"  # (?:type: ignore|noqa).*", "", text)
     if isinstance(statement, ast.FunctionDef):
-        return Definition(Kind.JIT if decorators else Kind.HOST, text, _parameters(statement))
+        return Definition(text, _parameters(statement))
     if isinstance(statement, ast.ClassDef):
         made = [node for node in statement.body if isinstance(node, ast.FunctionDef) and node.name == "__init__"]
-        return Definition(Kind.HOST, text, _parameters(made[0])[1:] if made else ())
-    return Definition(Kind.CONSTANT, text)
+        return Definition(text, _parameters(made[0])[1:] if made else ())
+    return Definition(text)
 
 
 def _parameters(function: ast.FunctionDef) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 
 from tileport.support.basics import _align, _broadcast, _load_small, _pick
-from tileport.support.integers import _UNBOUNDED, _coordinate
+from tileport.support.integers import _coordinate
 from tileport.support.writes import _store_bits
 
 
@@ -16,7 +16,7 @@ def _make_scalar_descriptor(ptr, USE: tl.constexpr):
     start = base.to(tl.pointer_type(WORD)) if USE == "store" else base
     LANES: tl.constexpr = 128 // start.dtype.element_ty.primitive_bitwidth
     # Triton misaligns a block of under 128 bytes if it pipelines the load, so that one is padded.
-    return tl.make_tensor_descriptor(start, [_UNBOUNDED, LANES], [LANES, 1], [1, 8 * LANES if USE == "load" else LANES])
+    return tl.make_tensor_descriptor(start, [2**31 - 1, LANES], [LANES, 1], [1, 8 * LANES if USE == "load" else LANES])
 
 
 @triton.jit

@@ -3,17 +3,16 @@
 import triton
 import triton.language as tl
 
-from tileport.support.basics import _as_bytes, _has_descriptor_atomics
+from tileport.support.basics import _as_bytes
 from tileport.support.integers import _columns_left, _extent, _widen
 
 
 @triton.jit
 def _store_exact(desc, offsets, value, width, MAY_HAVE_TAIL: tl.constexpr = True):
     """A store runs on to the next 16-byte boundary. Where the row ends before that, write back what is there."""
-    BLOCK: tl.constexpr = value.shape[-1]
     block, left = value.to(desc.dtype), width - offsets[-1]
-    if MAY_HAVE_TAIL and width % (128 // desc.dtype.primitive_bitwidth) != 0 and left < BLOCK:
-        block = tl.where(tl.arange(0, BLOCK) < left, block, desc.load(offsets))
+    if MAY_HAVE_TAIL and width % (16 // desc.dtype.itemsize) != 0 and left < block.shape[-1]:
+        block = tl.where(tl.arange(0, block.shape[-1]) < left, block, desc.load(offsets))
     desc.store(offsets, block)  # with a store in each branch, Triton would hold two blocks in shared memory
 
 
@@ -47,7 +46,7 @@ def _store_bits(desc, offsets, value, mask):
     bits = value.to(tl.core.get_int_dtype(WIDTH, False), bitcast=True).to(desc.dtype)
     position = offsets[:-1] + [offsets[-1] // max(32 // WIDTH, 1)]
     kept = _packed(desc, tl.where(mask, bits, 2**WIDTH - 1), WIDTH)
-    if not _has_descriptor_atomics():
+    if triton.knobs.runtime.interpret:  # which has no descriptor atomics
         desc.store(position, desc.load(position) & kept | _packed(desc, tl.where(mask, bits, 0), WIDTH))
     elif WIDTH < 32:
         desc.atomic_and(position, kept)

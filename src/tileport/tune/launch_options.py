@@ -9,30 +9,12 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from tileport.codegen.pasting import support_code
+from tileport.codegen.vocabulary import Vocabulary
+from tileport.descriptors.emit.launch_check import can_be_wrapped_later, wrappers_of
 from tileport.source.kernels import jit_functions
 from tileport.source.layout import wrap
 from tileport.source.modules import External, Module
-
-_SUPPORT = '''def NAME(*cases):
-    """A launch that has the constants and dtypes of a case gets that case's options. Any other keeps its own."""
-    names = list(cases[0][0])
-    table = {tuple(when.values()): options for when, options in cases}
-
-    def attach(kernel):
-        places = [(name, kernel.arg_names.index(name)) for name in names]
-
-        def run(*args, **kwargs):
-            values = [args[place] if place < len(args) else kwargs.get(name) for name, place in places]
-            kwargs.update(table.get(tuple([getattr(value, "dtype", value) for value in values]), ()))
-            return type(kernel).run(kernel, *args, **kwargs)
-
-        kernel.run = run
-        return kernel
-
-    return attach
-
-
-'''
 
 
 @dataclass(frozen=True)
@@ -47,26 +29,36 @@ Case = tuple[Mapping[str, Constant], Mapping[str, int]]  # what a launch must ha
 def with_launch_options(port: Module, kernel_name: str, cases: Sequence[Case]) -> str:
     """Every case names the same arguments, in the same order.
 
-    The decorator goes directly above `triton.jit`. There it sees the constants that an autotuner chose, and a launch
-    that the port has seen before does not reach it.
+    The options are set on what `triton.jit` made. There they see the constants that an autotuner chose.
     """
     if not cases:
         return port.source.text
     kernel = next(function for function in jit_functions(port) if function.name == kernel_name)
-    name, torch = _fresh(port, "_launch_options"), "torch"
+    vocabulary, torch = Vocabulary([kernel]), "torch"
     needs_import = any(isinstance(value, Dtype) for when, _ in cases for value in when.values())
     if port.resolve([torch]) == (External(torch),) and port.bindings[torch][0] in port.source.tree.body:
         needs_import = False
     else:
-        torch = _fresh(port, torch)
-    rows = [f"({_dictionary(when, torch)}, {_dictionary(options, torch)})" for when, options in cases]
-    lines = list(port.source.lines)
-    assert kernel.jit_decorator is not None
-    first, jit = (
-        port.source.decorator_line(node) - 1 for node in (kernel.node.decorator_list[0], kernel.jit_decorator)
+        torch = vocabulary.fresh_global(torch)
+    rows = ", ".join(f"({_dictionary(when, torch)}, {_dictionary(options, torch)})" for when, options in cases)
+    name, (definition,), lines = (
+        vocabulary.use("_set_launch_options"),
+        support_code(vocabulary),
+        list(port.source.lines),
     )
-    lines[jit:jit] = wrap(f"@{name}({', '.join(rows)})")
-    lines[first] = _SUPPORT.replace("NAME", name) + lines[first]
+    if can_be_wrapped_later(kernel):
+        is_wrapped = not isinstance(port.source.tree.body[-1], ast.FunctionDef)
+        target = kernel_name + ".fn" * (len(wrappers_of(kernel)) + is_wrapped)
+        guard = f'if hasattr({kernel_name}, "run"):\n    ' * vocabulary.may_lack_triton
+        lines[-1:] = ["", "", definition, "", "", guard + "\n".join(wrap(f"{name}({target}, {rows})")), ""]
+    else:
+        assert kernel.jit_decorator is not None
+        first, jit = (
+            port.source.decorator_line(node) - 1 for node in (kernel.node.decorator_list[0], kernel.jit_decorator)
+        )
+        guard = ' if hasattr(kernel, "run") else kernel' * vocabulary.may_lack_triton
+        lines[jit:jit] = wrap(f"@lambda kernel: {name}(kernel, {rows}){guard}")
+        lines[first:first] = [definition, "", ""]
     if needs_import:
         lines.insert(_import_line(port), "import torch" + f" as {torch}" * (torch != "torch"))
     return "\n".join(lines)
@@ -79,12 +71,6 @@ def _import_line(port: Module) -> int:
         if not is_earlier and getattr(statement, "module", None) != "__future__":
             return statement.lineno - 1
     return 0
-
-
-def _fresh(port: Module, name: str) -> str:
-    while name in port.bindings:
-        name += "_"
-    return name
 
 
 def _dictionary(values: Mapping[str, Constant], torch: str) -> str:

@@ -54,6 +54,6 @@ def _settle_allocator(job: Job, stage: Stage, was_launched: bool) -> list[str]:
     if stage.launch.has_allocator or (not was_launched and b"set_allocator" in source):
         supply_allocator(stage.device)
     # In a migrated file the kernels that make descriptors have a hook, and the others need none.
-    is_migrated = b"add_pre_run_hook" in source or b"port_launcher" in source
+    is_migrated = any(mark in source for mark in (b"add_pre_run_hook", b"port_launcher", b"_checked("))
     searched = inspect.getsource(stage.kernel.fn).encode() if is_migrated else source
     return [_ALLOCATOR_NOTE] if has_allocator() and b"make_tensor_descriptor" in searched else []

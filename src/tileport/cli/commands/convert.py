@@ -31,6 +31,8 @@ from tileport.source.writing import write_files
 @click.argument("source")
 @kernel_option
 @click.option("--out", metavar="FILE", help="Where the port goes. A plain file's port is printed without it.")
+@click.option("--support", metavar="FILE", help="Import the support functions from this file, which many ports share.")
+@click.option("--bare", is_flag=True, help="Only the kernel and its helpers: no launch check, and no allocator.")
 @porting_options
 @force_option
 @json_option
@@ -38,6 +40,8 @@ def command(
     source: str,
     kernels: tuple[str, ...],
     out: str | None,
+    support: str | None,
+    bare: bool,
     arch: str | None,
     host: bool,
     assume_aligned: bool,
@@ -56,8 +60,8 @@ def command(
       tileport convert kernels/rms_norm
       tileport convert ops/norm.py --kernel _norm_fwd_kernel --out norm_td.py
     """
-    options = options_from(arch, assume_aligned, host, parse_settings(constexprs), contiguous)
-    conversion = convert(source, kernels, out, options, force)
+    options = options_from(arch, assume_aligned, host, parse_settings(constexprs), contiguous, bare)
+    conversion = convert(source, kernels, out, options, force, support)
     write_files(conversion.files)
     if as_json:
         _print_as_json(conversion)
@@ -79,7 +83,7 @@ def _print_as_json(conversion: Conversion) -> None:
         {
             "converted": not conversion.refusals,
             "written": [str(path) for path in conversion.files],
-            "text": None if conversion.files or conversion.refusals else conversion.text,
+            "text": None if conversion.has_file or conversion.refusals else conversion.text,
             "kernels": kernels,
             "diagnostics": [refusal.as_json() for refusal in conversion.refusals],
         }
@@ -91,15 +95,16 @@ def _print_as_text(conversion: Conversion, out: str | None) -> None:
         portable = [port.kernel.name for port in conversion.ports if not port.refusals]
         print_refusals(conversion.refusals, "convert", portable)
         return
-    if not conversion.files:
+    if not conversion.has_file:
         print_file(conversion.data)
     for port in conversion.ports:
         assert port.plan is not None
         accesses = counted(len(port.plan.trace.accesses), "access", "accesses")
-        click.echo(f"{port.kernel.name} -> {port_name(port.name)} ({accesses})", err=not conversion.files)
+        click.echo(f"{port.kernel.name} -> {port_name(port.name)} ({accesses})", err=not conversion.has_file)
         for warning in warnings_for(port.plan):
             say(f"  warning: {warning}", err=True)
-    if conversion.files:
-        say(*(f"wrote {path}" for path in conversion.files))
+    for path in conversion.files:
+        say(f"wrote {path}", err=not conversion.has_file)
+    if conversion.has_file:
         pair = [conversion.ports[0].kernel.location.path, out] if out else [str(next(iter(conversion.files)).parent)]
         say(f"To compare it with the original: tileport verify {shlex.join(pair)}", err=True)

@@ -52,23 +52,27 @@ def finish_helpers(workspace: Workspace, copies: dict[tuple[Module, str], str]) 
     return made
 
 
-def finish_kernel(kernel: LoweredKernel, name: str, launch_decorator: str | None) -> Rewritten:
+def finish_kernel(kernel: LoweredKernel, name: str) -> Rewritten:
     workspace, frame = kernel.workspace, kernel.workspace.trace.kernel
     function = frame.function
     cleaned = _cleaned(workspace, frame, None)
     source, node = parse_function(_renamed(cleaned.text, cleaned.function, name))
     editor = Editor(source, node)
-    assert function.jit_decorator is not None
-    jit = node.decorator_list[function.node.decorator_list.index(function.jit_decorator)]
-    at = source.text.rindex("@", 0, source.span(jit)[0])
-    if launch_decorator is not None:
-        editor.replace_span(at, at + 1, f"@{launch_decorator}\n@")
     mend_keys(Function(function.module, node), keys := KeyEdits(), source)
     for splice in keys.splices:
         editor.replace_span(*splice)
     _add_parameters(editor, kernel)
     _set_docstring(editor, node, function)
     return Rewritten(function.module, editor.render())
+
+
+def with_decorator(kernel: Rewritten, original: Function, decorator: str) -> Rewritten:
+    """Directly above `triton.jit`."""
+    source, node = parse_function(kernel.text)
+    assert original.jit_decorator is not None
+    jit = node.decorator_list[original.node.decorator_list.index(original.jit_decorator)]
+    at = source.text.rindex("@", 0, source.span(jit)[0])
+    return Rewritten(kernel.module, f"{source.text[:at]}@{decorator}\n{source.text[at:]}")
 
 
 def finish_in_place(kernel: LoweredKernel) -> str:

@@ -6,11 +6,19 @@ from dataclasses import dataclass
 from tileport.codegen.host_terms import HOST, python, shown
 from tileport.codegen.printer import Printer
 from tileport.descriptors.plan.int32_limits import MAX_STEPS
+from tileport.diagnostics.wording import in_a_list
 from tileport.ir.atoms import Atom, Guards, is_op
 from tileport.ir.operators import Ops
-from tileport.ir.poly import ONE
+from tileport.ir.poly import ONE, Poly
 from tileport.ir.requirements import Need, Requirement
 from tileport.ir.terms import Apply, Builtin, Literal, Message, Term, attribute, call, joined, listed, number, support
+
+# The comparison, the function that gives the hardest of several values, and the words.
+_RELATIONS = {
+    Need.EQUALS: (Ops.EQ, "", ""),
+    Need.AT_LEAST: (Ops.GE, "min", "at least "),
+    Need.BELOW: (Ops.LT, "max", "below "),
+}
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,8 @@ class Predicate:
 
 
 def predicate_of(requirement: Requirement) -> Predicate:
-    own = _of_a_number(requirement) if requirement.element is None else _of_a_tensor(requirement)
+    is_number = requirement.element is None
+    own = predicate_of_numbers([requirement.value], [requirement]) if is_number else _of_a_tensor(requirement)
     if requirement.unless is None:
         return own
     other = predicate_of(requirement.unless)
@@ -52,30 +61,52 @@ def describe(requirements: Sequence[Requirement]) -> list[str]:
     ]
 
 
-def _of_a_number(requirement: Requirement) -> Predicate:
-    value, bound = HOST.poly(requirement.value), HOST.poly(requirement.bound)
-    if requirement.need is Need.INTEGER:
-        test, words = Apply((python("isinstance", value, Builtin("float", package="")),), Ops.NOT), "an integer"
-    else:
-        relations = {
-            Need.EQUALS: (Ops.EQ, "equal to"),
-            Need.AT_LEAST: (Ops.GE, "at least"),
-            Need.BELOW: (Ops.LT, "below"),
-        }
-        operation, relation = relations[requirement.need]
-        test, words = Apply((value, bound), operation), f"{relation} {shown(requirement.bound)}"
-    error = Message((value,), "{} must be " + words.replace("{", "{{").replace("}", "}}"))
-    return Predicate(test, error, f"`{shown(requirement.value)}`", words)
+def predicate_of_numbers(values: Sequence[Poly], kinds: Sequence[Requirement]) -> Predicate:
+    """That each value meets each requirement, whose own value is not read."""
+    terms = [HOST.poly(value) for value in values]
+    tests: list[Term] = []
+    limits = []
+    for kind in kinds:
+        if kind.need is Need.INTEGER:
+            is_float = python("isinstance", joined(Ops.ADD, terms), Builtin("float", package=""))
+            tests.append(Apply((is_float,), Ops.NOT))
+        else:
+            operation, hardest, relation = _RELATIONS[kind.need]
+            sides = [python(hardest, *terms)] if hardest and len(terms) > 1 else terms
+            tests.append(Apply((*sides, HOST.poly(kind.bound)), operation))
+            limits.append(f"{relation}{shown(kind.bound)}")
+    noun = ["an integer" if len(terms) == 1 else "integers"] if len(limits) < len(kinds) else []
+    words = " ".join([*noun, " and ".join(limits)]).strip()
+    error = f"{', '.join(['{}'] * len(terms))} must be " + words.replace("{", "{{").replace("}", "}}")
+    subject = ", ".join(f"`{shown(value)}`" for value in values)
+    return Predicate(joined(Ops.AND, tests), Message(tuple(terms), error), subject, words)
+
+
+def predicate_of_blocks(requirements: Sequence[Requirement]) -> Predicate:
+    """That one size of a block is enough for each of some tensors."""
+    value, least = requirements[0].value, requirements[0].bound.constant or 0
+    sizes, names = zip(*map(_size_and_name, requirements), strict=True)
+    in_bytes = Apply((HOST.poly(value), python("min", *sizes) if len(sizes) > 1 else sizes[0]), Ops.MUL)
+    error = Message((HOST.poly(value),), f"{{}} must cover at least {least} bytes of {in_a_list(names)}")
+    words = f"`{shown(value)}` elements are at least {least} bytes"
+    return Predicate(Apply((in_bytes, number(least)), Ops.GE), error, _subject(requirements[0]), words)
+
+
+def _size_and_name(requirement: Requirement) -> tuple[Term, str]:
+    if isinstance(element := requirement.element, Atom):
+        return attribute(HOST.atom(element), "dtype", "itemsize"), shown(element.poly)
+    return number(element or 0), f"a view of {element}-byte elements"
+
+
+def _subject(requirement: Requirement) -> str:
+    name = _size_and_name(requirement)[1]
+    return f"`{name}`" if isinstance(requirement.element, Atom) else name
 
 
 def _of_a_tensor(requirement: Requirement) -> Predicate:
     element, need, count = requirement.element, requirement.need, HOST.poly(requirement.value)
-    if isinstance(element, Atom):
-        tensor, name = HOST.atom(element), shown(element.poly)
-        size, subject = attribute(tensor, "dtype", "itemsize"), f"`{name}`"
-    else:
-        tensor = size = number(element or 0)
-        name = subject = f"a view of {element}-byte elements"
+    (size, name), subject = _size_and_name(requirement), _subject(requirement)
+    tensor = HOST.atom(element) if isinstance(element, Atom) else size
     in_bytes, elements = Apply((count, size), Ops.MUL), f"`{shown(requirement.value)}` elements"
     dtype = python("str", attribute(tensor, "dtype"))
 
@@ -104,9 +135,7 @@ def _of_a_tensor(requirement: Requirement) -> Predicate:
         error = f"{{}} must be a multiple of 16 bytes of {name}"
         return predicate(_is_multiple_of_16(in_bytes), error, f"{elements} are a multiple of 16 bytes")
     if need is Need.BLOCK_BYTES:
-        least = requirement.bound.constant or 0
-        error, words = f"{{}} must cover at least {least} bytes of {name}", f"{elements} are at least {least} bytes"
-        return predicate(Apply((in_bytes, number(least)), Ops.GE), error, words)
+        return predicate_of_blocks([requirement])
     span: Term = support("_span", tensor)
     span = Apply((support("_storage_offset", tensor), span), Ops.ADD) if need is Need.STORAGE_FITS_INT32 else span
     is_positive = requirement.value.constant or is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES)

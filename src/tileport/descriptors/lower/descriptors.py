@@ -180,13 +180,11 @@ def _constructor(terms: DeviceTerms, plan: AccessPlan) -> Term:
         shape = listed([*shape.operands[:-1], replace(rounded, range=INT32_RANGE)])
     layout = {"shape": shape, "strides": view.strides(), "block_shape": view.block()}
     if plan.form is Form.COLUMN:
-        return through(Support("_make_column_descriptor"), tuple(layout), ptr=base, **layout)
+        return through(Support("_make_column_descriptor"), ptr=base, **layout)
     if plan.stores_bits:
-        return through(Support("_make_word_descriptor"), tuple(layout), base=base, **layout)
+        return through(Support("_make_word_descriptor"), base=base, **layout)
     padding = Literal("nan") if plan.tile.pads_with_nan else None
-    return through(
-        Builtin("make_tensor_descriptor"), (*layout, "padding_option"), base=base, **layout, padding_option=padding
-    )
+    return through(Builtin("make_tensor_descriptor"), ("padding_option",), base=base, **layout, padding_option=padding)
 
 
 def _key(plan: AccessPlan) -> object:

@@ -12,7 +12,7 @@ from tileport.ir.atoms import on_host
 from tileport.ir.base_pointer import origins
 from tileport.ir.lowered import FIRST, LAST, Evaluate, If, Stage, Statement
 from tileport.ir.operators import Ops
-from tileport.ir.terms import joined, listed, support, tl
+from tileport.ir.terms import joined, support, tl
 from tileport.ir.trace import Access
 
 
@@ -52,10 +52,11 @@ def wait_for_stores(workspace: Workspace, plans: list[AccessPlan]) -> None:
     earlier = [event for event in workspace.events[point] if event.has_effect and event.clock < access.clock]
     if earlier and not (access.writes and all(event.node in hoisted for event in earlier)):
         raise Refusal(unsupported.OUT_OF_REACH, "it must wait for a store that a helper makes in the same statement")
-    wait, order = support("_finish_stores"), (LAST if earlier else FIRST, Stage.VALUE)
+    waits, order = [support("_finish_stores")], (LAST if earlier else FIRST, Stage.VALUE)
     own = {tensor for plan in plans for tensor in origins(plan.tile.base, workspace.trace.arithmetic)}
     if not is_sure and len(own) == 1 and (tensor := own.pop()).on_host:
         terms = DeviceTerms(workspace, point)
-        wait = support("_finish_stores_if_same", terms.pointer(tensor), listed(map(terms.pointer, others)))
+        waits = [support("_finish_stores_if_same", terms.pointer(tensor), terms.pointer(other)) for other in others]
         order = max(order, (1, Stage.BOUND))  # after the copies of arguments
-    workspace.insert(point, order, Evaluate(wait))
+    for wait in waits:
+        workspace.insert(point, order, Evaluate(wait))

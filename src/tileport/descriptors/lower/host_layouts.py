@@ -8,7 +8,6 @@ from tileport.descriptors.plan.model import AccessPlan, Form
 from tileport.descriptors.plan.pruning import pruning_guards
 from tileport.ir.atoms import Guard, Guards, Op, is_const, on_host
 from tileport.ir.operators import Ops
-from tileport.ir.poly import Poly
 from tileport.ir.terms import UNBOUNDED, Literal, Term, joined, listed, number, select, support
 
 
@@ -19,10 +18,14 @@ class HostParameter:
     default: Term
     is_constexpr: bool = False
 
+    @property
+    def is_descriptor(self) -> bool:
+        return self.default == Literal(None) and not self.is_constexpr
+
 
 @dataclass
 class _Use:
-    tensor: Poly
+    plan: AccessPlan
     is_flag: bool
     compiled_under: list[Guards] = field(default_factory=list)
     may_be_unused: bool = False  # by a whole launch, though it is compiled
@@ -36,7 +39,7 @@ class HostParameters:
         self._uses: dict[Term, _Use] = {}
 
     def descriptor(self, plan: AccessPlan, wanted: str) -> str:
-        return self._add(plan, wanted, _layout(plan), is_flag=False)
+        return self._add(plan, wanted, _descriptor(plan), is_flag=False)
 
     def has_tail(self, plan: AccessPlan, wanted: str) -> str:
         """A constexpr that is false where the rows end on a 16-byte boundary."""
@@ -53,7 +56,7 @@ class HostParameters:
         ]
 
     def _add(self, plan: AccessPlan, wanted: str, value: Term, is_flag: bool) -> str:
-        use = self._uses.setdefault(value, _Use(plan.tile.base.poly, is_flag))
+        use = self._uses.setdefault(value, _Use(plan, is_flag))
         use.compiled_under.append(pruning := pruning_guards(self._workspace.trace, plan.tile.variant))
         others = (guard.condition for guard in plan.tile.variant.guards if guard not in pruning)
         use.may_be_unused |= any(on_host(condition) or is_const(condition) for condition in others)
@@ -65,29 +68,27 @@ def _guarded(value: Term, use: _Use) -> Term:
     cases = _simplified(use.compiled_under)
     tests = [] if () in cases else [joined(Ops.OR, map(HOST.guards, cases))]
     if use.may_be_unused:
-        value = value if use.is_flag else support("_perhaps_unused", value)
-        tests.append(HOST.guard(Guard(Op(Ops.IS_NONE, (use.tensor,)).poly, False)))
+        value = value if use.is_flag else _descriptor(use.plan, may_be_unused=True)
+        tests.append(HOST.guard(Guard(Op(Ops.IS_NONE, (use.plan.tile.base.poly,)).poly, False)))
     return select(joined(Ops.AND, dict.fromkeys(tests)), value, Literal(None)) if tests else value
 
 
-def _layout(plan: AccessPlan) -> Term:
-    dimensions, tensor = plan.dimensions, plan.tile.base
-    arguments: list[Term] = [Literal(str(tensor)), HOST.atom(tensor)]
-    if dimensions:
-        arguments.append(listed(UNBOUNDED if d.extent is None else HOST.poly(d.extent) for d in dimensions))
-        arguments += [listed(HOST.poly(d.stride) for d in dimensions), listed(HOST.poly(d.block) for d in dimensions)]
-    keywords: dict[str, Term] = {"before": HOST.poly(plan.before)} if plan.before else {}
+def _descriptor(plan: AccessPlan, may_be_unused: bool = False) -> Term:
+    tensor, dimensions = HOST.atom(plan.tile.base), plan.dimensions
+    base = support("_moved_back", tensor, HOST.poly(plan.before)) if plan.before else tensor
+    shape = [UNBOUNDED if d.extent is None else HOST.poly(d.extent) for d in dimensions]
+    if plan.blends:
+        shape[-1] = support("_whole_rows", shape[-1], tensor)
+    layout = [shape, [HOST.poly(d.stride) for d in dimensions], [HOST.poly(d.block) for d in dimensions]]
+    arguments = [base, *map(listed, layout if dimensions else [])]
     if plan.form is Form.SCALAR and not plan.access.writes:
-        layout = support("_scalar_layout", *arguments, **keywords)
+        made = support("_scalar_descriptor", *arguments)
     elif plan.form in (Form.SCALAR, Form.COLUMN):
-        layout = support("_window_layout", *arguments, **keywords)
+        made = support("_window_descriptor", *arguments)
     else:
-        layout = support(
-            "_Layout", *arguments, **keywords, **({"padding": Literal("nan")} if plan.tile.pads_with_nan else {})
-        )
-    if plan.stores_bits:
-        return support("_in_words", layout)
-    return support("_rounded_up", layout) if plan.blends else layout
+        padding = {"padding": Literal("nan")} if plan.tile.pads_with_nan else {}
+        made = support("_perhaps_unused" if may_be_unused else "_descriptor", *arguments, **padding)
+    return support("_as_words", made) if plan.stores_bits else made
 
 
 def _simplified(cases: list[Guards]) -> list[Guards]:

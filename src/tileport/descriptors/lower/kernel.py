@@ -10,6 +10,7 @@ from tileport.codegen.validator import validate
 from tileport.codegen.vocabulary import Vocabulary
 from tileport.codegen.workspace import Workspace
 from tileport.descriptors.lower.accesses import lower_access
+from tileport.descriptors.lower.assertions import assert_statically
 from tileport.descriptors.lower.constexprs import assume_fixed_values
 from tileport.descriptors.lower.descriptors import Descriptors
 from tileport.descriptors.lower.effects import hoist_effects, wait_for_stores, wait_for_the_kernel_before
@@ -34,7 +35,7 @@ from tileport.source.kernels import call_touches_memory, calls
 class LoweredKernel:
     workspace: Workspace  # which has the functions
     parameters: list[HostParameter]
-    requirements: list[Requirement]
+    requirements: list[Requirement]  # that the kernel does not test itself
 
 
 def lower_kernel(plan: KernelPlan, vocabulary: Vocabulary) -> LoweredKernel:
@@ -66,8 +67,11 @@ def lower_kernel(plan: KernelPlan, vocabulary: Vocabulary) -> LoweredKernel:
     requirements = dict.fromkeys(
         [*(r for access in plan.accesses for r in access.requirements), *workspace.requirements]
     )
+    left = simplified(plan.trace, requirements)
+    if plan.options.bare:
+        left = assert_statically(workspace, plan.trace.kernel.start, left)
     validate(workspace, requirements)
-    return LoweredKernel(workspace, descriptors.hosted.all(), simplified(plan.trace, requirements))
+    return LoweredKernel(workspace, descriptors.hosted.all(), left)
 
 
 @contextlib.contextmanager

@@ -19,6 +19,7 @@ class Options:
     architecture: Architecture = ANY_ARCHITECTURE
     assume_aligned: bool = False
     host: bool = False  # build descriptors before the launch, where the arguments say enough
+    bare: bool = False  # no host code: the kernel asserts what it can, and the rest is left to the caller
     device_tensors: frozenset[str] = frozenset()  # arguments that keep device descriptors all the same
     fixed: Fixed = ()
     contiguous: tuple[tuple[str, str], ...] = ()  # tensors, each with the stride that the user says is 1

@@ -28,7 +28,7 @@ from tileport.harness.recording import RecordedLaunch
 from tileport.harness.values import Encoder
 from tileport.ir.base_pointer import origins
 from tileport.port.provenance import read_provenance
-from tileport.runtime.calls import launcher_of, run_hooks
+from tileport.runtime.calls import entry_of, run_hooks
 from tileport.runtime.model import HardwareFault
 from tileport.runtime.model.launch import Launch, Run
 from tileport.runtime.model.storage import NOBODY
@@ -132,7 +132,10 @@ class _Search:
 
     def _ask_port(self, arguments: dict[str, Any]) -> None:
         names = self._kernel.arg_names  # a port with host descriptors has more
-        if self._port is not None and self._port.arg_names[: len(names) if launcher_of(self._port) else None] == names:
+        if (
+            self._port is not None
+            and self._port.arg_names[: len(names) if entry_of(self._port) is not self._port else None] == names
+        ):
             try:
                 run_hooks(self._port, (), arguments)
             except (ValueError, AssertionError, TypeError, AttributeError, ZeroDivisionError) as error:

@@ -5,14 +5,13 @@ import random
 import statistics
 import time
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 
 from tileport.harness.staging import Stage
 from tileport.harness.timing.replica import Replica, launch
 from tileport.harness.timing.runs import Effort, Timing
-from tileport.runtime.calls import launcher_of
+from tileport.runtime.calls import entry_of
 
 _FEWEST_ROUNDS = 5
 _HEAD_START = 300_000  # cycles for which the card waits, for each launch that Python has yet to queue
@@ -67,7 +66,7 @@ def _cpu_times(replica: Replica, stages: Sequence[Stage], effort: Effort) -> lis
     deadline = time.monotonic() + effort.seconds
     for _ in range(_CPU_ROUNDS):
         for kept, stage in zip(samples, stages, strict=True):
-            kernel, grid, args, kwargs = _entry(stage.kernel), stage.grid, stage.args, stage.kwargs
+            kernel, grid, args, kwargs = entry_of(stage.kernel), stage.grid, stage.args, stage.kwargs
             for _ in range(_CPU_LAUNCHES):
                 replica.restore_outputs()
                 start = time.perf_counter_ns()
@@ -77,14 +76,6 @@ def _cpu_times(replica: Replica, stages: Sequence[Stage], effort: Effort) -> lis
         if time.monotonic() > deadline:
             break
     return [statistics.median(kept) / 1e3 for kept in samples]
-
-
-def _entry(kernel: Any) -> Any:
-    """What the user's autotuner or heuristics would call: the kernel, or the wrapper that its port puts around it."""
-    layer = kernel.fn.__globals__.get(kernel.fn.__name__) if launcher_of(kernel) else None
-    while layer is not None and getattr(layer, "fn", None) is not kernel:
-        layer = getattr(layer, "fn", None)
-    return layer or kernel
 
 
 def _event() -> torch.cuda.Event:

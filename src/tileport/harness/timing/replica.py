@@ -12,6 +12,7 @@ from tileport.harness.loading import LoadedKernel
 from tileport.harness.outcomes import Outcome, Reference, Stop
 from tileport.harness.staging import Stage
 from tileport.harness.timing.runs import Footprint
+from tileport.runtime.calls import entry_of
 
 _LEAST_PATIENCE = 2.0  # seconds
 _SLOWEST = 200  # times the original's time, past which a kernel is taken to hang
@@ -20,7 +21,7 @@ _replicas: dict[tuple[str, str], "Replica"] = {}  # the last one used comes last
 
 
 def launch(stage: Stage) -> Any:
-    return stage.kernel[stage.grid](*stage.args, **stage.kwargs)
+    return entry_of(stage.kernel)[stage.grid](*stage.args, **stage.kwargs)
 
 
 class Replica:

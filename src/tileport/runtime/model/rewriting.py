@@ -6,6 +6,7 @@ user's module is left as it was.
 
 import ast
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -22,6 +23,12 @@ _NO_PARAMETERS: dict[str, Any] = {"posonlyargs": [], "args": [], "kwonlyargs": [
 def _helper(name: str, *arguments: ast.expr) -> ast.expr:
     call = ast.Call(ast.Attribute(ast.Name(_HELPERS, ast.Load()), name, ast.Load()), list(arguments), [])
     return ast.copy_location(call, arguments[0])
+
+
+def _avoids_atomics(branch: ast.If | ast.IfExp | ast.While) -> bool:
+    """Whether it only keeps the stock interpreter from atomics on descriptors."""
+    asks = re.fullmatch(r"(not )?\w+\.knobs\.runtime\.interpret", ast.unparse(branch.test))
+    return bool(asks) and any(getattr(node, "attr", "").startswith("atomic_") for node in ast.walk(branch))
 
 
 class _CompilerRules(ast.NodeTransformer):
@@ -47,6 +54,8 @@ class _CompilerRules(ast.NodeTransformer):
         return self.visit_Assign(ast.copy_location(ast.Assign([node.target], value), node))
 
     def visit_If(self, node: ast.If | ast.IfExp | ast.While) -> ast.AST:
+        if _avoids_atomics(node):  # the model has them
+            node.test = ast.copy_location(ast.Constant(isinstance(node.test, ast.UnaryOp)), node.test)
         self.generic_visit(node)
         node.test = _helper("truth", node.test)
         return node
