@@ -14,293 +14,7 @@ CONFIGS = [
 ]
 
 
-def _before_launch(check, describe=lambda **_arguments: {}):
-    """Check each launch of a kernel, and give it the descriptors that the host builds."""
-
-    def attach(kernel):
-        kernel.port_launcher = _Launcher(kernel, check, describe)
-        kernel.run = kernel.port_launcher.run
-        return _OutsideTorchCompile(kernel)
-
-    return attach
-
-
-class _Launcher:
-    """A launch like an earlier one needs no check, and goes straight to what was compiled. No tensor is kept."""
-
-    def __init__(self, kernel, check, describe):
-        import inspect
-
-        self.kernel, self.check, self.describe = kernel, check, describe
-        self.known = {}
-        self.earlier_run = vars(kernel).get("run")  # it may choose launch options
-        self.names, parameters = kernel.arg_names, inspect.signature(kernel.fn).parameters.values()
-        self.defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
-        read = {*inspect.signature(check).parameters, *inspect.signature(describe).parameters}
-        self.unread = {p.name for p in getattr(kernel, "params", ()) if not p.is_constexpr and p.name not in read}
-        source = inspect.getsource(check) + inspect.getsource(describe)
-        methods = {"storage_offset": "storage_offset", "span": "element_size"}
-        self.asks = [method for helper, method in methods.items() if f"_{helper}" in source]  # of each tensor
-
-    def run(self, *args, grid, warmup, **kwargs):
-        values = [*args, *kwargs.values()]
-        before, after = triton.knobs.runtime.launch_enter_hook, triton.knobs.runtime.launch_exit_hook
-        is_watched = self.kernel.pre_run_hooks or getattr(before, "calls", before) or getattr(after, "calls", after)
-        key = self.key(args, kwargs, values) if self.known and not warmup and not is_watched else ()
-        known = self.known.get(key)
-        if known is None:
-            return self.run_anew(args, kwargs, grid, warmup, key)
-        compiled, launch, defaults, in_order, added = known
-        values = [*in_order(values + defaults)]
-        x, y, z = (*(grid(dict(zip(self.names, values, strict=False))) if callable(grid) else grid), 1, 1)[:3]
-        for value, position in added:
-            values += [value] if position is None else value.again(values[position])
-        if scratch := compiled.metadata.global_scratch_size:
-            if x * y * z * compiled.metadata.num_ctas * scratch > 2**31:
-                return self.run_anew(args, kwargs, grid, warmup, key)
-            _supply_allocator()
-        stream = triton.runtime.driver.active.get_current_stream(key[0])
-        launch(x, y, z, stream, compiled.function, compiled.packed_metadata, None, None, None, *values)
-        return compiled
-
-    def run_anew(self, args, kwargs, grid, warmup, key):
-        given = self.prepare(args, kwargs)
-        added = self.describe(**self.defaults | given)
-        run = self.earlier_run or type(self.kernel).run.__get__(self.kernel)
-        kwargs_of_port = kwargs | self.bind(added, given) | {"grid": grid, "warmup": warmup}
-        compiled = run(*args, **kwargs_of_port) if warmup else _run_through_triton(run, args, kwargs_of_port)
-        # Other back ends specialise a kernel on more than the key holds.
-        if compiled is not None and not warmup and compiled.metadata.target.backend == "cuda":
-            self.remember(key or self.key(args, kwargs, given.values()), compiled, [*given], added)
-        return compiled
-
-    def prepare(self, args, kwargs):
-        given = dict(zip(self.names, args, strict=False), **kwargs)
-        self.check(**self.defaults | given)
-        _supply_allocator()
-        return given
-
-    def bind(self, added, given):
-        return {name: value(given[value.name]) if callable(value) else value for name, value in added.items()}
-
-    def remember(self, key, compiled, given, added):
-        import operator
-
-        names = [name for name in self.names if name not in added]
-        if [*names, *added] != self.names:  # someone has moved a parameter
-            return
-        order = [*map([*given, *self.defaults].index, names)]
-        in_order = operator.itemgetter(*order) if len(order) > 1 else lambda values: [values[order[0]]]
-        layouts = [value for value in added.values() if callable(value)]
-        launch = layouts[0].launcher(compiled, layouts) if layouts else compiled.run
-        last = [(value, names.index(value.name) if callable(value) else None) for value in added.values()]
-        self.known = self.known if len(self.known) < 4096 else {}
-        self.known[key] = compiled, launch, [*self.defaults.values()], in_order, last
-
-    def key(self, args, keywords, values):
-        """All that a check, a descriptor's layout or the compiler can depend on."""
-        knobs, device, unread = triton.knobs, triton.runtime.driver.active.get_current_device(), self.unread
-        kinds = [
-            value if value is None or (type(value) is int and name not in unread) else self.kind(value, name in unread)
-            for name, value in zip([*self.names[: len(args)], *keywords], values, strict=True)
-        ]
-        return device, knobs.runtime.debug, knobs.compilation.instrumentation_mode, *keywords, *kinds
-
-    def kind(self, value, is_unread=False):
-        if hasattr(value, "data_ptr"):
-            answers = self.asks and [getattr(getattr(value, "base", value), method)() for method in self.asks]
-            return value.dtype, value.data_ptr() % 16, value.shape, value.stride(), *answers
-        if is_unread and type(value) is int:  # a seed, say: only what Triton specialises on
-            return value == 1, value % 16 == 0, -(2**31) <= value < 2**31, -(2**63) <= value < 2**63
-        if is_unread and type(value) is float:
-            return float
-        if isinstance(value, tuple):
-            return type(value), *map(self.kind, value)
-        return (type(value), value) if value.__hash__ else object()
-
-
-class _OutsideTorchCompile(triton.runtime.Heuristics):
-    """Inductor would skip the check, and does not see every descriptor write. So a launch breaks the graph."""
-
-    def __init__(self, kernel):
-        import functools
-
-        import torch
-
-        def break_graph(_arguments):  # torch.compile runs the heuristics under an autotuner by itself
-            if torch.compiler.is_compiling():
-                torch._dynamo.graph_break()
-
-        # The name shows in the error that `wrap_triton` ends in.
-        super().__init__(kernel, kernel.arg_names, {"launch this port from a torch.library.custom_op": break_graph})
-        self.compiler, self.partial = torch.compiler, functools.partial
-
-    def __getitem__(self, grid):
-        return self.partial(self.run if self.compiler.is_compiling() else self.fn.run, grid=grid, warmup=False)
-
-    def run(self, *args, **kwargs):
-        if self.compiler.is_compiling():
-            return self.compiler.disable(lambda: self.fn.run(*args, **kwargs))()
-        return self.fn.run(*args, **kwargs)
-
-    def __getattr__(self, name):
-        return getattr(object.__getattribute__(self, "fn"), name)
-
-
-def _supply_allocator():
-    """The allocator is set for each thread, so a backward pass does not see the main thread's."""
-    allocation = triton.runtime._allocation
-    if isinstance(allocation._allocator.get(), allocation.NullAllocator):
-        triton.set_allocator(_allocate_scratch)
-
-
-def _allocate_scratch(size, alignment, stream):
-    import torch
-
-    return torch.empty(size, dtype=torch.int8, device=torch.accelerator.current_accelerator())
-
-
-def _run_through_triton(run, args, kwargs):
-    """With scratch memory that every program finds, and with errors that say what the port needs."""
-    import functools
-
-    allocator = triton.runtime._allocation._allocator
-    token = allocator.set(functools.partial(_scratch_for_any_grid, allocator.get()))
-    try:
-        return run(*args, **kwargs)
-    except triton.OutOfResources as error:
-        if getattr(error, "name", None) != "shared memory":
-            raise
-        raise _CannotRun(
-            f"this port needs {error.required} bytes of shared memory, and the GPU has {error.limit}. Tensor "
-            "descriptors move each block through it, and pointers do not: use smaller blocks, or fewer stages"
-        ) from error
-    except (triton.CompilationError, triton.runtime.errors.PTXASError, RuntimeError) as error:
-        is_compilers = isinstance(error, triton.TritonError) or "PassManager" in str(error)
-        if not is_compilers or isinstance(error, triton.compiler.errors.CompileTimeAssertionFailure):
-            raise
-        cause = error
-        while cause.__cause__:
-            cause = cause.__cause__
-        reason = getattr(cause, "error_message", None) or cause
-        raise _CannotRun(f"this port to tensor descriptors does not compile for this launch: {reason}") from error
-    finally:
-        allocator.reset(token)
-
-
-def _scratch_for_any_grid(allocate, size, alignment, stream):
-    """Triton 3.6 and 3.7 find a program's scratch memory by an int32, which wraps to 2 GiB before the pointer."""
-    import types
-
-    if size <= 2**31 or not triton.__version__.startswith(("3.6.", "3.7.")):
-        return allocate(size, alignment, stream)
-    if size > 2**32:
-        raise ValueError(
-            f"this grid's tensor descriptors take {size} bytes, and Triton {triton.__version__} reaches 4 GiB: "
-            "launch fewer programs, or convert with --host"
-        )
-    buffer = allocate(2**31 + size, alignment, stream)
-    return types.SimpleNamespace(data_ptr=lambda: buffer.data_ptr() + 2**31)
-
-
-class _CannotRun(ValueError, triton.OutOfResources):
-    """Being an OutOfResources, it makes an autotuner skip the config."""
-
-    __init__, __str__, __reduce__ = Exception.__init__, Exception.__str__, Exception.__reduce__
-
-
-class _BlockTooSmall(_CannotRun):
-    """The last axis of a descriptor's block takes at least 16 bytes."""
-
-
-def _require(condition, message):
-    if not condition:
-        raise ValueError(f"{message} for tensor descriptors")
-
-
-def _require_block(condition, message):
-    if not condition:
-        raise _BlockTooSmall(f"{message} for tensor descriptors")
-
-
-def _span(tensor):
-    """The number of elements from its first to its last."""
-    if tensor is None or 0 in tensor.shape:
-        return 0
-    span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
-    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
-
-
-@triton.jit
-def _round_up(count, ptr):
-    """An extent of a whole number of 16 bytes."""
-    LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
-    return (tl.minimum(count, 2**31 - 16) + (LANES - 1)) // LANES * LANES
-
-
-@triton.jit
-def _store_exact(desc, offsets, value, width, MAY_HAVE_TAIL: tl.constexpr = True):
-    """A store runs on to the next 16-byte boundary. Where the row ends before that, write back what is there."""
-    BLOCK: tl.constexpr = value.shape[-1]
-    block, left = value.to(desc.dtype), width - offsets[-1]
-    if MAY_HAVE_TAIL and width % (128 // desc.dtype.primitive_bitwidth) != 0 and left < BLOCK:
-        block = tl.where(tl.arange(0, BLOCK) < left, block, desc.load(offsets))
-    desc.store(offsets, block)  # with a store in each branch, Triton would hold two blocks in shared memory
-
-
-def _check_matmul_launch(
-    a_ptr,
-    b_ptr,
-    c_ptr,
-    M,
-    N,
-    K,
-    stride_am,
-    stride_ak,
-    stride_bk,
-    stride_bn,
-    stride_cm,
-    stride_cn,
-    BLOCK_N,
-    BLOCK_K,
-    **_others,
-):
-    _require(not isinstance(K, float), f"{K=} must be an integer")
-    _require(not isinstance(M, float), f"{M=} must be an integer")
-    _require(not isinstance(N, float), f"{N=} must be an integer")
-    _require(stride_ak == 1, f"{stride_ak=} must be equal to 1")
-    _require(stride_bn == 1, f"{stride_bn=} must be equal to 1")
-    _require(stride_cn == 1, f"{stride_cn=} must be equal to 1")
-    _require(stride_am >= 0, f"{stride_am=} must be at least 0")
-    _require(stride_bk >= 0, f"{stride_bk=} must be at least 0")
-    _require(stride_cm >= 0, f"{stride_cm=} must be at least 0")
-    _require(M < 2**31, f"{M=} must be below 2**31")
-    _require(K < 2**31, f"{K=} must be below 2**31")
-    _require(N < 2**31, f"{N=} must be below 2**31")
-    _require(a_ptr.data_ptr() % 16 == 0, "a_ptr must start on a 16-byte boundary")
-    _require(str(a_ptr.dtype) != "torch.bool", "a_ptr cannot be bool")
-    _require(
-        stride_am * a_ptr.dtype.itemsize % 16 == 0, f"{stride_am=} must be a multiple of 16 bytes of a_ptr"
-    )
-    _require_block(BLOCK_K * a_ptr.dtype.itemsize >= 16, f"{BLOCK_K=} must cover at least 16 bytes of a_ptr")
-    _require(b_ptr.data_ptr() % 16 == 0, "b_ptr must start on a 16-byte boundary")
-    _require(str(b_ptr.dtype) != "torch.bool", "b_ptr cannot be bool")
-    _require(
-        stride_bk * b_ptr.dtype.itemsize % 16 == 0, f"{stride_bk=} must be a multiple of 16 bytes of b_ptr"
-    )
-    _require_block(BLOCK_N * b_ptr.dtype.itemsize >= 16, f"{BLOCK_N=} must cover at least 16 bytes of b_ptr")
-    _require(c_ptr.data_ptr() % 16 == 0, "c_ptr must start on a 16-byte boundary")
-    _require(str(c_ptr.dtype) != "torch.bool", "c_ptr cannot be bool")
-    _require(
-        stride_cm * c_ptr.dtype.itemsize % 16 == 0, f"{stride_cm=} must be a multiple of 16 bytes of c_ptr"
-    )
-    _require_block(BLOCK_N * c_ptr.dtype.itemsize >= 16, f"{BLOCK_N=} must cover at least 16 bytes of c_ptr")
-    _require(N < 2**31 - 16 or _span(c_ptr) < 2**31 - 2**21, "c_ptr must span under 2**31 elements")
-
-
 @triton.autotune(CONFIGS, key=["M", "N", "K"])
-@_before_launch(_check_matmul_launch)
 @triton.jit
 def _matmul_kernel_td(
     a_ptr,
@@ -323,15 +37,9 @@ def _matmul_kernel_td(
     if M <= 0 or N <= 0:
         return  # nothing to write, and a descriptor cannot be empty
     pid_m, pid_n = tl.program_id(0), tl.program_id(1)
-    a_desc = tl.make_tensor_descriptor(
-        a_ptr, shape=[M, K], strides=[stride_am, 1], block_shape=[BLOCK_M, BLOCK_K]
-    )
-    b_desc = tl.make_tensor_descriptor(
-        b_ptr, shape=[K, N], strides=[stride_bk, 1], block_shape=[BLOCK_K, BLOCK_N]
-    )
-    c_desc = tl.make_tensor_descriptor(
-        c_ptr, shape=[M, _round_up(N, c_ptr)], strides=[stride_cm, 1], block_shape=[BLOCK_M, BLOCK_N]
-    )
+    a_desc = tl.make_tensor_descriptor(a_ptr, [M, K], [stride_am, 1], [BLOCK_M, BLOCK_K])
+    b_desc = tl.make_tensor_descriptor(b_ptr, [K, N], [stride_bk, 1], [BLOCK_K, BLOCK_N])
+    c_desc = tl.make_tensor_descriptor(c_ptr, [M, _round_up(N, c_ptr)], [stride_cm, 1], [BLOCK_M, BLOCK_N])
 
     acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)
     for k in range(tl.cdiv(K, BLOCK_K)):
@@ -342,5 +50,104 @@ def _matmul_kernel_td(
     _store_exact(c_desc, [pid_m * BLOCK_M, pid_n * BLOCK_N], acc, N)
 
 
+@triton.jit
+def _round_up(count, ptr):
+    """An extent of a whole number of 16 bytes."""
+    LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
+    return (tl.minimum(tl.cast(count, tl.int32), 2**31 - 16) + (LANES - 1)) // LANES * LANES
+
+
+@triton.jit
+def _store_exact(desc, offsets, value, width, MAY_HAVE_TAIL: tl.constexpr = True):
+    """A store runs on to the next 16-byte boundary. Where the row ends before that, write back what is there."""
+    block, left = value.to(desc.dtype), width - offsets[-1]
+    if MAY_HAVE_TAIL and width % (16 // desc.dtype.itemsize) != 0 and left < block.shape[-1]:
+        block = tl.where(tl.arange(0, block.shape[-1]) < left, block, desc.load(offsets))
+    desc.store(offsets, block)  # with a store in each branch, Triton would hold two blocks in shared memory
+
+
+def _check_matmul_launch(
+    a_ptr, b_ptr, c_ptr, M, N, K, stride_am, stride_ak, stride_bk, stride_bn, stride_cm, stride_cn, BLOCK_N, BLOCK_K,
+    **_
+):
+    _require(
+        not isinstance(K + M + N, float) and max(K, M, N) < 2**31, f"{K=}, {M=}, {N=} must be integers below 2**31"
+    )
+    _require(stride_ak == stride_bn == stride_cn == 1, f"{stride_ak=}, {stride_bn=}, {stride_cn=} must be 1")
+    _require(min(stride_am, stride_bk, stride_cm) >= 0, f"{stride_am=}, {stride_bk=}, {stride_cm=} must be at least 0")
+    _check_aligned("a_ptr", a_ptr, {"stride_am": stride_am})
+    _check_aligned("b_ptr", b_ptr, {"stride_bk": stride_bk})
+    _check_aligned("c_ptr", c_ptr, {"stride_cm": stride_cm})
+    _require(N < 2**31 - 16 or _span(c_ptr) < 2**31 - 2**21, "c_ptr must span under 2**31 elements")
+    _require_block(BLOCK_K * a_ptr.dtype.itemsize >= 16, f"{BLOCK_K=} must cover at least 16 bytes of a_ptr")
+    _require_block(
+        BLOCK_N * min(b_ptr.dtype.itemsize, c_ptr.dtype.itemsize) >= 16,
+        f"{BLOCK_N=} must cover at least 16 bytes of b_ptr and c_ptr",
+    )
+
+
+def _require(condition, message):
+    if not condition:
+        raise ValueError(f"{message} for tensor descriptors")
+
+
+def _check_aligned(name, tensor, counts, may_be_bool=False):
+    _require(may_be_bool or str(tensor.dtype) != "torch.bool", f"{name} cannot be bool")
+    _require(tensor.data_ptr() % 16 == 0, f"{name} must start on a 16-byte boundary")
+    for what, count in counts.items():
+        _require(count * tensor.dtype.itemsize % 16 == 0, f"{what}={count} must be a multiple of 16 bytes of {name}")
+
+
+class _BlockTooSmall(ValueError, getattr(triton, "OutOfResources", Exception)):
+    """Being an OutOfResources, it makes an autotuner skip the config."""
+
+    __init__, __str__, __reduce__ = Exception.__init__, Exception.__str__, Exception.__reduce__
+
+
+def _require_block(condition, message):
+    if not condition:
+        raise _BlockTooSmall(f"{message} for tensor descriptors")
+
+
+def _span(tensor):
+    """The number of elements from its first to its last."""
+    if tensor is None or 0 in tensor.shape:
+        return 0
+    span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
+    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
+
+
+def _checked(kernel, check, describe=lambda **_: {}):
+    """Check each launch, and give it scratch memory. torch.compile would skip both, so its graph breaks."""
+    import torch
+
+    def allocate(size, alignment, stream):
+        _require(size <= 2**32, "the grid must take at most 4 GiB of scratch memory")
+        start = 2**31 * (size > 2**31)  # Triton 3.6 and 3.7 index it by an int32, which wraps
+        return torch.empty(start + size, dtype=torch.int8, device=torch.accelerator.current_accelerator())[start:]
+
+    def run(*args, **kwargs):
+        _require(version >= [3, 6], "Triton must be 3.6 or later")
+        check(**(named := dict(zip(kernel.arg_names, args, strict=False), **kwargs)))
+        own = triton.runtime._allocation._allocator.get()
+        own = allocate if type(own).__name__ == "NullAllocator" else own  # as in each new thread
+        triton.set_allocator(lambda size, *rest: (allocate if size > 2**31 else own)(size, *rest))
+        try:
+            return kernel.run(*args, **kwargs, **describe(**named))
+        except triton.OutOfResources as error:
+            raise type(error)(error.required, error.limit, f"{error.name} for descriptors' blocks") from None
+        finally:
+            triton.set_allocator(own)
+
+    version = [int(part) for part in triton.__version__.split(".")[:2]]
+    port = triton.heuristics({"launch this port in a custom_op": lambda _: (check, describe, allocate)})(kernel)
+    port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)
+    return port
+
+
+_matmul_kernel_td.fn = _checked(_matmul_kernel_td.fn, _check_matmul_launch)
+
+
 # tileport: source=2c16853f3af9c5ea
-# tileport: format=2 sha256=70caeb8cca03f7a05113064baea4eb2c
+# tileport: format=2 sha256=a004f817580f1d6f3a7a53d04848315f

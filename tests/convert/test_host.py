@@ -138,7 +138,7 @@ def test_a_migrated_file_with_host_descriptors_is_right(tmp_path):
         for case in cases:
             shutil.copy(case, folder)
     assert tileport("migrate", tmp_path / "new", "--to", "descriptors", "--host").exit_code == 0
-    assert any("_Layout(" in path.read_text() for path in (tmp_path / "new").iterdir())
+    assert any("_describe_" in path.read_text() for path in (tmp_path / "new").iterdir())
     command = [sys.executable, DATA / "launch_cases.py", *(tmp_path / "old").glob("*.py")]
     assert_all_equal(*verify("old", "new", "--device", "cpu", "--", *command, cwd=tmp_path), cases)
 

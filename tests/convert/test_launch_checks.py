@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.convert.support import DATA, convert, kernel_text
-from tests.support import ROOT, environment, run_python
+from tests.support import ROOT, run_python
 
 EXPECTED = {
     "in backward": 32.0,
@@ -15,10 +15,10 @@ EXPECTED = {
     "no columns": 0.0,
     "stride": "x_stride=9 must be a multiple of 16 bytes of x_ptr for tensor descriptors",
     "base": "x_ptr must start on a 16-byte boundary for tensor descriptors",
-    "block": "BLOCK=2 must cover at least 16 bytes of x_ptr for tensor descriptors",
-    "extent": "n_cols=2147483648 must be below 2**31 for tensor descriptors",
-    "float extent": "n_cols=7.5 must be an integer for tensor descriptors",
-    "inner stride": "stride_bn=32 must be equal to 1 for tensor descriptors",
+    "block": "BLOCK=2 must be a multiple of 16 bytes of x_ptr for tensor descriptors",
+    "extent": "n_cols=2147483648 must be an integer below 2**31 for tensor descriptors",
+    "float extent": "n_cols=7.5 must be an integer below 2**31 for tensor descriptors",
+    "inner stride": "stride_ak=1, stride_bn=32, stride_cn=1 must be 1 for tensor descriptors",
 }
 
 
@@ -46,7 +46,10 @@ def test_the_autotuner_skips_a_block_that_is_too_small(tmp_path):
 BAD_STRIDE = f"ValueError: {EXPECTED['stride']}"
 REPEATED = {
     **dict.fromkeys(["new tensors", "new sizes", "moved storage", "keeps no tensor", "unaligned scalars"], True),
-    **dict.fromkeys(["changing values", "one row for all", "no rows", "autotuned"], True),
+    **dict.fromkeys(
+        ["changing values", "one row for all", "no rows", "autotuned", "first in a new thread", "first in backward"],
+        True,
+    ),
     "base, after a good launch": f"ValueError: {EXPECTED['base']}",
     "stride, after a good launch": BAD_STRIDE,
 }
@@ -64,13 +67,3 @@ def test_repeated_launches(tmp_path, options, interpret):
     done = run_python(DATA / "repeated_launches.py", cwd=tmp_path, env={"TRITON_INTERPRET": interpret})
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == (REPEATED if interpret == "1" else REPEATED | ON_THE_CARD)
-
-
-@pytest.mark.parametrize(("triton", "host"), [("triton36", False), ("triton36", True), ("triton39", True)])
-def test_a_repeated_launch_gives_the_driver_what_triton_would(tmp_path, triton, host):
-    convert(DATA / "repeated.py", tmp_path / "ported.py", *["--host"] * host)
-    python = environment(triton) / "bin" / "python"
-    done = run_python(DATA / "recorded_driver.py", python=python, cwd=tmp_path, env={"TRITON_INTERPRET": "0"})
-    assert done.returncode == 0, done.stderr
-    expected = {"differing": [], "hooked": 10, "kinds": [3, 4], "encodes again": triton == "triton39"}
-    assert json.loads(done.stdout) == expected

@@ -21,8 +21,8 @@ if HAS_Y:
 def test_the_branch_and_the_launch_check_agree():
     port = attempt(kernel_text(BODY, "x_ptr, y_ptr, N, last, ld, B: tl.constexpr, HAS_Y: tl.constexpr"))
     check = port.text[port.text.index("def _check_sample_launch") :].partition("\n\n\n")[0]
-    names = {"_BlockTooSmall": ValueError, "triton": type("triton", (), {"cdiv": lambda a, b: -(-a // b)})}
-    exec("\n".join([*(support_templates()[name] for name in ("_require", "_require_block", "_span")), check]), names)
+    names = {"triton": type("triton", (), {"cdiv": lambda a, b: -(-a // b)})}
+    exec("\n".join([*(support_templates()[name] for name in ("_require", "_check_aligned", "_span")), check]), names)
     branch = Printer().text(all_hold(requirements_of(port.plan)))
     x, outcomes = torch.zeros(256), set()
     choices = {

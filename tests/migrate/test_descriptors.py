@@ -66,7 +66,7 @@ def test_a_written_tensor_is_never_reached_both_ways(extra, descriptors, codes, 
         descriptors,
         codes,
     )
-    assert ("_before_launch" in path.read_text()) == bool(descriptors)
+    assert ("_checked(" in path.read_text()) == bool(descriptors)
     assert "make_block_ptr" in extra or "fetch" in extra or extra in path.read_text()
 
 

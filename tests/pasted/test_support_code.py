@@ -28,16 +28,13 @@ def test_each_text_defines_its_name_and_reads_only_support_and_triton():
     texts = support.support_templates()
     for name, text in texts.items():
         (definition,) = ast.parse(text).body
-        assert (getattr(definition, "name", None) or definition.targets[0].id) == name
+        assert definition.name == name
         assert global_reads(text) <= {*texts, *vars(builtins), "tl", "triton"}, name
         assert "type: ignore" not in text and " -> " not in text
 
 
-def test_kinds_and_parameters():
-    names = ("_atomic_or_scalar", "_window_layout", "_Layout", "_FAR")
-    assert [support.kind(name).name for name in names] == ["JIT", "HOST", "HOST", "CONSTANT"]
+def test_an_atomic_has_the_parameters_of_its_store():
     assert support.parameters("_atomic_or_scalar") == support.parameters("_store_scalar") == ("ptr", "value", "mask")
-    assert support.parameters("_Layout") == ("name", "tensor", "shape", "strides", "block_shape", "padding", "before")
 
 
 def test_an_atomic_reaches_no_other_way_of_writing():
@@ -49,8 +46,8 @@ def test_an_atomic_reaches_no_other_way_of_writing():
 
 
 def test_support_gives_way_to_the_users_names():
-    text = attempt(kernel_text("_widen = tl.arange(0, B)\ntl.store(y_ptr + _widen, 1, _widen < N)")).text
-    assert "def _widen_2(" in text and "_widen(" not in text
+    text = attempt(kernel_text("_require = tl.arange(0, B)\ntl.store(y_ptr + _require, 1, _require < N)")).text
+    assert "def _require_2(" in text and " _require(" not in text
 
 
 def test_tileport_reads_the_support_without_importing_triton():

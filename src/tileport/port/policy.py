@@ -62,5 +62,10 @@ def options_from(
         raise InputError("--bare and --host exclude each other: a bare port has no host code to build descriptors")
     architecture = ARCHITECTURES[arch] if arch else ANY_ARCHITECTURE
     return Options(
-        architecture, assume_aligned, host, bare, fixed=fixed_from(constexprs or {}), contiguous=read_contiguous(contiguous)
+        architecture,
+        assume_aligned,
+        host,
+        bare,
+        fixed=fixed_from(constexprs or {}),
+        contiguous=read_contiguous(contiguous),
     )

@@ -33,4 +33,4 @@ def _columns_left(width, column):
 def _round_up(count, ptr):
     """An extent of a whole number of 16 bytes."""
     LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
-    return (tl.minimum(count, 2**31 - 16) + (LANES - 1)) // LANES * LANES
+    return (tl.minimum(tl.cast(count, tl.int64), 2**31 - 16) + (LANES - 1)) // LANES * LANES

@@ -51,7 +51,8 @@ def _settle_allocator(job: Job, stage: Stage, was_launched: bool) -> list[str]:
         return []
     # A port that the command did not launch may set one on import, or in a wrapper of its own.
     source = Path(job.form.file).read_bytes()
-    if stage.launch.has_allocator or (not was_launched and b"set_allocator" in source):
+    is_bare = b"# The caller sets an allocator" in source
+    if stage.launch.has_allocator or is_bare or (not was_launched and b"set_allocator" in source):
         supply_allocator(stage.device)
     # In a migrated file the kernels that make descriptors have a hook, and the others need none.
     is_migrated = any(mark in source for mark in (b"add_pre_run_hook", b"port_launcher", b"_checked("))

@@ -7,7 +7,7 @@ import torch
 import triton
 import triton.language as tl
 from pasted import (
-    _UNBOUNDED, _coordinate, _extent, _gather_elements, _load_column, _load_elements, _load_window,
+    _coordinate, _extent, _gather_elements, _load_column, _load_elements, _load_window,
     _make_column_descriptor, _round_up, _scatter_rows_exact, _store_clipped, _store_exact, _store_masked,
     _store_scalar, _store_window, _widen,
 )
@@ -39,7 +39,7 @@ def saturate(values, out, CONSTANT: tl.constexpr = None):
 def saturated(value, ptr):
     tl.static_assert(_widen(value).dtype == tl.int64)
     tl.static_assert(_coordinate(value).dtype == tl.int32)
-    return _widen(value), _coordinate(value), _extent(value), _round_up(value, ptr)
+    return _widen(value), _coordinate(value), _extent(value), _round_up(_extent(value), ptr)
 
 
 def test_integers_saturate():
@@ -47,7 +47,7 @@ def test_integers_saturate():
         out, lanes = tensor([0] * 4 * len(values), torch.int64), 16 // dtype.itemsize
         saturate[(len(values),)](tensor([0] if constant else values, dtype), out, constant)
         for value, results in zip(values, out.view(-1, 4).tolist()):
-            rounded = clamp(value + -value % lanes, 0, MAX)
+            rounded = -(-clamp(value, 0, 2**31 - 16) // lanes) * lanes
             assert results == [clamp(value, -(2**61), 2**61), clamp(value, -FAR, FAR), clamp(value, 0, MAX), rounded]
 
     for dtype in (torch.int8, torch.uint8, torch.int32, torch.uint32, torch.int64, torch.uint64):

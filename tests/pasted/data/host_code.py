@@ -5,8 +5,8 @@ import torch
 import triton
 import triton.language as tl
 from pasted import (
-    _before_launch, _BlockTooSmall, _coordinate, _in_words, _Layout, _load_scalar_in, _require,
-    _require_block, _rounded_up, _scalar_layout, _span, _storage_offset, _store_lanes,
+    _as_words, _BlockTooSmall, _coordinate, _descriptor, _hosted, _load_scalar_in, _moved_back, _require,
+    _require_block, _scalar_descriptor, _span, _storage_offset, _store_lanes, _whole_rows,
 )
 from running import DEVICE, error_of, main
 from triton.runtime.jit import MockTensor
@@ -30,10 +30,10 @@ def test_where_a_tensor_lies():
 
 def describe_look_back(x, **_others):
     before = _storage_offset(x) // 4 * 4
-    return {"block": _Layout("x", x, [2**40], [1], [4], before=before), "one": _scalar_layout("x", x, before), "before": before}
+    return {"block": _descriptor(_moved_back(x, before), [2**40], [1], [4]), "one": _scalar_descriptor(_moved_back(x, before)), "before": before}
 
 
-@_before_launch(lambda **_others: None, describe_look_back)
+@lambda kernel: _hosted(kernel, lambda **_: None, describe_look_back)
 @triton.jit
 def look_back(x, out, block=None, one=None, before=None):
     tl.store(out + tl.arange(0, 4), block.load([_coordinate(before - 4)]))
@@ -48,7 +48,7 @@ def test_a_descriptor_may_start_before_its_tensor():
             assert out.tolist() == [*range(start // 4 * 4 - 4, start // 4 * 4), start - 1]
 
 
-@_before_launch(lambda **_others: None, lambda x, n, **_others: {"words": _in_words(_Layout("x", x, [n], [1], [16]))})
+@lambda kernel: _hosted(kernel, lambda **_: None, lambda x, n, **_: {"words": _as_words(_descriptor(x, [n], [1], [16]))})
 @triton.jit
 def store_odd_lanes(x, n, words=None):
     i = tl.arange(0, 16)
@@ -60,7 +60,7 @@ def test_words_and_rounded_rows_take_any_width():
         for n in (10, 2**31 - 1, 2**40):
             store_odd_lanes[(1,)](x := torch.full([16], 7, dtype=dtype, device=DEVICE), n)
             assert x.tolist() == [-i if i % 2 and i < n else 7 for i in range(16)]
-    widths = [_rounded_up(_Layout("x", x, [n], [1], [16])).fields["shape"] for n in (5, 2**31 - 3, 2**31 - 1, 2**40)]
+    widths = [_descriptor(x, [_whole_rows(n, x)], [1], [16]).shape for n in (5, 2**31 - 3, 2**31 - 1, 2**40)]
     assert widths == [[6], [2**31 - 2], [2**31 - 1], [2**31 - 1]]
 
 

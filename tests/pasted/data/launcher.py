@@ -1,15 +1,17 @@
 """Launches of compiled ports: on a card, or through Triton's launcher to a driver that only records them."""
+from unittest import mock
+
 import torch
 import triton
 import triton.language as tl
-from pasted import _before_launch, _require, _round_up, _storage_offset, _store_clipped, _store_exact, _store_masked
+from pasted import _checked, _require, _round_up, _store_clipped, _store_exact, _store_masked
 from running import DEVICE, MODE, error_of, main
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia import driver as cuda
 
 from tileport.runtime.no_gpu import AbsentDriver
 
-ADDRESSES = []  # those that the latest launch gave the driver
+ADDRESSES, OFFSETS = [], []  # of the tensors that the latest launch gave the driver
 
 
 class Driver(AbsentDriver):
@@ -25,7 +27,8 @@ class Driver(AbsentDriver):
         return b""
 
     def launch(self, *arguments):
-        ADDRESSES[:] = [argument.data_ptr() for argument in arguments if hasattr(argument, "data_ptr")]
+        tensors = [argument for argument in arguments if hasattr(argument, "data_ptr")]
+        ADDRESSES[:], OFFSETS[:] = [one.data_ptr() for one in tensors], [one.storage_offset() for one in tensors]
 
 
 if MODE == "driver":
@@ -40,24 +43,38 @@ def any_launch(**_others):
     pass
 
 
-def check_offset(y, **_others):
-    _require(_storage_offset(y) >= 8, "y must start later")
 
 
-def test_a_known_launch_is_checked_again_where_offsets_matter():
-    def copy(x, y):
+def test_torch_compile_never_takes_the_kernel_away_from_its_check():
+    def copy(x, y, B: tl.constexpr):
         tl.store(y, tl.load(x))
 
-    x = torch.zeros(32, device=DEVICE)
-    careful, plain = (_before_launch(check)(triton.jit(copy)) for check in (check_offset, any_launch))
-    for start in (8, 8, 16):
-        careful[(1,)](x[:8], x[start:][:8])
-        plain[(1,)](x[:8], x[start:][:8])
-    assert str(error_of(lambda: careful[(1,)](x[:8], x[4:12]))) == "y must start later for tensor descriptors"
-    assert len(plain.port_launcher.known) == 1
+    def check(y, **_):
+        checked.append(len(y))
+        _require(len(y) < 9, "y must be short")
+
+    def backend(graph, _inputs):
+        assert "triton_kernel" not in graph.code
+        return graph
+
+    x, port = torch.zeros(32, device=DEVICE), _checked(triton.jit(copy), check)
+    tuned = triton.autotune([triton.Config({"B": 1})], key=[])(port)
+    for launch in (lambda y: port[(1,)](x + 1, y, B=1), lambda y: tuned[(1,)](x + 1, y)):
+        compiled, checked = torch.compile(launch, backend=backend), []
+        compiled(x[:8]), compiled(x[:8])
+        assert checked == [8, 8]
+        assert str(error_of(lambda: compiled(x[:9]))) == "y must be short for tensor descriptors"
+        torch.compiler.reset()
+        error_of(lambda: torch.compile(launch, backend=backend, fullgraph=True)(x[:8]), torch._dynamo.exc.TorchDynamoException)
 
 
-@_before_launch(any_launch)
+def test_an_older_triton_is_named():
+    with mock.patch.object(triton, "__version__", "3.5.1"):
+        port = _checked(add.fn, any_launch)
+    assert "Triton must be 3.6 or later" in str(error_of(lambda: port[(1,)](None, None, None, 0)))
+
+
+@lambda kernel: _checked(kernel, any_launch)
 @triton.jit
 def add(x, y, out, n):
     at = [tl.program_id(0) * 4]
@@ -66,19 +83,18 @@ def add(x, y, out, n):
 
 
 def check_a_huge_grid(buffers=None):
-    """Each program has 384 bytes of scratch memory."""
-    wraps = triton.__version__.startswith("3.6.")
+    """Each program has 384 bytes of scratch memory. Past 2 GiB, the port takes it with 2 GiB before it."""
     x = torch.arange(4 * 11_184_811 if MODE == "card" else 4, dtype=torch.int32, device=DEVICE)
-    for programs in (8, 5_592_405, 5_592_406, 11_184_810):  # all but the first are known launches
+    for programs in (8, 5_592_405, 5_592_406, 11_184_810):
         add[(programs,)](x, x, out := torch.zeros_like(x), len(x), num_warps=1)
         if MODE == "card":
             assert out[: 4 * programs].equal(2 * x[: 4 * programs])
             torch.cuda.empty_cache()  # other tests are running
+        elif programs > 5_592_405:
+            assert OFFSETS[0] == 2**31
         elif buffers:
-            room = 2**31 if wraps and programs > 5_592_405 else 0
-            assert (len(buffers[-1]), ADDRESSES[0]) == (room + 384 * programs, buffers[-1].data_ptr() + room)
-    if wraps:
-        assert "launch fewer programs" in str(error_of(lambda: add[(11_184_811,)](x, x, out, len(x), num_warps=1)))
+            assert (len(buffers[-1]), ADDRESSES[0]) == (384 * programs, buffers[-1].data_ptr())
+    assert "at most 4 GiB" in str(error_of(lambda: add[(11_184_811,)](x, x, out, len(x), num_warps=1)))
 
 
 def test_a_huge_grid_with_the_ports_allocator():
@@ -96,7 +112,7 @@ def test_a_huge_grid_with_an_allocator_of_ones_own():
     assert triton.runtime._allocation._allocator.get() is allocate
 
 
-@_before_launch(any_launch)
+@lambda kernel: _checked(kernel, any_launch)
 @triton.jit
 def subtract_max(x, out, n, BLOCK: tl.constexpr, FORM: tl.constexpr = "exact"):
     tl.static_assert(BLOCK != 8, "the author's own limit")
@@ -126,12 +142,10 @@ def test_a_port_that_cannot_run_says_why_and_an_autotuner_skips_it():
         return lambda: subtract_max[(1,)](x, x, 15, BLOCK=block, num_warps=32)
 
     for _ in range(2):  # Triton remembers the failure
-        assert str(error_of(launch(32768))).startswith("this port needs 2621")
-    message = str(error_of(launch(1)))
-    assert message.startswith("this port to tensor descriptors does not compile") and "at least 16 bytes" in message
+        assert "shared memory for descriptors' blocks, Required: 2621" in str(error_of(launch(32768), triton.OutOfResources))
     assert "the author's own limit" in str(error_of(launch(8), triton.CompilationError))
 
-    configs = [triton.Config({"BLOCK": block}, num_warps=32) for block in (32768, 1, 8, 16)]
+    configs = [triton.Config({"BLOCK": block}, num_warps=32) for block in (32768, 8, 16)]
     tuned = triton.autotune(configs, key=[], do_bench=lambda call, quantiles: (call(), [1.0] * 3)[1])(subtract_max)
     tuned[(1,)](x, x, 15)
     assert tuned.best_config is configs[-1]

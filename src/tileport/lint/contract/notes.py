@@ -18,6 +18,7 @@ from tileport.source.modules import Function
 
 _ALIGNED_TEST = re.compile(r"(.+) \* (\S+)\.dtype\.itemsize % 16 == 0")
 _ALIGNED = re.compile(r"- (`.*`): `([^`]+)` elements are a multiple of 16 bytes")
+_BLOCK = re.compile(r"- (`.*`): `([^`]+)` elements are at least 16 bytes")
 _UNCHANGED = re.compile(r"signature[^.]*\bunchanged|no signature change|same signature", re.IGNORECASE)
 _LIBRARY_WORD = re.compile(r"(sm_|gfx|tl_|atomic_|make_|cache_|eviction_|padding_|boundary_|block_shape|num_|set_).*")
 _Line = tuple[Location, str]
@@ -99,6 +100,13 @@ def _requirements(_: Claim, kernels: list[Function], __: list[Function], lines: 
     for (count, tensor), place in listed.items():
         if (_spelling(count), tensor) not in checked:
             yield place, f"the launch check does not test `{count}` against `{tensor}`"
+    # One call tests a tensor's blocks with its strides.
+    spelled |= {
+        (_spelling(count), name)
+        for _, text in lines
+        for names, count in _BLOCK.findall(text)
+        for name in re.findall(r"`([^`]+)`", names)
+    }
     for count, tensor in sorted(checked - spelled):
         yield heading, f"the launch check also requires `{count}` elements of `{tensor}` to be a multiple of 16 bytes"
 
@@ -108,7 +116,7 @@ def _aligned_by(hook: Function) -> Iterator[tuple[str, str]]:
         names = {support_name(found) for found in functions_named(hook.module, call.func)}
         if "_require" in names and call.args and (test := _ALIGNED_TEST.fullmatch(ast.unparse(call.args[0]))):
             yield _spelling(test[1]), test[2]
-        is_check = "_check_aligned" in names  # of the first release
+        is_check = "_check_aligned" in names
         names_tensor = len(call.args) == 3 and not isinstance(call.args[1], ast.Constant)
         if is_check and names_tensor and isinstance(table := call.args[2], ast.Dict):
             yield from ((ast.unparse(count), ast.unparse(call.args[1])) for count in table.values)

@@ -14,10 +14,23 @@ from tileport.lint.hazards.ranges import out_of_range
 from tileport.lint.subject import Subject, for_each
 from tileport.lint.support import support_name
 from tileport.lint.tracing import trace_for_lint, uses_descriptors
+from tileport.port.stamp import is_untouched
 from tileport.source.kernels import entry_functions
 from tileport.source.modules import Function
 
 _HAZARDS = (refused_by_triton, misaligned, out_of_range, unfinished_stores, races, missing_allocator)
+# What a bare port leaves to its caller, in a comment.
+_CALLERS_DUTIES = (
+    lint.NO_ALLOCATOR,
+    lint.UNALIGNED_STRIDE,
+    lint.UNALIGNED_START,
+    lint.SPILLED_TAIL,
+    lint.EMPTY_EXTENT,
+    lint.NEGATIVE_STORE,
+    lint.NEGATIVE_STRIDE,
+    lint.WIDE_COORDINATE,
+    lint.INNER_STRIDE,
+)
 
 
 def lint_hazards(subject: Subject) -> Iterator[Diagnostic]:
@@ -31,8 +44,11 @@ def _hazards_of(subject: Subject, function: Function) -> Iterable[Diagnostic]:
     except Refusal as refusal:
         place = refusal.at(subject.module.source.locate(function.node)).location
         return [Diagnostic(lint.NOT_CHECKED, place, f"in `{function.name}`, {refusal.message}")]
+    is_bare = kernel.claim.provenance is not None and kernel.claim.provenance.options.bare
+    excused = _CALLERS_DUTIES if is_bare and is_untouched(subject.module.source.text.encode()) else ()
     # One place is reported once for each rule, however many paths and calls reach it.
     found: dict[object, Diagnostic] = {}
     for finding in (finding for hazard in _HAZARDS for finding in hazard(kernel)):
-        found.setdefault((finding.rule, finding.location), finding)
+        if finding.rule not in excused:
+            found.setdefault((finding.rule, finding.location), finding)
     return found.values()
