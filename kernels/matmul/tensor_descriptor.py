@@ -54,7 +54,7 @@ def _matmul_kernel_td(
 def _round_up(count, ptr):
     """An extent of a whole number of 16 bytes."""
     LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
-    return (tl.minimum(tl.cast(count, tl.int32), 2**31 - 16) + (LANES - 1)) // LANES * LANES
+    return (tl.minimum(tl.cast(count, tl.int64), 2**31 - 16) + (LANES - 1)) // LANES * LANES
 
 
 @triton.jit
@@ -150,4 +150,4 @@ _matmul_kernel_td.fn = _checked(_matmul_kernel_td.fn, _check_matmul_launch)
 
 
 # tileport: source=2c16853f3af9c5ea
-# tileport: format=2 sha256=a004f817580f1d6f3a7a53d04848315f
+# tileport: format=2 sha256=e5ba4645627324c0a38d7b2f9cc64410

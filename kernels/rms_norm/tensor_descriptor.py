@@ -33,7 +33,7 @@ def _rms_norm_kernel_td(x_ptr, weight_ptr, out_ptr, x_stride, out_stride, n_cols
 def _round_up(count, ptr):
     """An extent of a whole number of 16 bytes."""
     LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
-    return (tl.minimum(tl.cast(count, tl.int32), 2**31 - 16) + (LANES - 1)) // LANES * LANES
+    return (tl.minimum(tl.cast(count, tl.int64), 2**31 - 16) + (LANES - 1)) // LANES * LANES
 
 
 @triton.jit
@@ -97,4 +97,4 @@ _rms_norm_kernel_td = _checked(_rms_norm_kernel_td, _check_rms_norm_launch)
 
 
 # tileport: source=dbaf86be12824fb7
-# tileport: format=2 sha256=2655fc00bda5455e2e98eed4e3492d3a
+# tileport: format=2 sha256=486d899ce5f483c68843619bac6af0be

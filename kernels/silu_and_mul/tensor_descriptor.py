@@ -38,7 +38,7 @@ def _silu_and_mul_kernel_td(x_ptr, out_ptr, x_stride, out_stride, d, BLOCK: tl.c
 def _round_up(count, ptr):
     """An extent of a whole number of 16 bytes."""
     LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
-    return (tl.minimum(tl.cast(count, tl.int32), 2**31 - 16) + (LANES - 1)) // LANES * LANES
+    return (tl.minimum(tl.cast(count, tl.int64), 2**31 - 16) + (LANES - 1)) // LANES * LANES
 
 
 @triton.jit
@@ -113,4 +113,4 @@ _silu_and_mul_kernel_td = _checked(_silu_and_mul_kernel_td, _check_silu_and_mul_
 
 
 # tileport: source=993c90ffbd5fb767
-# tileport: format=2 sha256=15ed65ead88a193aa4ec9070de8d3e58
+# tileport: format=2 sha256=77d658241a8a5ddc6044adb18d57a52b

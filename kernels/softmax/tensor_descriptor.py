@@ -29,7 +29,7 @@ def _softmax_kernel_td(x_ptr, out_ptr, x_stride, out_stride, n_rows, n_cols, BLO
 def _round_up(count, ptr):
     """An extent of a whole number of 16 bytes."""
     LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
-    return (tl.minimum(tl.cast(count, tl.int32), 2**31 - 16) + (LANES - 1)) // LANES * LANES
+    return (tl.minimum(tl.cast(count, tl.int64), 2**31 - 16) + (LANES - 1)) // LANES * LANES
 
 
 @triton.jit
@@ -93,4 +93,4 @@ _softmax_kernel_td = _checked(_softmax_kernel_td, _check_softmax_launch)
 
 
 # tileport: source=d78588c2ba1e80a2
-# tileport: format=2 sha256=61599770b5da75a1d0f5572b529a66e9
+# tileport: format=2 sha256=39029285457b9fbc2e9fed2bd987a56e
