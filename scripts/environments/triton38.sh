@@ -1,0 +1,1 @@
+triton37.sh
