@@ -25,7 +25,7 @@ def mend_keys(function: Function, edits: KeyEdits, source: SourceFile | None = N
     """`source` holds the function, if it is a rewritten one and not in its module's file."""
     source = source or function.module.source
     module, parameters = function.module, {parameter.arg for parameter in function.parameters}
-    for decorator in function.node.decorator_list:
+    for decorator in function.decorators:
         if not isinstance(decorator, ast.Call) or decorator is function.jit_decorator:
             continue
         is_tritons = module.external_name(decorator.func) in _AUTOTUNE

@@ -44,24 +44,30 @@ class Vocabulary:
 
     def _alias(self, usual: str, package: str) -> str:
         """The user's own name for a package, if it means that everywhere."""
-        imports = [
+        home = self._modules[0]
+        imports = [  # a guard may set a stand-in where Triton is missing
             name
-            for name, statements in self._modules[0].bindings.items()
-            if all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in statements) and name != "*"
+            for name, statements in home.bindings.items()
+            if name != "*" and any(map(_is_import, statements))
+            if all(_is_import(statement) or statement not in home.source.tree.body for statement in statements)
         ]
         for name in sorted(imports, key=lambda name: name != usual):
             is_alias = (
                 all(
-                    module.resolve([name]) == (External(package),)
+                    [one for one in module.resolve([name]) if isinstance(one, External)] == [External(package)]
                     for module in self._modules
                     if name in module.bindings
                 )
-                if "triton" in ast.unparse(self._modules[0].bindings[name][0]) or name == usual
+                if any("triton" in ast.unparse(statement) for statement in home.bindings[name]) or name == usual
                 else False
             )
             if is_alias and name not in self._locals:
                 return name
         return self.fresh_global(usual)
+
+
+def _is_import(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Import | ast.ImportFrom)
 
 
 def unique(wanted: str, taken: set[str]) -> str:

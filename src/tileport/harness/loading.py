@@ -6,6 +6,7 @@ import functools
 import importlib
 import importlib.machinery
 import importlib.util
+import inspect
 import json
 import os
 import sys
@@ -35,15 +36,25 @@ class LoadedKernel:
 def load_kernel(file: str, name: str) -> LoadedKernel:
     if "<locals>" in name:
         raise LookupError(f"{name} is defined inside a function, where a replay cannot reach it")
-    layer = functools.reduce(getattr, name.split("."), _import(Path(file)))
+    *outer, last = name.split(".")
+    owner = functools.reduce(getattr, outer, _import(Path(file)))
+    layer = getattr(owner, last)
+    if inspect.isfunction(layer):  # `kernel = triton.jit(function)` gives it another name
+        holders = [one for one in vars(owner).values() if layer in _layers(one)[1:]]
+        layer = max(holders, key=lambda one: len(_layers(one)), default=layer)
     decorators = []
     while not isinstance(layer, (triton.JITFunction, interpreter.InterpretedFunction)):
         if isinstance(layer, (Autotuner, Heuristics)):
             decorators.append(layer)
-        layer = getattr(layer, "fn", None) or getattr(layer, "__wrapped__", None)  # type: ignore[assignment]
+        layer = getattr(layer, "fn", None) or getattr(layer, "__wrapped__", None)
         if layer is None:
             raise LookupError(f"{name} is not a Triton kernel once {file} is imported")
     return LoadedKernel(layer, decorators)
+
+
+def _layers(kernel: Any) -> list[Any]:
+    wrappers = (Autotuner, Heuristics, triton.JITFunction, interpreter.InterpretedFunction)
+    return [kernel, *_layers(kernel.fn)] if isinstance(kernel, wrappers) else [kernel]
 
 
 def load_apart(form: FormFile) -> LoadedKernel:

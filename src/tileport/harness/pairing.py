@@ -63,7 +63,7 @@ def header_of(port: Path) -> re.Match[str] | None:
 
 
 def _td_name(original: Kernel) -> str:
-    return f"_{original.name.lstrip('_').removesuffix('_kernel')}_kernel_td"
+    return f"_{original.name.rpartition('.')[2].lstrip('_').removesuffix('_kernel')}_kernel_td"
 
 
 def _port_by_name(original: Kernel, ports: Sequence[Kernel]) -> Kernel | None:

@@ -49,7 +49,7 @@ def _generated_block_pointers(module: Module) -> Iterator[Diagnostic]:
 
 def _unknown_autotune_names(function: Function) -> Iterator[Diagnostic]:
     module, parameters = function.module, {parameter.arg for parameter in function.parameters}
-    for decorator in function.node.decorator_list:
+    for decorator in function.decorators:
         if not isinstance(decorator, ast.Call):
             continue
         name = module.external_name(decorator.func) or ""

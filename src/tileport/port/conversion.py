@@ -22,7 +22,7 @@ from tileport.port.summary import summarise
 from tileport.port.support_file import module_name, support_file
 from tileport.source.files import read_bytes
 from tileport.source.indentation import indented_like
-from tileport.source.kernels import find_kernels, jit_functions
+from tileport.source.kernels import find_kernels, jit_functions, qualified_name
 from tileport.source.modules import Function, Module, Project
 
 PORT_FILE = "tensor_descriptor.py"
@@ -85,6 +85,7 @@ def ported_text(
     output = NewModule(
         stays_in_folder=destination is not None and destination.parent.resolve() == Path(path).parent.resolve(),
         support_module=support_module,
+        keeps_guards=True,
     )
     name = folder.resolve().name if folder and len(everything) == 1 else None
     chosen = chosen_kernels(module, everything, kernels)
@@ -100,7 +101,7 @@ def ported_text(
     except Exception as error:
         conversion.refusals.append(refusal_of(chosen[0], error))
         return conversion
-    top = header(module.source, [kernel.name for kernel in chosen], _shown(path, has_notes), has_notes)
+    top = header(module.source, [qualified_name(kernel) for kernel in chosen], _shown(path, has_notes), has_notes)
     conversion.text = stamped(top + indented_like(module, written.text), provenance_line(chosen, options))
     conversion.support = written.support
     conversion.data = conversion.text.replace("\n", module.source.newline).encode()
@@ -139,15 +140,16 @@ def kernels_of(module: Module) -> list[Function]:
 
 
 def chosen_kernels(module: Module, kernels: list[Function], wanted: Sequence[str]) -> list[Function]:
-    names = [kernel.name for kernel in kernels]
+    names = [qualified_name(kernel) for kernel in kernels]
+    known = [{name, kernel.name, kernel.launch_name} for name, kernel in zip(names, kernels, strict=True)]
     for name in wanted:
-        if name not in names:
+        if not any(name in own for own in known):
             is_helper = any(function.name == name for function in jit_functions(module))
             problem = (
                 f"{name} is a helper, which is ported with its callers" if is_helper else f"no kernel is named {name}"
             )
             raise InputError(f"{module.source.path}: {problem}; the kernels are {', '.join(dict.fromkeys(names))}")
-    return [kernel for kernel in kernels if kernel.name in wanted or not wanted]
+    return [kernel for kernel, own in zip(kernels, known, strict=True) if own & {*wanted} or not wanted]
 
 
 def _plans_by_name(ports: Sequence[Port]) -> list[tuple[str, KernelPlan]]:

@@ -34,6 +34,8 @@ class InPlace:
             raise Refusal(migration.IN_A_HELPER, f"`{kernel.name}` may be called by another kernel")
         if kernel.node not in self._module.source.tree.body:
             raise Refusal(unsupported.NOT_STANDALONE, "its launch check needs a kernel at the top level of its file")
+        if kernel.wrapping is not None:
+            raise Refusal(unsupported.NOT_STANDALONE, "its launch check needs `triton.jit` to be a decorator")
 
     def write(self, name: str, plan: KernelPlan) -> Written:
         """The kernel from its `def`; nothing if it gets no descriptor."""

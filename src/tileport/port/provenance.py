@@ -52,6 +52,7 @@ def read_provenance(text: str) -> Provenance | None:
 def source_digest(kernels: Sequence[Function]) -> str:
     """Of the kernels, with the helpers and constants that they use. Layout, comments and docstrings do not count."""
     roots: list[tuple[Module, ast.AST]] = [(kernel.module, kernel.node) for kernel in kernels]
+    roots += [(one.module, node) for one in kernels if one.wrapping for node in one.wrapping.decorators]
     for module, root in roots:
         parts = root.body if isinstance(root, ast.FunctionDef) else [root]
         names = (node for part in parts for node in ast.walk(part) if isinstance(node, ast.Name | ast.Attribute))

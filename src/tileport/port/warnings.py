@@ -104,7 +104,7 @@ def _foreign_launchers(plan: KernelPlan) -> Iterator[str]:
     kernel = plan.trace.kernel.function
     is_hosted = any(access.is_hosted for access in plan.accesses)
     outcome = "fails for want of its descriptors" if is_hosted else "skips the launch check and the allocator"
-    for decorator in kernel.node.decorator_list:
+    for decorator in kernel.decorators:
         named = getattr(decorator, "func", decorator)
         if not (kernel.module.external_name(named) or "").startswith("triton."):
             text = one_line(kernel.module.source.segment(named))

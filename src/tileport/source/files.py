@@ -93,7 +93,7 @@ class SourceFile:
         """What stands before the statement on its first line."""
         return self.text[self.line_starts[statement.lineno - 1] : self.span(statement)[0]]
 
-    def indent_unit(self, definition: ast.FunctionDef | ast.ClassDef | ast.If) -> str:
+    def indent_unit(self, definition: ast.FunctionDef | ast.ClassDef | ast.If | ast.Try) -> str:
         """By how much its body is indented."""
         inner, outer = self.line_prefix(definition.body[0]), self.line_prefix(definition)
         return inner[len(outer) :] if inner.isspace() and len(inner) > len(outer) else DEFAULT_INDENT

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 
 from tileport.source.files import SourceFile
 
+_Import = ast.Import | ast.ImportFrom
+
 
 def fingerprint(text: str) -> str:
     """Raises InputError if the text does not parse."""
     tree = SourceFile("", text).tree
-    last_import = max((node.end_lineno or 0 for node in ast.walk(tree) if _is_import(node)), default=0)
+    last_import = max((node.end_lineno or 0 for node in ast.walk(tree) if isinstance(node, _Import)), default=0)
     tokens = tokenize.generate_tokens(io.StringIO(text).readline)
     comments = [token for token in tokens if token.type == tokenize.COMMENT]
     # Comments move with their imports, and two may come to share a line.
@@ -55,9 +57,9 @@ def _words(tree: ast.Module) -> Iterator[object]:
 
 
 def _is_import(node: object) -> bool:
-    return isinstance(node, ast.Import | ast.ImportFrom)
+    return isinstance(node, _Import)
 
 
-def _imported(run: Iterator[ast.Import | ast.ImportFrom]) -> tuple[str, ...]:
+def _imported(run: Iterator[_Import]) -> tuple[str, ...]:
     origins = (("." * getattr(one, "level", 0) + (getattr(one, "module", "") or ""), one.names) for one in run)
     return tuple(sorted({f"{origin} {ast.unparse(alias)}" for origin, aliases in origins for alias in aliases}))

@@ -10,10 +10,10 @@ from tileport.source.operations import DESCRIPTOR_METHODS, POINTER_API
 
 
 def jit_functions(module: Module) -> list[Function]:
-    """Every `@triton.jit` function, however deeply it is nested, in the order of the file."""
+    """Every function that `triton.jit` decorates or is called on, however deeply nested, in the order of the file."""
     if "jit" not in module.source.text:
         return []
-    functions = (Function(module, node) for node in _definitions(module.source.tree.body) if node.decorator_list)
+    functions = (Function(module, node) for node in _definitions(module.source.tree.body))
     return [function for function in functions if function.jit_decorator is not None]
 
 
@@ -21,10 +21,10 @@ def entry_functions(module: Module) -> list[Function]:
     """The `@triton.jit` functions that no other one of the module calls, or that are launched too."""
     functions = jit_functions(module)
     called = {call.func.id for function in functions for call in function.calls if isinstance(call.func, ast.Name)}
-    has_helpers = any(function.name in called for function in functions)
+    has_helpers = any(function.launch_name in called for function in functions)
     text = unicodedata.normalize("NFKC", module.source.text) if has_helpers else ""  # as Python reads names
     launched = set(re.findall(r"\b(\w+)[ \t]*\[", text))
-    return [function for function in functions if function.name not in called or function.name in launched]
+    return [one for one in functions if one.launch_name not in called or one.launch_name in launched]
 
 
 def find_kernels(module: Module) -> list[Function]:
@@ -34,6 +34,12 @@ def find_kernels(module: Module) -> list[Function]:
         return any(isinstance(node, ast.Return) and node.value for node in global_statements(function.node.body))
 
     return [one for one in entry_functions(module) if not returns_a_value(one) and touches_memory(one)]
+
+
+def qualified_name(function: Function) -> str:
+    """With the class whose body defines it, if one does."""
+    classes = (one for one in global_statements(function.module.source.tree.body) if isinstance(one, ast.ClassDef))
+    return ".".join([*(one.name for one in classes if function.node in global_statements(one.body)), function.name])
 
 
 def calls(node: ast.AST) -> Iterator[ast.Call]:

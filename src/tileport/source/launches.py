@@ -93,7 +93,7 @@ def launches_elsewhere(kernel: Function) -> Iterator[LaunchSite]:
     root = Path(path).parents[max(len(home.package) - 1, 0)]
     neighbours = _launching_files(home.project, root, bool(home.package)) if os.path.isfile(path) else {}
     for other, data in neighbours.items():
-        if other != path and kernel.name.encode() in data:
+        if other != path and kernel.launch_name.encode() in data:
             with contextlib.suppress(InputError):
                 yield from filter(_is_imported, _sites(kernel, home.project.open(other)))
 
@@ -119,13 +119,13 @@ def _is_imported(site: LaunchSite) -> bool:
 
 
 def _is_named(site: LaunchSite) -> bool:
-    return dotted_parts(site.name) == [site.kernel.name]
+    return dotted_parts(site.name) == [site.kernel.launch_name]
 
 
 def _may_hold_kernel(site: LaunchSite) -> bool:
     assignments = (node for node in ast.walk(site.owner) if isinstance(node, ast.Assign)) if site.owner else ()
     values = (one.value for one in assignments if getattr(site.name, "id", None) in bound_names(one))
-    return any(getattr(node, "id", None) == site.kernel.name for value in values for node in ast.walk(value))
+    return any(getattr(node, "id", None) == site.kernel.launch_name for value in values for node in ast.walk(value))
 
 
 def _sites(kernel: Function, module: Module) -> Iterator[LaunchSite]:

@@ -8,10 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tileport.errors import InputError
 from tileport.source.files import Location, SourceFile, read_source
 from tileport.source.limits import excess_of
+
+if TYPE_CHECKING:
+    from tileport.source.wrapping import Wrapping
 
 TL = "triton.language."
 _JIT = {"triton.jit", "triton.runtime.jit", "triton.runtime.jit.jit"}
@@ -41,12 +45,24 @@ class Function:
     def location(self) -> Location:
         return self.module.source.locate(self.node)
 
+    @property
+    def wrapping(self) -> "Wrapping | None":
+        return self.module.wrappings.get(self.node)
+
+    @property
+    def launch_name(self) -> str:
+        """That of the finished kernel, as in `name = triton.jit(function)`."""
+        return self.wrapping.name if self.wrapping else self.name
+
+    @cached_property
+    def decorators(self) -> list[ast.expr]:
+        """From the outside in, with those that a call applies. `staticmethod` changes nothing of a kernel."""
+        written = [*(self.wrapping.decorators if self.wrapping else []), *self.node.decorator_list]
+        return [decorator for decorator in written if dotted_parts(decorator) != ["staticmethod"]]
+
     @cached_property
     def jit_decorator(self) -> ast.expr | None:
-        for decorator in self.node.decorator_list:
-            if self.module.external_name(decorator.func if isinstance(decorator, ast.Call) else decorator) in _JIT:
-                return decorator
-        return None
+        return next(filter(self.module.is_jit, self.decorators), None)
 
     @cached_property
     def excess(self) -> str | None:
@@ -107,6 +123,15 @@ class Module:
         return bindings
 
     @cached_property
+    def wrappings(self) -> "dict[ast.FunctionDef, Wrapping]":
+        from tileport.source.wrapping import find_wrappings  # which imports this module
+
+        return find_wrappings(self.source, lambda node: "jit" in str(_callee(node)) and self.is_jit(node))
+
+    def is_jit(self, decorator: ast.expr) -> bool:
+        return self.external_name(decorator.func if isinstance(decorator, ast.Call) else decorator) in _JIT
+
+    @cached_property
     def package(self) -> list[str]:
         """The dotted path of the package that holds this module; empty for a lone script."""
         folders = list(Path(os.path.abspath(self.source.path)).parents)
@@ -148,6 +173,8 @@ class Module:
                 yield from self._follow_import(statement, alias, rest, depth)
             elif isinstance(statement, ast.FunctionDef) and not rest:
                 yield Function(self, statement)
+            elif not rest and (wrapped := self._wrapped_by(statement)):
+                yield Function(self, wrapped)
             else:
                 value = _assigned_value(statement)
                 if value is not None and (target := dotted_parts(value)):
@@ -162,6 +189,14 @@ class Module:
                     yield from [External(".".join([statement.module, *parts]))] * is_exported
                 elif origin := self.project.find(self.source.path, statement.level, _module_parts(statement)):
                     yield from origin.resolve(parts, depth)
+
+    def _wrapped_by(self, statement: ast.stmt) -> ast.FunctionDef | None:
+        is_call = isinstance(_assigned_value(statement), ast.Call)
+        return (
+            next((node for node, one in self.wrappings.items() if statement in one.statements), None)
+            if is_call
+            else None
+        )
 
     def _follow_import(
         self, statement: ast.Import | ast.ImportFrom, alias: ast.alias, rest: tuple[str, ...], depth: int
@@ -233,6 +268,10 @@ def _canonical(parts: Sequence[str]) -> str:
     for inner in ("core.", "standard."):
         name = name.replace(TL + inner, TL)
     return name
+
+
+def _callee(decorator: ast.expr) -> list[str] | None:
+    return dotted_parts(decorator.func if isinstance(decorator, ast.Call) else decorator)
 
 
 def _alias_name(alias: ast.alias) -> str:

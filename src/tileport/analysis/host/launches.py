@@ -41,7 +41,7 @@ def launches_of(kernel: Function) -> list[Launch]:
 def _read(site: LaunchSite) -> Launch:
     kernel, scope = site.kernel, Scope(site.module, {})
     scope.run(site.owner.body if site.owner else site.module.source.tree.body, until=site.call)
-    is_plain = all(keyword.arg for keyword in site.call.keywords) and len(kernel.node.decorator_list) == 1
+    is_plain = all(keyword.arg for keyword in site.call.keywords) and len(kernel.decorators) == 1
     nodes = kernel.defaults if is_plain else {}  # a decorator or a `**` may give any of them another value
     given = {name: Scope(kernel.module, {}).value(node) for name, node in nodes.items()}
     keywords = {keyword.arg: scope.value(keyword.value) for keyword in site.call.keywords if keyword.arg}
@@ -89,7 +89,7 @@ def _by_position(site: LaunchSite, values: list[Poly], tensors: Tensors) -> dict
 def _positional_count(site: LaunchSite) -> int | None:
     """Up to the first parameter that gets its value in another way."""
     kernel, keywords = site.kernel, {keyword.arg for keyword in site.call.keywords}
-    may_be_filled_in = None in keywords or len(kernel.node.decorator_list) > 1
+    may_be_filled_in = None in keywords or len(kernel.decorators) > 1
     trailing = [
         parameter.arg in keywords
         or parameter.arg in kernel.defaults
@@ -107,7 +107,7 @@ def _from_heuristics(kernel: Function, given: dict[str, Poly]) -> dict[str, Poly
         key = lone(atom.operands[1], Constant) if is_op(atom, Ops.ITEM) and atom.operands[0] == table else None
         return given.get(str(key.value), symbol(f"argument {key.value}")) if key is not None else None
 
-    decorators = (node for node in kernel.node.decorator_list if isinstance(node, ast.Call))
+    decorators = (node for node in kernel.decorators if isinstance(node, ast.Call))
     for rules in (rules for node in decorators if called_name(node) == "heuristics" for rules in node.args[:1]):
         for key, rule in zip(rules.keys, rules.values, strict=True) if isinstance(rules, ast.Dict) else ():
             if isinstance(key, ast.Constant) and isinstance(rule, ast.Lambda) and rule.args.args:
@@ -138,7 +138,7 @@ def tuned_values(kernel: Function, name: str) -> list[int | None]:
 
 
 def _config_sources(kernel: Function) -> Iterator[ast.AST]:
-    for decorator in kernel.node.decorator_list:
+    for decorator in kernel.decorators:
         yield decorator
         for node in (node for node in ast.walk(decorator) if isinstance(node, ast.Name)):
             for meaning in kernel.module.resolve([node.id]):

@@ -25,7 +25,7 @@ _MANY_ROUNDS = 8
 
 
 def launched_grids(kernel: Function, chip: Chip) -> Iterator[Diagnostic]:
-    if any(_asks_for_cores(kernel, decorator) for decorator in kernel.node.decorator_list):
+    if any(_asks_for_cores(kernel, decorator) for decorator in kernel.decorators):
         return
     strides_by_grid = any(kernel.module.external_name(call.func) == TL + "num_programs" for call in calls(kernel.node))
     for launch in find_launches(kernel):

@@ -107,7 +107,7 @@ def _check_can_loop(trace: Trace) -> None:
     def refuse(reason: str, node: ast.expr | ast.stmt, function: Function = kernel) -> Refusal:
         return Refusal(ascend.NO_TILE_LOOP, reason, function.module.source.locate(node))
 
-    if module.bindings.get(kernel.name) != [kernel.node]:
+    if module.bindings.get(kernel.name) != [kernel.node] or kernel.wrapping:
         raise refuse("it is not the one definition of a global name of its module", kernel.node)
     if arguments.kwonlyargs or arguments.posonlyargs:
         raise refuse("its parameters are not all plain ones", kernel.node)

@@ -70,7 +70,7 @@ def with_decorator(kernel: Rewritten, original: Function, decorator: str) -> Rew
     """Directly above `triton.jit`."""
     source, node = parse_function(kernel.text)
     assert original.jit_decorator is not None
-    jit = node.decorator_list[original.node.decorator_list.index(original.jit_decorator)]
+    jit = node.decorator_list[original.decorators.index(original.jit_decorator)]
     at = source.text.rindex("@", 0, source.span(jit)[0])
     return Rewritten(kernel.module, f"{source.text[:at]}@{decorator}\n{source.text[at:]}")
 
@@ -100,7 +100,9 @@ def _add_parameters(editor: Editor, kernel: LoweredKernel) -> None:
 
 def _cleaned(workspace: Workspace, frame: Frame, first: ast.expr | None) -> Cleaned:
     function = frame.function
-    text = _dedented(workspace.printed(frame).render(first))
+    text = _decorated(
+        function, _dedented(workspace.printed(frame).render(first if first in function.node.decorator_list else None))
+    )
     text = without_dead_arms(text) if workspace.trace.fixed else text
     effectful = {
         name
@@ -129,6 +131,16 @@ def _cleaned(workspace: Workspace, frame: Frame, first: ast.expr | None) -> Clea
 def _dedented(text: str) -> str:
     indent = text[: len(text) - len(text.lstrip(" \t\f"))]
     return "\n".join(line.removeprefix(indent) for line in text.split("\n"))
+
+
+def _decorated(function: Function, text: str) -> str:
+    """With the decorators that a call applied to the original, and no longer a method."""
+    source, applied = function.module.source, function.wrapping.decorators if function.wrapping else []
+    spelled = (
+        ast.unparse(one) if isinstance(one, ast.Call) and one is function.jit_decorator else source.segment(one)
+        for one in applied
+    )
+    return "".join(f"@{one}\n" for one in spelled) + re.sub(r"(?m)^@staticmethod\b.*\n", "", text)
 
 
 def _renamed(text: str, node: ast.FunctionDef, name: str) -> str:

@@ -70,7 +70,7 @@ def callers_duties(kernel: LoweredKernel) -> str:
 
 def wrappers_of(kernel: Function) -> list[str | None]:
     """What each decorator other than `triton.jit` is, if it comes from a package."""
-    others = (node for node in kernel.node.decorator_list if node is not kernel.jit_decorator)
+    others = (node for node in kernel.decorators if node is not kernel.jit_decorator)
     return [kernel.module.external_name(getattr(node, "func", node)) for node in others]
 
 

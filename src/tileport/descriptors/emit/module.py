@@ -31,20 +31,20 @@ class Written:
     support: tuple[str, ...] = ()  # the support functions that it calls
 
 
-def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool, support_module: str = "") -> Written:
+def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool, support_module: str = "", keeps_guards: bool = False) -> Written:
     """The ports of some kernels of one module, each under its short name. Raises Refusal.
 
     With `support_module`, the support functions are imported from that module.
     """
     while True:
         try:
-            return _module_text(plans, stays_in_folder, support_module)
+            return _module_text(plans, stays_in_folder, support_module, keeps_guards)
         except Refusal as refusal:  # a coordinate may need a value that is out of reach, where the base did not
             if not any(unplace(plan, refusal.location) for _, plan in plans):
                 raise
 
 
-def _module_text(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool, support_module: str) -> Written:
+def _module_text(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool, support_module: str, keeps_guards: bool) -> Written:
     frames = [frame for _, plan in plans for frame in (plan.trace.kernel, *plan.trace.helpers)]
     vocabulary = Vocabulary(frame.function for frame in frames)
     home = frames[0].function.module
@@ -70,7 +70,7 @@ def _module_text(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool,
         kernels.append(kernel)
     used = dict(vocabulary.support)
     support = [] if support_module else support_code(vocabulary)
-    dependencies = Dependencies(home, stays_in_folder)
+    dependencies = Dependencies(home, stays_in_folder, [plan.trace.kernel.function for _, plan in plans], keeps_guards)
     need_triton(dependencies, vocabulary)
     for one in (*helpers, *kernels):
         dependencies.need(one.module, global_reads(one.text) - vocabulary.added)
@@ -79,10 +79,11 @@ def _module_text(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool,
     imports, statements = dependencies.render()
     if support_module and used:
         names = ", ".join(name if name == here else f"{name} as {here}" for name, here in sorted(used.items()))
-        imports += "\n\n" + _import_from(support_module, names)
+        statements.insert(0, _import_from(support_module, names))
     on_device = [text for text in support if text.startswith("@")]
     others = [*statements, *(helper.text for helper in helpers), *on_device, *checks, *support[len(on_device) :]]
-    text = _joined([imports, *kernels_first([kernel.text for kernel in kernels], others, len(statements)), *wrapping])
+    code = _joined(["", *kernels_first([kernel.text for kernel in kernels], others, len(statements)), *wrapping])
+    text = _joined([imports, *dependencies.under_guards(code.rstrip())])
     return Written(text, lowered.requirements, tuple(used))
 
 

@@ -58,7 +58,9 @@ class Claim:
     @property
     def functions(self) -> list[str]:
         return (
-            re.findall(r"\w+", self.header["functions"][1].replace(" and ", ",")) if "functions" in self.header else []
+            re.findall(r"\w+(?:\.\w+)?", self.header["functions"][1].replace(" and ", ","))
+            if "functions" in self.header
+            else []
         )
 
     def original_path(self) -> str | None:

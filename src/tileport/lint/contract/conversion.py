@@ -18,7 +18,7 @@ from tileport.lint.tracing import entry_points, uses_descriptors
 from tileport.port.conversion import SOURCE_FILES
 from tileport.port.driver import short_name
 from tileport.port.provenance import source_digest
-from tileport.source.kernels import find_kernels, jit_functions, with_helpers
+from tileport.source.kernels import find_kernels, jit_functions, qualified_name, with_helpers
 from tileport.source.modules import TL, Function, Module
 from tileport.source.operations import POINTER_API
 
@@ -74,8 +74,14 @@ def _open_original(claim: Claim) -> Module | None:
 def _originals(claim: Claim, original: Module | None) -> list[Function]:
     if original is None:
         return []
-    by_name = {function.name: function for function in jit_functions(original)}
+    by_name = _by_name(original)
     return [by_name[name] for name in claim.functions if name in by_name] if claim.functions else find_kernels(original)
+
+
+def _by_name(original: Module) -> dict[str, Function]:
+    return {
+        name: function for function in jit_functions(original) for name in (function.name, qualified_name(function))
+    }
 
 
 def _header(claim: Claim, original: Module | None) -> Iterator[Diagnostic]:
@@ -97,7 +103,7 @@ def _header(claim: Claim, original: Module | None) -> Iterator[Diagnostic]:
         if claim.folder is not None and "original" in claim.header and "notes" in claim.header:
             yield fault("original", f"`{claim.header['original'][1]}` is not there")
         return
-    defined = {function.name for function in jit_functions(original)}
+    defined = _by_name(original)
     for name in (name for name in claim.functions if name not in defined):
         message = f"{original.source.path} has no kernel `{name}`"
         yield Diagnostic(lint.STALE_PORT, claim.locate(claim.header["functions"][0]), message)

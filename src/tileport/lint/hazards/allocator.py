@@ -25,7 +25,7 @@ def missing_allocator(kernel: Kernel) -> Iterator[Diagnostic]:
     function, module = kernel.function, kernel.subject.module
     if not kernel.trace.descriptors and not kernel.trace.element_accesses:
         return
-    if _sets_allocator(module, function.node.decorator_list) or any(
+    if _sets_allocator(module, function.decorators) or any(
         is_generated or _sets_allocator(hook.module, hook.node.body) for hook, is_generated in launch_hooks(function)
     ):
         return
