@@ -25,13 +25,14 @@ def test_the_port_asserts_the_values_and_holds_only_their_arms():
         assert dead not in text
 
 
-def test_it_equals_the_original(tmp_path):
-    placeholder = DATA / "front" / "none_placeholder.py"
+def test_ports_with_compile_time_arms_equal_their_originals(tmp_path):
+    others = [DATA / "front" / name for name in ("none_placeholder.py", "shapes.py")]
     for way, options in (("device", []), ("host", ["--host"])):
         (tmp_path / way).mkdir()
         convert(OWN_ARM, tmp_path / way / OWN_ARM.name, *SETTINGS, *options)
-        convert(placeholder, tmp_path / way / placeholder.name, *options)
-    assert not unequal(tmp_path, [OWN_ARM, placeholder], {"TRITON_INTERPRET": "1"})
+        for case in others:
+            convert(case, tmp_path / way / case.name, *options)
+    assert not unequal(tmp_path, [OWN_ARM, *others], {"TRITON_INTERPRET": "1"})
 
 
 def test_the_other_commands_know_the_values(tmp_path):
@@ -41,7 +42,7 @@ def test_the_other_commands_know_the_values(tmp_path):
     assert tileport("convert", folder, "--set", "USE_TD=False", "--set", "ACT='gelu'").exit_code == 0
     assert "Only for `ACT='gelu'`, `USE_TD=False`" in (folder / "conversion-notes.md").read_text()
     assert json.loads(tileport("check", folder / "tensor_descriptor.py", "--json").stdout)["diagnostics"] == []
-    done = tileport("verify", folder, "--device", "cpu")
+    done = tileport("verify", folder, "--device", "cpu", "--launches", "2")
     assert done.exit_code == 0, done.output
 
 

@@ -10,7 +10,7 @@ from tileport.analysis.joins import Meeting, distribute, join
 from tileport.analysis.language import call_language
 from tileport.analysis.machine import Machine
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import Global, Kind, Op, Param, alternatives, atoms, axes, is_const, is_defined, lone
+from tileport.ir.atoms import Global, Kind, Op, Param, alternatives, atoms, axes, is_const, is_defined, is_op
 from tileport.ir.base_pointer import base_candidates, origins
 from tileport.ir.dtypes import INT32, SOME_FLOAT, IntType
 from tileport.ir.operators import FROM_SYNTAX, Ops
@@ -213,10 +213,15 @@ def _index(machine: Machine, node: ast.Subscript, value: Value) -> Value:
 
 def item_of(machine: Machine, node: ast.expr | None, container: Value, key: Value) -> Num:
     """One entry of a tuple that was passed as an argument, or of something unknown."""
-    if isinstance(container, Num) and isinstance(key, Num) and lone(container.poly, Param) and key.shape == ():
+    whole = container.poly.symbol if isinstance(container, Num) else None
+    is_argument = isinstance(whole, Param) or is_op(whole, Ops.ITEM)
+    if isinstance(container, Num) and isinstance(key, Num) and is_argument and key.shape == ():
         item = Op(Ops.ITEM, (container.poly, key.poly))
         return Num(item.poly, type=item.type, const=container.const and key.const)
-    return machine.opaque(node, None, [container, key])
+    items = container.items if isinstance(container, Items) else ()
+    shapes = {item.shape if isinstance(item, Num) else None for item in items}
+    is_one_item = isinstance(key, Num) and key.shape == () and len(shapes) == 1
+    return machine.opaque(node, shapes.pop() if is_one_item else None, [container, key])
 
 
 def _boolean(machine: Machine, node: ast.BoolOp, operands: list[ast.expr]) -> Value:

@@ -79,8 +79,9 @@ def join(machine: Machine, meeting: Meeting, a: Value, b: Value, name: str = "")
             return Num(a.poly, a.shape, [a, b], chosen, a.const and b.const, dtype)
         if same_shape and a.shape == ():
             return _join_scalars(machine, meeting, a, b, dtype)
-        if not is_indexing(a) and not is_indexing(b):
-            shape = join_shapes(meeting.condition, a.shape, b.shape)
+        shape = join_shapes(meeting.condition, a.shape, b.shape)
+        ranks_differ = shape is None and None not in (a.shape, b.shape) and is_const(meeting.condition)
+        if not is_indexing(a) and not is_indexing(b) and not ranks_differ:
             alternatives = [((), a.poly), ((), b.poly)]
             details = {"type": chosen, "dtype": dtype, "alternatives": alternatives}
             return machine.opaque(meeting.node, shape, [a, b], Flow.LANEWISE, Kind.JOIN, **details)

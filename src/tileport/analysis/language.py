@@ -234,7 +234,7 @@ def _reduction(call: Call) -> Value:
     given = call.given
     value, axis = call.operand(), literal(given["axis"]) if "axis" in given else None
     keep, with_indices = (literal(given[name]) if name in given else 0 for name in ("keep_dims", "return_indices"))
-    if isinstance(value, Items) or keep is ... or axis is ... or with_indices:
+    if isinstance(value, Items) or keep is ... or axis is ... or with_indices is ...:
         return call.unknown()
     number = call.number(value)
     shape: Shape | None = () if axis is None and not keep else None
@@ -244,7 +244,14 @@ def _reduction(call: Call) -> Value:
         shape = (*number.shape[:axis], *[ONE] * bool(keep), *number.shape[axis + 1 :])
         gone = len(number.shape) - 1 - axis
         moves = {old: old - (old > gone and not keep) for old in range(len(number.shape)) if old != gone}
+    if with_indices:
+        return Items(tuple(call.machine.opaque(None, shape, [number], dtype=dtype) for dtype in (None, INT32)))
     return _mixed(call, number, shape, moves)
+
+
+def _top_k(call: Call) -> Value:
+    shape = shape_of(call.operand()) if is_absent(call.given.get("dim")) else None
+    return call.unknown((*shape[:-1], *call.sizes(call.given["k"])) if shape else None, **call.result_type())
 
 
 def _scan(call: Call) -> Value:
@@ -311,6 +318,7 @@ _MODELS: dict[ValueRule, Model] = {
     "scalar": lambda call: call.unknown((), **call.result_type()),
     "scan": _scan,
     "swizzle": _swizzle,
+    "top k": _top_k,
     "unchanged": Call.operand,
     "where": _where,
 }

@@ -14,6 +14,7 @@ from tileport.analysis.machine import Machine
 from tileport.ir.atoms import (
     Defined,
     Guard,
+    Guards,
     Kind,
     born,
     is_const,
@@ -194,8 +195,14 @@ class CarriedChoice:
         )
 
     def _paired(self, end: Value) -> list[tuple["Carried | CarriedChoice", Value]]:
-        ends = (settle(end, implied(Guard(self.condition, holds))) for holds in (True, False))
+        ends = (_settled_throughout(end, implied(Guard(self.condition, holds))) for holds in (True, False))
         return list(zip(self.sides, ends, strict=True))
+
+
+def _settled_throughout(value: Value, guards: Guards) -> Value:
+    if not isinstance(value := settle(value, guards), Choice):
+        return value
+    return Choice(value.condition, *(_settled_throughout(side, guards) for side in (value.then, value.otherwise)))
 
 
 def _components(value: Value) -> list[Poly]:

@@ -167,7 +167,7 @@ def _loop(machine: Machine, statement: ast.For | ast.While) -> None:
         clock = machine.tick()
         body = Block(point.frame, statement.body, point, is_loop=True)
         so_far, in_all = _count_passes(machine, statement, body, bounds)
-        for name in assigned:  # an unrolled loop can read what an earlier pass defined
+        for name in assigned if bounds and bounds[0].const else ():  # unrolled, it can read what an earlier pass set
             if name not in machine.names:
                 machine.names[name] = machine.opaque(None, None, [])
         machine.names.update({variable.name: variable.enter(machine, clock, so_far) for variable in carried})
@@ -182,7 +182,7 @@ def _loop(machine: Machine, statement: ast.For | ast.While) -> None:
         machine.trace.rewind(mark)
         del machine.returned[returned:]
     machine.point, machine.guards, machine.names, machine.unsure = point, guards, dict(before), point.unsure
-    for name in (*counter, *assigned):
+    for name in (name for name in (*counter, *assigned) if name in ends):
         value = ends[name]
         machine.names[name] = machine.opaque(None, value.shape if isinstance(value, Num) else None, [value])
     for variable in carried:

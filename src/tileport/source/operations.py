@@ -27,7 +27,7 @@ ValueRule = Literal[
     "scalar",  # nothing else is known
     "opaque",  # not even its shape is known
     "advance", "arange", "assembly", "block pointer", "broadcast", "cast", "dot", "gather", "grid", "interleave",
-    "join", "next power of 2", "pointer type", "ravel", "slice", "split", "swizzle", "where",
+    "join", "next power of 2", "pointer type", "ravel", "slice", "split", "swizzle", "top k", "where",
 ]  # fmt: skip
 # The type of the result, where the rule does not work it out.
 TypeRule = Literal[
@@ -187,7 +187,7 @@ LANGUAGE = (
     Operation("flip", "x dim", "scan", "same"),
     Operation("sort", "x dim descending", "scan", "same"),
     Operation("bitonic_merge", "x dim descending", "scan", "same"),
-    Operation("topk", "x k dim descending+3.8", "opaque", "same"),
+    Operation("topk", "x k dim descending+3.8", "top k", "same"),
     Operation("histogram", "input num_bins mask", "opaque", "int32"),
     Operation("gather", "src index axis", "gather", "same"),
     # Shapes

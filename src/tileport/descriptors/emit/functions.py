@@ -167,7 +167,9 @@ def _arguments(frame: Frame) -> dict[str, ast.expr]:
 
 def _used_parameters(workspace: Workspace, frame: Frame, cleaned: Cleaned) -> list[str]:
     """Those that are still read or whose argument has an effect, and those never read, bar block pointers."""
-    assert frame.site is not None
+    assert frame.site is not None and frame.call is not None
+    if any(isinstance(argument, ast.Starred) for argument in frame.call.args):
+        return [parameter.arg for parameter in frame.function.parameters]
     acting = {name for name, node in _arguments(frame).items() if workspace.effects_in(frame.site, node)}
     read_before = {
         node.id for part in frame.function.node.body for node in ast.walk(part) if isinstance(node, ast.Name)
@@ -210,10 +212,6 @@ def _redirect_call(workspace: Workspace, frame: Frame, name: str, used: list[str
     if not added and len(used) == len(frame.function.parameters):
         workspace.replace(site, call.func, Name(name))
         return
-    if any(isinstance(argument, ast.Starred) for argument in call.args):
-        raise Refusal(
-            unsupported.UNKNOWN_CODE, "a helper's arguments are unpacked from a tuple", site.frame.locate(call)
-        )
     kept = {parameter: node for parameter, node in _arguments(frame).items() if parameter in used}
     arguments = (Name(name), *added, *map(Source, kept.values()))
     workspace.replace(

@@ -31,7 +31,9 @@ class Written:
     support: tuple[str, ...] = ()  # the support functions that it calls
 
 
-def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool, support_module: str = "", keeps_guards: bool = False) -> Written:
+def write_module(
+    plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool, support_module: str = "", keeps_guards: bool = False
+) -> Written:
     """The ports of some kernels of one module, each under its short name. Raises Refusal.
 
     With `support_module`, the support functions are imported from that module.
@@ -44,7 +46,9 @@ def write_module(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool,
                 raise
 
 
-def _module_text(plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool, support_module: str, keeps_guards: bool) -> Written:
+def _module_text(
+    plans: Sequence[tuple[str, KernelPlan]], stays_in_folder: bool, support_module: str, keeps_guards: bool
+) -> Written:
     frames = [frame for _, plan in plans for frame in (plan.trace.kernel, *plan.trace.helpers)]
     vocabulary = Vocabulary(frame.function for frame in frames)
     home = frames[0].function.module
