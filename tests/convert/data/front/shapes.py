@@ -27,7 +27,7 @@ def shapes_kernel(x, index, y, n, STEPS: tl.constexpr, A: tl.constexpr, C: tl.co
     rows = (tl.load(index), tl.load(index + 1))
     for i in tl.static_range(2):
         total += tl.load(x + rows[i] * B + offs)
-    _, largest = tl.max(total, axis=0, return_indices=True)
+    _, largest = tl.max(picks, axis=0, return_indices=True)
     total += tl.load(x + largest * B + offs)
     total += tl.sum(tl.load(x + tl.topk(picks, 8)))
 
