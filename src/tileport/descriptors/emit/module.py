@@ -115,7 +115,7 @@ def _joined(parts: Sequence[str]) -> str:
     """With two blank lines around definitions, one around other blocks, and none between plain lines."""
     text, previous = "", ""
     for part in parts:
-        has_definition = any(re.search(r"^(def|class) ", side, re.MULTILINE) for side in (previous, part))
+        has_definition = re.search(r"(?m)^(def|class) ", previous) or re.match(r"(#.*\n)*(@|def |class )", part)
         is_run = previous is not parts[0] and "\n" not in previous + part
         text += ("" if not text else "\n\n\n" if has_definition else "\n" if is_run else "\n\n") + part
         previous = part
