@@ -22,8 +22,8 @@ from benchmarks.forms.profiling import COUNTERS, profile
 from benchmarks.forms.targets import Target, judge
 from tileport.bench import plot
 from tileport.errors import InputError
-from tileport.harness.timing.card import Rig
 from tileport.harness.timing.comparisons import ORIGINAL, aligned
+from tileport.harness.timing.lab import Rig
 from tileport.harness.timing.runs import Card
 from tileport.harness.workers import Python, side_by_side
 from tileport.harness.workload import Settings, default_jobs

@@ -7,9 +7,8 @@ from dataclasses import asdict, dataclass, field
 from benchmarks.forms.cases import CASES
 from benchmarks.forms.targets import Figures
 from tileport.harness.session import Session
-from tileport.harness.timing.card import Rig
 from tileport.harness.timing.comparisons import ORIGINAL, Comparison, comparison_json
-from tileport.harness.timing.lab import Lab
+from tileport.harness.timing.lab import Lab, Rig
 from tileport.harness.timing.originals import Original, find_launches, find_originals
 from tileport.harness.timing.runs import Card, Run
 from tileport.harness.workload import Settings

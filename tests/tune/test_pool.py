@@ -10,8 +10,8 @@ from tests.tune.support import MATMUL, record_matmuls
 from tileport.errors import InputError
 from tileport.harness.jobs import Job
 from tileport.harness.session import Session
-from tileport.harness.timing import card
-from tileport.harness.timing.lab import Lab
+from tileport.harness.timing import lab as labs
+from tileport.harness.timing.lab import Lab, Rig
 from tileport.harness.timing.originals import find_originals
 from tileport.harness.timing.runs import Card, Run
 from tileport.harness.workers import Python, WorkerLost, side_by_side
@@ -35,10 +35,10 @@ for job in parent.jobs():
 
 @pytest.fixture
 def rig(tmp_path, monkeypatch):
-    monkeypatch.setattr(card, "has_cuda_driver", lambda: True)
+    monkeypatch.setattr(labs, "has_cuda_driver", lambda: True)
     (tmp_path / "stand_in.py").write_text(WORKER)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    rig = card.Rig(Python(sys.executable), 1, "stand_in")
+    rig = Rig(Python(sys.executable), 1, "stand_in")
     yield rig
     rig.close()
 
@@ -86,11 +86,11 @@ def test_closing_interrupts_the_thread_that_waits_for_an_answer_and_those_in_lin
 
 
 def test_a_real_worker_compiles_a_form_without_a_card(tmp_path, monkeypatch):
-    monkeypatch.setattr(card, "has_cuda_driver", lambda: True)
+    monkeypatch.setattr(labs, "has_cuda_driver", lambda: True)
     (original,), workload = find_originals(MATMUL, [])
     workload.folder = record_matmuls(tmp_path / "recording", {"sound": 16, "odd": 24})
     python = Python(sys.executable)
-    with Session(workload, Settings(python, python)) as session, closing(card.Rig(python, 1)) as rig:
+    with Session(workload, Settings(python, python)) as session, closing(Rig(python, 1)) as rig:
         lab = Lab(session, rig, Card("any", 90, "any"), original)
         assert lab.compile(Run(original.form, "sound")) is None
         assert "power of 2" in lab.compile(Run(original.form, "odd")).reason

@@ -1,5 +1,6 @@
 """Compiles one launch for one chip, and says what became of each descriptor operation."""
 
+import linecache
 import os
 import re
 import sys
@@ -13,10 +14,11 @@ from triton.runtime.errors import PTXASError
 from tileport.backends.chips import ARCHITECTURES
 from tileport.explain.assembly import instructions
 from tileport.explain.attribution import attribute, builds_in_a_loop, untraced
-from tileport.explain.results import Explanation, Operation, Position, Rejection
+from tileport.explain.results import Explanation, Operation, Rejection
 from tileport.explain.tracing import Watcher
 from tileport.harness import offline
 from tileport.harness.failures import summary
+from tileport.source.files import Location
 
 _PTXAS_ERROR = re.compile(r", line (\d+); error\s*: (.*)")
 _PASS_ERROR = re.compile(r"^(?:(.+?):(\d+):(\d+): )?(?:LLVM ERROR|error): (.*)", re.MULTILINE)
@@ -32,10 +34,8 @@ def explain_launch(kernel: Any, arguments: dict[str, Any], arch: str) -> tuple[E
     if code:
         owners = attribute(code, watcher.operations, watcher.stages.get("ttir") or watcher.stages["ttgir"])
         result.untraced, result.builds_in_a_loop = untraced(code, owners), builds_in_a_loop(watcher.stages["ttgir"])
-        result.shared_bytes, result.scratch_bytes = (
-            watcher.metadata["shared"],
-            watcher.metadata.get("global_scratch_size") or 0,
-        )
+        result.shared_bytes = watcher.metadata["shared"]
+        result.scratch_bytes = watcher.metadata.get("global_scratch_size") or 0
     if isinstance(error, PTXASError):
         result.refusal = _assembler_refusal(error, owners, arch)
     elif error is not None:
@@ -46,8 +46,7 @@ def explain_launch(kernel: Any, arguments: dict[str, Any], arch: str) -> tuple[E
             "use smaller blocks or fewer stages"
         )
     # Without code, nothing is known of the operations that were not at fault.
-    known = (item for item in watcher.operations.values() if code or item.lowering == "refused")
-    result.operations = list(known)
+    result.operations = [item for item in watcher.operations.values() if code or item.lowering == "refused"]
     causes = (error, getattr(error, "__cause__", None))
     is_skipped = any(isinstance(cause, CompileTimeAssertionFailure) for cause in causes)
     return result, is_skipped or (error is None and result.refusal is not None)
@@ -97,7 +96,10 @@ def _compiler_refusal(error: Exception, printed: str, watcher: Watcher) -> Rejec
     if site is None and (diagnostic := _PASS_ERROR.search(printed)):
         file, line, column, said = diagnostic.groups()
         operation = watcher.operations.get(int(column or 0))
-        site = operation.site if operation else Position(file, int(line), 0) if file else None
+        if operation:
+            site = operation.site
+        elif file:
+            site = Location(file, int(line), text=linecache.getline(file, int(line)))
     # Triton's checks are asserts and raises, whose class adds nothing.
     reason = re.sub(r"^\w+(?:Error|Exception)(?:: ?|\((['\"])(.*)\1\)$)", lambda match: match[2] or "", said)
     reason = re.sub(r"^'[\w.]+' op ", "", reason) or f"Triton rejects this ({said.rstrip(': ')})"

@@ -5,17 +5,16 @@ import os
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from tileport.backends.instructions import equivalent_of
 from tileport.diagnostics.rules.explain import TARGET_REFUSES
 from tileport.diagnostics.wording import counted
-from tileport.errors import InputError
-from tileport.explain.results import MAKE, Explanation, Operation, Position
+from tileport.explain.results import MAKE, Explanation, Operation
 from tileport.explain.session import Answer
 from tileport.harness.kernels import Kernel
-from tileport.source.files import Location, read_source
+from tileport.source.files import Location
 
 _SOURCES = {
     "recording": "recorded",
@@ -30,7 +29,6 @@ _SOURCES = {
 class AnswerPrinter:
     def __init__(self, answer: Answer, file: Path) -> None:
         self._answer, self._file = answer, file
-        self._lines: dict[str, list[str]] = {}
 
     @property
     def is_clean(self) -> bool:
@@ -57,7 +55,7 @@ class AnswerPrinter:
                 yield f"  From no descriptor operation: {_times(mnemonic, count)}"
             yield from (f"  {line}" for line in _cost_lines(explanation))
             if refusal := explanation.refusal:
-                place = self._locate(refusal.site or Position(str(kernel.file), kernel.line, 0))
+                place = self._locate(refusal.site or replace(kernel.function.location, column=1))
                 yield f"{place}: {TARGET_REFUSES.code} {refusal.reason}"
                 if refusal.compiler_said and refusal.reason not in refusal.compiler_said:
                     yield f"  The compiler said: {refusal.compiler_said}"
@@ -98,32 +96,23 @@ class AnswerPrinter:
             "refusal": refusal
             and {
                 "code": TARGET_REFUSES.code,
-                **self._place_json(refusal.site or Position(str(kernel.file), kernel.line, 0)),
+                **self._place_json(refusal.site or replace(kernel.function.location, column=1)),
                 "message": refusal.reason,
                 "compiler_said": refusal.compiler_said or None,
             },
         }
 
-    def _place_json(self, site: Position) -> dict[str, object]:
+    def _place_json(self, site: Location) -> dict[str, object]:
         place = self._locate(site)
         return {**place.as_json(), "source": place.text.strip()}
 
-    def _locate(self, site: Position) -> Location:
-        if site.file not in self._lines:
-            try:
-                self._lines[site.file] = read_source(site.file).lines
-            except InputError:  # code that was generated has no file
-                self._lines[site.file] = []
-        text = "".join(self._lines[site.file][site.line - 1 : site.line])
-        column = len(text.encode()[: site.column].decode(errors="ignore")) + 1
-        return Location(self._as_given(site.file), site.line, column, column, text)
-
-    def _as_given(self, file: str) -> str:
+    def _locate(self, site: Location) -> Location:
         """A helper's file is spelled in the manner of the kernel's."""
-        real = Path(file).resolve()
+        real = Path(site.path).resolve()
         if real == self._file.resolve():
-            return str(self._file)
-        return os.path.relpath(real) if not self._file.is_absolute() and real.is_relative_to(Path.cwd()) else file
+            return replace(site, path=str(self._file))
+        is_near = not self._file.is_absolute() and real.is_relative_to(Path.cwd())
+        return replace(site, path=os.path.relpath(real)) if is_near else site
 
 
 def _headline(explanation: Explanation) -> str:
@@ -170,12 +159,9 @@ def _operation_lines(operation: Operation) -> Iterator[str]:
 def _cost_lines(explanation: Explanation) -> Iterator[str]:
     if explanation.shared_bytes is None:
         return
-    yield (
-        f"Each program: {explanation.shared_bytes:,} of {explanation.shared_limit:,} bytes of shared memory, "
-        f"{explanation.scratch_bytes:,} bytes of scratch"
-        + " from triton.set_allocator"
-        * bool(explanation.scratch_bytes)
-    )
+    shared = f"{explanation.shared_bytes:,} of {explanation.shared_limit:,} bytes of shared memory"
+    allocator = " from triton.set_allocator" if explanation.scratch_bytes else ""
+    yield f"Each program: {shared}, {explanation.scratch_bytes:,} bytes of scratch{allocator}"
     made = _made(explanation)
     uses_tma = any(operation.lowering in ("tma", "refused") for operation in explanation.operations)
     costs = []

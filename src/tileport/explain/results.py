@@ -3,32 +3,27 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tileport.source.files import Location
+
 Lowering = Literal["tma", "setup", "pointers", "removed", "refused"]
 MAKE = "make_tensor_descriptor"
 
 
-@dataclass(frozen=True, order=True)
-class Position:
-    file: str
-    line: int
-    column: int  # from 0, in UTF-8 bytes, as in a syntax tree
-
-
 @dataclass
 class Operation:
-    site: Position
+    site: Location
     kind: str  # the descriptor's method, or MAKE
     block: str = ""  # such as "fp16[64, 32]"
     lowering: Lowering = "removed"
     instructions: dict[str, int] = field(default_factory=dict)  # how often each stands in the code
     reason: str = ""  # of a refusal
-    callers: list[Position] = field(default_factory=list)  # of the helper that it is in
+    callers: list[Location] = field(default_factory=list)  # of the helper that it is in
 
 
 @dataclass
 class Rejection:
     reason: str
-    site: Position | None = None
+    site: Location | None = None
     compiler_said: str = ""
 
 

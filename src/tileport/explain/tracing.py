@@ -18,8 +18,9 @@ from triton import JITFunction, knobs
 from triton.backends import backends
 from triton.compiler.code_generator import CodeGenerator
 
-from tileport.explain.results import MAKE, Operation, Position
+from tileport.explain.results import MAKE, Operation
 from tileport.runtime.patching import wrap
+from tileport.source.files import Location
 
 _FIRST_MARK = 20_000  # LLVM keeps 16 bits of a column
 _FUNCTIONS = {MAKE: MAKE, "load_tensor_descriptor": "load", "store_tensor_descriptor": "store"}
@@ -31,10 +32,10 @@ class Watcher:
         self.stages: dict[str, str] = {}
         self.metadata: dict[str, Any] = {}
         # Where the front end gave up, innermost first.
-        self.failed_site: Position | None = None
+        self.failed_site: Location | None = None
         self.failed_operation: Operation | None = None
-        self._marks: dict[tuple[Position, str, str], int] = {}
-        self._callers: dict[Any, list[Position]] = defaultdict(list)
+        self._marks: dict[tuple[Location, str, str], int] = {}
+        self._callers: dict[Any, list[Location]] = defaultdict(list)
 
     def install(self, undo: ExitStack) -> None:
         # An empty cache makes the front end run, and keeps the marked code out of the user's own cache.
@@ -61,7 +62,7 @@ class Watcher:
         mark = self._marks.setdefault((site, kind, block), _FIRST_MARK + len(self._marks))
         operation = self.operations.setdefault(mark, Operation(site, kind, block))
         operation.callers = self._callers[generator.jit_fn.fn]  # shared, since later calls generate no code
-        generator.builder.set_loc(site.file, site.line, mark)
+        generator.builder.set_loc(site.path, site.line, mark)
         try:
             return call(generator, node, fn, args, kws)
         except Exception:
@@ -92,12 +93,13 @@ class Watcher:
         stages.update({name: keeping(name, stage) for name, stage in stages.items()})
 
 
-def _site(generator: Any, node: ast.expr | ast.stmt) -> Position:
+def _site(generator: Any, node: ast.expr | ast.stmt) -> Location:
     line = generator.begin_line + node.lineno
     # Triton parses a function without its indentation.
     parsed = generator.jit_fn.src.split("\n")[node.lineno - 1]
-    indentation = len(linecache.getline(generator.file_name, line).rstrip()) - len(parsed.rstrip())
-    return Position(generator.file_name, line, node.col_offset + max(indentation, 0))
+    text = linecache.getline(generator.file_name, line).rstrip()
+    before = text.encode()[: node.col_offset + max(len(text) - len(parsed.rstrip()), 0)]
+    return Location(generator.file_name, line, len(before.decode(errors="ignore")) + 1, text=text)
 
 
 def _block(descriptor: Any) -> str:

@@ -5,16 +5,8 @@ from collections.abc import Callable
 import click
 
 from tileport.ascend.lint import ASCEND_LINTS
-from tileport.cli.options import (
-    format_option,
-    json_option,
-)
-from tileport.cli.output import (
-    annotation,
-    finish,
-    print_report,
-    tally,
-)
+from tileport.cli.options import format_option, json_option
+from tileport.cli.output import annotation, finish, print_report, tally
 from tileport.cli.progress import file_progress
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.wording import counted

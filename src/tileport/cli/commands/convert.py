@@ -4,19 +4,8 @@ import shlex
 
 import click
 
-from tileport.cli.options import (
-    force_option,
-    json_option,
-    kernel_option,
-    porting_options,
-)
-from tileport.cli.output import (
-    finish,
-    print_file,
-    print_json,
-    print_refusals,
-    say,
-)
+from tileport.cli.options import force_option, json_option, kernel_option, porting_options
+from tileport.cli.output import finish, print_file, print_json, print_refusals, say
 from tileport.descriptors.emit.module import port_name
 from tileport.diagnostics.wording import counted
 from tileport.port.constexprs import parse_settings

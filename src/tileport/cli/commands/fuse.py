@@ -6,12 +6,7 @@ import click
 
 from tileport.ascend.rewrite.fusion import Fusion, fuse, notes_on
 from tileport.cli.options import force_option, json_option, kernel_option
-from tileport.cli.output import (
-    finish,
-    print_json,
-    print_refusals,
-    say,
-)
+from tileport.cli.output import finish, print_json, print_refusals, say
 from tileport.port.conversion import check_replaceable, chosen_kernels, kernels_of
 from tileport.port.stamp import stamped
 from tileport.source.files import decode, read_bytes

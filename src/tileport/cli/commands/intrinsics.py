@@ -3,18 +3,8 @@ from pathlib import Path
 
 import click
 
-from tileport.cli.options import (
-    PATH,
-    format_option,
-    json_option,
-)
-from tileport.cli.output import (
-    annotation,
-    finish,
-    print_json,
-    printable,
-    say,
-)
+from tileport.cli.options import PATH, format_option, json_option
+from tileport.cli.output import annotation, finish, print_json, printable, say
 from tileport.diagnostics.wording import counted
 from tileport.errors import InputError
 from tileport.intrinsics.checks.baseline import as_baseline, baseline_text, read_baseline, subtract

@@ -2,16 +2,8 @@
 
 import click
 
-from tileport.cli.options import (
-    host_option,
-    json_option,
-)
-from tileport.cli.output import (
-    finish,
-    print_file,
-    print_json,
-    say,
-)
+from tileport.cli.options import host_option, json_option
+from tileport.cli.output import finish, print_file, print_json, say
 from tileport.cli.progress import file_progress
 from tileport.errors import InputError
 from tileport.port.migration.library import plan_migration, write_batch

@@ -5,12 +5,8 @@ import textwrap
 
 import click
 
-from tileport.cli.options import (
-    json_option,
-)
-from tileport.cli.output import (
-    print_report,
-)
+from tileport.cli.options import json_option
+from tileport.cli.output import print_report
 from tileport.diagnostics.rules import catalogue
 from tileport.errors import InputError
 

@@ -2,15 +2,8 @@
 
 import click
 
-from tileport.cli.options import (
-    json_option,
-    porting_options,
-)
-from tileport.cli.output import (
-    finish,
-    print_report,
-    tally,
-)
+from tileport.cli.options import json_option, porting_options
+from tileport.cli.output import finish, print_report, tally
 from tileport.cli.progress import file_progress
 from tileport.errors import InputError
 from tileport.port.constexprs import parse_settings

@@ -3,19 +3,53 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+from tileport.errors import InputError
 from tileport.harness.jobs import Job
 from tileport.harness.outcomes import Outcome, excuse_fusion
-from tileport.harness.session import Session, Task
-from tileport.harness.timing.card import TASKS, Rig
+from tileport.harness.session import NEEDS_A_GPU, Session, Task, has_cuda_driver
 from tileport.harness.timing.comparisons import Comparison, Row
 from tileport.harness.timing.originals import Original, find_launches
 from tileport.harness.timing.runs import CAREFUL, Card, Check, Effort, Run, Timing
-from tileport.harness.workers import WorkerLost, side_by_side
+from tileport.harness.workers import Pool, Python, WorkerLost, side_by_side
 from tileport.harness.workload import Settings, Workload
+
+_TASKS = "tileport.harness.timing.worker:"
+_NO_GPU = "timing " + NEEDS_A_GPU + "; {}"
+
+
+class Rig:
+    """Safe to use from many threads. When a fault ends the card's worker, one that compiles takes its place."""
+
+    def __init__(self, python: Python, jobs: int, module: str = "tileport.harness.worker") -> None:
+        if not has_cuda_driver():
+            raise InputError(_NO_GPU.format("this machine has no NVIDIA driver"))
+        self._python = python
+        self.compilers = Pool(python, "compile", module)
+        self.launcher = Pool(python, "compile", module, spares=self.compilers).grow(1)
+        self.compilers.grow(jobs)
+
+    def find_card(self, timeout: float) -> Card:
+        try:
+            card = self.launcher.ask(Job(_TASKS + "describe"), timeout)
+        except WorkerLost as lost:
+            raise InputError(_NO_GPU.format(f"asking for it failed: {lost}")) from lost
+        if not isinstance(card, Card):
+            raise InputError(_NO_GPU.format(f"{self._python.executable} finds none"))
+        return card
+
+    def settle(self, timeout: float) -> None:
+        """Wait until no worker is still starting, which would spoil a measurement of CPU time."""
+        for _ in range(self.compilers.size):
+            with suppress(WorkerLost):
+                self.compilers.ask(Job(_TASKS + "idle"), timeout)
+
+    def close(self) -> None:
+        self.launcher.close()
+        self.compilers.close()
 
 
 class Lab:
@@ -76,7 +110,7 @@ class Lab:
         kernel, form = self.original.kernel, runs[-1].form
         details |= {"runs": runs, "original": kernel.form}
         role = "original" if form == kernel.form else "port"
-        return self._session.job(TASKS + task, form, [kernel], role, runs[0].launch, **details)
+        return self._session.job(_TASKS + task, form, [kernel], role, runs[0].launch, **details)
 
     def _compare(self, run: Run, is_quick: bool) -> Check:
         failure = self.compile(run) or self.compile(replace(run, form=self.original.form, options=None))

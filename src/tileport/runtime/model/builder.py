@@ -53,37 +53,31 @@ class Builder(Arithmetic):
     def create_masked_load(self, ptrs: Any, mask: Any, other: Any, *_hints: Any, **_named_hints: Any) -> Any:
         dtype = ptrs.get_element_ty()
         fill = np.zeros((), numpy_type(dtype)) if other is None else other.data
-        return self._load(*_pointer_lanes(ptrs, mask), fill, dtype, by_descriptor=False)
+        return self._load(*_pointer_lanes(ptrs, mask), fill, dtype)
 
     def create_tensor_pointer_load(self, ptr: Any, boundary_check: Any, padding: Any, *_hints: Any) -> Any:
         """The interpreter pads bf16 with zero where NaN is asked for."""
         ptrs, mask = ptr.materialize_pointers(boundary_check)
         dtype = ptrs.get_element_ty()
         fill = encode(np.array([np.nan if padding == ir.PADDING_OPTION.PAD_NAN else 0.0]), dtype)
-        return self._load(*_pointer_lanes(ptrs, mask), fill, dtype, by_descriptor=False)
+        return self._load(*_pointer_lanes(ptrs, mask), fill, dtype)
 
     def create_masked_store(self, ptrs: Any, value: Any, mask: Any, *_hints: Any) -> None:
         addresses, active = _pointer_lanes(ptrs, mask)
-        self.memory.store(addresses[active], value.data.reshape(active.shape)[active], by_descriptor=False)
+        self.memory.store(addresses[active], value.data.reshape(active.shape)[active])
 
     def create_atomic_rmw(self, rmwOp: Any, ptr: Any, val: Any, mask: Any, sem: Any, scope: Any) -> Any:
-        old = self._atomic(rmwOp.name, *_pointer_lanes(ptr, mask), val.data, val.dtype.scalar, by_descriptor=False)
+        old = self._atomic(rmwOp.name, *_pointer_lanes(ptr, mask), val.data, val.dtype.scalar)
         return AtomicResult(old, val.dtype.scalar, self)
 
     def create_atomic_load(self, ptr: Any, mask: Any, sem: Any, scope: Any) -> Any:
         dtype = ptr.get_element_ty()
-        loaded = self._load(*_pointer_lanes(ptr, mask), np.zeros((), numpy_type(dtype)), dtype, by_descriptor=False)
+        loaded = self._load(*_pointer_lanes(ptr, mask), np.zeros((), numpy_type(dtype)), dtype)
         return AtomicResult(loaded.data, dtype, self)
 
     def create_atomic_store(self, ptr: Any, val: Any, mask: Any, sem: Any, scope: Any) -> None:
         bits = val.data.view(f"u{val.data.itemsize}")
-        self._atomic(
-            "XCHG",
-            *_pointer_lanes(ptr, mask),
-            bits,
-            tl.core.get_int_dtype(8 * bits.itemsize, False),
-            by_descriptor=False,
-        )
+        self._atomic("XCHG", *_pointer_lanes(ptr, mask), bits, tl.core.get_int_dtype(8 * bits.itemsize, False))
 
     def create_atomic_poll(self, ptr: Any, expected: Any, timeout: Any, sem: Any, scope: Any) -> Any:
         """Programs run one after another, so what has not come by now never will."""
@@ -103,7 +97,6 @@ class Builder(Arithmetic):
             bits,
             lambda old, lanes: np.where(old == expected[lanes], new[lanes], old),
             np.ones((len(new), 1), np.bool_),
-            by_descriptor=False,
         )
         return AtomicResult(old.view(val.data.dtype).reshape(ptr.data.shape), val.dtype.scalar, self)
 
@@ -155,14 +148,14 @@ class Builder(Arithmetic):
         fill = encode(np.array([np.nan if desc.pads_with_nan else 0.0]), desc.dtype)
         return self._load(addresses, inside, fill, desc.dtype, by_descriptor=True)
 
-    def _load(self, addresses: Array, active: Array, fill: Array, dtype: Any, *, by_descriptor: bool) -> Any:
+    def _load(self, addresses: Array, active: Array, fill: Array, dtype: Any, *, by_descriptor: bool = False) -> Any:
         values = np.empty(active.shape, numpy_type(dtype))
         values[...] = fill
         values[active] = self.memory.load(addresses[active], values.dtype, by_descriptor=by_descriptor)
         return interpreter.TensorHandle(values, dtype)
 
     def _atomic(
-        self, name: str, addresses: Array, active: Array, data: Array, dtype: Any, *, by_descriptor: bool
+        self, name: str, addresses: Array, active: Array, data: Array, dtype: Any, *, by_descriptor: bool = False
     ) -> Array:
         operands = np.broadcast_to(data, active.shape)[active]
         if name in ("UMIN", "UMAX"):

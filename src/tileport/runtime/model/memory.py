@@ -54,7 +54,7 @@ class Memory:
             private, index, before = self._undo.pop()
             private[index] = before
 
-    def load(self, addresses: Array, dtype: np.dtype[Any], *, by_descriptor: bool) -> Array:
+    def load(self, addresses: Array, dtype: np.dtype[Any], *, by_descriptor: bool = False) -> Array:
         values, size = np.zeros(len(addresses), dtype), dtype.itemsize
         for storage, lanes, index in self._locate(addresses, size, "load"):
             values[lanes] = storage.bytes.view(dtype)[index]
@@ -70,7 +70,7 @@ class Memory:
                     values[lanes] = private
         return values
 
-    def store(self, addresses: Array, values: Array, *, by_descriptor: bool) -> None:
+    def store(self, addresses: Array, values: Array, *, by_descriptor: bool = False) -> None:
         for storage, lanes, index in self._locate(addresses, values.itemsize, "store"):
             new, cells = values[lanes], storage.bytes.view(values.dtype)
             self._write_privately(storage, index, values.dtype, lambda _, new=new: new)  # type: ignore[misc]
@@ -81,7 +81,7 @@ class Memory:
                 self._note_race(f"lanes of one store write different values to one place in `{storage.name}`")
 
     def update(
-        self, addresses: Array, dtype: np.dtype[Any], change: "Change", effective: Array, *, by_descriptor: bool
+        self, addresses: Array, dtype: np.dtype[Any], change: "Change", effective: Array, *, by_descriptor: bool = False
     ) -> Array:
         """An atomic. `effective` marks the bytes of each lane that it can change. Returns the old values."""
         results = np.zeros(len(addresses), dtype)
