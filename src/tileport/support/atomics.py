@@ -6,7 +6,7 @@ Triton's interpreter lacks descriptor atomics. It runs one program at a time, so
 import triton
 import triton.language as tl
 
-from tileport.support.integers import _columns_left, _extent
+from tileport.support.integers import _extent
 
 
 @triton.jit
@@ -27,7 +27,7 @@ def _extreme_of(DTYPE: tl.constexpr, HIGHEST: tl.constexpr):
 @triton.jit
 def _operand(desc, offsets, value, mask, neutral):
     """An atomic runs on to the next 16-byte boundary, so the lanes past the row get a value that changes nothing."""
-    mine = mask & (tl.arange(0, value.shape[-1]) < _columns_left(desc.shape[-1], offsets[-1]))
+    mine = mask & (tl.arange(0, value.shape[-1]) < desc.shape[-1] - offsets[-1])
     return tl.where(mine, value.to(desc.dtype), neutral)
 
 

@@ -7,11 +7,7 @@ import triton.language as tl
 @triton.jit
 def _as_bytes(ptr):
     """Descriptors do not take bool."""
-    if ptr.dtype.element_ty == tl.int1:
-        bytes_ptr = ptr.to(tl.pointer_type(tl.int8))
-    else:
-        bytes_ptr = ptr
-    return bytes_ptr
+    return ptr.to(tl.pointer_type(tl.int8)) if ptr.dtype.element_ty == tl.int1 else ptr
 
 
 @triton.jit
@@ -28,8 +24,8 @@ def _broadcast(value, shape):
 @triton.jit
 def _align(ptr):
     """The 16-byte boundary at or before a pointer, and the number of elements between the two."""
-    base = _as_bytes(ptr)
-    lane = (base.to(tl.int64) & 15).to(tl.int32) // (base.dtype.element_ty.primitive_bitwidth // 8)
+    base = ptr.to(tl.pointer_type(tl.int8)) if ptr.dtype.element_ty == tl.int1 else ptr
+    lane = (base.to(tl.int64) & 15).to(tl.int32) // base.dtype.element_ty.itemsize
     return base - lane, lane
 
 

@@ -4,7 +4,6 @@ import triton
 import triton.language as tl
 
 from tileport.support.basics import _as_bytes, _broadcast, _pick
-from tileport.support.integers import _columns_left
 from tileport.support.windows import _store_scalar
 from tileport.support.writes import _store_exact, _store_masked
 
@@ -52,7 +51,7 @@ def _scatter_rows_exact(desc, rows, column, value, width):
 def _scatter_exact(desc, rows, column, value, width):
     """A store runs on to the next 16-byte boundary. Where the rows end before that, write back what is there."""
     BLOCK: tl.constexpr = value.shape[-1]
-    block, left = value.to(desc.dtype), _columns_left(width, column)
+    block, left = value.to(desc.dtype), width - column
     if width % (128 // desc.dtype.primitive_bitwidth) != 0 and left < BLOCK:
         block = tl.where(tl.arange(0, BLOCK) < left, block, desc.gather(rows, column))
     desc.scatter(block, rows, column)
@@ -66,7 +65,7 @@ def _store_rows(base, stride, width, rows, column, value):
         row = _item_of(rows, i)
         if row != 2**31 - 1:
             line = _row_of(block, i).reshape(block.shape[1])
-            _store_masked(base + row.to(tl.int64) * stride, [width], [1], [column], line)
+            _store_masked(_as_bytes(base) + row.to(tl.int64) * stride, [width], [1], [column], line)
 
 
 @triton.jit

@@ -25,11 +25,6 @@ def _extent(count):
 
 
 @triton.jit
-def _columns_left(width, column):
-    return _coordinate(_widen(width) - _widen(column))
-
-
-@triton.jit
 def _round_up(count, ptr):
     """An extent of a whole number of 16 bytes."""
     LANES: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)

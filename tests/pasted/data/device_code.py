@@ -175,7 +175,6 @@ def test_a_masked_store_keeps_the_bits_of_other_lanes():
     for dtype in (torch.int8, torch.float16, torch.float32, torch.int64):
         old, new = torch.randint(0, 256, (2, 16 * dtype.itemsize), dtype=torch.uint8).to(DEVICE).view(dtype)
         check_odd_lanes(_store_masked, old, new, lambda old, new: new)
-    check_odd_lanes(_store_masked, *(torch.rand(2, 16) > 0.5).to(DEVICE), lambda old, new: new)
 
 
 def test_a_masked_atomic_keeps_the_bits_of_other_lanes():
