@@ -1,20 +1,21 @@
 """A call that is being interpreted: its arguments, by the names in the table of operations, and its result's type."""
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from tileport.analysis.machine import Machine
 from tileport.analysis.operators import is_truth
-from tileport.ir.atoms import Atom, Kind, Shape, is_defined, is_op
+from tileport.ir.atoms import Kind, Shape, is_defined, is_op
 from tileport.ir.base_pointer import base_candidates
 from tileport.ir.dtypes import FLOAT32, FLOAT64, INT1, SOME_FLOAT, DType, IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.trace import Evaluated
 from tileport.ir.values import Flow, Items, Num, Reference, TypeOf, Value, is_absent, leaves
+from tileport.source.graphs import reachable
 from tileport.source.modules import TL, External, Variable
 from tileport.source.operations import OPERATIONS, Operation
 
@@ -118,17 +119,13 @@ def dtype_of(value: Value | None) -> DType | None:
 
 def may_hold_pointer(machine: Machine, values: Sequence[Value | None]) -> bool:
     """Also one that was selected, or that went through something opaque, such as a field of an argument."""
-    arithmetic, seen = set(machine.trace.arithmetic), set[Atom]()
-    pending = [leaf.poly for value in values for leaf in leaves(value)]
-    while pending:
-        poly = pending.pop()
-        if not arithmetic.issuperset(base_candidates(poly)):
-            return True
-        for atom in {term.symbol for term in poly.summands()} - seen:
+
+    def sources(poly: Poly) -> Iterator[Poly]:
+        for atom in (term.symbol for term in poly.summands()):
             if is_op(atom, Ops.WHERE):
-                seen.add(atom)
-                pending += atom.operands[1:]
+                yield from atom.operands[1:]
             elif is_defined(atom, Kind.OTHER) and atom.definition.dtype is None and not atom.const:
-                seen.add(atom)
-                pending += atom.definition.operands
-    return False
+                yield from atom.definition.operands
+
+    polys = reachable((leaf.poly for value in values for leaf in leaves(value)), sources)
+    return not set(machine.trace.arithmetic).issuperset(atom for poly in polys for atom in base_candidates(poly))

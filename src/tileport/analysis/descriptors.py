@@ -55,6 +55,11 @@ class Descriptor:
     padding: object = "zero"
     aligns_last_axis: bool = False  # made by code that is known to widen and shift that axis itself
 
+    @property
+    def address(self) -> Poly:
+        """One that was passed in stands for its tensor."""
+        return self.base.poly if self.base else self.handle.poly
+
     def locate(self, part: int | None = None, entry: int | None = None) -> Location:
         """The call, one of its four arguments, or one entry of that."""
         assert self.call is not None and self.point is not None
@@ -150,8 +155,7 @@ class DescriptorTrace(Trace):
         choices = list(self.behind(handle, machine.guards))
         shapes = {_result_shape(descriptor, offsets, operation) for _, descriptor in choices}
         # The address is only there to say which tensor the data came from, and what picked it.
-        bases = [descriptor.base.poly if descriptor.base else descriptor.handle.poly for _, descriptor in choices]
-        operands = (bases[0] if bases else ZERO, *(offset.poly for offset in offsets))
+        operands = (choices[0][1].address if choices else ZERO, *(offset.poly for offset in offsets))
         shape = shapes.pop() if len(shapes) == 1 else None
         result = machine.opaque(call.node, shape, [], Flow.LANEWISE, Kind.LOAD, operands=operands)
         clock = machine.tick()
@@ -171,7 +175,7 @@ class DescriptorTrace(Trace):
                 yield from self.behind(side, guards + implied(Guard(value.condition, holds)), seen)
         elif isinstance(value, Num) and not is_absent(value) and (atom := lone(value.poly, Atom)) and atom not in seen:
             for more, option in alternatives(atom):
-                more = tuple(inner for guard in more for inner in implied(guard))
+                more = implied(*more)
                 if not any(guard.negated() in guards for guard in more):
                     yield from self.behind(Num(option), guards + more, seen | {atom})
             # A name that a loop assigns starts out as a placeholder, which no access reaches.

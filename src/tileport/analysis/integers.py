@@ -1,6 +1,7 @@
 """What a value needs of the arguments' types. Arguments and loaded data have none until the kernel is launched."""
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 from tileport.ir.atoms import Atom, Constant, Defined, Global, Kind, Op, Param, atoms, deep_atoms
 from tileport.ir.base_pointer import base_candidates
@@ -14,6 +15,17 @@ from tileport.ir.trace import Trace
 _FLOAT_WORDS = frozenset({"scale", "scales", "scaling", "ratio", "eps", "epsilon", "alpha", "prob", "temperature"})
 _ONLY_OF_INTEGERS = BITWISE | {Ops.CDIV, Ops.DIV, Ops.SHL, Ops.SHR}
 _FROM_DATA = (IntType.DATA, IntType.PROMOTED)
+_Need = TypeVar("_Need")
+
+
+def all_of(needs: Iterable[Iterable[_Need] | None]) -> list[_Need] | None:
+    """What several proofs need together. None, as soon as one of them is None and so has failed."""
+    total: list[_Need] = []
+    for need in needs:
+        if need is None:
+            return None
+        total += need
+    return total
 
 
 def integer_sources(poly: Poly, seen: frozenset[Atom] = frozenset()) -> set[Param] | None:
@@ -119,9 +131,4 @@ def _tensor_of(load: Defined) -> set[Param] | None:
 
 
 def _union(sources: Iterable[set[Param] | None]) -> set[Param] | None:
-    total: set[Param] = set()
-    for source in sources:
-        if source is None:
-            return None
-        total |= source
-    return total
+    return None if (total := all_of(sources)) is None else set(total)

@@ -6,18 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from tileport.analysis.machine import Machine
-from tileport.ir.atoms import (
-    Guard,
-    Kind,
-    Lane,
-    Op,
-    deep_atoms,
-    is_const,
-    is_op,
-    known_on_host,
-    on_host,
-    varies_by_lane,
-)
+from tileport.ir.atoms import Guard, Kind, Lane, Op, deep_atoms, is_const, is_op, known_on_host, on_host, varies_by_lane
 from tileport.ir.dtypes import DType, IntType, either
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly

@@ -11,17 +11,7 @@ from dataclasses import dataclass, field
 
 from tileport.analysis.joins import component_label, is_indexing, select
 from tileport.analysis.machine import Machine
-from tileport.ir.atoms import (
-    Defined,
-    Guard,
-    Guards,
-    Kind,
-    born,
-    is_const,
-    is_defined,
-    known_on_host,
-    varies_by_lane,
-)
+from tileport.ir.atoms import Defined, Guard, Guards, Kind, born, is_const, is_defined, known_on_host, varies_by_lane
 from tileport.ir.dtypes import IntType, either
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Block, Point

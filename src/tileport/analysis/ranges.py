@@ -32,6 +32,7 @@ from tileport.ir.operators import CONDITIONS, Ops
 from tileport.ir.poly import Poly
 from tileport.ir.trace import Trace
 from tileport.ir.values import shape_of
+from tileport.source.graphs import reachable
 from tileport.source.launches import LaunchSite, find_launches
 
 MAX_BLOCK = 2**20  # Triton's limit for a tensor
@@ -98,16 +99,12 @@ class Ranges:
 
     def run_time_arguments(self, poly: Poly) -> list[Atom]:
         """Those that it is computed from, and whose types it takes."""
-        found: list[Atom] = []
-        pending, seen = [poly], set()
-        for part in pending:
-            for atom in (atom for atom in atoms(part) if atom.type is IntType.ARGUMENT and atom not in seen):
-                seen.add(atom)
-                if isinstance(atom, Param) or is_op(atom, Ops.ITEM):
-                    found.append(atom)
-                else:
-                    pending += _parts(atom)
-        return found
+
+        def typed_by_launch(polys: Iterable[Poly]) -> list[Atom]:
+            return [atom for part in polys for atom in atoms(part) if atom.type is IntType.ARGUMENT]
+
+        found = reachable(typed_by_launch([poly]), lambda x: typed_by_launch([] if is_op(x, Ops.ITEM) else _parts(x)))
+        return [atom for atom in found if isinstance(atom, Param) or is_op(atom, Ops.ITEM)]
 
     def computed_in(self, poly: Poly) -> IntType | None:
         """The widest type in which the author computes this very value."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from tileport.analysis.usage import (
     Reach,
+    all_accesses,
     arguments_at,
-    descriptor_accesses,
     ingredients,
     loaded_from,
     operations,
@@ -92,8 +92,7 @@ _INDEX_TENSOR_NAME = re.compile(r"(^|_)(ids?|idx|index|indices|lens?|lengths?|lo
 def find_roles(trace: Trace) -> Roles:
     roles, found = Roles(trace, reaches(trace)), operations(trace)
     roles.optional = {atom for op in found if op.name == Ops.IS_NONE for atom in atoms(op.operands[0])}
-    accesses = [*trace.accesses, *(each.access for each in descriptor_accesses(trace))]
-    loops = [block.iteration for access in accesses for block in access.point.loops() if block.iteration]
+    loops = [block.iteration for access in all_accesses(trace) for block in access.point.loops() if block.iteration]
     limits = [pair for reach in roles.reaches for pair in reach.limits]
     for loop in dict.fromkeys(loops):
         if is_defined(loop, Kind.ITERATION):

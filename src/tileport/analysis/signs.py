@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from tileport.analysis.integers import integer_sources, is_condition
+from tileport.analysis.integers import all_of, integer_sources, is_condition
 from tileport.ir.atoms import (
     Atom,
     Defined,
@@ -14,6 +14,7 @@ from tileport.ir.atoms import (
     Op,
     alternatives,
     atoms,
+    is_const,
     is_defined,
     is_op,
     on_host,
@@ -28,12 +29,12 @@ _Proof = list[Assumption] | None
 _MAX_DEPTH, _MAX_ATTEMPTS = 3, 400
 
 
-def as_inequality(guard: Guard) -> Poly | None:
-    """`p` such that the guard says `p >= 0`, if it compares integers by order."""
+def as_inequality(guard: Guard, of_integers: bool = False) -> Poly | None:
+    """`p` such that the guard says `p >= 0`, if it compares integers by order. `of_integers` takes them to be."""
     atom = guard.condition.symbol
     if is_op(atom, Ops.NOT):
-        return as_inequality(Guard(atom.operands[0], not guard.holds))
-    if not is_op(atom, Ops.LT, Ops.LE) or any(integer_sources(side) is None for side in atom.operands):
+        return as_inequality(Guard(atom.operands[0], not guard.holds), of_integers)
+    if not is_op(atom, Ops.LT, Ops.LE) or (not of_integers and None in map(integer_sources, atom.operands)):
         return None
     left, right = atom.operands
     slack = right - left - (atom.name == Ops.LT)
@@ -44,6 +45,15 @@ def direction(iteration: Defined) -> int:
     """1 for a loop that counts up, -1 for one that counts down, 0 if that is not plain from its step."""
     signs = {1 if coefficient > 0 else -1 for coefficient in iteration.definition.operands[2].terms.values()}
     return signs.pop() if len(signs) == 1 else 0
+
+
+def _counted(iteration: Defined) -> tuple[Poly, Poly, list[Poly]] | None:
+    """The lowest and highest value of a loop's counter, provided that the polynomials in the list are not negative."""
+    start, stop, step = iteration.definition.operands
+    # Triton counts down only for a step that is negative at compile time.
+    if direction(iteration) > 0:
+        return start, stop - 1, [step] if is_const(step) else []
+    return (stop + 1, start, [-step]) if is_const(step) else None
 
 
 class Prover:
@@ -100,14 +110,10 @@ class Prover:
         if is_op(atom, Ops.PROGRAM_ID):
             return Poly.of(0), Op(Ops.NUM_PROGRAMS, atom.operands).poly - 1
         assert isinstance(atom, Defined)
-        start, stop, step = atom.definition.operands
-        sign = direction(atom)
-        # Triton counts down only for a step that is negative at compile time.
-        if sign > 0 and (not all(part.const for part in atoms(step)) or self.nonnegative(step, self._trusted)):
-            return start, stop - 1
-        if sign < 0 and all(part.const for part in atoms(step)) and self.nonnegative(-step, self._trusted):
-            return stop + 1, start
-        return None
+        if not direction(atom) or (counted := _counted(atom)) is None:
+            return None
+        lowest, highest, premises = counted
+        return (lowest, highest) if all(self.nonnegative(premise, self._trusted) for premise in premises) else None
 
     def _prove(self, poly: Poly, depth: int) -> _Proof:
         self._attempts += 1
@@ -116,7 +122,7 @@ class Prover:
         if poly in self._facts:
             return []
         if all(coefficient > 0 for coefficient in poly.terms.values()):
-            proof = _all(self._prove_atom(atom, depth) for atom in atoms(poly))
+            proof = all_of(self._prove_atom(atom, depth) for atom in atoms(poly))
             if proof is not None:
                 return proof
         if depth == 0:
@@ -127,12 +133,12 @@ class Prover:
                 weight = poly.divmod(atom.poly)[0] * (sign or 0)
                 if sign in (1, -1) and weight and all(coefficient > 0 for coefficient in weight.terms.values()):
                     goals = [poly - weight * fact, weight, *premises]
-                    if (proof := _all(self._prove(goal, depth - 1) for goal in goals)) is not None:
+                    if (proof := all_of(self._prove(goal, depth - 1) for goal in goals)) is not None:
                         return proof
         for atom in atoms(poly):
             if is_op(atom, Ops.MIN, Ops.MAX):
                 cases = (rewrite(poly, {atom: operand}.get) for operand in atom.operands)  # type: ignore[arg-type]
-                return _all(self._prove(case, depth - 1) for case in cases)
+                return all_of(self._prove(case, depth - 1) for case in cases)
         return None
 
     def _facts_about(self, poly: Poly) -> Iterator[tuple[Poly, list[Poly]]]:
@@ -140,21 +146,13 @@ class Prover:
         yield from ((fact, []) for fact in self._facts)
         counters = [atom for atom in atoms(poly) if is_defined(atom, Kind.ITERATION)]
         for counter in dict.fromkeys([*counters, *self._loops]):
-            start, stop, step = counter.definition.operands
-            const_step = all(part.const for part in atoms(step))
-            if direction(counter) > 0:
-                premises = [step] if const_step else []
-                yield counter.poly - start, premises
-                yield stop - 1 - counter.poly, premises
-                if is_op(blocks := stop.symbol, Ops.CDIV):
+            if direction(counter) and (counted := _counted(counter)):
+                lowest, highest, premises = counted
+                ends = [counter.poly - lowest, highest - counter.poly]
+                yield from ((fact, premises) for fact in ends[:: direction(counter)])
+                if is_op(blocks := (highest + 1).symbol, Ops.CDIV):
                     length, block = blocks.operands
-                    yield length - 1 - counter.poly * block, [*premises, start, block]
-            elif direction(counter) < 0 and const_step:
-                yield start - counter.poly, [-step]
-                yield counter.poly - stop - 1, [-step]
-                if is_op(blocks := (start + 1).symbol, Ops.CDIV):
-                    length, block = blocks.operands
-                    yield length - 1 - counter.poly * block, [-step, stop + 1, block]
+                    yield length - 1 - counter.poly * block, [*premises, lowest, block]
         for atom in atoms(poly):
             if is_op(atom, Ops.MIN, Ops.MAX):
                 sign = 1 if atom.name == Ops.MAX else -1
@@ -174,23 +172,20 @@ class Prover:
         if isinstance(atom, Global) and atom.literal is not None:
             return [] if atom.literal >= 0 else None
         if choices := alternatives(atom):
-            return _all(self._prove_alternative(atom, guards, value) for guards, value in choices)
+            return all_of(self._prove_alternative(atom, guards, value) for guards, value in choices)
         if is_op(atom, Ops.DIV) and is_op(group := atom.operands[1].symbol, Ops.MIN) and _is_group_size(group):
-            return _all(self._prove(part, depth) for part in (atom.operands[0], *filter(on_host, group.operands)))
+            return all_of(self._prove(part, depth) for part in (atom.operands[0], *filter(on_host, group.operands)))
         if is_op(
             atom, Ops.DIV, Ops.CDIV, Ops.MIN, Ops.SHL, Ops.BIT_OR, Ops.BIT_XOR, Ops.MOD, Ops.SHR, Ops.NEXT_POWER_OF_2
         ):
             needed = atom.operands[:1] if atom.name in (Ops.MOD, Ops.SHR) else atom.operands
-            return _all(self._prove(operand, depth) for operand in needed)
+            return all_of(self._prove(operand, depth) for operand in needed)
         if is_op(atom, Ops.MAX, Ops.BIT_AND):
             proofs = (self._prove(operand, depth) for operand in atom.operands)
             return min((proof for proof in proofs if proof is not None), key=len, default=None)
-        if is_defined(atom, Kind.ITERATION):
-            start, stop, step = atom.definition.operands
-            const_step = all(part.const for part in atoms(step))
-            if direction(atom) > 0:
-                return _all(self._prove(goal, depth) for goal in [start, *[step] * const_step])
-            return _all(self._prove(goal, depth) for goal in (stop + 1, -step)) if const_step else None
+        if is_defined(atom, Kind.ITERATION) and (counted := _counted(atom)):
+            lowest, _, premises = counted
+            return all_of(self._prove(goal, depth) for goal in (lowest, *premises))
         if is_defined(atom, Kind.CAST) and is_condition(atom.definition.operands[0]):
             return []
         return [(self.guards, atom)] if atom.on_host and integer_sources(atom.poly) is not None else None
@@ -212,12 +207,3 @@ def _is_group_size(minimum: Op) -> bool:
         if on_host(group) and any(is_op(groups.symbol, Ops.DIV) for groups in (-left).divmod(group)[0].summands()):
             return True
     return False
-
-
-def _all(proofs: Iterable[_Proof]) -> _Proof:
-    total: list[Assumption] = []
-    for proof in proofs:
-        if proof is None:
-            return None
-        total += proof
-    return total

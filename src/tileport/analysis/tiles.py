@@ -32,18 +32,7 @@ from tileport.ir.dtypes import IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 from tileport.ir.trace import Access, Trace
-from tileport.ir.values import (
-    BlockPtr,
-    Choice,
-    Num,
-    Value,
-    broadcast,
-    implied,
-    is_absent,
-    leaves,
-    literal,
-    settle,
-)
+from tileport.ir.values import BlockPtr, Choice, Num, Value, broadcast, implied, is_absent, leaves, literal, settle
 
 
 @dataclass(frozen=True)
@@ -57,7 +46,7 @@ class Variant:
 
     @property
     def guards(self) -> Guards:
-        return self.access.guards + tuple(guard for choice in self.choices for guard in implied(choice))
+        return self.access.guards + implied(*self.choices)
 
 
 @dataclass(frozen=True)

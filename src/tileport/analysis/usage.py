@@ -23,11 +23,12 @@ from tileport.ir.atoms import (
     is_op,
     lone,
 )
-from tileport.ir.base_pointer import find_base, origins
+from tileport.ir.base_pointer import find_base, origins, pointer_sources
 from tileport.ir.operators import Ops
-from tileport.ir.poly import ONE, Poly
+from tileport.ir.poly import ONE, Poly, Symbol
 from tileport.ir.trace import Access, Trace
-from tileport.ir.values import BlockPtr, Num, leaves
+from tileport.ir.values import BlockPtr, Num, leaves, with_inputs
+from tileport.source.graphs import reachable
 from tileport.source.modules import bound_arguments, called_name
 from tileport.source.operations import OPERATIONS, following, giving
 
@@ -74,12 +75,15 @@ def descriptor_accesses(trace: Trace) -> list[DescriptorAccess]:
     return trace.descriptor_accesses if isinstance(trace, DescriptorTrace) else []
 
 
+def all_accesses(trace: Trace) -> list[Access]:
+    return [*trace.accesses, *(found.access for found in descriptor_accesses(trace))]
+
+
 def _through_descriptor(trace: Trace, found: DescriptorAccess) -> Iterator[Reach]:
     """Of a descriptor that was passed in, nothing is known: it stands for its tensor, with strides of 1."""
     descriptor, offsets = found.descriptor, [offset.poly for offset in found.offsets]
     strides = [stride.poly for stride in descriptor.strides] or [ONE] * len(offsets)
-    address = descriptor.base.poly if descriptor.base else descriptor.handle.poly
-    address += Poly.total(offset * stride for offset, stride in zip(offsets, strides, strict=False))
+    address = descriptor.address + Poly.total(offset * stride for offset, stride in zip(offsets, strides, strict=False))
     limits = [
         (offset + Lane(0, size.poly).poly, extent.poly)
         for offset, size, extent in zip(offsets, descriptor.block, descriptor.shape, strict=False)
@@ -93,9 +97,7 @@ def _from_arguments(trace: Trace, address: Poly, seen: frozenset[Atom]) -> Itera
     base = find_base(address, trace.arithmetic)
     if base is None or base in seen or len(seen) > 6:
         return
-    sources = [value for _, value in alternatives(base)]
-    if is_defined(base, Kind.POINTER_CAST):
-        sources = [base.definition.operands[0]]
+    sources = pointer_sources(base)
     if not sources:
         yield [base], address - base.poly
     for source in sources:
@@ -125,9 +127,9 @@ def ingredients(polys: Iterable[Poly]) -> list[Atom]:
     return list(found)
 
 
-def loaded_from(trace: Trace, atom: Atom) -> list[Atom]:
+def loaded_from(trace: Trace, atom: Symbol | None) -> list[Atom]:
     """The tensors that the atom may have been read from."""
-    if not isinstance(atom, Defined) or atom.definition.kind is not Kind.LOAD:
+    if not is_defined(atom, Kind.LOAD):
         return []
     base = find_base(atom.definition.operands[0], trace.arithmetic)
     return [] if base is None else origins(base, trace.arithmetic)
@@ -135,22 +137,13 @@ def loaded_from(trace: Trace, atom: Atom) -> list[Atom]:
 
 def operations(trace: Trace) -> list[Op]:
     """Every operation that steers the kernel, or that an address, a mask or a stored value depends on."""
-    accesses = [*trace.accesses, *(found.access for found in descriptor_accesses(trace))]
-    numbers = [leaf for access in accesses for value in access.arguments.values() for leaf in leaves(value)]
-    numbers += trace.observed
-    seen = set(numbers)
-    for number in numbers:
-        fresh = [source for source in dict.fromkeys(number.inputs) if source not in seen]
-        seen.update(fresh)
-        numbers += fresh
-    found: dict[Op, None] = {}
-    polys = [number.poly for number in numbers]
-    for poly in polys:
-        for atom in atoms(poly):
-            if isinstance(atom, Op) and atom not in found:
-                found[atom] = None
-                polys += atom.operands
-    return list(found)
+    operands = (operand for access in all_accesses(trace) for operand in access.operands)
+    numbers = with_inputs([*operands, *trace.observed])
+
+    def among(polys: Iterable[Poly]) -> list[Op]:
+        return [atom for poly in polys for atom in atoms(poly) if isinstance(atom, Op)]
+
+    return reachable(among(number.poly for number in numbers), lambda operation: among(operation.operands))
 
 
 def index_tensors(trace: Trace, *, by_tests: bool) -> set[Atom]:
@@ -159,14 +152,8 @@ def index_tensors(trace: Trace, *, by_tests: bool) -> set[Atom]:
     for found in descriptor_accesses(trace):
         made = found.descriptor
         pending += filter(None, (*found.offsets, made.base, *made.shape, *made.strides))
-    seen, tensors = set(pending), set()
-    for number in pending:
-        if isinstance(atom := number.poly.symbol, Atom):
-            tensors.update(loaded_from(trace, atom))
-        if by_tests or not _hides_its_inputs(number):
-            pending += (one for one in dict.fromkeys(number.inputs) if one not in seen)
-            seen.update(number.inputs)
-    return tensors
+    numbers = reachable(pending, lambda number: number.inputs if by_tests or not _hides_its_inputs(number) else ())
+    return {tensor for number in numbers for tensor in loaded_from(trace, number.poly.symbol)}
 
 
 def _hides_its_inputs(number: Num) -> bool:

@@ -11,7 +11,7 @@ from tileport.ir.atoms import Atom, Lane, atoms, axes, born, is_op, lone, varies
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Access, Trace
-from tileport.ir.values import BlockPtr, Flow, Num, leaves
+from tileport.ir.values import BlockPtr, Flow, Num, leaves, users_of
 
 _EVERY_AXIS = -1  # the stray values have spread to lanes that count
 
@@ -67,17 +67,7 @@ def _masks_off(store: Access, axis: int, bound: Bound) -> bool:
 
 def _spread(trace: Trace, source: Num, bound: Bound) -> dict[Num, set[int]]:
     """For each value that the stray lanes reach, the axes along which they lie."""
-    pending = [*trace.observed]
-    pending += [leaf for access in trace.accesses for value in access.arguments.values() for leaf in leaves(value)]
-    users: dict[Num, list[Num]] = {}
-    seen = set(pending)
-    while pending:
-        number = pending.pop()
-        for operand in number.inputs:
-            users.setdefault(operand, []).append(number)
-            if operand not in seen:
-                seen.add(operand)
-                pending.append(operand)
+    users = users_of([*trace.observed, *(operand for access in trace.accesses for operand in access.operands)])
     stray: dict[Num, set[int]] = {}
     arrivals = [(source, bound.lane.axis)]
     while arrivals:

@@ -8,7 +8,7 @@ from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import migration
 from tileport.source.edits import Splice
 from tileport.source.files import SourceFile
-from tileport.source.modules import Function, Variable
+from tileport.source.modules import Function, Variable, bound_arguments
 
 _AUTOTUNE = ("triton.autotune", "triton.runtime.autotune", "triton.runtime.autotuner.autotune")
 _LISTS_OF_NAMES = ("key", "reset_to_zero", "restore_value")
@@ -31,8 +31,7 @@ def mend_keys(function: Function, edits: KeyEdits, source: SourceFile | None = N
         is_tritons = module.external_name(decorator.func) in _AUTOTUNE
         if not is_tritons and "tune" not in ast.unparse(decorator.func):
             continue
-        given = dict(zip(("configs", "key"), decorator.args if is_tritons else [], strict=False))
-        given |= {keyword.arg: keyword.value for keyword in decorator.keywords if keyword.arg}
+        given = bound_arguments(decorator, ("configs", "key") if is_tritons else ())
         for argument in (argument for argument in _LISTS_OF_NAMES if argument in given):
             written = given[argument]
             items = _items(function, written)

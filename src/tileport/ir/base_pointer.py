@@ -19,12 +19,16 @@ def find_base(address: Poly, arithmetic: Collection[Atom] = ()) -> Atom | None:
     return next((atom for atom in candidates if atom not in arithmetic), candidates[0] if candidates else None)
 
 
+def pointer_sources(base: Atom) -> list[Poly]:
+    """The addresses that it was chosen from, or cast from."""
+    if is_defined(base, Kind.POINTER_CAST):
+        return [base.definition.operands[0]]
+    return [value for _, value in alternatives(base)]
+
+
 def origins(base: Atom, arithmetic: Collection[Atom] = (), seen: frozenset[Atom] = frozenset()) -> list[Atom]:
     """The arguments behind a pointer that was chosen in a branch, carried through a loop or cast."""
-    sources = [value for _, value in alternatives(base)]
-    if is_defined(base, Kind.POINTER_CAST):
-        sources = [base.definition.operands[0]]
-    inner = [atom for value in sources if (atom := find_base(value, arithmetic)) is not None]
+    inner = [atom for value in pointer_sources(base) if (atom := find_base(value, arithmetic)) is not None]
     if not inner:
         return [base]
     seen |= {base}

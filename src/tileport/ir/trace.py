@@ -115,6 +115,10 @@ class Access:
         return [literal(axis) for axis in axes.items] if isinstance(axes, Items) else [...]
 
     @property
+    def operands(self) -> list[Num]:
+        return [leaf for value in self.arguments.values() for leaf in leaves(value)]
+
+    @property
     def location(self) -> Location:
         return self.point.frame.locate(self.node)
 

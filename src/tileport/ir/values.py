@@ -1,13 +1,14 @@
 """What a name can hold while a kernel is interpreted."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from tileport.ir.atoms import Constant, Guard, Guards, Op, Shape, is_const, is_op, lone
 from tileport.ir.dtypes import INT1, SOME_FLOAT, DType, IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
+from tileport.source.graphs import reachable
 from tileport.source.modules import Module
 
 
@@ -123,14 +124,18 @@ def is_zero_fill(value: Value | None) -> bool:
     return value is None or (literal(value) == 0 and repr(literal(value)) != "-0.0")
 
 
-def implied(guard: Guard) -> Guards:
-    """The guard, and the simpler guards that follow from it."""
-    atom = guard.condition.symbol
-    if is_op(atom, Ops.NOT):
-        return implied(Guard(atom.operands[0], not guard.holds))
-    if is_op(atom, *((Ops.AND, Ops.BIT_AND) if guard.holds else (Ops.OR, Ops.BIT_OR))):
-        return (guard, *(inner for operand in atom.operands for inner in implied(Guard(operand, guard.holds))))
-    return (guard,)
+def implied(*guards: Guard) -> Guards:
+    """Each guard, and the simpler guards that follow from it."""
+    found: list[Guard] = []
+    for guard in guards:
+        atom = guard.condition.symbol
+        if is_op(atom, Ops.NOT):
+            found += implied(Guard(atom.operands[0], not guard.holds))
+        elif is_op(atom, *((Ops.AND, Ops.BIT_AND) if guard.holds else (Ops.OR, Ops.BIT_OR))):
+            found += guard, *implied(*(Guard(operand, guard.holds) for operand in atom.operands))
+        else:
+            found.append(guard)
+    return tuple(found)
 
 
 def decide(condition: Poly, guards: Guards) -> bool | None:
@@ -178,6 +183,20 @@ def leaves(value: Value | None) -> list[Num]:
     if isinstance(value, BlockPtr):
         return [value.base]
     return [value] if isinstance(value, Num) else []
+
+
+def with_inputs(numbers: Iterable[Num]) -> list[Num]:
+    """These, and all that they are computed from."""
+    return reachable(numbers, lambda number: number.inputs)
+
+
+def users_of(numbers: Iterable[Num]) -> dict[Num, list[Num]]:
+    """For each value that goes into these, the values that are computed from it."""
+    users: dict[Num, list[Num]] = {number: [] for number in with_inputs(numbers)}
+    for number in users:
+        for operand in number.inputs:
+            users[operand].append(number)
+    return users
 
 
 def broadcast(*shapes: Shape | None) -> Shape | None:

@@ -9,7 +9,7 @@ from tileport.ir.dtypes import INT64, IntType
 from tileport.ir.intervals import INT32_RANGE
 from tileport.ir.operators import Ops
 from tileport.ir.terms import Apply, Term, arithmetic
-from tileport.pointers.flow import FunctionFlow, Origin, Place, Version
+from tileport.pointers.flow import FunctionFlow, Place, Version
 from tileport.pointers.naming import axis_labels
 from tileport.pointers.operands import Operand, Purity, Reads, may_be_constant, spelling
 from tileport.pointers.syntax import Make
@@ -42,15 +42,8 @@ class AxisWriter:
         self._vectors, self._makes, self._tl = vectors, makes, tl
         self._own: dict[str, list[Version]] = {}  # the user's vectors and masks, by their spelling
         for version in flow.versions:
-            place, value = version.place, version.value
-            if (
-                place
-                and version.origin is Origin.ASSIGNED
-                and version.position is None
-                and _may_be_vector(place, value)
-            ):
-                assert value is not None
-                self._own.setdefault(spelling(place, value), []).append(version)
+            if (written := version.written) and _may_be_vector(*written):
+                self._own.setdefault(spelling(*written), []).append(version)
 
     def address(self, axis: Axis, stride: Operand) -> Term:
         own = self._own_index(axis)
@@ -150,7 +143,7 @@ def _named(own: Version) -> Term:
     return terms.Name(own.name, type=IntType.INT32, range=INT32_RANGE)
 
 
-def _may_be_vector(place: Place, value: ast.expr | None) -> bool:
+def _may_be_vector(place: Place, value: ast.expr) -> bool:
     has_lanes = any(getattr(call.func, "attr", "") == "arange" for call in place.calls)
     return hasattr(value, "lineno") and (has_lanes or isinstance(value, ast.Compare))
 

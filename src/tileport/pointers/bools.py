@@ -169,8 +169,7 @@ class Bools:
 
 def _refuses_bools(place: Place, node: ast.AST) -> bool:
     """Only Triton's own: a library's `exp` may cast its operand first."""
-    name = language_function(place, node) if isinstance(node, ast.Call) else None
-    return name is not None and name.removeprefix("math.") in _OF_FLOATS | _DOTS
+    return (language_function(place, node) or "").removeprefix("math.") in _OF_FLOATS | _DOTS
 
 
 def _is_float_literal(node: ast.expr) -> bool:

@@ -35,6 +35,12 @@ class Version:
     sources: list["Version | None"] = field(default_factory=list)
     in_loop: bool = False
 
+    @property
+    def written(self) -> "tuple[Place, ast.expr] | None":
+        """The expression that is assigned to it whole, and where."""
+        is_whole = self.origin is Origin.ASSIGNED and self.position is None
+        return (self.place, self.value) if is_whole and self.place and self.value else None
+
     def definitions(self) -> list["Version"]:
         """The assignments and parameters behind any merges."""
         behind = reachable([self], lambda version: filter(None, version.sources))

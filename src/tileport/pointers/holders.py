@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tileport.pointers.flow import FunctionFlow, Origin, Place, Version
-from tileport.pointers.syntax import arguments_of, is_unpacked, operation_of
-from tileport.source.modules import Function, dotted_parts
+from tileport.pointers.syntax import advanced, is_unpacked, operation_of
+from tileport.source.modules import Function, bound_arguments, dotted_parts
+
+Source = tuple[Place, ast.expr] | Version  # a version, where its value is not written out
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,22 +57,22 @@ class Holders:
 
     def is_pointer(self, place: Place, node: ast.expr, position: int | None = None) -> bool:
         """Whether the expression is a block pointer on some path."""
-        if isinstance(node, ast.Call):
-            operation = operation_of(place, node) if position is None else None
-            if operation == "advance":
-                base = arguments_of(place, node, operation).get("base")
-                return base is not None and self.is_pointer(place, base)
-            return operation == "make_block_ptr" or self.result_of(place, node, position) in self.pointers
+        if isinstance(node, ast.Call) and (position is not None or self.callee(place, node)):
+            return self.result_of(place, node, position) in self.pointers
+        if base := advanced(place, node).get("base"):
+            return self.is_pointer(place, base)
         if isinstance(node, ast.IfExp) and position is None:
             return self.is_pointer(place, node.body) or self.is_pointer(place, node.orelse)
-        return isinstance(node, ast.Name) and place.names.get(node.id) in self.pointers
+        if isinstance(node, ast.Name):
+            return place.names.get(node.id) in self.pointers
+        return operation_of(place, node) == "make_block_ptr"
 
-    def origins(self, place: Place, node: ast.expr) -> list[tuple[Place, ast.expr] | Version]:
-        """What a name or a helper's call may stand for. A version is given where its value is not written out."""
+    def origins(self, place: Place, node: ast.expr) -> list[Source]:
+        """What a name or a helper's call may stand for."""
         version = place.names.get(node.id) if isinstance(node, ast.Name) else self.result_of(place, node)
         return [origin for one in (version.definitions() if version else []) for origin in self._origins_of(one)]
 
-    def _origins_of(self, version: Version) -> list[tuple[Place, ast.expr] | Version]:
+    def _origins_of(self, version: Version) -> list[Source]:
         if version.place and version.value and version.position is not None:
             version = self.result_of(version.place, version.value, version.position) or version
         if version.place and version.value:
@@ -114,13 +116,8 @@ class Holders:
                     yield Move(self.results.setdefault((flow, position), result), item, place)
             for call in place.calls:
                 if (helper := self.callee(place, call)) and not is_unpacked(call):
-                    for name, argument in passed(helper, call).items():
-                        yield Move(helper.parameters[name], argument, place)
-
-
-def passed(helper: FunctionFlow, call: ast.Call) -> dict[str, ast.expr]:
-    given = dict(zip(helper.parameters, call.args, strict=False))
-    return given | {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg in helper.parameters}
+                    given = bound_arguments(call, helper.parameters)
+                    yield from (Move(helper.parameters[x], given[x], place) for x in given if x in helper.parameters)
 
 
 def _identity(function: Function) -> tuple[str, int]:

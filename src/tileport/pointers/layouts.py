@@ -49,11 +49,10 @@ def lay_out(groups: Sequence[PointerGroup], pointers: set[Version]) -> dict[Poin
     _match_namesakes(list(layouts.values()))
     for layout in layouts.values():
         _choose_parts(layout, pointers)
-        problems = layout.group.needs_one_value * bool(layout.carried) + layout.group.needs_full_shape * bool(
-            layout.moving
-        )
-        if problems:
-            raise problems[0]
+        if layout.carried and layout.group.needs_one_value:
+            raise layout.group.needs_one_value[0]
+        if layout.moving and layout.group.needs_full_shape:
+            raise layout.group.needs_full_shape[0]
     return layouts
 
 

@@ -54,7 +54,7 @@ def integer_literal(node: ast.expr | None) -> int | None:
 
 def may_be_constant(place: Place, node: ast.expr) -> bool:
     """Whether it reads nothing but globals and constexprs."""
-    if any(isinstance(inner, ast.Call) and language_function(place, inner) == "load" for inner in ast.walk(node)):
+    if any(language_function(place, inner) == "load" for inner in ast.walk(node)):
         return False
     declared = {one.arg: one.annotation for one in place.flow.function.parameters}
     for name in (inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name) and inner.id in place.names):

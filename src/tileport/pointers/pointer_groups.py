@@ -8,7 +8,7 @@ from tileport.diagnostics.rules import migration
 from tileport.pointers import syntax
 from tileport.pointers.flow import FunctionFlow, Origin, Place, Version
 from tileport.pointers.holders import Holders, Move
-from tileport.pointers.syntax import BlockAccess, Make, arguments_of, is_none, operation_of, refusal, user_of
+from tileport.pointers.syntax import BlockAccess, Make, advanced, arguments_of, is_none, operation_of, refusal, user_of
 from tileport.source.modules import Function
 from tileport.source.operations import OPERATIONS
 
@@ -93,13 +93,11 @@ class PointerGroups:
             self.of(node).reads.append(place)
         elif isinstance(node, ast.Call) and (result := self.holders.result_of(place, node)):
             self._unite(result, node)
-        elif isinstance(node, ast.Call) and operation_of(place, node) == "advance":
-            given = arguments_of(place, node, "advance")
+        elif given := advanced(place, node):
             if "offsets" not in given:
                 raise refusal(migration.UNREADABLE_ARGUMENT, place, node, "its offsets are not written out")
             self._unite(given["base"], node)
-            user = user_of(place, node)
-            is_kept = not (isinstance(user, ast.Call) and operation_of(place, user) in ("load", "store"))
+            is_kept = operation_of(place, user_of(place, node)) not in ("load", "store")
             self.of(node).advances.append(Advance(place, given["offsets"], is_kept))
         elif isinstance(node, ast.Call):
             self.makes[node] = syntax.read_make(place, node, is_conditional(place, node))
@@ -107,22 +105,20 @@ class PointerGroups:
 
     def _check_use(self, place: Place, node: ast.expr) -> None:
         user, parent = user_of(place, node), place.parents[node]
-        operation = operation_of(place, user) if isinstance(user, ast.Call) else None
+        operation = operation_of(place, user)
         is_mixed = self._is_mixed(place, node)
         mixed = (
-            refusal(migration.ESCAPES, place, node, "it is a block pointer on some paths only") if is_mixed else None
+            [refusal(migration.ESCAPES, place, node, "it is a block pointer on some paths only")] if is_mixed else []
         )
         if any(isinstance(outer, ast.ListComp | ast.GeneratorExp | ast.Lambda) for outer in _ancestors(place, node)):
             raise refusal(migration.ESCAPES, place, node, "it is used in a comprehension or a lambda")
-        if (node, None) in self._moves or isinstance(parent, ast.IfExp):
+        if (node, None) in self._moves or (isinstance(parent, ast.IfExp) and node is not parent.test):
             self._include_nones(place, node)
-        if (node, None) in self._moves:
-            self.of(node).needs_one_value += [mixed] if mixed else []
-        elif isinstance(parent, ast.IfExp) and node is not parent.test:
-            self._unite(node, parent)
-            self.of(node).needs_one_value += [mixed] if mixed else []
-            if node is parent.body or not self.holders.is_pointer(place, parent.body):
-                self._check_use(place, parent)
+            self.of(node).needs_one_value += mixed
+            if isinstance(parent, ast.IfExp):
+                self._unite(node, parent)
+                if node is parent.body or not self.holders.is_pointer(place, parent.body):
+                    self._check_use(place, parent)
         elif isinstance(user, ast.Call) and operation and _is_subject(place, user, operation, node):
             if operation in ("load", "store"):
                 self._add_access(syntax.read_access(place, user, operation, is_conditional(place, user)), node, mixed)
@@ -144,13 +140,13 @@ class PointerGroups:
                 self._unite(node, version)
                 self.of(node).moves.append(self._moves[version.value, None])
 
-    def _add_access(self, access: BlockAccess, pointer: ast.expr, mixed: Refusal | None) -> None:
+    def _add_access(self, access: BlockAccess, pointer: ast.expr, mixed: list[Refusal]) -> None:
         if any(not is_none(access.arguments[name]) for name in ("mask", "other") if name in access.arguments):
-            if mixed is None or access.checked:
+            if not mixed or access.checked:
                 raise refusal(migration.ESCAPES, access.place, pointer, "Triton takes no mask with a block pointer")
             return  # the name holds plain pointers whenever this runs
         self.of(pointer).accesses.append(access)
-        self.of(pointer).needs_full_shape += [mixed] if mixed and not access.checked else []
+        self.of(pointer).needs_full_shape += [] if access.checked else mixed
 
     def _check_other_call(self, place: Place, call: ast.Call) -> None:
         operation = operation_of(place, call)

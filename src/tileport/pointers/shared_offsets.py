@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tileport.pointers.flow import Origin, Place, Version
 from tileport.pointers.layouts import Layout, Part
 from tileport.pointers.operands import Operand, Purity, read_operand
-from tileport.pointers.syntax import arguments_of, operation_of, per_axis
+from tileport.pointers.syntax import advanced, per_axis
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,11 @@ def _counter(layout: Layout, part: Part, pointers: set[Version]) -> _Counter | N
             return None
         if not isinstance(place.statement, ast.Assign) or place.statement.value is not call:
             return None
-        if call is make.node:
-            updates.append((place, read_operand(place, part.written_in(make), pointers)))
-            continue
-        given = arguments_of(place, call, "advance") if operation_of(place, call) == "advance" else {}
-        if not isinstance(given.get("base"), ast.Name):
+        given = advanced(place, call)
+        if call is not make.node and not isinstance(given.get("base"), ast.Name):
             return None
-        updates.append(
-            (place, read_operand(place, per_axis(place, given["offsets"], layout.rank)[part.axes[0]], pointers))
-        )
+        values = per_axis(place, given["offsets"], layout.rank) if given else make.offsets
+        updates.append((place, read_operand(place, values[part.axes[0]], pointers)))
     return _Counter(layout, part, holders[0].name, updates)
 
 

@@ -7,9 +7,10 @@ import ast
 
 from tileport.ir.dtypes import DType, IntType
 from tileport.pointers.flow import FunctionFlow, Origin, Place, Version
-from tileport.pointers.holders import Holders
+from tileport.pointers.holders import Holders, Source
 from tileport.pointers.operands import integer_literal
 from tileport.pointers.syntax import arguments_of, cast_of, function_name, language_function
+from tileport.source.graphs import reachable
 from tileport.source.operations import INDEX_ARITHMETIC, OPERATIONS, Operation, following, giving
 
 _MAX_STEPS = 400
@@ -73,11 +74,9 @@ class Signs:
             is_proved = all(source is None or self._version(source) for source in version.sources)
             self._assumed.discard(version)
             return is_proved
-        if version.place is None or version.value is None or version.position is not None:
-            return False
-        if version.origin is Origin.COUNTER:
+        if version.origin is Origin.COUNTER and version.place and version.value:
             return self._counter(version.place, version.value)
-        return version.origin is Origin.ASSIGNED and self._expression(version.place, version.value)
+        return version.written is not None and self._expression(*version.written)
 
     def _counter(self, place: Place, call: ast.expr) -> bool:
         if not isinstance(call, ast.Call) or any(k.arg in ("arg1", "arg2", "step", None) for k in call.keywords):
@@ -93,35 +92,27 @@ class Signs:
 
 def may_be_unsigned(holders: Holders, place: Place, node: ast.expr) -> bool:
     """Whether it may be a uint32 or a uint64, as loaded data may. An argument is taken to be one if so annotated."""
-    pending: list[tuple[Place, ast.expr] | Version] = [(place, node)]
-    for item in pending:
-        if isinstance(item, Version):
-            declared = next((one for one in item.flow.function.parameters if one.arg == item.name), None)
-            if item.origin is not Origin.PARAMETER or declared is None:
-                return True
-            dtype = DType.named_in(ast.unparse(declared.annotation)) if declared.annotation else None
-            if dtype is not None and dtype.int_type is IntType.UNSIGNED:
-                return True
-            continue
-        place, node = item
-        parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
-        if cast := cast_of(place, node):
-            if not getattr(cast[1], "attr", "").startswith("int"):
-                return True
-            parts = []
-        elif isinstance(node, ast.Call) and function_name(place, node) in _GIVE_INT32:
-            parts = []
-        elif isinstance(node, ast.Call) and not holders.callee(place, node):
-            if function_name(place, node) not in _KEEP_SIGNS:
-                return True
-            parts = [*node.args, *(keyword.value for keyword in node.keywords)]
-        elif isinstance(node, ast.Call | ast.Compare):
-            parts = []
-        found = [*((place, part) for part in parts), *holders.origins(place, node)]
-        pending += [one for one in found if one not in pending]
-        if isinstance(node, ast.Call) and holders.callee(place, node) and not found:
-            return True
-    return False
+    sources: list[Source] = reachable([(place, node)], lambda source: _takes_type_from(holders, source) or [])
+    return any(_takes_type_from(holders, source) is None for source in sources)
+
+
+def _takes_type_from(holders: Holders, source: Source) -> list[Source] | None:
+    """None if it may be unsigned of itself."""
+    if isinstance(source, Version):
+        declared = next((one for one in source.flow.function.parameters if one.arg == source.name), None)
+        dtype = DType.named_in(ast.unparse(declared.annotation)) if declared and declared.annotation else None
+        return [] if source.origin is Origin.PARAMETER and not (dtype and dtype.int_type is IntType.UNSIGNED) else None
+    place, node = source
+    if not isinstance(node, ast.Call):
+        parts = [] if isinstance(node, ast.Compare) else ast.iter_child_nodes(node)
+        return [*((place, part) for part in parts if isinstance(part, ast.expr)), *holders.origins(place, node)]
+    if holders.callee(place, node):
+        return holders.origins(place, node) or None
+    if cast := cast_of(place, node):
+        return [] if getattr(cast[1], "attr", "").startswith("int") else None
+    if (name := function_name(place, node)) in _KEEP_SIGNS:
+        return [(place, part) for part in (*node.args, *(keyword.value for keyword in node.keywords))]
+    return [] if name in _GIVE_INT32 else None
 
 
 def _operation(place: Place, call: ast.Call) -> Operation | None:
@@ -146,8 +137,8 @@ def _sizes(place: Place, call: ast.Call) -> list[Version]:
 def _is_from_grid(place: Place, node: ast.expr) -> bool:
     """Whether it is surely no compile-time constant: a program id, or a variable that holds one."""
     version = place.names.get(node.id) if isinstance(node, ast.Name) else None
-    if version is not None and version.origin is Origin.ASSIGNED and version.place and version.value:
-        return _is_from_grid(version.place, version.value)
+    if version is not None and version.written:
+        return _is_from_grid(*version.written)
     if isinstance(node, ast.BinOp):
         return _is_from_grid(place, node.left)
-    return isinstance(node, ast.Call) and language_function(place, node) == "program_id"
+    return language_function(place, node) == "program_id"

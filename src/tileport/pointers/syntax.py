@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import Rule, migration
-from tileport.pointers.flow import Origin, Place, has_star
+from tileport.pointers.flow import Place, has_star
 from tileport.source.modules import TL, bound_arguments, called_name, dotted_parts
 from tileport.source.operations import OPERATIONS, following
 
@@ -41,8 +41,10 @@ def refusal(rule: Rule, place: Place, node: ast.expr | ast.stmt, message: str) -
     return Refusal(rule, message, place.flow.module.source.locate(node))
 
 
-def language_function(place: Place, call: ast.Call) -> str | None:
+def language_function(place: Place, call: ast.AST) -> str | None:
     """The name within `triton.language` of what is called, under whatever alias."""
+    if not isinstance(call, ast.Call):
+        return None
     known = place.flow.language_functions
     if call not in known:
         parts = dotted_parts(call.func)
@@ -51,11 +53,11 @@ def language_function(place: Place, call: ast.Call) -> str | None:
     return known[call]
 
 
-def operation_of(place: Place, call: ast.Call) -> str | None:
-    """Which of the four functions is called. `advance` and `store` are methods too."""
-    name = language_function(place, call)
-    if name is None and isinstance(call.func, ast.Attribute) and call.func.attr in ("advance", "store"):
-        return call.func.attr if is_method_call(place, call) else None
+def operation_of(place: Place, node: ast.AST) -> str | None:
+    """Which of the four functions is called, if any. `advance` and `store` are methods too."""
+    name = language_function(place, node)
+    if isinstance(node, ast.Call) and called_name(node) in ("advance", "store") and is_method_call(place, node):
+        return called_name(node)
     return name if name in _BLOCK_POINTER_API else None
 
 
@@ -83,6 +85,13 @@ def arguments_of(place: Place, call: ast.Call, operation: str) -> dict[str, ast.
     if isinstance(call.func, ast.Attribute) and is_method_call(place, call):
         return {parameters[0]: call.func.value} | bound_arguments(call, parameters[1:])
     return bound_arguments(call, parameters)
+
+
+def advanced(place: Place, node: ast.expr) -> dict[str, ast.expr]:
+    """The arguments of a call of `advance`; none for any other expression."""
+    if isinstance(node, ast.Call) and operation_of(place, node) == "advance":
+        return arguments_of(place, node, "advance")
+    return {}
 
 
 def user_of(place: Place, node: ast.expr) -> ast.AST:
@@ -145,9 +154,7 @@ def is_none(node: ast.expr | None) -> bool:
 def _written(place: Place, node: ast.expr) -> ast.expr:
     """What a local name was set to, where one assignment decides that."""
     version = place.names.get(node.id) if isinstance(node, ast.Name) else None
-    if version is not None and version.origin is Origin.ASSIGNED and version.position is None and version.value:
-        return version.value
-    return node
+    return version.written[1] if version and version.written else node
 
 
 def _literal(place: Place, node: ast.expr | None) -> object:

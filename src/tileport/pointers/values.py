@@ -17,7 +17,7 @@ from tileport.pointers.layouts import Layout, Part
 from tileport.pointers.operands import Operand, Purity, integer_literal, read_operand, running_offset
 from tileport.pointers.pointer_groups import PointerGroups
 from tileport.pointers.signs import may_be_unsigned
-from tileport.pointers.syntax import BlockAccess, Make, arguments_of, is_none, operation_of, per_axis, refusal
+from tileport.pointers.syntax import BlockAccess, Make, advanced, is_none, operation_of, per_axis, refusal
 from tileport.pointers.writer import Writer
 
 
@@ -42,10 +42,10 @@ class Values:
             address, fixed = self._writers[place.flow].axes.address, self._layout.fixed(range(self._layout.rank))
             shares = [address(self._fixed_axis(make, axis), self._operand(place, make.strides[axis])) for axis in fixed]
             return _address(self._operand(place, make.base).term, shares)
-        if (advanced := _advanced(place, node)) is not None:
-            for step in per_axis(place, advanced["offsets"], self._layout.rank):
+        if given := advanced(place, node):
+            for step in per_axis(place, given["offsets"], self._layout.rank):
                 self._repeatable(place, step)
-            return self.pointers(place, advanced["base"])
+            return self.pointers(place, given["base"])
         if isinstance(node, ast.IfExp):
             test = self._operand(place, node.test).term
             return terms.select(test, self.pointers(place, node.body), self.pointers(place, node.orelse))
@@ -53,8 +53,8 @@ class Values:
 
     def base(self, place: Place, node: ast.expr) -> Term:
         """A pointer of the same type."""
-        if (advanced := _advanced(place, node)) is not None:
-            return self.base(place, advanced["base"])
+        if given := advanced(place, node):
+            return self.base(place, given["base"])
         if isinstance(node, ast.IfExp):
             test = self._repeatable(place, node.test).term
             return terms.select(test, self.base(place, node.body), self.base(place, node.orelse))
@@ -93,10 +93,10 @@ class Values:
     def _summands(self, place: Place, node: ast.expr, part: Part) -> list[Operand]:
         """Only an offset has more than one."""
         layout, writer = self._layout, self._writers[place.flow]
-        if (advanced := _advanced(place, node)) is not None:
-            step = per_axis(place, advanced["offsets"], layout.rank)[part.axes[0]] if part.kind == "offset" else None
+        if given := advanced(place, node):
+            step = per_axis(place, given["offsets"], layout.rank)[part.axes[0]] if part.kind == "offset" else None
             steps = [self._offset(place, step)] if step and integer_literal(step) != 0 else []
-            return self._summands(place, advanced["base"], part) + steps
+            return self._summands(place, given["base"], part) + steps
         if is_none(node):
             return [Operand(terms.Literal(None), node)]
         if make := self._groups.makes.get(node):
@@ -206,9 +206,3 @@ def _address(pointer: Term, shares: list[Term]) -> Term:
 def _all_of(masks: list[Term | None]) -> Term | None:
     given = tuple(mask for mask in masks if mask)
     return terms.joined(Ops.BIT_AND, given) if given else None
-
-
-def _advanced(place: Place, node: ast.expr) -> dict[str, ast.expr] | None:
-    if isinstance(node, ast.Call) and operation_of(place, node) == "advance":
-        return arguments_of(place, node, "advance")
-    return None

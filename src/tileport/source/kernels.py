@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from tileport.source.graphs import reachable
 from tileport.source.modules import TL, External, Function, Module, child_blocks, global_statements
 from tileport.source.operations import DESCRIPTOR_METHODS, POINTER_API
 
@@ -50,13 +51,7 @@ def calls(node: ast.AST) -> Iterator[ast.Call]:
 
 def with_helpers(function: Function) -> list[Function]:
     """The function, and each one that it calls, however indirectly."""
-    found, seen = [function], {function}
-    for caller in found:
-        for meaning in (meaning for call in caller.calls for meaning in caller.module.resolve_node(call.func)):
-            if isinstance(meaning, Function) and meaning not in seen:
-                seen.add(meaning)
-                found.append(meaning)
-    return found
+    return reachable([function], lambda one: (x for call in one.calls for x in one.module.functions_named(call.func)))
 
 
 def touches_memory(function: Function) -> bool:
@@ -68,8 +63,7 @@ def touches_memory(function: Function) -> bool:
 
 def call_touches_memory(module: Module, call: ast.Call) -> bool:
     """Whether a call loads, stores or handles a block pointer, itself or in a helper. Descriptor methods count."""
-    helpers = (meaning for meaning in module.resolve_node(call.func) if isinstance(meaning, Function))
-    return _is_access(module, call) or any(map(touches_memory, helpers))
+    return _is_access(module, call) or any(map(touches_memory, module.functions_named(call.func)))
 
 
 def _is_access(module: Module, call: ast.Call) -> bool:

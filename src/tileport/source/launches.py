@@ -11,7 +11,7 @@ from pathlib import Path
 from tileport.errors import InputError
 from tileport.source.discovery import python_files
 from tileport.source.files import Location, read_bytes
-from tileport.source.modules import Function, Module, Project, bindings_of, bound_names, dotted_parts
+from tileport.source.modules import Function, Module, Project, bindings_of, bound_arguments, bound_names, dotted_parts
 
 _Scopes = tuple[ast.FunctionDef | ast.Module, ...]
 _MAX_NEIGHBOURS = 10_000  # files of a package that are searched for launches
@@ -41,12 +41,7 @@ class LaunchSite:
     @cached_property
     def arguments(self) -> dict[str, ast.expr]:
         """By parameter. Those behind a star are missing."""
-        given = {keyword.arg: keyword.value for keyword in self.call.keywords if keyword.arg}
-        for parameter, argument in zip(self.kernel.parameters, self.call.args, strict=False):
-            if isinstance(argument, ast.Starred):
-                break
-            given[parameter.arg] = argument
-        return given
+        return bound_arguments(self.call, (parameter.arg for parameter in self.kernel.parameters))
 
     def definitions(self, name: str) -> list[ast.stmt | ast.arg]:
         """Whatever binds a name, in the nearest scope that does."""

@@ -13,7 +13,8 @@ from tileport.ir.atoms import Defined, Kind, Lane, is_defined
 from tileport.ir.base_pointer import find_base
 from tileport.ir.poly import ONE
 from tileport.ir.trace import Access, Block, Point, Trace
-from tileport.ir.values import Flow, Num, leaves
+from tileport.ir.values import Flow, Num, leaves, users_of
+from tileport.source.graphs import reachable
 
 _NARROW, _WIDE = 2, 4  # bytes: for an unknown type, whichever makes a finding less likely
 _VIEWS = ("extract_slice", "reshape", "view", "broadcast_to")
@@ -99,29 +100,13 @@ def _element_bytes(trace: Trace, number: Num | None, launch: Configuration) -> i
 
 def _users(trace: Trace) -> dict[Num, list[Num]]:
     """For each value that reaches an access, the values that are computed from it."""
-    users: dict[Num, list[Num]] = {}
-    pending = [leaf for access in trace.accesses for value in access.arguments.values() for leaf in leaves(value)]
-    seen = set(pending)
-    while pending:
-        number = pending.pop()
-        users.setdefault(number, [])
-        for operand in number.inputs:
-            users.setdefault(operand, []).append(number)
-            pending += [operand] * (operand not in seen)
-            seen.add(operand)
-    return users
+    return users_of(operand for access in trace.accesses for operand in access.operands)
 
 
 def _data(trace: Trace, users: Mapping[Num, list[Num]]) -> set[Num]:
     """The values that are computed from loaded tiles. Offsets and masks need not take any UB."""
-    pending = [access.result for access in trace.accesses if not access.writes and access.result]
-    pending = [number for number in pending if number.shape and number in users]
-    data: set[Num] = set()
-    while pending:
-        if (number := pending.pop()) not in data:
-            data.add(number)
-            pending += users[number]
-    return data
+    loaded = (access.result for access in trace.accesses if not access.writes and access.result)
+    return set(reachable((number for number in loaded if number.shape and number in users), users.__getitem__))
 
 
 def _live_names(block: Block) -> list[set[str]]:

@@ -12,7 +12,7 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
 from tileport.ir.requirements import Need, Requirement
 from tileport.ir.trace import Evaluated
-from tileport.ir.values import Num, leaves
+from tileport.ir.values import Num, leaves, with_inputs
 
 
 def note_booleans(plan: KernelPlan) -> None:
@@ -44,12 +44,7 @@ def note_booleans(plan: KernelPlan) -> None:
 
 
 def _computes_floats(plan: KernelPlan) -> bool:
-    values = [leaf for access in plan.trace.accesses for leaf in leaves(access.arguments.get("value"))]
-    seen = set(values)
-    for value in values:
-        fresh = [operand for operand in value.inputs if operand not in seen]
-        seen.update(fresh)
-        values += fresh
+    values = with_inputs(leaf for access in plan.trace.accesses for leaf in leaves(access.arguments.get("value")))
     return bool(plan.trace.dots) or any(value.is_float and not value.const for value in values)
 
 

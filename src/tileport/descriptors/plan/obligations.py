@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tileport.analysis.integers import integer_sources
+from tileport.analysis.integers import all_of, integer_sources
 from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import Tile, prover_for
 from tileport.descriptors.plan.model import Options
@@ -119,12 +119,14 @@ class Obligations:
         elif not alternatives(base):
             own = [Requirement(Need.ALIGNED_BASE, element=base).under(guards)] if base.on_host else None
         elif base not in seen:
-            own = _all(self.needs_of_address(value, guards + more, seen | {base}) for more, value in alternatives(base))
-        return _all([own, self.needs_of_multiple(address - base.poly, base, guards, seen)])
+            own = all_of(
+                self.needs_of_address(value, guards + more, seen | {base}) for more, value in alternatives(base)
+            )
+        return all_of([own, self.needs_of_multiple(address - base.poly, base, guards, seen)])
 
     def needs_of_multiple(self, count: Poly, base: Atom, guards: Guards, seen: frozenset[Atom]) -> Needs:
         count = rewrite(count, lambda atom: Poly.of(atom.literal) if _is_literal(atom) else None)  # type: ignore[attr-defined]
-        return _all(
+        return all_of(
             self._product(device, term, base, guards, seen)
             for device, host in count.collect(only_on_device).items()
             for term in _factors_to_check(device, host)
@@ -167,7 +169,9 @@ class Obligations:
             parts = [((), operand)] if sources is not None and all(source.const for source in sources) else []
         if not parts or (is_op(atom, Ops.MOD) and not atom.axes and factor.constant is None):
             return None
-        return _all(self.needs_of_multiple(value * factor, base, guards + more, seen | {atom}) for more, value in parts)
+        return all_of(
+            self.needs_of_multiple(value * factor, base, guards + more, seen | {atom}) for more, value in parts
+        )
 
     def _unchecked(self) -> Needs:
         if not self.options.assume_aligned:
@@ -207,12 +211,3 @@ def _is_literal(atom: object) -> bool:
 def _factors_to_check(device: Poly, host: Poly) -> list[Poly]:
     """A stride such as `N + 1` is tested whole; a plain offset such as `N - 1` will not be aligned by luck."""
     return [host] if device.constant is None and () not in host.terms else list(host.summands())
-
-
-def _all(groups: Iterable[Needs]) -> Needs:
-    total: list[Requirement] = []
-    for group in groups:
-        if group is None:
-            return None
-        total += group
-    return total

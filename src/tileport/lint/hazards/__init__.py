@@ -13,9 +13,8 @@ from tileport.lint.hazards.races import races, unfinished_stores
 from tileport.lint.hazards.ranges import out_of_range
 from tileport.lint.subject import Subject, for_each
 from tileport.lint.support import support_name
-from tileport.lint.tracing import trace_for_lint, uses_descriptors
+from tileport.lint.tracing import entry_points, trace_for_lint, uses_descriptors
 from tileport.port.stamp import is_untouched
-from tileport.source.kernels import entry_functions
 from tileport.source.modules import Function
 
 _HAZARDS = (refused_by_triton, misaligned, out_of_range, unfinished_stores, races, missing_allocator)
@@ -34,7 +33,7 @@ _CALLERS_DUTIES = (
 
 
 def lint_hazards(subject: Subject) -> Iterator[Diagnostic]:
-    kernels = (one for one in entry_functions(subject.module) if uses_descriptors(one) and support_name(one) is None)
+    kernels = filter(uses_descriptors, entry_points(subject.module))
     return for_each(kernels, partial(_hazards_of, subject))
 
 

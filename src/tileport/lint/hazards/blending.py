@@ -8,6 +8,7 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.values import Num, leaves
 from tileport.lint.hazards.kernel import Kernel
+from tileport.source.graphs import reachable
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,7 @@ def same_block_loads(kernel: Kernel, store: DescriptorAccess) -> dict[Poly, Desc
     """By the value that each gave."""
 
     def block(access: DescriptorAccess) -> object:
-        descriptor = access.descriptor
-        return descriptor.base.poly if descriptor.base else descriptor.handle, [x.poly for x in access.offsets]
+        return access.descriptor.address, [offset.poly for offset in access.offsets]
 
     loads = (access for access in kernel.accesses if not access.writes and block(access) == block(store))
     return {load.access.result.poly: load for load in loads if load.access.result}
@@ -41,10 +41,11 @@ def same_block_loads(kernel: Kernel, store: DescriptorAccess) -> dict[Poly, Desc
 
 def sources(value: Num) -> list[Num]:
     """The value, and those that it may be a copy of: through casts, branches and inner choices."""
-    found = [value]
-    for number in found:
-        atom = number.poly.symbol
-        is_copy = is_defined(atom, Kind.CONVERSION, Kind.CAST, Kind.JOIN) or is_op(atom, Ops.WHERE)
-        inputs = number.inputs[1:] if is_op(atom, Ops.WHERE) and len(number.inputs) == 3 else number.inputs
-        found += [inner for inner in inputs if is_copy and not any(inner is seen for seen in found)]
-    return found
+    return reachable([value], _copied)
+
+
+def _copied(number: Num) -> list[Num]:
+    atom = number.poly.symbol
+    if is_op(atom, Ops.WHERE):
+        return number.inputs[1:] if len(number.inputs) == 3 else number.inputs
+    return number.inputs if is_defined(atom, Kind.CONVERSION, Kind.CAST, Kind.JOIN) else []

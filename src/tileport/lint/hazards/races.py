@@ -27,6 +27,7 @@ from tileport.ir.trace import Access
 from tileport.ir.values import BlockPtr, Items, Num, integer, leaves
 from tileport.lint.hazards.blending import kept_load, same_block_loads
 from tileport.lint.hazards.kernel import Kernel, without_casts
+from tileport.source.graphs import reachable
 
 
 def unfinished_stores(kernel: Kernel) -> Iterator[Diagnostic]:
@@ -167,26 +168,19 @@ def _follows_from(atom: Atom, fixed: set[Atom]) -> bool:
     if is_op(atom, Ops.PROGRAM_ID):  # as its quotient and remainder, it may be all there
         parts = {part.name for part in fixed if is_op(part, Ops.DIV, Ops.MOD) and atom in deep_atoms(part.poly)}
         return len(parts) == 2
-    inner = [
-        part for operand in _operands(atom) for part in atoms(operand) if part.born < atom.born or isinstance(atom, Op)
-    ]
-    return all(_follows_from(part, fixed) for part in inner)
+    return all(_follows_from(part, fixed) for part in _parts(atom) if part.born < atom.born or isinstance(atom, Op))
 
 
-def _operands(atom: Atom) -> list[Poly]:
+def _parts(atom: Atom) -> list[Atom]:
+    operands = atom.operands if isinstance(atom, Op) else ()
     if isinstance(atom, Defined):
-        return [*atom.definition.operands, *(option for _, option in alternatives(atom))]
-    return list(atom.operands) if isinstance(atom, Op) else []
+        operands = (*atom.definition.operands, *(option for _, option in alternatives(atom)))
+    return [part for operand in operands for part in atoms(operand)]
 
 
 def _grid_axes(value: Poly) -> set[Atom]:
     """The program ids that went into a value."""
-    seen = set(pending := atoms(value))
-    while pending:
-        fresh = {inner for operand in _operands(pending.pop()) for inner in atoms(operand)} - seen
-        seen |= fresh
-        pending += fresh
-    return {atom for atom in seen if is_op(atom, Ops.PROGRAM_ID)}
+    return {atom for atom in reachable(atoms(value), _parts) if is_op(atom, Ops.PROGRAM_ID)}
 
 
 def _repeated_xor(kernel: Kernel, store: DescriptorAccess) -> Iterator[Diagnostic]:

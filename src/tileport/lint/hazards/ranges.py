@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tileport.analysis.descriptors import DescriptorAccess
 from tileport.analysis.host.facts import Facts
-from tileport.analysis.signs import Prover, direction
+from tileport.analysis.signs import Prover, as_inequality, direction
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import lint
 from tileport.ir.atoms import (
@@ -28,6 +28,7 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.values import implied
 from tileport.lint.hazards.kernel import Kernel, locate_offset, without_casts
+from tileport.source.graphs import reachable
 
 _MAX_SPLITS = 4
 
@@ -84,7 +85,7 @@ class _Signs:
         if is_op(atom, Ops.DIV) and self.is_positive(atom.operands[0] - atom.operands[1] + 1, guards, splits - 1):
             return True
         if options := alternatives(atom):
-            return all(self.is_positive(option, _with(guards, more), splits - 1) for more, option in options)
+            return all(self.is_positive(option, guards + implied(*more), splits - 1) for more, option in options)
         # A plain size of 0 mostly leaves the grid or the loop empty. A generated check says so if it does not.
         is_size = atom.const or is_op(atom, Ops.NUM_PROGRAMS) or not self.kernel.always.is_complete
         return is_size and (atom.on_host or atom.const or is_op(atom, Ops.NUM_PROGRAMS)) and not _subtracts(extent)
@@ -101,7 +102,7 @@ class _Signs:
             from_end = any(is_op(atom, Ops.PROGRAM_ID) for atom in deep_atoms(taken))
             return not (from_end and (offset - taken).constant is None and not is_const(offset - taken))
         return any(
-            self.may_be_negative(source, _with(guards, more), seen | {atom})
+            self.may_be_negative(source, guards + implied(*more), seen | {atom})
             for atom in atoms(offset)
             if atom not in seen and not self._is_proved(atom.poly, guards)
             for more, source in _signed_like(atom)
@@ -110,37 +111,39 @@ class _Signs:
     def _lengths_in_use(self, guards: Guards) -> set[Poly]:
         """Values that cannot be 0 here, since a test or a loop has found something in them. No length is below 0."""
         guards = _uncast(guards)
-        slacks = [slack for guard in guards if (slack := _slack(guard)) is not None]
+        slacks = [slack for guard in guards if (slack := as_inequality(guard, of_integers=True)) is not None]
         for loop in self.point.loops():
             if is_defined(loop.iteration, Kind.ITERATION) and (sign := direction(loop.iteration)):
                 start, stop, _ = loop.iteration.definition.operands
                 slacks.append(without_casts(stop - start) * sign - 1)
         # `low <= i < low + n` shows that `n` is positive only as a sum.
-        pending = [total + 1 for total in (*slacks, *(a + b for a, b in itertools.combinations(slacks, 2)))]
-        pending += [value for guard in guards for value in _not_zero(guard)]
-        found: set[Poly] = set()
-        while pending:
-            if (value := pending.pop()) in found:
-                continue
-            found.add(value)
+        positive = [total + 1 for total in (*slacks, *(a + b for a, b in itertools.combinations(slacks, 2)))]
+        positive += [value for guard in guards for value in _not_zero(guard)]
+
+        def causes(value: Poly) -> Iterator[Poly]:
             gains = [term for term in value.summands() if min(term.terms.values()) > 0]
             for atom in atoms(gains[0]) if len(gains) == 1 else ():
-                pending += [atom.poly, *(atom.operands[:1] if is_op(atom, Ops.CDIV, Ops.DIV) else ())]
-                pending += atom.operands if is_op(atom, Ops.MIN) else ()
-                pending += [option for more, option in alternatives(atom) if more and set(more) <= set(guards)]
-        return found
+                yield from [atom.poly, *(atom.operands[:1] if is_op(atom, Ops.CDIV, Ops.DIV) else ())]
+                yield from atom.operands if is_op(atom, Ops.MIN) else ()
+                yield from (option for more, option in alternatives(atom) if more and set(more) <= set(guards))
+
+        return set(reachable(positive, causes))
 
     def _is_proved(self, value: Poly, guards: Guards) -> bool:
-        known = [Guard(Op(Ops.LE, (ZERO, bound)).poly, True) for bound in self.kernel.always.lower_bounds(guards)]
+        known = _bounds(self.kernel.always, guards)
         readings = dict.fromkeys([(value, guards), (without_casts(value), _uncast(guards))])
         if any(_nonnegative(goal, (*where, *known), self, self.blocks) for goal, where in readings):
             return True
 
         def by_the_host(facts: Facts) -> bool:
-            bounds = tuple(Guard(Op(Ops.LE, (ZERO, bound)).poly, True) for bound in facts.lower_bounds(guards))
+            bounds = _bounds(facts, guards)
             return bool(bounds or facts.arguments) and _nonnegative(facts.translate(value), bounds, None, [])
 
         return on_host(value) and self.kernel.is_ensured(by_the_host, guards)
+
+
+def _bounds(facts: Facts, guards: Guards) -> Guards:
+    return tuple(Guard(Op(Ops.LE, (ZERO, bound)).poly, True) for bound in facts.lower_bounds(guards))
 
 
 def _nonnegative(value: Poly, guards: Guards, signs: _Signs | None, sizes: list[Poly]) -> bool:
@@ -171,19 +174,6 @@ def _signed_like(atom: Atom) -> list[tuple[Guards, Poly]]:
 
 def _uncast(guards: Guards) -> Guards:
     return tuple(Guard(without_casts(guard.condition), guard.holds) for guard in guards)
-
-
-def _with(guards: Guards, more: Guards) -> Guards:
-    return guards + tuple(inner for guard in more for inner in implied(guard))
-
-
-def _slack(guard: Guard) -> Poly | None:
-    """As `signs.as_inequality`, but for sizes and offsets, which are integers however they were made."""
-    atom = guard.condition.symbol
-    if not is_op(atom, Ops.LT, Ops.LE):
-        return None
-    slack = atom.operands[1] - atom.operands[0] - (atom.name == Ops.LT)
-    return slack if guard.holds else -slack - 1
 
 
 def _not_zero(guard: Guard) -> list[Poly]:
