@@ -76,20 +76,10 @@ def _paged_attention_kernel_td(
 
 
 @triton.jit
-def _as_bytes(ptr):
-    """Descriptors do not take bool."""
-    if ptr.dtype.element_ty == tl.int1:
-        bytes_ptr = ptr.to(tl.pointer_type(tl.int8))
-    else:
-        bytes_ptr = ptr
-    return bytes_ptr
-
-
-@triton.jit
 def _align(ptr):
     """The 16-byte boundary at or before a pointer, and the number of elements between the two."""
-    base = _as_bytes(ptr)
-    lane = (base.to(tl.int64) & 15).to(tl.int32) // (base.dtype.element_ty.primitive_bitwidth // 8)
+    base = ptr.to(tl.pointer_type(tl.int8)) if ptr.dtype.element_ty == tl.int1 else ptr
+    lane = (base.to(tl.int64) & 15).to(tl.int32) // base.dtype.element_ty.itemsize
     return base - lane, lane
 
 
@@ -243,4 +233,4 @@ _paged_attention_kernel_td = _checked(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=2 sha256=4960704eb12374e30fbc81075a23d6ed
+# tileport: format=2 sha256=d2183ac761728590a4ea34cbdbff0dae

@@ -64,20 +64,10 @@ def _prefill_attention_kernel_td(
 
 
 @triton.jit
-def _as_bytes(ptr):
-    """Descriptors do not take bool."""
-    if ptr.dtype.element_ty == tl.int1:
-        bytes_ptr = ptr.to(tl.pointer_type(tl.int8))
-    else:
-        bytes_ptr = ptr
-    return bytes_ptr
-
-
-@triton.jit
 def _align(ptr):
     """The 16-byte boundary at or before a pointer, and the number of elements between the two."""
-    base = _as_bytes(ptr)
-    lane = (base.to(tl.int64) & 15).to(tl.int32) // (base.dtype.element_ty.primitive_bitwidth // 8)
+    base = ptr.to(tl.pointer_type(tl.int8)) if ptr.dtype.element_ty == tl.int1 else ptr
+    lane = (base.to(tl.int64) & 15).to(tl.int32) // base.dtype.element_ty.itemsize
     return base - lane, lane
 
 
@@ -208,4 +198,4 @@ _prefill_attention_kernel_td = _checked(_prefill_attention_kernel_td, _check_pre
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=2 sha256=8ab5e0d14e055ac8e6842417e39870bc
+# tileport: format=2 sha256=1bd73b70245aba56389cbee4d505c135

@@ -46,20 +46,10 @@ def _rotary_embedding_kernel_td(
 
 
 @triton.jit
-def _as_bytes(ptr):
-    """Descriptors do not take bool."""
-    if ptr.dtype.element_ty == tl.int1:
-        bytes_ptr = ptr.to(tl.pointer_type(tl.int8))
-    else:
-        bytes_ptr = ptr
-    return bytes_ptr
-
-
-@triton.jit
 def _align(ptr):
     """The 16-byte boundary at or before a pointer, and the number of elements between the two."""
-    base = _as_bytes(ptr)
-    lane = (base.to(tl.int64) & 15).to(tl.int32) // (base.dtype.element_ty.primitive_bitwidth // 8)
+    base = ptr.to(tl.pointer_type(tl.int8)) if ptr.dtype.element_ty == tl.int1 else ptr
+    lane = (base.to(tl.int64) & 15).to(tl.int32) // base.dtype.element_ty.itemsize
     return base - lane, lane
 
 
@@ -150,4 +140,4 @@ _rotary_embedding_kernel_td = _checked(_rotary_embedding_kernel_td, _check_rotar
 
 
 # tileport: source=188ac1afd7f4037b
-# tileport: format=2 sha256=4c263d110d74dbb41c48c134f19811ff
+# tileport: format=2 sha256=67c4571c59f4d6d6dbe9f2ada89dfb6a

@@ -31,41 +31,6 @@ def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, 
 
 
 @triton.jit
-def _widen(value):
-    """Any integer as int64, with room to add a few of them."""
-    number = value  # the assignment turns a constant into a tensor
-    if number.dtype == tl.uint64:
-        number = tl.minimum(number, 2**61)
-    return tl.minimum(tl.maximum(number.to(tl.int64), -(2**61)), 2**61)
-
-
-@triton.jit
-def _coordinate(index):
-    """As int32, with room for a block. One that starts beyond that stays out of range."""
-    return tl.minimum(tl.maximum(_widen(index), 2**20 - 2**31), 2**31 - 2**20).to(tl.int32)
-
-
-@triton.jit
-def _extent(count):
-    return tl.minimum(tl.maximum(_widen(count), 0), 2**31 - 1).to(tl.int32)
-
-
-@triton.jit
-def _columns_left(width, column):
-    return _coordinate(_widen(width) - _widen(column))
-
-
-@triton.jit
-def _as_bytes(ptr):
-    """Descriptors do not take bool."""
-    if ptr.dtype.element_ty == tl.int1:
-        bytes_ptr = ptr.to(tl.pointer_type(tl.int8))
-    else:
-        bytes_ptr = ptr
-    return bytes_ptr
-
-
-@triton.jit
 def _broadcast(value, shape):
     tensor = value  # the assignment turns a constant into a tensor
     return tl.broadcast(tensor, tl.zeros(shape, tl.int1))[0]
@@ -74,8 +39,8 @@ def _broadcast(value, shape):
 @triton.jit
 def _align(ptr):
     """The 16-byte boundary at or before a pointer, and the number of elements between the two."""
-    base = _as_bytes(ptr)
-    lane = (base.to(tl.int64) & 15).to(tl.int32) // (base.dtype.element_ty.primitive_bitwidth // 8)
+    base = ptr.to(tl.pointer_type(tl.int8)) if ptr.dtype.element_ty == tl.int1 else ptr
+    lane = (base.to(tl.int64) & 15).to(tl.int32) // base.dtype.element_ty.itemsize
     return base - lane, lane
 
 
@@ -92,53 +57,39 @@ def _pick(block, lane):
 @triton.jit
 def _make_word_descriptor(base, shape, strides, block_shape):
     """The same memory as integers of at least 32 bits, which bitwise atomics need."""
-    WIDTH: tl.constexpr = max(base.dtype.element_ty.primitive_bitwidth, 8)
-    PACK: tl.constexpr = max(32 // WIDTH, 1)
-    return tl.make_tensor_descriptor(
-        base.to(tl.pointer_type(tl.core.get_int_dtype(max(WIDTH, 32), False))),
-        [_extent(size) for size in shape[:-1] + [(_widen(shape[-1]) + PACK - 1) // PACK]],
-        [stride // PACK for stride in strides[:-1]] + [1],
-        block_shape[:-1] + [block_shape[-1] // PACK],
-    )
-
-
-@triton.jit
-def _packed(desc, bits, WIDTH: tl.constexpr):
-    """Elements of WIDTH bits as the words of a descriptor."""
-    PACK: tl.constexpr = max(32 // WIDTH, 1)
-    if PACK > 1:
-        bits <<= (tl.arange(0, bits.shape[-1]) % PACK * WIDTH).to(desc.dtype)
-        bits = tl.reduce_or(bits.reshape(bits.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
-    return bits
+    PACK: tl.constexpr = max(32 // max(base.dtype.element_ty.primitive_bitwidth, 8), 1)
+    words = base.to(tl.pointer_type(tl.uint64 if base.dtype.element_ty.primitive_bitwidth == 64 else tl.uint32))
+    sizes = [tl.minimum(tl.maximum(tl.cast(size, tl.int64), 0), 2**31 - 1) for size in shape]
+    steps, block = [stride // PACK for stride in strides[:-1]], block_shape[:-1] + [block_shape[-1] // PACK]
+    return tl.make_tensor_descriptor(words, sizes[:-1] + [(sizes[-1] + PACK - 1) // PACK], steps + [1], block)
 
 
 @triton.jit
 def _store_bits(desc, offsets, value, mask):
     """Store some lanes only, by two atomics that commute. Other programs may be writing the other lanes."""
     WIDTH: tl.constexpr = value.dtype.primitive_bitwidth
+    PACK: tl.constexpr = max(32 // WIDTH, 1)
     bits = value.to(tl.core.get_int_dtype(WIDTH, False), bitcast=True).to(desc.dtype)
-    position = offsets[:-1] + [offsets[-1] // max(32 // WIDTH, 1)]
-    kept = _packed(desc, tl.where(mask, bits, 2**WIDTH - 1), WIDTH)
+    kept, new, at = tl.where(mask, bits, 2**WIDTH - 1), tl.where(mask, bits, 0), offsets[:-1] + [offsets[-1] // PACK]
+    if PACK > 1:
+        shifts = (tl.arange(0, value.shape[-1]) % PACK * WIDTH).to(desc.dtype)
+        kept = tl.reduce_or((kept << shifts).reshape(value.numel // PACK, PACK), 1).reshape(desc.block_shape)
+        new = tl.reduce_or((new << shifts).reshape(value.numel // PACK, PACK), 1).reshape(desc.block_shape)
     if triton.knobs.runtime.interpret:  # which has no descriptor atomics
-        desc.store(position, desc.load(position) & kept | _packed(desc, tl.where(mask, bits, 0), WIDTH))
-    elif WIDTH < 32:
-        desc.atomic_and(position, kept)
-        desc.atomic_or(position, _packed(desc, tl.where(mask, bits, 0), WIDTH))
+        desc.store(at, desc.load(at) & kept | new)
+    elif PACK > 1:
+        desc.atomic_and(at, kept)
+        desc.atomic_or(at, new)
     else:  # of several values stored to one element, this leaves one whole
-        desc.atomic_min(position, kept)
-        desc.atomic_max(position, tl.where(mask, bits, 0))
-
-
-@triton.jit
-def _store_lanes(desc, base, offsets, value, width, mask=True):
-    """Some lanes of a block of the tensor at `base`, through a descriptor of its words."""
-    mine = mask & (tl.arange(0, value.shape[-1]) < _columns_left(width, offsets[-1]))
-    _store_bits(desc, offsets, value.to(_as_bytes(base).dtype.element_ty), mine)
+        desc.atomic_min(at, kept)
+        desc.atomic_max(at, new)
 
 
 @triton.jit
 def _store_masked(base, shape, strides, offsets, value, mask=True):
-    _store_lanes(_make_word_descriptor(base, shape, strides, value.shape), base, offsets, value, shape[-1], mask)
+    words = _make_word_descriptor(base, shape, strides, value.shape)
+    mine = mask & (tl.arange(0, value.shape[-1]) < tl.maximum(shape[-1], 0) - offsets[-1])
+    _store_bits(words, offsets, value.to(base.dtype.element_ty), mine)
 
 
 @triton.jit
@@ -213,4 +164,4 @@ _token_ranks_kernel_td = _checked(_token_ranks_kernel_td, _check_token_ranks_lau
 
 
 # tileport: source=ece23d152ad86fa4
-# tileport: format=2 sha256=3e4e7823dcdec93ae6179ce6e51360f2
+# tileport: format=2 sha256=b670bc9b21054cdcde987a4f5f569831
