@@ -25,10 +25,12 @@ from tileport.ir.values import (
     TypeOf,
     Value,
     broadcast,
+    constant,
     is_absent,
     is_block_pointer,
     leaves,
     literal,
+    may_be_none,
     shape_of,
 )
 from tileport.source.kernels import touches_memory
@@ -85,6 +87,8 @@ def _access(call: Call) -> Value:
     # Triton takes the axes to check for a truth value first. So a bare 0 is none, and any other number is one axis.
     if isinstance(checked := arguments.get("boundary_check"), Num):
         arguments["boundary_check"] = Items((checked,) if literal(checked) else ())
+    if "mask" in arguments:
+        arguments["mask"] = distribute(machine, call.node, [arguments["mask"]], _or_none)
     access = Access(call.name, call.node, machine.point, machine.guards, machine.tick(), arguments, nodes)
     machine.trace.accesses.append(access)
     inputs = [arguments[name] for name in ("pointer", "mask", "other") if name in arguments]
@@ -94,6 +98,13 @@ def _access(call: Call) -> Value:
     details = {"operands": tuple(leaf.poly for leaf in leaves(inputs[0])[:1]) or (ZERO,), **call.result_type()}
     access.result = machine.opaque(call.node, shape, inputs[2:], Flow.LANEWISE, Kind.LOAD, **details)
     return access.result
+
+
+def _or_none(mask: Value) -> Value:
+    """A mask that is passed in may be None, which masks nothing, though it tests false."""
+    if isinstance(mask, Num) and mask.shape == () and may_be_none(mask.poly):
+        return Choice(Op(Ops.IS_NONE, (mask.poly,)).poly, constant(None), mask)
+    return mask
 
 
 def _parameters_of_access(call: Call) -> list[str]:
@@ -155,6 +166,7 @@ def _arange(call: Call) -> Value:
     start, end = call.sizes(call.operand(0), call.operand(1))
     size = end - start
     call.machine.trace.factors += atoms(size)
+    call.machine.trace.blocks.append(size)
     return Num(start if size == ONE else Lane(0, size).poly + start, (size,))
 
 

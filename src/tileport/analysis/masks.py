@@ -6,7 +6,7 @@ from tileport.analysis.integers import is_condition
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import as_inequality
 from tileport.ir.atoms import Guard, Lane, Op, axes, is_op, lone, varies_by_lane
-from tileport.ir.operators import Ops
+from tileport.ir.operators import BITWISE, Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 
 
@@ -47,11 +47,20 @@ def conjuncts(condition: Poly) -> list[Poly]:
     ):
         return conjuncts(atom.operands[0])
     if is_op(atom, Ops.WHERE) and not atom.operands[2]:
-        test, chosen = atom.operands[:2]  # an integer test holds if any bit is set, so its `&` must not be split
-        return conjuncts(Op(Ops.BIT_AND, (test if is_condition(test) else Op(Ops.NE, (test, ZERO)).poly, chosen)).poly)
+        return conjuncts(Op(Ops.BIT_AND, tuple(map(_as_test, atom.operands[:2]))).poly)
     if is_op(atom, Ops.NOT) and is_op(inner := atom.operands[0].symbol, Ops.BIT_OR, Ops.OR):
         return [part for operand in inner.operands for part in conjuncts(Op(Ops.NOT, (operand,)).poly)]
     return [] if condition.constant else [condition]
+
+
+def _as_test(value: Poly) -> Poly:
+    """An integer holds if any bit is set, so its `&` must not be split."""
+    return value if _is_one_bit(value) else Op(Ops.NE, (value, ZERO)).poly
+
+
+def _is_one_bit(value: Poly) -> bool:
+    atom = value.symbol
+    return all(map(_is_one_bit, atom.operands)) if is_op(atom, *BITWISE) else is_condition(value)
 
 
 def read_mask(condition: Poly) -> Mask:

@@ -108,6 +108,8 @@ def _ring(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
     if dtype is not None and machine.trace.follows_types:
         return machine.lanewise(node, [a, b], dtype=dtype, const=a.const and b.const)
     exact = a.poly * b.poly if name is Ops.MUL else a.poly + b.poly if name is Ops.ADD else a.poly - b.poly
+    if name is Ops.SUB and b.type is IntType.DATA and not b.const:
+        machine.trace.subtracted.append((a.poly, b.poly))
     if not _is_data(machine, a, b):
         return _computed(machine, node, exact, [a, b], dtype)
     if name is Ops.MUL and _is_kept_if_wide(machine, exact):  # the factor says how the address is aligned
@@ -136,7 +138,8 @@ def _is_kept_if_wide(machine: Machine, product: Poly) -> bool:
 
 
 def _type_of_operation(name: Ops, a: Num, b: Num) -> IntType:
-    if name not in (Ops.MIN, Ops.MAX) or (a.const and b.const):
+    # Triton 3.9 takes the minimum of short data and a constant in the short type. Earlier ones widen both.
+    if name not in (Ops.MIN, Ops.MAX) or common_type([a, b]) in (IntType.CONSTANT, IntType.DATA):
         return common_type([a, b])
     return promoted(*(at_run_time(x.poly.constant) if x.const else x.type for x in (a, b)))
 
@@ -230,7 +233,10 @@ def _keeps_value(machine: Machine, value: Num, dtype: DType) -> bool:
     if value.poly.constant is not None:
         return at_run_time(value.poly.constant) is IntType.INT32
     # What is left of an index into the grid. An argument or loaded data may well be cut.
-    is_from_grid = all(atom.const or not atom.on_host for atom in deep_atoms(value.poly))
+    # So may a product with a constexpr, unless that is the size of a block.
+    blocks = [atom for size in machine.trace.blocks for atom in atoms(size)]
+    given = (atom for atom in deep_atoms(value.poly) if isinstance(atom, Param | Global))
+    is_from_grid = all(atom in blocks for atom in given)
     is_small = all(abs(coefficient) < _LARGEST_INDEX_FACTOR for coefficient in value.poly.terms.values())
     return is_from_grid and is_small and not depends_on_memory(value.poly)
 

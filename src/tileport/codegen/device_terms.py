@@ -241,6 +241,8 @@ class DeviceTerms(HostTerms):
         if atom.name in CONDITIONS or is_condition(atom.poly):
             return IntType.DATA
         values = term.operands[1:] if atom.name in (Ops.SELECT, Ops.WHERE) else term.operands
+        if atom.name in (Ops.MIN, Ops.MAX) and common_type(values) is IntType.DATA:
+            return IntType.DATA
         if atom.name in (Ops.MIN, Ops.MAX, Ops.SELECT) or common_type(values) is IntType.CONSTANT:
             types = [_as_tensor(value) for value in values]
             return either(*types) if atom.name is Ops.SELECT else promoted(*types)

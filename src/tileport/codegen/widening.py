@@ -11,7 +11,7 @@ from tileport.ir.terms import Apply, Cast, Evidence, Reason, Term, arithmetic, c
 
 _MAY_BE_SHORT = (IntType.DATA, IntType.UNSIGNED)
 _HALF_OF_INT64 = of_bits(63)
-_PROMOTES_CONSTANTS = COMPARISONS | {Ops.MIN, Ops.MAX, Ops.WHERE}
+_PROMOTES_CONSTANTS = COMPARISONS | {Ops.WHERE}  # as `tl.minimum` and `tl.maximum` did before Triton 3.9
 
 
 def exact(ranges: Ranges, operation: Ops, operands: Sequence[Term], in_address: bool = False) -> Term:

@@ -1,10 +1,13 @@
 """Which atom of an address is the pointer. Triton kernels do not say which arguments are pointers."""
 
+import re
 from collections.abc import Collection
 
 from tileport.ir.atoms import Atom, Defined, Kind, Param, alternatives, is_defined, is_op
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
+
+_OFFSET = re.compile(r"(^|_)(off|offset)$")
 
 
 def base_candidates(address: Poly, seen: frozenset[Atom] = frozenset()) -> list[Atom]:
@@ -15,7 +18,7 @@ def base_candidates(address: Poly, seen: frozenset[Atom] = frozenset()) -> list[
 
 def find_base(address: Poly, arithmetic: Collection[Atom] = ()) -> Atom | None:
     """The pointer. A wrong guess cannot go unnoticed: an integer fails both the launch check and the compiler."""
-    candidates = base_candidates(address)
+    candidates = sorted(base_candidates(address), key=lambda atom: bool(_OFFSET.search(atom)))
     return next((atom for atom in candidates if atom not in arithmetic), candidates[0] if candidates else None)
 
 

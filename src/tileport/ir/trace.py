@@ -160,6 +160,8 @@ class Trace:
     taken_as_integers: list[Param] = field(default_factory=list)  # where a cast was assumed to change nothing
     computed: list[Num] = field(default_factory=list)  # sums and products, which are taken not to overflow
     factors: list[Atom] = field(default_factory=list)  # multiplied, divided by, or counted up to
+    blocks: list[Poly] = field(default_factory=list)  # the size of each `tl.arange` so far
+    subtracted: list[tuple[Poly, Poly]] = field(default_factory=list)  # data, each after what it is taken from
     data_products: list[Poly] = field(default_factory=list)  # which wrap around if the loaded data is short
 
     follows_types: ClassVar[bool] = True  # a lint proves nothing, and sees more in plain algebra

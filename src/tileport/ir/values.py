@@ -4,7 +4,7 @@ import enum
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from tileport.ir.atoms import Constant, Guard, Guards, Op, Shape, is_const, is_op, lone
+from tileport.ir.atoms import Constant, Global, Guard, Guards, Op, Param, Shape, alternatives, is_const, is_op, lone
 from tileport.ir.dtypes import INT1, SOME_FLOAT, DType, IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
@@ -111,6 +111,16 @@ def literal(value: Value | None) -> object:
 
 def is_absent(value: Value | None) -> bool:
     return value is None or literal(value) is None
+
+
+def may_be_none(value: Poly, seen: frozenset[Symbol] = frozenset()) -> bool:
+    """An argument or a global as it came, or a choice among such."""
+    atom = value.symbol
+    if atom is None or atom in seen:
+        return False
+    choices = atom.operands[1:] if is_op(atom, Ops.SELECT) else [choice for _, choice in alternatives(atom)]
+    is_given = isinstance(atom, Param) or is_op(atom, Ops.ITEM) or (isinstance(atom, Global) and atom.literal is None)
+    return is_given or any(may_be_none(choice, seen | {atom}) for choice in choices)
 
 
 def is_block_pointer(value: Value) -> bool:

@@ -1,5 +1,6 @@
 """What takes the place of each load, store and atomic."""
 
+import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -14,7 +15,7 @@ from tileport.descriptors.lower.views import View, through
 from tileport.descriptors.plan.forms import row_count, uses_native_rows
 from tileport.descriptors.plan.model import AccessPlan, Form, Options, Tail
 from tileport.descriptors.plan.pipelining import may_be_pipelined
-from tileport.ir.atoms import Defined, Guard, Op, Shape, axes, deep_atoms, packed
+from tileport.ir.atoms import Defined, Guard, Op, Param, Shape, axes, deep_atoms, lone, packed
 from tileport.ir.intervals import INT32_RANGE
 from tileport.ir.lowered import LAST, Comment, Evaluate, If, Stage, Statement
 from tileport.ir.operators import Ops
@@ -33,7 +34,7 @@ from tileport.ir.terms import (
     select,
     tl,
 )
-from tileport.ir.values import is_zero_fill, settle, settle_shape, shape_of
+from tileport.ir.values import Num, is_zero_fill, settle, settle_shape, shape_of
 
 _T = TypeVar("_T", Term, Statement)
 
@@ -79,16 +80,14 @@ class _Variant:
             is_gather = plan.form is Form.ELEMENTS and self.options.architecture.has_gather
             function = "_gather_elements" if is_gather else f"_load_{plan.form.value}"
             pointer, mask = self._argument("pointer"), self._mask()
-            return self._at(
-                function, pointer, mask=mask, other=None if fills_with_zero or not mask else self._argument("other")
-            )
+            return self._at(function, pointer, mask=mask, other=None if fills_with_zero or not mask else self._fill())
         block = self.shaper.to_tile(self._load_block())
         if plan.may_be_bool and not plan.tile.is_block_pointer:
             block = call(attribute(block, "to"), self._element_type())
         if plan.tile.variant.mask is None or (fills_with_zero and not plan.keeps_mask):
             return block
         if not fills_with_zero:
-            return tl("where", self._argument("mask"), block, tl("cast", self._argument("other"), self._element_type()))
+            return tl("where", self._argument("mask"), block, tl("cast", self._fill(), self._element_type()))
         return tl("where", self._argument("mask"), block, number(0) if plan.is_never_bool else Literal(False))
 
     def write(self) -> Statement:
@@ -226,6 +225,16 @@ class _Variant:
     def _argument(self, name: str) -> Term:
         self.kept.add(name)
         return Source(self.access.argument_nodes[name])
+
+    def _fill(self) -> Term:
+        """One that the kernel lets be None leaves the masked lanes undefined."""
+        fill, kernel = self.access.arguments["other"], self.terms.workspace.trace.kernel.function
+        given = lone(fill.poly, Param) if isinstance(fill, Num) else None
+        default = kernel.defaults.get(given.name) if given is not None else None
+        if given is None or not isinstance(default, ast.Constant) or default.value is not None:
+            return self._argument("other")
+        is_none = self.terms.test(Guard(Op(Ops.IS_NONE, (given.poly,)).poly, True))
+        return select(is_none, number(0), self._argument("other"))
 
     def _mask(self) -> Term | None:
         return self._argument("mask") if self.plan.keeps_mask else None

@@ -63,7 +63,8 @@ def choose_form(trace: Trace, tile: Tile, options: Options, free: frozenset[Poly
     for attempt in attempts:
         obligations = Obligations(trace, tile, options)
         try:
-            plan = attempt(with_matching_sizes(tile, obligations), obligations)
+            if (plan := attempt(with_matching_sizes(tile, obligations), obligations)) is not None:
+                require_types(plan, obligations)
         except Refusal as refusal:
             if refusal.rule.kind == "wall":
                 raise
@@ -72,7 +73,6 @@ def choose_form(trace: Trace, tile: Tile, options: Options, free: frozenset[Poly
         if any(r.value in free and r.need in (Need.EQUALS, Need.ALIGNED) for r in obligations.requirements):
             continue
         if plan is not None:
-            require_types(plan, obligations)
             plan.requirements, plan.assumptions = obligations.requirements, obligations.assumptions
             return plan
     raise first_refusal or Refusal(unsupported.LAYOUT, "no descriptor form fits this tile")

@@ -8,7 +8,10 @@ from tileport.analysis.tiles import Tile
 from tileport.backends.tma import ATOMIC_DTYPES
 from tileport.descriptors.plan.model import AccessPlan
 from tileport.descriptors.plan.obligations import Obligations
+from tileport.diagnostics.messages import Refusal
+from tileport.diagnostics.rules import unsupported
 from tileport.ir.atoms import Defined, Guard, Kind, Param, atoms, behind, is_defined, rewrite
+from tileport.ir.base_pointer import base_candidates, origins
 from tileport.ir.poly import Poly
 from tileport.ir.requirements import Need, Requirement
 from tileport.ir.trace import Trace
@@ -37,7 +40,19 @@ def require_types(plan: AccessPlan, obligations: Obligations) -> None:
     # The sum of short unsigned data is a uint32.
     sums = [atom.poly for part in behind(compared) for atom in atoms(part) if is_defined(atom, Kind.REDUCTION)]
     wide: set[Param] = set().union(*(data_sources(poly) or () for poly in (*sums, *_data_products(trace, parts))))
+    wide = wide.union(*_negated_tensors(trace, tile))
     obligations.require_all(Requirement(Need.NOT_SHORT, element=tensor) for tensor in sorted(wide))
+
+
+def _negated_tensors(trace: Trace, tile: Tile) -> Iterator[set[Param]]:
+    """Triton negates what is taken from a pointer in its own type, in which it may wrap around. Raises Refusal."""
+    pointers = {tile.base, *origins(tile.base, trace.arithmetic)}
+    used = {atom for part in behind([tile.address]) for atom in atoms(_without_views(part))}
+    for pointer, offset in trace.subtracted:
+        if pointers.intersection(base_candidates(pointer)) and used.intersection(atoms(_without_views(offset))):
+            if (tensors := data_sources(offset)) is None:
+                raise Refusal(unsupported.OUT_OF_REACH, "an offset of a short type is taken from the pointer")
+            yield tensors
 
 
 def _parts_of(tile: Tile) -> list[Poly]:

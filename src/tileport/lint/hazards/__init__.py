@@ -12,7 +12,6 @@ from tileport.lint.hazards.kernel import Kernel
 from tileport.lint.hazards.races import races, unfinished_stores
 from tileport.lint.hazards.ranges import out_of_range
 from tileport.lint.subject import Subject, for_each
-from tileport.lint.support import support_name
 from tileport.lint.tracing import entry_points, trace_for_lint, uses_descriptors
 from tileport.port.stamp import is_untouched
 from tileport.source.modules import Function
