@@ -34,7 +34,7 @@ def _prefill_attention_kernel_td(
 
     base = start * token_stride + head * head_stride
     rows = block * BLOCK_M + tl.arange(0, BLOCK_M)
-    extent = tl.minimum(length, 2**31 - 1)
+    extent = tl.minimum(tl.cast(length, tl.int64), 2**31 - 1)
     q_desc = tl.make_tensor_descriptor(q_ptr + base, [extent, HEAD_DIM], [token_stride, 1], [BLOCK_M, HEAD_DIM])
 
     q = q_desc.load([block * BLOCK_M, 0])
@@ -198,4 +198,4 @@ _prefill_attention_kernel_td = _checked(_prefill_attention_kernel_td, _check_pre
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=2 sha256=1bd73b70245aba56389cbee4d505c135
+# tileport: format=2 sha256=ba5030c0cb721dd648a183ef2593e9c2

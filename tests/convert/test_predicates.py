@@ -44,3 +44,14 @@ def test_the_branch_and_the_launch_check_agree():
         assert eval(branch, names, arguments) == passes, arguments
         outcomes.add(passes)
     assert outcomes == {True, False}
+
+
+def test_a_constexpr_limit_that_triton_makes_unsigned_is_rejected_beside_a_negative_index():
+    def admitted(index):
+        body = f"at = tl.arange(0, B)\ntl.store(y_ptr + at, 1.0, mask={index} < LIMIT)"
+        plan = attempt(kernel_text(body, "y_ptr, shift, LIMIT: tl.constexpr, B: tl.constexpr")).plan
+        branch, given = Printer().text(all_hold(requirements_of(plan))), {"y_ptr": torch.zeros(16), "shift": 3, "B": 16}
+        return [eval(branch, given | {"LIMIT": limit}) for limit in (2**31 - 1, 2**31, 2**32)]
+
+    assert admitted("at - shift") == [True, False, True]
+    assert admitted("at") == [True, True, True]

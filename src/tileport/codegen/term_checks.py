@@ -2,12 +2,12 @@
 
 from tileport.codegen.printer import Printer
 from tileport.ir import terms
-from tileport.ir.dtypes import INT32, IntType
-from tileport.ir.intervals import INT32_RANGE, TRUTH_RANGE
+from tileport.ir.dtypes import INT32, INT64, IntType
+from tileport.ir.intervals import INT32_RANGE, TRUTH_RANGE, Range
 from tileport.ir.operators import COMPARISONS, RING, ROUNDED, Ops
 from tileport.ir.terms import Evidence, Reason, Term, common_type, may_overflow
 
-_STRUCTURE = (terms.Builtin, terms.Support, terms.Literal, terms.Source, terms.List, terms.Attribute, terms.Subscript)
+_STRUCTURE = (terms.Builtin, terms.Support, terms.Source, terms.List, terms.Attribute, terms.Subscript)
 
 
 class Unsafe(Exception):
@@ -27,6 +27,8 @@ class TermChecker:
         elif isinstance(term, terms.Apply):
             self._operation(term)
         elif isinstance(term, terms.Cast):
+            if term.dtype not in (INT32, INT64):
+                raise Unsafe(term, "is a cast that the validator does not know")
             if term.dtype == INT32 and exact_bits != 32 and not term.operands[0].range.is_within(INT32_RANGE):
                 raise Unsafe(term, "may lose its high bits")
             inner = [32 if exact_bits == 32 else None]
@@ -37,6 +39,9 @@ class TermChecker:
         elif isinstance(term, terms.Narrowed | terms.DescriptorCall):
             self._for_descriptor(term)
             inner = [32] if isinstance(term, terms.Narrowed) else inner
+        elif isinstance(term, terms.Literal):
+            if type(term.constant) is int and not Range(term.constant, term.constant).is_within(term.range):
+                raise Unsafe(term, "lies outside its own range")
         elif not isinstance(term, (*_STRUCTURE, terms.Name, terms.Call)):
             raise Unsafe(term, "is of a kind that the validator does not know")
         for child, bits in zip(term.children, inner, strict=True):
@@ -61,7 +66,7 @@ class TermChecker:
         is_of_truths = all(value.range.is_within(TRUTH_RANGE) for value in values)
         if term.operation in COMPARISONS | ROUNDED | {Ops.MIN, Ops.MAX} and mixes_signs and not is_of_truths:
             raise Unsafe(term, "may take a negative number for a large one")
-        if term.operation is Ops.CDIV and may_overflow(Ops.ADD, values):
+        if term.operation is Ops.SHL or (term.operation is Ops.CDIV and may_overflow(Ops.ADD, values)):
             raise Unsafe(term, "may overflow")
 
     def _is_authors(self, term: Term) -> bool:

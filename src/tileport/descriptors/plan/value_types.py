@@ -1,8 +1,10 @@
 """What a planned access requires of the types of the arguments."""
 
+import itertools
 from collections.abc import Iterator
 
 from tileport.analysis.integers import data_sources, integer_requirements, integer_sources
+from tileport.analysis.ranges import ranges_of
 from tileport.analysis.signs import as_inequality
 from tileport.analysis.tiles import Tile
 from tileport.backends.tma import ATOMIC_DTYPES
@@ -10,8 +12,10 @@ from tileport.descriptors.plan.model import AccessPlan
 from tileport.descriptors.plan.obligations import Obligations
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import Defined, Guard, Kind, Param, atoms, behind, is_defined, rewrite
+from tileport.ir.atoms import Defined, Guard, Kind, Param, atoms, behind, is_const, is_defined, is_op, on_host, rewrite
 from tileport.ir.base_pointer import base_candidates, origins
+from tileport.ir.intervals import INT32_RANGE
+from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.requirements import Need, Requirement
 from tileport.ir.trace import Trace
@@ -37,11 +41,24 @@ def require_types(plan: AccessPlan, obligations: Obligations) -> None:
     obligations.require_all(
         integer_requirements(trace, (source for source in integers if source.poly not in tile.shape))
     )
+    obligations.require_all(_signed_limits(tile, obligations))
     # The sum of short unsigned data is a uint32.
     sums = [atom.poly for part in behind(compared) for atom in atoms(part) if is_defined(atom, Kind.REDUCTION)]
     wide: set[Param] = set().union(*(data_sources(poly) or () for poly in (*sums, *_data_products(trace, parts))))
     wide = wide.union(*_negated_tensors(trace, tile))
     obligations.require_all(Requirement(Need.NOT_SHORT, element=tensor) for tensor in sorted(wide))
+
+
+def _signed_limits(tile: Tile, obligations: Obligations) -> Iterator[Requirement]:
+    """A constexpr that is just past int32 becomes a uint32, beside which a negative index is a large one."""
+    ranges = ranges_of(obligations.trace)
+    comparisons = (bound.condition.symbol for bound in tile.mask.bounds if bound.condition is not None)
+    for comparison in (atom for atom in comparisons if is_op(atom, Ops.LT, Ops.LE)):
+        for index, limit in itertools.permutations(comparison.operands):
+            may_be_unsigned = is_const(limit) and on_host(limit) and ranges.of(limit).high > INT32_RANGE.high
+            if may_be_unsigned and limit.constant is None and not obligations.prover.is_sure(index):
+                is_int64 = Requirement(Need.AT_LEAST, value=limit, bound=Poly.of(2**32))
+                yield Requirement(Need.BELOW, value=limit, bound=Poly.of(2**31), unless=is_int64)
 
 
 def _negated_tensors(trace: Trace, tile: Tile) -> Iterator[set[Param]]:
