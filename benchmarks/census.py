@@ -10,9 +10,12 @@ from tileport.backends.chips import ARCHITECTURES
 from tileport.descriptors.plan.model import KernelPlan, Options
 from tileport.errors import InputError
 from tileport.ir.values import leaves
-from tileport.port.driver import port_kernel
+from tileport.port.driver import Port, port_kernel
 from tileport.port.policy import Policy
-from tileport.port.warnings import warnings_for
+from tileport.port.new_module import NewModule
+from tileport.port.provenance import provenance_line
+from tileport.port.stamp import header, stamped
+from tileport.port.warnings import breaches_in, slow_accesses
 from tileport.source.kernels import find_kernels, jit_functions, touches_memory
 from tileport.source.modules import Function, Project
 
@@ -27,6 +30,13 @@ class Entry:
     refusals: dict[str, str]  # the kind of each code
     forms: dict[str, int] = field(default_factory=dict)  # how many accesses have each
     is_slow: bool = False
+    launches: str = ""  # "break" a requirement, or "may break" one
+    added_lines: int = 0  # to its kernel and helpers
+    added_with_support: int = 0
+
+    @property
+    def is_usable(self) -> bool:
+        return not (self.refusals or self.is_slow or self.launches)
 
 
 @dataclass
@@ -37,6 +47,7 @@ class Jitted:
     name: str
     line: int
     is_portable: bool = False  # a ported kernel, or a helper that is ported with one
+    is_usable: bool = False  # the same, by a usable port
 
 
 @dataclass
@@ -48,11 +59,16 @@ class Census:
         count, portable = len(self.functions), sum(function.is_portable for function in self.functions)
         return f"functions that touch memory: {count}, portable {portable} ({portable / max(count, 1):.1%})"
 
+    def usable_share(self) -> str:
+        count, usable = len(self.functions), sum(function.is_usable for function in self.functions)
+        return f"usable {usable} ({usable / max(count, 1):.1%})"
+
 
 def take_census(package: str) -> Census:
     root, project, census = fetch(package), Project(), Census()
     touching: dict[tuple[str, int], Jitted] = {}
     portable: set[tuple[str, int]] = set()
+    usable: set[tuple[str, int]] = set()
     for path in sorted(root.rglob("*.py")):
         if b"jit" not in path.read_bytes():
             continue
@@ -68,12 +84,31 @@ def take_census(package: str) -> Census:
             refusals = {refusal.rule.code: str(refusal.rule.kind) for refusal in attempt.refusals}
             entry = Entry(file, kernel.name, kernel.node.lineno, refusals)
             if (plan := attempt.plan) and not refusals:
-                entry.forms = dict(Counter(planned.form.value for planned in plan.accesses))
-                entry.is_slow = any(warning.startswith("Much slower") for warning in warnings_for(plan))
-                portable |= {_identity(frame.function) for frame in (plan.trace.kernel, *plan.trace.helpers)}
+                _measure(entry, attempt, plan)
+                ported = {_identity(frame.function) for frame in (plan.trace.kernel, *plan.trace.helpers)}
+                portable |= ported
+                usable |= ported if entry.is_usable else set()
             census.kernels.append(entry)
-    census.functions = [replace(found, is_portable=key in portable) for key, found in touching.items()]
+    census.functions = [
+        replace(found, is_portable=key in portable, is_usable=key in usable) for key, found in touching.items()
+    ]
     return census
+
+
+def _measure(entry: Entry, port: Port, plan: KernelPlan) -> None:
+    entry.forms = dict(Counter(planned.form_name for planned in plan.accesses))
+    entry.is_slow = bool(slow_accesses(plan))
+    if breaches := breaches_in(plan):
+        entry.launches = "break" if any(breach.is_sure for breach in breaches) else "may break"
+    # A helper of another module that touches no memory stays imported, so the port does not hold it.
+    module, called = port.kernel.module, (frame.function for frame in plan.trace.helpers)
+    held = {port.kernel.node, *(one.node for one in called if one.module is module or touches_memory(one))}
+    own = sum((node.end_lineno or 0) - [*node.decorator_list, node][0].lineno + 1 for node in held)
+    top = header(module.source, [port.kernel.name], entry.file)
+    shared = NewModule(support_module="support").write(port.name, plan).text
+    entry.added_lines, entry.added_with_support = (
+        stamped(top + text, provenance_line([port.kernel], OPTIONS)).count("\n") - own for text in (port.text, shared)
+    )
 
 
 def features_of(plan: KernelPlan) -> list[str]:

@@ -1,15 +1,17 @@
-"""For each library of the corpus: the kernels found and ported, and how a seeded sample of the ports runs.
+"""For each library of the corpus: the kernels found, ported and usable, and how a seeded sample of the ports runs.
 
     python -m benchmarks.corpus_ports [PACKAGE...] [--sample N] [--host] [--work DIR] [--bundle DIR]
 
-Every kernel is converted for sm_90. Each one in the sample is extracted from its library, converted, and verified on
-generated launches under the hardware model. It exits 1 if any port differs or does not compile.
+Every kernel is converted for sm_90. A port is usable if it has no slow form, and no requirement that its launch sites
+break or may well break. Each one in the sample is extracted from its library, converted, and verified on generated
+launches under the hardware model. It exits 1 if any port differs or does not compile.
 """
 
 import argparse
 import json
 import random
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -193,8 +195,19 @@ def print_report(title: str, census: Census, trials: list[Trial]) -> None:
     results = Counter(trial.result for trial in trials)
     executed = [trial for trial in trials if trial.result in ("equal", "different")]
     print(f"\n{title}")
-    print(f"  {census.portable_share()}")
-    print(f"  kernels: {len(census.kernels)}, ported {len(ported)}, slow {sum(entry.is_slow for entry in ported)}")
+    print(f"  {census.portable_share()}, {census.usable_share()}")
+    print(f"  kernels: {len(census.kernels)}, ported {len(ported)}; of the ports:")
+    shares = {
+        "usable": sum(entry.is_usable for entry in ported),
+        "with a slow form": sum(entry.is_slow for entry in ported),
+        "with a requirement that a launch site breaks": sum(entry.launches == "break" for entry in ported),
+        "with one that a launch may well break": sum(entry.launches == "may break" for entry in ported),
+    }
+    for label, count in shares.items():
+        print(f"    {label}: {count} ({count / max(len(ported), 1):.1%})")
+    alone = statistics.median([entry.added_lines for entry in ported] or [0])
+    shared = statistics.median([entry.added_with_support for entry in ported] or [0])
+    print(f"    median of the lines added to a kernel and its helpers: {alone:g}, with --support {shared:g}")
     for label, entries, kind in (("walls", walled, "wall"), ("missing features", missing, "unsupported")):
         codes = Counter(code for entry in entries for code, own in entry.refusals.items() if own == kind)
         print(f"  refused for {label}: {len(entries)} ({listed(codes)})")

@@ -26,6 +26,7 @@ class Needs:
     divides: bool = False
     has_triangle: bool = False  # a mask that ties one axis to another
     is_scattered: bool = False  # a port may move a tile element by element, which takes the model long
+    has_odd_rows: bool = False  # they mostly start off a 16-byte boundary
     far_axis: str = ""  # along which some accesses lie 2**31 elements into their tensors
     far_is_wide: bool = False  # they compute in int64, and may lie further
     far_by_grid: bool = False  # the grid reaches there, and all but its last programs return at once
@@ -81,7 +82,8 @@ class _Launch:
 
     def _scalars(self) -> dict[str, Any]:
         choose, empty = self.rng.choice, [] if self.needs.divides else [0]
-        width = 64 if self.needs.far_axis else choose([64, 80, 96] * 5 + [67, 68] * self.is_untidy)
+        odd = ([67, 68] + [65, 66, 67, 68, 70, 79] * 8 * self.needs.has_odd_rows) * self.is_untidy
+        width = 64 if self.needs.far_axis else choose([64, 80, 96] * 5 + odd)
         widths = [4, 8, 8, 8] * self.is_untidy + [16] * 4 + [_WIDE] * (not self.needs.is_scattered)
         steps = choose([(1, 8), (16, 1)])
         return {

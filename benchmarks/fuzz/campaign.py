@@ -52,7 +52,7 @@ class Finding:
 
 def cases_of(seed: int, settings: Settings) -> Iterator[Case]:
     kernel = random_kernel(seed, settings.without)
-    launches = [random_inputs(kernel.needs, seed, number) for number in range(_LAUNCHES_TRIED + settings.launches - 1)]
+    numbers = range(_LAUNCHES_TRIED + settings.launches - 1)
     drawn = targets_of(seed, kernel.program, concatenates(seed))
     targets = settings.targets or [target for target in drawn if target in PUBLIC_TARGETS or not settings.is_public]
     if settings.on_gpu:  # the threads of a kernel for `fuse` race
@@ -60,6 +60,8 @@ def cases_of(seed: int, settings: Settings) -> Iterator[Case]:
     for target in targets:
         is_migration = target.startswith("migrate")
         if (target == "fuse") == concatenates(seed) and (not is_migration or "make_block_ptr" in kernel.program.text):
+            needs = replace(kernel.needs, has_odd_rows=target.startswith("unaligned"))
+            launches = [random_inputs(needs, seed, number) for number in numbers]
             yield Case(seed, target, kernel.program, launches, kernel.needs.features)
 
 

@@ -19,11 +19,11 @@ def _refused(code: str, message: str) -> Result:
     return Result("internal" if code == _INTERNAL_ERROR else "refused", f"{code} {message}")
 
 
-def _convert(program: Program, _seed: int, arch: str | None, host: bool = False) -> Result:
+def _convert(program: Program, _seed: int, arch: str | None, **options: bool) -> Result:
     import tileport
 
     try:
-        return Result("equal", port=Program(tileport.convert(program.save(), arch=arch, host=host), program.helpers))
+        return Result("equal", port=Program(tileport.convert(program.save(), arch=arch, **options), program.helpers))
     except tileport.Refused as refusal:
         return _refused(refusal.diagnostics[0].code, refusal.diagnostics[0].message)
 
@@ -88,6 +88,8 @@ PUBLIC_TARGETS: dict[str, _Rewrite] = {
 TARGETS: dict[str, _Rewrite] = {
     **PUBLIC_TARGETS,
     "aligned": functools.partial(_by_policy, aligned=True),
+    "unaligned": functools.partial(_convert, arch="sm_90", unaligned=True),
+    "unaligned-host": functools.partial(_convert, arch="sm_90", host=True, unaligned=True),
     "mixture": functools.partial(_by_policy, aligned=False),
     "fuse": _fuse,
 }
@@ -113,4 +115,5 @@ def targets_of(seed: int, program: Program, concatenates: bool) -> list[str]:
     strict = rng.choice(["device", "device-any", "host", "host-any"])
     migrations = [target for target in TARGETS if target.startswith("migrate")] * 3 * ("make_block_ptr" in program.text)
     other = rng.choice(["mixture", "mixture", "aligned", *migrations])
-    return [strict, other] if rng.random() < (0.6 if migrations else 0.2) else [strict]
+    targets = [strict, other] if rng.random() < (0.6 if migrations else 0.2) else [strict]
+    return targets + [rng.choice(["unaligned", "unaligned-host"])] * (rng.random() < 0.15)

@@ -1,15 +1,18 @@
 """In place of verify, for launches too large for the hardware model: the ports' launch checks, and a compile."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from tileport.harness import offline
+from tileport.harness.jobs import Job
+from tileport.harness.loading import load_apart
+from tileport.harness.outcomes import Outcome
 from tileport.harness.recording import Recording
 from tileport.harness.session import Session, Task
 from tileport.harness.staging import Stage
-from tileport.harness.worker import load_apart, prepare_imports, run_launch_checks, serve
-from tileport.harness.workers import Job, Pool, side_by_side
+from tileport.harness.workers import side_by_side
 from tileport.harness.workload import Settings
 from tileport.verify.pairing import pair_by_headers
 
@@ -20,11 +23,12 @@ def check(ports: Path, recording: Recording, port_python: str, jobs: int, compil
     workload.folder = recording.folder
     settings = Settings(*workload.pythons(sys.executable, port_python))
     with Session(workload, settings) as session:
-        pool = Pool(settings.port_python, "compile", __name__).grow(jobs)
-        session.callback(pool.close)
+        pool = session.pool(settings.port_python, "compile").grow(jobs)
 
-        def ask(task: Task) -> Job:
-            job = session.job(task.pair.port, task.pair.original, role="port", launch=task.name, compiles=compiles)
+        def ask(task: Task) -> Outcome | None:
+            assert task.pair.port
+            port, related = task.pair.port.form, [task.pair.original]
+            job = session.job(f"{__name__}:check_launch", port, related, "port", task.name, compiles=compiles)
             return pool.ask(job, settings.timeout)
 
         tasks = session.tasks()
@@ -37,19 +41,14 @@ def check(ports: Path, recording: Recording, port_python: str, jobs: int, compil
     }
     for task, answer in zip(tasks, answers, strict=True):
         kernels[task.pair]["launches"] += 1
-        if "outcome" in answer:
-            kernels[task.pair]["failures"].append({"launch": task.launch.describe(), **answer["outcome"]})
+        if answer is not None:
+            kernels[task.pair]["failures"].append({"launch": task.launch.describe(), **asdict(answer)})
     return {"kernels": list(kernels.values()), "gpu": None, "triton": {"port": version}, "problems": []}
 
 
-def _answer(job: Job, _mode: str) -> Job:
-    prepare_imports(job)
-    stage = Stage(Recording(Path(job["recording"])).launch(job["launch"]), load_apart(job), "cpu")
-    run_launch_checks(stage, "port")
-    if job["compiles"]:
+def check_launch(job: Job, compiles: bool) -> None:
+    """In a worker."""
+    stage = Stage(job.recorded(), load_apart(job.form), "cpu")
+    stage.check_launch("port")
+    if compiles:
         offline.compile_for(stage, "sm_90")
-    return {}
-
-
-if __name__ == "__main__":
-    serve(sys.argv[1], _answer)

@@ -73,13 +73,14 @@ def scan(
     assume_aligned: bool = False,
     constexprs: Mapping[str, object] | None = None,
     contiguous: Mapping[str, str] | None = None,
+    unaligned: bool = False,
 ) -> list[Kernel]:
     """Every kernel in some files and folders, and whether it converts with these options."""
     from tileport.port.policy import options_from
     from tileport.port.scanning import check_names, scan_files
     from tileport.source.discovery import python_files
 
-    options = options_from(arch, assume_aligned, host, constexprs, _assignments(contiguous))
+    options = options_from(arch, assume_aligned, host, constexprs, _assignments(contiguous), unaligned=unaligned)
     reports = list(scan_files(python_files(_names(paths)), options))
     _raise_first(report.error for report in reports)
     check_names(options, [kernel for report in reports for kernel in report.kernels])
@@ -106,12 +107,13 @@ def convert(
     constexprs: Mapping[str, object] | None = None,
     contiguous: Mapping[str, str] | None = None,
     bare: bool = False,
+    unaligned: bool = False,
 ) -> str:
     """The text of a module with the ports of a file's kernels, or of the one that is named. Raises Refused."""
     from tileport.port.conversion import ported_text
     from tileport.port.policy import options_from
 
-    options = options_from(arch, assume_aligned, host, constexprs, _assignments(contiguous), bare)
+    options = options_from(arch, assume_aligned, host, constexprs, _assignments(contiguous), bare, unaligned)
     conversion = ported_text(os.fspath(source), [kernel] if kernel else [], options)
     if conversion.refusals:
         raise Refused(_public(conversion.refusals))

@@ -25,8 +25,8 @@ def test_the_interface_is_what_was_released():
         if name != "InputError"
     }
     assert parameters == {
-        "scan": "paths arch host assume_aligned constexprs contiguous",
-        "convert": "source kernel arch host assume_aligned constexprs contiguous",
+        "scan": "paths arch host assume_aligned constexprs contiguous unaligned",
+        "convert": "source kernel arch host assume_aligned constexprs contiguous unaligned",
         "migrate": "paths to host",
         "check": "paths arch",
         "Diagnostic": "code kind file line column message help",

@@ -48,6 +48,9 @@ porting_options = together(
         help="Require rows to end on 16-byte boundaries, for shorter code, and trust loaded offsets to be aligned.",
     ),
     click.option(
+        "--unaligned", is_flag=True, help="Also take rows that start off a 16-byte boundary. Longer, and slower."
+    ),
+    click.option(
         "--set",
         "constexprs",
         metavar="NAME=VALUE",

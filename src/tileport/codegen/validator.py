@@ -137,7 +137,7 @@ class _Checker(TermChecker):
         if isinstance(function, terms.Support) and roles != support.parameters(function.name)[: len(roles)]:
             raise Unsafe(term, "does not match the parameters of its function")
         # These move their last axis into the base, at any width.
-        takes_wide_rows = isinstance(function, terms.Support) and function.name.endswith("_window")
+        takes_wide_rows = isinstance(function, terms.Support) and function.name.endswith(("_window", "_staggered"))
         for role, argument in zip(roles, term.operands[1:], strict=True):
             items = argument.operands if isinstance(argument, terms.List) else (argument,)
             for item in items[:-1] if takes_wide_rows and role in ("shape", "offsets") else items:

@@ -95,6 +95,9 @@ class LintTrace(DescriptorTrace):
                 self.element_accesses[-1:] if operation == "gather" and count >= MIN_GATHERED_ROWS else []
             )
             return result
+        if form == "staggered":  # any address is legal for it too
+            loaded = self._elements(call, operation, given)
+            return _reshaped(call, loaded, call.sizes(given["block_shape"])) if operation == "load" else loaded
         value = {"value": stored} if (stored := given.get("value") or given.get("operand")) else {}
         if "rows" in given:
             return self._rows(call, operation, form, given, value)

@@ -54,18 +54,22 @@ def options_from(
     constexprs: Mapping[str, object] | None = None,
     contiguous: Sequence[str] = (),
     bare: bool = False,
+    unaligned: bool = False,
 ) -> Options:
     """From the options that a user gives to those of the planner."""
     if arch is not None and arch not in ARCHITECTURES:
         raise InputError(f"there is no architecture {arch}; choose from {', '.join(ARCHITECTURES)}")
     if bare and host:
         raise InputError("--bare and --host exclude each other: a bare port has no host code to build descriptors")
+    if assume_aligned and unaligned:
+        raise InputError("--assume-aligned and --unaligned exclude each other")
     architecture = ARCHITECTURES[arch] if arch else ANY_ARCHITECTURE
     return Options(
         architecture,
         assume_aligned,
         host,
         bare,
+        unaligned=unaligned,
         fixed=fixed_from(constexprs or {}),
         contiguous=read_contiguous(contiguous),
     )

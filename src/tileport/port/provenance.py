@@ -16,7 +16,7 @@ from tileport.source.modules import Function, Module, Variable, dotted_parts
 
 _LINE = re.compile(
     r"^# tileport: source=([0-9a-f]+)(?: arch=(\w+))?( assume-aligned)?( host)?( bare)?(?: set=(\{.*\}))?"
-    r"(?: contiguous=(?P<contiguous>\S+))?[ \t]*$",
+    r"(?: contiguous=(?P<contiguous>\S+))?(?P<unaligned> unaligned)?[ \t]*$",
     re.MULTILINE,
 )
 
@@ -33,6 +33,7 @@ def provenance_line(kernels: Sequence[Function], options: Options) -> str:
     flags = " assume-aligned" * options.assume_aligned + " host" * options.host + " bare" * options.bare
     flags += f" set={json.dumps(dict(options.fixed))}" * bool(options.fixed)
     flags += f" contiguous={','.join(map(':'.join, options.contiguous))}" * bool(options.contiguous)
+    flags += " unaligned" * options.unaligned
     return f"# tileport: source={source_digest(kernels)}{arch}{flags}"
 
 
@@ -45,7 +46,8 @@ def read_provenance(text: str) -> Provenance | None:
     )
     with contextlib.suppress(ValueError, InputError):  # an edited line
         options = replace(options, fixed=fixed_from(json.loads(match[6] or "{}")))
-    options = replace(options, contiguous=tuple(re.findall(r"([^,:]+):([^,:]+)", match["contiguous"] or "")))
+    contiguous = tuple(re.findall(r"([^,:]+):([^,:]+)", match["contiguous"] or ""))
+    options = replace(options, contiguous=contiguous, unaligned=bool(match["unaligned"]))
     return Provenance(match.group(1), options, text.count("\n", 0, match.start()) + 1)
 
 

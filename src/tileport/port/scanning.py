@@ -62,7 +62,7 @@ def scanned(port: Port) -> ScannedKernel:
     plan = port.plan
     forms: dict[Access, dict[str, None]] = {access: {} for access in (plan.trace.accesses if plan else [])}
     for variant in plan.accesses if plan else []:
-        forms[variant.access][variant.form.value] = None
+        forms[variant.access][variant.form_name] = None
     accesses = [ScannedAccess(access.location, access.operation, tuple(own)) for access, own in forms.items()]
     kernel, strides = port.kernel, choices_of(port.kernel, port.trace)
     return ScannedKernel(

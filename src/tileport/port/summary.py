@@ -29,7 +29,16 @@ _REMARKS: list[tuple[_Test, str]] = [
         "Strided columns: {}. No axis is contiguous, so each element moves 16 bytes.",
     ),
     (
-        lambda a: a.form is Form.WINDOW,
+        lambda a: a.is_fallback,
+        "Two forms: {}. A size may well not fill 16 bytes, so a compile-time test chooses a slower form for that case.",
+    ),
+    (
+        lambda a: a.is_staggered,
+        "Staggered rows: {}. Their stride may well be no multiple of 16 bytes. They then move in up to 16 interleaved "
+        "parts, each with a descriptor of its own.",
+    ),
+    (
+        lambda a: a.form is Form.WINDOW and not a.is_staggered,
         "Shifted windows: {}. The last axis is unaligned, short or interleaved, so a span of at least twice the block "
         "is moved and shifted in registers.",
     ),

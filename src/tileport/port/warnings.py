@@ -1,22 +1,35 @@
 """What a user should know before relying on a port: where it does not compile, where it is slow, and the remedy."""
 
+import os
 from collections.abc import Iterable, Iterator
 
 from tileport.analysis.integers import depends_on_memory
 from tileport.backends.chips import ARCHITECTURES, chips_lacking
+from tileport.descriptors.emit.predicates import describe
+from tileport.descriptors.plan.breaches import Breach, breaches_of
 from tileport.descriptors.plan.forms import uses_native_rows
 from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan, Tail
 from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.descriptors.plan.planning import as_hosted
+from tileport.descriptors.plan.requirements import simplified
 from tileport.diagnostics.notes import one_line
 from tileport.ir.atoms import is_const
 from tileport.ir.base_pointer import origins
+from tileport.ir.requirements import Need, Requirement
+from tileport.source.files import Location
 
 _TUNE = "`tileport tune` can keep such tensors on pointers."
 
 
 def warnings_for(plan: KernelPlan) -> list[str]:
-    kinds = (_missing_instructions, _shared_elements, _slow_accesses, _device_descriptors, _foreign_launchers)
+    kinds = (
+        _broken_requirements,
+        _missing_instructions,
+        _shared_elements,
+        _slow_accesses,
+        _device_descriptors,
+        _foreign_launchers,
+    )
     return [warning for kind in kinds for warning in kind(plan)]
 
 
@@ -25,6 +38,32 @@ def tensors_in_words(plan: KernelPlan, accesses: Iterable[AccessPlan]) -> str:
     tensors = (tensor for access in accesses for tensor in origins(access.tile.base, plan.trace.arithmetic))
     names = dict.fromkeys(f"`{tensor}`" if tensor.isidentifier() else "a computed pointer" for tensor in tensors)
     return ", ".join(names)
+
+
+def breaches_in(plan: KernelPlan) -> list[Breach]:
+    """Of the requirements that the port has kept."""
+    judge = breaches_of(plan.trace, plan.options)
+    return list(dict.fromkeys(breach for access in plan.accesses for breach in judge.of(access)))
+
+
+def slow_accesses(plan: KernelPlan) -> list[AccessPlan]:
+    """Those that move one row or element at a time."""
+    return [a for a in plan.accesses if a.form in (Form.ROWS, Form.ELEMENTS) and not _is_native_gather(plan, a)]
+
+
+def _broken_requirements(plan: KernelPlan) -> Iterator[str]:
+    """A launch is named from the kernel's folder, so that the notes do not depend on where the command ran."""
+    folder = os.path.dirname(os.path.abspath(plan.trace.kernel.function.module.source.path))
+    groups: dict[tuple[Location | None, bool], list[Requirement]] = {}
+    for breach in breaches_in(plan):
+        groups.setdefault((breach.launch, breach.is_sure), []).append(breach.requirement)
+    for (site, is_sure), requirements in groups.items():
+        launch = f"The launch at {one_line(os.path.relpath(site.path, folder))}:{site.line}" if site else "A launch"
+        needs = {requirement.need for requirement in requirements}
+        remedy = " `--contiguous` chooses another stride." * (Need.EQUALS in needs and is_sure)
+        remedy += " `--unaligned` takes more strides." * (Need.ALIGNED in needs and not plan.options.unaligned)
+        broken = "; ".join(describe(simplified(plan.trace, requirements)))
+        yield f"{launch} {'will' if is_sure else 'may well'} be rejected, since the port requires: {broken}.{remedy}"
 
 
 def _is_native_gather(plan: KernelPlan, access: AccessPlan) -> bool:
@@ -57,11 +96,10 @@ def _shared_elements(plan: KernelPlan) -> Iterator[str]:
 
 
 def _slow_accesses(plan: KernelPlan) -> Iterator[str]:
-    looped = [access for access in plan.accesses if may_be_pipelined(plan.trace, access.access.point)]
+    usual = [access for access in plan.accesses if not access.is_fallback]
+    looped = [access for access in usual if may_be_pipelined(plan.trace, access.access.point)]
     reasons = {
-        "Much slower than pointers: it moves one row or element at a time in {}.": [
-            a for a in plan.accesses if a.form in (Form.ROWS, Form.ELEMENTS) and not _is_native_gather(plan, a)
-        ],
+        "Much slower than pointers: it moves one row or element at a time in {}.": slow_accesses(plan),
         "May be several times slower: Triton does not pipeline the conditional loads of {}.": [
             a for a in looped if not a.access.writes and a.form is Form.TILE and not all(map(is_const, a.gates))
         ],
@@ -69,7 +107,7 @@ def _slow_accesses(plan: KernelPlan) -> Iterator[str]:
             a for a in looped if a.waits_for_stores
         ],
         "May be several times slower: each pass of a loop builds a descriptor of {}.": [
-            a for a in plan.accesses if a.access.point.loops() and _builds_its_own(a)
+            a for a in usual if a.access.point.loops() and _builds_its_own(a)
         ],
     }
     yield from (f"{text.format(tensors_in_words(plan, found))} {_TUNE}" for text, found in reasons.items() if found)

@@ -3,7 +3,7 @@
 import triton
 import triton.language as tl
 
-from tileport.support.basics import _align, _broadcast, _load_small, _pick
+from tileport.support.basics import _align, _as_bytes, _broadcast, _load_small, _pick
 from tileport.support.integers import _extent, _widen
 from tileport.support.writes import _store_masked
 
@@ -103,3 +103,56 @@ def _store_window(ptr, shape, strides, offsets, value, mask=True):
     if count > 0:
         width, zero = lane + (count - 1) * STEP + 1, 0
         _store_masked(base, shape[:-1] + [width], strides, offsets[:-1] + [zero], span, mine & live)
+
+
+@triton.jit
+def _every_nth_row(ptr, count, stride, row, N: tl.constexpr, ROWS: tl.constexpr):
+    """Of the rows `row + N * i` of a block: where the first live one starts, its `i`, and how many are live."""
+    skipped = tl.minimum(tl.cdiv(tl.maximum(-row, 0), N), ROWS)
+    first = row + skipped * N
+    return ptr + first * stride, skipped.to(tl.int32), tl.minimum(tl.cdiv(_widen(count) - first, N), ROWS - skipped)
+
+
+@triton.jit
+def _load_staggered(ptr, shape, strides, offsets, block_shape, mask=True):
+    """Rows that start anywhere. Every Nth is a multiple of 16 bytes further on, so there are N windows to load."""
+    N: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
+    if strides[0] % N == 0:
+        block = _load_window(ptr, shape, strides, offsets, block_shape, mask)
+    else:
+        PARTS: tl.constexpr = min(N, block_shape[0])
+        ROWS: tl.constexpr = block_shape[0] // PARTS
+        parts = tl.zeros([ROWS, PARTS, block_shape[1]], ptr.dtype.element_ty)
+        for i in range(PARTS):
+            start, skipped, count = _every_nth_row(ptr, shape[0], strides[0], _widen(offsets[0]) + i, N, ROWS)
+            part = _load_window(
+                start,
+                [count, shape[1]],
+                [_widen(strides[0]) * N, strides[1]],
+                [-skipped, offsets[1]],
+                [ROWS, block_shape[1]],
+                mask and count > 0,
+            )
+            parts = tl.where(tl.arange(0, PARTS)[:, None] == i, part[:, None, :], parts)
+        block = parts.reshape(block_shape)
+    return block
+
+
+@triton.jit
+def _store_staggered(ptr, shape, strides, offsets, value, mask=True):
+    """Rows that start anywhere. Every Nth is a multiple of 16 bytes further on, so there are N windows to store."""
+    N: tl.constexpr = 128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8)
+    if strides[0] % N == 0:
+        _store_window(ptr, shape, strides, offsets, value, mask)
+    else:
+        PARTS: tl.constexpr = min(N, value.shape[0])
+        ROWS: tl.constexpr = value.shape[0] // PARTS
+        block, flags = value.to(_as_bytes(ptr).dtype.element_ty), _broadcast(mask, value.shape).to(tl.int8)
+        for i in range(PARTS):
+            start, zero, count = _every_nth_row(ptr, shape[0], strides[0], _widen(offsets[0]) + i, N, ROWS)
+            rows = _broadcast(tl.arange(0, ROWS)[:, None] * PARTS + i, [ROWS, value.shape[1]])
+            part, live = tl.gather(block, rows, 0), tl.gather(flags, rows, 0) != 0
+            if count > 0:
+                _store_window(
+                    start, [count, shape[1]], [_widen(strides[0]) * N, strides[1]], [zero, offsets[1]], part, live
+                )

@@ -19,6 +19,7 @@ from tileport.source.modules import Module, Variable
 Known = tuple[Guards, Guard]  # a condition that holds wherever the guards do
 _POWERS: dict[type[ast.AST], Callable[[Any, Any], int]] = {ast.Pow: operator.pow, ast.LShift: operator.lshift}
 _FOLDS = {**_POWERS, ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
+_TORCH_NAMES = {"half": "float16", "float": "float32", "double": "float64", "int": "int32", "long": "int64"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,12 @@ class Facts:
             return self.arguments.get(atom.name, symbol(f"argument {atom.name}"))
 
         return canonical(rewrite(poly, given))
+
+    def dtype_of(self, pointer: Poly) -> str | None:
+        """As `triton.language` names it, but for bool."""
+        tensor = self.translate(pointer)
+        dtype = self.dtypes.get(tensor.symbol.operands[0] if is_op(tensor.symbol, Ops.DESCRIPTOR) else tensor)
+        return _TORCH_NAMES.get(dtype or "", dtype)
 
     def factor(self, count: Poly, tensor: Poly, blocks: Sequence[Poly], guards: Guards) -> Factor:
         """What divides `count` elements of a tensor. `blocks` are sizes that Triton makes sure fill 16 bytes."""

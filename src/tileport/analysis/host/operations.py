@@ -70,7 +70,9 @@ def method_of(owner: Poly, name: str, arguments: list[Poly]) -> Poly | None:
 def item_of(container: Poly, index: Poly) -> Poly:
     atom, position = container.symbol, index.constant
     if is_op(atom, Ops.TUPLE) and position is not None and -len(atom.operands) <= position < len(atom.operands):
-        return atom.operands[position]
+        passed = atom.operands[: position + 1] if position >= 0 else atom.operands[position:]
+        if not any(is_op(item.symbol, Ops.STARRED) for item in passed):
+            return atom.operands[position]
     if is_op(atom, Ops.SELECT) and any(is_op(side.symbol, Ops.TUPLE) for side in atom.operands[1:]):
         return Op(Ops.SELECT, (atom.operands[0], *(item_of(side, index) for side in atom.operands[1:]))).poly
     return Op(Ops.ITEM, (container, index)).poly

@@ -75,6 +75,14 @@ class Scope:
     def _assign(self, target: ast.expr, value: Poly) -> None:
         if isinstance(target, ast.Name):
             self.names[target.id] = value
+        elif isinstance(target, ast.Starred):
+            self._assign(target.value, self._unknown(target))
+        elif isinstance(target, ast.Tuple | ast.List) and (star := _only_star(value)) and not _has_star(target):
+            items, at = star  # as in `B, T, H, K, V = *k.shape, v.shape[-1]`
+            end = max(len(target.elts) - len(items) + at + 1, at)
+            targets = [*target.elts[:at], ast.Tuple(target.elts[at:end]), *target.elts[end:]]
+            for own, part in zip(targets, items, strict=False):
+                self._assign(own, part)
         elif isinstance(target, ast.Tuple | ast.List):
             starred = next((i for i, item in enumerate(target.elts) if isinstance(item, ast.Starred)), None)
             for position, item in enumerate(target.elts):
@@ -222,3 +230,14 @@ class Scope:
                 tests.append(Op(Ops.NOT, (self.value(statement.test),)).poly)
             self._execute(statement)
         return None
+
+
+def _only_star(value: Poly) -> tuple[list[Poly], int] | None:
+    """The items of a tuple, with what is behind its one star in the place of that, and this place."""
+    items = list(value.symbol.operands) if is_op(value.symbol, Ops.TUPLE) else []
+    stars = {at: star.operands[0] for at, item in enumerate(items) if is_op(star := item.symbol, Ops.STARRED)}
+    return ([stars.get(at, item) for at, item in enumerate(items)], min(stars)) if len(stars) == 1 else None
+
+
+def _has_star(target: ast.Tuple | ast.List) -> bool:
+    return any(isinstance(item, ast.Starred) for item in target.elts)

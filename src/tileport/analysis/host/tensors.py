@@ -105,6 +105,17 @@ class Tensors:
         return self.ranks.get(shape) if is_doubtful or has_star else len(atom.operands)
 
 
+def offset_of(tensor: Poly, is_flat: bool) -> Poly:
+    """Where a view starts along the last dimension, as in `x[:, 1:]`. For a flat tensor, `x[1:]` counts too."""
+    atom = tensor.symbol
+    if not is_op(atom, Ops.ITEM):
+        return ZERO
+    index = atom.operands[1]
+    if is_op(index.symbol, Ops.TUPLE) and len(indices := index.symbol.operands) > 1:
+        return indices[-1].symbol.operands[0] if is_op(indices[-1].symbol, Ops.SLICE) else indices[-1]
+    return index.symbol.operands[0] if is_flat and is_op(index.symbol, Ops.SLICE) else ZERO
+
+
 def _is_a_number(poly: Poly) -> bool:
     is_made_of_shapes = any(is_op(atom, Ops.TUPLE, Ops.SLICE, Ops.STARRED) for atom in deep_atoms(poly))
     return lone(poly, Param) is None and not is_made_of_shapes

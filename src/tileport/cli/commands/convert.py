@@ -34,6 +34,7 @@ def command(
     arch: str | None,
     host: bool,
     assume_aligned: bool,
+    unaligned: bool,
     constexprs: tuple[str, ...],
     contiguous: tuple[str, ...],
     force: bool,
@@ -49,7 +50,7 @@ def command(
       tileport convert kernels/rms_norm
       tileport convert ops/norm.py --kernel _norm_fwd_kernel --out norm_td.py
     """
-    options = options_from(arch, assume_aligned, host, parse_settings(constexprs), contiguous, bare)
+    options = options_from(arch, assume_aligned, host, parse_settings(constexprs), contiguous, bare, unaligned)
     conversion = convert(source, kernels, out, options, force, support)
     write_files(conversion.files)
     if as_json:

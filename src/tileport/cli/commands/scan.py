@@ -23,6 +23,7 @@ def command(
     arch: str | None,
     host: bool,
     assume_aligned: bool,
+    unaligned: bool,
     constexprs: tuple[str, ...],
     contiguous: tuple[str, ...],
     brief: bool,
@@ -38,7 +39,7 @@ def command(
       tileport scan my_library/ops/norm.py --arch sm_90 --host
     """
     files = python_files(paths)
-    options = options_from(arch, assume_aligned, host, parse_settings(constexprs), contiguous)
+    options = options_from(arch, assume_aligned, host, parse_settings(constexprs), contiguous, unaligned=unaligned)
     reports = []
     with file_progress("Scanning", len(files)) as advance:
         for report in scan_files(files, options, cores()):

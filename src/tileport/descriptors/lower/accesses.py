@@ -106,7 +106,7 @@ class _Variant:
             gate = self._all(plan.gates, Ops.BIT_AND) if plan.gates else None
             if plan.form is Form.SCALAR:
                 return self._at("_load_scalar", view.base(), mask=gate)
-            return self._with_own_descriptor("_load_window", block_shape=view.block(), mask=gate)
+            return self._with_own_descriptor(f"_load_{plan.form_name}", block_shape=view.block(), mask=gate)
         descriptor = self.descriptors.of(plan)
         if plan.form is Form.COLUMN and plan.spans_tensor:
             block = self._at("_load_column", view.base(), offsets=view.offsets())
@@ -144,7 +144,7 @@ class _Variant:
         if plan.form is Form.COLUMN and plan.spans_tensor:
             return self._at(f"_{operation}_column", view.base(), offsets=view.offsets(), value=value, mask=mask)
         if plan.form is not Form.TILE:
-            return self._with_own_descriptor(f"_{operation}_{plan.form.value}", value=value, mask=mask)
+            return self._with_own_descriptor(f"_{operation}_{plan.form_name}", value=value, mask=mask)
         desc, offsets = self.descriptors.of(plan), view.offsets()
         if plan.stores_bits:
             like, width = self.terms.pointer_like(plan.tile.base), self._width()

@@ -1,5 +1,6 @@
 """An access through an empty extent crashes the card: early returns, gates and requirements that prevent it."""
 
+from tileport.analysis.masks import read_mask
 from tileport.analysis.operators import apply
 from tileport.analysis.ranges import ranges_of
 from tileport.analysis.tiles import prover_for
@@ -7,21 +8,24 @@ from tileport.descriptors.plan.mixtures import needed_extents
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan
 from tileport.descriptors.plan.obligations import sign_requirements
 from tileport.descriptors.plan.pipelining import may_be_pipelined
-from tileport.ir.atoms import Defined, Kind, atoms, born, deep_atoms, is_const, is_defined, is_op, on_host
+from tileport.ir.atoms import Atom, Defined, Kind, atoms, born, deep_atoms, is_const, is_defined, is_op, on_host
 from tileport.ir.operators import LIVE_RANGE, Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.requirements import Need, Requirement
+from tileport.ir.values import Num
 
 
 def avoid_empty_extents(plan: KernelPlan) -> None:
     """Best is one early return, if the kernel then writes nothing. Otherwise the access gets a gate."""
     doubtful: list[tuple[AccessPlan, Dimension, Poly]] = []
+    sections = _ends_of_sections(plan)
     for access in plan.accesses:
         prover = prover_for(access.tile.variant)
         for dimension in access.dimensions[:-1] if access.form is Form.WINDOW else access.dimensions:
             extent = dimension.extent
             if dimension.clips and extent is not None and not prover.nonnegative(extent - 1):
-                if is_const(extent) and on_host(extent) and not any(is_op(atom, Ops.MIN) for atom in atoms(extent)):
+                may_be_zero = any(is_op(atom, Ops.MIN) or atom in sections for atom in atoms(extent))
+                if is_const(extent) and on_host(extent) and not may_be_zero:
                     _require_positive(access, extent)
                 else:
                     doubtful.append((access, dimension, apply(Ops.LT, ZERO, extent)))
@@ -64,6 +68,15 @@ def avoid_empty_extents(plan: KernelPlan) -> None:
     for access in plan.accesses:
         access.gates = [gate for gate in dict.fromkeys(access.gates) if gate not in plan.exits and gate != ONE]
         access.base_valid_if = [condition for condition in access.base_valid_if if condition not in plan.exits]
+
+
+def _ends_of_sections(plan: KernelPlan) -> set[Atom]:
+    """The constexprs in `(FIRST <= columns) & (columns < SECOND)`. Such a section may well be empty."""
+    conditions = (mask.poly for access in plan.accesses if isinstance(mask := access.tile.variant.mask, Num))
+    masks = [read_mask(condition) for condition in dict.fromkeys(conditions)]
+    starts = [(mask, bound) for mask in masks for bound in mask.bounds if not bound.is_upper and is_const(bound.limit)]
+    ends = (end for mask, start in starts for end in (start.limit, *mask.limits(start.lane.axis, upper=True)))
+    return {atom for end in ends for atom in atoms(end)}
 
 
 def _require_positive(access: AccessPlan, extent: Poly) -> None:

@@ -1,6 +1,7 @@
 """Choosing the form of one access: the plainest that is legal."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 
 from tileport.analysis.integers import depends_on_memory
 from tileport.analysis.operators import apply
@@ -14,12 +15,14 @@ from tileport.descriptors.plan.coordinates import (
 )
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, Options, Tail
 from tileport.descriptors.plan.obligations import Obligations
+from tileport.descriptors.plan.pipelining import check_loop_nest
 from tileport.descriptors.plan.reshaping import (
     find_contiguous,
     flattened,
     is_flat_bound,
     with_matching_sizes,
     with_safe_box,
+    without_lower_bound,
 )
 from tileport.descriptors.plan.stray_reads import allow_dead_rows, skip_loads_outside
 from tileport.descriptors.plan.strides import strides_of
@@ -52,30 +55,39 @@ _SHORT_BLOCK = 4  # a literal block this short misses 16 bytes for common types,
 _Attempt = Callable[[Tile, Obligations], AccessPlan | None]
 
 
-def choose_form(trace: Trace, tile: Tile, options: Options, free: frozenset[Poly] = frozenset()) -> AccessPlan:
+def choose_form(trace: Trace, tile: Tile, options: Options, free: frozenset[Poly]) -> AccessPlan:
     """The form requires neither a value nor an alignment of the strides in `free`."""
     check_separable(tile.indexed)
-    flat = flattened(tile)
-    awkward = any(map(is_flat_bound, tile.mask.residual)) or _is_short(tile.shape[-1] if tile.shape else ZERO)
-    tile = flat if flat is not None and awkward else tile
-    attempts: list[_Attempt] = [_scalar, _tile, _window, _column, _rows, _elements]
     first_refusal = None
-    for attempt in attempts:
-        obligations = Obligations(trace, tile, options)
+    for attempt in (_scalar, _tile, _window, _column, _rows, _elements):
         try:
-            if (plan := attempt(with_matching_sizes(tile, obligations), obligations)) is not None:
-                require_types(plan, obligations)
+            if (plan := _attempted(attempt, Obligations(trace, tile, options), tile, free)) is not None:
+                return plan
         except Refusal as refusal:
             if refusal.rule.kind == "wall":
                 raise
             first_refusal = first_refusal or refusal
-            continue
-        if any(r.value in free and r.need in (Need.EQUALS, Need.ALIGNED) for r in obligations.requirements):
-            continue
-        if plan is not None:
-            plan.requirements, plan.assumptions = obligations.requirements, obligations.assumptions
-            return plan
     raise first_refusal or Refusal(unsupported.LAYOUT, "no descriptor form fits this tile")
+
+
+def tolerant_forms(trace: Trace, tile: Tile, options: Options, free: frozenset[Poly]) -> Iterator[AccessPlan]:
+    """Those that ask less of a launch than the plainest may, from the fastest to the slowest."""
+    for attempt in (_window, _staggered, _elements):
+        with contextlib.suppress(Refusal):
+            if (plan := _attempted(attempt, Obligations(trace, tile, options), tile, free)) is not None:
+                check_loop_nest(plan)
+                yield plan
+
+
+def _attempted(attempt: _Attempt, obligations: Obligations, tile: Tile, free: frozenset[Poly]) -> AccessPlan | None:
+    if any(map(is_flat_bound, tile.mask.residual)) or _is_short(tile.shape[-1] if tile.shape else ZERO):
+        tile = flattened(tile) or tile
+    plan = attempt(with_matching_sizes(tile, obligations), obligations)
+    if plan is None or any(r.value in free and r.need in (Need.EQUALS, Need.ALIGNED) for r in obligations.requirements):
+        return None
+    require_types(plan, obligations)
+    plan.requirements, plan.assumptions = obligations.requirements, obligations.assumptions
+    return plan
 
 
 def _scalar(tile: Tile, obligations: Obligations) -> AccessPlan | None:
@@ -89,9 +101,11 @@ def _tile(tile: Tile, obligations: Obligations) -> AccessPlan | None:
     if tile.indexed or inner is None or tile.strides[inner] != ONE or _is_short(inner.size):
         return None
     _require_block(inner.size, 16, obligations)
-    plan = _box(tile, Form.TILE, inner, obligations)
+    whole = without_lower_bound(tile, inner, obligations)
+    plan = _box(whole or tile, Form.TILE, inner, obligations)
     if plan is None or not _align_last_axis(plan, obligations):
         return None
+    plan.keeps_mask |= whole is not None
     split_off_dimensions(plan, MAX_RANK - len(plan.dimensions), obligations)
     skip_loads_outside(plan, obligations)
     return plan if _keep_stores_in_range(plan, plan.dimensions, obligations) else None
@@ -103,6 +117,20 @@ def _window(tile: Tile, obligations: Obligations) -> AccessPlan | None:
     if plan is not None:
         skip_loads_outside(plan, obligations)
     return plan if plan is not None and _keep_stores_in_range(plan, plan.dimensions[:-1], obligations) else None
+
+
+def _staggered(tile: Tile, obligations: Obligations) -> AccessPlan | None:
+    """A matrix or a column, whatever the stride between its rows."""
+    tile, inner = find_contiguous(tile, obligations)
+    strides = [stride for lane, stride in tile.strides.items() if lane != inner]
+    if tile.indexed or tile.pads_with_nan or len(strides) != 1 or not obligations.prover.nonnegative(strides[0]):
+        return None
+    plan = _laid_out(tile, Form.WINDOW, inner, obligations)
+    plan.is_staggered = True
+    if inner is None:
+        plan.dimensions.append(Dimension(ONE, ONE, extent=ONE))
+    skip_loads_outside(plan, obligations)
+    return plan if _keep_stores_in_range(plan, plan.dimensions[:-1], obligations) else None
 
 
 def _column(tile: Tile, obligations: Obligations) -> AccessPlan | None:
@@ -126,9 +154,13 @@ def _column(tile: Tile, obligations: Obligations) -> AccessPlan | None:
 def _box(tile: Tile, form: Form, inner: Lane | None, obligations: Obligations) -> AccessPlan | None:
     if len(tile.strides) > MAX_RANK:
         raise Refusal(unsupported.LAYOUT, f"the tile has more than {MAX_RANK} axes")
-    outer = [lane for lane in tile.strides if lane != inner]
-    if not all(_is_legal_stride(tile.strides[lane], inner, obligations) for lane in outer):
+    if not all(_is_legal_stride(stride, inner, obligations) for lane, stride in tile.strides.items() if lane != inner):
         return None
+    return _laid_out(tile, form, inner, obligations)
+
+
+def _laid_out(tile: Tile, form: Form, inner: Lane | None, obligations: Obligations) -> AccessPlan:
+    outer = [lane for lane in tile.strides if lane != inner]
     tile = with_safe_box(tile, obligations)
     plan = AccessPlan(tile, form, gates=list(tile.mask.gates), keeps_mask=bool(tile.mask.residual))
     moving = {lane.axis for lane in tile.strides}

@@ -11,13 +11,15 @@ from dataclasses import replace
 
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import Prover
+from tileport.analysis.tiles import prover_for
 from tileport.backends.tma import MAX_RANK
 from tileport.descriptors.plan.coordinates import indices_by_stride
 from tileport.descriptors.plan.flags import assuming, chosen, open_flags, with_chosen_base
 from tileport.descriptors.plan.int32_limits import fitted_to_int32
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan, Tail
 from tileport.descriptors.plan.negative_indices import admit_negative_indices, is_negative_only_by_data, steps_before
-from tileport.descriptors.plan.obligations import Obligations
+from tileport.descriptors.plan.obligations import Obligations, sign_requirements
+from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.ir.atoms import (
     Guard,
     Guards,
@@ -44,7 +46,7 @@ _MAX_SPLITS = 2  # each is one more copy of its code
 def place_descriptors(kernel: KernelPlan, exits: Mapping[Poly, int]) -> None:
     """`exits` has the clock of each early return, by the condition that holds after it.
 
-    An access may become two, where a constexpr flag decides whether its extents come from memory.
+    An access may become two, where a constexpr flag or a `min` decides what its extents are.
     """
     placer = _Placer(kernel, exits)
     kernel.unplaced = kernel.accesses
@@ -83,6 +85,9 @@ class _Placer:
             for flag in itertools.islice(flags, _MAX_FLAGS if splits else 0):
                 if (hosted := self._on_host(assuming(access, flag))) is not None:
                     return [*self.place(assuming(access, flag.negated()), splits - 1), hosted]
+            sides = [side and self._on_host(side) for side in _sides_of_a_minimum(self.kernel, access)]
+            if sides and None not in sides:
+                return list(filter(None, sides))
         is_looped = bool(access.access.point.loops())
         repeats = access.form is Form.SCALAR and (is_looped or self.scalars[access.tile.base, access.access.writes] > 1)
         shared = self._from_start(access) if repeats else None
@@ -142,6 +147,39 @@ class _Placer:
                 facts.append(apply(Ops.LT, ZERO, blocks.operands[0]))
         known = tuple(Guard(chosen(fact, guards), True) for fact in facts)
         return Prover(guards + known, point, [*access.tile.shape, *self.blocks])
+
+
+def _sides_of_a_minimum(kernel: KernelPlan, access: AccessPlan) -> list[AccessPlan | None]:
+    """Rows that end at `min(chunk, L - start)`, as one access for the whole chunks and one for the last.
+
+    One descriptor of L rows would not do: it reads past the chunk, and nothing says that the tensor goes on.
+    """
+    if access.form is not Form.TILE or may_be_pipelined(kernel.trace, access.access.point):
+        return []  # a branch would stop the pipelining
+    for dimension in access.dimensions[:-1]:
+        extent = dimension.extent if dimension.clips and dimension.extent is not None else ZERO
+        least = next((term.symbol for term in extent.summands() if not on_host(term) and term.symbol), None)
+        if is_op(least, Ops.MIN) and not access.tile.mask.limits(dimension.axis or 0, upper=False):
+            is_first = apply(Ops.LE, least.operands[0], least.operands[1])
+            return [
+                _ending_at(assuming(access, Guard(is_first, holds)), dimension, extent - least.poly + operand)
+                for holds, operand in zip((True, False), least.operands, strict=True)
+            ]
+    return []
+
+
+def _ending_at(access: AccessPlan, old: Dimension, end: Poly) -> AccessPlan | None:
+    """What the host does not know of the end goes into the base."""
+    shift, prover = end.having(only_on_device), prover_for(access.tile.variant)
+    if not prover.nonnegative(old.origin - shift):
+        return None
+    new = replace(old, origin=old.origin - shift, extent=end - shift)
+    return replace(
+        access,
+        dimensions=[new if dimension is old else dimension for dimension in access.dimensions],
+        base=access.base + shift * old.stride,
+        requirements=[*access.requirements, *sign_requirements(prover)],
+    )
 
 
 def _within(guards: Guards, allowed: Guards) -> Guards:

@@ -21,6 +21,7 @@ class Options:
     host: bool = False  # build descriptors before the launch, where the arguments say enough
     bare: bool = False  # no host code: the kernel asserts what it can, and the rest is left to the caller
     device_tensors: frozenset[str] = frozenset()  # arguments that keep device descriptors all the same
+    unaligned: bool = False  # rows may start anywhere
     fixed: Fixed = ()
     contiguous: tuple[tuple[str, str], ...] = ()  # tensors, each with the stride that the user says is 1
 
@@ -72,6 +73,8 @@ class AccessPlan:
     base_gates: list[Poly] = field(default_factory=list)  # among the gates
     base_valid_if: list[Poly] = field(default_factory=list)  # known before the loop, so they choose the base instead
     may_be_bool: bool = False
+    is_staggered: bool = False  # for WINDOW: the stride between its rows need not be aligned either
+    is_fallback: bool = False  # constexprs choose it only where a plainer form would reject the launch
     waits_for_stores: bool = False
     waits_if_same: list[Atom] = field(default_factory=list)  # as its own tensor: the others that were just written
     # One descriptor serves all programs. A tile's base is then the argument; scalars and columns keep theirs.
@@ -84,6 +87,10 @@ class AccessPlan:
     @property
     def access(self) -> Access:
         return self.tile.access
+
+    @property
+    def form_name(self) -> str:
+        return "staggered" if self.is_staggered else self.form.value
 
     @property
     def layout(self) -> list[Poly]:

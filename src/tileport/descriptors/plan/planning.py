@@ -9,13 +9,13 @@ from tileport.analysis.tiles import infer_tile, prover_for, variants
 from tileport.descriptors.plan.annotations import annotated_types
 from tileport.descriptors.plan.booleans import note_booleans
 from tileport.descriptors.plan.empty_extents import avoid_empty_extents, exit_position
-from tileport.descriptors.plan.forms import choose_form
 from tileport.descriptors.plan.hosting import place_descriptors
 from tileport.descriptors.plan.model import AccessPlan, KernelPlan, Options
 from tileport.descriptors.plan.obligations import sign_requirements
 from tileport.descriptors.plan.ordering import order_accesses
 from tileport.descriptors.plan.pipelining import check_loop_nest
 from tileport.descriptors.plan.tails import settle_tails
+from tileport.descriptors.plan.tolerance import forms_for_launches
 from tileport.descriptors.plan.walls import check_operation
 from tileport.diagnostics.messages import Refusal
 from tileport.ir.atoms import (
@@ -60,15 +60,16 @@ def _contradicted_strides(plan: KernelPlan) -> frozenset[Poly]:
 def plan_access(
     trace: Trace, access: Access, options: Options, free: frozenset[Poly] = frozenset()
 ) -> list[AccessPlan]:
-    """One plan for each variant of the access. Raises Refusal."""
+    """A plan or two for each variant of the access. Raises Refusal."""
     check_operation(access)
     plans = []
     for variant in variants(access):
         prover = prover_for(variant)
-        plan = choose_form(trace, infer_tile(trace, variant, prover), options, free)
-        plan.requirements += [*sign_requirements(prover), *annotated_types(trace, plan.tile)]
-        check_loop_nest(plan)
-        plans.append(plan)
+        tile = infer_tile(trace, variant, prover)
+        for plan in forms_for_launches(trace, tile, options, free):
+            plan.requirements += [*sign_requirements(prover), *annotated_types(trace, tile)]
+            check_loop_nest(plan)
+            plans.append(plan)
     return plans
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 
 from tileport.analysis.masks import Bound, Mask
+from tileport.analysis.operators import apply
 from tileport.analysis.signs import as_inequality
 from tileport.analysis.tiles import Tile
 from tileport.descriptors.plan.coordinates import loaded_atoms
@@ -11,7 +12,19 @@ from tileport.descriptors.plan.obligations import Obligations
 from tileport.descriptors.plan.strides import MAX_INTERLEAVE, strides_of
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import UNKNOWN_AXIS, Guard, Lane, Op, axes, deep_atoms, is_op, lone, on_host, varies_by_lane
+from tileport.ir.atoms import (
+    UNKNOWN_AXIS,
+    Guard,
+    Lane,
+    Op,
+    Param,
+    axes,
+    deep_atoms,
+    is_op,
+    lone,
+    on_host,
+    varies_by_lane,
+)
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.requirements import Need
@@ -44,6 +57,23 @@ def find_contiguous(tile: Tile, obligations: Obligations) -> tuple[Tile, Lane | 
         return tile, None
     obligations.require(Need.EQUALS, unit.poly, ONE)
     return tile.with_unit(unit), named[unit]
+
+
+def without_lower_bound(tile: Tile, inner: Lane, obligations: Obligations) -> Tile | None:
+    """For a load of part of a row: the row from its start, since the part may start off a 16-byte boundary.
+
+    The lanes that this adds lie between the tensor's start and a live lane. The caller must mask them off.
+    """
+    lowers, uppers = (tile.mask.limits(inner.axis, upper) for upper in (False, True))
+    if tile.access.writes or tile.is_block_pointer or tile.mask.residual or not isinstance(tile.base, Param):
+        return None
+    if len(lowers) != 1 or tile.offset.contains(lowers[0]) or obligations.is_aligned(lowers[0]):
+        return None
+    if any(map(on_host, tile.offset.summands())) or not obligations.prover.nonnegative(tile.offset):
+        return None  # an offset that is passed in may be negative
+    kept = [bound for bound in tile.mask.bounds if bound.is_upper or bound.lane.axis != inner.axis]
+    is_any_live = [apply(Ops.LT, -lowers[0], end) for end in (inner.size, *uppers)]
+    return dataclasses.replace(tile, mask=Mask(kept, [*tile.mask.gates, *is_any_live]))
 
 
 def with_safe_box(tile: Tile, obligations: Obligations) -> Tile:

@@ -42,7 +42,7 @@ def strides_of(trace: Trace, options: Options) -> "Strides":
 def stride_arguments(trace: Trace) -> dict[str, list[str]]:
     """For each tensor, the arguments that multiply an index in its addresses, as `--contiguous` names them."""
     found: dict[str, dict[str, None]] = {}
-    for address in (address for access in trace.accesses for address in _addresses(access.arguments["pointer"])):
+    for address in (address for access in trace.accesses for address in addresses(access.arguments["pointer"])):
         base = find_base(address, trace.arithmetic)
         names = [_name(atom) for atom in atoms(address.having(only_on_device)) if _is_argument(atom)]
         for tensor in origins(base, trace.arithmetic) if base is not None else ():
@@ -106,7 +106,12 @@ class Strides:
     def _is_declared(self, atom: Atom) -> bool:
         if "stride" in atom.lower() or atom in self._ordered or _name(atom) in self._stated.values():
             return True
-        return atom in self._passed and self._passed[atom].tensor != ONE
+        if atom not in self._passed:
+            return False
+        # A literal 1 is a stride if it is passed beside one, as in `x.stride(0), 1`.
+        distance = 0 if atom in self._sizes else 1
+        near = (own for other, own in self._passed.items() if abs(_position(other)[0] - _position(atom)[0]) <= distance)
+        return any(own.tensor != ONE for own in near)
 
     def _is_passed_as_last(self, atom: Atom) -> bool:
         return atom in self._passed and self._passed[atom].is_last
@@ -165,7 +170,7 @@ class Strides:
         """The strides beside which some address has a finer step, and whether their rows may be long."""
         pointers = (access.arguments["pointer"] for access in self._trace.accesses)
         outer: dict[Symbol | None, bool] = {}
-        for address in dict.fromkeys(address for pointer in pointers for address in _addresses(pointer)):
+        for address in dict.fromkeys(address for pointer in pointers for address in addresses(pointer)):
             for atom, is_long in self._outer_in(address):
                 outer[atom] = is_long or outer.get(atom, False)
         return outer
@@ -202,9 +207,10 @@ class Strides:
         return any(any(map(self._is_declared, atoms(value))) or self._is_scaled(value, depth - 1) for value in values)
 
 
-def _addresses(pointer: Value) -> Iterator[Poly]:
+def addresses(pointer: Value) -> Iterator[Poly]:
+    """On each path. That of a block pointer lacks its offsets."""
     if isinstance(pointer, Choice):
-        yield from (address for side in (pointer.then, pointer.otherwise) for address in _addresses(side))
+        yield from (address for side in (pointer.then, pointer.otherwise) for address in addresses(side))
     elif isinstance(pointer, BlockPtr):
         along = zip(reversed(pointer.block), reversed(pointer.strides), strict=True)
         yield pointer.base.poly + Poly.total(Lane(axis, size).poly * step for axis, (size, step) in enumerate(along))

@@ -11,7 +11,7 @@ from tileport.analysis.host.launches import facts_of_each_launch, tuned_values
 from tileport.codegen.host_terms import HostTerms, python
 from tileport.codegen.printer import Printer
 from tileport.diagnostics.notes import one_line
-from tileport.ir.atoms import Atom, Defined, Guards, Kind, Op, Param, is_defined, is_op, lone, rewrite
+from tileport.ir.atoms import Atom, Defined, Guards, Kind, Op, Param, is_defined, lone, rewrite
 from tileport.ir.base_pointer import find_base, origins
 from tileport.ir.dtypes import INT32, INT64
 from tileport.ir.operators import Ops
@@ -23,8 +23,6 @@ from tileport.lint.hooks import facts_of_every_launch
 from tileport.lint.subject import Subject
 from tileport.lint.tracing import LintTrace
 from tileport.source.files import Location
-
-_TORCH_NAMES = {"half": "float16", "float": "float32", "double": "float64", "int": "int32", "long": "int64"}
 
 
 class Kernel:
@@ -75,12 +73,8 @@ class Kernel:
             return pointer.definition.dtype.name if pointer.definition.dtype else None
         if isinstance(pointer, Param) and (match := re.search(r"pointer_type\(\w+\.(\w+)\)", pointer.annotation)):
             return match.group(1)
-        dtypes = set()
-        for launch in self.launches:
-            tensor = launch.translate(pointer.poly)
-            dtypes.add(launch.dtypes.get(tensor.symbol.operands[0] if is_op(tensor.symbol, Ops.DESCRIPTOR) else tensor))
-        dtype = dtypes.pop() if len(dtypes) == 1 else None
-        return _TORCH_NAMES.get(dtype or "", dtype)
+        dtypes = {launch.dtype_of(pointer.poly) for launch in self.launches}
+        return dtypes.pop() if len(dtypes) == 1 else None
 
     def element_size(self, pointer: Atom) -> int | None:
         bits = re.search(r"\d+", self.dtype(pointer) or "")

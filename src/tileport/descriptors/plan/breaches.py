@@ -1,0 +1,181 @@
+"""The requirements that a kernel's launches break, or may well break. No port is right or wrong by this."""
+
+import functools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from tileport.analysis.host.launches import Launch, launches_of, tuned_values
+from tileport.analysis.host.sizes import ROUND, Size, Sizes, Value, size_named
+from tileport.analysis.host.tensors import offset_of
+from tileport.analysis.operators import apply
+from tileport.backends.tma import ALIGNMENT
+from tileport.descriptors.plan.model import AccessPlan, Form, Options
+from tileport.descriptors.plan.strides import addresses
+from tileport.ir.atoms import Atom, Guard, Lane, Param, atoms, deep_atoms, is_op, lone, on_host, only_on_device
+from tileport.ir.operators import Ops
+from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.requirements import Need, Requirement
+from tileport.ir.trace import Trace
+from tileport.source.files import Location
+
+_HEADS = re.compile(r"H[QKV]?")  # or a hidden size, if it multiplies no width
+_Verdict = tuple[list[Value], dict[Value, bool]]  # all the values, and for those that fail, whether they surely do
+
+
+@dataclass(frozen=True)
+class Breach:
+    requirement: Requirement
+    launch: Location | None  # None where the kernel alone shows it
+    value: Value  # that breaks it
+    is_sure: bool = False
+    is_in_every_launch: bool = False
+
+
+@functools.lru_cache(maxsize=1)
+def breaches_of(trace: Trace, options: Options) -> "Breaches":
+    return Breaches(trace, options)
+
+
+class Breaches:
+    def __init__(self, trace: Trace, options: Options) -> None:
+        self._options, self._kernel = options, trace.kernel.function
+        launches: list[Launch | None] = [*launches_of(self._kernel)] or [None]
+        used_as = _uses(trace)
+        self._sizes = {launch: Sizes(self._kernel, launch, used_as) for launch in launches}
+
+    def of(self, plan: AccessPlan) -> list[Breach]:
+        """At most one for each requirement."""
+        found = []
+        for requirement in plan.requirements:
+            each = [self._at(launch, plan, requirement) for launch in self._reaching(requirement)]
+            if worst := max(filter(None, each), key=lambda breach: breach.is_sure, default=None):
+                found.append(replace(worst, is_in_every_launch=all(one and one.is_sure for one in each)))
+        return [breach for breach in found if breach.is_sure or not self._options.assume_aligned]
+
+    def values(self, poly: Poly) -> list[Value]:
+        """In any launch."""
+        return [value for sizes in self._sizes.values() for value in sizes.values(poly)]
+
+    def _reaching(self, requirement: Requirement) -> Iterator[Launch | None]:
+        return (launch for launch in self._sizes if not (launch and launch.facts.excludes(requirement.guards)))
+
+    def _at(self, launch: Launch | None, plan: AccessPlan, requirement: Requirement) -> Breach | None:
+        if requirement.need is Need.ALIGNED_BASE:
+            values, failing = self._start(launch, plan, requirement)
+        elif requirement.need in (Need.ALIGNED, Need.BLOCK_BYTES):
+            values, failing = self._bytes(launch, plan, requirement)
+        elif requirement.need in (Need.EQUALS, Need.AT_LEAST) and requirement.bound.constant is not None:
+            values, failing = self._number(launch, requirement)
+        else:
+            return None
+        if not failing:
+            return None
+        # A flag that the launch leaves open may keep the access from running.
+        is_reached = all(launch and _is_known(launch, guard) for guard in requirement.guards)
+        is_sure = is_reached and len(failing) == len(values) and all(failing.values())
+        return Breach(requirement, launch.location if launch else None, next(iter(failing)), is_sure)
+
+    def _bytes(self, launch: Launch | None, plan: AccessPlan, requirement: Requirement) -> _Verdict:
+        count, is_block = requirement.value, requirement.need is Need.BLOCK_BYTES
+        if _is_ensured(launch, requirement):
+            return [], {}
+        values, size = self._sizes[launch].values(count), _element_bytes(launch, requirement)
+        doubtful = {Size.COUNT, Size.LENGTH, Size.VOCABULARY}
+        if not is_block and (_is_a_lower_bound(plan, count) or (self._options.unaligned and count.constant is None)):
+            values = [*values, Size.LENGTH]
+        elif plan.form is Form.COLUMN:  # its stride counts heads or the like
+            values = [Size.COUNT if value is Size.UNKNOWN else value for value in values]
+
+        def fails(number: int, size: int) -> bool:
+            return number * size < (requirement.bound.constant or 0) if is_block else number * size % ALIGNMENT != 0
+
+        failing: dict[Value, bool] = {}
+        for value in values:
+            if value in doubtful or (isinstance(value, int) and fails(value, size or ALIGNMENT // ROUND)):
+                failing[value] = isinstance(value, int) and fails(value, size or ROUND)
+        is_tuned = is_block and any(tuned_values(self._kernel, atom) for atom in deep_atoms(count))
+        return values, {} if is_tuned and len(failing) < len(values) else failing  # an autotuner skips a config
+
+    def _start(self, launch: Launch | None, plan: AccessPlan, requirement: Requirement) -> _Verdict:
+        """A slice starts anywhere, unless it is of whole rows, which have a requirement of their own."""
+        assert isinstance(requirement.element, Atom)
+        has_rows = any(other.need is Need.ALIGNED for other in plan.requirements)
+        offset = launch and offset_of(launch.facts.translate(requirement.element.poly), is_flat=not has_rows)
+        if not offset:
+            return [], {}
+        values, size = self._sizes[launch].of_host(offset), _element_bytes(launch, requirement)
+        odd = (v for v in values if (v * (size or 2) % ALIGNMENT if isinstance(v, int) else v is not Size.WIDTH))
+        return values, {v: False for v in odd if not has_rows or v is not Size.UNKNOWN}
+
+    def _number(self, launch: Launch | None, requirement: Requirement) -> _Verdict:
+        least, is_exact = requirement.bound.constant or 0, requirement.need is Need.EQUALS
+        values = self._sizes[launch].values(requirement.value)
+        if launch and is_exact and requirement.bound == ONE and (argument := lone(requirement.value, Param)):
+            stride, given = launch.strides.get(argument.name), launch.facts.translate(argument.poly).symbol
+            is_a_size = is_op(given, Ops.ITEM) and is_op(given.operands[0].symbol, Ops.SHAPE)
+            if stride.is_outer if stride else is_a_size:
+                return [Size.UNKNOWN], {Size.UNKNOWN: True}
+        numbers = (value for value in values if isinstance(value, int))
+        failing: dict[Value, bool] = {
+            number: True for number in numbers if number < least or (is_exact and number != least)
+        }
+        # Beside another value, a 0 stands for a tensor that is absent.
+        return values, {} if len(values) > 1 and set(failing) == {0} else failing
+
+
+def _is_a_lower_bound(plan: AccessPlan, count: Poly) -> bool:
+    """A section or a halo starts anywhere."""
+    if plan.tile.is_block_pointer or plan.form not in (Form.TILE, Form.ROWS):
+        return False
+    limits = plan.tile.mask.limits(plan.dimensions[-1].axis or 0, upper=False)
+    starts = {atom for limit in limits for term in filter(on_host, limit.summands()) for atom in deep_atoms(term)}
+    return bool(starts.intersection(deep_atoms(count)))
+
+
+def _is_known(launch: Launch, guard: Guard) -> bool:
+    return launch.facts.translate(guard.condition).constant is not None
+
+
+def _is_ensured(launch: Launch | None, requirement: Requirement) -> bool:
+    """By an assertion of the launch, or by the requirement's own guards."""
+    if guard_for(requirement) in (guard.condition for guard in requirement.guards if guard.holds):
+        return True
+    if launch is None or requirement.need is not Need.ALIGNED or not isinstance(requirement.element, Atom):
+        return False
+    return launch.facts.factor(requirement.value, requirement.element.poly, [], requirement.guards).number >= ROUND
+
+
+def guard_for(requirement: Requirement) -> Poly:
+    """A test that needs no element type, and is enough for all but the narrowest."""
+    if requirement.need is Need.BLOCK_BYTES:
+        return apply(Ops.LE, Poly.of((requirement.bound.constant or 0) * ROUND // ALIGNMENT), requirement.value)
+    return apply(Ops.EQ, apply(Ops.MOD, requirement.value, Poly.of(ROUND)), ZERO)
+
+
+def _element_bytes(launch: Launch | None, requirement: Requirement) -> int | None:
+    element = requirement.element
+    if not isinstance(element, Atom):
+        return element
+    bits = re.search(r"\d+", (launch.facts.dtype_of(element.poly) if launch else None) or "")
+    return max(int(bits[0]) // 8, 1) if bits else None
+
+
+def _uses(trace: Trace) -> dict[Atom, Size]:
+    """Blocks are widths, and so are the extents and strides of contiguous rows. What multiplies one counts heads."""
+    rows: list[Poly] = []
+    steps: list[Poly] = []
+    for access in trace.accesses:
+        for address in addresses(access.arguments["pointer"]):
+            by_index = address.collect(only_on_device)
+            own = [step for index, step in by_index.items() if index != ONE]
+            steps += own
+            if any(lone(index, Lane) and step == ONE for index, step in by_index.items()):
+                rows += [step for step in own if step.symbol is not None]
+        rows += access.result.shape or () if access.result else ()
+    widths = {atom for row in rows if (atom := lone(row, Atom)) and size_named(atom) is Size.UNKNOWN}
+    products = [term for step in steps for term in step.summands() if term.degree > 1]
+    heads = {
+        atom for term in products for atom in atoms(term) if _HEADS.fullmatch(atom) and widths & {*atoms(term)} - {atom}
+    }
+    return dict.fromkeys(widths, Size.WIDTH) | dict.fromkeys(heads, Size.COUNT)
