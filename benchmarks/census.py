@@ -11,8 +11,8 @@ from tileport.descriptors.plan.model import KernelPlan, Options
 from tileport.errors import InputError
 from tileport.ir.values import leaves
 from tileport.port.driver import Port, port_kernel
-from tileport.port.policy import Policy
 from tileport.port.new_module import NewModule
+from tileport.port.policy import Policy
 from tileport.port.provenance import provenance_line
 from tileport.port.stamp import header, stamped
 from tileport.port.warnings import breaches_in, slow_accesses

@@ -12,14 +12,17 @@ from tileport.diagnostics.rules import unsupported
 from tileport.ir.atoms import (
     Atom,
     Global,
+    Guard,
     Guards,
     Kind,
+    Op,
     Param,
     alternatives,
     atoms,
     is_const,
     is_defined,
     is_op,
+    on_host,
     only_on_device,
     rewrite,
 )
@@ -33,9 +36,15 @@ from tileport.ir.trace import Trace
 Needs = list[Requirement] | None
 
 
-def _static(guards: Guards) -> Guards:
-    """For what the compiler needs. It compiles both arms of any other branch."""
-    return tuple(guard for guard in guards if is_const(guard.condition))
+def _static(guards: Guards, element: Element | None = None) -> Guards:
+    """For what the compiler needs. It compiles both arms of any other branch.
+
+    But an argument of 1 is a constant to it, so a tensor behind a test of arguments may be None.
+    """
+    static = tuple(guard for guard in guards if is_const(guard.condition))
+    if isinstance(element, Param) and any(on_host(guard.condition) for guard in guards if guard not in static):
+        return (*static, Guard(Op(Ops.IS_NONE, (element.poly,)).poly, False))
+    return static
 
 
 def sign_requirements(prover: Prover) -> list[Requirement]:
@@ -71,7 +80,7 @@ class Obligations:
         is_static = requirement.need in (Need.BLOCK_BYTES, Need.DTYPE, Need.NOT_BOOL)
         takes_views = requirement.need in (Need.ALIGNED, Need.BLOCK_BYTES)  # of a size in bytes, after a cast
         return [
-            replace(requirement, element=element).under(_static(guards) if is_static else guards)
+            replace(requirement, element=element).under(_static(guards, element) if is_static else guards)
             for guards, element in self.element_sources(self.base, self.guards)
             if takes_views or isinstance(element, Atom)
         ]
