@@ -26,7 +26,7 @@ def test_the_interface_is_what_was_released():
     }
     assert parameters == {
         "scan": "paths arch host assume_aligned constexprs contiguous unaligned",
-        "convert": "source kernel arch host assume_aligned constexprs contiguous unaligned",
+        "convert": "source kernel arch host assume_aligned constexprs contiguous bare unaligned",
         "migrate": "paths to host",
         "check": "paths arch",
         "Diagnostic": "code kind file line column message help",

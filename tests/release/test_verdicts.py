@@ -26,7 +26,7 @@ def reverse(x, y, B: tl.constexpr):
 
 @triton.jit
 def rows(y, stride, B: tl.constexpr):
-    tl.store(y + tl.arange(0, B)[:, None] * stride + tl.arange(0, B)[None, :], 1)
+    tl.store(tl.make_block_ptr(y, (B, B), (stride, 1), (0, 0), (B, B), (1, 0)), 1)
 
 def fill(y):
     rows[(1,)](y, -16, B=16)
