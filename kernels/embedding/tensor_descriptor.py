@@ -15,21 +15,27 @@ def _embedding_kernel_td(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T: tl
     if n_tokens <= 0 or dim <= 0:
         return  # nothing to write, and a descriptor cannot be empty
     ids_desc = tl.make_tensor_descriptor(ids_ptr, [n_tokens], [1], [BLOCK_T])
-    out_desc = tl.make_tensor_descriptor(out_ptr, [n_tokens, dim], [dim, 1], [BLOCK_T, BLOCK_D])
+    out_desc = tl.make_tensor_descriptor(_as_bytes(out_ptr), [n_tokens, dim], [dim, 1], [BLOCK_T, BLOCK_D])
 
     tokens = tl.program_id(0) * BLOCK_T + tl.arange(0, BLOCK_T)
     ids = ids_desc.load([tl.program_id(0) * BLOCK_T])
 
     first_row = tl.minimum(tl.min(tl.where(tokens < n_tokens, ids, 0)), 0)
     table_desc = tl.make_tensor_descriptor(
-        table_ptr + tl.cast(first_row, tl.int64) * dim, [2**31 - 1, dim], [dim, 1], [1, BLOCK_D]
+        _as_bytes(table_ptr + tl.cast(first_row, tl.int64) * dim), [2**31 - 1, dim], [dim, 1], [1, BLOCK_D]
     )
 
     rows = table_desc.gather(
         tl.where(tokens < n_tokens, tl.cast(ids, tl.int32) - tl.cast(first_row, tl.int32), 2**31 - 1),
         tl.program_id(1) * BLOCK_D,
-    )
+    ).to(table_ptr.dtype.element_ty)
     out_desc.store([tl.program_id(0) * BLOCK_T, tl.program_id(1) * BLOCK_D], rows)
+
+
+@triton.jit
+def _as_bytes(ptr):
+    """Descriptors do not take bool."""
+    return ptr.to(tl.pointer_type(tl.int8)) if ptr.dtype.element_ty == tl.int1 else ptr
 
 
 def _check_embedding_launch(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T, BLOCK_D, **_):
@@ -39,8 +45,8 @@ def _check_embedding_launch(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T,
     )
     _require(not isinstance(n_tokens, float) and n_tokens < 2**31, f"{n_tokens=} must be an integer below 2**31")
     _check_aligned("ids_ptr", ids_ptr, {"BLOCK_T": BLOCK_T})
-    _check_aligned("table_ptr", table_ptr, {"dim": dim})
-    _check_aligned("out_ptr", out_ptr, {"dim": dim, "BLOCK_D": BLOCK_D})
+    _check_aligned("table_ptr", table_ptr, {"dim": dim}, may_be_bool=True)
+    _check_aligned("out_ptr", out_ptr, {"dim": dim, "BLOCK_D": BLOCK_D}, may_be_bool=True)
     _require(
         not dim or (_storage_offset(table_ptr) + _span(table_ptr)) // dim < 2**31 - 2**21,
         f"table_ptr must span under 2**31 steps of {dim=}",
@@ -109,4 +115,4 @@ _embedding_kernel_td = _checked(_embedding_kernel_td, _check_embedding_launch)
 
 
 # tileport: source=bafcc9225a02a026
-# tileport: format=2 sha256=0ab4f13250f2a5ee73d2d86d873239d4
+# tileport: format=2 sha256=309e35d9bb76757c816db1bb3ad7ace3

@@ -17,10 +17,10 @@ def _kv_cache_scatter_kernel_td(
     if width <= 0:
         return  # nothing to write, and a descriptor cannot be empty
     slots_desc = tl.make_tensor_descriptor(slots_ptr, [n_tokens], [1], [BLOCK_T])
-    k_desc = tl.make_tensor_descriptor(k_ptr, [n_tokens, width], [width, 1], [BLOCK_T, BLOCK_W])
-    k_cache_desc = tl.make_tensor_descriptor(k_cache_ptr, [2**31 - 1, width], [width, 1], [1, BLOCK_W])
-    v_desc = tl.make_tensor_descriptor(v_ptr, [n_tokens, width], [width, 1], [BLOCK_T, BLOCK_W])
-    v_cache_desc = tl.make_tensor_descriptor(v_cache_ptr, [2**31 - 1, width], [width, 1], [1, BLOCK_W])
+    k_desc = tl.make_tensor_descriptor(_as_bytes(k_ptr), [n_tokens, width], [width, 1], [BLOCK_T, BLOCK_W])
+    k_cache_desc = tl.make_tensor_descriptor(_as_bytes(k_cache_ptr), [2**31 - 1, width], [width, 1], [1, BLOCK_W])
+    v_desc = tl.make_tensor_descriptor(_as_bytes(v_ptr), [n_tokens, width], [width, 1], [BLOCK_T, BLOCK_W])
+    v_cache_desc = tl.make_tensor_descriptor(_as_bytes(v_cache_ptr), [2**31 - 1, width], [width, 1], [1, BLOCK_W])
 
     tokens = tl.program_id(0) * BLOCK_T + tl.arange(0, BLOCK_T)
     slots = tl.where(
@@ -35,7 +35,7 @@ def _kv_cache_scatter_kernel_td(
                 k_desc.load([tl.program_id(0) * BLOCK_T, 0]) if n_tokens > 0 else tl.zeros(
                     [BLOCK_T, BLOCK_W], k_desc.dtype
                 )
-            ),
+            ).to(k_ptr.dtype.element_ty),
             k_cache_desc.dtype,
         ),
         tl.where(slots >= 0, tl.cast(slots, tl.int32), 2**31 - 1),
@@ -48,12 +48,18 @@ def _kv_cache_scatter_kernel_td(
                 v_desc.load([tl.program_id(0) * BLOCK_T, 0]) if n_tokens > 0 else tl.zeros(
                     [BLOCK_T, BLOCK_W], v_desc.dtype
                 )
-            ),
+            ).to(v_ptr.dtype.element_ty),
             v_cache_desc.dtype,
         ),
         tl.where(slots >= 0, tl.cast(slots, tl.int32), 2**31 - 1),
         0,
     )
+
+
+@triton.jit
+def _as_bytes(ptr):
+    """Descriptors do not take bool."""
+    return ptr.to(tl.pointer_type(tl.int8)) if ptr.dtype.element_ty == tl.int1 else ptr
 
 
 @triton.jit
@@ -83,10 +89,10 @@ def _check_kv_cache_scatter_launch(
         f"{width=} must be an integer at least 0 and below 2**31",
     )
     _check_aligned("slots_ptr", slots_ptr, {"BLOCK_T": BLOCK_T})
-    _check_aligned("k_ptr", k_ptr, {"width": width, "BLOCK_W": BLOCK_W})
-    _check_aligned("k_cache_ptr", k_cache_ptr, {"width": width})
-    _check_aligned("v_ptr", v_ptr, {"width": width, "BLOCK_W": BLOCK_W})
-    _check_aligned("v_cache_ptr", v_cache_ptr, {"width": width})
+    _check_aligned("k_ptr", k_ptr, {"width": width, "BLOCK_W": BLOCK_W}, may_be_bool=True)
+    _check_aligned("k_cache_ptr", k_cache_ptr, {"width": width}, may_be_bool=True)
+    _check_aligned("v_ptr", v_ptr, {"width": width, "BLOCK_W": BLOCK_W}, may_be_bool=True)
+    _check_aligned("v_cache_ptr", v_cache_ptr, {"width": width}, may_be_bool=True)
     _require(
         not width or _span(k_cache_ptr) // width < 2**31 - 2**21, f"k_cache_ptr must span under 2**31 steps of {width=}"
     )
@@ -152,4 +158,4 @@ _kv_cache_scatter_kernel_td = _checked(_kv_cache_scatter_kernel_td, _check_kv_ca
 
 
 # tileport: source=b4164f9b0e9d0695
-# tileport: format=2 sha256=75ee6b2cb1dab5646c0f5b22f79e5103
+# tileport: format=2 sha256=38e4ff2ab1d9551c014c1877796ae761
