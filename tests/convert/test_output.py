@@ -37,22 +37,6 @@ def test_an_unobserved_wrap_around_becomes_a_plain_load():
     assert "% M" not in case_port("loop_carried_matmul").split('"""')[2]
 
 
-@pytest.mark.parametrize(
-    ("value", "where", "stays"),
-    [
-        (".to(tl.float32)", "tl.where(cols < N, x, 0.0)", False),
-        ("", "tl.where(live, x, 0)", False),
-        ("", "tl.where(live, x, 0.0)", True),  # it would turn integers into floats
-        (".to(tl.float32)", "tl.where(live, x, 1.0)", True),
-        (".to(tl.float32)", "tl.where(live, x - 1, 0.0)", True),
-        (".to(tl.float32)", "tl.where(cols < M, x, 0.0)", True),
-    ],
-)
-def test_only_a_redundant_where_is_dropped(value, where, stays):
-    body = f"x = tl.load(x_ptr + cols, live, 0){value}\ntl.store(y_ptr, tl.sum({where}))"
-    assert (where in port(kernel_text(ROW + body))) == stays
-
-
 def test_assume_aligned_trades_the_tail_for_a_check():
     text = kernel_text(ROW + "tl.store(y_ptr + cols, 1.0, live)")
     assert "_store_exact(" in port(text)

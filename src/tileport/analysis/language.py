@@ -52,6 +52,8 @@ def call_language(call: Call) -> Value:
         result = _MODELS[call.operation.rule](call)
     except (KeyError, IndexError):  # an argument is missing, which Triton would reject too
         result = call.unknown()
+    if call.name == "assume":
+        machine.trace.constrained += leaves(result)
     if call.operation.effect and call.operation.rule not in ("access", "assembly"):
         call.record_effect(call.name, result)
     return result

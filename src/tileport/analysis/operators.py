@@ -72,6 +72,8 @@ def binary(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
         machine.trace.arithmetic += atoms(a.poly) + atoms(b.poly)
     if name in (Ops.MUL, Ops.CDIV, Ops.DIV, Ops.MOD, Ops.TRUE_DIV):
         machine.trace.factors += atoms(b.poly) + (atoms(a.poly) if name in (Ops.MUL, Ops.CDIV) else [])
+    if name in (Ops.CDIV, Ops.DIV, Ops.MOD):
+        machine.trace.constrained.append(b)
     both_conditions = is_truth(a) and is_truth(b) and (not (a.const and b.const) or name in BITWISE)
     if name == Ops.MUL and both_conditions:
         name = Ops.BIT_AND

@@ -45,7 +45,7 @@ def is_unobserved(trace: Trace, load: Access, bound: Bound) -> bool:
     """Whether the lanes that a load reads beyond a bound reach only lanes that every store masks off."""
     assert load.result is not None
     stray = _spread(trace, load.result, bound)
-    if any(number in stray for number in trace.observed):
+    if any(number in stray for number in (*trace.observed, *trace.constrained)):
         return False
     for access in trace.accesses:
         for name, value in access.arguments.items():
@@ -65,9 +65,15 @@ def _masks_off(store: Access, axis: int, bound: Bound) -> bool:
     return isinstance(mask, Num) and bound.limit in read_mask(mask.poly).limits(axis, upper=True)
 
 
+def data_flow(trace: Trace) -> dict[Num, list[Num]]:
+    """The users of each value that can make a difference."""
+    operands = (operand for access in trace.accesses for operand in access.operands)
+    return users_of([*trace.observed, *trace.constrained, *operands])
+
+
 def _spread(trace: Trace, source: Num, bound: Bound) -> dict[Num, set[int]]:
     """For each value that the stray lanes reach, the axes along which they lie."""
-    users = users_of([*trace.observed, *(operand for access in trace.accesses for operand in access.operands)])
+    users = data_flow(trace)
     stray: dict[Num, set[int]] = {}
     arrivals = [(source, bound.lane.axis)]
     while arrivals:

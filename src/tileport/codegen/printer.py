@@ -12,6 +12,7 @@ from tileport.ir.operators import BITWISE, COMPARISONS, Ops
 from tileport.ir.terms import Term, Use
 from tileport.ir.trace import Point
 from tileport.source.edits import Editor
+from tileport.source.kernels import calls
 
 
 class Binding(enum.IntEnum):
@@ -170,8 +171,8 @@ def apply_edits(function: LoweredFunction, editor: Editor, rename: Callable[[str
     for node, name in function.hoisted.items():
         editor.hoist(node, name)
     for node, (point, term) in function.expressions.items():
-        stands_alone = node in (getattr(point.statement, part, None) for part in ("value", "target", "test"))
-        editor.replace(node, printer.text(term, Binding.CONDITIONAL if stands_alone else Binding.ATOM))
+        text, binding = printer.printed(term)
+        editor.replace(node, text if binding is Binding.ATOM or _stands_alone(node, point) else f"({text})")
     for statement, (_, new) in function.statements.items():
         if not new:
             editor.remove(statement)
@@ -183,6 +184,14 @@ def apply_edits(function: LoweredFunction, editor: Editor, rename: Callable[[str
         texts = [printer.block([statement]) for statement in function.before(point)]
         for text in texts if point.block.statements else [_as_else("\n".join(texts))]:
             _insert(editor, point, text)
+
+
+def _stands_alone(node: ast.expr, point: Point) -> bool:
+    """As a whole part of its statement, or as an argument of a call there, it needs no brackets."""
+    if node in (getattr(point.statement, part, None) for part in ("value", "target", "test")):
+        return True
+    inside = calls(point.statement) if point.statement is not None else ()
+    return any(node in (*call.args, *(keyword.value for keyword in call.keywords)) for call in inside)
 
 
 def _insert(editor: Editor, point: Point, text: str) -> None:

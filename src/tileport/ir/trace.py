@@ -156,6 +156,7 @@ class Trace:
     decided: list[tuple[Frame, ast.expr, bool]] = field(default_factory=list)  # and compile-time ones
     stopped_under: list[Guard] = field(default_factory=list)  # where a refusal ended the analysis
     observed: list[Num] = field(default_factory=list)  # values that steer control or escape the analysis
+    constrained: list[Num] = field(default_factory=list)  # divisors and assumptions: one wrong lane is undefined
     arithmetic: list[Atom] = field(default_factory=list)  # used in ways that no pointer can be
     taken_as_integers: list[Param] = field(default_factory=list)  # where a cast was assumed to change nothing
     computed: list[Num] = field(default_factory=list)  # sums and products, which are taken not to overflow

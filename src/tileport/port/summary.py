@@ -21,6 +21,10 @@ _REMARKS: list[tuple[_Test, str]] = [
         "Masks kept in a `tl.where`: {}. They say more than an extent can.",
     ),
     (
+        lambda a: a.drops_fill,
+        "Dropped fills: {}. The filled lanes reach only lanes that every store masks off.",
+    ),
+    (
         lambda a: a.form is Form.SCALAR and not a.access.writes,
         "Widened scalars: {}. Each load moves the aligned 16 bytes around it and selects one lane.",
     ),
@@ -112,6 +116,8 @@ def _bullets(port: Port, source: str) -> Iterator[str]:
             yield "- " + remark.format(tensors_in_words(plan, matching))
     if plan.redundant_wheres:
         yield "- Dropped a `tl.where` that only repeated a load's zero fill."
+    if any(where.makes_floats for where in plan.redundant_wheres):
+        yield "- `* 1.0` stands for the `0.0` of that `tl.where`, which made floats of integers. Floats do not need it."
     if early_waits(plan):
         yield "- Calls `gdc_wait` at its top: no descriptor may be built or read ahead while the kernel before runs."
     if plan.exits:

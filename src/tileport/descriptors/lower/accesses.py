@@ -84,7 +84,7 @@ class _Variant:
         block = self.shaper.to_tile(self._load_block())
         if plan.may_be_bool and not plan.tile.is_block_pointer:
             block = call(attribute(block, "to"), self._element_type())
-        if plan.tile.variant.mask is None or (fills_with_zero and not plan.keeps_mask):
+        if plan.tile.variant.mask is None or plan.drops_fill or (fills_with_zero and not plan.keeps_mask):
             return block
         if not fills_with_zero:
             return tl("where", self._argument("mask"), block, tl("cast", self._fill(), self._element_type()))

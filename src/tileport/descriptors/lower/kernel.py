@@ -16,7 +16,7 @@ from tileport.descriptors.lower.descriptors import Descriptors
 from tileport.descriptors.lower.effects import hoist_effects, wait_for_stores, wait_for_the_kernel_before
 from tileport.descriptors.lower.host_layouts import HostParameter
 from tileport.descriptors.plan.empty_extents import exit_position
-from tileport.descriptors.plan.model import AccessPlan, KernelPlan
+from tileport.descriptors.plan.model import AccessPlan, KernelPlan, RedundantWhere
 from tileport.descriptors.plan.requirements import simplified
 from tileport.diagnostics.messages import Refusal
 from tileport.ir.atoms import Guard
@@ -25,7 +25,7 @@ from tileport.ir.lowered import If, Pass, Return, Stage
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.requirements import Requirement
-from tileport.ir.terms import Literal, Source, Term, attribute, joined, support
+from tileport.ir.terms import Apply, Evidence, Literal, Reason, Source, Term, attribute, joined, support
 from tileport.ir.trace import Access, Evaluated, Frame
 from tileport.ir.values import BlockPtr, Choice, Num, implied, is_block_pointer, leaves
 from tileport.source.kernels import call_touches_memory, calls
@@ -125,14 +125,17 @@ def _redirect_none_test(workspace: Workspace, test: Evaluated) -> None:
         workspace.replace(test.point, test.node, answer)
 
 
-def _drop_where(workspace: Workspace, where: Evaluated) -> None:
+def _drop_where(workspace: Workspace, redundant: RedundantWhere) -> None:
+    where = redundant.call
     assert isinstance(where.node, ast.Call)
     point, kept = where.point, where.node.args[1]
     statement = point.statement
     targets = statement.targets if isinstance(statement, ast.Assign) and statement.value is where.node else []
     if workspace.effects_in(point, where.node):
         return
-    if [*map(ast.unparse, targets)] != [ast.unparse(kept)]:
+    if redundant.makes_floats:
+        workspace.replace(point, where.node, Apply((Source(kept), Literal(1.0)), Ops.MUL, Evidence(Reason.AS_WRITTEN)))
+    elif [*map(ast.unparse, targets)] != [ast.unparse(kept)]:
         workspace.replace(point, where.node, Source(kept))
     elif len(point.block.statements) > 1:
         workspace.replace_statement(point, [])

@@ -65,6 +65,7 @@ class AccessPlan:
     dimensions: list[Dimension] = field(default_factory=list)
     gates: list[Poly] = field(default_factory=list)  # scalar conditions; where one fails, memory is not touched
     keeps_mask: bool = False  # the extents and gates say less than the mask
+    drops_fill: bool = False  # it is not zero, and nothing sees it
     tail: Tail = Tail.ALIGNED
     rows: Poly = ZERO  # for ROWS: the index of each row, and which rows are live
     live_rows: list[Poly] = field(default_factory=list)
@@ -122,6 +123,12 @@ class AccessPlan:
         return self.tail is Tail.BLEND and self.access.operation == "store" and not self.keeps_mask
 
 
+@dataclass(frozen=True)
+class RedundantWhere:
+    call: Evaluated
+    makes_floats: bool = False  # of integers, by its 0.0, so something else must
+
+
 @dataclass
 class KernelPlan:
     trace: Trace
@@ -131,5 +138,5 @@ class KernelPlan:
     unplaced: list[AccessPlan] = field(default_factory=list)  # each with a descriptor of its own, on the device
     refusals: list[tuple[Access, Diagnostic]] = field(default_factory=list)
     exits: list[Poly] = field(default_factory=list)  # conditions without which the kernel writes nothing
-    redundant_wheres: list[Evaluated] = field(default_factory=list)
+    redundant_wheres: list[RedundantWhere] = field(default_factory=list)
     barriers: list[Evaluated] = field(default_factory=list)  # that must also wait for earlier stores

@@ -1,14 +1,13 @@
 """The plan for a whole kernel: each access on its own, then what depends on all of them."""
 
-import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tileport.analysis.masks import conjuncts
 from tileport.analysis.tiles import infer_tile, prover_for, variants
 from tileport.descriptors.plan.annotations import annotated_types
 from tileport.descriptors.plan.booleans import note_booleans
 from tileport.descriptors.plan.empty_extents import avoid_empty_extents, exit_position
+from tileport.descriptors.plan.fills import drop_needless_fills
 from tileport.descriptors.plan.hosting import place_descriptors
 from tileport.descriptors.plan.model import AccessPlan, KernelPlan, Options
 from tileport.descriptors.plan.obligations import sign_requirements
@@ -18,14 +17,9 @@ from tileport.descriptors.plan.tails import settle_tails
 from tileport.descriptors.plan.tolerance import forms_for_launches
 from tileport.descriptors.plan.walls import check_operation
 from tileport.diagnostics.messages import Refusal
-from tileport.ir.atoms import (
-    Kind,
-    is_defined,
-)
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.requirements import Need
-from tileport.ir.trace import Access, Evaluated, Trace
-from tileport.ir.values import Flow, Num, is_zero_fill, literal
+from tileport.ir.trace import Access, Trace
 
 
 def plan_kernel(
@@ -80,7 +74,7 @@ def complete(plan: KernelPlan) -> None:
     settle_tails(plan)
     note_booleans(plan)
     order_accesses(plan)
-    plan.redundant_wheres = [found for found in plan.trace.expressions if _is_redundant_where(plan, found)]
+    drop_needless_fills(plan)
     _place(plan)
 
 
@@ -107,28 +101,3 @@ def _share_extents(plan: KernelPlan) -> None:
             if len({dimension.extent for dimension in dimensions}) > 1:
                 for dimension in dimensions:
                     dimension.extent = None
-
-
-def _is_redundant_where(plan: KernelPlan, found: Evaluated) -> bool:
-    """`tl.where(mask, x, 0)`, where `x` was loaded under that mask and has only been cast since."""
-    result = found.value
-    if not isinstance(found.node, ast.Call) or len(found.node.args) != 3 or not isinstance(result, Num):
-        return False
-    condition, value, fill = result.inputs if len(result.inputs) == 3 else (result,) * 3
-    keeps_type = isinstance(literal(fill), int) or value.is_float
-    if not is_zero_fill(fill) or not fill.const or not keeps_type or value.shape != result.shape:
-        return False
-    is_float = value.is_float
-    while (
-        is_float
-        and is_defined(value.poly.symbol, Kind.CONVERSION)
-        and value.flow is Flow.LANEWISE
-        and len(value.inputs) == 1
-    ):
-        value = value.inputs[0]
-    loads = [access for access in plan.accesses if access.access.result is value]
-    if not is_float and not all(load.is_never_bool for load in loads):
-        return False  # beside the zero, a bool becomes an int32
-    other = loads[0].access.arguments.get("other") if loads else None
-    mask = loads[0].tile.variant.mask if len(loads) == 1 else None
-    return isinstance(mask, Num) and is_zero_fill(other) and set(conjuncts(condition.poly)) <= set(conjuncts(mask.poly))
