@@ -60,8 +60,8 @@ def _make_word_descriptor(base, shape, strides, block_shape):
     PACK: tl.constexpr = max(32 // max(base.dtype.element_ty.primitive_bitwidth, 8), 1)
     words = base.to(tl.pointer_type(tl.uint64 if base.dtype.element_ty.primitive_bitwidth == 64 else tl.uint32))
     sizes = [tl.minimum(tl.maximum(tl.cast(size, tl.int64), 0), 2**31 - 1) for size in shape]
-    steps, block = [stride // PACK for stride in strides[:-1]], block_shape[:-1] + [block_shape[-1] // PACK]
-    return tl.make_tensor_descriptor(words, sizes[:-1] + [(sizes[-1] + PACK - 1) // PACK], steps + [1], block)
+    extents, steps = sizes[:-1] + [(sizes[-1] + PACK - 1) // PACK], [stride // PACK for stride in strides[:-1]]
+    return tl.make_tensor_descriptor(words, extents, steps + [1], block_shape[:-1] + [block_shape[-1] // PACK])
 
 
 @triton.jit
@@ -164,4 +164,4 @@ _token_ranks_kernel_td = _checked(_token_ranks_kernel_td, _check_token_ranks_lau
 
 
 # tileport: source=ece23d152ad86fa4
-# tileport: format=2 sha256=b670bc9b21054cdcde987a4f5f569831
+# tileport: format=2 sha256=74be610d63e3d0b7cc819b280bebc01f
