@@ -39,6 +39,7 @@ def parse_arguments() -> argparse.Namespace:
         choices=["check", "compile"],
         help="run no kernel: only the ports' launch checks at full size, or those and a compile for sm_90",
     )
+    parser.add_argument("--unaligned", action="store_true", help="convert with --unaligned")
     parser.add_argument("--port-python", default=sys.executable, metavar="EXE", help="the Python for the ports")
     parser.add_argument("--jobs", type=int, default=default_jobs(), help="processes at a time")
     launches = parser.add_mutually_exclusive_group()
@@ -48,10 +49,11 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def write_port(file: str, kernel: str, out: Path) -> str:
+def write_port(file: str, kernel: str, out: Path, unaligned: bool) -> str:
     """As `tileport convert FILE --kernel NAME --arch sm_90` does. Returns why there is no port, if so."""
     try:
-        text = api.convert(file, kernel=kernel.rpartition(".")[2], arch="sm_90", host=out.parent.name == "host")
+        name, host = kernel.rpartition(".")[2], out.parent.name == "host"
+        text = api.convert(file, kernel=name, arch="sm_90", host=host, unaligned=unaligned)
     except api.Refused as refused:
         return " ".join(sorted({diagnostic.code for diagnostic in refused.diagnostics}))
     except InputError as error:
@@ -61,14 +63,14 @@ def write_port(file: str, kernel: str, out: Path) -> str:
     return ""
 
 
-def write_ports(recording: Recording, folder: Path, forms: list[str], jobs: int) -> dict[tuple[str, str], str]:
+def write_ports(recording: Recording, folder: Path, arguments: argparse.Namespace) -> dict[tuple[str, str], str]:
     """Of each kernel that was launched, in FOLDER/FORM. Returns the refusals, by file and kernel."""
     kernels = sorted({(launch.file, launch.kernel) for launch in recording.launches().values()})
-    with ProcessPoolExecutor(jobs) as pool:
+    with ProcessPoolExecutor(arguments.jobs) as pool:
         writing = [
-            (kernel, pool.submit(write_port, *kernel, folder / form / f"port{number}.py"))
+            (kernel, pool.submit(write_port, *kernel, folder / form / f"port{number}.py", arguments.unaligned))
             for number, kernel in enumerate(kernels)
-            for form in forms
+            for form in arguments.forms or FORMS
         ]
     return {kernel: written.result() for kernel, written in writing if written.result()}
 
@@ -100,7 +102,7 @@ def main() -> int:
         problems = [] if arguments.replay else launching.record(arguments.workloads, recording, mode, arguments.jobs)
         done("Recorded")
         ports = Path(scratch, "ports")
-        refusals = write_ports(recording, ports, arguments.forms or list(FORMS), arguments.jobs)
+        refusals = write_ports(recording, ports, arguments)
         done("Converted")
         if arguments.dry:
             result = dry.check(ports, recording, arguments.port_python, arguments.jobs, arguments.dry == "compile")

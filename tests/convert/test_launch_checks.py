@@ -31,7 +31,7 @@ def test_launches(interpret):
 
 @pytest.mark.gpu
 def test_the_autotuner_skips_a_block_that_is_too_small(tmp_path):
-    tuner = '@triton.autotune([triton.Config({"B": 2}), triton.Config({"B": 16})], key=[])'
+    tuner = '@triton.autotune([triton.Config({"B": n}) for n in range(2, 17, 14)], key=[])'  # unseen by convert
     body = "at = tl.program_id(0) * B + tl.arange(0, B)\ntl.store(y_ptr + at, at, at < N)"
     (tmp_path / "source.py").write_text(kernel_text(body, "y_ptr, N, B: tl.constexpr", tuner))
     convert(tmp_path / "source.py", tmp_path / "ported.py")

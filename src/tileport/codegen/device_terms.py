@@ -147,7 +147,7 @@ class DeviceTerms(HostTerms):
             return self.workspace.typed(_with_axes(lanes, (atom.axis,)), atom.poly, lanes.type or IntType.INT32)
         if isinstance(atom, Op) and self._mode is not Mode.STATIC and (wanted := self.name_to_keep(atom)):
             return materialize.computed_once(self, atom, wanted, lambda: self._typed_operation(atom))
-        if isinstance(atom, Op) and atom.name is not Ops.STEPS_BEFORE:
+        if isinstance(atom, Op) and atom.name not in (Ops.STEPS_BEFORE, Ops.AT_LAUNCH):
             return self._typed_operation(atom)
         if isinstance(atom, Defined) and atom != Defined(atom.definition):
             return self._viewed(atom)

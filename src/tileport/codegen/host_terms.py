@@ -70,6 +70,8 @@ class HostTerms:
         name = atom.name
         if name in COMPARISONS:
             return self.comparison(atom, name)
+        if name is Ops.AT_LAUNCH:
+            return self.poly(atom.operands[0])
         if name is Ops.NOT:
             return self.guard(Guard(atom.operands[0], False))
         operands = tuple(self.operand(atom, operand) for operand in atom.operands)

@@ -10,7 +10,20 @@ from tileport.codegen.host_terms import HOST
 from tileport.codegen.workspace import Held, Workspace, stem_of
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import Atom, Defined, Definition, Guard, Guards, Op, atoms, born, deep_atoms, is_const, is_op
+from tileport.ir.atoms import (
+    Atom,
+    Defined,
+    Definition,
+    Guard,
+    Guards,
+    Op,
+    Param,
+    atoms,
+    born,
+    deep_atoms,
+    is_const,
+    is_op,
+)
 from tileport.ir.base_pointer import base_candidates
 from tileport.ir.dtypes import IntType
 from tileport.ir.lowered import LAST, Assign, Increment, Stage
@@ -39,6 +52,10 @@ class Terms(Protocol):
 def reach(terms: Terms, atom: Atom) -> Term:
     workspace, point = terms.workspace, terms.point
     frame = point.frame
+    if frame.site is None and is_op(atom, Ops.AT_LAUNCH):
+        sizes = dict.fromkeys(inner.name for inner in deep_atoms(atom.poly) if isinstance(inner, Param))
+        workspace.host_flags.add(name := workspace.from_host("_".join([*sizes, "aligned"]).upper(), HOST.atom(atom)))
+        return workspace.typed(Name(name, set_at=0), atom.poly, IntType.CONSTANT)
     known = workspace.held.setdefault((frame, atom), [])
     held = next((held for held in known if _is_visible(held.point, point)), None)
     if held is None:

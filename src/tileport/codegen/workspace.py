@@ -50,6 +50,7 @@ class Workspace:
         self.ranges = ranges_of(trace)
         self.functions: dict[Frame, LoweredFunction] = {}
         self.requirements: list[Requirement] = []
+        self.host_flags: set[str] = set()  # the constexprs among the next
         self.host_values: dict[Term, str] = {}  # the kernel's new parameters, by what each launch gives them
         self.held: dict[tuple[Frame, object], list[Held]] = {}
         self.called_as: dict[Frame, str] = {}  # the name of the copy that each call of a helper now uses

@@ -105,7 +105,7 @@ class Op(Atom):
         from_grid = name in GRID
         self.axes = frozenset() if name in OVER_LANES else frozenset().union(*(atom.axes for atom in inner))
         self.born = max((atom.born for atom in inner), default=0)
-        self.const = name is Ops.IS_NONE or (not from_grid and all(atom.const for atom in inner))
+        self.const = name in (Ops.IS_NONE, Ops.AT_LAUNCH) or (not from_grid and all(atom.const for atom in inner))
         self.on_host = not (from_grid or self._may_wrap) and all(atom.on_host for atom in inner)
         if name in ALWAYS_INT32:
             self.type = IntType.INT32

@@ -50,6 +50,8 @@ class Ops(enum.Enum):
 
     LOWEST = "first_row"  # the least of zero and all the lanes of a tensor
 
+    AT_LAUNCH = "at_launch"  # a test of arguments that the host makes, and passes on as a constexpr
+
     # Of a tensor argument.
     STEPS_BEFORE = "steps_before"  # and of a stride: how many of those its storage holds before it
     ELEMENT_SIZE = "element_size"
@@ -85,7 +87,7 @@ class Ops(enum.Enum):
 
 
 COMPARISONS = frozenset({Ops.LT, Ops.LE, Ops.GT, Ops.GE, Ops.EQ, Ops.NE})
-CONDITIONS = COMPARISONS | {Ops.NOT, Ops.AND, Ops.OR, Ops.IS_NONE, Ops.IS_NOT_NONE}
+CONDITIONS = COMPARISONS | {Ops.NOT, Ops.AND, Ops.OR, Ops.IS_NONE, Ops.IS_NOT_NONE, Ops.AT_LAUNCH}
 BITWISE = frozenset({Ops.BIT_AND, Ops.BIT_OR, Ops.BIT_XOR})
 RING = frozenset({Ops.ADD, Ops.SUB, Ops.MUL, Ops.NEG})  # exact modulo the size of their type, even if they wrap
 ROUNDED = frozenset({Ops.DIV, Ops.MOD, Ops.CDIV})  # below zero, constants and run-time values differ in these

@@ -78,7 +78,7 @@ _REMARKS: list[tuple[_Test, str]] = [
         "Waits for earlier stores if two arguments are one tensor: {}.",
     ),
     (
-        lambda a: bool(a.before) or a.rows_may_be_negative or (a.has_parameters and not a.is_hosted),
+        lambda a: bool(a.before) or a.rows_may_be_negative or (a.starts_in_storage and not a.is_hosted),
         "Indices from memory: {}. One may pick a row before the view, so the descriptor starts earlier.",
     ),
     (

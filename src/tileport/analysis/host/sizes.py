@@ -3,6 +3,7 @@
 This is a guess, from the launch site, the kernel and names. It chooses between right ports and words warnings.
 """
 
+import ast
 import enum
 import functools
 import itertools
@@ -15,7 +16,7 @@ from tileport.analysis.operators import apply
 from tileport.ir.atoms import Atom, Op, Param, is_op
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
-from tileport.source.modules import Function
+from tileport.source.modules import Function, Module
 
 
 @functools.total_ordering
@@ -88,7 +89,9 @@ class Sizes:
     def _argument(self, parameter: Param) -> list[Value]:
         given = (self._launch.facts.arguments or {}).get(parameter.name) if self._launch else None
         if given is not None:
-            return self.of_host(canonical(given))
+            values = self.of_host(canonical(given))
+            is_picked = parameter.const and values == [Size.UNKNOWN]  # by a function of the module, perhaps
+            return _few([*_assigned(self._kernel.module, parameter.name), *values]) if is_picked else values
         tuned = tuned_values(self._kernel, parameter.name)
         return _few(Size.UNKNOWN if value is None else value for value in tuned or [None])
 
@@ -105,6 +108,20 @@ class Sizes:
             return [Size.UNKNOWN]
         pairs = itertools.product(*(self._of(operand, is_hosts) for operand in atom.operands))
         return _few(_combined(atom.name, a, b) for a, b in pairs)
+
+
+@functools.lru_cache(maxsize=32)
+def _assigned(module: Module, name: str) -> list[int]:
+    """The numbers that variables of this name are set to, as in `BLOCK, num_warps = 4, 8`."""
+    pairs: list[tuple[ast.expr, ast.expr]] = []
+    for node in (node for node in ast.walk(module.source.tree) if isinstance(node, ast.Assign)):
+        target, value = node.targets[0], node.value
+        if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+            pairs += zip(target.elts, value.elts, strict=False)
+        else:
+            pairs.append((target, value))
+    named = (value for target, value in pairs if isinstance(target, ast.Name) and target.id == name)
+    return [value.value for value in named if isinstance(value, ast.Constant) and isinstance(value.value, int)]
 
 
 def _few(values: Iterable[Value]) -> list[Value]:

@@ -1,4 +1,4 @@
-"""The kernel's new parameters, and what the host gives them: descriptors, flags for odd tails, and offsets."""
+"""The kernel's new parameters, and what the host gives them: descriptors, flags for alignment, and offsets."""
 
 from dataclasses import dataclass, field
 
@@ -51,6 +51,8 @@ class HostParameters:
         return [
             HostParameter(name, _guarded(value, use), Literal(None), use.is_flag)
             if (use := self._uses.get(value))
+            else HostParameter(name, value, Literal(False), is_constexpr=True)
+            if name in self._workspace.host_flags
             else HostParameter(name, value, number(0))
             for value, name in self._workspace.host_values.items()
         ]

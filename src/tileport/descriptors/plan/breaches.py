@@ -5,21 +5,35 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tileport.analysis.host.launches import Launch, launches_of, tuned_values
+from tileport.analysis.host.launches import Launch, launches_of
 from tileport.analysis.host.sizes import ROUND, Size, Sizes, Value, size_named
 from tileport.analysis.host.tensors import offset_of
 from tileport.analysis.operators import apply
 from tileport.backends.tma import ALIGNMENT
 from tileport.descriptors.plan.model import AccessPlan, Form, Options
-from tileport.descriptors.plan.strides import addresses
-from tileport.ir.atoms import Atom, Guard, Lane, Param, atoms, deep_atoms, is_op, lone, on_host, only_on_device
-from tileport.ir.operators import Ops
+from tileport.descriptors.plan.strides import addresses, strides_of
+from tileport.ir.atoms import (
+    Atom,
+    Guard,
+    Lane,
+    Op,
+    Param,
+    atoms,
+    deep_atoms,
+    is_const,
+    is_op,
+    lone,
+    on_host,
+    only_on_device,
+)
+from tileport.ir.operators import ROUNDED, Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.requirements import Need, Requirement
 from tileport.ir.trace import Trace
 from tileport.source.files import Location
 
 _HEADS = re.compile(r"H[QKV]?")  # or a hidden size, if it multiplies no width
+_OPEN = {Size.UNKNOWN, Size.WIDTH}
 _Verdict = tuple[list[Value], dict[Value, bool]]  # all the values, and for those that fail, whether they surely do
 
 
@@ -41,7 +55,9 @@ class Breaches:
     def __init__(self, trace: Trace, options: Options) -> None:
         self._options, self._kernel = options, trace.kernel.function
         launches: list[Launch | None] = [*launches_of(self._kernel)] or [None]
-        used_as = _uses(trace)
+        used_as, self._strides = _uses(trace), strides_of(trace, options)
+        found = (address for access in trace.accesses for address in addresses(access.arguments["pointer"]))
+        self._addresses = [address for address in found if not any(lone(x, Lane) for x in address.summands())]
         self._sizes = {launch: Sizes(self._kernel, launch, used_as) for launch in launches}
 
     def of(self, plan: AccessPlan) -> list[Breach]:
@@ -78,14 +94,19 @@ class Breaches:
 
     def _bytes(self, launch: Launch | None, plan: AccessPlan, requirement: Requirement) -> _Verdict:
         count, is_block = requirement.value, requirement.need is Need.BLOCK_BYTES
-        if _is_ensured(launch, requirement):
+        if _is_ensured(launch, requirement) or requirement in plan.tested:
             return [], {}
         values, size = self._sizes[launch].values(count), _element_bytes(launch, requirement)
         doubtful = {Size.COUNT, Size.LENGTH, Size.VOCABULARY}
-        if not is_block and (_is_a_lower_bound(plan, count) or (self._options.unaligned and count.constant is None)):
+        is_anything = self._options.unaligned and count.constant is None
+        if is_anything or (not is_block and (_is_a_lower_bound(plan, count) or self._has_odd_rows(plan, count))):
             values = [*values, Size.LENGTH]
         elif plan.form is Form.COLUMN:  # its stride counts heads or the like
             values = [Size.COUNT if value is Size.UNKNOWN else value for value in values]
+        elif self._strides.is_of_tokens(count.symbol):  # that of the last dimension, which is 1 for one token
+            values = [*values, Size.COUNT]
+        elif set(values) <= _OPEN and lone(count, Param) and not is_block and (width := _row_width(plan)):
+            values += [value for value in self._sizes[launch].values(width) if value in doubtful]  # if rows are dense
 
         def fails(number: int, size: int) -> bool:
             return number * size < (requirement.bound.constant or 0) if is_block else number * size % ALIGNMENT != 0
@@ -94,8 +115,17 @@ class Breaches:
         for value in values:
             if value in doubtful or (isinstance(value, int) and fails(value, size or ALIGNMENT // ROUND)):
                 failing[value] = isinstance(value, int) and fails(value, size or ROUND)
-        is_tuned = is_block and any(tuned_values(self._kernel, atom) for atom in deep_atoms(count))
-        return values, {} if is_tuned and len(failing) < len(values) else failing  # an autotuner skips a config
+        return values, failing
+
+    def _has_odd_rows(self, plan: AccessPlan, stride: Poly) -> bool:
+        """A row of a round width may end with one more element, such as its scale, which has an access of its own."""
+        width = _row_width(plan)
+        if width is None or stride.symbol is None or stride == width:
+            return False
+        return any(
+            address.contains(plan.tile.base.poly + width) and stride.symbol in atoms(address)
+            for address in self._addresses
+        )
 
     def _start(self, launch: Launch | None, plan: AccessPlan, requirement: Requirement) -> _Verdict:
         """A slice starts anywhere, unless it is of whole rows, which have a requirement of their own."""
@@ -124,6 +154,11 @@ class Breaches:
         return values, {} if len(values) > 1 and set(failing) == {0} else failing
 
 
+def _row_width(plan: AccessPlan) -> Poly | None:
+    last = plan.dimensions[-1] if plan.dimensions else None
+    return last.extent if last and last.clips and last.extent and lone(last.extent, Param) else None
+
+
 def _is_a_lower_bound(plan: AccessPlan, count: Poly) -> bool:
     """A section or a halo starts anywhere."""
     if plan.tile.is_block_pointer or plan.form not in (Form.TILE, Form.ROWS):
@@ -138,19 +173,31 @@ def _is_known(launch: Launch, guard: Guard) -> bool:
 
 
 def _is_ensured(launch: Launch | None, requirement: Requirement) -> bool:
-    """By an assertion of the launch, or by the requirement's own guards."""
-    if guard_for(requirement) in (guard.condition for guard in requirement.guards if guard.holds):
-        return True
+    """By an assertion of the launch."""
     if launch is None or requirement.need is not Need.ALIGNED or not isinstance(requirement.element, Atom):
         return False
     return launch.facts.factor(requirement.value, requirement.element.poly, [], requirement.guards).number >= ROUND
 
 
-def guard_for(requirement: Requirement) -> Poly:
-    """A test that needs no element type, and is enough for all but the narrowest."""
+def guard_for(requirement: Requirement, options: Options) -> Poly | None:
+    """A compile-time test for it that needs no element type. But for `--unaligned`, it is not enough for 8 bits."""
+    value, step = requirement.value, ALIGNMENT if options.unaligned else ROUND
+    if requirement.need not in (Need.ALIGNED, Need.BLOCK_BYTES) or value.constant is not None or not on_host(value):
+        return None
     if requirement.need is Need.BLOCK_BYTES:
-        return apply(Ops.LE, Poly.of((requirement.bound.constant or 0) * ROUND // ALIGNMENT), requirement.value)
-    return apply(Ops.EQ, apply(Ops.MOD, requirement.value, Poly.of(ROUND)), ZERO)
+        return apply(Ops.LE, Poly.of((requirement.bound.constant or 0) * step // ALIGNMENT), value)
+    test = apply(Ops.EQ, apply(Ops.MOD, value, Poly.of(step)), ZERO)
+    if is_const(value):
+        return test
+    # Every launch makes this test, also one that leaves the access out: it may divide by no argument, nor meet a None.
+    divisors = (atom.operands[1] for atom in deep_atoms(value) if is_op(atom, *ROUNDED))
+    is_plain = all(isinstance(atom, Param) or is_op(atom, *ROUNDED) for atom in deep_atoms(value))
+    if options.bare or not is_plain or not all(divisor.constant for divisor in divisors):
+        return None
+    is_optional = bool(requirement.guards)
+    for given in reversed(Requirement(Need.ALIGNED, value=value).if_given().guards) if is_optional else ():
+        test = Op(Ops.AND, (Op(Ops.NOT, (given.condition,)).poly, test)).poly
+    return Op(Ops.AT_LAUNCH, (test,)).poly
 
 
 def _element_bytes(launch: Launch | None, requirement: Requirement) -> int | None:

@@ -83,6 +83,7 @@ class AccessPlan:
     is_hosted: bool = False  # that descriptor is built before the launch
     before: Poly = ZERO  # it starts this many elements before its tensor, where an index may be negative
     requirements: list[Requirement] = field(default_factory=list)
+    tested: list[Requirement] = field(default_factory=list)  # of those: where one would fail, the fallback is chosen
     assumptions: list[str] = field(default_factory=list)  # what no check can test
 
     @property
@@ -111,7 +112,12 @@ class AccessPlan:
     @property
     def has_parameters(self) -> bool:
         """Whether each launch must give the kernel something more for it."""
-        return self.is_hosted or any(is_op(atom, Ops.STEPS_BEFORE) for atom in deep_atoms(self.base + self.before))
+        choices = (atom for choice in self.tile.variant.choices for atom in deep_atoms(choice.condition))
+        return self.is_hosted or self.starts_in_storage or any(is_op(atom, Ops.AT_LAUNCH) for atom in choices)
+
+    @property
+    def starts_in_storage(self) -> bool:
+        return any(is_op(atom, Ops.STEPS_BEFORE) for atom in deep_atoms(self.base + self.before))
 
     @property
     def stores_bits(self) -> bool:

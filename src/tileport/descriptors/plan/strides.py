@@ -32,6 +32,8 @@ from tileport.ir.values import BlockPtr, Choice, Num, Value, leaves
 MAX_INTERLEAVE = 8
 _LAST_ITEM = 64  # what an index of -1 counts back from
 _WHOLE_OFFSET = re.compile(r"offset|start|base")  # such an argument moves a tensor, and picks no column
+_CHANNELS = re.compile(r"_(dim|channels?|feat(ure)?s?)$")
+_TOKENS = re.compile(r"_(tok(en)?s?|seqlen|time)$")
 
 
 @functools.lru_cache(maxsize=1)
@@ -72,6 +74,8 @@ class Strides:
         """Among the strides of one tile."""
         if stated := self._stated_for(tile):
             return next((atom for atom in candidates if _name(atom) in stated), None)
+        if channels := [atom for atom in candidates if atom in self._channels_last]:
+            return channels[0]
         ordered = _fastest(tile.variant.pointer)
         # Triton holds nobody to `order`, so the launches may well contradict it.
         if ordered is not None and ordered in candidates and not self._is_passed_as_outer(ordered):
@@ -80,7 +84,7 @@ class Strides:
         return functools.reduce(lambda a, b: b if self._is_inside(b, a) else a, inner) if inner else None
 
     def may_be_innermost(self, atom: Atom) -> bool:
-        if not self._is_stride(atom) or self._is_passed_as_outer(atom):
+        if not self._is_stride(atom) or self._is_passed_as_outer(atom) or self.is_of_tokens(atom):
             return False
         return self._is_passed_as_last(atom) or atom not in self._outer
 
@@ -92,6 +96,9 @@ class Strides:
             if not has_size and any(map(self.may_be_innermost, filter(self._is_declared, deep_atoms(term)))):
                 return False  # a diagonal, or a choice between innermost strides
         return self._outer.get(stride.symbol, True)
+
+    def is_of_tokens(self, atom: Symbol | None) -> bool:
+        return atom in self._channels_last.values()
 
     def is_size_or_stride(self, atom: Atom) -> bool:
         return self._is_declared(atom) or atom in self._sizes
@@ -144,6 +151,24 @@ class Strides:
                 is_agreed = len({stride.dimension for stride in strides}) == 1
                 passed[parameter] = first if is_agreed else Stride(first.tensor, None)
         return passed
+
+    @functools.cached_property
+    def _channels_last(self) -> dict[Atom, Atom]:
+        """Strides of channels, with those of their tokens, where a tile has both and vectors run along the first.
+
+        Convolutions take a view of shape (channels, tokens) and want the channels next to each other.
+        """
+        pointers = (access.arguments["pointer"] for access in self._trace.accesses)
+        steps = (address.collect(only_on_device) for pointer in pointers for address in addresses(pointer))
+        tiles = {tuple(self.argument(step) for index, step in own.items() if axes(index)) for own in steps}
+        pairs = [pair for tile in tiles if len(tile) == 2 for pair in (tile, tile[::-1])]
+        launches = launches_of(self._trace.kernel.function)
+        return {
+            a: b
+            for a, b in sorted(pairs, key=repr)
+            if a and b and _CHANNELS.search(a) and _TOKENS.search(b) and (a,) in tiles and (b,) not in tiles
+            if not any(launch.facts.translate(b.poly) == ONE for launch in launches)
+        }
 
     @functools.cached_property
     def _ordered(self) -> set[Atom]:
