@@ -62,9 +62,49 @@ def test_unaligned_keeps_the_tile_for_a_constexpr_stride_that_allows_it(tmp_path
     source = library(tmp_path, ROWS, "x.stride(0), 1")
     assert forms(source, "--unaligned") == [["tile", "staggered"]] * 2
     convert(source, port := tmp_path / "port.py", "--unaligned")
-    assert "if str_m % 8 == 0" in port.read_text() and " unaligned\n" in port.read_text()
+    assert "str_m % 16 == 0" in port.read_text() and " unaligned\n" in port.read_text()
     assert tileport("check", port).exit_code == 0
     assert tileport("convert", source, "--unaligned", "--assume-aligned").exit_code == 2
+
+
+@pytest.mark.parametrize("options", [[], ["--host"], ["--unaligned"]], ids=str)
+def test_each_launch_chooses_the_form_for_rows_that_may_be_odd(tmp_path, options):
+    source = HARD / "odd_vocabulary.py"
+    assert forms(source, *options) == [["tile", "window"]] * 2
+    convert(source, port := tmp_path / "port.py", *options)
+    assert "STRIDE_ALIGNED: tl.constexpr = False" in port.read_text()
+    assert json.loads(tileport("check", port, "--json").stdout)["diagnostics"] == []
+    port.write_text(port.read_text().replace('"STRIDE_ALIGNED": stride %', '"STRIDE_ALIGNED": vocab_size %'))
+    assert "TP421" in tileport("check", port).stdout
+
+
+def test_a_bare_port_has_no_launch_to_choose_and_says_so():
+    done = tileport("convert", HARD / "odd_vocabulary.py", "--bare")
+    assert "ALIGNED" not in done.stdout and "may well be rejected" in done.stderr
+
+
+def test_a_row_that_ends_with_one_more_element_may_be_odd(tmp_path):
+    body = "x += tl.program_id(0) * ld\ncols = tl.arange(0, B)\n"
+    body += "tl.store(y + cols, tl.load(x + cols, mask=cols < D) * tl.load(x + D))"
+    (source := tmp_path / "sample.py").write_text(kernel_text(body, "x, y, ld, D: tl.constexpr, B: tl.constexpr"))
+    assert forms(source) == [["tile", "window"], ["scalar"], ["tile"]]
+
+
+def test_a_short_block_that_the_module_picks_gets_a_second_form(tmp_path):
+    host = "def pick(wide):\n    B = 4\n    if wide:\n        B = 64\n    return B\n"
+    text = kernel_text("tl.store(y + tl.program_id(0) * B + tl.arange(0, B), 1.5)", "y, B: tl.constexpr", host)
+    (source := tmp_path / "sample.py").write_text(f"{text}\ndef f(y):\n    sample_kernel[(1,)](y, TABLE[y])\n")
+    assert forms(source, "--host") == [["tile", "window"]]
+
+
+def test_channels_are_next_to_each_other_where_vectors_run_along_them(tmp_path):
+    body = """
+    x += tl.arange(0, B) * stride_dim
+    tile = tl.load(x[None, :] + tl.arange(0, 8)[:, None] * stride_token)
+    tl.store(y + tl.arange(0, B), tl.sum(tile, 0) + tl.load(x + n * stride_token))
+    """
+    text = kernel_text(body, "x, y, n, stride_dim, stride_token, B: tl.constexpr")
+    assert "`stride_dim`: 1" in attempt(text).requires
 
 
 def test_a_lower_bound_stays_out_of_the_base():

@@ -8,9 +8,10 @@ from tileport.analysis.descriptors import DescriptorTrace, element_size
 from tileport.analysis.host.facts import Facts, Known
 from tileport.analysis.host.scope import Scope
 from tileport.analysis.operators import apply
-from tileport.ir.atoms import Op, is_op
+from tileport.ir.atoms import Guard, Op, is_op
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.values import implied
 from tileport.lint.support import support_name
 from tileport.source.kernels import calls
 from tileport.source.modules import Function, Module, dotted_parts, global_statements
@@ -61,7 +62,22 @@ def facts_of_every_launch(trace: DescriptorTrace) -> Facts:
         declared = [p.name for p in trace.parameters] if is_generated else [own.arg for own in hook.parameters]
         names = {name: given.poly for name, given in zip(declared, trace.parameters, strict=False)}
         CheckScope(hook.module, names, known, depth=1).run(hook.node.body)
+    flags = dict(_flags(trace))
+    for where, guard in list(known) if flags else ():
+        known.append((tuple(flags.get(one, one) for one in implied(*where) if len(implied(one)) == 1), guard))
     return Facts(known, is_complete=any(is_generated for _, is_generated in hooks))
+
+
+def _flags(trace: DescriptorTrace) -> Iterator[tuple[Guard, Guard]]:
+    """Tests of the arguments, each with the value of a constexpr that the launcher gives only where the test holds."""
+    names = {parameter.name: parameter.poly for parameter in trace.parameters}
+    for function in describers(trace.kernel.function):
+        table = getattr(function.node.body[-1], "value", None)
+        for key, node in zip(table.keys, table.values, strict=True) if isinstance(table, ast.Dict) else ():
+            if isinstance(key, ast.Constant) and key.value in names and isinstance(node, ast.Compare | ast.BoolOp):
+                test, flag = Scope(function.module, dict(names)).value(node), names[str(key.value)]
+                for holds in (True, False):
+                    yield from ((guard, Guard(flag, holds)) for guard in implied(Guard(test, holds)))
 
 
 class CheckScope(Scope):

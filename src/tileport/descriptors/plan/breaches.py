@@ -94,7 +94,7 @@ class Breaches:
 
     def _bytes(self, launch: Launch | None, plan: AccessPlan, requirement: Requirement) -> _Verdict:
         count, is_block = requirement.value, requirement.need is Need.BLOCK_BYTES
-        if _is_ensured(launch, requirement) or requirement in plan.tested:
+        if _is_ensured(launch, requirement) or self._is_tested(plan, requirement):
             return [], {}
         values, size = self._sizes[launch].values(count), _element_bytes(launch, requirement)
         doubtful = {Size.COUNT, Size.LENGTH, Size.VOCABULARY}
@@ -103,7 +103,7 @@ class Breaches:
             values = [*values, Size.LENGTH]
         elif plan.form is Form.COLUMN:  # its stride counts heads or the like
             values = [Size.COUNT if value is Size.UNKNOWN else value for value in values]
-        elif self._strides.is_of_tokens(count.symbol):  # that of the last dimension, which is 1 for one token
+        elif any(map(self._strides.is_of_tokens, atoms(count))):  # that of the last dimension, which is 1 for one token
             values = [*values, Size.COUNT]
         elif set(values) <= _OPEN and lone(count, Param) and not is_block and (width := _row_width(plan)):
             values += [value for value in self._sizes[launch].values(width) if value in doubtful]  # if rows are dense
@@ -116,6 +116,11 @@ class Breaches:
             if value in doubtful or (isinstance(value, int) and fails(value, size or ALIGNMENT // ROUND)):
                 failing[value] = isinstance(value, int) and fails(value, size or ROUND)
         return values, failing
+
+    def _is_tested(self, plan: AccessPlan, requirement: Requirement) -> bool:
+        """Whether another form takes the launches that would break it."""
+        others = replace(requirement, guards=tuple(g for g in requirement.guards if g not in plan.chosen_if))
+        return bool(plan.chosen_if) and any(g.condition == guard_for(others, self._options) for g in plan.chosen_if)
 
     def _has_odd_rows(self, plan: AccessPlan, stride: Poly) -> bool:
         """A row of a round width may end with one more element, such as its scale, which has an access of its own."""
@@ -194,8 +199,7 @@ def guard_for(requirement: Requirement, options: Options) -> Poly | None:
     is_plain = all(isinstance(atom, Param) or is_op(atom, *ROUNDED) for atom in deep_atoms(value))
     if options.bare or not is_plain or not all(divisor.constant for divisor in divisors):
         return None
-    is_optional = bool(requirement.guards)
-    for given in reversed(Requirement(Need.ALIGNED, value=value).if_given().guards) if is_optional else ():
+    for given in reversed(Requirement(Need.ALIGNED, value=value).if_given().guards) if requirement.guards else ():
         test = Op(Ops.AND, (Op(Ops.NOT, (given.condition,)).poly, test)).poly
     return Op(Ops.AT_LAUNCH, (test,)).poly
 

@@ -118,8 +118,13 @@ def _can_exit_on(plan: KernelPlan, gate: Poly, writes: list[AccessPlan]) -> bool
     return (
         all(gate in _conditions(write) for write in writes)
         and all(access.access.clock > known_from for access in needs)
-        and any(not any(is_const(guard.condition) for guard in access.tile.variant.guards) for access in needs)
+        and any(map(_is_always_compiled, needs))
     )
+
+
+def _is_always_compiled(access: AccessPlan) -> bool:
+    """In this form or in its twin."""
+    return not any(is_const(guard.condition) for guard in access.tile.variant.guards if guard not in access.chosen_if)
 
 
 def _conditions(access: AccessPlan) -> list[Poly]:

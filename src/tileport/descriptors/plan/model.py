@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from tileport.analysis.tiles import Tile
 from tileport.backends.chips import ANY_ARCHITECTURE, Architecture
 from tileport.diagnostics.messages import Diagnostic
-from tileport.ir.atoms import Atom, deep_atoms, is_op
+from tileport.ir.atoms import Atom, Guards, deep_atoms, is_op
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.requirements import Requirement
@@ -76,6 +76,7 @@ class AccessPlan:
     may_be_bool: bool = False
     is_staggered: bool = False  # for WINDOW: the stride between its rows need not be aligned either
     is_fallback: bool = False  # constexprs choose it only where a plainer form would reject the launch
+    chosen_if: Guards = ()  # between two such forms
     waits_for_stores: bool = False
     waits_if_same: list[Atom] = field(default_factory=list)  # as its own tensor: the others that were just written
     # One descriptor serves all programs. A tile's base is then the argument; scalars and columns keep theirs.
@@ -83,7 +84,6 @@ class AccessPlan:
     is_hosted: bool = False  # that descriptor is built before the launch
     before: Poly = ZERO  # it starts this many elements before its tensor, where an index may be negative
     requirements: list[Requirement] = field(default_factory=list)
-    tested: list[Requirement] = field(default_factory=list)  # of those: where one would fail, the fallback is chosen
     assumptions: list[str] = field(default_factory=list)  # what no check can test
 
     @property
@@ -112,8 +112,8 @@ class AccessPlan:
     @property
     def has_parameters(self) -> bool:
         """Whether each launch must give the kernel something more for it."""
-        choices = (atom for choice in self.tile.variant.choices for atom in deep_atoms(choice.condition))
-        return self.is_hosted or self.starts_in_storage or any(is_op(atom, Ops.AT_LAUNCH) for atom in choices)
+        tested = (atom for guard in self.chosen_if for atom in deep_atoms(guard.condition))
+        return self.is_hosted or self.starts_in_storage or any(is_op(atom, Ops.AT_LAUNCH) for atom in tested)
 
     @property
     def starts_in_storage(self) -> bool:

@@ -97,7 +97,7 @@ class Strides:
                 return False  # a diagonal, or a choice between innermost strides
         return self._outer.get(stride.symbol, True)
 
-    def is_of_tokens(self, atom: Symbol | None) -> bool:
+    def is_of_tokens(self, atom: Atom) -> bool:
         return atom in self._channels_last.values()
 
     def is_size_or_stride(self, atom: Atom) -> bool:

@@ -45,7 +45,6 @@ def forms_for_launches(trace: Trace, tile: Tile, options: Options, free: frozens
         is_rare = any(breach.value is Size.VOCABULARY for breach in avoided) and not options.unaligned
         return [plain if is_rare else other]
     fits = Guard(functools.reduce(lambda a, b: Op(Ops.AND, (a, b)).poly, filter(None, tests)), True)
-    plain.tested = [breach.requirement.under((*breach.requirement.guards, *implied(fits))) for breach in avoided]
     return [_only_if(plain, fits), _only_if(replace(other, is_fallback=True), fits.negated())]
 
 
@@ -60,7 +59,7 @@ def _is_narrow(plan: AccessPlan, judge: Breaches) -> bool:
 
 
 def _only_if(plan: AccessPlan, guard: Guard) -> AccessPlan:
-    chosen = assuming(plan, guard)
+    chosen = replace(assuming(plan, guard), chosen_if=implied(guard))
     chosen.requirements = [
         requirement.under((*requirement.guards, *implied(guard))) if requirement.need in _OF_THE_FORM else requirement
         for requirement in plan.requirements
