@@ -75,7 +75,7 @@ def test_each_launch_chooses_the_form_for_rows_that_may_be_odd(tmp_path, options
     assert "STRIDE_ALIGNED: tl.constexpr = False" in port.read_text()
     assert json.loads(tileport("check", port, "--json").stdout)["diagnostics"] == []
     port.write_text(port.read_text().replace('"STRIDE_ALIGNED": stride %', '"STRIDE_ALIGNED": vocab_size %'))
-    assert "TP421" in tileport("check", port).stdout
+    assert "multiple of 16 bytes" in tileport("check", port).stdout
 
 
 def test_a_bare_port_has_no_launch_to_choose_and_says_so():
