@@ -93,7 +93,7 @@ def rms_norm_gated(op: ModuleType, t: Inputs, width: int) -> Any:
     return op.rms_norm_gated(t.data(rows, width), t.data(width), None, t.data(rows, width), norm_before_gate=False)
 
 
-@workload(f"{LAYERS}.lightning_attn", models=[(BF16, 8, 300, 128)], tests=[(FP32, 4, 16, 64)])  # MiniMax, on 8 GPUs
+@workload(f"{LAYERS}.lightning_attn", models=[(FP32, 8, 300, 128)], tests=[(FP32, 4, 16, 64)])  # MiniMax, on 8 GPUs
 def lightning_attention(op: ModuleType, t: Inputs, heads: int, tokens: int, width: int) -> Any:
     heads, tokens = t.few(heads, 1), t.few(tokens, 40)
     slopes = t.data(heads, dtype=FP32).sigmoid()
