@@ -10,24 +10,50 @@ import triton.language as tl
 
 
 @triton.jit
-def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, vocab_size, BLOCK: tl.constexpr):
+def _token_ranks_kernel_td(logits_ptr, token_ids_ptr, ranks_ptr, logits_stride, vocab_size, BLOCK: tl.constexpr,
+                           LOGITS_STRIDE_ALIGNED: tl.constexpr = False):
     """Count the logits of each row that are above the chosen token's."""
     row = tl.program_id(0)
     row_ptr = logits_ptr + row * logits_stride
     chosen = _load_scalar(row_ptr + _load_scalar(token_ids_ptr + row))
 
     rank = 0
-    logits_desc = tl.make_tensor_descriptor(
-        logits_ptr, [tl.num_programs(0), vocab_size], [logits_stride, 1], [1, BLOCK]
-    )
+    if LOGITS_STRIDE_ALIGNED:
+        logits_desc = tl.make_tensor_descriptor(
+            logits_ptr, [tl.num_programs(0), vocab_size], [logits_stride, 1], [1, BLOCK]
+        )
 
     for start in range(0, vocab_size, BLOCK):
         cols = start + tl.arange(0, BLOCK)
-        logits = tl.where(
-            cols < vocab_size, logits_desc.load([row, start]).reshape(BLOCK), tl.cast(-float("inf"), logits_desc.dtype)
+        logits = (
+            tl.where(
+                cols < vocab_size,
+                logits_desc.load([row, start]).reshape(BLOCK),
+                tl.cast(-float("inf"), logits_desc.dtype),
+            )
+            if LOGITS_STRIDE_ALIGNED
+            else tl.where(
+                cols < vocab_size,
+                _load_window(row_ptr, [vocab_size], [1], [start], [BLOCK]),
+                tl.cast(-float("inf"), logits_ptr.dtype.element_ty),
+            )
         )
         rank += tl.sum((logits > chosen).to(tl.int32))
     _store_scalar(ranks_ptr + row, rank)
+
+
+@triton.jit
+def _widen(value):
+    """Any integer as int64, with room to add a few of them."""
+    number = value  # the assignment turns a constant into a tensor
+    if number.dtype == tl.uint64:
+        number = tl.minimum(number, 2**61)
+    return tl.minimum(tl.maximum(number.to(tl.int64), -(2**61)), 2**61)
+
+
+@triton.jit
+def _extent(count):
+    return tl.minimum(tl.maximum(_widen(count), 0), 2**31 - 1).to(tl.int32)
 
 
 @triton.jit
@@ -114,10 +140,46 @@ def _store_scalar(ptr, value, mask=True):
         _store_masked(base, [lane + 1], [1], [0], _broadcast(value, [LANES]), tl.arange(0, LANES) == lane)
 
 
+@triton.jit
+def _locate_window(ptr, width, offset, STEP: tl.constexpr, BLOCK: tl.constexpr):
+    """For a block's live columns: an aligned base, where the first lies in it and in the block, and their count."""
+    start = _widen(offset)
+    first = tl.maximum(start, 0)
+    count = tl.maximum(tl.minimum(_widen(width), start + BLOCK) - first, 0).to(tl.int32)
+    base, lane = _align(ptr + first * STEP)
+    return base, lane, tl.minimum(first - start, BLOCK).to(tl.int32), count
+
+
+@triton.jit
+def _load_window(ptr, shape, strides, offsets, block_shape, mask=True):
+    """A block whose last axis is unaligned, short or interleaved: load an aligned span, and shift it into place."""
+    STEP: tl.constexpr = strides[-1]
+    base, lane, skipped, count = _locate_window(ptr, shape[-1], offsets[-1], STEP, block_shape[-1])
+    LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
+    SPAN: tl.constexpr = 2 * max(block_shape[-1] * triton.next_power_of_2(STEP), LANES)
+    span = tl.full(block_shape[:-1] + [SPAN], 0, base.dtype.element_ty)
+    if mask and count > 0 and lane >= 0:  # `lane` keeps it a run-time branch, which Triton's pipeliner needs
+        extents = [_extent(size) for size in shape[:-1] + [lane + (count - 1) * STEP + 1]]
+        desc = tl.make_tensor_descriptor(base, extents, strides[:-1] + [1], block_shape[:-1] + [SPAN])
+        span = desc.load(offsets[:-1] + [0])
+    columns = tl.arange(0, block_shape[-1]) - skipped
+    # The span's last lane is past the extent, so it holds zero.
+    sources = tl.where((columns >= 0) & (columns < count), lane + columns * STEP, SPAN - 1)
+    return tl.gather(span, _broadcast(sources, block_shape), len(block_shape) - 1).to(ptr.dtype.element_ty)
+
+
 def _check_token_ranks_launch(logits_ptr, logits_stride, vocab_size, BLOCK, **_):
     _require(logits_stride >= 0, f"{logits_stride=} must be at least 0")
-    _require(not isinstance(vocab_size, float) and vocab_size < 2**31, f"{vocab_size=} must be an integer below 2**31")
-    _check_aligned("logits_ptr", logits_ptr, {"logits_stride": logits_stride, "BLOCK": BLOCK})
+    _require(not isinstance(vocab_size, float), f"{vocab_size=} must be an integer")
+    if logits_stride % 8 == 0:
+        _require(vocab_size < 2**31, f"{vocab_size=} must be below 2**31")
+        _check_aligned("logits_ptr", logits_ptr, {"logits_stride": logits_stride, "BLOCK": BLOCK})
+
+
+def _describe_token_ranks_launch(logits_stride, **_):
+    return {
+        "LOGITS_STRIDE_ALIGNED": logits_stride % 8 == 0,
+    }
 
 
 def _require(condition, message):
@@ -160,8 +222,8 @@ def _checked(kernel, check, describe=lambda **_: {}):
     return port
 
 
-_token_ranks_kernel_td = _checked(_token_ranks_kernel_td, _check_token_ranks_launch)
+_token_ranks_kernel_td = _checked(_token_ranks_kernel_td, _check_token_ranks_launch, _describe_token_ranks_launch)
 
 
 # tileport: source=ece23d152ad86fa4
-# tileport: format=2 sha256=74be610d63e3d0b7cc819b280bebc01f
+# tileport: format=2 sha256=6687a819ea9d77c9cc85dcb673353a84
