@@ -69,9 +69,9 @@ def test_convert_still_refuses_descriptor_kernels():
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("x_stride * x_ptr.dtype.itemsize % 16 == 0", "True", ["TP414", "TP421"]),
-        ("x_stride * x_ptr.dtype", "x_stride * out_ptr.dtype", ["TP414", "TP414", "TP421"]),
-        ("strides=[x_stride, 1]", "strides=[n_cols, 1]", ["TP421"]),
+        ('{"x_stride": x_stride, ', "{", ["TP414", "TP421"]),
+        ('("x_ptr", x_ptr,', '("x_ptr", out_ptr,', ["TP414", "TP414", "TP421"]),
+        ("[x_stride, 1]", "[n_cols, 1]", ["TP421"]),
         (
             "if not condition:\n        raise ValueError",
             "if False:\n        raise ValueError",
@@ -85,7 +85,7 @@ def test_convert_still_refuses_descriptor_kernels():
         ("weight_desc.load([0])", "weight_desc.load([1])", ["TP422"]),
         ("weight_desc.load([0])", "tl.load(weight_ptr + tl.arange(0, BLOCK))", ["TP410"]),
         ("row = tl.program_id(0)", "row = tl.program_id(0).to(tl.int64)", ["TP427"] * 2),
-        ("triton.set_allocator(_allocate_scratch)", "pass", ["TP414", "TP414", "TP421", "TP421", "TP433"]),
+        ("triton.set_allocator(", "print(", ["TP414", "TP414", "TP421", "TP421", "TP433"]),
         ("# Original: kernels/rms_norm/original.py\n", "", ["TP411"]),
         ("in kernels/rms_norm/conversion", "in kernels/softmax/conversion", ["TP411"]),
         ("# SPDX-License-Identifier: Apache-2.0\n", "", ["TP411"]),

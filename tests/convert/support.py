@@ -46,7 +46,8 @@ def port(text, **options):
     result = attempt(text, **options)
     assert not result.refusals, result.refusals[0].render()
     assert not pointer_calls(result.text)
-    return result.text[result.text.index("def _sample_kernel_td") :]
+    (kernel,) = (node for node in ast.parse(result.text).body if getattr(node, "name", "") == "_sample_kernel_td")
+    return "".join(result.text.splitlines(keepends=True)[kernel.lineno - 1 : kernel.end_lineno])
 
 
 def pointer_calls(text):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.convert.support import DATA, convert, tileport
-from tests.support import ROOT, run_python
+from tests.support import ROOT, environment, run_python
 
 HARD = sorted((ROOT / "tests" / "data" / "hard").glob("*.py"))
 ONLY_ON_A_CARD = {"exactly_2g_elements", "scatter_any_wins_many"}  # too many programs; a race, to the model
@@ -26,8 +26,8 @@ def rewrite(folder, cases, *arch):
             assert done.exit_code == 0, done.output
 
 
-def unequal(folder, cases, env):
-    done = run_python(DATA / "compare_cases.py", folder, *cases, env=env)
+def unequal(folder, cases, env, **options):
+    done = run_python(DATA / "compare_cases.py", folder, *cases, env=env, **options)
     assert done.returncode == 0, (cases, done.stderr)
     verdicts = json.loads(done.stdout)
     assert len(verdicts) >= 2 * len(cases)
@@ -39,6 +39,12 @@ def test_under_the_model(tmp_path, arch):
     cases = [case for case in HARD if case.stem not in ONLY_ON_A_CARD]
     rewrite(tmp_path, cases, *arch)
     assert not unequal(tmp_path, cases, {"TRITON_INTERPRET": "1"})
+
+
+def test_where_triton_39_has_other_types(tmp_path):
+    cases = [case for case in HARD if case.stem in ("clamped_byte_wraps", "numbers_into_bools")]
+    rewrite(tmp_path, cases)
+    assert not unequal(tmp_path, cases, {"TRITON_INTERPRET": "1"}, python=environment("triton39") / "bin" / "python")
 
 
 @pytest.mark.gpu

@@ -74,7 +74,7 @@ def places_of_x(result):
 def test_batch_and_head_become_dimensions():
     text = hosted("tl.program_id(1) * batch + tl.program_id(2) * head").text
     assert "make_tensor_descriptor" not in text
-    assert "[_UNBOUNDED, _UNBOUNDED, M, N]" in text
+    assert "[2**31 - 1, 2**31 - 1, M, N]" in text
     assert "[batch, head, ld, 1]" in text
 
 

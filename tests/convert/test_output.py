@@ -28,7 +28,7 @@ def test_one_descriptor_for_a_tensor_and_none_in_the_loop():
 
 def test_a_row_of_a_matrix_has_its_natural_rank():
     text = port(kernel_text(ROW + "tl.store(y_ptr + row * N + cols, tl.load(x_ptr + row * N + cols, live), live)"))
-    assert "x_ptr, shape=[tl.num_programs(0), N], strides=[N, 1], block_shape=[1, B]" in text
+    assert "x_ptr, [tl.num_programs(0), N], [N, 1], [1, B]" in text
     assert "y_desc.store([row, 0], " in text  # N is a stride, so it is aligned, and there is no tail
     assert "live" not in text and "cols" not in text
 
@@ -41,7 +41,7 @@ def test_assume_aligned_trades_the_tail_for_a_check():
     text = kernel_text(ROW + "tl.store(y_ptr + cols, 1.0, live)")
     assert "_store_exact(" in port(text)
     trusting = attempt(text, assume_aligned=True).text
-    assert "_store_exact" not in trusting and "N * y_ptr.dtype.itemsize % 16 == 0" in trusting
+    assert "_store_exact" not in trusting and '_check_aligned("y_ptr", y_ptr, {"N": N' in trusting
 
 
 @pytest.mark.parametrize(
@@ -60,8 +60,8 @@ def test_a_loop_over_a_length_shows_that_it_is_not_empty(passes, is_gated):
 
 
 def test_sm_90_gets_no_gather():
-    assert ".gather(" in case_port("embedding_row_gather")
-    assert ".gather(" not in case_port("embedding_row_gather", arch="sm_90")
+    assert "desc.gather(" in case_port("embedding_row_gather")
+    assert "desc.gather(" not in case_port("embedding_row_gather", arch="sm_90")
 
 
 @pytest.mark.parametrize(

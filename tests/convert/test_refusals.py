@@ -81,7 +81,7 @@ def test_a_wall_marks_the_access_and_writes_nothing(tmp_path, case, code, access
 
 def test_a_loaded_stride_is_trusted_only_on_request():
     text = kernel_text(TILE + REFUSED["loaded stride"][1] + "\ntl.store(y_ptr + 4 + at, tl.sum(x, 0))")
-    assert "strides=[step, 1]" in port(text, assume_aligned=True)
+    assert "[step, 1]" in port(text, assume_aligned=True)
 
 
 def test_a_refusal_in_a_helper_points_into_the_helper():

@@ -19,7 +19,8 @@ def port_of(name):
 
 
 def test_a_kept_variable_goes_below_the_docstring():
-    kernel = ast.parse(port_of("kept_below_the_docstring").text).body[-1]
+    body = ast.parse(port_of("kept_below_the_docstring").text).body
+    (kernel,) = (node for node in body if getattr(node, "name", "").endswith("_td"))
     assert ast.get_docstring(kernel)
     assert ast.unparse(kernel.body[1]) == "n_0 = n"
 

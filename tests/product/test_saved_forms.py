@@ -173,7 +173,7 @@ def test_a_helper_is_followed_between_files_in_different_encodings(tmp_path):
 def test_new_code_fits_any_encoding(tmp_path):
     (source := write(tmp_path / "k.py", kernel())).write_text("# coding: ascii\n" + source.read_text())
     assert tileport("migrate", source, "--to", "descriptors", "--host").exit_code == 0
-    assert b"_checked(" in source.read_bytes()
+    assert b"_hosted(" in source.read_bytes()
 
 
 @pytest.mark.parametrize("form", [form for form in ENCODINGS if form != "Latin-1"])

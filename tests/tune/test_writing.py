@@ -45,7 +45,10 @@ def test_options_reach_only_the_launches_that_match():
         """)
     cases = [({"x_ptr": Dtype("half"), "BLOCK": 64, "MODE": 'a"\n'}, {"num_warps": 8})]
     text = with_launch_options(port, "kernel", cases)
-    assert text.startswith("import torch\nimport triton\n") and "@triton.outer\n@_launch_options(" in text
+    assert (
+        text.startswith("import torch\nimport triton\n")
+        and "@triton.outer\n@lambda kernel: _set_launch_options(" in text
+    )
 
     class Jitted:
         def __init__(self, _function):

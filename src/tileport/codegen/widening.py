@@ -5,9 +5,21 @@ from dataclasses import replace
 
 from tileport.analysis.ranges import Ranges
 from tileport.ir.dtypes import INT32, INT64, IntType
-from tileport.ir.intervals import TRUTH_RANGE, WIDENED_RANGE, of_bits
+from tileport.ir.intervals import INT32_RANGE, TRUTH_RANGE, WIDENED_RANGE, of_bits
 from tileport.ir.operators import COMPARISONS, Ops
-from tileport.ir.terms import Apply, Cast, Evidence, Reason, Term, arithmetic, cast, common_type, may_overflow, support
+from tileport.ir.terms import (
+    Apply,
+    Cast,
+    Evidence,
+    Literal,
+    Reason,
+    Term,
+    arithmetic,
+    cast,
+    common_type,
+    may_overflow,
+    support,
+)
 
 _MAY_BE_SHORT = (IntType.DATA, IntType.UNSIGNED)
 _HALF_OF_INT64 = of_bits(63)
@@ -45,11 +57,19 @@ def operands_for(operation: Ops, operands: Sequence[Term]) -> list[Term]:
         operands = [as_signed(operand) for operand in operands]
     # Triton makes a uint32 of a constant that is just past int32.
     operands = [_with_room(x) if isinstance(x, Apply) and x.type is IntType.CONSTANT else x for x in operands]
+    if common_type(operands) is not IntType.CONSTANT and any(_may_be_long(operation, x) for x in operands):
+        operands = _with_int64(operands)
     if operation is Ops.CDIV and may_overflow(Ops.ADD, operands):
         return _with_int64([_with_room(operand) for operand in operands])
     if operation is Ops.SELECT and IntType.INT64 in (operand.type for operand in operands):  # both arms have one type
         return [operand if operand.type is IntType.INT64 else cast(operand, INT64) for operand in operands]
     return list(operands)
+
+
+def _may_be_long(operation: Ops, term: Term) -> bool:
+    """Triton 3.9 takes no minimum of such a constant and an int32. Beside other constexprs, the plan sees to it."""
+    is_long = term.type is IntType.CONSTANT and not term.range.is_within(INT32_RANGE)
+    return is_long and (isinstance(term, Literal) or operation in (Ops.MIN, Ops.MAX))
 
 
 def as_signed(term: Term) -> Term:

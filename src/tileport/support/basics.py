@@ -11,6 +11,12 @@ def _as_bytes(ptr):
 
 
 @triton.jit
+def _as_stored(value, ptr):
+    """For a bool tensor, Triton 3.9 tests a number against zero. The Tritons with block pointers keep its low byte."""
+    return tl.cast(value, tl.int1) if ptr.dtype.element_ty == tl.int1 and not hasattr(tl, "advance") else value
+
+
+@triton.jit
 def _elements_in_16_bytes(ptr):
     return tl.cast(128 // max(ptr.dtype.element_ty.primitive_bitwidth, 8), tl.int32)
 

@@ -40,6 +40,8 @@ if not interprets:
 print(triton.__version__)
 for folder in map(Path, sys.argv[1:]):
     port = runpy.run_path(str(folder / "tensor_descriptor.py"))[f"_{folder.name}_kernel_td"]
+    if hasattr(port, "configs"):  # timing several would take a GPU
+        port.configs = port.configs[:1]
     original = sys.modules["original"] = ModuleType("original")
     setattr(original, f"{folder.name}_kernel", port if interprets else Compiling(port))
     with contextlib.suppress(Compiled):

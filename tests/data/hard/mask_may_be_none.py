@@ -10,10 +10,7 @@ NO_MASK = tl.constexpr(None)
 
 @triton.jit
 def live(flag, CHECK: tl.constexpr):
-    if CHECK:
-        return flag > 0
-    else:
-        return None
+    return flag > 0 if CHECK else None
 
 
 @triton.jit

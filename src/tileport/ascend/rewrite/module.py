@@ -10,6 +10,7 @@ from tileport.codegen.pasting import paste
 from tileport.codegen.vocabulary import Vocabulary
 from tileport.source.edits import Splice, function_splice, spliced
 from tileport.source.modules import Module
+from tileport.support import support_templates
 from tileport.support.reading import read_definitions
 
 
@@ -46,7 +47,7 @@ def _support_code(vocabulary: Vocabulary, bound: set[str]) -> tuple[list[str], l
         line if line.endswith(f" {name}") else f"{line} as {name}" for name, line in lines.items() if name not in bound
     ]
     texts = {name: found.text for name, found in read_definitions(Path(__file__).with_name("support.py")).items()}
-    return imports, paste(texts, vocabulary, {"extension": extension})
+    return imports, paste({**support_templates(), **texts}, vocabulary, {"extension": extension})
 
 
 def _last_triton_import(module: Module, before: int) -> ast.stmt | None:

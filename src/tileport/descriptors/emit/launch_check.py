@@ -62,7 +62,7 @@ def host_code(kernel: LoweredKernel, name: str, device_code: Sequence[str]) -> H
 
 def callers_duties(kernel: LoweredKernel) -> str:
     """A comment, in place of host code."""
-    rules = describe([one for one in kernel.requirements if one.need is not Need.NOT_BOOL])  # which does not compile
+    rules = describe(kernel.requirements)
     rules += [f"{one.name}: how far before its tensor a negative index may reach" for one in kernel.parameters]
     text = "The caller sets an allocator" + (f", and ensures: {'; '.join(rules)}." if rules else ".")
     return textwrap.fill(one_line(text.replace("`", "")), LINE_WIDTH, initial_indent="# ", subsequent_indent="# ")

@@ -74,10 +74,11 @@ def predicate_of_numbers(values: Sequence[Poly], kinds: Sequence[Requirement]) -
             operation, hardest, relation = _RELATIONS[kind.need]
             sides = [python(hardest, *terms)] if hardest and len(terms) > 1 else terms
             tests.append(Apply((*sides, HOST.poly(kind.bound)), operation))
-            limits.append(f"{relation}{shown(kind.bound)}")
+            bound = shown(kind.bound)
+            limits.append(relation + (bound if bound.isdigit() else f"`{bound}`"))
     noun = ["an integer" if len(terms) == 1 else "integers"] if len(limits) < len(kinds) else []
     words = " ".join([*noun, " and ".join(limits)]).strip()
-    error = f"{', '.join(['{}'] * len(terms))} must be " + words.replace("{", "{{").replace("}", "}}")
+    error = f"{', '.join(['{}'] * len(terms))} must be " + words.replace("`", "").replace("{", "{{").replace("}", "}}")
     subject = ", ".join(f"`{shown(value)}`" for value in values)
     return Predicate(joined(Ops.AND, tests), Message(tuple(terms), error), subject, words)
 
@@ -145,8 +146,8 @@ def _of_a_tensor(requirement: Requirement) -> Predicate:
     if is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES):
         return predicate(test, f"{name} must be under 32 GiB", "under 32 GiB")
     if requirement.value == ONE:
-        return predicate(test, f"{name} must span under 2**31 elements", "fewer than 2**31 elements")
-    return predicate(test, f"{name} must span under 2**31 steps of {{}}", f"fewer than 2**31 steps of {elements}")
+        return predicate(test, f"{name} must span under 2**31 elements", "fewer than `2**31` elements")
+    return predicate(test, f"{name} must span under 2**31 steps of {{}}", f"fewer than `2**31` steps of {elements}")
 
 
 def _is_multiple_of_16(count: Term) -> Term:

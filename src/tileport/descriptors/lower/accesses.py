@@ -32,6 +32,7 @@ from tileport.ir.terms import (
     listed,
     number,
     select,
+    support,
     tl,
 )
 from tileport.ir.values import Num, is_zero_fill, settle, settle_shape, shape_of
@@ -94,8 +95,8 @@ class _Variant:
         plan = self.plan
         if plan.keeps_address:
             function, pointer = f"_{self.access.operation}_{plan.form.value}", self._argument("pointer")
-            return Evaluate(self._at(function, pointer, value=self._argument("value"), mask=self._mask()))
-        value = self.shaper.to_block(self._argument("value"), self._shape_of("value"))
+            return Evaluate(self._at(function, pointer, value=self._value(), mask=self._mask()))
+        value = self.shaper.to_block(self._value(), self._shape_of("value"))
         mask = self.shaper.to_block(self._argument("mask"), self._shape_of("mask")) if plan.keeps_mask else None
         write = Evaluate(self._write_rows(value) if plan.form is Form.ROWS else self._write_box(value, mask))
         return If(self._all(plan.gates, Ops.AND), [write]) if plan.gates else write
@@ -225,6 +226,12 @@ class _Variant:
     def _argument(self, name: str) -> Term:
         self.kept.add(name)
         return Source(self.access.argument_nodes[name])
+
+    def _value(self) -> Term:
+        plan, value = self.plan, self._argument("value")
+        if plan.may_be_bool and plan.stores_numbers:
+            return support("_as_stored", value, self.terms.pointer_like(plan.tile.base))
+        return value
 
     def _fill(self) -> Term:
         """One that the kernel lets be None leaves the masked lanes undefined."""

@@ -3,6 +3,7 @@
 import enum
 from dataclasses import dataclass, field
 
+from tileport.analysis.operators import is_truth
 from tileport.analysis.tiles import Tile
 from tileport.backends.chips import ANY_ARCHITECTURE, Architecture
 from tileport.diagnostics.messages import Diagnostic
@@ -12,6 +13,7 @@ from tileport.ir.poly import ZERO, Poly
 from tileport.ir.requirements import Requirement
 from tileport.ir.terms import Evidence
 from tileport.ir.trace import Access, Evaluated, Fixed, Trace
+from tileport.ir.values import leaves
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,14 @@ class AccessPlan:
     def is_never_bool(self) -> bool:
         """By a requirement. The other forms take bools as they come, but a block pointer reads them as int8."""
         is_plain = self.form in (Form.TILE, Form.ROWS, Form.COLUMN) or self.tile.is_block_pointer
-        return is_plain and not self.may_be_bool
+        return (is_plain or self.stores_numbers) and not self.may_be_bool
+
+    @property
+    def stores_numbers(self) -> bool:
+        """Perhaps other than 0 and 1, of which each version of Triton makes another bool."""
+        values = leaves(self.access.arguments.get("value"))
+        is_raw_store = self.access.operation == "store" and not self.tile.is_block_pointer
+        return is_raw_store and not all(is_truth(value) or value.poly.constant in (0, 1) for value in values)
 
     @property
     def has_parameters(self) -> bool:
