@@ -29,13 +29,19 @@ def _embedding_kernel_td(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T: tl
         tl.where(tokens < n_tokens, tl.cast(ids, tl.int32) - tl.cast(first_row, tl.int32), 2**31 - 1),
         tl.program_id(1) * BLOCK_D,
     ).to(table_ptr.dtype.element_ty)
-    out_desc.store([tl.program_id(0) * BLOCK_T, tl.program_id(1) * BLOCK_D], rows)
+    out_desc.store([tl.program_id(0) * BLOCK_T, tl.program_id(1) * BLOCK_D], _as_stored(rows, out_ptr))
 
 
 @triton.jit
 def _as_bytes(ptr):
     """Descriptors do not take bool."""
     return ptr.to(tl.pointer_type(tl.int8)) if ptr.dtype.element_ty == tl.int1 else ptr
+
+
+@triton.jit
+def _as_stored(value, ptr):
+    """For a bool tensor, Triton 3.9 tests a number against zero. The Tritons with block pointers keep its low byte."""
+    return tl.cast(value, tl.int1) if ptr.dtype.element_ty == tl.int1 and not hasattr(tl, "advance") else value
 
 
 def _check_embedding_launch(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T, BLOCK_D, **_):
@@ -115,4 +121,4 @@ _embedding_kernel_td = _checked(_embedding_kernel_td, _check_embedding_launch)
 
 
 # tileport: source=bafcc9225a02a026
-# tileport: format=2 sha256=309e35d9bb76757c816db1bb3ad7ace3
+# tileport: format=2 sha256=215580a07fa2e669fe15d83f07e6b78d

@@ -31,11 +31,14 @@ def _kv_cache_scatter_kernel_td(
 
     k_cache_desc.scatter(
         tl.cast(
-            (
-                k_desc.load([tl.program_id(0) * BLOCK_T, 0]) if n_tokens > 0 else tl.zeros(
-                    [BLOCK_T, BLOCK_W], k_desc.dtype
-                )
-            ).to(k_ptr.dtype.element_ty),
+            _as_stored(
+                (
+                    k_desc.load([tl.program_id(0) * BLOCK_T, 0]) if n_tokens > 0 else tl.zeros(
+                        [BLOCK_T, BLOCK_W], k_desc.dtype
+                    )
+                ).to(k_ptr.dtype.element_ty),
+                k_cache_ptr,
+            ),
             k_cache_desc.dtype,
         ),
         tl.where(slots >= 0, tl.cast(slots, tl.int32), 2**31 - 1),
@@ -44,11 +47,14 @@ def _kv_cache_scatter_kernel_td(
     _finish_stores_if_same(v_cache_ptr, k_cache_ptr)
     v_cache_desc.scatter(
         tl.cast(
-            (
-                v_desc.load([tl.program_id(0) * BLOCK_T, 0]) if n_tokens > 0 else tl.zeros(
-                    [BLOCK_T, BLOCK_W], v_desc.dtype
-                )
-            ).to(v_ptr.dtype.element_ty),
+            _as_stored(
+                (
+                    v_desc.load([tl.program_id(0) * BLOCK_T, 0]) if n_tokens > 0 else tl.zeros(
+                        [BLOCK_T, BLOCK_W], v_desc.dtype
+                    )
+                ).to(v_ptr.dtype.element_ty),
+                v_cache_ptr,
+            ),
             v_cache_desc.dtype,
         ),
         tl.where(slots >= 0, tl.cast(slots, tl.int32), 2**31 - 1),
@@ -60,6 +66,12 @@ def _kv_cache_scatter_kernel_td(
 def _as_bytes(ptr):
     """Descriptors do not take bool."""
     return ptr.to(tl.pointer_type(tl.int8)) if ptr.dtype.element_ty == tl.int1 else ptr
+
+
+@triton.jit
+def _as_stored(value, ptr):
+    """For a bool tensor, Triton 3.9 tests a number against zero. The Tritons with block pointers keep its low byte."""
+    return tl.cast(value, tl.int1) if ptr.dtype.element_ty == tl.int1 and not hasattr(tl, "advance") else value
 
 
 @triton.jit
@@ -158,4 +170,4 @@ _kv_cache_scatter_kernel_td = _checked(_kv_cache_scatter_kernel_td, _check_kv_ca
 
 
 # tileport: source=b4164f9b0e9d0695
-# tileport: format=2 sha256=38e4ff2ab1d9551c014c1877796ae761
+# tileport: format=2 sha256=3902248bbe9cbb7724734334c0b916bf
