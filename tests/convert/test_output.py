@@ -27,7 +27,7 @@ def test_one_descriptor_for_a_tensor_and_none_in_the_loop():
 
 
 def test_a_row_of_a_matrix_has_its_natural_rank():
-    text = port(kernel_text(ROW + "tl.store(y_ptr + row * N + cols, tl.load(x_ptr + row * N + cols, live), live)"))
+    text = port(kernel_text(ROW + "tl.store(y_ptr + row * N + cols, tl.load(x_ptr + row * N + cols, live) + 1, live)"))
     assert "x_ptr, [tl.num_programs(0), N], [N, 1], [1, B]" in text
     assert "y_desc.store([row, 0], " in text  # N is a stride, so it is aligned, and there is no tail
     assert "live" not in text and "cols" not in text

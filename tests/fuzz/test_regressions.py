@@ -36,7 +36,8 @@ def test_the_form_suits_the_strides(name, form):
 def test_a_block_is_checked_even_under_a_branch_that_is_not_taken():
     body = "if M > 1:\n    tl.store(y_ptr + tl.arange(0, B), 1.0)"
     requirements = attempt(kernel_text(body)).plan.accesses[0].requirements
-    assert [found.guards for found in requirements if found.need is Need.BLOCK_BYTES] == [()]
+    (block,) = (found for found in requirements if found.need is Need.BLOCK_BYTES)
+    assert [str(guard.condition) for guard in block.guards] == ["is None(y_ptr)"]
 
 
 def test_a_bound_on_a_multiple_must_be_an_integer():

@@ -213,9 +213,8 @@ def _literal(constant: object) -> _Printed:
     if constant is ...:
         return ":", Binding.ATOM
     if isinstance(constant, str):
-        return json.dumps(constant, ensure_ascii=False).replace(
-            "`", "\\x60"
-        ), Binding.ATOM  # which would end a code span in the notes
+        quoted = json.dumps(constant, ensure_ascii=False) if constant.isprintable() else repr(constant)
+        return quoted.replace("`", "\\x60"), Binding.ATOM  # which would end a code span in the notes
     if type(constant) is int and constant >= 2**20 and constant.bit_count() == 1:
         return f"2**{constant.bit_length() - 1}", Binding.UNARY
     if type(constant) is int and 0 < 2**31 - constant <= 2**21:

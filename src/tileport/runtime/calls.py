@@ -28,7 +28,7 @@ def run_hooks(kernel: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> 
     if launcher := launcher_of(kernel):
         launcher.prepare(args, kwargs)
     elif wrapper := _wrapper_of(kernel):
-        check, _, allocate = wrapper.values[_WRAPPERS_KEY](None)
+        check, _, allocate, _ = wrapper.values[_WRAPPERS_KEY](None)
         check(**dict(zip(kernel.arg_names, args, strict=False), **kwargs))
         if allocate is not None and not has_allocator():
             triton.set_allocator(allocate)

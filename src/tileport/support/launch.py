@@ -10,7 +10,7 @@ from tileport.support.checks import _require
 Check = Callable[..., None]
 Describer = Callable[..., dict[str, Any]]
 
-# torch.compile runs the heuristics under an autotuner by itself, and gives up on one that returns no constant.
+# torch.compile runs the heuristics under an autotuner by itself, and gives up on one that returns the arguments.
 # Its name shows in the error that `wrap_triton` ends in, and tileport's commands find the two functions through it.
 
 
@@ -37,7 +37,9 @@ def _checked(kernel: Any, check: Check, describe: Describer = lambda **_: {}) ->
             triton.set_allocator(own)
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda _: (check, describe, allocate)})(kernel)
+    port = triton.heuristics({"launch this port in a custom_op": lambda args: (check, describe, allocate, args)})(
+        kernel
+    )
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)  # type: ignore[no-untyped-call]
     return port
 
@@ -55,7 +57,7 @@ def _hosted(kernel: Any, check: Check, describe: Describer) -> Any:
             raise type(error)(error.required, error.limit, f"{error.name} for descriptors' blocks") from None
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda _: (check, describe, None)})(kernel)
+    port = triton.heuristics({"launch this port in a custom_op": lambda args: (check, describe, None, args)})(kernel)
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)  # type: ignore[no-untyped-call]
     return port
 

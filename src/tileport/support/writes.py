@@ -26,24 +26,30 @@ def _make_word_descriptor(base, shape, strides, block_shape):
 
 
 @triton.jit
+def _packed(desc, bits, WIDTH: tl.constexpr):
+    """Elements of WIDTH bits as the words of a descriptor."""
+    PACK: tl.constexpr = max(32 // WIDTH, 1)
+    if PACK > 1:
+        bits <<= (tl.arange(0, bits.shape[-1]) % PACK * WIDTH).to(desc.dtype)
+        bits = tl.reduce_or(bits.reshape(bits.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
+    return bits
+
+
+@triton.jit
 def _store_bits(desc, offsets, value, mask):
     """Store some lanes only, by two atomics that commute. Other programs may be writing the other lanes."""
     WIDTH: tl.constexpr = value.dtype.primitive_bitwidth
-    PACK: tl.constexpr = max(32 // WIDTH, 1)
     bits = value.to(tl.core.get_int_dtype(WIDTH, False), bitcast=True).to(desc.dtype)
-    kept, new, at = tl.where(mask, bits, 2**WIDTH - 1), tl.where(mask, bits, 0), offsets[:-1] + [offsets[-1] // PACK]
-    if PACK > 1:
-        shifts = (tl.arange(0, value.shape[-1]) % PACK * WIDTH).to(desc.dtype)
-        kept = tl.reduce_or((kept << shifts).reshape(value.numel // PACK, PACK), 1).reshape(desc.block_shape)
-        new = tl.reduce_or((new << shifts).reshape(value.numel // PACK, PACK), 1).reshape(desc.block_shape)
+    position = offsets[:-1] + [offsets[-1] // max(32 // WIDTH, 1)]
+    kept = _packed(desc, tl.where(mask, bits, 2**WIDTH - 1), WIDTH)
     if triton.knobs.runtime.interpret:  # which has no descriptor atomics
-        desc.store(at, desc.load(at) & kept | new)
-    elif PACK > 1:
-        desc.atomic_and(at, kept)
-        desc.atomic_or(at, new)
+        desc.store(position, desc.load(position) & kept | _packed(desc, tl.where(mask, bits, 0), WIDTH))
+    elif WIDTH < 32:
+        desc.atomic_and(position, kept)
+        desc.atomic_or(position, _packed(desc, tl.where(mask, bits, 0), WIDTH))
     else:  # of several values stored to one element, this leaves one whole
-        desc.atomic_min(at, kept)
-        desc.atomic_max(at, new)
+        desc.atomic_min(position, kept)
+        desc.atomic_max(position, tl.where(mask, bits, 0))
 
 
 @triton.jit

@@ -33,17 +33,32 @@ class Compiling:
         return compile_launch
 
 
+def kernel_of(path, name):
+    kernel = runpy.run_path(str(path))[name]
+    if hasattr(kernel, "configs"):  # timing several would take a GPU
+        kernel.configs = kernel.configs[:1]
+    return kernel
+
+
+def error_of(folder, kernel):
+    """The interpreter's, when the folder's wrapper runs the kernel and tests its result."""
+    original = sys.modules["original"] = ModuleType("original")
+    setattr(original, f"{folder.name}_kernel", kernel)
+    try:
+        with contextlib.suppress(Compiled):
+            runpy.run_path(str(folder / "wrapper.py"), run_name="__main__")
+    except triton.InterpreterError as error:
+        return str(error)
+
+
 interprets = triton.knobs.runtime.interpret
 if not interprets:
     triton.runtime.driver.set_active(AbsentDriver(GPUTarget("cuda", 90, 32)))
     torch.set_default_device = lambda device: None
 print(triton.__version__)
 for folder in map(Path, sys.argv[1:]):
-    port = runpy.run_path(str(folder / "tensor_descriptor.py"))[f"_{folder.name}_kernel_td"]
-    if hasattr(port, "configs"):  # timing several would take a GPU
-        port.configs = port.configs[:1]
-    original = sys.modules["original"] = ModuleType("original")
-    setattr(original, f"{folder.name}_kernel", port if interprets else Compiling(port))
-    with contextlib.suppress(Compiled):
-        runpy.run_path(str(folder / "wrapper.py"), run_name="__main__")
+    port = kernel_of(folder / "tensor_descriptor.py", f"_{folder.name}_kernel_td")
+    if error := error_of(folder, port if interprets else Compiling(port)):
+        # Triton 3.6 with NumPy 2.4 cannot interpret a loop with a run-time bound.
+        assert error == error_of(folder, kernel_of(folder / "original.py", f"{folder.name}_kernel"))
     print(folder)

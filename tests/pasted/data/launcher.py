@@ -2,6 +2,7 @@
 from unittest import mock
 
 import torch
+import torch.utils._triton
 import triton
 import triton.language as tl
 from pasted import _checked, _require, _round_up, _store_clipped, _store_exact, _store_masked
@@ -35,6 +36,7 @@ if MODE == "driver":
     triton.runtime.driver.set_active(driver := Driver(GPUTarget("cuda", 90, 32)))
     cuda.compile_module_from_src = lambda **_details: driver
     cuda.library_dirs = list
+    torch.utils._triton.has_triton = lambda: True  # or torch.compile takes a kernel for any other object
     cuda.annotate_arguments = lambda _signature: None
     triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8))
 
