@@ -112,7 +112,7 @@ def _checked(kernel, check, describe=lambda **_: {}):
             triton.set_allocator(own)
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda _: (check, describe, allocate)})(kernel)
+    port = triton.heuristics({"launch this port in a custom_op": lambda a: (check, describe, allocate, a)})(kernel)
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)
     return port
 
@@ -121,4 +121,4 @@ _embedding_kernel_td = _checked(_embedding_kernel_td, _check_embedding_launch)
 
 
 # tileport: source=bafcc9225a02a026
-# tileport: format=2 sha256=215580a07fa2e669fe15d83f07e6b78d
+# tileport: format=2 sha256=efdc4b772909d38b7bf4ca311a33a392

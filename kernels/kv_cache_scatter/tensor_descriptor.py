@@ -161,7 +161,7 @@ def _checked(kernel, check, describe=lambda **_: {}):
             triton.set_allocator(own)
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda _: (check, describe, allocate)})(kernel)
+    port = triton.heuristics({"launch this port in a custom_op": lambda a: (check, describe, allocate, a)})(kernel)
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)
     return port
 
@@ -170,4 +170,4 @@ _kv_cache_scatter_kernel_td = _checked(_kv_cache_scatter_kernel_td, _check_kv_ca
 
 
 # tileport: source=b4164f9b0e9d0695
-# tileport: format=2 sha256=3902248bbe9cbb7724734334c0b916bf
+# tileport: format=2 sha256=339fe5c9dda3a0d77b4867c79b6565bf

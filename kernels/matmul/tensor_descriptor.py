@@ -141,7 +141,7 @@ def _checked(kernel, check, describe=lambda **_: {}):
             triton.set_allocator(own)
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda _: (check, describe, allocate)})(kernel)
+    port = triton.heuristics({"launch this port in a custom_op": lambda a: (check, describe, allocate, a)})(kernel)
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)
     return port
 
@@ -150,4 +150,4 @@ _matmul_kernel_td.fn = _checked(_matmul_kernel_td.fn, _check_matmul_launch)
 
 
 # tileport: source=2c16853f3af9c5ea
-# tileport: format=2 sha256=e5ba4645627324c0a38d7b2f9cc64410
+# tileport: format=2 sha256=503018d3646feb9bce36617708196d5c

@@ -222,7 +222,7 @@ def _checked(kernel, check, describe=lambda **_: {}):
             triton.set_allocator(own)
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda _: (check, describe, allocate)})(kernel)
+    port = triton.heuristics({"launch this port in a custom_op": lambda a: (check, describe, allocate, a)})(kernel)
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)
     return port
 
@@ -233,4 +233,4 @@ _paged_attention_kernel_td = _checked(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=2 sha256=d2183ac761728590a4ea34cbdbff0dae
+# tileport: format=2 sha256=545101a6b112915adb43e2ae8e183a86

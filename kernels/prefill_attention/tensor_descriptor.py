@@ -189,7 +189,7 @@ def _checked(kernel, check, describe=lambda **_: {}):
             triton.set_allocator(own)
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda _: (check, describe, allocate)})(kernel)
+    port = triton.heuristics({"launch this port in a custom_op": lambda a: (check, describe, allocate, a)})(kernel)
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)
     return port
 
@@ -198,4 +198,4 @@ _prefill_attention_kernel_td = _checked(_prefill_attention_kernel_td, _check_pre
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=2 sha256=ba5030c0cb721dd648a183ef2593e9c2
+# tileport: format=2 sha256=4f80ff26c744d846bf8c3191636fa61c

@@ -88,7 +88,7 @@ def _checked(kernel, check, describe=lambda **_: {}):
             triton.set_allocator(own)
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda _: (check, describe, allocate)})(kernel)
+    port = triton.heuristics({"launch this port in a custom_op": lambda a: (check, describe, allocate, a)})(kernel)
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)
     return port
 
@@ -97,4 +97,4 @@ _rms_norm_kernel_td = _checked(_rms_norm_kernel_td, _check_rms_norm_launch)
 
 
 # tileport: source=dbaf86be12824fb7
-# tileport: format=2 sha256=486d899ce5f483c68843619bac6af0be
+# tileport: format=2 sha256=0679cefad62a68d63ae2704afced1f1c

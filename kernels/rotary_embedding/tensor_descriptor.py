@@ -131,7 +131,7 @@ def _checked(kernel, check, describe=lambda **_: {}):
             triton.set_allocator(own)
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda _: (check, describe, allocate)})(kernel)
+    port = triton.heuristics({"launch this port in a custom_op": lambda a: (check, describe, allocate, a)})(kernel)
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)
     return port
 
@@ -140,4 +140,4 @@ _rotary_embedding_kernel_td = _checked(_rotary_embedding_kernel_td, _check_rotar
 
 
 # tileport: source=188ac1afd7f4037b
-# tileport: format=2 sha256=67c4571c59f4d6d6dbe9f2ada89dfb6a
+# tileport: format=2 sha256=329f7ab9b3c2b6fc101f531260702e01

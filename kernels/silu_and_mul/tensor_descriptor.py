@@ -104,7 +104,7 @@ def _checked(kernel, check, describe=lambda **_: {}):
             triton.set_allocator(own)
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda _: (check, describe, allocate)})(kernel)
+    port = triton.heuristics({"launch this port in a custom_op": lambda a: (check, describe, allocate, a)})(kernel)
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)
     return port
 
@@ -113,4 +113,4 @@ _silu_and_mul_kernel_td = _checked(_silu_and_mul_kernel_td, _check_silu_and_mul_
 
 
 # tileport: source=993c90ffbd5fb767
-# tileport: format=2 sha256=77d658241a8a5ddc6044adb18d57a52b
+# tileport: format=2 sha256=f7eb446d5924999bafea6f3082fbe70e

@@ -84,7 +84,7 @@ def _checked(kernel, check, describe=lambda **_: {}):
             triton.set_allocator(own)
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda _: (check, describe, allocate)})(kernel)
+    port = triton.heuristics({"launch this port in a custom_op": lambda a: (check, describe, allocate, a)})(kernel)
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)
     return port
 
@@ -93,4 +93,4 @@ _softmax_kernel_td = _checked(_softmax_kernel_td, _check_softmax_launch)
 
 
 # tileport: source=d78588c2ba1e80a2
-# tileport: format=2 sha256=39029285457b9fbc2e9fed2bd987a56e
+# tileport: format=2 sha256=2b1fa208a8699cdcd875e13a0e1651d3

@@ -91,24 +91,30 @@ def _make_word_descriptor(base, shape, strides, block_shape):
 
 
 @triton.jit
+def _packed(desc, bits, WIDTH: tl.constexpr):
+    """Elements of WIDTH bits as the words of a descriptor."""
+    PACK: tl.constexpr = max(32 // WIDTH, 1)
+    if PACK > 1:
+        bits <<= (tl.arange(0, bits.shape[-1]) % PACK * WIDTH).to(desc.dtype)
+        bits = tl.reduce_or(bits.reshape(bits.numel // PACK, PACK), axis=1).reshape(desc.block_shape)
+    return bits
+
+
+@triton.jit
 def _store_bits(desc, offsets, value, mask):
     """Store some lanes only, by two atomics that commute. Other programs may be writing the other lanes."""
     WIDTH: tl.constexpr = value.dtype.primitive_bitwidth
-    PACK: tl.constexpr = max(32 // WIDTH, 1)
     bits = value.to(tl.core.get_int_dtype(WIDTH, False), bitcast=True).to(desc.dtype)
-    kept, new, at = tl.where(mask, bits, 2**WIDTH - 1), tl.where(mask, bits, 0), offsets[:-1] + [offsets[-1] // PACK]
-    if PACK > 1:
-        shifts = (tl.arange(0, value.shape[-1]) % PACK * WIDTH).to(desc.dtype)
-        kept = tl.reduce_or((kept << shifts).reshape(value.numel // PACK, PACK), 1).reshape(desc.block_shape)
-        new = tl.reduce_or((new << shifts).reshape(value.numel // PACK, PACK), 1).reshape(desc.block_shape)
+    position = offsets[:-1] + [offsets[-1] // max(32 // WIDTH, 1)]
+    kept = _packed(desc, tl.where(mask, bits, 2**WIDTH - 1), WIDTH)
     if triton.knobs.runtime.interpret:  # which has no descriptor atomics
-        desc.store(at, desc.load(at) & kept | new)
-    elif PACK > 1:
-        desc.atomic_and(at, kept)
-        desc.atomic_or(at, new)
+        desc.store(position, desc.load(position) & kept | _packed(desc, tl.where(mask, bits, 0), WIDTH))
+    elif WIDTH < 32:
+        desc.atomic_and(position, kept)
+        desc.atomic_or(position, _packed(desc, tl.where(mask, bits, 0), WIDTH))
     else:  # of several values stored to one element, this leaves one whole
-        desc.atomic_min(at, kept)
-        desc.atomic_max(at, new)
+        desc.atomic_min(position, kept)
+        desc.atomic_max(position, tl.where(mask, bits, 0))
 
 
 @triton.jit
@@ -168,9 +174,10 @@ def _load_window(ptr, shape, strides, offsets, block_shape, mask=True):
     return tl.gather(span, _broadcast(sources, block_shape), len(block_shape) - 1).to(ptr.dtype.element_ty)
 
 
-def _check_token_ranks_launch(logits_ptr, logits_stride, vocab_size, BLOCK, **_):
+def _check_token_ranks_launch(logits_ptr, ranks_ptr, logits_stride, vocab_size, BLOCK, **_):
     _require(logits_stride >= 0, f"{logits_stride=} must be at least 0")
     _require(not isinstance(vocab_size, float), f"{vocab_size=} must be an integer")
+    _require(str(ranks_ptr.dtype) != "torch.bool", "ranks_ptr cannot be bool")
     if logits_stride % 8 == 0:
         _require(vocab_size < 2**31, f"{vocab_size=} must be below 2**31")
         _check_aligned("logits_ptr", logits_ptr, {"logits_stride": logits_stride, "BLOCK": BLOCK})
@@ -217,7 +224,7 @@ def _checked(kernel, check, describe=lambda **_: {}):
             triton.set_allocator(own)
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda _: (check, describe, allocate)})(kernel)
+    port = triton.heuristics({"launch this port in a custom_op": lambda a: (check, describe, allocate, a)})(kernel)
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)
     return port
 
@@ -226,4 +233,4 @@ _token_ranks_kernel_td = _checked(_token_ranks_kernel_td, _check_token_ranks_lau
 
 
 # tileport: source=ece23d152ad86fa4
-# tileport: format=2 sha256=6687a819ea9d77c9cc85dcb673353a84
+# tileport: format=2 sha256=d86256ba4c503b4cb5e1d69eb3ac69fd

@@ -37,9 +37,7 @@ def _checked(kernel: Any, check: Check, describe: Describer = lambda **_: {}) ->
             triton.set_allocator(own)
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda args: (check, describe, allocate, args)})(
-        kernel
-    )
+    port = triton.heuristics({"launch this port in a custom_op": lambda a: (check, describe, allocate, a)})(kernel)
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)  # type: ignore[no-untyped-call]
     return port
 
@@ -57,7 +55,7 @@ def _hosted(kernel: Any, check: Check, describe: Describer) -> Any:
             raise type(error)(error.required, error.limit, f"{error.name} for descriptors' blocks") from None
 
     version = [int(part) for part in triton.__version__.split(".")[:2]]
-    port = triton.heuristics({"launch this port in a custom_op": lambda args: (check, describe, None, args)})(kernel)
+    port = triton.heuristics({"launch this port in a custom_op": lambda a: (check, describe, None, a)})(kernel)
     port.run = lambda *a, **k: (torch.compiler.disable(run) if torch.compiler.is_compiling() else run)(*a, **k)  # type: ignore[no-untyped-call]
     return port
 
