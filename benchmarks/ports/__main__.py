@@ -39,6 +39,7 @@ def parse_arguments() -> argparse.Namespace:
         choices=["check", "compile"],
         help="run no kernel: only the ports' launch checks at full size, or those and a compile for sm_90",
     )
+    parser.add_argument("--shapes", choices=["model", "test"], help="only real models', or only the libraries' tests'")
     parser.add_argument("--unaligned", action="store_true", help="convert with --unaligned")
     parser.add_argument("--port-python", default=sys.executable, metavar="EXE", help="the Python for the ports")
     parser.add_argument("--jobs", type=int, default=default_jobs(), help="processes at a time")
@@ -99,7 +100,8 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory() as scratch:
         recording = Recording(arguments.replay or arguments.save or Path(scratch, "recording"))
-        problems = [] if arguments.replay else launching.record(arguments.workloads, recording, mode, arguments.jobs)
+        cases = launching.chosen_cases(arguments.workloads, arguments.shapes)
+        problems = [] if arguments.replay else launching.record(cases, recording, mode, arguments.jobs)
         done("Recorded")
         ports = Path(scratch, "ports")
         refusals = write_ports(recording, ports, arguments)

@@ -17,7 +17,7 @@ from triton.runtime.interpreter import InterpretedFunction
 
 from benchmarks.corpus import fetch
 from benchmarks.ports import fla_calls, liger_calls, vllm_calls, vllm_stand_ins
-from benchmarks.ports.cases import Case, Inputs, Mode
+from benchmarks.ports.cases import Case, Inputs, Mode, Origin
 from tileport.harness.recorder import Recorder
 from tileport.harness.recording import RecordedLaunch, Recording
 from tileport.runtime.autotuning import run_first_config
@@ -44,12 +44,16 @@ class _Labelled(Recording):
         super().remove_launch(self._label + name)
 
 
-def record(prefixes: list[str], recording: Recording, mode: Mode, jobs: int) -> list[str]:
-    """Returns what went wrong in the wrappers."""
+def chosen_cases(prefixes: list[str], origin: Origin | None) -> list[Case]:
     for prefix in prefixes:
         if not any(case.workload.startswith(prefix) for case in CASES):
             sys.exit(f"no workload starts with {prefix}: {', '.join(dict.fromkeys(case.workload for case in CASES))}")
     cases = [case for case in CASES if case.workload.startswith(tuple(prefixes or [""]))]
+    return [case for case in cases if origin in (None, case.origin)]
+
+
+def record(cases: list[Case], recording: Recording, mode: Mode, jobs: int) -> list[str]:
+    """Returns what went wrong in the wrappers."""
     sys.path[:0] = {str(fetch(case.package)) for case in cases}
     recording.create()
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _prepare, (mode,)) as pool:
