@@ -102,7 +102,8 @@ class Breaches:
         if is_anything or (not is_block and (_is_a_lower_bound(plan, count) or self._has_odd_rows(plan, count))):
             values = [*values, Size.LENGTH]
         elif plan.form is Form.COLUMN:  # its stride counts heads or the like
-            values = [Size.COUNT if value is Size.UNKNOWN else value for value in values]
+            kinds = _OPEN if _HEADS.fullmatch(lone(count, Param) or "") else {Size.UNKNOWN}
+            values = [Size.COUNT if value in kinds else value for value in values]
         elif any(map(self._strides.is_of_tokens, atoms(count))):  # that of the last dimension, which is 1 for one token
             values = [*values, Size.COUNT]
         elif set(values) <= _OPEN and lone(count, Param) and not is_block and (width := _row_width(plan)):
