@@ -3,7 +3,7 @@
 import ast
 import functools
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from tileport.source.edits import Editor
@@ -36,6 +36,13 @@ class _Liveness:
             live = self._statement(statement, live)
         return live
 
+    def unused(self) -> Iterator[ast.stmt]:
+        """The dead statements, and each dead pair of a tuple assignment as one."""
+        yield from self.dead
+        for statement in (one for one in {*self.dead, *self.pruned} if isinstance(one, ast.Assign)):
+            staying = () if statement in self.dead else self.pruned[statement]
+            yield from (_alone(*pair) for position, pair in enumerate(_pairs(statement)) if position not in staying)
+
     def is_empty(self, statements: Sequence[ast.stmt]) -> bool:
         return all(statement in self.dead or isinstance(statement, ast.Pass) for statement in statements)
 
@@ -62,8 +69,8 @@ class _Liveness:
         if isinstance(statement, ast.AugAssign):
             return live | names | _reads(statement.value)
         if isinstance(statement, ast.Assign) and (pairs := _pairs(statement)):
-            unused = [name not in live and _mentions(value, _BLOCK_POINTERS) for name, value in pairs]
-            self.pruned[statement] = [position for position, drop in enumerate(unused) if not drop]
+            stays = [name in live or not self.may_remove(_alone(name, value)) for name, value in pairs]
+            self.pruned[statement] = [position for position, kept in enumerate(stays) if kept or not any(stays)]
             return (live - names).union(*(_reads(pairs[position][1]) for position in self.pruned[statement]))
         return (live - names) | (_reads(statement.value) if statement.value else set())
 
@@ -72,7 +79,7 @@ def remove_dead_code(text: str, original: ast.FunctionDef, effectful: Collection
     """`text` is one rewritten function, at any indentation. `effectful` names the helpers that must still run."""
     before = _Liveness(lambda statement: not _mentions(statement, _EFFECTFUL))
     before.block(original.body, set())
-    kept = {ast.dump(statement) for statement in before.dead if not _mentions(statement, _BLOCK_POINTERS)}
+    kept = {ast.dump(statement) for statement in before.unused() if not _mentions(statement, _BLOCK_POINTERS)}
     unremovable = _EFFECTFUL | set(effectful)
 
     def may_remove(statement: ast.stmt) -> bool:
@@ -110,7 +117,9 @@ def _delete(editor: Editor, liveness: _Liveness, block: list[ast.stmt]) -> None:
         elif isinstance(statement, ast.Assign) and len(liveness.pruned.get(statement, ())) < len(_pairs(statement)):
             pairs = [_pairs(statement)[position] for position in liveness.pruned[statement]]
             names, values = ", ".join(name for name, _ in pairs), ", ".join(editor.embed(value) for _, value in pairs)
-            editor.replace_statement(statement, f"{names} = {values}")
+            values = values if all(value.lineno == value.end_lineno for _, value in pairs) else f"({values})"
+            lost = editor.comments_lost(statement.value, [value for _, value in pairs])
+            editor.replace_statement(statement, "\n".join([*lost, f"{names} = {values}"]))
         elif isinstance(statement, ast.If | ast.For | ast.While):
             _delete(editor, liveness, statement.body)
             if statement.orelse and liveness.is_empty(statement.orelse) and set(statement.orelse) & liveness.dead:
@@ -145,6 +154,10 @@ def _pairs(statement: ast.Assign) -> list[tuple[str, ast.expr]]:
         return []
     pairs = [(name.id, item) for name, item in zip(target.elts, value.elts, strict=True) if isinstance(name, ast.Name)]
     return pairs if len(pairs) == len(target.elts) else []
+
+
+def _alone(name: str, value: ast.expr) -> ast.Assign:
+    return ast.Assign([ast.Name(name, ast.Store())], value)
 
 
 @functools.lru_cache(maxsize=2048)  # loops are visited until their liveness settles

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from tileport.ir import lowered, terms
 from tileport.ir.dtypes import INT32, IntType
-from tileport.ir.lowered import LoweredFunction, Statement
+from tileport.ir.lowered import LoweredFunction, Statement, with_else
 from tileport.ir.operators import BITWISE, COMPARISONS, Ops
 from tileport.ir.terms import Term, Use
 from tileport.ir.trace import Point
@@ -48,6 +48,7 @@ class Printer:
     """`rename` gives the output file's name for `tl`, `triton` and each support function."""
 
     address_plus = " + "
+    joins_lines = False  # of the author's expressions, which are then broken anew with the code around them
 
     def __init__(self, rename: Callable[[str], str] = str, editor: Editor | None = None) -> None:
         self._rename, self._editor = rename, editor
@@ -123,7 +124,7 @@ class Printer:
             return ast.unparse(node), binding_of(node)
         if term.use is Use.REPEATED:
             return self._editor.source.segment(node), binding_of(node)
-        text = self._editor.embed(node, is_hoisted=term.use is Use.HOISTED)
+        text = self._editor.embed(node, is_hoisted=term.use is Use.HOISTED, joins_lines=self.joins_lines)
         if term.use is Use.HOISTED and not is_one_line and not isinstance(node, ast.Call):
             return f"({text})", Binding.ATOM
         return text, binding_of(node) if is_one_line else Binding.CONDITIONAL
@@ -168,6 +169,7 @@ class Printer:
 
 def apply_edits(function: LoweredFunction, editor: Editor, rename: Callable[[str], str]) -> None:
     printer = Printer(rename, editor)
+    printer.joins_lines = True
     for node, name in function.hoisted.items():
         editor.hoist(node, name)
     for node, (point, term) in function.expressions.items():
@@ -181,7 +183,7 @@ def apply_edits(function: LoweredFunction, editor: Editor, rename: Callable[[str
             editor.replace_statement(statement, _as_else(printer.block(new)) if is_elif else printer.block(new))
     # An `else` that is added to a branch comes before whatever else follows that branch.
     for point in sorted(function.inserted, key=lambda point: bool(point.block.statements)):
-        texts = [printer.block([statement]) for statement in function.before(point)]
+        texts = [printer.block([statement]) for statement in with_else(function.before(point))]
         for text in texts if point.block.statements else [_as_else("\n".join(texts))]:
             _insert(editor, point, text)
 

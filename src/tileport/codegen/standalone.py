@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tileport.codegen import slicing
+from tileport.codegen.imports import import_block
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
 from tileport.source.modules import (
@@ -61,6 +62,7 @@ class Dependencies:
     ) -> None:
         self.home, self.stays_in_folder = home, stays_in_folder
         self._imports: dict[str, None] = {}
+        self._own_packages = [*home.package[:1]]
         self._origins: dict[str, Module] = {}
         self._wanted: dict[ast.stmt, set[str]] = {}  # with the names that each is wanted for
         self._tried: set[ast.stmt] = set()  # imports that decide a `try`
@@ -73,8 +75,10 @@ class Dependencies:
         for kernel, place in zip(kernels, places, strict=True):
             self._take_members(kernel, place)
 
-    def add_import(self, line: str) -> None:
+    def add_import(self, line: str, is_own: bool = False) -> None:
+        """`is_own` says that it is of the user's project."""
         self._imports[line] = None
+        self._own_packages += [line.split()[1].partition(".")[0]] * is_own
 
     def need(self, module: Module, names: Iterable[str]) -> None:
         for name in sorted(names):
@@ -110,10 +114,15 @@ class Dependencies:
         for statement in self._plain_imports():
             imports.update(dict.fromkeys(self._text(statement, top).split("\n")))
         members = sorted({one for found in self._members.values() for one in found}, key=lambda one: one.lineno)
-        statements = [*self._imports, *self._sliced(self._guards[-1][1])] if self._guards else self._sliced(top)
+        statements = [self._laid_out(self._imports)] if self._guards and self._imports else []
+        statements += self._sliced(self._guards[-1][1] if self._guards else top)
         statements += [self._text(member, members) for member in members]
         future = [ast.unparse(s) for s in top if getattr(s, "module", "") == "__future__"]
-        return "\n".join([*future, *sorted(imports, key=lambda line: line.startswith("from"))]), statements
+        return self._laid_out([*future, *sorted(imports, key=lambda line: line.startswith("from"))]), statements
+
+    def _laid_out(self, imports: Iterable[str]) -> str:
+        beside = [] if self.home.package else Path(self.home.source.path).parent.glob("*.py")
+        return import_block(imports, {*self._own_packages, *(path.stem for path in beside)})
 
     def under_guards(self, code: str) -> list[str]:
         """The file's top-level statements below its imports, given the code of the block that holds the ports."""

@@ -54,6 +54,7 @@ class Workspace:
         self.host_values: dict[Term, str] = {}  # the kernel's new parameters, by what each launch gives them
         self.held: dict[tuple[Frame, object], list[Held]] = {}
         self.called_as: dict[Frame, str] = {}  # the name of the copy that each call of a helper now uses
+        self.with_dead_arms: set[Frame] = set()  # whose tests have become `True` or `False`
         self._taken: dict[Frame, set[str]] = {}
         self._editors: dict[Frame, Editor] = {}
         # Indices of the author's values.

@@ -28,7 +28,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tileport.ir.operators import Ops
-from tileport.ir.terms import Term
+from tileport.ir.terms import Apply, Term
 from tileport.ir.trace import Frame, Point
 
 
@@ -113,6 +113,26 @@ def flattened(statements: Sequence[Statement]) -> Iterator[Statement]:
         yield statement
         if isinstance(statement, If):
             yield from flattened([*statement.then, *statement.otherwise])
+
+
+def with_else(statements: Sequence[Statement]) -> list[Statement]:
+    """`if a:` and then `if not a:` as one statement. The first must leave `a` as it is."""
+    merged: list[Statement] = []
+    for statement in statements:
+        last = merged[-1] if merged else None
+        if isinstance(last, If) and isinstance(statement, If) and not last.otherwise and not statement.otherwise:
+            first, second = (statement, last) if _is_negation(last.test, statement.test) else (last, statement)
+            if _is_negation(second.test, first.test):
+                merged[-1] = If(first.test, first.then, second.then)
+                continue
+        merged.append(statement)
+    return merged
+
+
+def _is_negation(test: Term, of: Term) -> bool:
+    if isinstance(test, Apply) and isinstance(of, Apply) and test.operation is Ops.IS_NONE:
+        return of.operation is Ops.IS_NOT_NONE and test.operands == of.operands
+    return isinstance(test, Apply) and test.operation is Ops.NOT and test.operands == (of,)
 
 
 def term_of(statement: Statement) -> Term | None:

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tileport.source.files import SourceFile
-from tileport.source.layout import GENERATED, wrap_generated_lines
+from tileport.source.layout import GENERATED, on_one_line, wrap_generated_lines
 from tileport.source.modules import Function, child_blocks
 
 Splice = tuple[int, int, str]
@@ -57,13 +57,13 @@ class Editor:
         self._expressions: dict[ast.expr, str] = {}
         self._statements: dict[ast.stmt, _StatementEdit] = {}
         self._spans: dict[tuple[int, int], str] = {}
-        self._embedded: list[tuple[ast.expr, bool]] = []
+        self._embedded: list[tuple[ast.expr, bool, bool]] = []
         self._hoisted: dict[ast.expr, str] = {}
         self._order: list[tuple[int, int, int, ast.expr | ast.stmt | None]] = []
 
-    def embed(self, node: ast.expr, is_hoisted: bool = False) -> str:
+    def embed(self, node: ast.expr, is_hoisted: bool = False, joins_lines: bool = False) -> str:
         """A placeholder for the node's text, with whatever edits it has when the function is rendered."""
-        self._embedded.append((node, is_hoisted))
+        self._embedded.append((node, is_hoisted, joins_lines))
         return f"\0{len(self._embedded) - 1}\0"
 
     def replace(self, node: ast.expr, text: str) -> None:
@@ -222,12 +222,11 @@ class Editor:
 
     def _expand(self, text: str) -> str:
         def embedded(match: re.Match[str]) -> str:
-            node, is_hoisted = self._embedded[int(match.group(1))]
-            if not is_hoisted:
-                return self._splice(*self.source.span(node), 0)
-            if node in self._expressions:
+            node, is_hoisted, joins_lines = self._embedded[int(match.group(1))]
+            if is_hoisted and node in self._expressions:
                 return self._expand(self._expressions[node])
-            return self._splice(*self.source.span(node), 1)
+            own = self._splice(*self.source.span(node), int(is_hoisted))
+            return on_one_line(own) if joins_lines else own
 
         return _EMBEDDED.sub(embedded, text)
 

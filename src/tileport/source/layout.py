@@ -9,7 +9,10 @@ from tileport.source.files import DEFAULT_INDENT, indentation
 GENERATED = "\0generated"  # marks a line, anywhere in it
 LINE_WIDTH = 120
 _TOKEN = re.compile(r"""[rbf]?"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|#.*|[][(){},]""")
-_CONDITIONAL = re.compile(r"""(\s*)(\w+ [-+*]?= |"\w+": )([^#;,"']+?) (if [^#;,"']+?) (else [^#;,"']+)(,?)""")
+_STATEMENT = re.compile(r"""(\s*(?:\w+(?:, \w+)* = |\w+ [-+*]= |(?:el)?if (?=.*:$)))((?:[^#;=]|[=!<>]=)+?)(:?)""")
+_ITEM = re.compile(r"""(\s*(?:\w+=(?!=)|_+: )?)((?:[^#;=,:]|[=!<>]=)+)(,?)""")  # of a call, a list or a dict
+# Where an expression is broken, loosest first.
+_BREAKS = (r"(?<=,) ", r" (?=if |else )", r" (?=or )", r" (?=and )", r" (?=[<>=!]=? )", r" (?=[&|] )", r" (?=[-+] )")
 
 
 def wrap_generated_lines(text: str, indent_unit: str) -> str:
@@ -19,11 +22,19 @@ def wrap_generated_lines(text: str, indent_unit: str) -> str:
     return "\n".join(lines)
 
 
-def wrap(line: str, indent_unit: str = DEFAULT_INDENT) -> list[str]:
+def on_one_line(expression: str) -> str:
+    """Unless it holds a comment or a string."""
+    if re.search(r"""[#"'\\]""", expression):
+        return expression
+    return re.sub(r"\s*\n\s*", " ", re.sub(r"(?<=[(\[])\s*\n\s*|\s*\n\s*(?=[)\]])", "", expression))
+
+
+def wrap(line: str, indent_unit: str = DEFAULT_INDENT, is_inside: bool = False) -> list[str]:
+    """`is_inside` says that brackets are around the line."""
     if len(line.expandtabs(4)) <= LINE_WIDTH:
         return [line]
-    if (arms := _wrap_conditional(line, indent_unit)) is not None:
-        return arms
+    if (parts := _wrap_at_operators(line, indent_unit, is_inside)) is not None:
+        return parts
     group = max(_bracket_groups(line), key=lambda cuts: cuts[-1] - cuts[0], default=None)
     if group is None or group[-1] - group[0] < 20:
         return [line]
@@ -31,24 +42,37 @@ def wrap(line: str, indent_unit: str = DEFAULT_INDENT) -> list[str]:
     inner = indent + indent_unit
     head, content, tail = line[: group[0] + 1], line[group[0] + 1 : group[-1]], indent + line[group[-1] :]
     if len((inner + content).expandtabs(4)) <= LINE_WIDTH or len(group) == 2:
-        body = wrap(inner + content, indent_unit)
+        body = wrap(inner + content, indent_unit, is_inside=True)
     else:
         items = [line[start + 1 : end].strip() for start, end in itertools.pairwise(group)]
-        body = [part for item in items if item for part in wrap(f"{inner}{item},", indent_unit)]
+        body = [part for item in items if item for part in wrap(f"{inner}{item},", indent_unit, is_inside=True)]
     return [*wrap(head, indent_unit), *body, *wrap(tail, indent_unit)]
 
 
-def _wrap_conditional(line: str, indent_unit: str) -> list[str] | None:
-    """`name = a if test else b`, or such an entry of a dict, with a line for each of the three."""
-    outline = line
+def _wrap_at_operators(line: str, indent_unit: str, is_inside: bool) -> list[str] | None:
+    """A line for each part of a tuple, a conditional, a test or a sum, if that is the whole of a value."""
+    outline = _TOKEN.sub(
+        lambda token: "_" * len(token[0]) if token[0][-1] in "\"'" and token[0][0] != "#" else token[0], line
+    )
     for cuts in _bracket_groups(line):
         outline = outline[: cuts[0]] + "_" * (cuts[-1] + 1 - cuts[0]) + outline[cuts[-1] + 1 :]
-    match = _CONDITIONAL.fullmatch(outline)
-    if match is None or re.search(r"(?<![=!<>])=(?!=)", match.group(3)):  # a second target
+    match = (_ITEM if is_inside else _STATEMENT).fullmatch(outline)
+    if match is None or re.search(r"[][(){}\"'\\]|\b(for|lambda)\b", outline):  # it may go on in another line
         return None
-    indent, target, *arms, comma = (line[slice(*match.span(group))] for group in range(1, 7))
-    parts = [part for arm in arms for part in wrap(indent + indent_unit + arm, indent_unit)]
-    return [f"{indent}{target}(", *parts, f"{indent}){comma}"]
+    start, end = match.span(2)
+    cuts = next(
+        filter(None, ([m.start() for m in re.compile(one).finditer(outline, start, end)] for one in _BREAKS)), []
+    )
+    if not cuts:
+        return None
+    head, indent = line[:start], indentation(line)
+    parts = [line[first:last].strip() for first, last in itertools.pairwise([start, *cuts, end])]
+    if not head.strip():
+        parts[-1] += line[end:]
+        return [piece for part in parts for piece in wrap(indent + part, indent_unit, is_inside=True)]
+    parts[-1] += "," * (parts[0].endswith(",") and not parts[-1].endswith(","))
+    body = [piece for part in parts for piece in wrap(indent + indent_unit + part, indent_unit, is_inside=True)]
+    return [f"{head}(", *body, f"{indent}){line[end:]}"]
 
 
 def _bracket_groups(line: str) -> Iterator[list[int]]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tileport.codegen.autotune_keys import KeyEdits, mend_keys
 from tileport.codegen.dead_arms import without_dead_arms
 from tileport.codegen.dead_code import Cleaned, parse_function, remove_dead_code
+from tileport.codegen.nested_tests import without_nested_tests
 from tileport.codegen.printer import Printer
 from tileport.codegen.workspace import Workspace
 from tileport.descriptors.lower.kernel import LoweredKernel
@@ -103,7 +104,7 @@ def _cleaned(workspace: Workspace, frame: Frame, first: ast.expr | None) -> Clea
     text = _decorated(
         function, _dedented(workspace.printed(frame).render(first if first in function.node.decorator_list else None))
     )
-    text = without_dead_arms(text) if workspace.trace.fixed else text
+    text = without_dead_arms(text) if workspace.trace.fixed or frame in workspace.with_dead_arms else text
     effectful = {
         name
         for helper in workspace.frames_with_effects
@@ -111,6 +112,8 @@ def _cleaned(workspace: Workspace, frame: Frame, first: ast.expr | None) -> Clea
     }
     effectful |= {name for name, _ in workspace.trace.effects}
     cleaned = remove_dead_code(text, function.node, effectful)
+    if (text := without_nested_tests(cleaned.text, function.node)) != cleaned.text:
+        cleaned = Cleaned(text, parse_function(text)[1], cleaned.live)
     new_names = {*workspace.vocabulary.support.values(), *workspace.called_as.values()}
     for call in () if workspace.keeps_pointers else calls(cleaned.function):
         is_ours = (

@@ -12,7 +12,7 @@ from tileport.descriptors.emit.predicates import describe, predicate_of, predica
 from tileport.descriptors.lower.kernel import LoweredKernel
 from tileport.diagnostics.notes import one_line
 from tileport.ir.atoms import Atom, Guards
-from tileport.ir.lowered import Evaluate, If, Pass, Return, Statement, flattened, term_of
+from tileport.ir.lowered import Evaluate, If, Pass, Return, Statement, flattened, term_of, with_else
 from tileport.ir.poly import Poly
 from tileport.ir.requirements import Need, Requirement
 from tileport.ir.terms import Dict, Literal, Name, Term, support
@@ -88,7 +88,7 @@ def _checks(requirements: Sequence[Requirement], is_tuned: bool) -> list[Stateme
     for requirement in sorted(requirements, key=lambda requirement: requirement.need.value):
         by_guards.setdefault(requirement.guards, []).append(requirement)
     bodies = {guards: [*map(Evaluate, _calls(group, is_tuned))] for guards, group in by_guards.items()}
-    return [*bodies.pop(()), *(If(HOST.guards(guards), [*body]) for guards, body in bodies.items())]
+    return [*bodies.pop(()), *with_else([If(HOST.guards(guards), [*body]) for guards, body in bodies.items()])]
 
 
 def _calls(requirements: list[Requirement], is_tuned: bool) -> Iterator[Term]:

@@ -16,7 +16,6 @@ from tileport.descriptors.plan.hosting import unplace
 from tileport.descriptors.plan.model import KernelPlan
 from tileport.diagnostics.messages import Refusal
 from tileport.ir.requirements import Requirement
-from tileport.source.layout import LINE_WIDTH
 from tileport.source.modules import Module
 
 
@@ -80,10 +79,10 @@ def _module_text(
         dependencies.need(one.module, global_reads(one.text) - vocabulary.added)
     dependencies.need(home, global_reads("\n".join(checks)) - vocabulary.added - vars(builtins).keys())
     dependencies.refuse_shadowing("\n".join([*support, *checks]))
-    imports, statements = dependencies.render()
     if support_module and used:
         names = ", ".join(name if name == here else f"{name} as {here}" for name, here in sorted(used.items()))
-        statements.insert(0, _import_from(support_module, names))
+        dependencies.add_import(f"from {support_module} import {names}", is_own=True)
+    imports, statements = dependencies.render()
     on_device = [text for text in support if text.startswith("@")]
     others = [*statements, *(helper.text for helper in helpers), *on_device, *checks, *support[len(on_device) :]]
     code = _joined(["", *kernels_first([kernel.text for kernel in kernels], others, len(statements)), *wrapping])
@@ -98,13 +97,6 @@ def need_triton(dependencies: Dependencies, vocabulary: Vocabulary) -> None:
             dependencies.need(dependencies.home, [alias])
         else:
             dependencies.add_import(f"import {package}" + f" as {alias}" * (alias != package))
-
-
-def _import_from(module: str, names: str) -> str:
-    line = f"from {module} import {names}"
-    if len(line) <= LINE_WIDTH:
-        return line
-    return "\n".join([f"from {module} import (", *(f"    {name}," for name in names.split(", ")), ")"])
 
 
 def _identifier(name: str) -> str:

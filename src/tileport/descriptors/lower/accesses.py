@@ -63,7 +63,7 @@ def _choose(
     condition, access = variants[0].plan.tile.variant.choices[depth].condition, variants[0].access
     sides = [[v for v in variants if v.plan.tile.variant.choices[depth].holds == holds] for holds in (True, False)]
     chosen = [_choose(side, depth + 1, lower, branch) for side in sides if side]
-    if len(chosen) == 1:
+    if chosen[0] == chosen[-1]:
         return chosen[0]
     return branch(variants[0].terms.at(access.point, access.guards).test(Guard(condition, True)), *chosen)
 

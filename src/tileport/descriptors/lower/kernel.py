@@ -156,3 +156,7 @@ def _blank_unreachable_accesses(workspace: Workspace) -> None:
     for frame, test, taken in workspace.trace.settled:
         if frame in blanked:
             workspace.replace(frame.body.points[0], test, Literal(taken))
+    for frame, test, taken in workspace.trace.decided:
+        if frame in blanked and workspace.calls_with_accesses.isdisjoint(ast.walk(test)):
+            workspace.replace(frame.body.points[0], test, Literal(taken))
+    workspace.with_dead_arms |= blanked

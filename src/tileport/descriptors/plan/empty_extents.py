@@ -3,12 +3,13 @@
 from tileport.analysis.masks import read_mask
 from tileport.analysis.operators import apply
 from tileport.analysis.ranges import ranges_of
+from tileport.analysis.signs import Prover, as_inequality
 from tileport.analysis.tiles import prover_for
 from tileport.descriptors.plan.mixtures import needed_extents
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan
 from tileport.descriptors.plan.obligations import sign_requirements
 from tileport.descriptors.plan.pipelining import may_be_pipelined
-from tileport.ir.atoms import Atom, Defined, Kind, atoms, born, deep_atoms, is_const, is_defined, is_op, on_host
+from tileport.ir.atoms import Atom, Defined, Guard, Kind, atoms, born, deep_atoms, is_const, is_defined, is_op, on_host
 from tileport.ir.operators import LIVE_RANGE, Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.requirements import Need, Requirement
@@ -68,6 +69,20 @@ def avoid_empty_extents(plan: KernelPlan) -> None:
     for access in plan.accesses:
         access.gates = [gate for gate in dict.fromkeys(access.gates) if gate not in plan.exits and gate != ONE]
         access.base_valid_if = [condition for condition in access.base_valid_if if condition not in plan.exits]
+        _drop_settled_gates(plan, access)
+
+
+def _drop_settled_gates(plan: KernelPlan, access: AccessPlan) -> None:
+    """After `if i < 0: return`, block `i` cannot lie before the start."""
+    top = plan.trace.kernel.body.points
+    passed = [
+        Guard(gate, True) for gate in plan.exits if top[exit_position(plan, gate) or 0].clock < access.access.clock
+    ]
+    prover = Prover(tuple(passed), sizes=access.tile.shape)
+    slacks = {gate: as_inequality(Guard(gate, True)) for gate in _range_gates(access) if passed}
+    settled = {gate for gate, slack in slacks.items() if slack is not None and prover.is_sure(slack)}
+    access.gates = [gate for gate in access.gates if gate not in settled]
+    access.base_valid_if = [gate for gate in access.base_valid_if if gate not in settled]
 
 
 def _ends_of_sections(plan: KernelPlan) -> set[Atom]:
