@@ -57,7 +57,7 @@ def test_a_port_brings_only_what_it_uses(ports):
 
 def test_ruff_and_check_find_nothing(ports):
     files = sorted(ports.glob("*_td.py"))
-    done = run_python("-m", "ruff", "check", "--isolated", "--no-cache", "--select", "E4,E7,E9,F", *files)
+    done = run_python("-m", "ruff", "check", "--isolated", "--no-cache", *files)
     assert done.returncode == 0, done.stdout
     assert json.loads(tileport("check", *files, "--json").stdout)["diagnostics"] == []
 

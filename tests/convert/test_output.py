@@ -7,7 +7,7 @@ import pytest
 from tests.convert.support import attempt, convert, kernel_text, port
 from tests.support import CASES, run_python
 from tileport.port.warnings import warnings_for
-from tileport.source.layout import wrap
+from tileport.source.layout import GENERATED, wrap, wrap_generated_lines
 
 ROW = """
 row = tl.program_id(0)
@@ -181,4 +181,9 @@ def test_a_long_conditional_keeps_its_meaning_when_wrapped(target):
     line = f"{target} {'a' * 50}.load([i, j]) if FLAG and n != 2 else {'b' * 50}.load([i if k else 0, j])"
     lines = wrap(line)
     assert ast.dump(ast.parse("\n".join(lines))) == ast.dump(ast.parse(line))
-    assert (lines[-1] == ")" and "if FLAG" in lines[2]) == ("y" not in target)
+    assert (lines[-1] == ")") == (not target.startswith("x = y"))
+
+
+def test_a_line_that_only_looks_like_a_statement_keeps_its_meaning():
+    line = f"mask = {'a' * 60} + {'b' * 60}"
+    assert line in wrap_generated_lines(f"def f():\n    g(\n        {GENERATED}{line}\n        * 2)", "    ")

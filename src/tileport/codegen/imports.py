@@ -56,15 +56,8 @@ def import_block(lines: Iterable[str], own_packages: Collection[str]) -> str:
 
 def _section(module: str, own_packages: Collection[str]) -> int:
     top = module.partition(".")[0]
-    return (
-        0
-        if top == "__future__"
-        else 1
-        if top in sys.stdlib_module_names
-        else 4
-        if not top
-        else 2 + (top in own_packages)
-    )
+    is_standard = top in sys.stdlib_module_names
+    return [top == "__future__", is_standard, bool(top) and top not in own_packages, bool(top), True].index(True)
 
 
 def _member_order(alias: ast.alias) -> tuple[Any, ...]:

@@ -113,7 +113,10 @@ class Printer:
             return f"{self.text(operands[0], Binding.BITWISE)} {name}", Binding.COMPARISON
         if name is Ops.SELECT:
             test, then = (self.text(operand, Binding.OR) for operand in operands[:2])
-            return f"{then} if {test} else {self.text(operands[2])}", Binding.CONDITIONAL
+            otherwise, binding = self.printed(operands[2])
+            if term.type is None and then == otherwise:  # two variants of an access came to the same code
+                return otherwise, binding
+            return f"{then} if {test} else {otherwise}", Binding.CONDITIONAL
         if term.type is IntType.CONSTANT:
             return self.printed(terms.call(terms.Builtin(str(name), package=""), *operands))
         return self.printed(terms.tl(_FUNCTIONS.get(name, str(name)), *operands))

@@ -1,5 +1,6 @@
 """Breaking generated lines that are too long, at their brackets. The user's own lines are left as they are."""
 
+import ast
 import itertools
 import re
 from collections.abc import Iterator
@@ -8,7 +9,8 @@ from tileport.source.files import DEFAULT_INDENT, indentation
 
 GENERATED = "\0generated"  # marks a line, anywhere in it
 LINE_WIDTH = 120
-_TOKEN = re.compile(r"""[rbf]?"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|#.*|[][(){},]""")
+_STRING = r"""'(?:\\.|[^'\\])*'|[rbf]?"(?:\\.|[^"\\])*["]"""
+_TOKEN = re.compile(_STRING + r"|#.*|[][(){},]")
 _STATEMENT = re.compile(r"""(\s*(?:\w+(?:, \w+)* = |\w+ [-+*]= |(?:el)?if (?=.*:$)))((?:[^#;=]|[=!<>]=)+?)(:?)""")
 _ITEM = re.compile(r"""(\s*(?:\w+=(?!=)|_+: )?)((?:[^#;=,:]|[=!<>]=)+)(,?)""")  # of a call, a list or a dict
 # Where an expression is broken, loosest first.
@@ -19,7 +21,16 @@ def wrap_generated_lines(text: str, indent_unit: str) -> str:
     lines: list[str] = []
     for line in text.split("\n"):
         lines += wrap(line.replace(GENERATED, ""), indent_unit) if GENERATED in line else [line]
-    return "\n".join(lines)
+    plain, wrapped = text.replace(GENERATED, ""), "\n".join(lines)
+    # A line of the author's may look like a statement, and be a part of one.
+    return wrapped if wrapped == plain or _syntax(wrapped) == _syntax(plain) else plain
+
+
+def _syntax(function: str) -> str | None:
+    try:
+        return ast.dump(ast.parse(("if 1:\n" if function[0].isspace() else "") + function))
+    except (SyntaxError, RecursionError):
+        return None
 
 
 def on_one_line(expression: str) -> str:
@@ -51,19 +62,15 @@ def wrap(line: str, indent_unit: str = DEFAULT_INDENT, is_inside: bool = False) 
 
 def _wrap_at_operators(line: str, indent_unit: str, is_inside: bool) -> list[str] | None:
     """A line for each part of a tuple, a conditional, a test or a sum, if that is the whole of a value."""
-    outline = _TOKEN.sub(
-        lambda token: "_" * len(token[0]) if token[0][-1] in "\"'" and token[0][0] != "#" else token[0], line
-    )
+    outline = re.sub(_STRING, lambda string: "_" * len(string[0]), line)
     for cuts in _bracket_groups(line):
         outline = outline[: cuts[0]] + "_" * (cuts[-1] + 1 - cuts[0]) + outline[cuts[-1] + 1 :]
     match = (_ITEM if is_inside else _STATEMENT).fullmatch(outline)
     if match is None or re.search(r"[][(){}\"'\\]|\b(for|lambda)\b", outline):  # it may go on in another line
         return None
     start, end = match.span(2)
-    cuts = next(
-        filter(None, ([m.start() for m in re.compile(one).finditer(outline, start, end)] for one in _BREAKS)), []
-    )
-    if not cuts:
+    found = ([space.start() for space in re.compile(one).finditer(outline, start, end)] for one in _BREAKS)
+    if not (cuts := next(filter(None, found), [])):
         return None
     head, indent = line[:start], indentation(line)
     parts = [line[first:last].strip() for first, last in itertools.pairwise([start, *cuts, end])]

@@ -14,6 +14,7 @@ from pathlib import Path
 import torch
 from launching import DEVICE
 
+from tileport.runtime.allocator import supply_allocator
 from tileport.runtime.model import hardware_model
 
 
@@ -37,6 +38,9 @@ def verdict(case, kernel, size, expected):
 
 
 verdicts = {}
+sys.path += map(str, Path(sys.argv[1]).iterdir())  # for a support file
+if Path(sys.argv[1], "bare").exists():  # whose caller sets one
+    supply_allocator(DEVICE)
 for path in map(Path, sys.argv[2:]):
     case, name = load(path), f"{path.stem}_kernel"
     rewrites = {found.parent.name: load(found) for found in sorted(Path(sys.argv[1]).glob(f"*/{path.name}"))}

@@ -74,10 +74,8 @@ def avoid_empty_extents(plan: KernelPlan) -> None:
 
 def _drop_settled_gates(plan: KernelPlan, access: AccessPlan) -> None:
     """After `if i < 0: return`, block `i` cannot lie before the start."""
-    top = plan.trace.kernel.body.points
-    passed = [
-        Guard(gate, True) for gate in plan.exits if top[exit_position(plan, gate) or 0].clock < access.access.clock
-    ]
+    top, clock = plan.trace.kernel.body.points, access.access.clock
+    passed = [Guard(gate, True) for gate in plan.exits if top[exit_position(plan, gate) or 0].clock < clock]
     prover = Prover(tuple(passed), sizes=access.tile.shape)
     slacks = {gate: as_inequality(Guard(gate, True)) for gate in _range_gates(access) if passed}
     settled = {gate for gate, slack in slacks.items() if slack is not None and prover.is_sure(slack)}
