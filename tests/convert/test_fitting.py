@@ -1,5 +1,6 @@
 """Ports of each size as files of a repository: they run, and no linter or formatter objects to them."""
 
+import ast
 import json
 import shutil
 
@@ -75,6 +76,15 @@ def test_an_unused_name_of_the_authors_stays():
 def test_a_gate_joins_the_test_around_it(test, joined):
     body = f"at = y_ptr + tl.arange(0, B)\nx = tl.load(at)\nif {test}:\n    tl.store(at, x + 1, ld > 1)"
     assert joined in port(kernel_text(body))
+
+
+def test_a_load_has_brackets_only_where_it_needs_them():
+    load = "tl.load(x_ptr + N + tl.arange(0, B), ld > 1, 0)"
+    text = port(kernel_text(f"tl.store(y_ptr + tl.arange(0, B), tl.exp({load}))"))
+    assert "tl.exp(x_desc" in text
+    text = port(kernel_text(f"tl.store(y_ptr + tl.program_id(0) * N + tl.arange(0, B), {load})"))
+    store = ast.parse(text).body[0].body[-1].value
+    assert ast.unparse(store.args[1].func).endswith(").reshape")
 
 
 def test_equal_arms_are_one():

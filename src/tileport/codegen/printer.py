@@ -177,7 +177,7 @@ def apply_edits(function: LoweredFunction, editor: Editor, rename: Callable[[str
         editor.hoist(node, name)
     for node, (point, term) in function.expressions.items():
         text, binding = printer.printed(term)
-        editor.replace(node, text if binding is Binding.ATOM or _stands_alone(node, point) else f"({text})")
+        editor.replace(node, text if binding is Binding.ATOM or _stands_alone(function, node, point) else f"({text})")
     for statement, (_, new) in function.statements.items():
         if not new:
             editor.remove(statement)
@@ -191,12 +191,15 @@ def apply_edits(function: LoweredFunction, editor: Editor, rename: Callable[[str
             _insert(editor, point, text)
 
 
-def _stands_alone(node: ast.expr, point: Point) -> bool:
-    """As a whole part of its statement, or as an argument of a call there, it needs no brackets."""
+def _stands_alone(function: LoweredFunction, node: ast.expr, point: Point) -> bool:
+    """As a whole part of its statement, or as an argument of a call that stays, it needs no brackets."""
     if node in (getattr(point.statement, part, None) for part in ("value", "target", "test")):
         return True
-    inside = calls(point.statement) if point.statement is not None else ()
-    return any(node in (*call.args, *(keyword.value for keyword in call.keywords)) for call in inside)
+    if (statement := point.statement) is None:
+        return False
+    own = getattr(statement, "value", None) if statement in function.statements else None
+    staying = (call for call in calls(statement) if call is not own and call not in function.expressions)
+    return any(node in (*call.args, *(keyword.value for keyword in call.keywords)) for call in staying)
 
 
 def _insert(editor: Editor, point: Point, text: str) -> None:
