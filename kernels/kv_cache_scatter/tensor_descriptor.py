@@ -33,9 +33,9 @@ def _kv_cache_scatter_kernel_td(
         tl.cast(
             _as_stored(
                 (
-                    k_desc.load([tl.program_id(0) * BLOCK_T, 0]) if n_tokens > 0 else tl.zeros(
-                        [BLOCK_T, BLOCK_W], k_desc.dtype
-                    )
+                    k_desc.load([tl.program_id(0) * BLOCK_T, 0])
+                    if n_tokens > 0
+                    else tl.zeros([BLOCK_T, BLOCK_W], k_desc.dtype)
                 ).to(k_ptr.dtype.element_ty),
                 k_cache_ptr,
             ),
@@ -49,9 +49,9 @@ def _kv_cache_scatter_kernel_td(
         tl.cast(
             _as_stored(
                 (
-                    v_desc.load([tl.program_id(0) * BLOCK_T, 0]) if n_tokens > 0 else tl.zeros(
-                        [BLOCK_T, BLOCK_W], v_desc.dtype
-                    )
+                    v_desc.load([tl.program_id(0) * BLOCK_T, 0])
+                    if n_tokens > 0
+                    else tl.zeros([BLOCK_T, BLOCK_W], v_desc.dtype)
                 ).to(v_ptr.dtype.element_ty),
                 v_cache_ptr,
             ),

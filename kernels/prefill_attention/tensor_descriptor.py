@@ -36,12 +36,11 @@ def _prefill_attention_kernel_td(
     rows = block * BLOCK_M + tl.arange(0, BLOCK_M)
     extent = tl.minimum(tl.cast(length, tl.int64), 2**31 - 1)
     q_desc = tl.make_tensor_descriptor(q_ptr + base, [extent, HEAD_DIM], [token_stride, 1], [BLOCK_M, HEAD_DIM])
-
-    q = q_desc.load([block * BLOCK_M, 0])
-
     k_desc = tl.make_tensor_descriptor(k_ptr + base, [extent, HEAD_DIM], [token_stride, 1], [BLOCK_N, HEAD_DIM])
     v_desc = tl.make_tensor_descriptor(v_ptr + base, [extent, HEAD_DIM], [token_stride, 1], [BLOCK_N, HEAD_DIM])
     out_desc = tl.make_tensor_descriptor(out_ptr + base, [extent, HEAD_DIM], [token_stride, 1], [BLOCK_M, HEAD_DIM])
+
+    q = q_desc.load([block * BLOCK_M, 0])
 
     # An online softmax: the running maximum, the running sum, and the weighted values.
     top = tl.full([BLOCK_M], -float("inf"), tl.float32)
@@ -198,4 +197,4 @@ _prefill_attention_kernel_td = _checked(_prefill_attention_kernel_td, _check_pre
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=2 sha256=4f80ff26c744d846bf8c3191636fa61c
+# tileport: format=2 sha256=e9c98ebb732fc08d4583ef8064fdc340

@@ -18,13 +18,12 @@ def _silu_and_mul_kernel_td(x_ptr, out_ptr, x_stride, out_stride, d, BLOCK: tl.c
 
     d_extent = tl.minimum(d, 2**31 - 1)
     x_desc = tl.make_tensor_descriptor(x_ptr, [tl.num_programs(0), d_extent], [x_stride, 1], [1, BLOCK])
-
-    gate = x_desc.load([tl.cast(row, tl.int32), tl.program_id(1) * BLOCK]).reshape(BLOCK).to(tl.float32)
     x_desc_2 = tl.make_tensor_descriptor(x_ptr + row * x_stride + d, [d_extent], [1], [BLOCK])
     out_desc = tl.make_tensor_descriptor(
         out_ptr, [tl.num_programs(0), _round_up(d_extent, out_ptr)], [out_stride, 1], [1, BLOCK]
     )
 
+    gate = x_desc.load([tl.cast(row, tl.int32), tl.program_id(1) * BLOCK]).reshape(BLOCK).to(tl.float32)
     value = x_desc_2.load([tl.program_id(1) * BLOCK])
     _store_exact(
         out_desc,
@@ -113,4 +112,4 @@ _silu_and_mul_kernel_td = _checked(_silu_and_mul_kernel_td, _check_silu_and_mul_
 
 
 # tileport: source=993c90ffbd5fb767
-# tileport: format=2 sha256=f7eb446d5924999bafea6f3082fbe70e
+# tileport: format=2 sha256=aa690ac62371f224876cbfa89fa41975
