@@ -40,13 +40,14 @@ def lower(request: dict[str, Any]) -> tuple[str, list[str]]:
     module = source.make_ir(options, backend.get_codegen_implementation(), backend.get_module_map(), context)
     metadata = {"target": target, **vars(options)}
     module = ascend.make_ttir(module, metadata, options)
-    try:
-        linalg = ascend.ttir_to_linalg(module, metadata, options, named_ops=True)
-    except subprocess.CalledProcessError as error:
-        if error.returncode > 0:
-            raise
-        # 3.2.0 reads freed memory on some kernels, and so crashes on about one run in a hundred of the same input.
-        linalg = ascend.ttir_to_linalg(module, metadata, options, named_ops=True)
+    # 3.2.0 reads freed memory on some kernels, and so crashes on some runs of the same input.
+    for tries_left in reversed(range(6)):
+        try:
+            linalg = ascend.ttir_to_linalg(module, metadata, options, named_ops=True)
+            break
+        except subprocess.CalledProcessError as error:
+            if error.returncode > 0 or not tries_left:
+                raise
     return ascend._parse_linalg_metadata(linalg, metadata)[0], list(signature)
 
 
