@@ -88,13 +88,12 @@ def _load_elements(ptrs, mask=True, other=0.0):
     if tl.max(windows) >= 0:
         # The first axis counts 16 GiB, since the elements may lie further apart than int32 reaches.
         desc = tl.make_tensor_descriptor(base, [2**23, 2**30, LANES], [2**30 * LANES, LANES, 1], [1, 1, LANES])
-        block = tl.full([windows.numel, LANES], 0, desc.dtype)
         for i in range(windows.numel):
-            window = _item_of(windows.reshape(windows.numel), i)
-            if window >= 0:
-                row = desc.load([(window >> 30).to(tl.int32), (window % 2**30).to(tl.int32), 0])
-                block = tl.where(tl.arange(0, windows.numel)[:, None] == i, row.reshape(1, LANES), block)
-        values = _pick(block, lanes.reshape(windows.numel, 1))
+            high = _item_of((windows >> 30).to(tl.int32).reshape(windows.numel), i)
+            if high >= 0:
+                row = desc.load([high, _item_of((windows % 2**30).to(tl.int32).reshape(windows.numel), i), 0])
+                value = _pick(row.reshape(LANES), _item_of(lanes.reshape(windows.numel), i))
+                values = tl.where(tl.arange(0, windows.numel) == i, value, values)
     return tl.where(mask, values.reshape(windows.shape), tl.cast(other, values.dtype)).to(ptrs.dtype.element_ty)
 
 
