@@ -35,6 +35,23 @@ def test_ruff_and_check_find_nothing(ports):
     assert json.loads(tileport("check", ports, "--json").stdout)["diagnostics"] == []
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "tl.store(y_ptr + cols, tl.sum(tl.load(x_ptr + tl.program_id(0) * 16 + tl.arange(0, 4) * 4)))",
+        "for j in tl.static_range(3):\n    if j < B:\n        tl.store(y_ptr + M * ld + j * N + cols, 1.0)",
+        "if B > 8:\n    start = tl.load(x_ptr).to(tl.int32)\nelse:\n    start = tl.program_id(0) * M\n"
+        "for j in range(M):\n    tl.store(y_ptr + (start + M - 1 - j) * ld + cols, 1.0)",
+    ],
+    ids=["a window with no end", "arguments that may be None", "rows from the last"],
+)
+@pytest.mark.parametrize("options", [[], ["--host"]], ids=["device", "host"])
+def test_check_follows_what_convert_proved(tmp_path, body, options):
+    (tmp_path / "source.py").write_text(kernel_text(f"cols = tl.arange(0, B)\n{body}"))
+    convert(tmp_path / "source.py", tmp_path / "port.py", *options)
+    assert json.loads(tileport("check", tmp_path / "port.py", "--json").stdout)["diagnostics"] == []
+
+
 def test_formatting_is_no_edit(ports, tmp_path):
     files = sorted(shutil.copytree(ports, tmp_path / "ports").glob("*/*.py"))
     reformat(*files)

@@ -1,6 +1,7 @@
 """The host functions that run before each launch of a kernel, and what they make sure of."""
 
 import ast
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -8,7 +9,7 @@ from tileport.analysis.descriptors import DescriptorTrace, element_size
 from tileport.analysis.host.facts import Facts, Known
 from tileport.analysis.host.scope import Scope
 from tileport.analysis.operators import apply
-from tileport.ir.atoms import Guard, Op, is_op
+from tileport.ir.atoms import Guard, Guards, Op, deep_atoms, is_op
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.values import implied
@@ -62,10 +63,19 @@ def facts_of_every_launch(trace: DescriptorTrace) -> Facts:
         declared = [p.name for p in trace.parameters] if is_generated else [own.arg for own in hook.parameters]
         names = {name: given.poly for name, given in zip(declared, trace.parameters, strict=False)}
         CheckScope(hook.module, names, known, depth=1).run(hook.node.body)
-    flags = dict(_flags(trace))
+    known = [(_unless_unused(where, guard), guard) for where, guard in known]
+    flags: dict[Guard, list[Guard]] = {}
+    for test, flag in _flags(trace):
+        flags.setdefault(test, []).append(flag)
     for where, guard in list(known) if flags else ():
-        known.append((tuple(flags.get(one, one) for one in implied(*where) if len(implied(one)) == 1), guard))
+        known += [(spelling, guard) for spelling in itertools.product(*(flags.get(one, [one]) for one in where))]
     return Facts(known, is_complete=any(is_generated for _, is_generated in hooks))
+
+
+def _unless_unused(where: Guards, checked: Guard) -> Guards:
+    """The simple guards, less that an argument of the check is not None: the kernel cannot use one that is."""
+    given = {Guard(Op(Ops.IS_NONE, (atom.poly,)).poly, False) for atom in deep_atoms(checked.condition)}
+    return tuple(one for one in implied(*where) if len(implied(one)) == 1 and one not in given)
 
 
 def _flags(trace: DescriptorTrace) -> Iterator[tuple[Guard, Guard]]:

@@ -153,7 +153,7 @@ def _wide_coordinates(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diag
         if offset.type is IntType.INT64 or abs(offset.poly.constant or 0) >= 2**31:
             message = f"the offset `{kernel.show(offset.poly, access)}` is int64"
             yield Diagnostic(lint.WIDE_COORDINATE, locate_offset(access, axis), message)
-    for axis, extent in enumerate(descriptor.shape):
+    for axis, extent in enumerate(descriptor.shape[:-1] if descriptor.aligns_last_axis else descriptor.shape):
         parameter = lone(extent.poly, Param)
         is_declared_wide = parameter is not None and parameter.dtype is not None and parameter.dtype.bits == 64
         is_bounded = kernel.always.holds(Op(Ops.FITS_INT32, (extent.poly,)).poly, guards) or any(

@@ -17,6 +17,7 @@ from tileport.ir.atoms import (
     Op,
     alternatives,
     atoms,
+    behind,
     deep_atoms,
     is_const,
     is_defined,
@@ -147,7 +148,8 @@ def _bounds(facts: Facts, guards: Guards) -> Guards:
 
 
 def _nonnegative(value: Poly, guards: Guards, signs: _Signs | None, sizes: list[Poly]) -> bool:
-    mentioned = [atom for part in (value, *(guard.condition for guard in guards)) for atom in deep_atoms(part)]
+    parts = [*behind([value]), *(guard.condition for guard in guards)]
+    mentioned = [atom for part in parts for atom in deep_atoms(part)]
     trusted = [atom for atom in mentioned if _is_loaded(atom) or (signs is None and is_op(atom, Ops.ITEM, Ops.ROWS))]
     return Prover(guards, signs.point if signs else None, sizes).nonnegative(value, trusted)
 
