@@ -1,4 +1,4 @@
-"""Port Triton kernels to tensor descriptors, and prove the port right."""
+"""Port Triton kernels to tensor descriptors, and verify the ports."""
 
 from tileport.api import Diagnostic, Kernel, Migration, Refused, check, convert, migrate, scan
 from tileport.errors import InputError

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from tileport.ir.atoms import Atom, Constant, Defined, Global, Kind, Op, Param, atoms, deep_atoms
+from tileport.ir.atoms import Atom, Constant, Defined, Global, Kind, Op, Param, atoms, deep_atoms, is_op
 from tileport.ir.base_pointer import base_candidates
 from tileport.ir.dtypes import INT1, IntType
 from tileport.ir.operators import BITWISE, CONDITIONS, Ops
-from tileport.ir.poly import Poly
+from tileport.ir.poly import ZERO, Poly
 from tileport.ir.requirements import Need, Requirement
 from tileport.ir.trace import Trace
 
@@ -56,6 +56,16 @@ def is_condition(poly: Poly) -> bool:
     if isinstance(atom, Op):
         return atom.name in CONDITIONS or (atom.name in BITWISE and any(map(is_condition, atom.operands)))
     return isinstance(atom, Defined) and atom.definition.dtype == INT1
+
+
+def as_test(poly: Poly) -> Poly:
+    """In one bit. An integer holds if any bit is set, so `&` can neither split it nor join it to a condition."""
+    return poly if _is_one_bit(poly) else Op(Ops.NE, (poly, ZERO)).poly
+
+
+def _is_one_bit(poly: Poly) -> bool:
+    atom = poly.symbol
+    return all(map(_is_one_bit, atom.operands)) if is_op(atom, *BITWISE, Ops.AND, Ops.OR) else is_condition(poly)
 
 
 def depends_on_memory(poly: Poly) -> bool:

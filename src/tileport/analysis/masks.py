@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from tileport.analysis.integers import is_condition
+from tileport.analysis.integers import as_test
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import as_inequality
 from tileport.ir.atoms import Guard, Lane, Op, axes, is_op, lone, varies_by_lane
-from tileport.ir.operators import BITWISE, Ops
-from tileport.ir.poly import ONE, ZERO, Poly
+from tileport.ir.operators import Ops
+from tileport.ir.poly import ONE, Poly
 
 
 @dataclass(frozen=True)
@@ -47,20 +47,10 @@ def conjuncts(condition: Poly) -> list[Poly]:
     ):
         return conjuncts(atom.operands[0])
     if is_op(atom, Ops.WHERE) and not atom.operands[2]:
-        return conjuncts(Op(Ops.BIT_AND, tuple(map(_as_test, atom.operands[:2]))).poly)
+        return conjuncts(Op(Ops.BIT_AND, tuple(map(as_test, atom.operands[:2]))).poly)
     if is_op(atom, Ops.NOT) and is_op(inner := atom.operands[0].symbol, Ops.BIT_OR, Ops.OR):
         return [part for operand in inner.operands for part in conjuncts(Op(Ops.NOT, (operand,)).poly)]
     return [] if condition.constant else [condition]
-
-
-def _as_test(value: Poly) -> Poly:
-    """An integer holds if any bit is set, so its `&` must not be split."""
-    return value if _is_one_bit(value) else Op(Ops.NE, (value, ZERO)).poly
-
-
-def _is_one_bit(value: Poly) -> bool:
-    atom = value.symbol
-    return all(map(_is_one_bit, atom.operands)) if is_op(atom, *BITWISE) else is_condition(value)
 
 
 def read_mask(condition: Poly) -> Mask:

@@ -71,7 +71,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="tileport")
 def main() -> None:
-    """Port Triton kernels to tensor descriptors, and prove the port right.
+    """Port Triton kernels to tensor descriptors, and verify the ports.
 
     Exit 0: done or clean. 1: a refusal, a finding or a mismatch. 2: bad usage or unreadable input.
 

@@ -66,7 +66,10 @@ def reach(terms: Terms, atom: Atom) -> Term:
     if held is not None:
         return _read(workspace, held, atom)
     if frame.site is None and is_op(atom, Ops.STEPS_BEFORE):
-        name = workspace.from_host(f"{stem_of(atoms(atom.operands[0])[0])}_before", HOST.atom(atom))
+        tensor, count = atom.operands[0], HOST.atom(atom)
+        if is_op(atom.operands[1].symbol, Ops.ELEMENTS_IN_16_BYTES):  # an optional tensor may have no dtype
+            count = select(HOST.poly(Op(Ops.IS_NONE, (tensor,)).poly), number(0), count)
+        name = workspace.from_host(f"{stem_of(atoms(tensor)[0])}_before", count)
         return workspace.typed(Name(name, set_at=0), atom.poly, IntType.ARGUMENT)
     if frame.site is None or atom.born > frame.body.points[0].clock:
         raise Refusal(unsupported.OUT_OF_REACH, "a part of this address is computed where the access cannot see it")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from tileport.analysis.integers import is_condition
+from tileport.analysis.integers import as_test
 from tileport.codegen.device_terms import DeviceTerms
 from tileport.codegen.host_terms import python
 from tileport.codegen.workspace import Workspace
@@ -19,7 +19,7 @@ from tileport.ir.atoms import Defined, Guard, Op, Param, Shape, axes, deep_atoms
 from tileport.ir.intervals import INT32_RANGE
 from tileport.ir.lowered import LAST, Comment, Evaluate, If, Stage, Statement
 from tileport.ir.operators import Ops
-from tileport.ir.poly import ZERO, Poly
+from tileport.ir.poly import Poly
 from tileport.ir.terms import (
     UNBOUNDED,
     Literal,
@@ -220,7 +220,7 @@ class _Variant:
 
     def _all(self, conditions: list[Poly], operation: Ops) -> Term:
         if operation is Ops.BIT_AND:  # with an integer, such as a constexpr flag, the result would be no mask
-            conditions = [part if is_condition(part) else Op(Ops.NE, (part, ZERO)).poly for part in conditions]
+            conditions = list(map(as_test, conditions))
         return joined(operation, map(self.terms.poly, dict.fromkeys(conditions)))
 
     def _argument(self, name: str) -> Term:
