@@ -1,5 +1,7 @@
 """What explain takes each parameter to be, when no launch says."""
 
+import pytest
+
 import tileport
 from tileport.explain.results import Use
 from tileport.explain.uses import uses_of
@@ -15,13 +17,21 @@ def uses(tmp_path, text):
     return uses_of((find_kernels(module) or jit_functions(module))[-1])
 
 
-def test_pointers_are_followed_through_the_support_code_of_a_port(tmp_path):
+@pytest.mark.parametrize("host", [False, True])
+def test_pointers_are_followed_through_the_support_code_of_a_port(tmp_path, host):
     (tmp_path / "pick.py").write_text(
         HEAD + "def pick(x, ids, out):\n    tl.store(out + tl.program_id(0), tl.load(x + tl.load(ids + 1)))\n"
     )
-    found = uses(tmp_path, tileport.convert(tmp_path / "pick.py"))
-    kinds = {name: (use.pointer, use.points_to_indices) for name, use in found.items()}
+    found = uses(tmp_path, tileport.convert(tmp_path / "pick.py", host=host))
+    kinds = {name: (use.pointer, use.points_to_indices) for name, use in found.items() if "_" not in name}
     assert kinds == {"x": (True, False), "ids": (True, True), "out": (True, False)}
+
+
+def test_a_tensor_that_only_the_launcher_names_is_what_its_descriptor_is(tmp_path):
+    body = "    at = tl.arange(0, 16)\n    tl.store(out + at, tl.load(x + tl.load(ids + at)))\n"
+    (tmp_path / "pick.py").write_text(HEAD + "def pick(x, ids, out):\n" + body)
+    found = uses(tmp_path, tileport.convert(tmp_path / "pick.py", host=True))
+    assert found["out"].pointer and found["ids"].pointer and found["ids"].points_to_indices
 
 
 def test_data_that_is_only_ranked_or_compared_is_no_index(tmp_path):

@@ -1,6 +1,10 @@
 """What a kernel does with each of its parameters, which is all there is to go on when no launch gives their types."""
 
+import ast
 import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 
 from tileport.analysis.calls import Call
 from tileport.analysis.descriptors import DescriptorTrace
@@ -35,7 +39,25 @@ def uses_of(kernel: Function) -> dict[str, Use]:
         trace_kernel(kernel, trace)
     roles, indices = find_roles(trace), index_tensors(trace, by_tests=False)
     indices |= {tensor for tensor, holds in roles.holds.items() if holds in _INDICES}
-    return {parameter.name: _use_of(parameter, roles, trace, indices) for parameter in trace.parameters}
+    uses = {parameter.name: _use_of(parameter, roles, trace, indices) for parameter in trace.parameters}
+    for descriptor, tensor in _described_tensors(kernel):
+        if descriptor in uses and tensor in uses:
+            holds_indices = uses[tensor].points_to_indices or uses[descriptor].points_to_indices
+            uses[tensor] = replace(uses[tensor], pointer=True, points_to_indices=holds_indices)
+    return uses
+
+
+def _described_tensors(kernel: Function) -> Iterator[tuple[str, str]]:
+    """Each descriptor that the launcher of a `--host` port makes, with its tensor, which the kernel may never name."""
+    name = kernel.name.removesuffix("_kernel_td")
+    for describer in kernel.module.bindings.get(f"_describe{name}_launch", []):
+        table = getattr(getattr(describer, "body", [None])[-1], "value", None)
+        for key, value in zip(table.keys, table.values, strict=True) if isinstance(table, ast.Dict) else ():
+            value = value.body if isinstance(value, ast.IfExp) else value
+            while isinstance(value, ast.Call) and value.args:
+                value = value.args[0]
+            if re.search(r"desc(_\d+)?$", handle := str(getattr(key, "value", ""))) and isinstance(value, ast.Name):
+                yield handle, value.id
 
 
 def _use_of(parameter: Param, roles: Roles, trace: DescriptorTrace, indices: set[Atom]) -> Use:
