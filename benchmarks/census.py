@@ -1,7 +1,10 @@
 """What the converter makes of every kernel of a library, without running any."""
 
+import gc
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 
 from benchmarks.corpus import fetch
 from tileport.analysis.tiles import prover_for
@@ -18,8 +21,10 @@ from tileport.port.stamp import header, stamped
 from tileport.port.warnings import breaches_in, slow_accesses
 from tileport.source.kernels import find_kernels, jit_functions, touches_memory
 from tileport.source.modules import Function, Project
+from tileport.source.parallel import map_files
 
 OPTIONS = Options(ARCHITECTURES["sm_90"])
+_Identity = tuple[str, int]
 
 
 @dataclass
@@ -64,35 +69,50 @@ class Census:
         return f"usable {usable} ({usable / max(count, 1):.1%})"
 
 
-def take_census(package: str) -> Census:
-    root, project, census = fetch(package), Project(), Census()
-    touching: dict[tuple[str, int], Jitted] = {}
-    portable: set[tuple[str, int]] = set()
-    usable: set[tuple[str, int]] = set()
-    for path in sorted(root.rglob("*.py")):
-        if b"jit" not in path.read_bytes():
-            continue
-        file = path.relative_to(root).as_posix()
-        try:
-            module = project.open(str(path))
-            for function in filter(touches_memory, jit_functions(module)):
-                touching[_identity(function)] = Jitted(file, function.name, function.node.lineno)
-        except InputError:
-            continue
-        for kernel in find_kernels(module):
-            attempt = port_kernel(kernel, Policy(OPTIONS))
-            refusals = {refusal.rule.code: str(refusal.rule.kind) for refusal in attempt.refusals}
-            entry = Entry(file, kernel.name, kernel.node.lineno, refusals)
-            if (plan := attempt.plan) and not refusals:
-                _measure(entry, attempt, plan)
-                ported = {_identity(frame.function) for frame in (plan.trace.kernel, *plan.trace.helpers)}
-                portable |= ported
-                usable |= ported if entry.is_usable else set()
-            census.kernels.append(entry)
-    census.functions = [
-        replace(found, is_portable=key in portable, is_usable=key in usable) for key, found in touching.items()
+@dataclass
+class _OfFile:
+    kernels: list[Entry] = field(default_factory=list)
+    touching: dict[_Identity, Jitted] = field(default_factory=dict)
+    portable: set[_Identity] = field(default_factory=set)  # with its kernels, whichever file they are in
+    usable: set[_Identity] = field(default_factory=set)
+
+
+def take_census(package: str, jobs: int = 1) -> Census:
+    root = fetch(package)
+    paths = [str(path) for path in sorted(root.rglob("*.py")) if b"jit" in path.read_bytes()]
+    files = list(map_files(partial(_of_file, root), paths, _lost, jobs))
+    portable, usable = set().union(*(file.portable for file in files)), set().union(*(file.usable for file in files))
+    functions = [
+        replace(found, is_portable=key in portable, is_usable=key in usable)
+        for file in files
+        for key, found in file.touching.items()
     ]
-    return census
+    return Census(functions, [entry for file in files for entry in file.kernels])
+
+
+def _of_file(root: Path, path: str, project: Project) -> _OfFile:
+    file, found = Path(path).relative_to(root).as_posix(), _OfFile()
+    gc.freeze()  # the trees of earlier files stay, and each collection would walk them
+    try:
+        module = project.open(path)
+        for function in filter(touches_memory, jit_functions(module)):
+            found.touching[_identity(function)] = Jitted(file, function.name, function.node.lineno)
+    except InputError:
+        return found
+    for kernel in find_kernels(module):
+        attempt = port_kernel(kernel, Policy(OPTIONS))
+        refusals = {refusal.rule.code: str(refusal.rule.kind) for refusal in attempt.refusals}
+        found.kernels.append(entry := Entry(file, kernel.name, kernel.node.lineno, refusals))
+        if (plan := attempt.plan) and not refusals:
+            _measure(entry, attempt, plan)
+            ported = {_identity(frame.function) for frame in (plan.trace.kernel, *plan.trace.helpers)}
+            found.portable |= ported
+            found.usable |= ported if entry.is_usable else set()
+    return found
+
+
+def _lost(_path: str, message: str) -> _OfFile:
+    raise RuntimeError(message)
 
 
 def _measure(entry: Entry, port: Port, plan: KernelPlan) -> None:
@@ -104,11 +124,9 @@ def _measure(entry: Entry, port: Port, plan: KernelPlan) -> None:
     module, called = port.kernel.module, (frame.function for frame in plan.trace.helpers)
     held = {port.kernel.node, *(one.node for one in called if one.module is module or touches_memory(one))}
     own = sum((node.end_lineno or 0) - [*node.decorator_list, node][0].lineno + 1 for node in held)
-    top = header(module.source, [port.kernel.name], entry.file)
+    around = stamped(header(module.source, [port.kernel.name], entry.file), provenance_line([port.kernel], OPTIONS))
     shared = NewModule(support_module="support").write(port.name, plan).text
-    entry.added_lines, entry.added_with_support = (
-        stamped(top + text, provenance_line([port.kernel], OPTIONS)).count("\n") - own for text in (port.text, shared)
-    )
+    entry.added_lines, entry.added_with_support = ((around + text).count("\n") - own for text in (port.text, shared))
 
 
 def features_of(plan: KernelPlan) -> list[str]:
@@ -128,5 +146,5 @@ def features_of(plan: KernelPlan) -> list[str]:
     return sorted(found)
 
 
-def _identity(function: Function) -> tuple[str, int]:
+def _identity(function: Function) -> _Identity:
     return function.module.source.path, function.node.lineno

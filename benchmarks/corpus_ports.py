@@ -49,10 +49,10 @@ class Trial:
     recording: str = ""
 
 
-def census_of(package: str, work: Path) -> Census:
+def census_of(package: str, work: Path, jobs: int) -> Census:
     file = work / f"{package}.json"
     if not file.exists():
-        file.write_text(json.dumps(asdict(take_census(package))))
+        file.write_text(json.dumps(asdict(take_census(package, jobs))))
     saved = json.loads(file.read_text())
     return Census([Jitted(**found) for found in saved["functions"]], [Entry(**entry) for entry in saved["kernels"]])
 
@@ -237,7 +237,7 @@ def main() -> int:
         work.mkdir(parents=True, exist_ok=True)
         total, trials = Census(), []
         for package in arguments.packages or LIBRARIES:
-            census = census_of(package, work)
+            census = census_of(package, work, arguments.jobs)
             own = run_library(package, census, work, arguments)
             print_report(package, census, own)
             total.functions += census.functions

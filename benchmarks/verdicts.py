@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from benchmarks.census import Census, take_census
 from benchmarks.corpus import LIBRARIES
+from tileport.source.parallel import cores
 
 SNAPSHOT = Path(__file__).with_name("verdicts.tsv")
 
@@ -57,7 +58,7 @@ def main() -> None:
         parser.error(f"{unknown[0]} is not in benchmarks/corpus.tsv")
     total = Census()
     for package in packages:
-        census = take_census(package)
+        census = take_census(package, cores())
         update(SNAPSHOT, package, census)
         print(f"{package}: {census.portable_share()}", flush=True)
         total.functions += census.functions
