@@ -11,6 +11,7 @@ from pathlib import Path
 from tileport.errors import InputError
 from tileport.source.discovery import python_files
 from tileport.source.files import Location, read_bytes
+from tileport.source.kernels import qualified_name
 from tileport.source.modules import Function, Module, Project, bindings_of, bound_arguments, bound_names, dotted_parts
 
 _Scopes = tuple[ast.FunctionDef | ast.Module, ...]
@@ -87,8 +88,10 @@ def launches_elsewhere(kernel: Function) -> Iterator[LaunchSite]:
     home, path = kernel.module, os.path.abspath(kernel.module.source.path)
     root = Path(path).parents[max(len(home.package) - 1, 0)]
     neighbours = _launching_files(home.project, root, bool(home.package)) if os.path.isfile(path) else {}
+    # A short name, such as `kernel` in a class, is in most files. One that launches it names the class too.
+    words = [word.encode() for word in (*qualified_name(kernel).split(".")[:-1], kernel.launch_name)]
     for other, data in neighbours.items():
-        if other != path and kernel.launch_name.encode() in data:
+        if other != path and all(word in data for word in words):
             with contextlib.suppress(InputError):
                 yield from filter(_is_imported, _sites(kernel, home.project.open(other)))
 
