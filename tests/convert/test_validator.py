@@ -80,6 +80,13 @@ FAULTS = {
         "x_ptr += tl.program_id(0) * ld\n" + COPY.format(mask="at < N"),
         "holds another value there",
     ),
+    "an offset that a loop has yet to move": (
+        Descriptors,
+        "_slide_up",
+        lambda self, plan, point, parts: point.block.points[point.index - 1],
+        "p = y_ptr + tl.arange(0, B)\nfor i in range(N):\n    p += i * ld\ntl.store(p, 1.0)",
+        "has yet to be moved",
+    ),
     "a variable that is set too late": (
         materialize,
         "Stage",

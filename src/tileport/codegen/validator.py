@@ -103,6 +103,8 @@ class _Checker(TermChecker):
             if name.set_at is not None:
                 if self._assigned.get(name.id, (-1, 0)) >= position and position[1] != math.inf:
                     raise Unsafe(name, "is not yet set")
+                if name.is_running and point.clock <= name.set_at and position[1] != math.inf:
+                    raise Unsafe(name, "has yet to be moved")
             elif name.id not in point.names:
                 raise Unsafe(name, "is not defined there")
             elif name.value is not None and all(leaf.poly != name.value for leaf in leaves(point.names[name.id])):

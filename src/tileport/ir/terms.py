@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tileport.ir.atoms import Defined
 from tileport.ir.dtypes import DType, IntType, promoted
 from tileport.ir.intervals import INT32_RANGE, INT64_RANGE, SIZE_RANGE, Range
 from tileport.ir.operators import Ops
@@ -60,6 +61,12 @@ class Literal(Term):
 class Name(Term):
     id: str
     set_at: int | None = None  # a clock, unless it is a variable of the author's
+
+    @property
+    def is_running(self) -> bool:
+        """Whether the loop or branch at `set_at` moves it, so that it has its value only inside or after that."""
+        atom = self.value.symbol if self.value is not None else None
+        return isinstance(atom, Defined) and bool(atom.definition.updates)
 
 
 class Use(enum.Enum):

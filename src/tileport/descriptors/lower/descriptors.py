@@ -150,7 +150,8 @@ class Descriptors:
         names = [part for part in parts if isinstance(part, Name)]
         repeated = (node for part in parts if isinstance(part, Source) for node in ast.walk(part.node))
         used = {name.id for name in names} | {node.id for node in repeated if isinstance(node, ast.Name)}
-        floor = max(self._exit_clock, self._last_gdc_call(plan) + 1, *(name.set_at or 0 for name in names))
+        ready = ((name.set_at or 0) + name.is_running for name in names)
+        floor = max(self._exit_clock, self._last_gdc_call(plan) + 1, *ready)
         return self._slides[point.block].highest(point, used, floor)
 
     def _wanted_name(self, plan: AccessPlan, point: Point) -> str:
