@@ -63,9 +63,16 @@ def test_ruff_and_check_find_nothing(ports):
 
 
 def test_a_port_imports_without_triton_if_its_original_does(ports):
-    modules = [f"{name}{way}_td" for name in ("renamed", "first", "second") for way in ("", "_host")]
+    modules = [f"{name}{way}_td" for name in ("renamed", "first", "second", "copy") for way in ("", "_host")]
     done = run_python("-c", f"import sys; sys.modules['triton'] = None; import {', '.join(modules)}", cwd=ports)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("source", [JIT_CALLED, FRONT / "loop_variable_reused.py"], ids=lambda source: source.stem)
+def test_both_ports_equal_their_originals(tmp_path, source):
+    convert(source, tmp_path / "port.py")
+    done = tileport("verify", source, tmp_path / "port.py", "--device", "cpu", "--arch", "none", "--launches", "1")
+    assert done.exit_code == 0 and "2 equal" in done.output, done.output
 
 
 def test_verify_pairs_each_with_its_original(ports):
