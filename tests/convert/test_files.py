@@ -163,7 +163,7 @@ def test_bad_targets_get_one_message(folder):
 def test_scan_agrees_with_convert(tmp_path):
     done = tileport("scan", CASES, "--json")
     report = json.loads(done.output)
-    assert done.exit_code == 1 and report["schema"] == 1 and len(report["kernels"]) == 18
+    assert done.exit_code == 1 and report["schema"] == 1 and len(report["kernels"]) == len([*CASES.glob("*.py")])
     for kernel in report["kernels"]:
         assert {"file", "line", "name", "portable", "accesses", "requires"} <= set(kernel)
         converted = tileport("convert", kernel["file"], "--kernel", kernel["name"], "--json")
