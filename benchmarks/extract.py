@@ -10,7 +10,8 @@ import copy
 import math
 
 from tileport.analysis.constexprs import is_constexpr
-from tileport.source.modules import TL, External, Function, Meaning, Module, Variable, dotted_parts
+from tileport.source.modules import TL, External, Function, Meaning, Module, Variable
+from tileport.source.nodes import dotted_parts
 
 _IMPORTS = (
     "import math\n\nimport triton\nimport triton.language as tl\nfrom triton.language.extra import libdevice\n\n\n"

@@ -15,7 +15,8 @@ from tileport.ir.trace import Block, Names, Point, Trace, Unsure
 from tileport.ir.values import Choice, Flow, Items, Num, Value, broadcast, implied, leaves, shape_of
 from tileport.source.files import Located
 from tileport.source.limits import MAX_HELD_NAMES, TOO_MANY_HELD_NAMES
-from tileport.source.modules import Function, bound_names
+from tileport.source.modules import Function
+from tileport.source.nodes import bound_names
 
 # Past these an expression is data to the analysis, whatever it was made of.
 MAX_TERMS, MAX_DEGREE, MAX_ATOM_TEXT, MAX_BITS = 48, 8, 1500, 256

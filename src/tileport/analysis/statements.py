@@ -18,7 +18,8 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Block, Evaluated, Fixed, Frame, Names, Trace, Unsure
 from tileport.ir.values import Choice, Items, Num, Value, constant, implied, integer, settle
-from tileport.source.modules import TL, Function, Module, Variable, bound_names, global_statements
+from tileport.source.modules import TL, Function, Module, Variable
+from tileport.source.nodes import bound_names, global_statements
 
 MAX_HELPER_DEPTH = 16
 

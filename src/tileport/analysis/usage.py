@@ -29,7 +29,7 @@ from tileport.ir.poly import ONE, Poly, Symbol
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import BlockPtr, Num, leaves, with_inputs
 from tileport.source.graphs import reachable
-from tileport.source.modules import bound_arguments, called_name
+from tileport.source.nodes import bound_arguments, called_name
 from tileport.source.operations import OPERATIONS, following, giving
 
 _RANKS = following("reduction") & giving("int32")

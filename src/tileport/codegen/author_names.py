@@ -13,7 +13,7 @@ from tileport.ir.terms import Name, Source, Term, Use
 from tileport.ir.trace import Evaluated, Point
 from tileport.ir.values import Num, settle
 from tileport.source.kernels import calls
-from tileport.source.modules import called_name
+from tileport.source.nodes import called_name
 from tileport.source.operations import INDEX_ARITHMETIC
 
 

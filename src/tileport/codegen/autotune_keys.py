@@ -8,7 +8,8 @@ from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import migration
 from tileport.source.edits import Splice
 from tileport.source.files import SourceFile
-from tileport.source.modules import Function, Variable, bound_arguments
+from tileport.source.modules import Function, Variable
+from tileport.source.nodes import bound_arguments
 
 _AUTOTUNE = ("triton.autotune", "triton.runtime.autotune", "triton.runtime.autotuner.autotune")
 _LISTS_OF_NAMES = ("key", "reset_to_zero", "restore_value")

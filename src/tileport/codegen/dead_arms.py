@@ -7,7 +7,7 @@ from tileport.codegen.printer import Binding, binding_of
 from tileport.source.edits import Splice, spliced
 from tileport.source.files import SourceFile, indentation
 from tileport.source.indentation import reindented
-from tileport.source.modules import child_blocks
+from tileport.source.nodes import child_blocks
 
 
 def without_dead_arms(text: str) -> str:

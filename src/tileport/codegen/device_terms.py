@@ -14,7 +14,22 @@ from tileport.codegen.vocabulary import local_names
 from tileport.codegen.workspace import Workspace
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import Atom, Constant, Defined, Global, Guard, Guards, Lane, Op, Param, atoms, is_const, is_op
+from tileport.ir.atoms import (
+    Atom,
+    Constant,
+    Defined,
+    Global,
+    Guard,
+    Guards,
+    Lane,
+    Op,
+    Param,
+    atoms,
+    deep_atoms,
+    is_const,
+    is_op,
+)
+from tileport.ir.base_pointer import find_base, origins
 from tileport.ir.dtypes import IntType, at_run_time, either, promoted
 from tileport.ir.intervals import INT32_RANGE, TRUTH_RANGE
 from tileport.ir.operators import COMPARISONS, CONDITIONS, GRID, OPPOSITE, OVER_LANES, RING, ROUNDED, Ops
@@ -88,6 +103,7 @@ class DeviceTerms(HostTerms):
         else:
             bounded = {requirement.value for requirement in evidence.requirements if requirement.need is Need.BELOW}
             are_bounded = all(atom.poly in bounded for atom in self.workspace.ranges.run_time_arguments(poly))
+            are_bounded &= all(map(self.workspace.ranges.is_sized, _constants_as_tensors(poly)))
             is_ready = common_type([term]).is_narrow and (are_bounded or evidence.reason is Reason.AS_WRITTEN)
         held_in = term.type if is_ready else IntType.INT32
         limits = term.range.clipped(INT32_RANGE)
@@ -197,7 +213,10 @@ class DeviceTerms(HostTerms):
         return Apply(tuple(self._fitted(atom, operands)), name, evidence)
 
     def operand(self, operation: Op, operand: Poly) -> Term:
-        name = operation.name
+        name, trace = operation.name, self.workspace.trace
+        base = find_base(operand, trace.arithmetic) if name is Ops.SELECT and operand.symbol is None else None
+        if base is not None and trace.tensors.issuperset(origins(base, trace.arithmetic)):
+            return self.address(operand, base)
         is_static = name is not Ops.IS_NONE and (
             self._mode is Mode.STATIC
             or (name in (Ops.SELECT, Ops.NOT, Ops.AND, Ops.OR) and is_const(operand))
@@ -311,6 +330,12 @@ class DeviceTerms(HostTerms):
             yield
         finally:
             self._mode = before
+
+
+def _constants_as_tensors(poly: Poly) -> Iterator[Poly]:
+    """Each is int64 if it is large, as an argument is."""
+    calls = (atom for atom in deep_atoms(poly) if is_op(atom, *_AT_RUN_TIME))
+    return (operand for atom in calls for operand in atom.operands if is_const(operand))
 
 
 def _balanced(comparison: Op) -> Op:

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Iterable
 
 from tileport.codegen.printer import Printer
+from tileport.diagnostics.messages import Refusal
+from tileport.diagnostics.rules import unsupported
 from tileport.ir.atoms import Atom, Constant, Global, Guard, Op, Param, atoms, is_op
 from tileport.ir.dtypes import IntType
 from tileport.ir.operators import COMPARISONS, MIRRORED, OPPOSITE, Ops
@@ -63,7 +65,8 @@ class HostTerms:
                 return number(atom.literal)
             name = Name(atom.variable.name, set_at=0)
             return name if atom.literal is None else python("int", name)  # a `tl.constexpr` lacks some operators
-        assert isinstance(atom, Op)
+        if not isinstance(atom, Op):  # as in `tensors[i]`, in a loop
+            raise Refusal(unsupported.OUT_OF_REACH, "the launch check needs a value that only the kernel knows")
         return self.operation(atom)
 
     def operation(self, atom: Op) -> Term:

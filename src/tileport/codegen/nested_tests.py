@@ -9,7 +9,7 @@ from tileport.source.files import SourceFile
 from tileport.source.indentation import reindented
 from tileport.source.kernels import calls
 from tileport.source.layout import on_one_line, wrap
-from tileport.source.modules import bound_names, called_name, global_statements
+from tileport.source.nodes import bound_names, called_name, global_statements
 
 _HARMLESS = {"cast", "to", "minimum", "maximum", "program_id", "num_programs", "_widen"}
 

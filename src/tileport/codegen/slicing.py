@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from tileport.source.files import SourceFile
 from tileport.source.indentation import reindented
-from tileport.source.modules import child_blocks, global_statements
+from tileport.source.nodes import child_blocks, global_statements
 
 Guard = ast.If | ast.Try
 Block = list[ast.stmt]

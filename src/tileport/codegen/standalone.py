@@ -12,16 +12,8 @@ from tileport.codegen import slicing
 from tileport.codegen.imports import import_block
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
-from tileport.source.modules import (
-    TL,
-    External,
-    Function,
-    Module,
-    bindings_of,
-    bound_names,
-    dotted_parts,
-    global_statements,
-)
+from tileport.source.modules import TL, External, Function, Module
+from tileport.source.nodes import bindings_of, bound_names, dotted_parts, global_statements
 
 
 def global_reads(text: str) -> set[str]:

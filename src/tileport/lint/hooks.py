@@ -15,7 +15,8 @@ from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.values import implied
 from tileport.lint.support import support_name
 from tileport.source.kernels import calls
-from tileport.source.modules import Function, Module, dotted_parts, global_statements
+from tileport.source.modules import Function, Module
+from tileport.source.nodes import dotted_parts, global_statements
 
 
 def launch_hooks(kernel: Function) -> list[tuple[Function, bool]]:

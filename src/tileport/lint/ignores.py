@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tileport.diagnostics.messages import Diagnostic
 from tileport.source.files import SourceFile
-from tileport.source.modules import child_blocks
+from tileport.source.nodes import child_blocks
 
 _COMMENT = re.compile(r"#\s*tileport:\s*ignore\s*\[([^\]]*)\]")
 

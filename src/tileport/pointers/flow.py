@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tileport.source.graphs import reachable
-from tileport.source.modules import Function, bound_names, called_name, child_blocks, global_statements
+from tileport.source.modules import Function
+from tileport.source.nodes import bound_names, called_name, child_blocks, global_statements
 
 _EXPRESSION_PARTS = (ast.expr, ast.keyword, ast.comprehension, ast.withitem)
 

@@ -8,7 +8,8 @@ from functools import cached_property
 
 from tileport.pointers.flow import FunctionFlow, Origin, Place, Version
 from tileport.pointers.syntax import advanced, is_unpacked, operation_of
-from tileport.source.modules import Function, bound_arguments, dotted_parts
+from tileport.source.modules import Function
+from tileport.source.nodes import bound_arguments, dotted_parts
 
 Source = tuple[Place, ast.expr] | Version  # a version, where its value is not written out
 

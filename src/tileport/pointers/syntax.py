@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import Rule, migration
 from tileport.pointers.flow import Place, has_star
-from tileport.source.modules import TL, bound_arguments, called_name, dotted_parts
+from tileport.source.modules import TL
+from tileport.source.nodes import bound_arguments, called_name, dotted_parts
 from tileport.source.operations import OPERATIONS, following
 
 _CASTS = following("cast")

@@ -12,7 +12,8 @@ from tileport.backends.chips import ANY_ARCHITECTURE, ARCHITECTURES
 from tileport.descriptors.plan.model import Options
 from tileport.errors import InputError
 from tileport.port.constexprs import fixed_from
-from tileport.source.modules import Function, Module, Variable, dotted_parts
+from tileport.source.modules import Function, Module, Variable
+from tileport.source.nodes import dotted_parts
 
 _LINE = re.compile(
     r"^# tileport: source=([0-9a-f]+)(?: arch=(\w+))?( assume-aligned)?( host)?( bare)?(?: set=(\{.*\}))?"

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from tileport.source.files import SourceFile
 from tileport.source.layout import GENERATED, on_one_line, wrap_generated_lines
-from tileport.source.modules import Function, child_blocks
+from tileport.source.modules import Function
+from tileport.source.nodes import child_blocks
 
 Splice = tuple[int, int, str]
 

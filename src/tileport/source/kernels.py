@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from tileport.source.graphs import reachable
-from tileport.source.modules import TL, External, Function, Module, child_blocks, global_statements
+from tileport.source.modules import TL, External, Function, Module
+from tileport.source.nodes import child_blocks, global_statements
 from tileport.source.operations import DESCRIPTOR_METHODS, POINTER_API
 
 

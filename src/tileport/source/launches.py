@@ -12,7 +12,8 @@ from tileport.errors import InputError
 from tileport.source.discovery import python_files
 from tileport.source.files import Location, read_bytes
 from tileport.source.kernels import qualified_name
-from tileport.source.modules import Function, Module, Project, bindings_of, bound_arguments, bound_names, dotted_parts
+from tileport.source.modules import Function, Module, Project
+from tileport.source.nodes import bindings_of, bound_arguments, bound_names, dotted_parts
 
 _Scopes = tuple[ast.FunctionDef | ast.Module, ...]
 _MAX_NEIGHBOURS = 10_000  # files of a package that are searched for launches

@@ -2,20 +2,17 @@
 
 import ast
 import builtins
-import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tileport.errors import InputError
 from tileport.source.files import Location, SourceFile, read_source
 from tileport.source.limits import excess_of
-
-if TYPE_CHECKING:
-    from tileport.source.wrapping import Wrapping
+from tileport.source.nodes import alias_name, bindings_of, bound_names, dotted_parts
+from tileport.source.wrapping import Wrapping, find_wrappings
 
 TL = "triton.language."
 _JIT = {"triton.jit", "triton.runtime.jit", "triton.runtime.jit.jit"}
@@ -46,7 +43,7 @@ class Function:
         return self.module.source.locate(self.node)
 
     @property
-    def wrapping(self) -> "Wrapping | None":
+    def wrapping(self) -> Wrapping | None:
         return self.module.wrappings.get(self.node)
 
     @property
@@ -123,9 +120,7 @@ class Module:
         return bindings
 
     @cached_property
-    def wrappings(self) -> "dict[ast.FunctionDef, Wrapping]":
-        from tileport.source.wrapping import find_wrappings  # which imports this module
-
+    def wrappings(self) -> dict[ast.FunctionDef, Wrapping]:
         return find_wrappings(self.source, lambda node: "jit" in str(_callee(node)) and self.is_jit(node))
 
     def is_jit(self, decorator: ast.expr) -> bool:
@@ -169,7 +164,7 @@ class Module:
         statements = self.bindings.get(name, [])
         for statement in statements:
             if isinstance(statement, ast.Import | ast.ImportFrom):
-                alias = next(alias for alias in statement.names if _alias_name(alias) == name)
+                alias = next(alias for alias in statement.names if alias_name(alias) == name)
                 yield from self._follow_import(statement, alias, rest, depth)
             elif isinstance(statement, ast.FunctionDef) and not rest:
                 yield Function(self, statement)
@@ -201,7 +196,7 @@ class Module:
     def _follow_import(
         self, statement: ast.Import | ast.ImportFrom, alias: ast.alias, rest: tuple[str, ...], depth: int
     ) -> Iterator[Meaning]:
-        name = alias.name if alias.asname else _alias_name(alias)
+        name = alias.name if alias.asname else alias_name(alias)
         level, parts = 0, [*name.split("."), *rest]
         if isinstance(statement, ast.ImportFrom):
             if name in _REEXPORTS:
@@ -215,7 +210,7 @@ class Module:
                     yield from found.resolve(parts[cut:], depth) or [External(".".join(parts))]
                     return
                 if found is not None:
-                    self.unreadable.setdefault(_alias_name(alias), found)
+                    self.unreadable.setdefault(alias_name(alias), found)
         yield External("." * level + _canonical(parts))
 
 
@@ -274,82 +269,7 @@ def _callee(decorator: ast.expr) -> list[str] | None:
     return dotted_parts(decorator.func if isinstance(decorator, ast.Call) else decorator)
 
 
-def _alias_name(alias: ast.alias) -> str:
-    return alias.asname or alias.name.partition(".")[0]
-
-
 def _assigned_value(statement: ast.stmt) -> ast.expr | None:
     if isinstance(statement, ast.Assign) and all(isinstance(target, ast.Name) for target in statement.targets):
         return statement.value
     return statement.value if isinstance(statement, ast.AnnAssign) else None
-
-
-def dotted_parts(node: ast.expr) -> list[str] | None:
-    """`a.b.c` as a list, or None for any other expression."""
-    parts = []
-    while isinstance(node, ast.Attribute):
-        parts.append(node.attr)
-        node = node.value
-    return [node.id, *reversed(parts)] if isinstance(node, ast.Name) else None
-
-
-def called_name(call: ast.Call) -> str:
-    """The last part of it, as it is written; empty if the callee has no name."""
-    return getattr(call.func, "attr", getattr(call.func, "id", ""))
-
-
-def bound_arguments(call: ast.Call, parameters: Iterable[str]) -> dict[str, ast.expr]:
-    """By parameter. Those behind a star are missing."""
-    positional = itertools.takewhile(lambda argument: not isinstance(argument, ast.Starred), call.args)
-    by_keyword = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
-    return dict(zip(parameters, positional, strict=False)) | by_keyword
-
-
-def child_blocks(statement: ast.stmt) -> list[list[ast.stmt]]:
-    """The blocks directly inside a compound statement."""
-    clauses = [*getattr(statement, "handlers", []), *getattr(statement, "cases", [])]
-    blocks = [getattr(statement, field, None) for field in ("body", "orelse", "finalbody")]
-    return [block for block in (*blocks, *(clause.body for clause in clauses)) if block]
-
-
-def global_statements(block: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
-    """The statements that run in the block's own scope."""
-    for statement in block:
-        yield statement
-        if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            for child in child_blocks(statement):
-                yield from global_statements(child)
-
-
-def bindings_of(block: Sequence[ast.stmt]) -> dict[str, list[ast.stmt]]:
-    """The statements that bind each name of the block's own scope."""
-    bindings: dict[str, list[ast.stmt]] = {}
-    for statement in global_statements(block):
-        for name in bound_names(statement):
-            bindings.setdefault(name, []).append(statement)
-    return bindings
-
-
-def bound_names(statement: ast.stmt) -> list[str]:
-    """The names that the statement itself binds, apart from any blocks inside it."""
-    if isinstance(statement, ast.Import | ast.ImportFrom):
-        return [_alias_name(alias) for alias in statement.names]
-    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        return [statement.name]
-    if isinstance(statement, ast.Assign):
-        targets = statement.targets
-    elif isinstance(statement, ast.AnnAssign | ast.AugAssign | ast.For):
-        targets = [statement.target]
-    elif isinstance(statement, ast.With):
-        targets = [item.optional_vars for item in statement.items if item.optional_vars]
-    else:
-        return []
-    return [name for target in targets for name in _target_names(target)]
-
-
-def _target_names(target: ast.expr) -> list[str]:
-    if isinstance(target, ast.Tuple | ast.List):
-        return [name for element in target.elts for name in _target_names(element)]
-    if isinstance(target, ast.Starred):
-        return _target_names(target.value)
-    return [target.id] if isinstance(target, ast.Name) else []

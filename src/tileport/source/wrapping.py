@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from tileport.source.files import SourceFile
-from tileport.source.modules import bindings_of, child_blocks
+from tileport.source.nodes import bindings_of, child_blocks
 
 _IsJit = Callable[[ast.expr], bool]
 _Scope = dict[str, list[ast.stmt]]

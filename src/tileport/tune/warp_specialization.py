@@ -12,7 +12,8 @@ from collections.abc import Iterator, Sequence
 
 from tileport.source.files import Located, SourceFile, indentation
 from tileport.source.kernels import calls, jit_functions
-from tileport.source.modules import TL, Function, Module, child_blocks
+from tileport.source.modules import TL, Function, Module
+from tileport.source.nodes import child_blocks
 
 SWITCH = "WARP_SPECIALIZE"
 _RANGES = ("range", "builtins.range", f"{TL}range")

@@ -14,7 +14,8 @@ from tileport.ir.poly import Poly, Symbol
 from tileport.source.files import Location
 from tileport.source.kernels import calls
 from tileport.source.launches import LaunchSite, launches_elsewhere, possible_launches
-from tileport.source.modules import Function, Variable, called_name, dotted_parts
+from tileport.source.modules import Function, Variable
+from tileport.source.nodes import called_name, dotted_parts
 
 
 @dataclass(frozen=True, eq=False)

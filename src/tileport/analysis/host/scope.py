@@ -10,7 +10,8 @@ from tileport.ir.atoms import Constant, Guard, Guards, Op, is_op
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.values import implied
-from tileport.source.modules import Function, Module, bound_names, child_blocks, global_statements
+from tileport.source.modules import Function, Module
+from tileport.source.nodes import bound_names, child_blocks, global_statements
 
 _FRESH_TENSORS = ("empty", "zeros", "ones", "full", "new_empty", "new_zeros", "new_ones", "new_full")
 _MAX_DEPTH, _MAX_TEXT = 3, 2000

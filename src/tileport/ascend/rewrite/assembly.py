@@ -15,7 +15,7 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.terms import Apply, Name, Source, Term, Use, attribute, call, joined, number, select, support, tl
 from tileport.ir.trace import Point, Trace
-from tileport.source.modules import global_statements
+from tileport.source.nodes import global_statements
 
 
 def write_buffer(workspace: Workspace, buffer: Buffer) -> None:

@@ -21,7 +21,8 @@ from tileport.ir.atoms import Guard, Kind, is_defined
 from tileport.ir.trace import Point, Trace
 from tileport.source.kernels import jit_functions
 from tileport.source.launches import LaunchSite, find_launches
-from tileport.source.modules import TL, Function, called_name
+from tileport.source.modules import TL, Function
+from tileport.source.nodes import called_name
 
 _WRAPPERS = ("triton.autotune", "triton.heuristics")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import ascend
 from tileport.source.files import SourceFile
-from tileport.source.modules import bound_names, global_statements
+from tileport.source.nodes import bound_names, global_statements
 from tileport.source.operations import following
 
 _OPPOSITES = {ast.Eq: "!=", ast.NotEq: "==", ast.Is: "is not", ast.IsNot: "is"}

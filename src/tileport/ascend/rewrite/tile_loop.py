@@ -10,7 +10,8 @@ from tileport.codegen.dead_code import parse_function
 from tileport.codegen.vocabulary import local_names, unique
 from tileport.source.files import indentation
 from tileport.source.kernels import calls
-from tileport.source.modules import TL, Module, bound_names, global_statements
+from tileport.source.modules import TL, Module
+from tileport.source.nodes import bound_names, global_statements
 
 _POLICY_LINES = (
     "# As in the original, no two tiles may write the same state: their order is not defined.",

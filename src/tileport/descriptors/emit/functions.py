@@ -20,7 +20,8 @@ from tileport.ir.values import BlockPtr
 from tileport.source.edits import Editor
 from tileport.source.kernels import call_touches_memory, calls, touches_memory
 from tileport.source.layout import GENERATED
-from tileport.source.modules import Function, Module, called_name
+from tileport.source.modules import Function, Module
+from tileport.source.nodes import called_name
 from tileport.source.signatures import appended_parameters
 
 

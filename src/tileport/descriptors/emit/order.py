@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 
-from tileport.source.modules import bindings_of
+from tileport.source.nodes import bindings_of
 
 
 def kernels_first(kernels: Sequence[str], others: Sequence[str], authors: int) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from tileport.ir.trace import Block, Point
 from tileport.ir.values import shape_of
-from tileport.source.modules import global_statements
+from tileport.source.nodes import global_statements
 
 
 class Slide:

@@ -16,7 +16,8 @@ from tileport.source.discovery import python_files
 from tileport.source.files import read_bytes
 from tileport.source.kernels import calls
 from tileport.source.launches import possible_launches
-from tileport.source.modules import Function, Module, Project, dotted_parts, global_statements
+from tileport.source.modules import Function, Module, Project
+from tileport.source.nodes import dotted_parts, global_statements
 
 _MAX_DEPTH = 3
 

@@ -16,7 +16,8 @@ from tileport.source.edits import spliced
 from tileport.source.files import SourceFile, decode, read_bytes
 from tileport.source.indentation import indented_like
 from tileport.source.kernels import jit_functions, with_helpers
-from tileport.source.modules import Function, Module, Project, child_blocks
+from tileport.source.modules import Function, Module, Project
+from tileport.source.nodes import child_blocks
 from tileport.source.saving import encoded_like
 
 _BLOCK_POINTER_API = re.compile(r"make_block_ptr|boundary_check|padding_option|\badvance\b")
