@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
-from tileport.analysis.integers import depends_on_memory
+from tileport.analysis.integers import depends_on_memory, integer_requirements, integer_sources
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import Tile
@@ -251,6 +251,8 @@ def _rows(tile: Tile, obligations: Obligations) -> AccessPlan | None:
         stride = Op(Ops.ELEMENTS_IN_16_BYTES, (tile.base.poly,)).poly
         if not obligations.align(row_part):
             return None
+        tensors = (integer_sources(row_part) or set()) & obligations.trace.tensors  # Triton cannot divide unsigned ones
+        obligations.require_all(integer_requirements(obligations.trace, tensors))
         rows, offset = Op(Ops.DIV, (row_part, stride)).poly, tile.offset
     else:
         if not obligations.align(stride) or not obligations.prover.nonnegative(stride):

@@ -106,7 +106,7 @@ def _is_not_before_tensor(plan: AccessPlan, strides: Strides) -> bool:
     if not prover.nonnegative(offset, loaded_atoms(offset)):
         return False
     # That proof took arguments for sizes, but one that is added on its own may be a shift of either sign.
-    layout = {atom for part in plan.layout for atom in atoms(part)}
+    layout = {atom for part in plan.layout if len(part.terms.keys() - {()}) == 1 for atom in atoms(part)}
     alone = [atom for term in offset.summands() if (atom := lone(term, Param)) is not None]
     passed_in = [atom for term in offset.summands() if on_host(term) for atom in atoms(term) if not atom.const]
     shifts = [atom for atom in (*alone, *passed_in) if atom not in layout and not prover.is_sure(atom.poly)]
