@@ -51,7 +51,8 @@ def compare(program: Program, port: Program, launches: Sequence[Inputs], enough:
                 launch(port, given_parameters(program), watch.tensors)
             failure = _difference(expected, watch)
         except Exception as error:
-            if is_rejection(error) and not watch.has_begun:
+            # A fused kernel has no launch check, and asserts its sizes as it compiles.
+            if (is_rejection(error) and not watch.has_begun) or (is_for_npu and "CompileTimeAssertion" in repr(error)):
                 result.rejections.append(str(error))
                 continue
             failure = failure_of(error)

@@ -94,12 +94,14 @@ class OriginalWatch(Watch):
     def __init__(self, tensors: Tensors) -> None:
         super().__init__(tensors)
         self._constants = 0
+        self._reads_bools = False
         self._program: tuple[Memory, int] | None = None
         self._since_barrier: list[tuple[str, str, Place, set[int]]] = []  # the accesses to outputs
 
     def _hooks(self) -> list[tuple[Any, str, Callable[..., Any]]]:
         return [
             *super()._hooks(),
+            (Builder, "_load", self._loaded),
             (Builder, "binary_op", self._binary),
             (Builder, "cast_impl", self._cast),
             (Builder, "create_idiv", self._divide),
@@ -109,7 +111,7 @@ class OriginalWatch(Watch):
 
     def _note(self, memory: Memory, name: str, offsets: Any, access: str) -> None:
         super()._note(memory, name, offsets, access)
-        size = element_size(self.storages[name])
+        size, self._reads_bools = element_size(self.storages[name]), self.storages[name].dtype == "bool"
         first, last = int(offsets.min()) // size, int(offsets.max()) // size
         if last >= self.storages[name].length:  # the model lets a read run on to the next 16 bytes
             raise Unsound("out-of-bounds")
@@ -128,6 +130,12 @@ class OriginalWatch(Watch):
             if tensor == name and conflicts and not elements.isdisjoint(touched):
                 raise Unsound("the threads of a program race")
         self._since_barrier.append((name, access, place, elements))
+
+    def _loaded(self, method: Callable[..., Any], builder: Builder, addresses: Any, active: Any, *rest: Any) -> Any:
+        result = method(builder, addresses, active, *rest)
+        if self._reads_bools and (result.data[active].view(np.uint8) > 1).any():
+            raise Unsound("it reads a bool that is neither 0 nor 1")
+        return result
 
     def _binary(self, method: Callable[..., Any], builder: Builder, left: Any, right: Any, operation: Any) -> Any:
         result, dtype = method(builder, left, right, operation), left.data.dtype

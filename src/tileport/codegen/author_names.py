@@ -31,7 +31,9 @@ class AuthorNames:
         for found in self._workspace.expressions.get(self._point.frame, {}).get(poly, []):
             assert isinstance(found.value, Num)
             if found.value.shape == () and self._suits(found.value, is_static) and self._can_repeat(found):
-                return self._workspace.typed(Source(found.node, Use.REPEATED), poly, _type_of(found.value))
+                is_tensor = found.value.const and not is_static and any(calls(found.node))  # as `tl.maximum` makes
+                held_in = IntType.ARGUMENT if is_tensor else _type_of(found.value)
+                return self._workspace.typed(Source(found.node, Use.REPEATED), poly, held_in)
         return None
 
     def largest_part(self, poly: Poly, is_static: bool) -> tuple[Term, Poly] | None:

@@ -173,7 +173,7 @@ class DeviceTerms(HostTerms):
         """For a bound that tileport makes. It is needed in a base, an extent and a test, so it gets a variable."""
         if atom.name in OVER_LANES:
             return str(atom.name)
-        if atom.name is Ops.DIV and any(is_op(inner, Ops.STEPS_BEFORE) for inner in atoms(atom.operands[0])):
+        if atom.name is Ops.DIV and any(is_op(inner, Ops.STEPS_BEFORE) for inner in deep_atoms(atom.operands[0])):
             return "rows_before"
         if atom.name not in (Ops.MIN, Ops.MAX) or atom.computed_in is not None or atom.axes:
             return None

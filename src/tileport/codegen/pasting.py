@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from tileport.codegen.vocabulary import Vocabulary
 from tileport.support import support_templates
 
-# A private name, or a module before its attribute.
-_NAME = re.compile(r"(?<![\w.])(?:_[A-Za-z]\w*|\w+(?=\.))")
+# A private name, or a module before its attribute or in a test for one.
+_NAME = re.compile(r"(?<![\w.])(?:_[A-Za-z]\w*|\w+(?=\.)|(?<=hasattr\()\w+)")
 
 
 def support_code(vocabulary: Vocabulary) -> list[str]:

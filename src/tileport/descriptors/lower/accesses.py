@@ -15,7 +15,7 @@ from tileport.descriptors.lower.views import View, through
 from tileport.descriptors.plan.forms import row_count, uses_native_rows
 from tileport.descriptors.plan.model import AccessPlan, Form, Options, Tail
 from tileport.descriptors.plan.pipelining import may_be_pipelined
-from tileport.ir.atoms import Defined, Guard, Op, Param, Shape, axes, deep_atoms, lone, packed
+from tileport.ir.atoms import Guard, Op, Param, Shape, axes, lone, packed
 from tileport.ir.intervals import INT32_RANGE
 from tileport.ir.lowered import LAST, Comment, Evaluate, If, Stage, Statement
 from tileport.ir.operators import Ops
@@ -211,9 +211,7 @@ class _Variant:
         if plan.live_rows:
             live = self._all([packed(condition, spanned) for condition in plan.live_rows], Ops.BIT_AND)
             rows = tl("where", live, rows, UNBOUNDED)
-        # Data keep the axes of size 1 that they were made with.
-        data = (atom for part in (plan.rows, *plan.live_rows) for atom in deep_atoms(part) if isinstance(atom, Defined))
-        if len(spanned) > 1 or (spanned == {0} and any(len(atom.view) > 1 for atom in data)):
+        if len(spanned) > 1 or spanned == {0}:  # a name for the last axis may have axes of size 1 before it
             rows = tl("reshape", rows, self.terms.sizes([row_count(plan)]))
         rows = replace(rows, type=indices.type, range=INT32_RANGE)
         return {"rows": rows, "column": self.view.coordinate(plan.dimensions[-1], plan.dimensions[-1].origin)}

@@ -104,7 +104,8 @@ def _redirect_type_query(workspace: Workspace, plan: KernelPlan, query: Evaluate
         return
     with contextlib.suppress(Refusal):  # a block pointer that stays in use is reported later
         pointer = DeviceTerms(workspace, query.point).pointer_like(base)
-        if is_block_pointer(query.value) and any(one.may_be_bool for one in plan.accesses if one.tile.base == base):
+        is_never_bool = any(one.is_never_bool for one in plan.accesses if one.tile.base == base)
+        if is_block_pointer(query.value) and not is_never_bool:
             pointer = support("_as_bytes", pointer)
         workspace.replace(query.point, query.node, attribute(pointer, "dtype", "element_ty"))
 

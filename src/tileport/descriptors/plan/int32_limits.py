@@ -41,7 +41,9 @@ class _Fitter:
         if extent is None or not (dimension.clips or self._ranges.is_sized(extent) or not on_host(extent)):
             return replace(dimension, origin_fits=origin_fits, extent=None)
         is_rounded = plan.blends and dimension is plan.dimensions[-1]
-        end = FAR if origin_fits is None else _ROUNDED_END if is_rounded else _INT32_END
+        # A block pointer adds its lanes in int64, so a block that starts anywhere may end past int32.
+        may_straddle = plan.tile.is_block_pointer and index.exact_quotient(dimension.block) is None
+        end = FAR if origin_fits is None or may_straddle else _ROUNDED_END if is_rounded else _INT32_END
         return replace(dimension, origin_fits=origin_fits, extent_fits=self._extent(extent, dimension, end))
 
     def _clipped(self, index: Poly, dimension: Dimension) -> Evidence | None:

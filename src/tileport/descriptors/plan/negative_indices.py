@@ -11,7 +11,7 @@ from tileport.backends.tma import MAX_RANK
 from tileport.descriptors.plan.coordinates import indices_by_stride, loaded_atoms
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form
 from tileport.descriptors.plan.obligations import Obligations
-from tileport.ir.atoms import Op, Param, axes, born, born_since, packed
+from tileport.ir.atoms import Op, Param, axes, born, born_since, lone, packed
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 
@@ -25,7 +25,10 @@ def steps_before(plan: AccessPlan, stride: Poly, offset: Poly = ZERO) -> Poly:
     tensor = plan.tile.base.poly
     if not offset:
         return Op(Ops.STEPS_BEFORE, (tensor, stride)).poly
-    return Op(Ops.DIV, (offset + Op(Ops.STEPS_BEFORE, (tensor, ONE)).poly, apply(Ops.MAX, stride, ONE))).poly
+    before, step = offset + Op(Ops.STEPS_BEFORE, (tensor, ONE)).poly, apply(Ops.MAX, stride, ONE)
+    if any(lone(term, Param) or min(term.terms.values()) < 0 for term in offset.summands()):  # it may be a shift back
+        before = Op(Ops.WHERE, (apply(Ops.LT, before, ZERO), before - step + 1, before)).poly  # to round down
+    return Op(Ops.DIV, (before, step)).poly
 
 
 def admit_negative_indices(access: AccessPlan, obligations: Obligations) -> AccessPlan:

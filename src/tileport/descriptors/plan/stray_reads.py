@@ -38,7 +38,8 @@ from tileport.ir.poly import ZERO, Poly
 
 def skip_loads_outside(plan: AccessPlan, obligations: Obligations) -> None:
     tile, trace = plan.tile, obligations.trace
-    if not _loads(plan) or (isinstance(tile.base, Param) and plan.base == tile.base.poly):
+    moves_base = plan.form is Form.WINDOW and plan.dimensions[-1].origin  # to the block's first column
+    if not _loads(plan) or (isinstance(tile.base, Param) and plan.base == tile.base.poly and not moves_base):
         return
     dimensions = plan.dimensions[:-1] if plan.form is Form.WINDOW else plan.dimensions
     if _is_not_before_tensor(plan, strides_of(trace, obligations.options)):
@@ -122,6 +123,8 @@ def _reaches_zero(plan: AccessPlan, dimension: Dimension) -> bool:
     if plan.form is Form.ROWS and dimension.axis is None:
         return False
     conditions = [*tile.mask.gates, *tile.mask.residual, *(guard.condition for guard in tile.variant.guards)]
+    counters = (loop.iteration for loop in plan.access.point.loops() if isinstance(loop.iteration, Defined))
+    conditions += [bound for counter in counters for bound in counter.definition.operands]  # a loop may have no pass
     others = [d.origin for d in plan.dimensions if d is not dimension and d.clips]
     fixed = [plan.base, *conditions, *others, *(d.extent or ZERO for d in plan.dimensions if d.clips)]
     mentioned = _dependencies(fixed)

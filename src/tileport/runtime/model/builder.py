@@ -55,6 +55,11 @@ class Builder(Arithmetic):
         fill = np.zeros((), numpy_type(dtype)) if other is None else other.data
         return self._load(*_pointer_lanes(ptrs, mask), fill, dtype)
 
+    def create_make_block_ptr(self, base: Any, shape: Any, strides: Any, offsets: Any, *layout: Any) -> Any:
+        """The compiler takes an unsigned offset for a signed one."""
+        signed = [interpreter.TensorHandle(offset.data.astype(np.int32), tl.int32) for offset in offsets]
+        return super().create_make_block_ptr(base, shape, strides, signed, *layout)
+
     def create_tensor_pointer_load(self, ptr: Any, boundary_check: Any, padding: Any, *_hints: Any) -> Any:
         """The interpreter pads bf16 with zero where NaN is asked for."""
         ptrs, mask = ptr.materialize_pointers(boundary_check)
