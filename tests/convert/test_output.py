@@ -187,3 +187,9 @@ def test_a_long_conditional_keeps_its_meaning_when_wrapped(target):
 def test_a_line_that_only_looks_like_a_statement_keeps_its_meaning():
     line = f"mask = {'a' * 60} + {'b' * 60}"
     assert line in wrap_generated_lines(f"def f():\n    g(\n        {GENERATED}{line}\n        * 2)", "    ")
+
+
+def test_a_block_of_nothing_but_redundant_wheres_keeps_a_statement():
+    loads = "".join(f"{name} = tl.load(x_ptr + cols, live, 0.0).to(tl.float32)\n" for name in "vw")
+    wheres = "".join(f"    {name} = tl.where(live, {name}, 0.0)\n" for name in "vw")
+    assert port(kernel_text(f"{ROW}{loads}if M > 0:\n{wheres}tl.store(y_ptr + cols, v + w)")).count("tl.where") == 1

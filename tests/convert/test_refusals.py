@@ -127,3 +127,8 @@ def test_every_rule_is_explained():
     for code in listed:
         assert catalogue()[code].title in tileport("rule", code.lower()).output
     assert tileport("rule", "TP000").exit_code == 2
+
+
+def test_an_unknown_function_in_an_address_is_named():
+    (refusal,) = attempt(kernel_text("tl.store(y_ptr + tl.novel(tl.arange(0, B)), 1.0)")).refusals
+    assert "`novel` is not a function that tileport knows" in refusal.message

@@ -17,7 +17,7 @@ from tileport.ir.dtypes import INT32, IntType, at_run_time, promoted
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Block, Evaluated, Fixed, Frame, Names, Trace, Unsure
-from tileport.ir.values import Choice, Items, Num, Value, constant, implied, integer, settle
+from tileport.ir.values import Choice, Items, Num, Value, constant, implied, integer, leaves, settle
 from tileport.source.modules import TL, Function, Module, Variable
 from tileport.source.nodes import bound_names, global_statements
 
@@ -168,9 +168,9 @@ def _loop(machine: Machine, statement: ast.For | ast.While) -> None:
         clock = machine.tick()
         body = Block(point.frame, statement.body, point, is_loop=True)
         so_far, in_all = _count_passes(machine, statement, body, bounds)
-        for name in assigned if bounds and bounds[0].const else ():  # unrolled, it can read what an earlier pass set
-            if name not in machine.names:
-                machine.names[name] = machine.opaque(None, None, [])
+        unset = [name for name in assigned if name not in machine.names and bounds and bounds[0].const]
+        earlier = {name: machine.opaque(None, None, []) for name in unset}  # unrolled, a pass reads the last one's
+        machine.names.update(earlier)
         machine.names.update({variable.name: variable.enter(machine, clock, so_far) for variable in carried})
         if isinstance(statement, ast.While):
             machine.arrive(body, 0)
@@ -183,9 +183,11 @@ def _loop(machine: Machine, statement: ast.For | ast.While) -> None:
         machine.trace.rewind(mark)
         del machine.returned[returned:]
     machine.point, machine.guards, machine.names, machine.unsure = point, guards, dict(before), point.unsure
+    for name, value in earlier.items():
+        value.inputs += leaves(ends[name])
     for name in (name for name in (*counter, *assigned) if name in ends):
-        value = ends[name]
-        machine.names[name] = machine.opaque(None, value.shape if isinstance(value, Num) else None, [value])
+        last = ends[name]
+        machine.names[name] = machine.opaque(None, last.shape if isinstance(last, Num) else None, [last])
     for variable in carried:
         machine.names[variable.name] = variable.leave(machine, ends[variable.name], point, body, in_all or so_far)
 

@@ -32,7 +32,20 @@ from tileport.ir.dtypes import IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 from tileport.ir.trace import Access, Trace
-from tileport.ir.values import BlockPtr, Choice, Num, Value, broadcast, implied, is_absent, leaves, literal, settle
+from tileport.ir.values import (
+    BlockPtr,
+    Choice,
+    Num,
+    Value,
+    broadcast,
+    implied,
+    is_absent,
+    leaves,
+    literal,
+    settle,
+    with_inputs,
+)
+from tileport.source.operations import OPERATIONS
 
 
 @dataclass(frozen=True)
@@ -114,7 +127,10 @@ def infer_tile(trace: Trace, variant: Variant, prover: Prover) -> Tile:
     if isinstance(pointer, BlockPtr):
         return _from_block_pointer(trace, variant, pointer)
     if not isinstance(pointer, Num) or pointer.shape is None or UNKNOWN_AXIS in axes(pointer.poly):
-        raise Refusal(unsupported.UNKNOWN_ADDRESS, "the shape of this pointer is not known")
+        sources = with_inputs(leaves(pointer))
+        unknown = [name for name, call in trace.effects if call.value in sources and name not in (*OPERATIONS, "call")]
+        cause = f", since `{unknown[0]}` is not a function that tileport knows" if unknown else ""
+        raise Refusal(unsupported.UNKNOWN_ADDRESS, f"the shape of this pointer is not known{cause}")
     condition = variant.mask if isinstance(variant.mask, Num) else Num(ONE)
     if not isinstance(variant.mask, Num | None):
         raise Refusal(unsupported.UNKNOWN_ADDRESS, "the mask is not a tensor")

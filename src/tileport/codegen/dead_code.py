@@ -150,7 +150,9 @@ def _tidy(before: str, after: str) -> str:
 
 def _pairs(statement: ast.Assign) -> list[tuple[str, ast.expr]]:
     target, value = statement.targets[0], statement.value
-    if not isinstance(target, ast.Tuple) or not isinstance(value, ast.Tuple) or len(target.elts) != len(value.elts):
+    if not isinstance(target, ast.Tuple) or not isinstance(value, ast.Tuple) or statement.targets[1:]:
+        return []
+    if len(target.elts) != len(value.elts):
         return []
     pairs = [(name.id, item) for name, item in zip(target.elts, value.elts, strict=True) if isinstance(name, ast.Name)]
     return pairs if len(pairs) == len(target.elts) else []

@@ -31,16 +31,17 @@ def path_to(node: ast.stmt, block: Block) -> Path:
     return []
 
 
-def deciders(guard: ast.stmt, block: Block) -> tuple[list[ast.expr], Block]:
-    """The expressions and statements that decide whether one of its blocks runs."""
+def deciders(guard: ast.stmt) -> tuple[list[ast.expr], Block]:
+    """The expressions and statements that decide which of its statements run."""
     if not isinstance(guard, ast.Try):
         return [guard.test] if isinstance(guard, ast.If) else [], []
     caught = [handler.type for handler in guard.handlers if handler.type]
     raises = [one for handler in guard.handlers for one in handler.body if isinstance(one, ast.Raise)]
     tried, is_past_definition = [], False
-    for statement, _ in leaves(guard.body, []) if block is not guard.body else ():
+    for statement, _ in leaves(guard.body, []):
         is_past_definition |= isinstance(statement, ast.FunctionDef | ast.ClassDef)
-        tried += [statement] if isinstance(statement, ast.Import | ast.ImportFrom) or not is_past_definition else []
+        is_probe = isinstance(statement, ast.Import | ast.ImportFrom | ast.Assert | ast.Raise | ast.Expr)
+        tried += [statement] if is_probe or not is_past_definition else []
     return caught, [*tried, *raises]
 
 

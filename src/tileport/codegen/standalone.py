@@ -10,10 +10,11 @@ from pathlib import Path
 
 from tileport.codegen import slicing
 from tileport.codegen.imports import import_block
+from tileport.codegen.module_state import statements_that_set
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
 from tileport.source.modules import TL, External, Function, Module
-from tileport.source.nodes import bindings_of, bound_names, dotted_parts, global_statements
+from tileport.source.nodes import bindings_of, bound_names, global_statements
 
 
 def global_reads(text: str) -> set[str]:
@@ -63,7 +64,7 @@ class Dependencies:
         places = [kernel.wrapping.statements[0] if kernel.wrapping else kernel.node for kernel in kernels]
         self._guards = _common_guards([slicing.path_to(place, top) for place in places]) if keeps_guards else []
         self._paths = {leaf: path for leaf, path in slicing.leaves(top, []) if not self._is_excluded(path)}
-        self._want_guards(self._guards, with_raises=False)
+        self._want_guards(self._guards, holds_ports=True)
         for kernel, place in zip(kernels, places, strict=True):
             self._take_members(kernel, place)
 
@@ -155,7 +156,7 @@ class Dependencies:
 
     def _copy(self, name: str) -> None:
         name = name if name in self.home.bindings else "*"
-        for statement in [leaf for leaf in self._paths if _sets(leaf, name)] or self.home.bindings[name]:
+        for statement in statements_that_set(name, self._paths) or self.home.bindings[name]:
             self._want(statement, {name})
 
     def _want(self, statement: ast.stmt, names: set[str]) -> None:
@@ -167,11 +168,14 @@ class Dependencies:
             self.need(self.home, () if _imported(statement) else global_reads(ast.unparse(statement)))
             self._want_guards([step for step in self._paths.get(statement, []) if step[0] not in dict(self._guards)])
 
-    def _want_guards(self, path: slicing.Path, with_raises: bool = True) -> None:
+    def _want_guards(self, path: slicing.Path, holds_ports: bool = False) -> None:
         for guard, block in path:
-            expressions, statements = slicing.deciders(guard, block)
+            expressions, statements = slicing.deciders(guard)
+            if holds_ports:  # where the kernels are missing, nothing launches the ports
+                is_tried = block is getattr(guard, "body", None)
+                statements = [one for one in statements if not is_tried and not isinstance(one, ast.Raise)]
             self.need(self.home, {name for node in expressions for name in global_reads(ast.unparse(node))})
-            for statement in (one for one in statements if with_raises or not isinstance(one, ast.Raise)):
+            for statement in statements:
                 self._tried.add(statement)
                 self._want(statement, set())
 
@@ -245,28 +249,6 @@ def _meaning(module: Module, name: str) -> object:
         meaning if isinstance(meaning, External) else (os.path.realpath(meaning.module.source.path), meaning.name)
         for meaning in module.resolve([name])
     }
-
-
-def _sets(statement: ast.stmt, name: str) -> bool:
-    """Whether a statement binds the name, or changes what it holds, as `configs.append(...)` does."""
-    for inner in global_statements([statement]):
-        if name in bound_names(inner):
-            return True
-        changed: list[ast.expr] = [
-            *getattr(inner, "targets", []),
-            *([inner.target] if isinstance(inner, ast.AugAssign) else []),
-        ]
-        if (
-            isinstance(inner, ast.Expr)
-            and isinstance(inner.value, ast.Call)
-            and isinstance(inner.value.func, ast.Attribute)
-        ):
-            changed.append(inner.value.func)
-        for target in changed:
-            owner = target.value if isinstance(target, ast.Subscript | ast.Attribute) else target
-            if dotted_parts(owner) == [name] and name not in ("torch", "triton"):
-                return True
-    return False
 
 
 def _common_guards(paths: list[slicing.Path]) -> slicing.Path:

@@ -26,7 +26,7 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.requirements import Requirement
 from tileport.ir.terms import Apply, Evidence, Literal, Reason, Source, Term, attribute, joined, support
-from tileport.ir.trace import Access, Evaluated, Frame
+from tileport.ir.trace import Access, Evaluated, Frame, Point
 from tileport.ir.values import BlockPtr, Choice, Num, implied, is_block_pointer, leaves
 from tileport.source.kernels import call_touches_memory, calls
 
@@ -138,8 +138,12 @@ def _drop_where(workspace: Workspace, redundant: RedundantWhere) -> None:
         workspace.replace(point, where.node, Apply((Source(kept), Literal(1.0)), Ops.MUL, Evidence(Reason.AS_WRITTEN)))
     elif [*map(ast.unparse, targets)] != [ast.unparse(kept)]:
         workspace.replace(point, where.node, Source(kept))
-    elif len(point.block.statements) > 1:
+    elif len(set(point.block.statements) - _removed(workspace, point)) > 1:
         workspace.replace_statement(point, [])
+
+
+def _removed(workspace: Workspace, point: Point) -> set[ast.stmt]:
+    return {statement for statement, (_, new) in workspace.function(point.frame).statements.items() if not new}
 
 
 def _blank_unreachable_accesses(workspace: Workspace) -> None:
