@@ -23,7 +23,7 @@ tl.store(y + o, v)
 def events(body, **options):
     """The calls and compile-time tests of the ported kernel, in order."""
     text = port(kernel_text(body, PARAMETERS), **options).split("\n\n\n")[0].split('"""')[-1]
-    found = re.findall(r"gdc_(wait|launch)|(make)_\w+descriptor|(load|store)\w*\(|if ((?:not )?[A-Z]{3}.*):", text)
+    found = re.findall(r"gdc_(wait|launch)|(make)_\w+descriptor|(load|store(?!d))\w*\(|if ((?:not )?[A-Z]{3}.*):", text)
     return " ".join("".join(groups) for groups in found)
 
 

@@ -31,4 +31,4 @@ def test_an_extent_that_may_pass_int32_is_saturated():
 
 def test_a_size_must_fit_int32():
     load = "tl.load(x_ptr + row * N + cols, mask=cols < N)"
-    assert "`N`: below 2**31" in attempt(kernel_text(f"{START}tl.store(y_ptr + cols, {load})")).requires
+    assert "`N`: below `2**31`" in attempt(kernel_text(f"{START}tl.store(y_ptr + cols, {load})")).requires
