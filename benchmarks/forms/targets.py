@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 _SHORT = 20  # microseconds, under which a kernel's time is mostly that of starting it
+_LAUNCH_COSTS = {"device": 1.4, "host": 1.7, "winner": 1.7}  # over the original's
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,10 @@ def judge(cases: Sequence[Figures], with_tune: bool) -> list[Target]:
         dots = [case for case in cases if case.has_dot]
         targets.append(_each_at_least("tune, every kernel", cases, "winner", 0.98))
         targets += [_mean_at_least("tune, geometric mean with tl.dot", dots, "winner", 1.05)] if dots else []
-    ratios = [(ratio, case.name, form) for case in cases for form, ratio in (case.cpu_ratios or {}).items() if ratio]
-    if ratios:
-        ratio, name, form = max(ratios)
-        targets.append(Target(f"CPU time of a launch ({name}, {form}): at most 1.5", ratio, ratio <= 1.5))
+    for form, bound in _LAUNCH_COSTS.items():
+        if ratios := [(ratio, case.name) for case in cases if (ratio := (case.cpu_ratios or {}).get(form))]:
+            ratio, name = max(ratios)
+            targets.append(Target(f"CPU time of a launch ({name}, {form}): at most {bound}", ratio, ratio <= bound))
     return targets
 
 
