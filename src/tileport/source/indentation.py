@@ -1,6 +1,7 @@
 """Giving the definitions that a rewrite adds the indentation of the file that it started from."""
 
 import ast
+import functools
 
 from tileport.errors import InputError
 from tileport.source.files import DEFAULT_INDENT, SourceFile
@@ -41,6 +42,7 @@ def _code_lines(definition: ast.FunctionDef | ast.ClassDef) -> set[int]:
     return set(range(definition.lineno, (definition.end_lineno or 0) + 1)) - _inside_strings(definition)
 
 
+@functools.lru_cache(maxsize=4)  # a port asks for each statement that it copies
 def _inside_strings(root: ast.AST) -> set[int]:
     """The lines that start inside a string that is no docstring."""
     docstrings = {node.value for node in ast.walk(root) if isinstance(node, ast.Expr)}

@@ -29,6 +29,7 @@ class Facts:
     dtypes: dict[Poly, str] = field(default_factory=dict)  # by tensor
     # A generated check names every tensor. People state a row's size once, for tensors that share a type.
     is_complete: bool = False
+    _spelled: dict[Poly, Poly] = field(default_factory=dict)
     _translated: dict[Guards, set[Guard]] = field(default_factory=dict)
     _multiples: dict[Guards, list[Multiple]] = field(default_factory=dict)
 
@@ -38,7 +39,9 @@ class Facts:
                 return None
             return self.arguments.get(atom.name, symbol(f"argument {atom.name}"))
 
-        return canonical(rewrite(poly, given))
+        if poly not in self._spelled:
+            self._spelled[poly] = canonical(rewrite(poly, given))
+        return self._spelled[poly]
 
     def dtype_of(self, pointer: Poly) -> str | None:
         """As `triton.language` names it, but for bool."""

@@ -59,6 +59,7 @@ class Sizes:
     def __init__(self, kernel: Function, launch: Launch | None, used_as: Mapping[Atom, Size]) -> None:
         """`used_as` is what the kernel itself shows of its arguments."""
         self._kernel, self._launch, self._used_as = kernel, launch, used_as
+        self._values_of = functools.cache(self._argument)
 
     def values(self, poly: Poly) -> list[Value]:
         """Those that a polynomial of the kernel's arguments may have."""
@@ -79,7 +80,7 @@ class Sizes:
         if isinstance(atom, Op):
             found = self._operation(atom, is_hosts)
         elif isinstance(atom, Param) and not is_hosts:
-            found = self._argument(atom)
+            found = self._values_of(atom)
         if found != [Size.UNKNOWN] or not isinstance(atom, Atom):
             return found
         if is_hosts:
