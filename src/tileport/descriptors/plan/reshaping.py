@@ -119,9 +119,9 @@ def _starts_inside(tile: Tile, obligations: Obligations) -> bool:
     lowers = {lane: tile.mask.limits(lane.axis, upper=False) for lane in tile.strides}
     skipped = Poly.total(limits[0] * tile.strides[lane] for lane, limits in lowers.items() if limits)
     corners = dict.fromkeys((tile.offset - skipped, tile.offset))
-    # An index from memory is valid, unless the mask tests it.
-    tested = {atom for condition in tile.mask.residual for atom in loaded_atoms(condition)}
-    return any(obligations.prover.nonnegative(corner, set(loaded_atoms(corner)) - tested) for corner in corners)
+    # An index from memory is valid, unless the mask is from memory too, and may be what keeps the access in bounds.
+    is_valid = not any(map(loaded_atoms, tile.mask.residual))
+    return any(obligations.prover.nonnegative(corner, loaded_atoms(corner) if is_valid else ()) for corner in corners)
 
 
 def is_flat_bound(condition: Poly) -> bool:
