@@ -21,7 +21,8 @@ def missed(changes, with_tune=True):
         ({"speeds": {"host": 0.7, "winner": 1.0}, "original_us": 19}, ["--host, geometric mean"]),
         ({"speeds": {"host": 1.0, "winner": 0.97}}, ["tune, every kernel (odd)"]),
         ({"speeds": {"host": 1.0, "winner": 0.5}, "has_dot": False}, ["tune, every kernel (odd)"]),
-        ({"cpu_ratios": {"winner": 1.6}}, ["CPU time of a launch (odd, winner)"]),
+        ({"cpu_ratios": {"device": 1.5, "host": 1.6}}, ["CPU time of a launch (odd, device)"]),
+        ({"cpu_ratios": {"winner": 1.8}}, ["CPU time of a launch (odd, winner)"]),
     ],
 )
 def test_each_target(changes, wordings):
