@@ -96,7 +96,7 @@ def test_a_package_on_triton_36_against_its_migration_on_triton_39(tmp_path):
     assert done.returncode == 1
     assert "shift: different in 1 of 1 launch" in done.stdout
     assert "Block pointers have been removed" in done.stdout
-    assert "No launch reached 2 kernels:\n  before/ops.py:8: scale\n" in done.stdout
+    assert "No verdict for 1 rewritten kernel:\n  before/ops.py:8: scale: no launch reached it\n" in done.stdout
     assert "exited with status 1" in done.stdout
 
 

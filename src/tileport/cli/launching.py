@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,9 @@ from tileport.errors import InputError
 from tileport.harness.workload import Settings, Workload, default_jobs
 
 launch_options = together(
-    click.option("--generate", is_flag=True, help="Generate launches even for a folder that has a wrapper.py."),
+    click.option(
+        "--generate", is_flag=True, help="Generate launches, in place of a wrapper.py or for what COMMAND misses."
+    ),
     click.option("--save", type=PATH, metavar="DIR", help="Keep the recording in DIR."),
     click.option("--replay", type=PATH, metavar="DIR", help="Use a saved recording in place of a command."),
     click.option("--python", metavar="EXE", help="The Python for the command and the kernels."),
@@ -78,15 +81,18 @@ def settle_launches(
     python: str | None,
     no_autotune: bool,
     port_python: str | None = None,
+    as_cuda: bool = False,
     **limits: Any,
 ) -> Settings:
     """Takes the values of `launch_options`, and fills in where the workload's launches come from."""
     executable = choose_python(python, words)
     pythons = workload.pythons(executable, find_python(port_python) if port_python else executable)
+    original, port = (replace(python, as_cuda=as_cuda) for python in pythons)
     if replay and (words or save):
         raise InputError("--replay takes the place of a command, and of --save")
-    if generate and (words or replay):
-        raise InputError("--generate takes the place of a command, and of --replay")
+    if generate and replay:
+        raise InputError("--generate takes the place of --replay")
+    workload.fills_gaps = generate and bool(words)
     workload.folder = replay or save
     if words or replay:
         workload.commands, workload.unscripted = [words] if words else [], []
@@ -96,7 +102,7 @@ def settle_launches(
         workload.commands = [[executable, *_as_script_or_module(wrapper)] for wrapper in workload.wrappers]
     if not workload.commands and not replay and not workload.unscripted:
         raise InputError("nothing launches the kernels: give a command after `--`, such as `-- pytest tests`")
-    return Settings(*pythons, not no_autotune, **limits)
+    return Settings(original, port, not no_autotune, **limits)
 
 
 def _as_script_or_module(wrapper: Path) -> list[str]:

@@ -26,6 +26,7 @@ class Job:
     search_path: Sequence[str] = ()
     related_files: Sequence[str] = ()  # whose packages the form may import
     details: dict[str, Any] = field(default_factory=dict)
+    sample: int = 0  # the model runs only so many of the launch's programs
 
     @property
     def recording(self) -> Recording:

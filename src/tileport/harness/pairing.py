@@ -18,6 +18,7 @@ class Pair:
     original: Kernel
     port: Kernel | None  # None: the migrated tree lacks it
     is_helper: bool = False  # not expected to be launched
+    is_rewritten: bool = True  # False: the migration left it, and all that it uses, as it was
 
 
 def require_paths(paths: Sequence[Path]) -> None:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 import os
 import sys
 import threading
@@ -17,15 +18,19 @@ import triton
 from triton.runtime import interpreter
 from triton.runtime.autotuner import Autotuner
 
-from tileport.harness.recording import ALIGNMENT, RecordedLaunch, Recording
+from tileport.harness.pacing import DEADLINE, PACE
+from tileport.harness.recording import ALIGNMENT, CommandRun, RecordedLaunch, Recording
 from tileport.harness.values import Encoder
+from tileport.runtime import as_cuda
 from tileport.runtime.allocator import has_allocator
 from tileport.runtime.autotuning import SKIPS_A_CONFIG, run_first_config
 from tileport.runtime.calls import bind, host_arguments, launcher_of, resolve_grid
-from tileport.runtime.patching import wrap
+from tileport.runtime.patching import patch, wrap
 from tileport.runtime.tensors import storage_bytes, tensors_in
 
 _real_path = functools.cache(os.path.realpath)
+_LARGEST_WITHIN_A_BUDGET = 1 << 29  # bytes. A replay holds several copies, and a note on each byte
+_SECONDS_TO_JUDGE = 0.5  # before the pace of a launch's first programs is taken for that of the rest
 
 
 class _Tuning(threading.local):
@@ -37,26 +42,69 @@ class _Tuning(threading.local):
     skipped: list[str] | None = None  # launches whose config the autotuner went on to skip
 
 
+class _Meter:
+    """Follows the interpreter through a launch: the branches that it takes, and whether it will end in time."""
+
+    def __init__(self) -> None:
+        self.begin()
+
+    def begin(self) -> None:
+        self._branches = set[tuple[Any, int, bool]]()
+        self._start, self._started, self._programs = time.time(), 0, 1
+
+    def end(self) -> CommandRun:
+        seconds = (time.time() - self._start) * self._programs / max(self._started, 1)
+        return CommandRun(seconds, sorted(f"{code.co_name[:-1]}:{line}:{way}" for code, line, way in self._branches))
+
+    def program(self, set_grid_idx: Callable[..., None], builder: Any, *index: int) -> None:
+        self._programs, taken = math.prod(builder.grid_dim), time.time() - self._start
+        if taken > _SECONDS_TO_JUDGE and self._started > 1:
+            PACE.require(taken * (self._programs / self._started - 1))
+        self._started += 1
+        set_grid_idx(builder, *index)
+
+    def install(self, undo: ExitStack) -> None:
+        from tileport.runtime.model import builder, faults, language
+
+        def truth(value: Any, decide: Callable[[Any], bool] = language.truth) -> bool:
+            way, caller = decide(value), sys._getframe(1)
+            if caller.f_code in faults.USER_CODE:
+                self._branches.add((caller.f_code, caller.f_lineno, way))
+            return way
+
+        patch(undo, language, "truth", truth)
+        wrap(undo, builder.Builder, "set_grid_idx", self.program)
+
+
 class Recorder:
     def __init__(self, recording: Recording, watched: set[tuple[str, str]], repeats: int, scratch: Path) -> None:
         self._recording, self._watched, self._repeats, self._scratch = recording, watched, repeats, scratch
         self._kept: dict[str, list[str]] = {}  # the names of the launches kept, by their form
         self._tuning = _Tuning()
+        self._has_budget = DEADLINE in os.environ
+        self.meter: _Meter | None = None
 
     def launch(
         self, run: Callable[..., Any], kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any
     ) -> Any:
         name = None
+        PACE.require(0)
         if launcher_of(kernel) and not kernel.pre_run_hooks and self._is_watched(kernel.fn):
             kernel.add_pre_run_hook(lambda *_args, **_kwargs: None)  # with a hook, no launch of a port bypasses `run`
         if not warmup and not self._tuning.in_trial and self._is_watched(kernel.fn):
             name = self._record(kernel, grid, args, kwargs)
+        if self.meter:
+            self.meter.begin()
         try:
             return run(kernel, *args, grid=grid, warmup=warmup, **kwargs)
         except SKIPS_A_CONFIG:
             if name and self._tuning.skipped is not None:
                 self._tuning.skipped.append(name)
             raise
+        finally:
+            if self.meter and name:
+                self._recording.add_run(name, measured := self.meter.end())
+                PACE.cover(_place_of(kernel.fn), measured.branches)
 
     def autotune(self, run: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
         skipped: list[str] = []
@@ -80,12 +128,12 @@ class Recorder:
             self._tuning.in_trial = False
 
     def _is_watched(self, function: Any) -> bool:
-        return (_real_path(function.__code__.co_filename), function.__qualname__) in self._watched
+        return _place_of(function) in self._watched
 
     def _record(self, kernel: Any, grid: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
         if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():  # type: ignore[no-untyped-call]
             return None  # a graph's memory cannot be read while it is captured
-        launch = RecordedLaunch(_real_path(kernel.fn.__code__.co_filename), kernel.fn.__qualname__)
+        launch = RecordedLaunch(*_place_of(kernel.fn), problem=as_cuda.launch_obstacle())
         name, encoder = f"{time.time_ns()}-{os.getpid()}-{threading.get_native_id()}", Encoder()
         try:
             arguments = bind(kernel, args, kwargs)
@@ -94,6 +142,10 @@ class Recorder:
             launch.has_allocator, launch.grid = has_allocator(), list(resolve_grid(grid, arguments))
             launch.args = [encoder.encode(value) for value in args]
             launch.kwargs = {key: encoder.encode(value) for key, value in kwargs.items() if key not in added}
+            if self._has_budget:
+                if sum(t.untyped_storage().nbytes() for t in encoder.tensors.values()) > _LARGEST_WITHIN_A_BUDGET:
+                    PACE.require(math.inf)
+                PACE.cover(_place_of(kernel.fn), launch.traits)
             kept = self._kept.setdefault(json.dumps(asdict(launch)), [])
             if len(kept) >= self._repeats:
                 self._recording.count_repeat(kept[0])
@@ -120,6 +172,10 @@ class Recorder:
         return self._recording.add_storage(contents.numpy().data, address % ALIGNMENT)
 
 
+def _place_of(function: Any) -> tuple[str, str]:
+    return _real_path(function.__code__.co_filename), function.__qualname__
+
+
 def start(settings_file: str) -> None:
     settings = json.loads(Path(settings_file).read_text())
     watched = {(file, name) for file, name in settings["watched"]}
@@ -131,6 +187,9 @@ def start(settings_file: str) -> None:
         from tileport.runtime.model.launch import install
 
         install(for_good, checked=False)
+        if DEADLINE in os.environ:
+            recorder.meter = _Meter()
+            recorder.meter.install(for_good)
     elif not settings["autotune"]:
         Autotuner.run = run_first_config
     wrap(for_good, triton.JITFunction, "run", recorder.launch)

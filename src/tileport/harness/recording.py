@@ -3,6 +3,7 @@
 recording.json          {"format": 1}
 launches/ID.json        one launch: its kernel, grid, arguments and storages
 launches/ID.repeats     one byte for each later launch of the same form that was not kept
+launches/ID.run         with a budget, on a CPU: how long the command took over it, and its branches
 storages/SHA256         the bytes of a storage before a launch
 """
 
@@ -39,8 +40,27 @@ class RecordedLaunch:
         """By name, with the launch options."""
         return {**dict(zip(self.parameters, self.args, strict=False)), **self.kwargs}
 
+    @property
+    def traits(self) -> set[str]:
+        """What sets it apart from a launch that only has other sizes: types, flags, and sizes that are ragged."""
+
+        def trait(value: Any) -> object:
+            if type(value) is int:
+                return value if value in (0, 1) else value % 16 == 0
+            return value.get("dtype") or _brief(value) if isinstance(value, dict) else type(value) is float or value
+
+        return {f"{name}={trait(value)}" for name, value in self.arguments.items()}
+
     def describe(self) -> str:
         return f"grid {tuple(self.grid)}, " + ", ".join(f"{k}={_brief(value)}" for k, value in self.arguments.items())
+
+
+@dataclass
+class CommandRun:
+    """What the command's own run of a launch showed."""
+
+    seconds: float = 0.0  # an estimate, if it was given up
+    branches: list[str] = field(default_factory=list)  # each as `function:line:True`, or False
 
 
 class Recording:
@@ -80,6 +100,17 @@ class Recording:
     def repeats(self, name: str) -> int:
         tally = self._launch_file(name).with_suffix(".repeats")
         return tally.stat().st_size if tally.exists() else 0
+
+    def add_run(self, name: str, run: CommandRun) -> None:
+        _publish(self._launch_file(name).with_suffix(".run"), json.dumps(asdict(run)).encode())
+
+    def run(self, name: str) -> CommandRun:
+        """It only steers a budget, so one that is missing or damaged counts as unknown."""
+        try:
+            fields = json.loads(self._launch_file(name).with_suffix(".run").read_bytes())
+            return CommandRun(float(fields["seconds"]), list(map(str, fields["branches"])))
+        except (OSError, ValueError, TypeError, KeyError, RecursionError):
+            return CommandRun()
 
     def launches(self) -> dict[str, RecordedLaunch]:
         """Every launch by name, oldest first."""

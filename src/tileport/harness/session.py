@@ -3,30 +3,36 @@
 import ctypes
 import itertools
 import json
+import math
 import os
 import shlex
-import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from tileport.backends.chips import FIRST_TMA_CAPABILITY
-from tileport.errors import InputError
+from tileport.harness.command import Ending, run_command
 from tileport.harness.jobs import FormFile, Job
 from tileport.harness.kernels import Kernel
 from tileport.harness.outcomes import Outcome
+from tileport.harness.pacing import DEADLINE
 from tileport.harness.pairing import Pair
-from tileport.harness.recording import RecordedLaunch, Recording
+from tileport.harness.recording import CommandRun, RecordedLaunch, Recording
 from tileport.harness.workers import Mode, Pool, Python, WorkerLost, side_by_side
 from tileport.harness.workload import Settings, Workload
 
 NEEDS_A_GPU = f"needs an NVIDIA GPU of sm_{FIRST_TMA_CAPABILITY} or later, and a torch that can use it"
 _GENERATE = "tileport.harness.generate.search:generate"
+OUT_OF_TIME = "the budget ran out"
+# Of the budget that is left when each begins. A replay takes several times as long as the command's own run.
+_COMMANDS_SHARE, _GENERATORS_SHARE = 0.4, 0.3
+_GRACE = 0.25  # of its share, for a command to end by itself
 
 
 @dataclass(eq=False)
@@ -38,6 +44,8 @@ class Task:
     launch: RecordedLaunch
     launched_port: bool
     repeats: int = 0  # later launches of the same form, which were not recorded
+    run: CommandRun = field(default_factory=CommandRun)
+    sample: int = 0  # if a budget leaves time for only so many of its programs
 
 
 class Session(ExitStack):
@@ -50,6 +58,7 @@ class Session(ExitStack):
         self.recording = Recording(workload.folder or self.scratch / "recording")
         self.problems = list(workload.unreadable)  # what went wrong outside any kernel
         self.setbacks: dict[Pair, str] = {}  # why no launch could be generated, or ""
+        self.endings: list[Ending] = []  # of the commands
         # Where the commands found their modules. This is kept out of the recording, which must not steer imports.
         self._search_path = [os.getcwd()] if workload.unscripted else []
         self._pools: dict[tuple[Python, Mode], Pool] = {}
@@ -75,20 +84,32 @@ class Session(ExitStack):
             self.recording.create()
         self.recording.launches()
 
-    def collect_launches(self, *, on_gpu: bool) -> None:
-        """Runs the commands with the recorder switched on, then generates launches for the unscripted kernels."""
-        for command in self.workload.commands:
-            if status := self._record(command, on_gpu):
+    def collect_launches(self, *, on_gpu: bool, news: Callable[[], str] = str) -> None:
+        """Runs the commands with the recorder switched on, then generates launches for the unscripted kernels.
+
+        `news` is asked again and again while a command runs, for a line to show.
+        """
+        commands, pairs = self.workload.commands, self.workload.unscripted
+        for number, command in enumerate(commands):
+            deadline = self._deadline(_COMMANDS_SHARE / (len(commands) - number))
+            self.endings.append(ending := self._record(command, on_gpu, deadline, news))
+            if ending.status:
                 self.problems.append(
-                    f"`{shlex.join(command)}` exited with status {status}, so it may have missed launches"
+                    f"`{shlex.join(command)}` exited with status {ending.status}, so it may have missed launches"
                 )
         found = [folder for file in sorted(self.scratch.glob("path-*.json")) for folder in json.loads(file.read_text())]
         self._search_path = [*dict.fromkeys(found), *self._search_path]
-        pairs = self.workload.unscripted
+        if self.workload.fills_gaps:
+            reached = {task.pair for task in self.tasks()}
+            pairs = [p for p in self.workload.pairs if p.is_rewritten and p.port and not (p.is_helper or p in reached)]
         # Always under the model, which alone can tell that a launch is sound.
         pool = self.pool(self.settings.original_python, "model").grow(min(len(pairs), self.settings.jobs))
-        reasons = side_by_side(lambda item: self._generate(pool, *item), list(enumerate(pairs)), pool.size)
+        deadline = self._deadline(_GENERATORS_SHARE)
+        reasons = side_by_side(lambda item: self._generate(pool, deadline, *item), list(enumerate(pairs)), pool.size)
         self.setbacks = dict(zip(pairs, reasons, strict=True))
+
+    def _deadline(self, share: float) -> float:
+        return self.settings.budget.deadline(share) if self.settings.budget else math.inf
 
     def tasks(self) -> list[Task]:
         """One for each distinct launch and each pair that it belongs to."""
@@ -105,18 +126,23 @@ class Session(ExitStack):
                     task = Task(pairs[number], name, launch, launched_port=kernel is pairs[number].port)
                     kept = tasks.setdefault((number, json.dumps(asdict(launch))), task)
                     kept.repeats += self.recording.repeats(name)
+                    kept.run = self.recording.run(kept.name)
         return list(tasks.values())
 
     def _watched(self) -> list[tuple[int, Kernel]]:
         """The kernels that a command may launch, each with the number of its pair."""
+        workload = self.workload
+        # A budget is not spent on comparing kernels with themselves.
+        is_choosy = self.settings.budget and any(pair.is_rewritten for pair in workload.pairs)
+        sides = [workload.runs_port] if workload.is_package else [False, True]
         return [
             (number, kernel)
-            for number, pair in enumerate(self.workload.pairs)
-            for kernel in filter(None, (pair.original, None if self.workload.is_package else pair.port))
+            for number, pair in enumerate(workload.pairs)
+            for kernel in filter(None, (pair.port if is_port else pair.original for is_port in sides))
+            if pair.is_rewritten or not is_choosy
         ]
 
-    def _record(self, command: Sequence[str], on_gpu: bool) -> int:
-        """Returns the command's exit status. Its output goes to standard error, which leaves the report alone."""
+    def _record(self, command: Sequence[str], on_gpu: bool, deadline: float, news: Callable[[], str]) -> Ending:
         recorder_settings = {
             "recording": str(self.recording.folder.resolve()),
             "watched": [(kernel.form.file, kernel.name) for _, kernel in self._watched()],
@@ -125,30 +151,38 @@ class Session(ExitStack):
         }
         settings_file = self.scratch / "recorder.json"
         settings_file.write_text(json.dumps(recorder_settings))
-        environment = self.settings.original_python.environment(interpret=not on_gpu)
+        python = self.settings.port_python if self.workload.runs_port else self.settings.original_python
+        environment = python.environment(interpret=not on_gpu)
         environment["TILEPORT_RECORDER"] = str(settings_file)
         if self.workload.wrappers:  # a wrapper may import its kernel as `kernels.name.original`
             environment["PYTHONPATH"] += os.pathsep + os.getcwd()
+        if self.settings.budget:
+            environment[DEADLINE] = str(deadline)
+            plugins = [environment.get("PYTEST_PLUGINS"), "tileport.harness.scheduling"]
+            environment["PYTEST_PLUGINS"] = ",".join(filter(None, plugins))
         sys.stderr.flush()
-        try:
-            return subprocess.run(command, env=environment, stdout=2, check=False).returncode
-        except OSError as error:
-            raise InputError(f"cannot run {command[0]}: {error.strerror}") from error
+        return run_command(command, environment, deadline + _GRACE * (deadline - time.time()), news)
 
-    def _generate(self, pool: Pool, number: int, pair: Pair) -> str:
+    def _generate(self, pool: Pool, deadline: float, number: int, pair: Pair) -> str:
         """Adds launches of the pair to the recording. Returns why there are none, if so."""
         assert pair.port
+        if (left := deadline - time.time()) <= 0:
+            return OUT_OF_TIME
         original, port, name = pair.original, pair.port, f"generated-{number:05}"
         details = {"port": port.form, "line": original.line, "name": name, "count": self.settings.launches}
         job = self.job(_GENERATE, original.form, [original, port], "original", "", **details)
         try:
-            answer = pool.ask(replace(job, search_path=[os.getcwd()]), self.settings.timeout)
+            answer = pool.ask(
+                replace(job, search_path=[*self._search_path, os.getcwd()]), min(self.settings.timeout, left)
+            )
         except WorkerLost as lost:
-            return f"the worker ended: {lost}"
+            return OUT_OF_TIME if time.time() > deadline else f"the worker ended: {lost}"
         return answer.reason if isinstance(answer, Outcome) else str(answer)
 
 
 def why_unlaunched(setback: str | None) -> str:
+    if setback == OUT_OF_TIME:
+        return setback
     if setback:
         return f"no sound launch could be generated ({setback}); give a command after `--`"
     return "no launch reached it"

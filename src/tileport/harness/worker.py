@@ -17,6 +17,7 @@ from tileport.harness.outcomes import Stop
 from tileport.harness.workers import Parent
 from tileport.runtime.autotuning import run_first_config
 from tileport.runtime.model.launch import install
+from tileport.runtime.model.sampling import SAMPLE
 from tileport.runtime.no_gpu import stand_in_for_gpu
 
 
@@ -40,7 +41,9 @@ def serve(mode: str, likely_files: list[str]) -> None:
         try:
             task = pkgutil.resolve_name(job.task)
             prepare_imports(job)
-            parent.send(contextvars.Context().run(task, job, **job.details))
+            context = contextvars.Context()
+            context.run(SAMPLE.set, job.sample)
+            parent.send(context.run(task, job, **job.details))
         except Stop as stop:
             parent.send(stop.outcome, is_last=stop.outcome.fault == "crash")
         except (Exception, SystemExit) as error:

@@ -1,5 +1,6 @@
 """What one run works on: its kernels, where their launches come from, and the Pythons that run them."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,10 +16,12 @@ class Workload:
     wrappers: list[Path] = field(default_factory=list)  # scripts to run when no command is given
     commands: Sequence[Sequence[str]] = ()  # whose launches are to be recorded
     unscripted: list[Pair] = field(default_factory=list)  # those whose launches are to be generated
+    fills_gaps: bool = False  # launches are generated for the rewritten kernels that the commands miss
     folder: Path | None = None  # for the recording. With nothing to record or generate, it holds one
     # For two trees of one package: where each side finds each top-level module.
     original_modules: dict[str, Path] = field(default_factory=dict)
     port_modules: dict[str, Path] = field(default_factory=dict)
+    runs_port: bool = False  # the commands import the migrated tree
     unreadable: list[str] = field(default_factory=list)
 
     @property
@@ -35,6 +38,21 @@ class Workload:
 
 
 @dataclass(frozen=True)
+class Budget:
+    seconds: float
+    start: float = field(default_factory=time.time)
+
+    def deadline(self, share: float = 1) -> float:
+        """The time at which this share of what is left will be gone."""
+        now = time.time()
+        return now + share * (self.start + self.seconds - now)
+
+    @property
+    def is_spent(self) -> bool:
+        return time.time() >= self.start + self.seconds
+
+
+@dataclass(frozen=True)
 class Settings:
     original_python: Python
     port_python: Python
@@ -43,6 +61,7 @@ class Settings:
     jobs: int = 1
     timeout: float = 600
     launches: int = 4  # to generate for each kernel that no command launches
+    budget: Budget | None = None
 
 
 def default_jobs() -> int:

@@ -1,18 +1,17 @@
 """Answers to the questions that kernel libraries ask about the GPU, for a machine that has none."""
 
 from contextlib import ExitStack, nullcontext
-from types import SimpleNamespace
 from typing import Any
 
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from tileport.backends.chips import DEFAULT_ARCHITECTURE, capability_of
+from tileport.backends.chips import DEFAULT_ARCHITECTURE, compiler_target
+from tileport.runtime import as_cuda
+from tileport.runtime.as_cuda.queries import CAPABILITY, MULTIPROCESSORS, device_properties
+from tileport.runtime.as_cuda.tensors import CUDA
 from tileport.runtime.patching import patch
-
-# Few enough that a persistent kernel loops at test sizes, and more than one so that its programs can race.
-_MULTIPROCESSORS = 4
 
 
 class AbsentDriver:
@@ -35,7 +34,7 @@ class AbsentDriver:
 
     def get_device_properties(self, device: object = None) -> dict[str, int]:
         return {
-            "multiprocessor_count": _MULTIPROCESSORS,
+            "multiprocessor_count": MULTIPROCESSORS,
             "max_shared_mem": DEFAULT_ARCHITECTURE.shared_bytes,
             "max_num_regs": 65536,
             "warpSize": DEFAULT_ARCHITECTURE.warp_size,
@@ -43,20 +42,15 @@ class AbsentDriver:
 
 
 def stand_in_for_gpu(undo: ExitStack) -> None:
+    if as_cuda.is_installed():
+        driver = AbsentDriver(GPUTarget(*compiler_target(DEFAULT_ARCHITECTURE.name)))
+        patch(undo, driver, "get_active_torch_device", lambda: CUDA)
+        patch(undo, triton.runtime.driver, "_active", driver)
     if torch.cuda.is_available():
         return
-    major, minor = divmod(capability_of(DEFAULT_ARCHITECTURE.name), 10)
-    properties = SimpleNamespace(
-        name="cpu",
-        major=major,
-        minor=minor,
-        multi_processor_count=_MULTIPROCESSORS,
-        shared_memory_per_block_optin=DEFAULT_ARCHITECTURE.shared_bytes,
-        total_memory=80 << 30,
-        warp_size=DEFAULT_ARCHITECTURE.warp_size,
-    )
+    properties = device_properties("cpu")
     patch(undo, triton.runtime.driver, "_active", AbsentDriver())
     for module in (torch.cpu, torch.cuda):
         patch(undo, module, "get_device_properties", lambda device=None: properties)
-        patch(undo, module, "get_device_capability", lambda device=None: (major, minor))
+        patch(undo, module, "get_device_capability", lambda device=None: CAPABILITY)
     patch(undo, torch.cpu, "device", nullcontext)

@@ -1,6 +1,8 @@
 """Finds the kernels to verify from the paths on the command line: files, kernel folders, or two trees of a package."""
 
+import os
 import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +13,9 @@ from tileport.harness.workload import Workload
 from tileport.port.conversion import PORT_FILE, SOURCE_FILES
 from tileport.source.discovery import python_files
 from tileport.source.modules import Project
+from tileport.verify.rewritten import Changes
+
+_HOLD_PACKAGES = ("src", "python")
 
 
 def pair_paths(paths: Sequence[Path]) -> Workload:
@@ -84,25 +89,59 @@ def pair_trees(original: Path, migrated: Path) -> Workload:
             if workload.unreadable
             else f"{original} and {migrated} have no Triton kernel in common"
         )
-    kernels = set(launchable(function for function, _ in found))
-    workload.pairs = [Pair(function, port, is_helper=function not in kernels) for function, port in found]
-    if name := _package_name(original, migrated, {function.file for function, _ in found}):
-        workload.original_modules, workload.port_modules = {name: original.resolve()}, {name: migrated.resolve()}
+    kernels, changes = set(launchable(function for function, _ in found)), Changes(original, migrated, project)
+    rewritten = {function for function, port in found if changes.is_rewritten(function, port)}
+    # Whatever was rewritten and serves no other function must get a verdict of its own.
+    kernels |= {function for function in rewritten if not changes.is_used(function)}
+    workload.pairs = [Pair(one, port, one not in kernels, one in rewritten) for one, port in found]
+    if names := _package_names(original, migrated, files):
+        workload.original_modules = dict.fromkeys(names, original.resolve())
+        workload.port_modules = dict.fromkeys(names, migrated.resolve())
     else:
-        tops = {function.file.relative_to(original).parts[0] for function, _ in found}
-        workload.original_modules = {top.removesuffix(".py"): original.resolve() / top for top in tops}
-        workload.port_modules = {top.removesuffix(".py"): migrated.resolve() / top for top in tops}
+        # Of a whole checkout, the tests come from where the command runs, even if they define kernels.
+        tops = {_top_module(original, function.file) for function in rewritten or dict(found)}
+        workload.original_modules = {top.name.removesuffix(".py"): original.resolve() / top for top in tops}
+        workload.port_modules = {top.name.removesuffix(".py"): migrated.resolve() / top for top in tops}
     return workload
 
 
-def _package_name(original: Path, migrated: Path, files: set[Path]) -> str | None:
-    """The name under which the tree is imported, or None if it is a folder that holds packages.
+def find_migrated(original: Path, root: Path) -> Path:
+    """The folder that has the most of the original's kernel files: the root, or a package in it."""
+    if not original.is_dir():
+        raise InputError(f"{original} is not a folder")
+    files = [Path(file) for file in python_files([str(original)])]
+    wanted = [file.relative_to(original) for file in files if os.access(file, os.R_OK) and b"jit" in file.read_bytes()]
+    places = [root, *root.glob("*/"), *(place for holder in _HOLD_PACKAGES for place in root.glob(f"{holder}/*/"))]
+    scores = {
+        place: sum(os.path.isfile(place / file) for file in wanted)
+        for place in {place.resolve() for place in places} - {original.resolve()}
+    }
+    best = sorted(place for place, score in scores.items() if score == max(scores.values()) > 0)
+    best = [place for place in best if place.name == original.resolve().name] or best
+    if len(best) != 1:
+        found = f"{best[0]} and {best[1]} both have" if best else f"no folder in {root} has"
+        raise InputError(f"{found} the kernel files of {original}; name the migrated tree with --tileport-tree")
+    return best[0]
 
-    One of the two may be a renamed copy, such as `fla_old`, so the tree's own imports decide.
+
+def _top_module(tree: Path, file: Path) -> Path:
+    parts = file.relative_to(tree).parts
+    holds_packages = (
+        parts[0] in _HOLD_PACKAGES and len(parts) > 2 and (tree / parts[0] / parts[1] / "__init__.py").exists()
+    )
+    return Path(*parts[: 2 if holds_packages and not (tree / parts[0] / "__init__.py").exists() else 1])
+
+
+def _package_names(original: Path, migrated: Path, files: Sequence[Path]) -> list[str]:
+    """The names under which the tree may be imported. There are none if it is a folder that holds packages.
+
+    One of the two may be a renamed copy, such as `fla_old`. If the tree's own imports do not show which, both count.
     """
-    names = [migrated.resolve().name, original.resolve().name]
+    names = list(dict.fromkeys([migrated.resolve().name, original.resolve().name]))
     for name in (name for name in names if not (original / name).is_dir() and not (original / f"{name}.py").exists()):
         imports_itself = re.compile(rb"^\s*(from|import) " + re.escape(name.encode()) + rb"\b", re.MULTILINE)
-        if any(imports_itself.search(file.read_bytes()) for file in files):
-            return name
-    return min(names, key=len) if (original / "__init__.py").exists() else None
+        if any(imports_itself.search(file.read_bytes()) for file in files if os.access(file, os.R_OK)):
+            return [name]
+    if not (original / "__init__.py").exists():
+        return []
+    return [name for name in names if name.isidentifier() and name not in sys.stdlib_module_names] or names[:1]

@@ -1,7 +1,7 @@
 """Takes one recorded launch through the original, the port and the compiler."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tileport.backends.chips import DEFAULT_ARCHITECTURE, FIRST_WITH_GATHER
@@ -89,7 +89,7 @@ class Replayer:
         python = settings.port_python if role == "port" else settings.original_python
         mode = "compile" if task == "compile_form" else self._mode
         try:
-            return session.pool(python, mode).ask(job, settings.timeout)
+            return session.pool(python, mode).ask(replace(job, sample=self._task.sample), settings.timeout)
         except WorkerLost as lost:
             doing = "compiling" if mode == "compile" else "running"
             raise Stop(Outcome("inconclusive", f"the worker ended while {doing} the {role}: {lost}", "error")) from lost

@@ -2,6 +2,7 @@
 
 import collections
 import linecache
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,8 +20,12 @@ def as_json(report: Verification) -> dict[str, object]:
         "gpu": report.gpu,
         "triton": {"original": report.original_triton, "port": report.port_triton},
         "kernels": [_kernel_json(kernel) for kernel in report.kernels],
-        "unreached": [pair.original.as_json() for pair in report.unreached],
+        "unreached": [
+            {**kernel.pair.original.as_json(), "rewritten": kernel.pair.is_rewritten, "reason": _why_unreached(kernel)}
+            for kernel in report.unreached
+        ],
         "problems": report.problems,
+        "hint": report.hint or None,
     }
 
 
@@ -29,11 +34,14 @@ def _kernel_json(kernel: KernelVerdict) -> dict[str, object]:
     return {
         **kernel.pair.original.as_json(),
         "port": kernel.pair.port and kernel.pair.port.as_json(),
+        "rewritten": kernel.pair.is_rewritten,
         "verdict": kernel.verdict,
         "reason": kernel.reason or None,
         "launches": len(kernel.replays),
         "generated": sum(replay.task.launch.is_generated for replay in kernel.replays),
         "repeats_skipped": sum(replay.task.repeats for replay in kernel.replays),
+        "sampled": sum(bool(replay.task.sample) for replay in kernel.replays),
+        "left_out": len(kernel.left_out),
         "bit_for_bit": kernel.verdict == "equal" and loosest is None,
         "rounding": loosest
         and {
@@ -62,19 +70,53 @@ def _failure_json(failure: Replay, pair: Pair) -> dict[str, object]:
 
 def as_lines(report: Verification) -> Iterator[str]:
     for kernel in report.kernels:
-        yield from _kernel_lines(kernel)
-    if report.is_package and report.unreached:
-        yield f"No launch reached {counted(len(report.unreached), 'kernel')}:"
-        yield from (f"  {pair.original}" for pair in report.unreached)
+        yield from kernel_lines(kernel)
+    if missed := rewritten_without_verdict(report):
+        yield f"No verdict for {counted(len(missed), 'rewritten kernel')}:"
+        yield from (f"  {kernel.pair.original}: {_why_unreached(kernel)}" for kernel in missed)
     yield from (f"problem: {problem}" for problem in report.problems)
+    yield from [f"hint: {report.hint}"] if report.hint else []
+    yield from closing_lines(report)
+
+
+def rewritten_without_verdict(report: Verification) -> list[KernelVerdict]:
+    """Those that are missing from `report.kernels`."""
+    return [kernel for kernel in report.unreached if kernel.pair.is_rewritten and report.is_package]
+
+
+def _why_unreached(kernel: KernelVerdict) -> str:
+    return kernel.reason if kernel.pair.is_rewritten else "it is untouched"
+
+
+def closing_lines(report: Verification) -> Iterator[str]:
+    if report.budget:
+        replays = [replay for kernel in report.kernels for replay in kernel.replays]
+        total = len(replays) + sum(len(kernel.left_out) for kernel in report.all_kernels)
+        line = f"In {report.seconds:.0f} of {report.budget:g} s, it replayed {len(replays):,} of {total:,} launches"
+        covered, known = branches(report)
+        yield line + f", with {covered:,} of the {known:,} branches that the command took" * bool(known)
     tally = collections.Counter(kernel.verdict for kernel in report.kernels)
     counts = [f"{tally[verdict]} {verdict}" for verdict in ("equal", "different", "inconclusive") if tally[verdict]]
-    counts += [f"{len(report.unreached)} not reached"] if report.is_package and report.unreached else []
+    if report.is_package:
+        missed = len(rewritten_without_verdict(report))
+        rest = {"rewritten": missed, "untouched": len(report.unreached) - missed}
+        counts += [f"{count} {kind} and not reached" for kind, count in rest.items() if count]
     versions = " against ".join(dict.fromkeys((report.original_triton, report.port_triton)))
     yield f"{', '.join(counts)} (on {report.gpu or 'the CPU, under the hardware model'}; Triton {versions})"
 
 
-def _kernel_lines(kernel: KernelVerdict) -> Iterator[str]:
+def branches(report: Verification) -> tuple[int, int]:
+    """How many the replays took, and how many the command did. Each way out of an `if` is one."""
+    covered = known = 0
+    for kernel in report.all_kernels:
+        whole = [replay.task for replay in kernel.replays if not replay.task.sample]
+        covered += len({branch for task in whole for branch in task.run.branches})
+        tasks = [*(replay.task for replay in kernel.replays), *kernel.left_out]
+        known += len({branch for task in tasks for branch in task.run.branches})
+    return covered, known
+
+
+def kernel_lines(kernel: KernelVerdict) -> Iterator[str]:
     subject, launches = kernel.pair.port or kernel.pair.original, counted(len(kernel.replays), "launch", "launches")
     if any(replay.task.launch.is_generated for replay in kernel.replays):
         launches = launches.replace(" ", " generated ")
@@ -97,6 +139,8 @@ def _kernel_lines(kernel: KernelVerdict) -> Iterator[str]:
             )
     if repeats := sum(replay.task.repeats for replay in kernel.replays):
         yield f"  note: {counted(repeats, 'repeat')} of these launches went unchecked; see --repeats"
+    for task in (replay.task for replay in kernel.replays if replay.task.sample):
+        yield f"  note: the budget had time for {task.sample:,} of a launch's {math.prod(task.launch.grid):,} programs"
     yield from (f"  note: {note}" for note in kernel.notes)
 
 

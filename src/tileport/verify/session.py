@@ -1,24 +1,33 @@
 """One run of verify: choose the device, collect the launches, replay them on all cores, and gather the verdicts."""
 
 import os
-from collections.abc import Callable
+import re
+import threading
+import time
+from collections.abc import Sequence
 
+from tileport.diagnostics.wording import counted
 from tileport.errors import InputError
 from tileport.harness.outcomes import Outcome
 from tileport.harness.session import NEEDS_A_GPU, Session, Task, has_cuda_driver
-from tileport.harness.workers import Mode, side_by_side
-from tileport.harness.workload import Settings, Workload
+from tileport.harness.workers import Mode, Pool, side_by_side
+from tileport.harness.workload import Budget, Settings, Workload
+from tileport.verify.progress import Progress
 from tileport.verify.replay import Replay, Replayer
+from tileport.verify.spending import Queue
 from tileport.verify.verdicts import Verification, judge
 
 _LAUNCHES_WORTH_A_WORKER = 8  # a worker takes seconds to import torch
+_WANTS_CUDA = re.compile(r"cuda|gpu|nvidia|active drivers|\bskipped\b", re.IGNORECASE)
+_LACKS_CUDA = re.compile(r"not compiled with CUDA|no NVIDIA driver|No CUDA GPUs|without ATen_cuda")
+_NO_STAND_IN = re.compile(r"NotImplementedError: (--as-cuda cannot stand in for [\w. ]*\w)")
 
 
 def verify(
-    workload: Workload, settings: Settings, device: str, arch: str | None, progress: Callable[[int, int], None]
+    workload: Workload, settings: Settings, device: str, arch: str | None, progress: Progress, strict: bool = False
 ) -> Verification:
     """`device` is auto, cpu or cuda. `arch` is as for a Replayer."""
-    pythons = (settings.original_python, settings.port_python)
+    pythons, start = (settings.original_python, settings.port_python), time.time()
     with Session(workload, settings) as session:
         session.open_recording()  # a bad one fails before any worker starts
         gpu = _choose_gpu(session, device)
@@ -29,25 +38,67 @@ def verify(
         for pool in pools:
             pool.grow(min(len(workload.pairs) if gpu else 1, settings.jobs))
 
-        session.collect_launches(on_gpu=bool(gpu))
+        session.collect_launches(on_gpu=bool(gpu), news=lambda: progress.recording(session))
         original_triton, port_triton = (pool.greeting()["triton"] for pool in pools[:2])
         tasks = session.tasks()
         threads = min(max(len({task.pair for task in tasks}), len(tasks) // _LAUNCHES_WORTH_A_WORKER), settings.jobs)
-        replays = {task: Replay(task, Outcome("inconclusive", "the replay was interrupted")) for task in tasks}
+        replays: dict[Task, Replay] = {}
 
-        def replay(task: Task) -> None:
-            replays[task] = Replayer(session, task, mode, arch).run()
+        budget = settings.budget
+        queue = Queue(tasks, budget.deadline(), threads, may_sample=not gpu) if budget else None
+
+        def replay(in_turn: Task) -> None:
+            task = queue.take() if queue else in_turn
+            result = Replayer(session, task, mode, arch).run()
+            if queue:
+                queue.settle(result)
+            replays[task] = result
 
         was_interrupted = False
         try:
             for pool in pools:
                 pool.grow(threads)
-            side_by_side(replay, tasks, threads, progress)
+            if budget:
+                _at_the_end_of(budget, session, pools)
+            side_by_side(replay, tasks, threads, lambda done, total: progress.replaying(list(replays), done, total))
         except KeyboardInterrupt:
-            was_interrupted = True
-        kernels = judge(workload.pairs, list(replays.values()), session.setbacks)
-    problems = session.problems
-    return Verification(gpu, original_triton, port_triton, kernels, problems, workload.is_package, was_interrupted)
+            was_interrupted = not (budget and budget.is_spent)
+        done = dict(replays)
+        left_out = [task for task in tasks if task not in done]
+        if was_interrupted:
+            done |= {task: Replay(task, Outcome("inconclusive", "the replay was interrupted")) for task in left_out}
+            left_out = []
+        kernels = judge(workload.pairs, [done[task] for task in tasks if task in done], session.setbacks, left_out)
+    report = Verification(
+        gpu, original_triton, port_triton, kernels, session.problems, workload.is_package, was_interrupted
+    )
+    report.budget, report.seconds = budget.seconds if budget else None, time.time() - start
+    _explain_failures(report, session, any(not task.launch.is_generated for task in tasks))
+    if strict and (missed := sum(kernel.pair.is_rewritten for kernel in report.unreached)):
+        report.problems.append(f"--strict: no verdict for {counted(missed, 'rewritten kernel')}")
+    return report
+
+
+def _at_the_end_of(budget: Budget, session: Session, pools: Sequence[Pool]) -> None:
+    """Closes the pools, which interrupts whoever waits for them."""
+
+    def close() -> None:
+        for pool in pools:
+            pool.close()
+
+    timer = threading.Timer(budget.deadline() - time.time() + 0.01, close)
+    timer.start()
+    session.callback(timer.cancel)
+
+
+def _explain_failures(report: Verification, session: Session, has_launches: bool) -> None:
+    output = "".join(ending.output for ending in session.endings)
+    failed = "".join(ending.output for ending in session.endings if ending.status)
+    report.problems += sorted(set(_NO_STAND_IN.findall(failed)))
+    if report.gpu or session.settings.original_python.as_cuda:
+        return
+    if _LACKS_CUDA.search(failed) or (not has_launches and _WANTS_CUDA.search(output)):
+        report.hint = "the command seems to need a GPU; with --as-cuda it runs as if it had one"
 
 
 def _choose_gpu(session: Session, device: str) -> str | None:

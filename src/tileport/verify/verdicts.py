@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tileport.harness.outcomes import Outcome, Verdict
 from tileport.harness.pairing import Pair
-from tileport.harness.session import why_unlaunched
+from tileport.harness.session import OUT_OF_TIME, Task, why_unlaunched
 from tileport.verify.replay import Replay
 
 
@@ -15,6 +15,7 @@ class KernelVerdict:
     replays: list[Replay]
     bad_guesses: list[str]  # why each generated launch that does not count was left out
     setback: str | None  # why no launch could be generated
+    left_out: Sequence[Task] = ()  # launches for which a budget had no time
 
     @property
     def failures(self) -> list[Replay]:
@@ -33,7 +34,7 @@ class KernelVerdict:
         if self.failures:
             return self.failures[0].outcome.reason
         if not self.replays:
-            return why_unlaunched(self.setback or next(iter(self.bad_guesses), None))
+            return OUT_OF_TIME if self.left_out else why_unlaunched(self.setback or next(iter(self.bad_guesses), None))
         return "" if self.verdict == "equal" else "the original wrote nothing but NaN, or nothing at all"
 
     @property
@@ -59,6 +60,9 @@ class Verification:
     problems: list[str]  # what went wrong outside any kernel
     is_package: bool
     was_interrupted: bool
+    budget: float | None = None
+    seconds: float = 0.0
+    hint: str = ""
 
     @property
     def kernels(self) -> list[KernelVerdict]:
@@ -66,8 +70,8 @@ class Verification:
         return [kernel for kernel in self.all_kernels if kernel.replays or not self.is_package]
 
     @property
-    def unreached(self) -> list[Pair]:
-        return [kernel.pair for kernel in self.all_kernels if not kernel.replays and not kernel.pair.is_helper]
+    def unreached(self) -> list[KernelVerdict]:
+        return [kernel for kernel in self.all_kernels if not kernel.replays and not kernel.pair.is_helper]
 
     @property
     def verdict(self) -> Verdict:
@@ -77,13 +81,19 @@ class Verification:
         return "equal" if verdicts == {"equal"} and not self.problems else "inconclusive"
 
 
-def judge(pairs: Sequence[Pair], replays: Sequence[Replay], setbacks: Mapping[Pair, str]) -> list[KernelVerdict]:
+def judge(
+    pairs: Sequence[Pair], replays: Sequence[Replay], setbacks: Mapping[Pair, str], left_out: Sequence[Task] = ()
+) -> list[KernelVerdict]:
     verdicts = []
     for pair in pairs:
         own = [replay for replay in replays if replay.task.pair is pair]
         counted = [replay for replay in own if not _is_bad_guess(replay)]
         bad_guesses = [replay.outcome.reason for replay in own if _is_bad_guess(replay)]
-        verdicts.append(KernelVerdict(pair, counted, bad_guesses, setbacks.get(pair)))
+        verdicts.append(
+            KernelVerdict(
+                pair, counted, bad_guesses, setbacks.get(pair), [task for task in left_out if task.pair is pair]
+            )
+        )
     return verdicts
 
 

@@ -1,7 +1,8 @@
 """Python imports this on start-up in every process of the user's command, and in every worker.
 
 It pins some top-level modules to given places, tileport among them, so the Python need not have tileport installed. In
-the user's command it also starts the recorder, but only once Triton is imported.
+the user's command it also starts the recorder, but only once Triton is imported. `--as-cuda` waits
+likewise for torch.
 """
 
 import contextlib
@@ -11,37 +12,43 @@ import importlib.util
 import json
 import os
 import sys
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 
 class _Finder:
-    def __init__(self, pinned: dict[str, str], recorder_settings: str | None) -> None:
-        self._pinned, self._recorder_settings = pinned, recorder_settings
-        self._is_searching = False
+    def __init__(self, pinned: dict[str, str], after_import: dict[str, Callable[[], None]]) -> None:
+        self._pinned, self._after_import = pinned, after_import
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name in self._pinned:
             return _spec_at(name, self._pinned[name])
-        if name == "triton" and self._recorder_settings and not self._is_searching:
-            return self._triton_then_recorder(self._recorder_settings)
-        return None
-
-    def _triton_then_recorder(self, settings: str) -> ModuleSpec | None:
-        self._is_searching = True
+        if (then := self._after_import.pop(name, None)) is None:
+            return None
         try:
-            spec = importlib.util.find_spec("triton")
+            spec = importlib.util.find_spec(name)
         finally:
-            self._is_searching = False
+            self._after_import[name] = then
         if spec and spec.loader:
-            import_triton = spec.loader.exec_module
+            run_module = spec.loader.exec_module
 
             def exec_module(module: ModuleType) -> None:
-                import_triton(module)
-                importlib.import_module("tileport.harness.recorder").start(settings)
+                run_module(module)
+                if module.__name__ == name:  # one loader may serve many modules
+                    then()
 
             spec.loader.exec_module = exec_module  # type: ignore[method-assign]
         return spec
+
+
+def _after_import() -> dict[str, Callable[[], None]]:
+    hooks: dict[str, Callable[[], None]] = {}
+    if settings := os.environ.get("TILEPORT_RECORDER"):
+        hooks["triton"] = lambda: importlib.import_module("tileport.harness.recorder").start(settings)
+    if os.environ.get("TILEPORT_AS_CUDA"):
+        hooks["torch"] = lambda: importlib.import_module("tileport.runtime.as_cuda").install()
+    return hooks
 
 
 def _spec_at(name: str, place: str) -> ModuleSpec | None:
@@ -63,5 +70,5 @@ def _run_the_hidden_sitecustomize() -> None:
 
 
 if __name__ == "sitecustomize" and "TILEPORT_MODULES" in os.environ:
-    sys.meta_path.insert(0, _Finder(json.loads(os.environ["TILEPORT_MODULES"]), os.environ.get("TILEPORT_RECORDER")))
+    sys.meta_path.insert(0, _Finder(json.loads(os.environ["TILEPORT_MODULES"]), _after_import()))
     _run_the_hidden_sitecustomize()

@@ -1,7 +1,6 @@
 """Runs one launch under the model, in as many schedules as it takes to rule out a race."""
 
 import dataclasses
-import itertools
 import threading
 from collections.abc import Container, Mapping
 from contextlib import ExitStack
@@ -22,6 +21,7 @@ from tileport.runtime.model.faults import HardwareFault, Place
 from tileport.runtime.model.formats import numpy_type
 from tileport.runtime.model.language import executable, install_language
 from tileport.runtime.model.memory import Everything, Memory
+from tileport.runtime.model.sampling import programs
 from tileport.runtime.model.storage import Storage
 from tileport.runtime.no_gpu import stand_in_for_gpu
 from tileport.runtime.patching import patch
@@ -112,8 +112,7 @@ class Launch:
         _BUILDER.set_grid_dim(*self._grid)
         function = executable(self._kernel.fn)
         arguments = specialise(self._kernel, self._arguments, {at: number for number, at in enumerate(self._tensors)})
-        axes = [range(size)[:: -1 if backward else 1] for size in reversed(self._grid)]
-        for program, (z, y, x) in enumerate(itertools.product(*axes), start=1):
+        for program, (z, y, x) in enumerate(programs(self._grid, backward), start=1):
             _BUILDER.set_grid_idx(x, y, z)
             memory.start_program(program)
             function(**arguments)

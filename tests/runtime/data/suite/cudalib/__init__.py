@@ -1,0 +1,1 @@
+from .ops import Scale, copy, shift, total
