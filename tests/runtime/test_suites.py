@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from importlib.metadata import entry_points
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -50,7 +51,7 @@ def test_a_suite_that_finds_no_gpu_gets_a_hint(project):
 
 def test_the_plugin_runs_the_migrated_tree_and_fails_for_a_kernel_that_no_test_reaches(project):
     options = f"--tileport-options={' '.join(QUICK)} --strict --junit out/kernels.xml --summary summary.md"
-    plugin = () if "pytest11" in _installed_entry_points() else ("-p", "tileport.pytest_plugin")
+    plugin = () if entry_points(group="pytest11", name="tileport") else ("-p", "tileport.pytest_plugin")
     done = run_python(*PYTEST, *plugin, "--tileport-verify=old", options, cwd=project)
     assert done.returncode == 1, done.stdout + done.stderr
     assert "2 passed, 2 skipped" in done.stdout
@@ -65,12 +66,6 @@ def test_the_plugin_runs_the_migrated_tree_and_fails_for_a_kernel_that_no_test_r
         "problem 1": "error",
     }
     assert "--strict: no verdict for 2 rewritten kernels" in Path("summary.md").read_text()
-
-
-def _installed_entry_points():
-    from importlib.metadata import distributions
-
-    return {point.group for one in distributions(name="tileport") for point in one.entry_points}
 
 
 def test_the_plugin_imports_next_to_nothing():
@@ -95,10 +90,8 @@ def test_a_budget_gives_up_huge_tests_and_samples_their_launches_and_generating_
 
 
 def test_a_launch_in_a_cuda_graph_is_inconclusive(project):
-    script = (
-        "import cudalib, torch\nwith torch.cuda.graph(g := torch.cuda.CUDAGraph()): cudalib.shift(torch.ones(4).cuda())"
-    )
-    command = (sys.executable, "-c", script + "\ng.replay()")
+    capture = "with torch.cuda.graph(g := torch.cuda.CUDAGraph()): cudalib.shift(torch.ones(4).cuda())"
+    command = (sys.executable, "-c", f"import cudalib, torch\n{capture}\ng.replay()")
     done = run_tileport("verify", "old", "cudalib", *QUICK, "--as-cuda", "--", *command, cwd=project)
     assert done.returncode == 1
     assert "shift_kernel: inconclusive in 1 of 1 launch" in done.stdout

@@ -56,9 +56,9 @@ class _Scheduler:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
-        if not self._functions or session.testsfailed or session.config.option.collectonly:
-            return None
-        if hasattr(session.config, "workerinput"):
+        option = session.config.option
+        will_stop = option.collectonly or (session.testsfailed and not option.continue_on_collection_errors)
+        if will_stop or not self._functions or hasattr(session.config, "workerinput"):
             return None
         item = self._take()
         while item and not (session.shouldfail or session.shouldstop):

@@ -30,8 +30,8 @@ from tileport.harness.workload import Settings, Workload
 NEEDS_A_GPU = f"needs an NVIDIA GPU of sm_{FIRST_TMA_CAPABILITY} or later, and a torch that can use it"
 _GENERATE = "tileport.harness.generate.search:generate"
 OUT_OF_TIME = "the budget ran out"
-# Of the budget that is left when each begins. A replay takes several times as long as the command's own run.
-_COMMANDS_SHARE, _GENERATORS_SHARE = 0.4, 0.3
+# Shares of what is left of a budget. A replay takes longer than the command's own run, but has all the workers.
+_KEPT_FOR_ONE_WORKER, _GENERATORS_SHARE = 0.6, 0.4
 _GRACE = 0.25  # of its share, for a command to end by itself
 
 
@@ -90,8 +90,9 @@ class Session(ExitStack):
         `news` is asked again and again while a command runs, for a line to show.
         """
         commands, pairs = self.workload.commands, self.workload.unscripted
+        share = 1 - _KEPT_FOR_ONE_WORKER / math.sqrt(self.settings.jobs)
         for number, command in enumerate(commands):
-            deadline = self._deadline(_COMMANDS_SHARE / (len(commands) - number))
+            deadline = self._deadline(share / (len(commands) - number))
             self.endings.append(ending := self._record(command, on_gpu, deadline, news))
             if ending.status:
                 self.problems.append(

@@ -94,6 +94,9 @@ class _Stream(contextlib.nullcontext[None]):
         (event := event or _Event()).record()
         return event
 
+    def is_capturing(self) -> bool:
+        return bool(_captures)
+
     wait_event = wait_stream = synchronize = _always(None)
     query = _always(True)
 
@@ -181,7 +184,7 @@ def install() -> None:
         "CUDAGraph": _Graph,
         "graph": _capture,
         "graph_pool_handle": _always(None),
-        "is_current_stream_capturing": lambda: bool(_captures),
+        "is_current_stream_capturing": stream.is_capturing,
         # One generator serves both devices.
         "default_generators": (generator,),
         **dict.fromkeys(("manual_seed", "manual_seed_all"), lambda seed: generator.manual_seed(int(seed))),
