@@ -65,6 +65,50 @@ def test_an_allocator_set_by_an_imported_module_counts(tmp_path):
     ]
 
 
+KERNEL = f"{IMPORTS}@triton.jit\ndef kernel(x):\n    tl.make_tensor_descriptor(x, [64], [1], [64]).load([0])\n"
+LAUNCH = "def launch(x):\n    kernel[(1,)](x)\n"
+HELPERS = "from .runtime import prepare\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "is_set"),
+    [
+        ({"ops.py": f"{HELPERS}prepare()\n{KERNEL}{LAUNCH}"}, True),
+        ({"ops.py": KERNEL + LAUNCH, "__init__.py": f"{HELPERS}prepare()\n"}, True),
+        (
+            {"ops.py": KERNEL + LAUNCH, "api.py": f"{HELPERS}from .ops import launch\ndef f(x): prepare(); launch(x)"},
+            True,
+        ),
+        ({"ops.py": KERNEL + LAUNCH, "api.py": f"{HELPERS}from .ops import launch\ndef f(x): launch(x)"}, False),
+        ({"ops.py": HELPERS + KERNEL + LAUNCH}, False),
+        ({"tensor_descriptor.py": f"{HELPERS}prepare()\n{KERNEL}"}, True),
+        (
+            {"tensor_descriptor.py": KERNEL, "run.py": f"{HELPERS}from . import tensor_descriptor\ndef f(): prepare()"},
+            True,
+        ),
+        ({"tensor_descriptor.py": HELPERS + KERNEL}, False),
+    ],
+)
+def test_an_allocator_set_by_a_helper_counts_where_the_helper_is_called(tmp_path, files, is_set):
+    (package := tmp_path / "library").mkdir()
+    runtime = "import triton\ndef prepare():\n    triton.set_allocator(print)\n"
+    for name, text in {"__init__.py": "", "runtime.py": runtime, **files}.items():
+        (package / name).write_text(text)
+    assert ("TP433" not in codes(package)) == is_set
+
+
+def test_a_port_by_hand_may_explain_itself_and_keeps_the_defaults_of_its_original(tmp_path):
+    def kernel(name, gain, docstring):
+        return f'{IMPORTS}@triton.jit\ndef {name}(x, GAIN: tl.constexpr = {gain}):\n    """{docstring}"""\n'
+
+    (tmp_path / "scale.py").write_text(kernel("scale_kernel", 2, "") + "    tl.store(x, GAIN)\n")
+    for gain, expected in ((2, []), (3, ["TP415"])):
+        header = "# Tensor-descriptor conversion of scale_kernel.\n# Original: scale.py\n"
+        port = kernel("_scale_kernel_td", gain, "Scale.\n\n    Rows are aligned.\n    ")
+        (tmp_path / "port.py").write_text(header + port + "    x.store([0, 0], x.load([0, 0]) * GAIN)\n")
+        assert codes(tmp_path / "port.py") == expected
+
+
 def test_a_message_uses_the_names_in_the_kernel():
     messages = {finding["message"] for finding in findings(DATA / "alignment.py", DATA / "ranges.py")}
     assert "no assertion or launch check ensures that the stride `stride` is a multiple of 16 bytes" in messages

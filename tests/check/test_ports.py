@@ -91,6 +91,7 @@ def test_convert_still_refuses_descriptor_kernels():
         ("# SPDX-License-Identifier: Apache-2.0\n", "", ["TP411"]),
         ("_rms_norm_kernel_td", "rms_norm_td", ["TP412", "TP414"]),
         ('    """Scale each row', '    """Norm.\n\n    Scale each row', ["TP413"]),
+        ('    """Scale each row', '    """Scale\n    each row', []),
         ("import triton\n", "import triton\nimport tileport\n", ["TP416"]),
         ("n_cols, eps, BLOCK: tl.constexpr)", "n_cols, eps, BLOCK: tl.constexpr, n_rows)", ["TP414"]),
         ("n_cols, eps, BLOCK: tl.constexpr)", "n_cols, BLOCK: tl.constexpr)", ["TP415"]),

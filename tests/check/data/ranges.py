@@ -71,3 +71,16 @@ def swizzled(c_desc, M, N, BM: tl.constexpr, BN: tl.constexpr, GROUP: tl.constex
 def backwards(x, M):
     tl.make_tensor_descriptor(x + (M - 1) * 64, [M, 64], [-64, 1], [8, 64]).load([0, 0])  # expect: TP425
     tl.make_tensor_descriptor(x, [M, 64], [0, 1], [8, 64]).load([0, 0])
+
+
+@triton.jit
+def listed_chunks(x, cu_seqlens, chunks, order, T, BT: tl.constexpr, IS_VARLEN: tl.constexpr):
+    i_t = tl.program_id(0)
+    if IS_VARLEN:
+        i_n, i_t = tl.load(chunks + i_t * 2).to(tl.int32), tl.load(chunks + i_t * 2 + 1).to(tl.int32)
+        T = tl.load(cu_seqlens + i_n + 1).to(tl.int32) - tl.load(cu_seqlens + i_n).to(tl.int32)
+    tl.make_tensor_descriptor(x, [T, 64], [64, 1], [BT, 64]).load([i_t * BT, 0])
+    # A table that only orders the sequences may list an empty one.
+    n = tl.load(order + tl.program_id(0))
+    length = tl.load(cu_seqlens + n + 1) - tl.load(cu_seqlens + n)
+    tl.make_tensor_descriptor(x, [length, 64], [64, 1], [BT, 64]).load([i_t * BT, 0])  # expect: TP423

@@ -47,7 +47,7 @@ class Facts:
         """As `triton.language` names it, but for bool."""
         tensor = self.translate(pointer)
         dtype = self.dtypes.get(tensor.symbol.operands[0] if is_op(tensor.symbol, Ops.DESCRIPTOR) else tensor)
-        return _TORCH_NAMES.get(dtype or "", dtype)
+        return dtype and triton_name(dtype)
 
     def factor(self, count: Poly, tensor: Poly, blocks: Sequence[Poly], guards: Guards) -> Factor:
         """What divides `count` elements of a tensor. `blocks` are sizes that Triton makes sure fill 16 bytes."""
@@ -82,6 +82,10 @@ class Facts:
             here = self._translated[guards] = _canonical_guards(translated)
         found = [original if raw else guard for where, guard, original in self._canonical if where <= here]
         return found if raw else [*found, *here]
+
+
+def triton_name(dtype: str) -> str:
+    return _TORCH_NAMES.get(dtype, dtype)
 
 
 def symbol(text: str) -> Poly:

@@ -239,6 +239,32 @@ UNPROMISED_ORDER = Rule(
     "tmp_desc.store([row, 0], x)\ntl.debug_barrier()\ny = tmp_desc.load([row, 0])",
     "Run `cp.async.bulk.wait_group 0` before the barrier, as `tileport convert` does, or keep the value in registers.",
 )
+SMALL_PIPELINED_LOAD = Rule(
+    "TP438",
+    "a pipelined loop loads a block of under 128 bytes",
+    "finding",
+    "Triton gives each stage a buffer of the block's size, so the second one is misaligned and the card crashes. It "
+    "pipelines a loop that holds a `tl.dot` or asks for `num_stages`. The interpreter passes it.",
+    "for i in tl.range(0, n, 8, num_stages=3):\n    x = desc.load([i])  # 8 elements of fp32",
+    "Use a block of 128 bytes or more, or stop the pipelining with a `tl.debug_barrier()` in the loop.",
+)
+IGNORED_STRIDE = Rule(
+    "TP439",
+    "a stride that is passed in is taken to be 1",
+    "finding",
+    "The descriptor's last stride is written as 1, so a transposed or a strided tensor is silently misread.",
+    "def kernel(x_ptr, M, N, stride_m, stride_n):\n"
+    "    desc = tl.make_tensor_descriptor(x_ptr, [M, N], [stride_m, 1], [8, 64])",
+    "Assert that it is 1 before the launch, or make the tensor contiguous.",
+)
+ROUNDED_LOAD = Rule(
+    "TP440",
+    "a descriptor rounds to tf32 for a kernel that has no dot",
+    "finding",
+    "With `round_f32_to_tf32`, each load silently keeps 10 bits of a float's 23. Only a tf32 `tl.dot` can afford that.",
+    "TensorDescriptor(x, [M, N], [N, 1], [8, 64], round_f32_to_tf32=True)",
+    "Leave the option out.",
+)
 NOT_CHECKED = Rule(
     "TP490",
     "a descriptor kernel could not be checked",

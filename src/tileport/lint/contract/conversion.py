@@ -41,7 +41,9 @@ def lint_contract(subject: Subject) -> Iterator[Diagnostic]:
     originals = _originals(claim, original)
     yield from _header(claim, original)
     yield from _names(kernels, _allowed_names(claim, original, originals))
-    yield from (finding for kernel in kernels for finding in _docstring(kernel))
+    if claim.folder is not None:  # elsewhere there are no notes, so the details belong in the docstring
+        ports = [kernel for kernel in kernels if kernel.name.endswith("_td")] or kernels
+        yield from (finding for kernel in ports for finding in _docstring(kernel))
     yield from _imports(module)
     yield from _staleness(claim, kernels, originals)
     if claim.folder is not None and ("notes" in claim.header or not claim.is_generated):
@@ -133,7 +135,9 @@ def _names(kernels: list[Function], allowed: list[str]) -> Iterator[Diagnostic]:
 
 def _docstring(kernel: Function) -> Iterator[Diagnostic]:
     lines = (ast.get_docstring(kernel.node) or "").strip().splitlines()
-    if len(lines) != 1:
+    is_wrapped_sentence = all(line.strip() and not line.rstrip().endswith((".", ":")) for line in lines[:-1])
+    is_one_line = kernel.node.body[0].lineno == kernel.node.body[0].end_lineno
+    if not lines or not (is_one_line or (is_wrapped_sentence and len(lines) <= 2)):
         message = f"`{kernel.name}` has {f'a docstring of {len(lines)} lines' if lines else 'no docstring'}"
         yield Diagnostic(lint.DOCSTRING, kernel.module.source.locate(kernel.node), message)
 
@@ -164,3 +168,8 @@ def _staleness(claim: Claim, kernels: list[Function], originals: list[Function])
             problem = f"takes {lost}, and the port does not" if lost else "takes its arguments in another order"
             message = f"`{original.name}` in {path} {problem}"
             yield Diagnostic(lint.STALE_PORT, kernel.module.source.locate(kernel.node), message)
+        for name, default in kernel.defaults.items():
+            before = original.defaults.get(name)
+            if isinstance(default, ast.Constant) and isinstance(before, ast.Constant) and default.value != before.value:
+                message = f"in {path}, the default of `{name}` is {before.value!r}"
+                yield Diagnostic(lint.STALE_PORT, kernel.module.source.locate(default), message)

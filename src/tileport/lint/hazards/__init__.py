@@ -7,8 +7,10 @@ from tileport.diagnostics.messages import Diagnostic, Refusal
 from tileport.diagnostics.rules import lint
 from tileport.lint.hazards.alignment import misaligned
 from tileport.lint.hazards.allocator import missing_allocator
+from tileport.lint.hazards.arguments import ignored_strides, rounded_loads
 from tileport.lint.hazards.front_end import refused_by_triton
 from tileport.lint.hazards.kernel import Kernel
+from tileport.lint.hazards.pipelining import small_pipelined_loads
 from tileport.lint.hazards.races import races, unfinished_stores
 from tileport.lint.hazards.ranges import out_of_range
 from tileport.lint.subject import Subject, for_each
@@ -16,7 +18,17 @@ from tileport.lint.tracing import entry_points, trace_for_lint, uses_descriptors
 from tileport.port.stamp import is_untouched
 from tileport.source.modules import Function
 
-_HAZARDS = (refused_by_triton, misaligned, out_of_range, unfinished_stores, races, missing_allocator)
+_HAZARDS = (
+    refused_by_triton,
+    misaligned,
+    out_of_range,
+    unfinished_stores,
+    races,
+    missing_allocator,
+    small_pipelined_loads,
+    ignored_strides,
+    rounded_loads,
+)
 # What a bare port leaves to its caller, in a comment.
 _CALLERS_DUTIES = (
     lint.NO_ALLOCATOR,
@@ -28,6 +40,7 @@ _CALLERS_DUTIES = (
     lint.NEGATIVE_STRIDE,
     lint.WIDE_COORDINATE,
     lint.INNER_STRIDE,
+    lint.IGNORED_STRIDE,
 )
 
 

@@ -31,7 +31,7 @@ def missing_allocator(kernel: Kernel) -> Iterator[Diagnostic]:
     ):
         return
     sites = possible_launches(function)
-    if not sites and kernel.claim.is_conversion and not _is_set_in_folder(module):
+    if not sites and kernel.claim.is_conversion and not _is_set_on_import(module) and not _is_set_in_folder(module):
         message = f"`{function.name}` makes descriptors, and neither its file nor one beside it sets an allocator"
         yield Diagnostic(lint.NO_ALLOCATOR, module.source.locate(function.node), message)
     for site in sites:
@@ -40,7 +40,7 @@ def missing_allocator(kernel: Kernel) -> Iterator[Diagnostic]:
             if entry is not None and entry.name == "backward":
                 message = "this launch runs in `backward`, whose thread sets no allocator"
                 yield Diagnostic(lint.NO_ALLOCATOR, place, message)
-            elif not _is_set_on_import(module):
+            elif not _is_set_on_import(module) and not (entry and _is_set_by_callers(module, entry)):
                 message = (
                     f"`{function.name}` makes descriptors, and nothing on the way to this launch sets an allocator"
                 )
@@ -82,6 +82,8 @@ def _may_set_allocator(function: Function) -> bool:
 @lru_cache(maxsize=8)
 def _is_set_on_import(module: Module) -> bool:
     """By the module, its packages, or what those import from their own tree."""
+    if _sets_when_run(module):
+        return True
     if module.package and not _package_sets_on_import(module.project, _package_folder(module)):
         return False  # which spares parsing all that a large library imports
     level: Iterable[Module] = [module]
@@ -122,11 +124,28 @@ def _package_folder(module: Module) -> str:
 
 @lru_cache(maxsize=8)
 def _package_sets_on_import(project: Project, folder: str) -> bool:
-    for path in python_files([folder]):
+    """Whether any of its files does: by itself, or by calling a helper from one that names `set_allocator`."""
+    files, helpers = _files_around(project, folder, True), {"set_allocator"}
+    for path in (path for path, data in files.items() if b"set_allocator" in data):
         with contextlib.suppress(InputError):
-            if b"set_allocator" in read_bytes(path) and _sets_when_run(project.open(path)):
+            module = project.open(path)
+            functions = (node for node in module.source.tree.body if isinstance(node, ast.FunctionDef))
+            helpers |= {function.name for function in functions if _sets_allocator(module, function.body)}
+    for path in (path for path, data in files.items() if any(name.encode() in data for name in helpers)):
+        with contextlib.suppress(InputError):
+            if _sets_when_run(project.open(path)):
                 return True
     return False
+
+
+@lru_cache(maxsize=1)
+def _files_around(project: Project, folder: str, is_package: bool) -> dict[str, bytes]:
+    """They are read once for each project."""
+    found = {}
+    for path in python_files([folder]) if is_package else sorted(map(str, Path(folder).glob("*.py"))):
+        with contextlib.suppress(InputError):
+            found[path] = read_bytes(path)
+    return found
 
 
 def _is_set_in_folder(module: Module) -> bool:
@@ -134,5 +153,21 @@ def _is_set_in_folder(module: Module) -> bool:
     names = sorted(os.listdir(os.path.dirname(module.source.path) or "."))
     others = (module.project.find(module.source.path, 1, [name[:-3]]) for name in names if name.endswith(".py"))
     own = os.path.basename(module.source.path).removesuffix(".py")
-    users = [other for other in others if other and "set_allocator" in other.source.text and own in other.source.text]
-    return any(_sets_allocator(found, found.source.tree.body) for found in (module, *users))
+    users = [other for other in others if other and own in other.source.text]
+    return any(_sets_allocator(found, found.source.tree.body) or _is_set_on_import(found) for found in (module, *users))
+
+
+def _is_set_by_callers(module: Module, entry: ast.FunctionDef) -> bool:
+    """Whether other files of its package call the function, and each sets an allocator first."""
+    path, verdicts = os.path.abspath(module.source.path), []
+    folder = _package_folder(module) if module.package else os.path.dirname(path)
+    for other, data in _files_around(module.project, folder, bool(module.package)).items():
+        if other != path and f"{entry.name}(".encode() in data:
+            with contextlib.suppress(InputError):
+                caller = module.project.open(other)
+                for owner in (node for node in ast.walk(caller.source.tree) if isinstance(node, ast.FunctionDef)):
+                    named = (one for call in calls(owner) for one in functions_named(caller, call.func))
+                    if any(one.name == entry.name and os.path.abspath(one.module.source.path) == path for one in named):
+                        unset = list(_entries_without_allocator(caller, owner, set()))
+                        verdicts.append(not unset or (owner.name != "backward" and _is_set_on_import(caller)))
+    return bool(verdicts) and all(verdicts)

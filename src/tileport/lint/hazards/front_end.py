@@ -64,7 +64,7 @@ def _layout(kernel: Kernel, access: DescriptorAccess) -> Iterator[Diagnostic]:
         message = f"the last stride is `{kernel.show(descriptor.strides[-1].poly, access)}`"
         message += ", and nothing ensures that it is 1" * (descriptor.strides[-1].poly.constant is None)
         yield Diagnostic(lint.INNER_STRIDE, descriptor.locate(2, -1), message)
-    size = kernel.element_size(pointer)
+    size = kernel.smallest_element(pointer)
     shortest = min(sizes[-1] if sizes else [], default=16)
     is_short = shortest * (size or 4) < 16  # of unknown elements, 4 bytes are the widest that are common
     if is_short and not kernel.always.holds(Op(Ops.FILLS_A_ROW, (descriptor.block[-1].poly,)).poly, guards):

@@ -2,16 +2,16 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from tileport.analysis.descriptors import Descriptor, DescriptorAccess
-from tileport.analysis.host.facts import Facts, constant_of
+from tileport.analysis.host.facts import Facts, constant_of, triton_name
 from tileport.analysis.host.launches import facts_of_each_launch, tuned_values
 from tileport.codegen.host_terms import HostTerms, python
 from tileport.codegen.printer import Printer
 from tileport.diagnostics.notes import one_line
-from tileport.ir.atoms import Atom, Defined, Guards, Kind, Op, Param, is_defined, lone, rewrite
+from tileport.ir.atoms import Atom, Defined, Guards, Kind, Op, Param, is_defined, is_op, lone, rewrite
 from tileport.ir.base_pointer import find_base, origins
 from tileport.ir.dtypes import INT32, INT64
 from tileport.ir.operators import Ops
@@ -23,6 +23,7 @@ from tileport.lint.hooks import facts_of_every_launch
 from tileport.lint.subject import Subject
 from tileport.lint.tracing import LintTrace
 from tileport.source.files import Location
+from tileport.source.graphs import reachable
 
 
 class Kernel:
@@ -73,16 +74,48 @@ class Kernel:
             return pointer.definition.dtype.name if pointer.definition.dtype else None
         if isinstance(pointer, Param) and (match := re.search(r"pointer_type\(\w+\.(\w+)\)", pointer.annotation)):
             return match.group(1)
-        dtypes = {launch.dtype_of(pointer.poly) for launch in self.launches}
-        return dtypes.pop() if len(dtypes) == 1 else None
+        dtypes = {dtype for launch in self.launches for dtype in _dtypes(launch, pointer) or [""]}
+        return dtypes.pop() or None if len(dtypes) == 1 else None
 
     def element_size(self, pointer: Atom) -> int | None:
-        bits = re.search(r"\d+", self.dtype(pointer) or "")
-        return max(int(bits.group()) // 8, 1) if bits else None
+        return _size_of(self.dtype(pointer))
+
+    def smallest_element(self, pointer: Atom) -> int | None:
+        """Of the types that some launch shows."""
+        sizes = (_size_of(dtype) for launch in self.launches for dtype in _dtypes(launch, pointer))
+        return self.element_size(pointer) or min(filter(None, sizes), default=None)
 
     def show(self, value: Poly, access: DescriptorAccess) -> str:
         """In the user's own names, for a message."""
         return one_line(Printer().text(_Names(access).poly(value)))
+
+
+def _size_of(dtype: str | None) -> int | None:
+    bits = re.search(r"\d+", dtype or "")
+    return max(int(bits.group()) // 8, 1) if bits else None
+
+
+def _dtypes(launch: Facts, pointer: Atom) -> list[str]:
+    """The one that its tensor was made with, or those that the host's assertions allow."""
+    if made := launch.dtype_of(pointer.poly):
+        return [made]
+
+    def equal_to(value: Poly) -> Iterator[Poly]:
+        if is_op(value.symbol, Ops.DTYPE) and is_op(like := value.symbol.operands[0].symbol, Ops.LIKE, Ops.CONTIGUOUS):
+            yield Op(Ops.DTYPE, like.operands[:1]).poly
+        for test in tests:
+            if is_op(test, Ops.EQ) and value in test.operands:
+                yield from test.operands
+
+    def choices(test: Symbol | None) -> list[Symbol | None]:
+        return [one for side in test.operands for one in choices(side.symbol)] if is_op(test, Ops.OR) else [test]
+
+    tests = [
+        one for where, guard in launch.known if guard.holds and not where for one in choices(guard.condition.symbol)
+    ]
+    same = reachable([Op(Ops.DTYPE, (launch.translate(pointer.poly),)).poly], equal_to)
+    names = (named.name for value in same if (named := lone(value, Param)) and named.name.startswith("torch."))
+    return [triton_name(name.removeprefix("torch.")) for name in names]
 
 
 def without_casts(value: Poly) -> Poly:

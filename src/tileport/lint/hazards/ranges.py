@@ -25,6 +25,7 @@ from tileport.ir.atoms import (
     on_host,
     rewrite,
 )
+from tileport.ir.base_pointer import find_base
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.values import implied
@@ -41,6 +42,7 @@ def out_of_range(kernel: Kernel) -> Iterator[Diagnostic]:
         for axis, extent in enumerate(descriptor.shape):
             is_window = descriptor.aligns_last_axis and axis == len(descriptor.shape) - 1
             is_tile = extent.const and not _subtracts(extent.poly) and not on_host(extent.poly)
+            signs.offset = access.offsets[axis].poly if axis < len(access.offsets) else ZERO
             if not is_window and not is_tile and not signs.is_positive(extent.poly, guards):
                 message = f"`{kernel.show(extent.poly, access)}` may be 0 or less at the access on line {line}"
                 yield Diagnostic(lint.EMPTY_EXTENT, descriptor.locate(1, axis), message)
@@ -61,12 +63,13 @@ class _Signs:
     def __init__(self, kernel: Kernel, access: DescriptorAccess) -> None:
         self.kernel, self.point = kernel, access.access.point
         self.blocks = [size.poly for size in access.descriptor.block]
+        self.offset = ZERO  # along the axis whose extent is in question
 
     def is_positive(self, extent: Poly, guards: Guards, splits: int = _MAX_SPLITS) -> bool:
         extent = rewrite(extent, lambda atom: atom.operands[0] if is_op(atom, Ops.ROUND_UP) else None)
         if (known := self.kernel.always.translate(extent).constant) is not None:
             return known > 0
-        if self._is_proved(extent - 1, guards):
+        if self._is_proved(extent - 1, guards) or self._has_a_listed_chunk(extent):
             return True
         lengths, plain = self._lengths_in_use(guards), without_casts(extent)
         margins = (plain - length for length in lengths if set(atoms(length)) & set(atoms(plain)))
@@ -109,6 +112,24 @@ class _Signs:
             for more, source in _signed_like(atom)
         )
 
+    def _has_a_listed_chunk(self, extent: Poly) -> bool:
+        """A table that gives each program a sequence and a chunk of it has no row for an empty sequence."""
+        plain = without_casts(extent)
+        ends = [atom for atom in atoms(plain) if is_defined(atom, Kind.LOAD) and atom.definition.operands]
+        if (
+            self.kernel.always.is_complete
+            or len(ends) != 2
+            or plain not in (ends[0].poly - ends[1].poly, ends[1].poly - ends[0].poly)
+        ):
+            return False
+        first, last = (_loads_in(end.definition.operands[0]) for end in ends)
+        table_of = {
+            load: find_base(load.definition.operands[0], self.kernel.trace.arithmetic)
+            for load in first | _loads_in(self.offset)
+        }
+        chunks = {table_of[load] for load in _loads_in(self.offset) - first}
+        return any(table_of[sequence] in chunks - {None} for sequence in first & last)
+
     def _lengths_in_use(self, guards: Guards) -> set[Poly]:
         """Values that cannot be 0 here, since a test or a loop has found something in them. No length is below 0."""
         guards = _uncast(guards)
@@ -141,6 +162,17 @@ class _Signs:
             return bool(bounds or facts.arguments) and _nonnegative(facts.translate(value), bounds, None, [])
 
         return on_host(value) and self.kernel.is_ensured(by_the_host, guards)
+
+
+def _loads_in(value: Poly) -> set[Defined]:
+    """Through casts and branches, but not through the addresses of those loads."""
+
+    def parts(atom: Atom) -> list[Atom]:
+        sources = atom.definition.operands if is_defined(atom, Kind.CAST) else [one for _, one in alternatives(atom)]
+        return [inner for source in sources for inner in deep_atoms(source)]
+
+    found = reachable(deep_atoms(value), parts)
+    return {atom for atom in found if is_defined(atom, Kind.LOAD) and atom.definition.operands}
 
 
 def _bounds(facts: Facts, guards: Guards) -> Guards:
