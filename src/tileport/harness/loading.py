@@ -10,6 +10,7 @@ import inspect
 import json
 import os
 import sys
+import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,10 @@ from triton.runtime import interpreter
 from triton.runtime.autotuner import Autotuner, Heuristics
 
 from tileport.harness.jobs import FormFile, Job
+from tileport.harness.partial_imports import import_in_part
+
+PARTIAL: dict[str, str] = {}  # the packages that are imported only in part, each with a note that says why
+_PACKAGES: dict[Path, str] = {}  # those of the kernels, by their folders
 
 
 @dataclass
@@ -70,8 +75,11 @@ def prepare_imports(job: Job) -> None:
 
 def _make_importable(file: Path) -> None:
     """Let a kernel's file import its package, ahead of any installed copy. A port may use its original's."""
-    root = _package_root(file)
-    if _pinned_name(file) is None and str(root) not in sys.path:
+    root, pinned = _package_root(file), _pinned_name(file)
+    if pinned or root != file.parent:
+        package = pinned.partition(".")[0] if pinned else file.relative_to(root).parts[0]
+        _PACKAGES[Path(json.loads(os.environ["TILEPORT_MODULES"]).get(package, root / package))] = package
+    if pinned is None and str(root) not in sys.path:
         sys.path.insert(len(sys.path) if root == file.parent else 0, str(root))
 
 
@@ -85,6 +93,21 @@ def preload(file: Path) -> None:
 
 @functools.cache
 def _import(file: Path) -> ModuleType:
+    """A module that another file of its package lacks does not stop it. Its own faults do."""
+    try:
+        return _import_file(file)
+    except ModuleNotFoundError as error:
+        places = [Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__)]
+        others = (name for folder, name in _PACKAGES.items() for p in places if p != file and p.is_relative_to(folder))
+        package = next((name for name in others if name not in (*PARTIAL, "tileport", "torch", "triton")), None)
+        if package is None or (error.name or package).partition(".")[0] == "triton":
+            raise
+        PARTIAL[package] = f"`{package}` cannot be imported ({error}), so only the statements that the kernel needs ran"
+    import_in_part(package)
+    return _import_file(file)
+
+
+def _import_file(file: Path) -> ModuleType:
     if pinned := _pinned_name(file):
         return importlib.import_module(pinned)
     with _neighbours_first(file.parent) if _package_root(file) == file.parent else contextlib.nullcontext():

@@ -11,9 +11,9 @@ from triton.runtime.autotuner import Autotuner
 
 from tileport.backends.triton_versions import is_supported
 from tileport.harness import failures
-from tileport.harness.loading import preload, prepare_imports
+from tileport.harness.loading import PARTIAL, preload, prepare_imports
 from tileport.harness.on_card import descriptor_gpu
-from tileport.harness.outcomes import Stop
+from tileport.harness.outcomes import Outcome, Stop
 from tileport.harness.workers import Parent
 from tileport.runtime.autotuning import run_first_config
 from tileport.runtime.model.launch import install
@@ -43,7 +43,10 @@ def serve(mode: str, likely_files: list[str]) -> None:
             prepare_imports(job)
             context = contextvars.Context()
             context.run(SAMPLE.set, job.sample)
-            parent.send(context.run(task, job, **job.details))
+            answer = context.run(task, job, **job.details)
+            if isinstance(answer, Outcome):
+                answer.notes += PARTIAL.values()
+            parent.send(answer)
         except Stop as stop:
             parent.send(stop.outcome, is_last=stop.outcome.fault == "crash")
         except (Exception, SystemExit) as error:
