@@ -18,12 +18,12 @@ _SECONDS_TO_END = 3
 
 @dataclass
 class Ending:
-    status: int  # 0 if it was stopped
+    status: int | None  # None if it was stopped
     output: str  # its last lines
 
 
 def run_command(
-    command: Sequence[str], environment: dict[str, str], deadline: float, news: Callable[[], str]
+    command: Sequence[str], environment: dict[str, str], deadline: Callable[[], float], news: Callable[[], str]
 ) -> Ending:
     """Its output goes to standard error, which leaves the report alone. So does each line that `news` returns."""
     ours, theirs = os.openpty() if os.isatty(2) else os.pipe()
@@ -36,7 +36,7 @@ def run_command(
         try:
             tail = b"\n"
             # Our copy of the other end stays open, so there is no end of file: a daemon of the command may hold it too.
-            while time.time() < deadline:
+            while time.time() < deadline():
                 status = process.poll()
                 is_ready = select.select([output], [], [], _TICK if status is None else 0)[0]
                 text = output.read(_KEPT_BYTES) if is_ready else b""
@@ -48,7 +48,7 @@ def run_command(
                     tail += b"\n"
                 shown.write(text)
                 shown.flush()
-            return Ending(0, tail.decode(errors="replace"))
+            return Ending(None, tail.decode(errors="replace"))
         finally:
             process.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):

@@ -1,5 +1,6 @@
 """A budget of time, as the user's command feels it: when to give a launch up, and whether a test found anything new."""
 
+import functools
 import os
 import sys
 import time
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-DEADLINE = "TILEPORT_DEADLINE"  # the variable that holds the command's, in seconds since the epoch
+BUDGET = "TILEPORT_BUDGET"  # the variable that holds its end, in seconds since the epoch, and the command's share
 
 
 def _end_the_command(reason: str) -> NoReturn:
@@ -17,9 +18,15 @@ def _end_the_command(reason: str) -> NoReturn:
 
 @dataclass
 class Pace:
-    deadline: float  # of the current test, or else of the command
+    end: float
+    share: float
     give_up: Callable[[str], NoReturn] = _end_the_command
     covered: set[object] = field(default_factory=set)  # kernels, their branches, and the traits of their arguments
+
+    @functools.cached_property
+    def deadline(self) -> float:
+        """Of the current test, or else of the command. Its share begins with its first test or launch."""
+        return time.time() + self.share * (self.end - time.time())
 
     def require(self, seconds: float) -> None:
         if time.time() + seconds > self.deadline:
@@ -29,4 +36,5 @@ class Pace:
         self.covered |= {kernel, *((kernel, feature) for feature in features)}
 
 
-PACE = Pace(float(os.environ.get(DEADLINE, "inf")))
+_END, _SHARE = map(float, os.environ.get(BUDGET, "inf 1").split())
+PACE = Pace(_END, _SHARE)

@@ -18,7 +18,7 @@ import triton
 from triton.runtime import interpreter
 from triton.runtime.autotuner import Autotuner
 
-from tileport.harness.pacing import DEADLINE, PACE
+from tileport.harness.pacing import BUDGET, PACE
 from tileport.harness.recording import ALIGNMENT, CommandRun, RecordedLaunch, Recording
 from tileport.harness.values import Encoder
 from tileport.runtime import as_cuda
@@ -81,7 +81,7 @@ class Recorder:
         self._recording, self._watched, self._repeats, self._scratch = recording, watched, repeats, scratch
         self._kept: dict[str, list[str]] = {}  # the names of the launches kept, by their form
         self._tuning = _Tuning()
-        self._has_budget = DEADLINE in os.environ
+        self._has_budget = BUDGET in os.environ
         self.meter: _Meter | None = None
 
     def launch(
@@ -187,7 +187,7 @@ def start(settings_file: str) -> None:
         from tileport.runtime.model.launch import install
 
         install(for_good, checked=False)
-        if DEADLINE in os.environ:
+        if BUDGET in os.environ:
             recorder.meter = _Meter()
             recorder.meter.install(for_good)
     elif not settings["autotune"]:

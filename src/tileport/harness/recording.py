@@ -112,6 +112,9 @@ class Recording:
         except (OSError, ValueError, TypeError, KeyError, RecursionError):
             return CommandRun()
 
+    def count(self) -> int:
+        return sum(name.endswith(".json") for name in os.listdir(self.folder / "launches"))
+
     def launches(self) -> dict[str, RecordedLaunch]:
         """Every launch by name, oldest first."""
         try:

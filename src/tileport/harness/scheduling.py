@@ -41,7 +41,7 @@ class _Function:
 
 class _Scheduler:
     def __init__(self, kernels: list[tuple[str, str]]) -> None:
-        self._kernels, self._deadline = kernels, PACE.deadline
+        self._kernels, self._deadline = kernels, math.inf
         self._functions: dict[str, _Function] = {}
         self._turns = collections.Counter[Path]()
 
@@ -56,7 +56,7 @@ class _Scheduler:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
-        option = session.config.option
+        option, self._deadline = session.config.option, PACE.deadline
         will_stop = option.collectonly or (session.testsfailed and not option.continue_on_collection_errors)
         if will_stop or not self._functions or hasattr(session.config, "workerinput"):
             return None

@@ -1,6 +1,7 @@
 """One run of a command that needs launches: records them, generates them or reads them back, and owns the workers."""
 
 import ctypes
+import functools
 import itertools
 import json
 import math
@@ -21,7 +22,7 @@ from tileport.harness.command import Ending, run_command
 from tileport.harness.jobs import FormFile, Job
 from tileport.harness.kernels import Kernel
 from tileport.harness.outcomes import Outcome
-from tileport.harness.pacing import DEADLINE
+from tileport.harness.pacing import BUDGET
 from tileport.harness.pairing import Pair
 from tileport.harness.recording import CommandRun, RecordedLaunch, Recording
 from tileport.harness.workers import Mode, Pool, Python, WorkerLost, side_by_side
@@ -32,7 +33,7 @@ _GENERATE = "tileport.harness.generate.search:generate"
 OUT_OF_TIME = "the budget ran out"
 # Shares of what is left of a budget. A replay takes longer than the command's own run, but has all the workers.
 _KEPT_FOR_ONE_WORKER, _GENERATORS_SHARE = 0.6, 0.4
-_GRACE = 0.25  # of its share, for a command to end by itself
+_GRACE = 0.08  # for a command to end by itself
 
 
 @dataclass(eq=False)
@@ -92,8 +93,7 @@ class Session(ExitStack):
         commands, pairs = self.workload.commands, self.workload.unscripted
         share = 1 - _KEPT_FOR_ONE_WORKER / math.sqrt(self.settings.jobs)
         for number, command in enumerate(commands):
-            deadline = self._deadline(share / (len(commands) - number))
-            self.endings.append(ending := self._record(command, on_gpu, deadline, news))
+            self.endings.append(ending := self._record(command, on_gpu, share / (len(commands) - number), news))
             if ending.status:
                 self.problems.append(
                     f"`{shlex.join(command)}` exited with status {ending.status}, so it may have missed launches"
@@ -143,7 +143,7 @@ class Session(ExitStack):
             if pair.is_rewritten or not is_choosy
         ]
 
-    def _record(self, command: Sequence[str], on_gpu: bool, deadline: float, news: Callable[[], str]) -> Ending:
+    def _record(self, command: Sequence[str], on_gpu: bool, share: float, news: Callable[[], str]) -> Ending:
         recorder_settings = {
             "recording": str(self.recording.folder.resolve()),
             "watched": [(kernel.form.file, kernel.name) for _, kernel in self._watched()],
@@ -158,11 +158,18 @@ class Session(ExitStack):
         if self.workload.wrappers:  # a wrapper may import its kernel as `kernels.name.original`
             environment["PYTHONPATH"] += os.pathsep + os.getcwd()
         if self.settings.budget:
-            environment[DEADLINE] = str(deadline)
+            environment[BUDGET] = f"{self._deadline(1)} {share}"
             plugins = [environment.get("PYTEST_PLUGINS"), "tileport.harness.scheduling"]
             environment["PYTEST_PLUGINS"] = ",".join(filter(None, plugins))
         sys.stderr.flush()
-        return run_command(command, environment, deadline + _GRACE * (deadline - time.time()), news)
+        known, at_the_latest = self.recording.count(), self._deadline(1 - _GRACE)
+        first_launch = functools.cache(lambda: self._deadline(share + _GRACE))  # from then on, its share runs
+
+        def deadline() -> float:
+            has_launched = at_the_latest < math.inf and self.recording.count() > known
+            return first_launch() if has_launched else at_the_latest
+
+        return run_command(command, environment, deadline, news)
 
     def _generate(self, pool: Pool, deadline: float, number: int, pair: Pair) -> str:
         """Adds launches of the pair to the recording. Returns why there are none, if so."""

@@ -20,8 +20,9 @@ class Progress:
         log: Callable[[str], None],
     ) -> None:
         self._budget, self._bar, self._log = budget, bar, log
-        self._wanted = {pair for pair in workload.pairs if pair.is_rewritten and not pair.is_helper}
-        self._noun = "rewritten kernels" if workload.is_package else "kernels"
+        kernels = {pair for pair in workload.pairs if not pair.is_helper}
+        self._wanted = {pair for pair in kernels if pair.is_rewritten} or kernels
+        self._noun = "kernels" if self._wanted == kernels else "rewritten kernels"
         self._start = self._last_line = time.time()
         self._launched: dict[Path, tuple[str, str]] = {}
 

@@ -95,6 +95,8 @@ def _explain_failures(report: Verification, session: Session, has_launches: bool
     output = "".join(ending.output for ending in session.endings)
     failed = "".join(ending.output for ending in session.endings if ending.status)
     report.problems += sorted(set(_NO_STAND_IN.findall(failed)))
+    if not has_launches and any(ending.status is None for ending in session.endings):
+        report.problems.append("the budget ran out before the command launched a kernel")
     if report.gpu or session.settings.original_python.as_cuda:
         return
     if _LACKS_CUDA.search(failed) or (not has_launches and _WANTS_CUDA.search(output)):
