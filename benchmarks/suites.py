@@ -51,14 +51,6 @@ SUITES = {
         f"{PYTEST} tests/torch",
         180,
     ),
-    "trident": Suite(
-        "https://github.com/kakaobrain/trident",
-        "6c429c6b1a2d33711d964a9d643c2b4b1610afdf",
-        "trident",
-        f"{PYTEST} tests",
-        180,
-        needs=("nvtx",),
-    ),
     "jvp-flash-attention": Suite(
         "jvp-flash-attention==0.14.0",
         "3a082f2cfddf59d6174bf5a26aff9a86fe77becc52e8ac9121c7452803b596cb",
@@ -123,12 +115,14 @@ def measure(suite: Suite, folder: Path, options: list[str]) -> str:
     total, reached = len(judged) + len(missed), len(judged) - generated
     verdicts = collections.Counter(kernel["verdict"] for kernel in judged)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return (
-        f"{reached} of {total} rewritten kernels reached ({reached / total:.0%}), {generated} more by generated launches; "
-        f"{', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}; "
-        f"{sum(kernel['launches'] for kernel in judged)} launches, {sum(kernel['sampled'] for kernel in judged)} sampled; "
-        f"{seconds:.0f} s, {cpu:.0f} s of CPU" + "".join(f"\n  {problem}" for problem in report["problems"])
-    )
+    launches, sampled = (sum(kernel[field] for kernel in judged) for field in ("launches", "sampled"))
+    parts = [
+        f"{reached} of {total} rewritten kernels reached ({reached / total:.0%}), and {generated} generated for",
+        ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()),
+        f"{launches} launches, {sampled} sampled",
+        f"{seconds:.0f} s, {cpu:.0f} s of CPU",
+    ]
+    return "\n  ".join(["; ".join(parts), *report["problems"]])
 
 
 def main() -> None:

@@ -66,8 +66,8 @@ def _on_cpu(func: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, Any, dic
         return func, args, kwargs, False
     if func is _TENSOR.pin_memory:
         return _TENSOR.clone, args[:1], {}, False
-    if func is torch.nn.functional.scaled_dot_product_attention:
-        return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH])(func), args, kwargs, None
+    if func is torch.nn.functional.scaled_dot_product_attention and not torch._C._get_math_sdp_enabled():
+        return sdpa_kernel(SDPBackend.MATH)(func), args, kwargs, None
     if func in (_TENSOR.to, _TENSOR.type_as) and len(args) > 1 and not isinstance(args[1], torch.dtype | None):
         if isinstance(args[1], torch.Tensor):
             return func, args, kwargs, is_on_gpu(args[1])
