@@ -13,6 +13,7 @@ WAYS = {
     "global": "N = 1\ndef init():\n    global N\n    N = 3\ndef start():\n    init()\nstart()",
     "call": "L = [0, 0]\ndef register(v):\n    L.append(v)\nregister(1)\nN = len(L)",
     "decorator": "L = [0, 0]\ndef register(f):\n    L.append(f)\n@register\ndef a():\n    pass\nN = len(L)",
+    "walrus": "if (M := 2) > 1:\n    pass\nN = M + 1",
     "alias": "D = {'a': {'b': 1}}\nE = D\nE['a']['b'] = 3\nN = D['a']['b']",
 }
 

@@ -90,6 +90,13 @@ def test_a_refusal_in_a_helper_points_into_the_helper():
     assert attempt(text).refusals[0].location.line == marked_line(text)
 
 
+def test_an_unsigned_extent_that_may_wrap_is_refused():
+    body = "tl.store(tl.make_block_ptr(y_ptr, ({},), (1,), (0,), (B,), (0,)), 0.0, boundary_check=(0,))"
+    wraps, plain = (kernel_text(body.format(end), "y_ptr, N: tl.uint32, B: tl.constexpr") for end in ("N - 2", "N"))
+    assert "unsigned" in attempt(wraps).refusals[0].message
+    assert not attempt(plain).refusals
+
+
 def test_recursion_is_refused():
     text = kernel_text(
         "again(x_ptr)", before="@triton.jit\ndef again(ptr):\n    tl.store(ptr, 0)\n    again(ptr + 1)\n"

@@ -60,7 +60,9 @@ class Call:
         return given | self.keywords
 
     def number(self, value: Value) -> Num:
-        return self.machine.as_number(self.node, value)
+        keys: list[int | str] = [*range(len(self.positional)), *self.keywords]
+        nodes = (self.nodes.get(key) for key, argument in zip(keys, self.arguments, strict=True) if argument is value)
+        return self.machine.as_number(value, next(nodes, None))
 
     def unknown(self, shape: Shape | None = None, **details: object) -> Num:
         return self.machine.opaque(self.node, shape, self.arguments, Flow.MIXED, Kind.OTHER, **details)

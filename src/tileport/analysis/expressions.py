@@ -62,7 +62,7 @@ def evaluate(machine: Machine, node: ast.expr) -> Value:
     if isinstance(node, ast.UnaryOp):
         operand, operation = evaluate(machine, node.operand), node.op
         return distribute(
-            machine, node, [operand], lambda x: operators.unary(machine, node, operation, machine.as_number(node, x))
+            machine, node, [operand], lambda x: operators.unary(machine, node, operation, machine.as_number(x))
         )
     if isinstance(node, ast.BoolOp):
         return _boolean(machine, node, node.values)
@@ -79,7 +79,7 @@ def _used(machine: Machine, node: ast.AST) -> list[Value | None]:
 
 
 def condition_of(machine: Machine, node: ast.expr) -> Num:
-    number = machine.as_number(node, evaluate(machine, node))
+    number = machine.as_number(evaluate(machine, node), node)
     machine.trace.observed.append(number)
     return number
 
@@ -112,7 +112,7 @@ def combine(machine: Machine, node: ast.expr, operation: ast.AST, left: Value, r
             return test if isinstance(operation, ast.Is) else operators.unary(machine, node, ast.Not(), test)
         if isinstance(a, Items) and isinstance(b, Items) and isinstance(operation, ast.Add):
             return Items(a.items + b.items)
-        x, y = machine.as_number(node, a), machine.as_number(node, b)
+        x, y = machine.as_number(a), machine.as_number(b)
         if type(operation) not in FROM_SYNTAX or not isinstance(a, Num) or not isinstance(b, Num):
             return machine.lanewise(
                 node, [x, y], const=(x.const and y.const) or isinstance(operation, ast.Is | ast.IsNot)
@@ -140,7 +140,7 @@ def _is_none(machine: Machine, node: ast.expr, value: Value) -> Num:
     if isinstance(value, Choice):
         first, second = (_is_none(machine, node, side) for side in (value.then, value.otherwise))
         if {first.poly, second.poly} != {ZERO, ONE} or not is_const(value.condition):
-            return machine.as_number(node, join(machine, Meeting(value.condition, node), first, second))
+            return machine.as_number(join(machine, Meeting(value.condition, node), first, second), node)
         untaken = Op(Ops.NOT, (value.condition,)).poly
         return Num(Op(Ops.NOT, (untaken,)).poly if first.poly else untaken, const=True)
     if not isinstance(value, Num) or value.poly.symbol is None or axes(value.poly):
@@ -191,7 +191,7 @@ def _attribute(machine: Machine, node: ast.Attribute, value: Value) -> Value:
     if node.attr == "shape" and shape is not None and not isinstance(value, BlockPtr):
         return Items(tuple(Num(size, type=IntType.CONSTANT, const=True) for size in shape))
     if node.attr == "T" and shape is not None and len(shape) == 2:
-        return operators.rearrange(machine, node, machine.as_number(node, value), [1, 0])
+        return operators.rearrange(machine, node, machine.as_number(value), [1, 0])
     return machine.opaque(node, None, [value])
 
 
@@ -230,7 +230,7 @@ def _boolean(machine: Machine, node: ast.BoolOp, operands: list[ast.expr]) -> Va
     if len(operands) == 1:
         return first
     is_and = isinstance(node.op, ast.And)
-    left = machine.as_number(operands[0], first)
+    left = machine.as_number(first, operands[0])
     settled = decide(left.poly, machine.guards) if left.const else None
     if settled is not None and settled != is_and:
         machine.trace.unreachable += [(machine.point.frame, operand) for operand in operands[1:]]
@@ -246,7 +246,7 @@ def _boolean(machine: Machine, node: ast.BoolOp, operands: list[ast.expr]) -> Va
 
 def _logic(machine: Machine, node: ast.BoolOp, a: Value, b: Value) -> Value:
     name = FROM_SYNTAX[type(node.op)]
-    return operators.binary(machine, node, name, machine.as_number(node, a), machine.as_number(node, b))
+    return operators.binary(machine, node, name, machine.as_number(a), machine.as_number(b))
 
 
 def _conditional(machine: Machine, node: ast.IfExp) -> Value:

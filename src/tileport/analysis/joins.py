@@ -83,8 +83,8 @@ def join(machine: Machine, meeting: Meeting, a: Value, b: Value, name: str = "")
     return choice
 
 
-def distribute(machine: Machine, node: ast.expr, values: Sequence[Value], apply: Callable[..., Value]) -> Value:
-    """Apply an operation to each way that the choices among its operands can go."""
+def distribute(machine: Machine, node: ast.expr | None, values: Sequence[Value], apply: Callable[..., Value]) -> Value:
+    """Apply an operation to each way that the choices among its operands can go. `node` computes the result."""
     choice = next((value for value in values if isinstance(value, Choice)), None)
     if choice is None:
         return apply(*values)

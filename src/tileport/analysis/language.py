@@ -90,7 +90,7 @@ def _access(call: Call) -> Value:
     if isinstance(checked := arguments.get("boundary_check"), Num):
         arguments["boundary_check"] = Items((checked,) if literal(checked) else ())
     if "mask" in arguments:
-        arguments["mask"] = distribute(machine, call.node, [arguments["mask"]], _or_none)
+        arguments["mask"] = distribute(machine, nodes.get("mask"), [arguments["mask"]], _or_none)
     access = Access(call.name, call.node, machine.point, machine.guards, machine.tick(), arguments, nodes)
     machine.trace.accesses.append(access)
     inputs = [arguments[name] for name in ("pointer", "mask", "other") if name in arguments]
@@ -127,12 +127,19 @@ def _make_block_ptr(call: Call) -> Value:
         if not isinstance(base, Num) or len(set(map(len, parts))) != 1:
             return call.unknown()
         shape, strides, offsets, block = parts
+        if call.machine.trace.follows_types and any(map(_may_wrap_below_zero, leaves(fields[0]))):
+            message = "its shape is computed in an unsigned type, where a negative extent is a huge one"
+            raise call.machine.refusal(unsupported.UNKNOWN_ADDRESS, call.node, message)
         order = given.get("order")
         first = literal(order.items[0]) if isinstance(order, Items) and order.items else None
         return BlockPtr(base, shape, strides, offsets, block, first if isinstance(first, int) else None)
 
     fields = [given[name] for name in ("base", "shape", "strides", "offsets", "block_shape")]
     return distribute(call.machine, call.node, fields, make)
+
+
+def _may_wrap_below_zero(extent: Num) -> bool:
+    return extent.type is IntType.UNSIGNED and len(extent.poly.terms) > 1
 
 
 def _advance(call: Call) -> Value:

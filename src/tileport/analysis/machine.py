@@ -103,7 +103,7 @@ class Machine:
         dtype = None if kind is Kind.POINTER_CAST else atom.definition.dtype  # which is that of its elements
         return Num(atom.poly, shape, numbers, atom.type, atom.const, dtype, flow)
 
-    def lanewise(self, node: ast.expr, inputs: Sequence[Value], **details: Any) -> Num:
+    def lanewise(self, node: ast.expr | None, inputs: Sequence[Value], **details: Any) -> Num:
         shapes = [shape_of(value) for value in inputs if isinstance(value, Num | Choice)]
         return self.opaque(node, broadcast(*shapes), inputs, Flow.LANEWISE, **details)
 
@@ -119,7 +119,8 @@ class Machine:
         shape = broadcast(*(number.shape for number in inputs))
         return Num(poly, shape, list(inputs), IntType.CONSTANT if const else computed_in, const, dtype)
 
-    def as_number(self, node: ast.expr, value: Value) -> Num:
+    def as_number(self, value: Value, node: ast.expr | None = None) -> Num:
+        """`node` computes this very value, and not something of which it is an operand: a port may hoist it."""
         if isinstance(value, Num):
             return value
         if isinstance(value, Choice):

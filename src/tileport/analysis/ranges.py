@@ -44,6 +44,7 @@ _OF_OPERATIONS = {
     Ops.ELEMENTS_IN_16_BYTES: Range(2, 16),
     Ops.STEPS_BEFORE: Range(0, SIZE_RANGE.high),
 }
+_OF_ANY_SIZE = (Ops.MIN, Ops.MAX, Ops.DIV, Ops.CDIV)
 _DIMENSION = re.compile(r"^[A-Z]$|(?i:^(n|num)_|numel|elements|(size|dim|len|length|rows|cols|width)$)")
 _LIMIT = re.compile(r"(?i)max|limit|window|bound")
 _SIZE_QUERIES = frozenset({"numel", "nelement", "shape", "size"})
@@ -84,7 +85,7 @@ class Ranges:
         """Those that would make it int64 by being large. None if something else might."""
         found: list[Atom] = []
         for atom in atoms(poly):
-            if atom in seen or atom.type is IntType.INT32 or self._atom(atom, False).is_within(INT32_RANGE):
+            if atom in seen or self._atom(atom, False).is_within(INT32_RANGE):
                 continue
             if not atom.type.is_narrow:
                 return None
@@ -128,6 +129,8 @@ class Ranges:
     def _atom(self, atom: Atom, narrow: bool) -> Range:
         if (atom, narrow) not in self._known:
             is_int32 = atom.type is IntType.INT32 or (narrow and atom.type.is_narrow and not isinstance(atom, Op))
+            # One of tileport's own operations is exact, so it is as large as a constexpr among its operands makes it.
+            is_int32 &= not (is_op(atom, *_OF_ANY_SIZE) and atom.computed_in is None)
             limits = INT32_RANGE if is_int32 else SIZE_RANGE if _identity(atom) in self._factors else INT64_RANGE
             self._known[atom, narrow] = limits  # for a value that a loop makes of itself
             self._known[atom, narrow] = (self._by_kind(atom, narrow) or limits).clipped(limits)

@@ -201,7 +201,8 @@ class DeviceTerms(HostTerms):
             return Literal(bool(atom.operands[0]), type=IntType.CONSTANT)
         if name is Ops.NEXT_POWER_OF_2:
             return call(Builtin(str(name), package="triton"), self.size(atom.operands[0]))
-        if name is Ops.NOT and (atom.axes or not atom.const) and is_condition(atom.operands[0]):
+        # Not of arguments alone: one that is 1 is a constant, and `~True` is -2.
+        if name is Ops.NOT and (atom.axes or not (atom.const or atom.on_host)) and is_condition(atom.operands[0]):
             return Apply((self.operand(atom, atom.operands[0]),), Ops.INVERT)
         if name in COMPARISONS | {Ops.NOT, Ops.ITEM} or (name in _AT_RUN_TIME and self._mode is Mode.STATIC):
             with self._computing(Mode.STATIC if self._mode is Mode.STATIC else Mode.EXACT):

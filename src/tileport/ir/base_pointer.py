@@ -6,6 +6,7 @@ from collections.abc import Collection
 from tileport.ir.atoms import Atom, Defined, Kind, Param, alternatives, is_defined, is_op
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
+from tileport.source.graphs import reachable
 
 _OFFSET = re.compile(r"(^|_)(off|offset)$")
 
@@ -36,6 +37,17 @@ def origins(base: Atom, arithmetic: Collection[Atom] = (), seen: frozenset[Atom]
         return [base]
     seen |= {base}
     return list(dict.fromkeys(found for atom in inner if atom not in seen for found in origins(atom, arithmetic, seen)))
+
+
+def uncast_origin(base: Atom, arithmetic: Collection[Atom]) -> Atom | None:
+    """The one argument behind it, if it has that argument's type."""
+
+    def sources(pointer: Atom) -> list[Atom]:
+        return [atom for value in pointer_sources(pointer) if (atom := find_base(value, arithmetic)) is not None]
+
+    found = origins(base, arithmetic)
+    is_cast = any(is_defined(pointer, Kind.POINTER_CAST) for pointer in reachable([base], sources))
+    return None if is_cast or found[1:] else found[0]
 
 
 def _may_point(atom: Atom, seen: frozenset[Atom]) -> bool:

@@ -67,6 +67,8 @@ def bound_names(statement: ast.stmt) -> list[str]:
         targets = [statement.target]
     elif isinstance(statement, ast.With):
         targets = [item.optional_vars for item in statement.items if item.optional_vars]
+    elif isinstance(statement, ast.If | ast.While):
+        targets = [node.target for node in ast.walk(statement.test) if isinstance(node, ast.NamedExpr)]
     else:
         return []
     return [name for target in targets for name in _target_names(target)]

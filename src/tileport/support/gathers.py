@@ -84,7 +84,7 @@ def _load_elements(ptrs, mask=True, other=0.0):
     """Unrelated elements, each out of the aligned 16 bytes around it."""
     base, windows, lanes = _locate_elements(ptrs, mask)
     LANES: tl.constexpr = 128 // base.dtype.element_ty.primitive_bitwidth
-    values = tl.full([windows.numel], 0, base.dtype.element_ty)
+    values = _broadcast(tl.cast(other, base.dtype.element_ty), windows.shape).reshape(windows.numel)
     if tl.max(windows) >= 0:
         # The first axis counts 16 GiB, since the elements may lie further apart than int32 reaches.
         desc = tl.make_tensor_descriptor(base, [2**23, 2**30, LANES], [2**30 * LANES, LANES, 1], [1, 1, LANES])
@@ -94,7 +94,7 @@ def _load_elements(ptrs, mask=True, other=0.0):
                 row = desc.load([high, _item_of((windows % 2**30).to(tl.int32).reshape(windows.numel), i), 0])
                 value = _pick(row.reshape(LANES), _item_of(lanes.reshape(windows.numel), i))
                 values = tl.where(tl.arange(0, windows.numel) == i, value, values)
-    return tl.where(mask, values.reshape(windows.shape), tl.cast(other, values.dtype)).to(ptrs.dtype.element_ty)
+    return values.reshape(windows.shape).to(ptrs.dtype.element_ty)
 
 
 @triton.jit

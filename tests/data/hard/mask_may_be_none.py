@@ -10,7 +10,8 @@ NO_MASK = tl.constexpr(None)
 
 @triton.jit
 def live(flag, CHECK: tl.constexpr):
-    return flag > 0 if CHECK else None
+    if CHECK:
+        return flag > 0
 
 
 @triton.jit

@@ -31,7 +31,7 @@ from tileport.ir.atoms import (
     lone,
     on_host,
 )
-from tileport.ir.base_pointer import origins
+from tileport.ir.base_pointer import uncast_origin
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 
@@ -45,7 +45,7 @@ def skip_loads_outside(plan: AccessPlan, obligations: Obligations) -> None:
     if _is_not_before_tensor(plan, strides_of(trace, obligations.options)):
         dimensions = [dimension for dimension in dimensions if not _reaches_zero(plan, dimension)]
         # A branch around the load would stop its pipelining.
-        if may_be_pipelined(trace, plan.access.point) and len(origins(tile.base, trace.arithmetic)) == 1:
+        if may_be_pipelined(trace, plan.access.point) and uncast_origin(tile.base, trace.arithmetic):
             dimensions = [dimension for dimension in dimensions if not _choose_base(plan, dimension)]
     tests = (test for d in dimensions for test in _overlap(plan, d, d.origin, d.origin))
     plan.base_gates = [test for test in tests if test not in plan.gates]
