@@ -21,12 +21,14 @@ from tileport.ir.atoms import (
     Global,
     Guard,
     Guards,
+    Kind,
     Lane,
     Op,
     Param,
     atoms,
     deep_atoms,
     is_const,
+    is_defined,
     is_op,
 )
 from tileport.ir.base_pointer import find_base, origins
@@ -178,7 +180,7 @@ class DeviceTerms(HostTerms):
         if atom.name not in (Ops.MIN, Ops.MAX) or atom.computed_in is not None or atom.axes:
             return None
         first, second = atom.operands
-        if second.constant == INT32_RANGE.high:
+        if 2**30 < (second.constant or 0) <= INT32_RANGE.high:  # saturated
             return f"{first.symbol}_extent" if isinstance(first.symbol, Param) else "extent"
         if all(operand.symbol is not None or operand.constant is not None for operand in atom.operands):
             return None
@@ -221,7 +223,7 @@ class DeviceTerms(HostTerms):
         is_static = name is not Ops.IS_NONE and (
             self._mode is Mode.STATIC
             or (name in (Ops.SELECT, Ops.NOT, Ops.AND, Ops.OR) and is_const(operand))
-            or (name in ROUNDED and operation.const)  # as constants, or it would round the other way
+            or (name in ROUNDED and operation.const and _rounds_as_constants(operation))
         )
         with self._computing(Mode.STATIC if is_static else Mode.EXACT):
             term = self.poly(operand)
@@ -337,6 +339,13 @@ def _constants_as_tensors(poly: Poly) -> Iterator[Poly]:
     """Each is int64 if it is large, as an argument is."""
     calls = (atom for atom in deep_atoms(poly) if is_op(atom, *_AT_RUN_TIME))
     return (operand for atom in calls for operand in atom.operands if is_const(operand))
+
+
+def _rounds_as_constants(division: Op) -> bool:
+    """The author's would round the other way otherwise. In one of tileport's, Triton may have made a tensor."""
+    inside = (atom for operand in division.operands for atom in deep_atoms(operand))
+    is_tensor = any(is_op(atom, *_AT_RUN_TIME) or is_defined(atom, Kind.DIVISION) for atom in inside)
+    return division.computed_in is not None or not is_tensor
 
 
 def _balanced(comparison: Op) -> Op:

@@ -1,7 +1,7 @@
 """Reaching a value that no name holds any more: keep it in a new variable, or pass it down to a helper."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from tileport.analysis.integers import is_condition
@@ -28,7 +28,7 @@ from tileport.ir.base_pointer import base_candidates
 from tileport.ir.dtypes import IntType
 from tileport.ir.lowered import LAST, Assign, Increment, Stage
 from tileport.ir.operators import Ops
-from tileport.ir.poly import Poly
+from tileport.ir.poly import ZERO, Poly
 from tileport.ir.terms import Evidence, Name, Reason, Term, number, select
 from tileport.ir.trace import Block, Point
 from tileport.ir.values import Num
@@ -180,7 +180,11 @@ def _update(terms: Terms, name: str, definition: Definition, place: Point | Bloc
     ends_a_pass, itself = isinstance(place, Block) and place.is_loop, Defined(definition).poly
     is_step = ends_a_pass and value.contains(itself)
     value = value - itself if is_step else value
-    term = _in_type_of(definition, terms.at(point), value, is_step)
+    # What a compile-time branch sets exists only where that was taken, and only there is the variable read.
+    needed = tuple(dict.fromkeys(guard for guard in _set_under(value) if guard not in point.guards))
+    term = _in_type_of(definition, terms.at(point, point.guards + needed), value, is_step)
+    if needed:
+        term = select(terms.at(point).test(*needed), term, _in_type_of(definition, terms.at(point), ZERO, is_step))
     if not ends_a_pass:
         workspace.insert(point, (max(born(value), point.clock), Stage.RUNNING_OFFSET), Assign(name, term))
         return
@@ -191,6 +195,15 @@ def _update(terms: Terms, name: str, definition: Definition, place: Point | Bloc
         workspace.insert(point, (LAST, Stage.VALUE), Assign(step, term))
         term = Name(step, set_at=point.clock)
     workspace.insert(point, (LAST, Stage.RUNNING_OFFSET), Increment(name, term) if is_step else Assign(name, term))
+
+
+def _set_under(value: Poly) -> Iterator[Guard]:
+    """The compile-time conditions under which its parts were computed. A choice among them tests its own."""
+    for atom in atoms(value):
+        if isinstance(atom, Defined):
+            yield from (guard for guard in atom.definition.point.guards if is_const(guard.condition))
+        elif isinstance(atom, Op) and atom.name is not Ops.SELECT:
+            yield from (guard for operand in atom.operands for guard in _set_under(operand))
 
 
 def _in_type_of(definition: Definition, terms: Terms, value: Poly, is_step: bool) -> Term:

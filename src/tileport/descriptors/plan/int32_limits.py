@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tileport.analysis.operators import apply
 from tileport.analysis.ranges import ranges_of
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan
 from tileport.descriptors.plan.obligations import Obligations
@@ -44,7 +45,17 @@ class _Fitter:
         # A block pointer adds its lanes in int64, so a block that starts anywhere may end past int32.
         may_straddle = plan.tile.is_block_pointer and index.exact_quotient(dimension.block) is None
         end = FAR if origin_fits is None or may_straddle else _ROUNDED_END if is_rounded else _INT32_END
-        return replace(dimension, origin_fits=origin_fits, extent_fits=self._extent(extent, dimension, end))
+        fitted = replace(dimension, origin_fits=origin_fits, extent_fits=self._extent(extent, dimension, end))
+        return self._ending_by_far(fitted, extent) if origin_fits is None and dimension.clips else fitted
+
+    def _ending_by_far(self, dimension: Dimension, extent: Poly) -> Dimension:
+        """A block past the extent must still be past it once its coordinate is saturated."""
+        if self._ranges.of(extent).high <= FAR:
+            return dimension
+        if dimension.extent_fits is not None and on_host(extent) and self._ranges.is_sized(extent):
+            self._require(_below(extent, MAX_STEPS))
+            return dimension
+        return replace(dimension, extent=apply(Ops.MIN, extent, Poly.of(FAR)), extent_fits=Evidence(Reason.RANGE))
 
     def _clipped(self, index: Poly, dimension: Dimension) -> Evidence | None:
         """The block may lie anywhere, far past the extent too."""
