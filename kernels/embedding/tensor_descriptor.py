@@ -78,7 +78,7 @@ def _span(tensor):
         return 0
     span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
     base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
-    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
+    return int(-(-span * base.dtype.itemsize // tensor.dtype.itemsize))  # `triton.cdiv` takes microseconds
 
 
 def _storage_offset(tensor):
@@ -121,4 +121,4 @@ _embedding_kernel_td = _checked(_embedding_kernel_td, _check_embedding_launch)
 
 
 # tileport: source=bafcc9225a02a026
-# tileport: format=2 sha256=efdc4b772909d38b7bf4ca311a33a392
+# tileport: format=2 sha256=6b75889c0b65408daae9d5c614383fee

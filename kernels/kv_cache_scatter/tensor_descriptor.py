@@ -135,7 +135,7 @@ def _span(tensor):
         return 0
     span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
     base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
-    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
+    return int(-(-span * base.dtype.itemsize // tensor.dtype.itemsize))  # `triton.cdiv` takes microseconds
 
 
 def _checked(kernel, check, describe=lambda **_: {}):
@@ -170,4 +170,4 @@ _kv_cache_scatter_kernel_td = _checked(_kv_cache_scatter_kernel_td, _check_kv_ca
 
 
 # tileport: source=b4164f9b0e9d0695
-# tileport: format=2 sha256=339fe5c9dda3a0d77b4867c79b6565bf
+# tileport: format=2 sha256=bac26cef25741a4b367a3c0ad10f21ef

@@ -115,7 +115,7 @@ def _span(tensor):
         return 0
     span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
     base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
-    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
+    return int(-(-span * base.dtype.itemsize // tensor.dtype.itemsize))  # `triton.cdiv` takes microseconds
 
 
 def _checked(kernel, check, describe=lambda **_: {}):
@@ -150,4 +150,4 @@ _matmul_kernel_td.fn = _checked(_matmul_kernel_td.fn, _check_matmul_launch)
 
 
 # tileport: source=2c16853f3af9c5ea
-# tileport: format=2 sha256=503018d3646feb9bce36617708196d5c
+# tileport: format=2 sha256=67dc3f0f13712ae45fab68065c3c129a

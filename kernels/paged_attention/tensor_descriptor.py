@@ -188,7 +188,7 @@ def _span(tensor):
         return 0
     span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
     base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
-    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
+    return int(-(-span * base.dtype.itemsize // tensor.dtype.itemsize))  # `triton.cdiv` takes microseconds
 
 
 def _storage_offset(tensor):
@@ -233,4 +233,4 @@ _paged_attention_kernel_td = _checked(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=2 sha256=545101a6b112915adb43e2ae8e183a86
+# tileport: format=2 sha256=508fe29bb4dc749ede1b24f6d9235480

@@ -162,7 +162,7 @@ def _span(tensor):
         return 0
     span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
     base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
-    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
+    return int(-(-span * base.dtype.itemsize // tensor.dtype.itemsize))  # `triton.cdiv` takes microseconds
 
 
 def _checked(kernel, check, describe=lambda **_: {}):
@@ -197,4 +197,4 @@ _prefill_attention_kernel_td = _checked(_prefill_attention_kernel_td, _check_pre
 
 
 # tileport: source=182d89a27a7206ac
-# tileport: format=2 sha256=e9c98ebb732fc08d4583ef8064fdc340
+# tileport: format=2 sha256=827211fe6917fda9300dd5af0fc05ad4

@@ -77,7 +77,7 @@ def _span(tensor):
         return 0
     span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
     base = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
-    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
+    return int(-(-span * base.dtype.itemsize // tensor.dtype.itemsize))  # `triton.cdiv` takes microseconds
 
 
 def _checked(kernel, check, describe=lambda **_: {}):
@@ -112,4 +112,4 @@ _silu_and_mul_kernel_td = _checked(_silu_and_mul_kernel_td, _check_silu_and_mul_
 
 
 # tileport: source=993c90ffbd5fb767
-# tileport: format=2 sha256=aa690ac62371f224876cbfa89fa41975
+# tileport: format=2 sha256=f807980c654d55f6e6c56b99a6329c4a

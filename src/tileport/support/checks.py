@@ -41,7 +41,7 @@ def _span(tensor: Tensor) -> int:
         return 0
     span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
     base: Tensor = getattr(tensor, "base", tensor)  # under `triton.reinterpret`
-    return int(triton.cdiv(span * base.dtype.itemsize, tensor.dtype.itemsize))
+    return int(-(-span * base.dtype.itemsize // tensor.dtype.itemsize))  # `triton.cdiv` takes microseconds
 
 
 def _storage_offset(tensor: Tensor) -> int:

@@ -74,7 +74,7 @@ def _as_words(desc: Any) -> Any:
         size = desc.base.dtype.itemsize
         pack = max(4 // size, 1)
         desc.base = triton.reinterpret(desc.base, torch.uint64 if size == 8 else torch.uint32)
-        desc.shape[-1], desc.block_shape[-1] = triton.cdiv(desc.shape[-1], pack), desc.block_shape[-1] // pack
+        desc.shape[-1], desc.block_shape[-1] = -(-desc.shape[-1] // pack), desc.block_shape[-1] // pack
         desc.strides[:-1] = [stride // pack for stride in desc.strides[:-1]]
     return desc
 
