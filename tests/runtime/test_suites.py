@@ -1,7 +1,9 @@
 """`verify` on a suite that is written for CUDA: `--as-cuda`, `--strict`, `--budget`, the summaries and the plugin."""
 
+import importlib
 import json
 import shutil
+import signal
 import sys
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -13,6 +15,7 @@ from tests.convert.support import tileport
 from tests.runtime.support import DATA, verify
 from tests.support import ROOT, run_python, run_tileport
 from tileport.errors import InputError
+from tileport.harness import scheduling
 from tileport.harness.recording import CommandRun, RecordedLaunch
 from tileport.harness.session import Task
 from tileport.harness.workers import Python
@@ -87,6 +90,18 @@ def test_a_budget_gives_up_huge_tests_and_samples_their_launches_and_generating_
         "shift_kernel": ("different", 1, 0),
         "total_kernel": ("equal", 0, 1),
     }
+
+
+def test_the_alarm_of_a_test_waits_for_an_import(tmp_path, monkeypatch):
+    (tmp_path / "slow_to_import.py").write_text("import signal\nsignal.raise_signal(signal.SIGALRM)\nis_whole = True\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with scheduling._limited(100):
+        try:
+            assert importlib.import_module("slow_to_import").is_whole
+        except pytest.skip.Exception:
+            pytest.fail("the import was cut short")
+        with pytest.raises(pytest.skip.Exception):
+            signal.raise_signal(signal.SIGALRM)
 
 
 def test_a_launch_in_a_cuda_graph_is_inconclusive(project):

@@ -8,9 +8,11 @@ import os
 import re
 import signal
 import time
+import traceback
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import FrameType
 
 import pytest
 
@@ -105,7 +107,7 @@ def _limited(seconds: float) -> Iterator[None]:
     """The alarm is for a reference in torch, or a single program, that takes too long."""
     before, give_up = PACE.deadline, PACE.give_up
     PACE.deadline, PACE.give_up = time.time() + seconds, pytest.skip
-    handler = signal.signal(signal.SIGALRM, lambda *_: pytest.skip("it took more than its share of --budget"))
+    handler = signal.signal(signal.SIGALRM, _on_alarm)
     signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.01))
     try:
         yield
@@ -113,6 +115,15 @@ def _limited(seconds: float) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, handler)
         PACE.deadline, PACE.give_up = before, give_up
+
+
+def _on_alarm(_signal: int, frame: FrameType | None) -> None:
+    """An import that is cut short would break the later tests too, so its time is not held against this one."""
+    if any("importlib._bootstrap" in caller.f_code.co_filename for caller, _ in traceback.walk_stack(frame)):
+        PACE.deadline = time.time() + _SHORTEST_LIMIT
+        signal.setitimer(signal.ITIMER_REAL, _SHORTEST_LIMIT)
+    else:
+        pytest.skip("it took more than its share of --budget")
 
 
 def _function_of(item: pytest.Item) -> str:

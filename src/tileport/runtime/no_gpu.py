@@ -9,6 +9,7 @@ from triton.backends.compiler import GPUTarget
 
 from tileport.backends.chips import DEFAULT_ARCHITECTURE, compiler_target
 from tileport.runtime import as_cuda
+from tileport.runtime.as_cuda import compiled
 from tileport.runtime.as_cuda.queries import CAPABILITY, MULTIPROCESSORS, device_properties
 from tileport.runtime.as_cuda.tensors import CUDA
 from tileport.runtime.patching import patch
@@ -46,6 +47,9 @@ def stand_in_for_gpu(undo: ExitStack) -> None:
         driver = AbsentDriver(GPUTarget(*compiler_target(DEFAULT_ARCHITECTURE.name)))
         patch(undo, driver, "get_active_torch_device", lambda: CUDA)
         patch(undo, triton.runtime.driver, "_active", driver)
+        patch(undo, driver, "get_benchmarker", lambda: None)
+        if triton.knobs.runtime.interpret:
+            compiled.install(undo)
     if torch.cuda.is_available():
         return
     properties = device_properties("cpu")

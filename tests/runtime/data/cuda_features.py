@@ -10,6 +10,7 @@ import pytest
 import torch
 import torch.utils.checkpoint
 import triton
+import triton.language as tl
 
 CUDA = torch.device("cuda", 0)
 
@@ -117,6 +118,31 @@ def threads_and_custom_operators():
     assert [result.item() for result in results] == [2, 0]
 
 
+@triton.jit
+def _fill(x, VALUE: tl.constexpr):
+    tl.store(x, VALUE)
+
+
+def a_launcher_that_keeps_compiled_kernels():
+    x = torch.zeros(1, device="cuda")
+    assert isinstance(_fill, triton.runtime.JITFunction) and [p.is_constexpr for p in _fill.params] == [False, True]
+    compiled = _fill[(1,)](x, VALUE=1, num_warps=2)
+    compiled[(1, 1, 1)](x, 2)
+    assert x.item() == 2 and compiled.metadata.num_warps == 2
+
+
+def a_kernel_in_place_of_an_operator_of_torch():
+    def neg(x):
+        _fill[(1,)](y := torch.empty_like(x), 7)
+        return y
+
+    library = torch.library.Library("aten", "IMPL")
+    library.impl("neg", neg, "CUDA")
+    assert [(-torch.ones(1, device=device)).item() for device in ("cuda", "cpu")] == [7, -1]
+    library._destroy()
+    assert (-torch.ones(1, device="cuda")).item() == -1
+
+
 def what_has_no_stand_in_says_so():
     with pytest.raises(NotImplementedError, match="--as-cuda cannot stand in for torch.cuda.cudart"):
         torch.cuda.cudart()
@@ -124,7 +150,7 @@ def what_has_no_stand_in_says_so():
 
 failures = {}
 for name, use in list(globals().items()):
-    if getattr(use, "__module__", None) == "__main__":
+    if getattr(use, "__module__", None) == "__main__" and name[0] != "_":
         try:
             use()
         except Exception:

@@ -1,5 +1,7 @@
 """Tensors that say they are on the GPU. Each storage is labelled with its device, so a move copies as it would."""
 
+import contextlib
+import contextvars
 import functools
 import sys
 import threading
@@ -24,6 +26,18 @@ _ANSWERS = {  # of a tensor on the GPU
 }
 
 
+ON_GPU = contextvars.ContextVar("on_gpu", default=False)  # whether the call that torch is working on is for the GPU
+
+
+@contextlib.contextmanager
+def computing(*, on_gpu: bool) -> Iterator[None]:
+    token = ON_GPU.set(on_gpu)
+    try:
+        yield
+    finally:
+        ON_GPU.reset(token)
+
+
 class _AsCuda(TorchFunctionMode):
     """torch switches a mode off while it handles a call, so in here tensors are what they really are."""
 
@@ -36,13 +50,15 @@ class _AsCuda(TorchFunctionMode):
         if func is torch.device and len(args) == 1 and isinstance(args[0], int):
             return torch.device("cuda", args[0])
         func, args, kwargs, to_gpu = _on_cpu(func, args, dict(kwargs))
-        result = func(*args, **kwargs)
+        on_gpu = any(map(is_on_gpu, _tensors_in([*args, *kwargs.values()]))) if to_gpu is None else to_gpu
+        with computing(on_gpu=on_gpu):
+            result = func(*args, **kwargs)
         if isinstance(result, torch.Tensor) and to_gpu is not None and _label(result, to_gpu) != to_gpu:
             result = result.clone()  # it is its source, which stays on the other device
             _label(result, to_gpu)
         elif to_gpu is None:
             for tensor in _tensors_in([result]):
-                _label(tensor, any(map(is_on_gpu, _tensors_in([*args, *kwargs.values()]))))
+                _label(tensor, on_gpu)
         return result
 
 
