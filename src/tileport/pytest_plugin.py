@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+_OPTIONS = ("--tileport-verify", "--tileport-tree", "--tileport-options")
+_GIVEN = pytest.StashKey[dict[str, str]]()
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("tileport")
@@ -43,9 +46,6 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         args.clear()  # they may be options that a conftest defines
 
 
-_GIVEN = pytest.StashKey[dict[str, str]]()
-
-
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if _GIVEN not in config.stash:
@@ -55,15 +55,19 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     from tileport.errors import InputError
     from tileport.verify.pairing import find_migrated
 
-    given = config.stash[_GIVEN]
+    # pytest chooses its root before it knows our options, so it takes a tree that follows one for a folder of tests.
+    given, words = config.stash[_GIVEN], config.invocation_params.args
+    pairs = zip(("", *words), words, strict=False)
+    own = [word for before, word in pairs if not word.startswith("--tileport-") and before not in _OPTIONS]
+    root = config.invocation_params.dir if set(words) & set(_OPTIONS) else config.rootpath
     try:
         old = Path(given["tileport_verify"])
-        new = given["tileport_tree"] or os.path.relpath(find_migrated(old, config.rootpath))
+        new = given["tileport_tree"] or os.path.relpath(find_migrated(old, root))
         options = shlex.split(given["tileport_options"])
     except (InputError, ValueError) as error:
         raise pytest.UsageError(f"tileport: {error}") from error
     verify = [sys.executable, "-m", "tileport", "verify", str(old), new, "--as-cuda", "--run-new"]
-    tests = [sys.executable, "-m", "pytest", *config.invocation_params.args]
+    tests = [sys.executable, "-m", "pytest", *own]
     if capture := config.pluginmanager.getplugin("capturemanager"):
         capture.stop_global_capturing()
     status = subprocess.call(
