@@ -51,7 +51,7 @@ class Watch:
         ordered = ("create_atomic_rmw", "create_atomic_load", "create_atomic_store")  # the last two since Triton 3.9
         return [
             (launch.Launch, "run", self._run),
-            (Memory, "_locate", self._locate),
+            (Memory, "locate", self.locate),
             (Builder, "set_grid_dim", lambda method, builder, x, y, z: method(builder, x + idle, y, z)),
             (Builder, "set_grid_idx", lambda method, builder, x, y, z: method(builder, x + idle, y, z)),
             (Builder, "create_masked_load", self._load),
@@ -64,7 +64,7 @@ class Watch:
         run._grid = (x - self.tensors.inputs.idle, y, z)
         return method(run)
 
-    def _locate(self, method: Callable[..., Any], memory: Memory, addresses: Any, size: int, access: str) -> Any:
+    def locate(self, method: Callable[..., Any], memory: Memory, addresses: Any, size: int, access: str) -> Any:
         """No random kernel has one access to two tensors."""
         if len(addresses):
             number = round((int(addresses[0]) - origin(0)) / (origin(1) - origin(0)))

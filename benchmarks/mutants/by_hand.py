@@ -117,7 +117,8 @@ def _column_sum_kernel_td(x_ptr, out_ptr, M, N, stride, BM: tl.constexpr, BN: tl
 
 @triton.jit
 def _segment_cumsum_kernel_td(x_ptr, out_ptr, cu_seqlens, D: tl.constexpr, BT: tl.constexpr, EXCLUSIVE: tl.constexpr):
-    first, end = tl.load(cu_seqlens + tl.program_id(0)), tl.load(cu_seqlens + tl.program_id(0) + 1)
+    first = tl.load(cu_seqlens + tl.program_id(0)).to(tl.int32)
+    end = tl.load(cu_seqlens + tl.program_id(0) + 1).to(tl.int32)
     rows = tl.make_tensor_descriptor(x_ptr + first * D, [end - first, D], [D, 1], [BT, D])
     out = tl.make_tensor_descriptor(out_ptr + first * D, [end - first, D], [D, 1], [BT, D])
     carried = tl.zeros([D], tl.float32)

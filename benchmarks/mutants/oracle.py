@@ -6,7 +6,6 @@ This uses the hardware model, and nothing else of `verify`: not its launches, it
 import contextvars
 import functools
 import importlib.util
-import signal
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +14,13 @@ import triton
 
 from benchmarks.mutants import witnesses
 from benchmarks.mutants.catalogue import Mutant
+from tileport.harness.time_limit import TooSlow, time_limit
 from tileport.runtime.allocator import supply_allocator
 from tileport.runtime.model import HardwareFault
 from tileport.runtime.tensors import storage_bytes
 
 WITNESSES = 40
 _CPU_SECONDS = 5
-
-
-class _Endless(BaseException):
-    pass
 
 
 def effect_of(mutant: Mutant, folder: Path) -> tuple[str, int | None]:
@@ -34,7 +30,7 @@ def effect_of(mutant: Mutant, folder: Path) -> tuple[str, int | None]:
             continue
         try:
             found = _results(kernel, mutant.kernel, seed)
-        except (HardwareFault, _Endless):
+        except (HardwareFault, TooSlow):
             return "changes", seed
         except Exception:
             if seed > 8 and not has_run:
@@ -78,15 +74,8 @@ def _results(kernel: Any, name: str, seed: int) -> list[torch.Tensor]:
         kernel.pre_hook(named, reset_only=True)
         kernel.fn[call.grid](*call.args, **call.kwargs, **config)
 
-    def expire(*_: object) -> None:
-        raise _Endless
-
-    signal.signal(signal.SIGVTALRM, expire)
-    signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS)
-    try:
+    with time_limit(_CPU_SECONDS):
         contextvars.Context().run(launch)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return [storage_bytes(value).view(value.dtype).double() for value in call.args if torch.is_tensor(value)]
 
 

@@ -46,7 +46,7 @@ def test_a_folder_needs_no_wrapper_and_may_ignore_one(tmp_path):
 
 def test_only_sound_launches_count_and_they_vary(tmp_path):
     convert(DATA / "unscripted.py", tmp_path / "ports.py", "--arch", "sm_90")
-    status, report = verify(DATA / "unscripted.py", "ports.py", *CPU, "--save", "run", cwd=tmp_path)
+    status, report = verify(DATA / "unscripted.py", "ports.py", *CPU, "--launches", "8", "--save", "run", cwd=tmp_path)
     kernels = {kernel["name"].removesuffix("_kernel"): kernel for kernel in report["kernels"]}
     assert status == 1
     for name in ("segments", "slots"):
@@ -58,19 +58,19 @@ def test_only_sound_launches_count_and_they_vary(tmp_path):
     recording = Recording(tmp_path / "run")
 
     def contents(launch, name):
-        tensor = launch.kwargs[name]
+        tensor = launch.arguments[name]
         file = recording.storage(launch.storages[tensor["storage"]]["sha256"])
         return np.fromfile(file, tensor["dtype"].removeprefix("torch.")).tolist()
 
     segments = [launch for launch in recording.launches().values() if launch.kernel == "segments_kernel"]
-    assert {launch.kwargs["NEGATE"] for launch in segments} == {False, True}
-    assert {launch.kwargs["bias_ptr"] is None for launch in segments} == {False, True}
-    assert len({launch.kwargs["x_ptr"]["dtype"] for launch in segments}) == 3
+    assert {launch.arguments["NEGATE"] for launch in segments} == {False, True}
+    assert {launch.arguments["bias_ptr"] is None for launch in segments} == {False, True}
+    assert len({launch.arguments["x_ptr"]["dtype"] for launch in segments}) == 3
     assert all(contents(launch, "cu_seqlens") == sorted(contents(launch, "cu_seqlens")) for launch in segments)
 
     slots = [launch for launch in recording.launches().values() if launch.kernel == "slots_kernel"]
     assert any(-1 in contents(launch, "where_to") for launch in slots)
-    sizes = [(launch.kwargs["n"], launch.kwargs["BLOCK"], launch.kwargs["stride_cache"]) for launch in slots]
+    sizes = [(launch.arguments["n"], launch.arguments["BLOCK"], launch.arguments["stride_cache"]) for launch in slots]
     assert any(n == block for n, block, _ in sizes)
     assert any(n == 1 for n, _, _ in sizes)
     assert any(n % 2 and stride > block for n, block, stride in sizes)

@@ -1,18 +1,17 @@
 """What a run on the card reads from a kernel's IR, to set its tolerance."""
 
-from types import SimpleNamespace
-
 import pytest
 import torch
 import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
-from tileport.harness.comparison import _rounding, compare
+from tileport.harness.comparison import compare
 from tileport.harness.expectation import Expectation
 from tileport.harness.outcomes import Reference
-from tileport.harness.rounding import narrowest_step, reorderable_operations
+from tileport.harness.rounding import has_narrow_sum, narrowest_step, reorderable_operations
 from tileport.harness.staging import Buffer
+from tileport.harness.tolerances import by_storage
 
 
 @triton.jit
@@ -27,6 +26,8 @@ def kernel(x_ptr, out_ptr, WORK: tl.constexpr):
         x /= tl.sum(x)
     elif WORK == "rounded sum":
         x /= tl.sum(x).to(tl.bfloat16).to(tl.float32)
+    elif WORK == "bf16 sum":
+        x /= tl.sum(x.to(tl.bfloat16))
     elif WORK == "cumsum":
         x = tl.cumsum(x, 0)
     elif WORK == "tf32 dot":
@@ -45,6 +46,7 @@ def kernel(x_ptr, out_ptr, WORK: tl.constexpr):
         ("integer sum", [], 0),
         ("sum", ["reduction"], 0),
         ("rounded sum", ["reduction"], 2**-7),
+        ("bf16 sum", ["reduction"], 2**-7),
         ("cumsum", ["scan"], 0),
         ("tf32 dot", ["dot"], 2**-10),
         ("fp16 dot", ["dot"], 2**-10),
@@ -56,6 +58,7 @@ def test_only_float_sums_allow_a_tolerance_and_only_intermediate_rounding_widens
     source = triton.compiler.ASTSource(kernel, signature, {"WORK": work})
     ir = triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ttir"]
     assert (reorderable_operations(ir), narrowest_step(ir)) == (operations, step)
+    assert has_narrow_sum(ir) == (work == "bf16 sum")
 
 
 @pytest.mark.parametrize(("error", "is_rounding"), [(1e-6, True), (1e-4, False)])
@@ -63,8 +66,8 @@ def test_the_zeros_of_a_sparse_output_do_not_change_the_tolerance(error, is_roun
     ours = torch.tensor([0.5, 0.005] + [0.0] * 9998)
     theirs = ours.clone()
     theirs[1] += error
-    close, _, _ = _rounding(ours, theirs, ours >= 0, SimpleNamespace(narrowest_step=0, noise=None), 0)
-    assert bool(close.all()) == is_rounding
+    allowed, _ = by_storage(Reference(True, ["reduction"]))(0, ours, ours >= 0)
+    assert bool(((ours - theirs).abs() <= allowed).all()) == is_rounding
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What each argument of a kernel is for. How it is used decides; where that says nothing, its name does."""
 
+import ast
 import enum
 import re
 from collections.abc import Iterable
@@ -119,7 +120,10 @@ def _assign_scalars(roles: Roles, found: list[Op], limits: list[tuple[Poly, Poly
     bounding = set(ingredients(side for pair in limits for side in pair if side is pair[0] or _is_index(pair[0])))
     divisors = set(ingredients(op.operands[1] for op in found if op.name in (Ops.DIV, Ops.MOD, Ops.CDIV)))
     bitwise = set(ingredients(side for op in found if op.name in _BITWISE for side in op.operands if on_host(side)))
-    roles.integers = {*addressing, *bounding, *divisors, *bitwise}
+    compared = (op.operands for op in found if op.name in (*COMPARISONS, Ops.MIN, Ops.MAX))
+    positions = ingredients(side for sides in compared if any(map(_is_index, sides)) for side in sides)
+    roles.integers = {*addressing, *bounding, *divisors, *bitwise, *positions}
+    named = {node.id for node in ast.walk(trace.kernel.function.node) if isinstance(node, ast.Name)}
     tested = _tested(roles, found)
     for index, limit in limits:
         lanes = [atom for atom in atoms(index) if isinstance(atom, Lane)]
@@ -155,7 +159,7 @@ def _assign_scalars(roles: Roles, found: list[Op], limits: list[tuple[Poly, Poly
         elif is_integer or "stride" in name or "int" in parameter.annotation:
             role = Role.COUNT
         else:
-            may_count = parameter.const or _INTEGER_NAME.search(name)
+            may_count = parameter.const or _INTEGER_NAME.search(name) or parameter not in named
             role = Role.COUNT if may_count and not _FLOAT_NAME.search(name) else Role.FLOAT
         roles.of[parameter] = role
 

@@ -9,31 +9,38 @@ import torch
 from tileport.harness.expectation import Expectation
 from tileport.harness.outcomes import Outcome, Reference
 from tileport.harness.staging import Buffer
-
-_SUM_ERROR = 128  # in steps of fp32 or fp64: what a long sum can gather when its order changes
-_SENTINEL = 1e4  # masked scores and the like must not widen the tolerance of ordinary values
+from tileport.harness.tolerances import Tolerance
 
 
 def compare(
-    buffers: Sequence[Buffer], expected: Expectation, reference: Reference, port_wrote: Sequence[torch.Tensor]
+    buffers: Sequence[Buffer],
+    expected: Expectation,
+    reference: Reference,
+    port_wrote: Sequence[torch.Tensor],
+    tolerances: Sequence[Tolerance] = (),
 ) -> Outcome:
+    """A float that both kernels wrote may differ by what any of the tolerances allows, and a NaN is any NaN."""
     outcome = Outcome("equal")
     for number, buffer in enumerate(buffers):
         if torch.equal(buffer.whole, expected.after[number]):
             continue
-        differs = by_element(buffer.whole != expected.after[number], buffer.dtype)
+        wrong = by_element(buffer.whole != expected.after[number], buffer.dtype)
         written = by_element(expected.written[number], buffer.dtype)
         ours, theirs = expected.after[number].view(buffer.dtype), buffer.whole.view(buffer.dtype)
         both_wrote = written & by_element(port_wrote[number], buffer.dtype)
-        wrong = differs
-        if buffer.dtype.is_floating_point and reference.reorderable:
-            rounding, largest, rule = _rounding(ours, theirs, written, reference, number)
-            wrong = differs & ~(both_wrote & rounding)
-            if "atomic add" in reference.reorderable:  # a descriptor adds -0.0 to masked lanes, which renames a NaN
-                wrong &= written | ~(ours.isnan() & theirs.isnan())
-            outcome.reordered = reference.reorderable
-            if largest >= outcome.largest_difference:
-                outcome.largest_difference, outcome.tolerance = largest, rule
+        if buffer.dtype.is_floating_point:
+            wide = torch.float64 if buffer.dtype == torch.float64 else torch.float32
+            # A descriptor's atomic adds -0.0 to masked lanes, which renames a NaN.
+            renamed = both_wrote | ~written & ("atomic add" in reference.reorderable)
+            wrong &= ~(renamed & ours.to(wide).isnan() & theirs.to(wide).isnan())
+            for tolerance in tolerances:
+                allowed, rule = tolerance(number, ours, written)
+                gap = (ours.to(wide) - theirs.to(wide)).abs()
+                close = wrong & both_wrote & gap.isfinite() & (gap <= allowed)
+                wrong &= ~close
+                if close.any() and (largest := float(gap[close].max())) >= outcome.largest_difference:
+                    outcome.reordered, outcome.largest_difference = reference.reorderable, largest
+                    outcome.tolerance = rule
         for kind, where in (
             ("changed", wrong & ~written),
             ("unwritten", wrong & written & ~both_wrote),
@@ -57,26 +64,6 @@ def is_evidence(buffers: Sequence[Buffer], expected: Expectation) -> bool:
         if elements.any() and (elements & ~after.view(buffer.dtype).float().isnan()).any():
             return True
     return False
-
-
-def _rounding(
-    ours: torch.Tensor, theirs: torch.Tensor, written: torch.Tensor, reference: Reference, number: int
-) -> tuple[torch.Tensor, float, str]:
-    """Which elements differ by no more than rounding, by how much at most, and the rule in words."""
-    step = torch.finfo(ours.dtype).eps
-    wide = torch.float64 if ours.dtype == torch.float64 else torch.float32
-    slack = max(_SUM_ERROR * torch.finfo(wide).eps, 2 * reference.narrowest_step)
-    noise = 4 * reference.noise[number] if reference.noise else 0.0
-    subnormal_step = torch.finfo(ours.dtype).tiny * step
-    ours, theirs = ours.to(wide), theirs.to(wide)
-    size = ours.abs()
-    # A sum that cancels keeps the error of its terms, whose size the rest of the output shows. Zeros show nothing.
-    ordinary = size[written & (size > 0) & (size < _SENTINEL)]
-    typical = float(ordinary.double().square().mean().sqrt()) if len(ordinary) else 0.0
-    gap = (ours - theirs).abs()
-    close = gap.isfinite() & (gap <= step * size + slack * size.clamp(min=typical) + max(noise, subnormal_step))
-    rule = f"{step:.2g} |x| + {slack:.2g} max(|x|, {typical:.2g})" + (f" + {noise:.2g}" if noise else "")
-    return close | (ours.isnan() & theirs.isnan()), float(gap.where(close, 0).max()), rule
 
 
 def _difference(

@@ -45,6 +45,10 @@ def jitted_functions(file: Path, project: Project) -> list[Kernel]:
     return list(found.values())
 
 
+def function_of(form: FormFile) -> Function:
+    return next(one.function for one in jitted_functions(Path(form.file), Project()) if one.name == form.kernel)
+
+
 def launchable(functions: Iterable[Kernel]) -> list[Kernel]:
     """Those that are kernels, and not helpers of a function in another file."""
     functions = list(functions)

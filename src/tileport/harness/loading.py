@@ -34,6 +34,14 @@ class LoadedKernel:
     decorators: list[Any]  # the autotuners and heuristics around it, outermost first
 
     @property
+    def tuner(self) -> Any:
+        return next((decorator for decorator in self.decorators if isinstance(decorator, Autotuner)), None)
+
+    @property
+    def configs(self) -> list[Any]:
+        return list(self.tuner.configs) if self.tuner else []
+
+    @property
     def heuristics(self) -> dict[str, Any]:
         return {k: compute for d in self.decorators if isinstance(d, Heuristics) for k, compute in d.values.items()}
 

@@ -1,23 +1,58 @@
 """Compiles a launch for a GPU that need not be there."""
 
+import math
+import re
 from contextlib import ExitStack
 from typing import Any
 
 import triton
+from triton.backends import backends
 from triton.backends.compiler import GPUTarget
 from triton.runtime.errors import OutOfResources
 
 from tileport.backends.chips import ARCHITECTURES, compiler_target
+from tileport.backends.tma import PIPELINED_BYTES, short_pipelined_load
+from tileport.harness.outcomes import Outcome, Stop
 from tileport.harness.staging import Stage
 from tileport.runtime.calls import bind, host_arguments, launcher_of
 from tileport.runtime.no_gpu import AbsentDriver
 from tileport.runtime.patching import patch
 
+_SHARED_BLOCK = re.compile(r"(%[\w.$-]+) = ttg\.local_alloc\s*:\s*\(\) -> !ttg\.memdesc<([\dx]+)x[a-z]+(\d+)")
 
-def compile_for(stage: Stage, arch: str) -> None:
-    compiled = compile_launch(stage.kernel, stage.args, stage.kwargs, arch)
-    if compiled.metadata.shared > (limit := ARCHITECTURES[arch].shared_bytes):
+
+class _Lowered(Exception):
+    """Ends a compile before LLVM, with the IR so far."""
+
+
+def compile_for(stage: Stage, arch: str, *, is_quick: bool = False) -> None:
+    """A quick compile runs Triton's own passes. LLVM and ptxas, which it leaves out, take three times as long."""
+
+    def stop(_backend: Any, module: Any, *_: Any) -> None:
+        raise _Lowered(str(module))
+
+    with ExitStack() as undo:
+        if is_quick:
+            patch(undo, backends["nvidia"].compiler, "make_llir", stop)
+        try:
+            compiled = compile_launch(stage.kernel, stage.args, stage.kwargs, arch)
+        except _Lowered as lowered:
+            return _check_pipelines(str(lowered))
+    if not is_quick and compiled.metadata.shared > (limit := ARCHITECTURES[arch].shared_bytes):
         raise OutOfResources(compiled.metadata.shared, limit, "shared memory")
+    return _check_pipelines(compiled.asm["ttgir"])
+
+
+def _check_pipelines(ir: str) -> None:
+    """A pipeline's blocks lie end to end in shared memory, where a descriptor loads only to multiples of 128 bytes."""
+    for function in ir.split("tt.func"):
+        targets = set(re.findall(r"async_tma_copy_global_to_local [^\]]*\] (%[\w.$-]+)", function))
+        for name, sizes, bits in _SHARED_BLOCK.findall(function):
+            count, *block = map(int, sizes.split("x"))
+            slots = re.findall(rf"(%[\w.$-]+) = ttg\.memdesc_index {re.escape(name)}\[", function)
+            size = math.prod(block) * int(bits) // 8
+            if count > 1 and size % PIPELINED_BYTES and targets.intersection(slots):
+                raise Stop(Outcome("different", short_pipelined_load(size), "pipelined-load"))
 
 
 def compile_launch(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], arch: str) -> Any:

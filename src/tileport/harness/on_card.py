@@ -9,8 +9,9 @@ from tileport.backends.chips import FIRST_TMA_CAPABILITY
 from tileport.harness.comparison import by_element, compare, is_evidence
 from tileport.harness.expectation import Expectation, noise
 from tileport.harness.outcomes import Outcome, Reference, Stop
-from tileport.harness.rounding import narrowest_step, reorderable_operations
+from tileport.harness.rounding import has_narrow_sum, narrowest_step, reorderable_operations
 from tileport.harness.staging import Stage
+from tileport.harness.tolerances import Tolerance, by_storage, by_terms
 from tileport.runtime.calls import entry_of
 
 RUNS = 3  # a race may not show the first time
@@ -31,6 +32,7 @@ def run_original(stage: Stage) -> tuple[Expectation, Reference]:
     after = stage.images()
     expected = Expectation(before, after, _changed(stage, before))
     reference = Reference(False, reorderable_operations(ir), narrowest_step(ir), [0.0] * len(before))
+    reference.has_narrow_sum = has_narrow_sum(ir)
     for _ in range(RUNS):
         _launch(stage, before)
         _measure_noise(stage, expected, reference)
@@ -42,12 +44,17 @@ def run_original(stage: Stage) -> tuple[Expectation, Reference]:
     return expected, reference
 
 
-def run_port(stage: Stage, expected: Expectation, reference: Reference, runs: int = RUNS) -> Outcome:
-    outcomes = []
+def run_port(stage: Stage, expected: Expectation, reference: Reference, runs: int = RUNS, radii: str = "") -> Outcome:
+    """`radii` is a file that the hardware model has written for this launch."""
+    outcomes, tolerances = [], [*_tolerances(reference), *([by_terms(stage.buffers, radii)] if radii else [])]
     for _ in range(runs):
         _launch(stage, expected.before)
-        outcomes.append(compare(stage.buffers, expected, reference, _may_have_written(stage, expected)))
+        outcomes.append(compare(stage.buffers, expected, reference, _may_have_written(stage, expected), tolerances))
     return max(outcomes, key=lambda run: (run.verdict != "equal", run.largest_difference, bool(run.reordered)))
+
+
+def _tolerances(reference: Reference) -> list[Tolerance]:
+    return [by_storage(reference)] if reference.reorderable else []
 
 
 def _launch(stage: Stage, images: list[torch.Tensor]) -> Any:
@@ -106,7 +113,10 @@ def _hide_stale_bytes(stage: Stage, expected: Expectation, reference: Reference,
             if buffer.dtype.is_floating_point and "atomic add" not in reference.reorderable:
                 expected.written[number] = written[number]
         after = [old.where(mask, new) for old, mask, new in zip(expected.after, written, before, strict=True)]
-        if compare(stage.buffers, Expectation(before, after, written), reference, written).verdict == "equal":
+        outcome = compare(
+            stage.buffers, Expectation(before, after, written), reference, written, _tolerances(reference)
+        )
+        if outcome.verdict == "equal":
             expected.before, expected.after = before, stage.images()
             expected.written = [old | new for old, new in zip(written, _changed(stage, before), strict=True)]
             return

@@ -2,22 +2,25 @@
 
 from collections.abc import Container
 
+import numpy as np
 import torch
 
 from tileport.harness.comparison import compare, is_evidence
 from tileport.harness.expectation import Expectation, noise
 from tileport.harness.outcomes import GATHER_NOTE, Outcome, Reference, Stop
 from tileport.harness.staging import Buffer, Stage
+from tileport.harness.tolerances import by_terms, is_reordered
 from tileport.runtime.model import HardwareFault
 from tileport.runtime.model.launch import Launch, Run
 from tileport.runtime.model.memory import Everything
 from tileport.runtime.model.storage import CHUNK, NOBODY, Storage
 
 
-def run_original(stage: Stage) -> tuple[Expectation, Reference]:
+def run_original(stage: Stage, radii: str = "") -> tuple[Expectation, Reference]:
+    """Given the name of a file, it saves there how far another order of the sums could move each element."""
     before = stage.images()
     try:
-        run, storages = _run(stage, Everything())
+        run, storages = _run(stage, Everything(), bool(radii))
     except HardwareFault as fault:
         reason = f"the original itself is not sound here: {fault.reason}"
         raise Stop(Outcome("inconclusive", reason, fault.kind, fault.file, fault.line)) from fault
@@ -28,7 +31,13 @@ def run_original(stage: Stage) -> tuple[Expectation, Reference]:
         pattern = noise(len(unread), number, with_nan=True, device="cpu")
         expected.before[number] = pattern.where(unread, before[number])
         expected.after[number] = expected.after[number].where(expected.written[number], expected.before[number])
-    reference = Reference(is_evidence(stage.buffers, expected), sorted(run.reorderable))
+    reference = Reference(is_evidence(stage.buffers, expected), sorted(run.reorderable), sums=run.sums)
+    reference.signals = _renumbered(run.signals, run, storages)
+    if radii:
+        written = {number: storage for number, storage in storages.items() if storage.is_written}
+        steps = {number: stage.buffers[number].dtype.itemsize for number in written}
+        arrays = {str(number): one.radius[one.start : one.end : steps[number]] for number, one in written.items()}
+        np.savez(radii, **arrays)  # type: ignore[arg-type]
     numbers = {id(storage): number for number, storage in storages.items()}
     for (slot, chunk), place in run.memory.strays.items():
         storage = run.memory.storages[slot]
@@ -38,13 +47,19 @@ def run_original(stage: Stage) -> tuple[Expectation, Reference]:
     return expected, reference
 
 
-def run_port(stage: Stage, expected: Expectation, reference: Reference) -> Outcome:
+def run_port(stage: Stage, expected: Expectation, reference: Reference, radii: str = "") -> Outcome:
     stage.restore(expected.before)
     try:
-        run, storages = _run(stage, {(number, chunk) for number, chunk in reference.strays})
+        run, storages = _run(stage, {(number, chunk) for number, chunk in reference.strays}, bool(radii))
     except HardwareFault as fault:
         return Outcome("different", fault.reason, fault.kind, fault.file, fault.line)
-    outcome = compare(stage.buffers, expected, reference, _written(stage, storages))
+    tolerances = [by_terms(stage.buffers, radii)] if radii and is_reordered(reference.sums, run.sums) else []
+    outcome = compare(stage.buffers, expected, reference, _written(stage, storages), tolerances)
+    lost = sorted(set(reference.signals) - set(_renumbered(run.orders, run, storages)))
+    if lost and outcome.verdict == "equal":
+        number, order = lost[0]
+        reason = f"the original orders its programs by `{order}` on `{storages[number].name}`; the port does not"
+        return Outcome("different", reason, "race")
     if outcome.differences and outcome.differences[0]["kind"] == "changed":
         _blame_spill(outcome, stage, storages)
     if run.gathers:
@@ -52,6 +67,11 @@ def run_port(stage: Stage, expected: Expectation, reference: Reference) -> Outco
     if run.synchronises:
         outcome.notes.append("its programs communicate through atomics, so races between them were not checked")
     return outcome
+
+
+def _renumbered(orders: set[tuple[int, str]], run: Run, storages: dict[int, Storage]) -> list[tuple[int, str]]:
+    slots = {slot: n for slot, one in enumerate(run.memory.storages) for n in storages if storages[n] is one}
+    return [(slots[slot], order) for slot, order in orders if slot in slots]
 
 
 class _Renumbered:
@@ -65,9 +85,13 @@ class _Renumbered:
         return isinstance(item, tuple) and (self.numbers[item[0]], item[1]) in self._chunks
 
 
-def _run(stage: Stage, allowed_strays: Container[tuple[int, int]]) -> tuple[Run, dict[int, Storage]]:
+def _run(
+    stage: Stage, allowed_strays: Container[tuple[int, int]], follows_sums: bool
+) -> tuple[Run, dict[int, Storage]]:
     strays = _Renumbered(allowed_strays)
-    launch = Launch(stage.kernel, stage.grid, stage.args, stage.kwargs, allowed_strays=strays, tf32=True)
+    launch = Launch(
+        stage.kernel, stage.grid, stage.args, stage.kwargs, allowed_strays=strays, tf32=True, follows_sums=follows_sums
+    )
     strays.numbers = [stage.number_of(address) for address in launch.addresses]
     run = launch.run()
     storages = zip(strays.numbers, run.memory.storages, strict=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from tileport.backends.chips import DEFAULT_ARCHITECTURE
+from tileport.harness.jobs import FormFile
 
 Verdict = Literal["equal", "different", "inconclusive"]
 GATHER_NOTE = f"the port uses gather or scatter, which {DEFAULT_ARCHITECTURE.name} lacks"
@@ -14,7 +15,7 @@ GATHER_NOTE = f"the port uses gather or scatter, which {DEFAULT_ARCHITECTURE.nam
 class Outcome:
     verdict: Verdict
     reason: str = ""
-    # A hardware fault's kind, or: spilled-tail, crash, compile-error, rejected, resources, error.
+    # A hardware fault's kind, or: spilled-tail, crash, compile-error, signature, rejected, resources, error.
     fault: str | None = None
     file: str | None = None
     line: int | None = None
@@ -24,6 +25,24 @@ class Outcome:
     largest_difference: float = 0.0
     tolerance: str = ""
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def differs_only_in_values(self) -> bool:
+        """Both kernels wrote the same elements."""
+        return bool(self.differences) and all(difference["kind"] == "value" for difference in self.differences)
+
+
+@dataclass
+class Caller:
+    """How a launch came about: what the decorators of the kernel that was launched did to its caller's arguments."""
+
+    form: FormFile
+    is_port: bool
+    configs: list[str]  # of its autotuner
+    protected: list[str] | None  # the arguments that its autotuner keeps from its trials; None if there are none
+    added: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)  # theirs too, but with values that they do not give in a replay
+    has_hook: bool = False  # its config has a `pre_hook`
 
 
 @dataclass
@@ -36,6 +55,9 @@ class Reference:
     noise: list[float] = field(default_factory=list)  # by storage: how far two of its own runs differed
     strays: list[list[int]] = field(default_factory=list)  # chunks beyond a storage that it read
     notes: list[str] = field(default_factory=list)
+    sums: list[tuple[tuple[int, ...], int]] = field(default_factory=list)  # the model's list of them, if it made one
+    signals: list[tuple[int, str]] = field(default_factory=list)  # each storage that it acquires or releases through
+    has_narrow_sum: bool = False  # it adds 16-bit floats up in their own type
 
 
 class Stop(Exception):
@@ -51,7 +73,7 @@ def excuse_fusion(outcome: Outcome, compare: Callable[[bool], Outcome]) -> Outco
 
     `compare` replays the launch on the card once more, with fusion switched off if it is given True.
     """
-    if not outcome.differences or any(difference["kind"] != "value" for difference in outcome.differences):
+    if not outcome.differs_only_in_values:
         return outcome
     unfused = compare(True)
     # A race can differ in one run and not in the next. Fusion gives the same difference every time.

@@ -17,6 +17,10 @@ def reorderable_operations(ir: str) -> list[str]:
     return sorted(name for name, pattern in _REORDERABLE.items() if re.search(pattern, ir))
 
 
+def has_narrow_sum(ir: str) -> bool:
+    return bool(re.search(r"arith\.addf [^\n]*: b?f16\b[^\n]*\s+tt\.(?:reduce|scan)\.return", ir))
+
+
 def narrowest_step(ir: str) -> float:
     """A last-bit change in a sum can tip the rounding of an intermediate value, by one step of its format."""
     steps = [_TF32_STEP] if re.search(r"inputPrecision = tf32 : tensor<[\dx]+xf32>", ir) else [0.0]

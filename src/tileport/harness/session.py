@@ -118,12 +118,14 @@ class Session(ExitStack):
         by_name: dict[str, list[tuple[int, Kernel]]] = {}
         for number, kernel in self._watched():
             by_name.setdefault(kernel.name, []).append((number, kernel))
+        # A launch that was generated for one port need not suit another port of the same kernel.
+        owners = {_generated_name(number): pair for number, pair in enumerate(self.setbacks)}
         for name, launch in self.recording.launches().items():
             # A saved recording may come from another checkout, so the longest common end of the paths decides.
             scored = [(_common_end(one.file, launch.file), n, one) for n, one in by_name.get(launch.kernel, ())]
             best = max((score for score, _, _ in scored), default=0)
             for score, number, kernel in scored:
-                if score == best > 0:
+                if score == best > 0 and owners.get(name.rpartition("-")[0], pairs[number]) is pairs[number]:
                     task = Task(pairs[number], name, launch, launched_port=kernel is pairs[number].port)
                     kept = tasks.setdefault((number, json.dumps(asdict(launch))), task)
                     kept.repeats += self.recording.repeats(name)
@@ -176,7 +178,7 @@ class Session(ExitStack):
         assert pair.port
         if (left := deadline - time.time()) <= 0:
             return OUT_OF_TIME
-        original, port, name = pair.original, pair.port, f"generated-{number:05}"
+        original, port, name = pair.original, pair.port, _generated_name(number)
         details = {"port": port.form, "line": original.line, "name": name, "count": self.settings.launches}
         job = self.job(_GENERATE, original.form, [original, port], "original", "", **details)
         try:
@@ -186,6 +188,10 @@ class Session(ExitStack):
         except WorkerLost as lost:
             return OUT_OF_TIME if time.time() > deadline else f"the worker ended: {lost}"
         return answer.reason if isinstance(answer, Outcome) else str(answer)
+
+
+def _generated_name(number: int) -> str:
+    return f"generated-{number:05}"
 
 
 def why_unlaunched(setback: str | None) -> str:

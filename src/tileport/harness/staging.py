@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from tileport.harness.calling import Call, by_name
 from tileport.harness.failures import rejected
 from tileport.harness.loading import LoadedKernel
 from tileport.harness.outcomes import Stop
 from tileport.harness.recording import ALIGNMENT, RecordedLaunch, Recording
 from tileport.harness.values import decode
-from tileport.runtime.calls import bind, run_hooks
+from tileport.runtime.calls import run_hooks
 from tileport.runtime.tensors import tensors_in
 
 _GUARD = 1 << 16  # bytes on both sides of a storage on the card, where a stray write shows
@@ -40,7 +41,8 @@ class Buffer:
 
 
 class Stage:
-    def __init__(self, launch: RecordedLaunch, kernel: LoadedKernel, device: str) -> None:
+    def __init__(self, launch: RecordedLaunch, kernel: LoadedKernel, device: str, *, is_called: bool = True) -> None:
+        """Unless it `is_called`, the kernel has no arguments until `called` gives it some."""
         self.launch, self.kernel, self.grid, self.device = launch, kernel.function, tuple(launch.grid), device
         self.buffers = [_allocate(storage, device) for storage in launch.storages]
         storages = [buffer.whole.untyped_storage()[_span(buffer)] for buffer in self.buffers]
@@ -51,14 +53,22 @@ class Stage:
             for tensor in tensors_in(value):
                 if (number := self.number_of(tensor.untyped_storage().data_ptr())) is not None:
                     self.buffers[number].views.setdefault(name, tensor)
-        self._recorded = launch.parameters, args, kwargs
-        self.args, self.kwargs = _adapt(kernel, *self._recorded)
+        self.recorded = Call(launch.parameters, args, kwargs)
+        self._take(by_name(kernel, self.recorded) if is_called else Call([], [], {}))
+
+    def _take(self, call: Call) -> None:
+        self.args, self.kwargs = tuple(call.args), dict(call.kwargs)
 
     def sharing(self, kernel: LoadedKernel) -> "Stage":
         """The same launch of another kernel, on the same memory."""
-        other = copy.copy(self)
+        other = self.called(by_name(kernel, self.recorded))
         other.kernel = kernel.function
-        other.args, other.kwargs = _adapt(kernel, *self._recorded)
+        return other
+
+    def called(self, call: Call) -> "Stage":
+        """With other arguments, on the same memory."""
+        other = copy.copy(self)
+        other._take(call)
         return other
 
     def with_options(self, unfused: bool, **options: int) -> "Stage":
@@ -103,28 +113,3 @@ def _allocate(storage: dict[str, Any], device: str) -> Buffer:
     length += ALIGNMENT - length % ALIGNMENT
     spare = torch.empty(length + ALIGNMENT, dtype=torch.uint8, device=device)
     return Buffer(spare[-spare.data_ptr() % ALIGNMENT :][:length], start, storage["size"], {})
-
-
-def _adapt(
-    kernel: LoadedKernel, recorded: list[str], args: list[Any], kwargs: dict[str, Any]
-) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """Pass the arguments as they were passed. A hand-written port may rename, add or drop parameters."""
-    declared = list(kernel.function.arg_names)
-    # Options that name a file or a command are not taken from a recording.
-    options = {k: v for k, v in kwargs.items() if k not in recorded and isinstance(v, (int, type(None)))}
-    kwargs = {name: value for name, value in kwargs.items() if name in recorded}
-    renamed = {old: new for old, new in zip(recorded, declared, strict=False) if new not in recorded}
-    if len(recorded) == len(declared) and all(renamed.get(a, a) == b for a, b in zip(recorded, declared, strict=True)):
-        kwargs = {renamed.get(name, name): value for name, value in kwargs.items()}
-    else:
-        given = {**dict(zip(recorded, args, strict=False)), **kwargs}
-        for name, compute in kernel.heuristics.items():  # host descriptors, for example
-            if name not in given:
-                given[name] = compute({**given, **options})
-        same = next((at for at, name in enumerate(recorded[: len(args)]) if declared[at : at + 1] != [name]), len(args))
-        args, kwargs = args[:same], {name: given[name] for name in declared[same:] if name in given}
-    try:
-        bind(kernel.function, tuple(args), kwargs)
-    except TypeError as error:
-        raise TypeError(f"the recorded arguments do not fit it ({error}); let the command launch this kernel") from None
-    return tuple(args), {**kwargs, **options}

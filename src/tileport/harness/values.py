@@ -12,6 +12,8 @@ import triton.language as tl
 from triton.runtime import jit
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+_ROUNDS = "round_f32_to_tf32"  # Triton 3.9's
+
 
 class Encoder:
     def __init__(self) -> None:
@@ -37,7 +39,8 @@ class Encoder:
             return {"type": "reinterpreted", "base": self.encode(value.base), "dtype": self.encode(value.dtype)}
         if isinstance(value, TensorDescriptor):
             sizes = {name: [int(n) for n in getattr(value, name)] for name in ("shape", "strides", "block_shape")}
-            return {"type": "descriptor", "base": self.encode(value.base), "padding": value.padding, **sizes}
+            rounding = {_ROUNDS: True} if getattr(value, _ROUNDS, False) else {}
+            return {"type": "descriptor", "base": self.encode(value.base), "padding": value.padding, **sizes} | rounding
         if isinstance(value, jit.KernelInterface) or tl.core.is_builtin(value):
             function = getattr(value, "fn", value)
             return {"type": "function", "module": function.__module__, "name": function.__name__}
@@ -78,7 +81,8 @@ def decode(data: Any, storages: Sequence[torch.UntypedStorage], scope: dict[str,
             return jit.TensorWrapper(decode(data["base"], storages, scope), _dtype(data["dtype"]["name"]))
         case "descriptor":
             base = decode(data["base"], storages, scope)
-            return TensorDescriptor(base, data["shape"], data["strides"], data["block_shape"], data["padding"])
+            names = ["shape", "strides", "block_shape", "padding", *[_ROUNDS] * (_ROUNDS in data)]
+            return TensorDescriptor(base, **{name: data[name] for name in names})
         case "function":
             return _jitted_function(data["module"], data["name"], scope)
     raise ValueError(f"the recording holds a value of the unknown type {data['type']!r}")

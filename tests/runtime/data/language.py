@@ -3,6 +3,7 @@
 They need TRITON_INTERPRET=1 and must also run where pytest is missing: `language.py` prints each one's failure, or null.
 """
 import contextvars
+import functools
 import json
 import resource
 import traceback
@@ -15,6 +16,7 @@ from triton.language.extra.cuda.libdevice import tanh
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from tileport.runtime.model import HardwareFault, hardware_model
+from tileport.runtime.model.launch import Launch
 
 gather = tl.gather
 SCALE = tl.constexpr(2.0)
@@ -306,6 +308,65 @@ def test_a_huge_tensor_costs_what_is_touched_of_it():
     assert fault_of(lambda: double_the_ends[(2,)](x, 2**31, 0)) == "out-of-bounds"
     assert (x[0], x[-1]) == (6, 10)
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 2**17  # KiB
+
+
+@triton.jit
+def stream(x, n, STAGES: tl.constexpr, B: tl.constexpr, WAITS: tl.constexpr):
+    desc = tl.make_tensor_descriptor(x, [n], [1], [B])
+    for start in tl.range(0, n, B, num_stages=STAGES):
+        desc.store([start], 2 * desc.load([start]))
+        if WAITS:
+            tl.debug_barrier()
+
+
+def test_a_small_load_in_a_pipelined_loop_crashes_before_triton_39():
+    def fault(stages, block, waits):
+        return fault_of(lambda: stream[(1,)](torch.ones(128), 128, stages, block, waits))
+
+    assert fault(3, 8, False) == (None if hasattr(tl, "atomic_poll") else "pipelined-load")
+    assert [fault(2, 8, False), fault(3, 32, False), fault(3, 8, True), fault(None, 8, False)] == [None] * 4
+
+
+@triton.jit
+def publish(desc, out, flag, BY_DESCRIPTOR: tl.constexpr, SEM: tl.constexpr):
+    block = desc.load([0])
+    if BY_DESCRIPTOR:
+        tl.make_tensor_descriptor(out, [4], [1], [4]).store([0], block)
+    else:
+        tl.store(out + tl.arange(0, 4), block)
+    tl.atomic_store(flag, 1, sem=SEM)
+
+
+def test_a_descriptor_of_triton_39_may_round_and_a_release_does_not_cover_its_writes():
+    if not hasattr(tl, "atomic_poll"):
+        return
+    x, out, flag = torch.tensor([1 + 2**-11, 1 + 3 * 2**-11, 1 + 2**-10, torch.inf]), torch.zeros(4), torch.zeros(1).int()
+    desc = TensorDescriptor(x, [4], [1], [4], round_f32_to_tf32=True)
+    publish[(1,)](desc, out, flag, False, "release")
+    assert out.tolist() == [1, 1 + 2**-9, 1 + 2**-10, torch.inf]
+    assert fault_of(lambda: publish[(1,)](desc, out, flag, True, "release")) == "mixed-access"
+    runs = [Launch(publish, (1,), (desc, out, flag, False, sem), {}).run() for sem in ("release", "relaxed")]
+    assert [run.signals for run in runs] == [{(2, "release")}, set()]
+
+
+@triton.jit
+def narrow_sums(x, out, N: tl.constexpr):
+    tl.store(out + tl.program_id(0), tl.sum(tl.load(x + tl.program_id(0) * N + tl.arange(0, N))))
+
+
+def test_the_radius_of_a_bf16_sum_holds_the_orders_of_a_card_and_little_more():
+    x, out = torch.randn(300, 1024).bfloat16(), torch.zeros(300).bfloat16()
+    storage = Launch(narrow_sums, (300,), (x, out, 1024), {}, follows_sums=True).run().memory.storages[1]
+    radii = torch.from_numpy(storage.radius[storage.start : storage.end : 2])
+
+    def on_a_card(in_a_thread):
+        partial = functools.reduce(torch.add, x.view(300, -1, in_a_thread).unbind(2))
+        while partial.shape[1] > 1:
+            partial = torch.add(*partial.chunk(2, dim=1))
+        return partial[:, 0].double()
+
+    gaps = torch.stack([(on_a_card(1) - on_a_card(count)).abs() / radii for count in (2, 4, 8)])
+    assert 0.2 < gaps.max() < 0.8, gaps.max()
 
 
 def failure(test):

@@ -14,6 +14,7 @@ from tileport.cli.options import PATH, json_option
 from tileport.cli.output import finish, print_report, say
 from tileport.cli.progress import progress_bar
 from tileport.errors import InputError
+from tileport.harness.generate.styles import STYLES
 from tileport.harness.workload import Budget
 from tileport.verify import pairing, report, session, summaries
 from tileport.verify.progress import Progress
@@ -26,7 +27,11 @@ _ARCHES = [*(chip.name for chip in ARCHITECTURES.values() if chip.backend == "cu
 @click.option("--ports", type=PATH, metavar="DIR", help="Pair every port in DIR with the original its header names.")
 @launch_options
 @click.option(
-    "--launches", type=click.IntRange(1, 1000), default=8, show_default=True, help="Launches to generate for a kernel."
+    "--launches",
+    type=click.IntRange(1, 1000),
+    default=len(STYLES),
+    show_default=True,
+    help="Launches to generate for a kernel.",
 )
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="auto: a GPU if it has TMA.")
 @click.option("--arch", type=click.Choice(_ARCHES), help="What a CPU run compiles the port for.  [default: sm_90]")

@@ -1,42 +1,25 @@
 """A guess at a launch: scalars, element types, a grid and strides that fit one another and the port's requirements."""
 
-import ast
-import contextlib
 import math
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tileport.analysis.roles import Holds, Role, Roles
+from tileport.analysis.roles import Holds, Role
 from tileport.analysis.usage import Reach, ingredients, loaded_from
 from tileport.harness.generate.ranges import Range, Ranges
-from tileport.ir.atoms import Atom, Defined, Lane, Op, Param, atoms, is_op, lone, only_on_device
+from tileport.harness.generate.scalars import choose_scalars
+from tileport.harness.generate.styles import Style
+from tileport.harness.generate.subject import Subject
+from tileport.ir.atoms import Atom, Defined, Lane, Op, Param, atoms, is_op, lone, on_host, only_on_device
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.requirements import Need, Requirement
 
 _MOST_DISTINCT = 256
 _RARER_DATA = {4: "bfloat16", 7: "int32", 9: "float16", 12: "bfloat16", 15: "int8"}  # by the number of setbacks
-INDEX_LIMIT = 6  # indices of what is only read lie below this
-
-
-@dataclass(frozen=True)
-class Style:
-    name: str
-    floats: tuple[str, ...]  # the first is tried first
-    integers: str
-    is_ragged: bool = False  # sizes that no block divides, and empty slots
-    is_padded: bool = False
-    is_minimal: bool = False
-
-
-STYLES = (
-    Style("odd", ("float32",), "int32", is_ragged=True),
-    Style("divisible", ("float16", "float32"), "int64"),
-    Style("padded", ("bfloat16", "float32"), "int32", is_ragged=True, is_padded=True),
-    Style("minimal", ("float32",), "int64", is_minimal=True),
-)
+_NEAR, _FAR = 6, 300  # indices of what is only read lie below one of these
 
 
 @dataclass(frozen=True)
@@ -44,10 +27,12 @@ class Scale:
     programs: int
     blocks: tuple[int, ...]
     longest: int  # of the lengths that tensors hold
-    tiles: int  # along an axis that several can cover
+    tiles: int  # the most along one axis
 
 
 SCALES = (
+    Scale(18, (16, 16, 32), 70, 3),
+    Scale(9, (4,), 11, 3),
     Scale(12, (16, 16, 32), 45, 2),
     Scale(4, (16,), 21, 2),
     Scale(2, (8,), 11, 2),
@@ -61,28 +46,44 @@ class Draft:
 
     def __init__(
         self,
-        roles: Roles,
-        requirements: Sequence[Requirement],
+        subject: Subject,
         style: Style,
         scale: Scale,
         rng: random.Random,
         setbacks: int,
+        config: Mapping[str, object],
     ) -> None:
-        self.roles, self.style, self.rng, self._setbacks = roles, style, rng, setbacks
-        self._requirements, self._scale = requirements, scale
+        self.subject, self.roles, self.style, self.rng, self._setbacks = subject, subject.roles, style, rng, setbacks
+        self._requirements, self._scale = subject.requirements, scale
         self.values: dict[str, object] = {}  # a tensor's is Ellipsis, or None where it is left out
         self.dtypes: dict[str, str] = {}
         self.grid = [1, 1, 1]
         self.has_empty_slots = style.is_ragged and setbacks < 3
+        self.index_limit = _FAR if style.is_far else _NEAR
+        self.cuts_tiles_off = False  # the grid is too small for its extents
         self._index_counts: dict[Atom, int] = {}
         self._choose_tensors()
-        self._choose_scalars()
-        self.values.update(roles.trace.fixed)
+        self.values |= choose_scalars(subject, style, scale.blocks, rng, setbacks)
+        self._given = {
+            **(subject.defaults if style.defaults == "left out" else {}),
+            **config,
+            **dict(self.roles.trace.fixed),
+        }
+        self.values |= self._given
         self._meet_requirements()
         self._choose_extents()
         self._meet_requirements()
+        self.settle({})
+
+    def settle(self, values: Mapping[str, object]) -> None:
+        """Takes these values, and chooses the grid and the strides to suit."""
+        self.values |= {stride: 0 for stride in self.roles.having(Role.STRIDE) if stride not in self._given} | dict(
+            values
+        )
+        self.grid = [1, 1, 1]
         self._choose_grid()
         self._choose_strides()
+        self._cover_the_grid()
 
     def ranges(self) -> Ranges:
         return Ranges(self.values, self.grid, self._loaded)
@@ -105,7 +106,9 @@ class Draft:
     @property
     def longest(self) -> int:
         """Of the lengths that tensors hold."""
-        return 1 if self.style.is_minimal else self._scale.longest if self._setbacks % 3 < 2 else 3
+        if self.style.sizes == "one" or self._setbacks % 3 == 2:
+            return 1 if self.style.sizes == "one" else 3
+        return self._scale.longest * (4 if self.style.blocks == "wide" else 1)
 
     def _loaded(self, atom: Defined) -> Range:
         most = 1
@@ -114,65 +117,55 @@ class Draft:
             if holds in (Holds.DISTINCT_INDICES, Holds.BOUNDARIES):
                 most = max(most, self.index_count(tensor) * (self.longest if holds is Holds.BOUNDARIES else 1))
             else:
-                most = max(most, self.longest if holds is Holds.LENGTHS else INDEX_LIMIT)
+                most = max(most, self.longest if holds is Holds.LENGTHS else self.index_limit)
+            most += self.index_limit * (holds is Holds.DISTINCT_INDICES and self.style.is_far)
         return 0, most
 
     def _choose_tensors(self) -> None:
-        floats = self.style.floats[min(self._setbacks // 2, len(self.style.floats) - 1)]
-        floats = _RARER_DATA.get(self._setbacks, floats)
+        floats = _RARER_DATA.get(self._setbacks, self.style.floats if self._setbacks < 2 else "float32")
+        read = {tensor for reach in self.roles.reaches if not reach.access.writes for tensor in reach.tensors}
+        is_moved = self.style.values == "extreme" and not self._setbacks  # a kernel that only moves data takes any
         conditions = "bool" if self._setbacks % 2 else "int8"
         for tensor, holds in self.roles.holds.items():
             self.values[tensor] = None if tensor in self.roles.optional and self.rng.random() < 0.3 else ...
-            by_contents = {Holds.DATA: floats, Holds.CONDITIONS: conditions, Holds.INTEGERS: "int32"}
+            data = "int32" if is_moved else self.style.outputs if self.style.outputs and tensor not in read else floats
+            by_contents = {Holds.DATA: data, Holds.CONDITIONS: conditions, Holds.INTEGERS: "int32"}
             self.dtypes[tensor] = by_contents.get(holds, self.style.integers)
 
-    def _choose_scalars(self) -> None:
-        rng, is_varied = self.rng, self._setbacks >= 2
-        block = rng.choice((16, 32, 64) if self._setbacks >= 6 else self._scale.blocks)
-        block = max(block, 16) if self.roles.trace.dots else block
-        count = rng.choice([2, 2, 4] if is_varied else [2])
-        for parameter, role in self.roles.of.items():
-            default = self._default(parameter)
-            value: object
-            if role is Role.TENSOR:
-                continue
-            if role is Role.BLOCK:
-                value = rng.choice([16, 32]) if self._setbacks % 4 == 2 else block
-                value = rng.choice([2, 4, 16, 32, 64, 128]) if self._setbacks % 8 == 5 else value
-            elif role is Role.FLAG:
-                value = rng.random() < (0.2 if self._setbacks % 3 == 2 else 0.5)
-            elif role is Role.CHOICE:
-                value = rng.choice(self.roles.choices[parameter])
-            elif role is Role.START:
-                value = -1 if re.search("ignore|pad_slot|null_", parameter.lower()) else 0
-            elif role is Role.DTYPE:
-                value = "float32"
-            elif role is Role.STRIDE:
-                value = 0
-            elif default is not ... and default is not None:
-                value = default
-            elif role is Role.FLOAT:
-                value = 1e-5 if "eps" in parameter.lower() else 2 if self._setbacks % 4 == 3 else 0.75
-            elif self.style.is_minimal or (is_varied and rng.random() < 0.2):
-                value = 1
-            else:
-                value = 3 if self.style.is_ragged and not parameter.const and not self._setbacks % 2 else count
-            self.values[parameter] = value
-
-    def _default(self, parameter: Param) -> object:
-        with contextlib.suppress(KeyError, ValueError):
-            return ast.literal_eval(self.roles.trace.kernel.function.defaults[parameter.name])
-        return ...
-
     def _choose_extents(self) -> None:
-        for extent in self.roles.having(Role.EXTENT):
+        style, tiles = self.style, min(self._scale.tiles, self.style.tiles)
+        for extent in (extent for extent in self.roles.having(Role.EXTENT) if extent not in self._given):
             block, is_tiled = self.roles.covers[extent]
             size = max(self.ranges().most(block), 1)
-            whole = size * (self._scale.tiles if is_tiled and (size <= 64 or self._setbacks % 2) else 1)
+            is_small = size <= 64 or self._setbacks % 2 or style.blocks in ("wide", "declared")
+            whole = size * (tiles if is_tiled and is_small else 1)
             # A compile-time size is often a block too, which must be a power of two.
-            is_ragged = self.style.is_ragged and not (extent.const and self._setbacks % 4 == 3)
+            is_ragged = style.is_ragged and not (extent.const and self._setbacks % 4 == 3)
             short = self.rng.randrange(1, max(size - 4, 2), 2) if is_ragged else 0
-            self.values[extent] = 1 if self.style.is_minimal and self._setbacks < 4 else max(whole - short, 1)
+            edges = {"half": size // 2, "under": 1, "over": size - 1 if whole > size else size // 2 - 1}
+            short = edges.get(style.sizes, short) * is_ragged
+            self.values[extent] = 1 if style.sizes == "one" and self._setbacks < 4 else max(whole - short, 1)
+        if style.sizes == "empty" and (sizes := self.subject.emptiable):
+            self.values[sizes[-1 if style.is_varied else 0]] = 0
+
+    def _cover_the_grid(self) -> None:
+        """A size that the original ignores is as large as the port's accesses need, as its caller's would be."""
+
+        def room(index: Poly, limit: Poly) -> int:
+            values = {theirs: self.values.get(ours, 0) for theirs, ours in self.subject.port_names.items()}
+            ranges = Ranges(values, self.grid, lambda _: (0, self.longest * _MOST_DISTINCT))
+            size = Poly.total(term for term in limit.summands() if term.constant is None)  # `rows - 1` is a mistake
+            return ranges.most(size) - ranges.most(index) - 1
+
+        for size, limits in self.subject.spare.items():
+            for index, limit in limits if size not in self._given else ():
+                first, before = self.values[size], room(index, limit)
+                if not isinstance(first, int):
+                    break
+                self.values[size] = first + 1
+                gain = room(index, limit) - before
+                is_first = (index, limit) == limits[0]
+                self.values[size] = max(first - before // gain, 1 if is_first else first) if gain > 0 else first
 
     def _meet_requirements(self) -> None:
         for requirement in (*self._requirements, *self._requirements):  # meeting one may undo another
@@ -189,6 +182,7 @@ class Draft:
         roles = self.roles.of
         adjustable = (Role.EXTENT, Role.BLOCK, Role.COUNT, Role.START)
         candidates = [atom for atom in _parameters(requirement.value) if roles[atom] in adjustable]
+        candidates = [atom for atom in candidates if atom not in self._given]
         for parameter in sorted(candidates, key=lambda atom: (adjustable.index(roles[atom]), -atom.position)):
             first = self.values[parameter]
             first = first if isinstance(first, int) else 1
@@ -209,22 +203,42 @@ class Draft:
         """Part of a sound grid is sound too, so each axis takes the least that any access allows."""
         reaches = self.open_reaches()
         polys = [poly for reach in reaches for poly in (reach.offset, *(index for index, _ in reach.limits))]
+        wanted = [1, 1, 1]  # to reach the last tile
         for program in (atom for atom in ingredients(polys) if is_op(atom, Ops.PROGRAM_ID)):
             limits = [limit for reach in reaches for limit in self._program_limits(program, reach)]
-            is_flat = not any(program in atoms(poly) for poly in polys)  # split by division into several indices
-            size = min([*limits, 4]) if limits else 1 if self.style.is_minimal else 4 if is_flat else 3
+            axis = self.ranges().most(program.operands[0]) % 3
+            if limits:
+                size = wanted[axis] = min([*limits, 8 if self.style.is_varied else 4])
+            elif self.style.sizes == "one":
+                size = 1
+            elif any(program in atoms(poly) for poly in polys):
+                size = self.rng.choice([3, 3, 4, 5]) if self.style.is_varied else 3
+            else:  # split by division into several indices
+                counts = [atom for atom in ingredients(polys) if is_op(atom, Ops.CDIV) and on_host(atom.poly)]
+                tiles = math.prod(self.ranges().most(count.poly) for count in counts)
+                size = tiles if self.style.is_varied and tiles > 1 else 4
             if self._setbacks and self.rng.random() < self._setbacks / 12:
                 size = self.rng.randint(1, min(size, 2))
-            self.grid[self.ranges().most(program.operands[0]) % 3] = size
+            self.grid[axis] = size
         while math.prod(self.grid) > self._scale.programs:
-            self.grid[max(range(3), key=lambda axis: (self.grid[axis], axis))] -= 1
+            spare = [size > max(least, 2) for size, least in zip(self.grid, wanted, strict=True)]
+            self.grid[max(range(3), key=lambda axis: (spare[axis], self.grid[axis], axis))] -= 1
+        self.cuts_tiles_off = math.prod(wanted) > self._scale.programs
 
     def _program_limits(self, program: Op, reach: Reach) -> list[int]:
         ranges, found = self.ranges(), []
         for index, limit in reach.limits:
             step = index.collect(only_on_device).get(program.poly)
-            if step is not None and ranges.most(step) > 0 and not any(map(only_on_device, atoms(limit))):
-                found.append(max(-(-ranges.most(limit) // ranges.most(step)), 1))
+            if step is None or ranges.most(step) <= 0:
+                continue
+            if any(map(only_on_device, atoms(limit))):
+                is_length = any(loaded_from(self.roles.trace, atom) for atom in atoms(limit))
+                if self.style.is_varied and is_length and ranges.most(step) > 1:
+                    found.append(-(-self.longest // ranges.most(step)))
+            else:
+                # A kernel that tests the program's own number expects more programs than it needs.
+                is_tested = self.style.is_varied and index == program.poly
+                found.append(max(-(-ranges.most(limit) // ranges.most(step)), 1) + is_tested)
         # In `(batch * H + head) * D`, there are H heads.
         steps = reach.offset.collect(only_on_device)
         if (own := steps.get(program.poly)) is not None:
@@ -235,12 +249,14 @@ class Draft:
 
     def _choose_strides(self) -> None:
         """From the inside out, each stride steps over all that the earlier ones reach."""
-        pending = set(self.roles.having(Role.STRIDE))
-        units = [r for r in self._requirements if r.need is Need.EQUALS and self.ranges().allows(r.guards)]
-        for requirement in units:
-            if (stride := lone(requirement.value, Param)) in pending:
-                self.values[stride] = self.ranges().most(requirement.bound)
-                pending.remove(stride)
+        pending = {stride for stride in self.roles.having(Role.STRIDE) if stride not in self._given}
+        needs = [r for r in self._requirements if r.need is Need.EQUALS and self.ranges().allows(r.guards)]
+        units = {one: self.ranges().most(r.bound) for r in needs if (one := lone(r.value, Param)) and one in pending}
+        steps = (
+            self.rng.sample(list(units), self.rng.choice([1, len(units)])) if self.style.is_stepped and units else []
+        )
+        self.values.update({stride: value + (stride in steps) for stride, value in units.items()})
+        pending -= units.keys()
         reaches = self.open_reaches()
         for reach in reaches:
             strides = [atom for atom in _parameters(reach.offset) if atom in pending]
@@ -250,14 +266,15 @@ class Draft:
                 span = max(ranges.most(other.offset) for other in reaches if stride in _parameters(other.offset)) + 1
                 self._set_stride(stride, max(span, 1) + (self.rng.choice([1, 3, 19]) if self.style.is_padded else 0))
                 self._index_counts.clear()
-        for stride in pending:
+        for stride in sorted(pending, key=lambda atom: atom.position):
             self._set_stride(stride, 16)
 
     def _set_stride(self, stride: Param, least: int) -> None:
         ranges = self.ranges()
         own = [r for r in self._requirements if stride in _parameters(r.value) and ranges.allows(r.guards)]
-        for self.values[stride] in range(least, least + 16):
-            if all(map(self._is_met, own)):
+        taken = [self.values[other] for other in self.roles.having(Role.STRIDE) if self.style.is_padded]
+        for self.values[stride] in range(least, least + 16 * (len(taken) + 1)):
+            if self.values[stride] not in taken and all(map(self._is_met, own)):
                 return
         self.values[stride] = least + -least % 16
 

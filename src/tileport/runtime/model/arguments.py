@@ -46,6 +46,7 @@ def _convert(value: Any, numbers: Mapping[int, int], folds_one: bool) -> Any:
         base, block = _convert(value.base, numbers, False), list(value.block_shape)
         descriptor = SEMANTIC.make_tensor_descriptor(base, list(value.shape), list(value.strides), block, value.padding)
         interpreter.interpreter_builder.on_host = False
+        descriptor.handle.rounds_to_tf32 = getattr(value, "round_f32_to_tf32", False)
         return descriptor
     for tensor in tensors_in(value):
         start = tensor.untyped_storage().data_ptr()

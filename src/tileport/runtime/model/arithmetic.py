@@ -1,5 +1,6 @@
 """The interpreter's arithmetic, mended, and the same in every Triton version."""
 
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -10,11 +11,21 @@ from triton.runtime import interpreter
 
 from tileport.runtime.model.formats import Array, decode, encode, handle_of, numpy_type, values_of
 
+Sum = tuple[tuple[int, ...], int]  # how its terms are grouped, and a checksum of them
+_MMA_DEPTH = 16  # products that a tensor core adds before it rounds
+
 
 class Arithmetic(interpreter.InterpreterBuilder):  # type: ignore[misc]
     # The operations of the current launch whose rounding depends on an order that the card chooses.
     reorderable: set[str]
+    sums: list[Sum] | None = None  # each of them in turn, if they are wanted
+    has_floats = False  # it has made a float out of an integer
     cuts_to_tf32 = False  # as tensor cores do with fp32 operands, unless the kernel asks for more
+
+    def note_sum(self, operation: str, grouping: tuple[int, ...], terms: Array) -> None:
+        self.reorderable.add(operation)
+        if self.sums is not None:
+            self.sums.append((grouping, zlib.crc32(np.ascontiguousarray(terms, np.float64).data)))
 
     def get_bf16(self, value: float) -> Any:
         return handle_of(np.array([value]), tl.bfloat16)
@@ -27,6 +38,7 @@ class Arithmetic(interpreter.InterpreterBuilder):  # type: ignore[misc]
         if values.dtype.kind == "f" and dst_type.scalar.is_int():
             limits = np.iinfo(numpy_type(dst_type))  # the card saturates, and turns NaN into 0
             values = np.nan_to_num(values.astype(np.float64)).clip(limits.min, np.nextafter(limits.max + 1.0, 0))
+        self.has_floats |= values.dtype.kind != "f" and dst_type.scalar.is_floating()
         return handle_of(values, dst_type)
 
     def create_fp_to_fp(self, src: Any, dst_type: Any, rounding_mode: Any) -> Any:
@@ -76,13 +88,18 @@ class Arithmetic(interpreter.InterpreterBuilder):  # type: ignore[misc]
     def create_dot(self, a: Any, b: Any, d: Any, precision: Any, *_accumulation: Any) -> Any:
         # In float64 the result hardly depends on the operands' layout or on zero padding.
         wide = np.float64 if d.dtype.is_floating() else np.int64
-        if wide is np.float64:
-            self.reorderable.add("dot")
         operands = [values_of(a), values_of(b)]
         if self.cuts_to_tf32 and precision == ir.INPUT_PRECISION.TF32 and a.dtype.scalar.is_fp32():
             operands = [(x.view(np.uint32) >> 13 << 13).view(np.float32) for x in operands]
         left, right = (np.ascontiguousarray(x, wide) for x in operands)
-        return handle_of(left @ right + values_of(d), d.dtype)
+        products, depth = left @ right, left.shape[-1]
+        if wide is np.float64:
+            self.note_sum("dot", (depth, products.size, bool(d.data.any())), products)
+        if not d.dtype.is_fp16():
+            return handle_of(products + values_of(d), d.dtype)
+        for part in (slice(first, first + _MMA_DEPTH) for first in range(0, depth, _MMA_DEPTH)):
+            d = handle_of(left[..., part] @ right[..., part, :] + values_of(d), d.dtype)
+        return d
 
     def create_assume(self, condition: Any) -> None:
         """The card does not check an assumption."""

@@ -1,5 +1,6 @@
 """The interpreter's memory operations, sent through the model's memory."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,8 +13,9 @@ from tileport.runtime.allocator import has_allocator
 from tileport.runtime.model.arithmetic import Arithmetic
 from tileport.runtime.model.descriptors import Descriptor
 from tileport.runtime.model.faults import HardwareFault, current_place
-from tileport.runtime.model.formats import Array, decode, encode, numpy_type
-from tileport.runtime.model.memory import Memory
+from tileport.runtime.model.formats import Array, decode, encode, numpy_type, rounded_to_tf32
+from tileport.runtime.model.memory import Memory, number_at
+from tileport.runtime.model.pipelines import Pipeline
 from tileport.runtime.model.storage import as_byte_rows
 
 _ATOMICS: dict[str, Callable[[Array, Array], Array]] = {
@@ -45,15 +47,22 @@ class Builder(Arithmetic):
     synchronises: bool
     gathers: bool
     on_host: bool  # descriptors that are passed as arguments need no allocator
+    pipeline: Pipeline  # of the innermost loop
+    orders: set[tuple[int, str]]  # each storage through which an atomic does "acquire" or "release"
+    signals: set[tuple[int, str]]  # the same, of the loads and stores that are there for nothing else
 
     def begin(self, memory: Memory) -> None:
         self.memory, self.reorderable = memory, set()
-        self.synchronises = self.gathers = self.on_host = False
+        self.synchronises = self.gathers = self.on_host = self.has_floats = False
+        self.pipeline, self.orders, self.signals = Pipeline(), set(), set()
+
+    def create_barrier(self, *_scope: Any) -> None:
+        self.pipeline.is_certain = False
 
     def create_masked_load(self, ptrs: Any, mask: Any, other: Any, *_hints: Any, **_named_hints: Any) -> Any:
         dtype = ptrs.get_element_ty()
         fill = np.zeros((), numpy_type(dtype)) if other is None else other.data
-        return self._load(*_pointer_lanes(ptrs, mask), fill, dtype)
+        return self._load(*pointer_lanes(ptrs, mask), fill, dtype)
 
     def create_make_block_ptr(self, base: Any, shape: Any, strides: Any, offsets: Any, *layout: Any) -> Any:
         """The compiler takes an unsigned offset for a signed one."""
@@ -65,28 +74,35 @@ class Builder(Arithmetic):
         ptrs, mask = ptr.materialize_pointers(boundary_check)
         dtype = ptrs.get_element_ty()
         fill = encode(np.array([np.nan if padding == ir.PADDING_OPTION.PAD_NAN else 0.0]), dtype)
-        return self._load(*_pointer_lanes(ptrs, mask), fill, dtype)
+        return self._load(*pointer_lanes(ptrs, mask), fill, dtype)
 
     def create_masked_store(self, ptrs: Any, value: Any, mask: Any, *_hints: Any) -> None:
-        addresses, active = _pointer_lanes(ptrs, mask)
+        addresses, active = pointer_lanes(ptrs, mask)
         self.memory.store(addresses[active], value.data.reshape(active.shape)[active])
 
     def create_atomic_rmw(self, rmwOp: Any, ptr: Any, val: Any, mask: Any, sem: Any, scope: Any) -> Any:
-        old = self._atomic(rmwOp.name, *_pointer_lanes(ptr, mask), val.data, val.dtype.scalar)
+        self._order(ptr, sem)
+        old = self._atomic(rmwOp.name, *pointer_lanes(ptr, mask), val.data, val.dtype.scalar)
         return AtomicResult(old, val.dtype.scalar, self)
 
     def create_atomic_load(self, ptr: Any, mask: Any, sem: Any, scope: Any) -> Any:
+        self.signals |= self._order(ptr, sem)
         dtype = ptr.get_element_ty()
-        loaded = self._load(*_pointer_lanes(ptr, mask), np.zeros((), numpy_type(dtype)), dtype)
+        loaded = self._load(*pointer_lanes(ptr, mask), np.zeros((), numpy_type(dtype)), dtype)
         return AtomicResult(loaded.data, dtype, self)
 
     def create_atomic_store(self, ptr: Any, val: Any, mask: Any, sem: Any, scope: Any) -> None:
+        self.signals |= (orders := self._order(ptr, sem))
+        if orders and self.memory.checked and self.memory.in_flight:
+            reason = f"this release does not publish the program's descriptor write to `{self.memory.in_flight}`"
+            raise HardwareFault("mixed-access", reason)
         bits = val.data.view(f"u{val.data.itemsize}")
-        self._atomic("XCHG", *_pointer_lanes(ptr, mask), bits, tl.core.get_int_dtype(8 * bits.itemsize, False))
+        self._atomic("XCHG", *pointer_lanes(ptr, mask), bits, tl.core.get_int_dtype(8 * bits.itemsize, False))
 
     def create_atomic_poll(self, ptr: Any, expected: Any, timeout: Any, sem: Any, scope: Any) -> Any:
         """Programs run one after another, so what has not come by now never will."""
         self.synchronises = True
+        self.signals |= self._order(ptr, sem)
         has_come = self.create_load(ptr, None, True).data == expected.data
         if not has_come.all() and not isinstance(timeout, interpreter.TensorHandle):
             raise NotImplementedError(
@@ -95,6 +111,7 @@ class Builder(Arithmetic):
         return interpreter.TensorHandle(has_come, tl.int1)
 
     def create_atomic_cas(self, ptr: Any, cmp: Any, val: Any, sem: Any, scope: Any) -> Any:
+        self._order(ptr, sem)
         bits = np.dtype(f"u{val.data.itemsize}")
         expected, new = (np.broadcast_to(x.data, ptr.data.shape).ravel().view(bits) for x in (cmp, val))
         old = self.memory.update(
@@ -110,11 +127,14 @@ class Builder(Arithmetic):
     ) -> Descriptor:
         if self.memory.checked and not self.on_host and not has_allocator():
             raise HardwareFault("no-allocator", "the launching thread has not called triton.set_allocator")
+        self.pipeline.is_certain = False
         pads_with_nan = padding == ir.PADDING_OPTION.PAD_NAN
         address, dtype = base.data.item(), base.get_element_ty()
         return Descriptor(address, _numbers(shape), _numbers(strides), list(block), dtype, pads_with_nan)
 
     def create_descriptor_load(self, desc: Descriptor, indices: Any, *_hints: Any, **_named_hints: Any) -> Any:
+        if self.memory.checked:
+            self.pipeline.note_load(math.prod(desc.block) * desc.itemsize)
         return self._load_block(desc, *self._lanes(desc, _numbers(indices), writes=False))
 
     def create_descriptor_store(self, desc: Descriptor, value: Any, indices: Any) -> None:
@@ -134,6 +154,12 @@ class Builder(Arithmetic):
         addresses, inside = self._rows(desc, x_offsets, y_offset, writes=True)
         self.memory.store(addresses[inside], _written(desc, value)[inside], by_descriptor=True)
 
+    def _order(self, ptr: Any, sem: Any) -> set[tuple[int, str]]:
+        number = number_at(int(ptr.data.flat[0]))
+        orders = {(number, half) for half in ("acquire", "release") if half in sem.name.lower()}
+        self.orders |= orders
+        return orders
+
     def _lanes(self, desc: Descriptor, offsets: list[int], *, writes: bool) -> tuple[Array, Array]:
         addresses, inside = desc.lanes(offsets, writes=writes)
         if self.memory.checked:
@@ -151,9 +177,11 @@ class Builder(Arithmetic):
 
     def _load_block(self, desc: Descriptor, addresses: Array, inside: Array) -> Any:
         fill = encode(np.array([np.nan if desc.pads_with_nan else 0.0]), desc.dtype)
-        return self._load(addresses, inside, fill, desc.dtype, by_descriptor=True)
+        block = self._load(addresses, inside, fill, desc.dtype, by_descriptor=True)
+        return interpreter.TensorHandle(rounded_to_tf32(block.data), desc.dtype) if desc.rounds_to_tf32 else block
 
     def _load(self, addresses: Array, active: Array, fill: Array, dtype: Any, *, by_descriptor: bool = False) -> Any:
+        self.pipeline.is_certain &= dtype.is_floating()
         values = np.empty(active.shape, numpy_type(dtype))
         values[...] = fill
         values[active] = self.memory.load(addresses[active], values.dtype, by_descriptor=by_descriptor)
@@ -165,9 +193,9 @@ class Builder(Arithmetic):
         operands = np.broadcast_to(data, active.shape)[active]
         if name in ("UMIN", "UMAX"):
             name, operands = name[1:], operands.view(f"u{operands.itemsize}")
-        if name in ("ADD", "FADD") and dtype.is_floating():
-            self.reorderable.add("atomic add")
         values = decode(operands, dtype)
+        if name in ("ADD", "FADD") and dtype.is_floating():
+            self.note_sum("atomic add", (int(np.count_nonzero(values)),), values[values != 0])
 
         def change(old: Array, lanes: Array) -> Array:
             new = _ATOMICS[name](decode(old, dtype), values[lanes])
@@ -190,7 +218,7 @@ def _effective_bytes(name: str, operands: Array, values: Array) -> Array:
     return (np.not_equal(values, 0) | (name == "XCHG"))[:, None]
 
 
-def _pointer_lanes(ptrs: Any, mask: Any) -> tuple[Array, Array]:
+def pointer_lanes(ptrs: Any, mask: Any) -> tuple[Array, Array]:
     return ptrs.data.astype(np.int64), np.broadcast_to(np.asarray(mask.data, np.bool_), ptrs.data.shape)
 
 

@@ -22,6 +22,7 @@ class Descriptor:
     block: list[int]
     dtype: Any
     pads_with_nan: bool
+    rounds_to_tf32: bool = False  # what it loads
 
     @property
     def itemsize(self) -> int:

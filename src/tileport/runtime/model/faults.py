@@ -18,6 +18,7 @@ FaultKind = Literal[
     "race",
     "mixed-access",
     "unsupported-atomic",
+    "pipelined-load",
 ]
 
 # The code of the user's kernels and helpers, as opposed to that of Triton's own library.

@@ -54,6 +54,13 @@ def encode(values: Array, dtype: Any) -> Array:
     return values.astype(numpy_type(dtype), copy=False)
 
 
+def rounded_to_tf32(values: Array) -> Array:
+    """To nearest even, as a descriptor does on request. A tensor core cuts the bits off instead."""
+    bits = values.view(np.uint32)
+    rounded = (bits + (0xFFF + ((bits >> 13) & 1))) >> 13 << 13
+    return np.where(np.isfinite(values), rounded, bits).view(np.float32)
+
+
 def values_of(handle: Any) -> Array:
     return decode(handle.data, handle.dtype)
 

@@ -14,6 +14,7 @@ from triton.runtime import interpreter
 
 from tileport.runtime.model import libdevice, reductions
 from tileport.runtime.model.faults import current_place
+from tileport.runtime.model.pipelines import Pipeline
 from tileport.runtime.model.rewriting import rewrite
 from tileport.runtime.model.semantic import Semantic
 from tileport.runtime.patching import patch
@@ -52,6 +53,7 @@ def truth(value: Any) -> bool:
         return bool(value)
     if value.handle.data.size != 1:
         raise reductions.BranchOnBlock("a condition must be a scalar")
+    SEMANTIC.builder.pipeline.is_certain = False
     return bool(value.handle.data.item())
 
 
@@ -83,7 +85,12 @@ def _bounds(arg1: Any, arg2: Any = None, step: Any = None, *_hints: Any, **_name
 def _loop(*arguments: Any, **named: Any) -> Iterator[Any]:
     bounds = [SEMANTIC.to_tensor(bound) for bound in _bounds(*arguments, **named)]
     dtype = functools.reduce(SEMANTIC.integer_promote_impl, (bound.dtype for bound in bounds))
-    return (SEMANTIC.scalar_constant(index, dtype) for index in range(*bounds))
+    SEMANTIC.builder.pipeline.is_certain = False
+    pipeline = SEMANTIC.builder.pipeline = Pipeline.of(plain(named.get("num_stages", (*arguments[3:], None)[0])))
+    for index in range(*bounds):
+        pipeline.begin_pass()
+        yield SEMANTIC.scalar_constant(index, dtype)
+    pipeline.is_certain = False
 
 
 def _static_assert(cond: Any, msg: Any = "") -> None:

@@ -16,6 +16,8 @@ from triton.runtime.autotuner import Autotuner
 from tileport.runtime.autotuning import run_first_config
 from tileport.runtime.calls import bind, host_arguments, resolve_grid, run_hooks
 from tileport.runtime.model.arguments import specialise
+from tileport.runtime.model.arithmetic import Sum
+from tileport.runtime.model.bounds import Bounding
 from tileport.runtime.model.builder import Builder
 from tileport.runtime.model.faults import HardwareFault, Place
 from tileport.runtime.model.formats import numpy_type
@@ -40,6 +42,10 @@ class Run:
     reorderable: set[str]
     synchronises: bool
     gathers: bool
+    has_floats: bool
+    sums: list[Sum]  # empty unless they were followed
+    orders: set[tuple[int, str]]  # as in the builder
+    signals: set[tuple[int, str]]
 
     def differs_from(self, other: "Run") -> bool:
         pairs = zip(self.memory.storages, other.memory.storages, strict=True)
@@ -57,9 +63,11 @@ class Launch:
         checked: bool = True,
         allowed_strays: Container[tuple[int, int]] = (),
         tf32: bool = False,
+        follows_sums: bool = False,
     ) -> None:
+        """If it `follows_sums`, the run lists them, and each storage has the radii of its values."""
         self._kernel, self._checked, self._allowed_strays = kernel, checked, allowed_strays
-        self._tf32 = tf32
+        self._tf32, self._follows_sums = tf32, follows_sums
         self._arguments = bind(kernel, args, kwargs)
         self._arguments |= host_arguments(kernel, self._arguments)
         self._grid = resolve_grid(grid, self._arguments)
@@ -107,6 +115,8 @@ class Launch:
         storages = [Storage(name, at, tensor.cpu().numpy()) for at, (name, tensor) in self._tensors.items()]
         memory = Memory(storages, checked=self._checked, allowed_strays=self._allowed_strays)
         memory.stale = stale
+        is_followed = self._follows_sums and not backward and stale is None
+        _BUILDER.__class__, _BUILDER.sums = (Bounding, []) if is_followed else (Builder, None)
         _BUILDER.begin(memory)
         _BUILDER.cuts_to_tf32 = self._tf32
         _BUILDER.set_grid_dim(*self._grid)
@@ -116,7 +126,8 @@ class Launch:
             _BUILDER.set_grid_idx(x, y, z)
             memory.start_program(program)
             function(**arguments)
-        return Run(memory, _BUILDER.reorderable, _BUILDER.synchronises, _BUILDER.gathers)
+        facts = _BUILDER.reorderable, _BUILDER.synchronises, _BUILDER.gathers, _BUILDER.has_floats
+        return Run(memory, *facts, _BUILDER.sums or [], _BUILDER.orders, _BUILDER.signals)
 
 
 def _run(kernel: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> None:

@@ -10,6 +10,7 @@ import torch
 import triton.language as tl
 from triton.runtime import interpreter
 
+from tileport.runtime.model.bounds import follow
 from tileport.runtime.model.formats import Array, handle_of, values_of
 
 
@@ -70,16 +71,18 @@ def implement(name: str) -> Callable[..., Any]:
     if plain not in _FUNCTIONS:
         raise NotImplementedError(f"the model does not implement libdevice.{name}")
 
-    def call(*arguments: Any) -> Any:
-        tensors = [interpreter.interpreter_semantic.to_tensor(argument) for argument in arguments]
-        operands = [values_of(tensor.handle) for tensor in tensors]
+    def compute(*handles: Any) -> Any:
+        operands = list(map(values_of, handles))
         if plain in ("popc", "ffs"):
             operands = [operands[0].view(f"u{operands[0].itemsize}")]
-        elif tensors[0].dtype.is_floating():
+        elif handles[0].dtype.is_floating():
             operands = [operand.astype(np.float64) for operand in operands]
-        result = _FUNCTIONS[plain](*operands)
-        dtype = _RESULT_TYPES.get(plain, tensors[0].dtype)
+        return handle_of(_FUNCTIONS[plain](*operands), _RESULT_TYPES.get(plain, handles[0].dtype))
+
+    def call(*arguments: Any) -> Any:
+        tensors = [interpreter.interpreter_semantic.to_tensor(argument) for argument in arguments]
+        result = follow(compute, *(tensor.handle for tensor in tensors))
         is_block = any(tensor.type.is_block() for tensor in tensors)
-        return tl.tensor(handle_of(result, dtype), tl.block_type(dtype, list(result.shape)) if is_block else dtype)
+        return tl.tensor(result, tl.block_type(result.dtype, list(result.data.shape)) if is_block else result.dtype)
 
     return call

@@ -35,6 +35,10 @@ def origin(number: int) -> int:
     return (2 * number + 3) << (_SLOT_BITS - 1)
 
 
+def number_at(address: int) -> int:
+    return (address >> _SLOT_BITS) - 1
+
+
 class Memory:
     def __init__(self, storages: Sequence[Storage], *, checked: bool, allowed_strays: Container[tuple[int, int]]):
         self.storages = storages
@@ -43,20 +47,21 @@ class Memory:
         self.strays: dict[tuple[int, int], Place] = {}  # reads beyond a storage, by storage number and chunk
         self.race: HardwareFault | None = None
         self.program = NOBODY
+        self.in_flight = ""  # a storage that the program has written through a descriptor
         # Loads at these places do not see other programs' writes. None: every load sees every earlier write.
         self.stale: Container[Place] | None = None
         self.stale_loads: dict[Place, str] = {}
         self._undo: list[tuple[Array, Array, Array]] = []
 
     def start_program(self, program: int) -> None:
-        self.program = program
+        self.program, self.in_flight = program, ""
         while self._undo:
             private, index, before = self._undo.pop()
             private[index] = before
 
     def load(self, addresses: Array, dtype: np.dtype[Any], *, by_descriptor: bool = False) -> Array:
         values, size = np.zeros(len(addresses), dtype), dtype.itemsize
-        for storage, lanes, index in self._locate(addresses, size, "load"):
+        for storage, lanes, index in self.locate(addresses, size, "load"):
             values[lanes] = storage.bytes.view(dtype)[index]
             if not self.checked:
                 continue
@@ -71,7 +76,7 @@ class Memory:
         return values
 
     def store(self, addresses: Array, values: Array, *, by_descriptor: bool = False) -> None:
-        for storage, lanes, index in self._locate(addresses, values.itemsize, "store"):
+        for storage, lanes, index in self.locate(addresses, values.itemsize, "store"):
             new, cells = values[lanes], storage.bytes.view(values.dtype)
             self._write_privately(storage, index, values.dtype, lambda _, new=new: new)  # type: ignore[misc]
             old = cells[index]
@@ -85,7 +90,7 @@ class Memory:
     ) -> Array:
         """An atomic. `effective` marks the bytes of each lane that it can change. Returns the old values."""
         results = np.zeros(len(addresses), dtype)
-        for storage, lanes, index in self._locate(addresses, dtype.itemsize, "atomic"):
+        for storage, lanes, index in self.locate(addresses, dtype.itemsize, "atomic"):
             cells, numbers = storage.bytes.view(dtype), np.arange(len(addresses))[lanes]
             before = cells[index]
             for turn in _turns(index):
@@ -101,14 +106,14 @@ class Memory:
         return results
 
     def check_readable(self, address: int) -> None:
-        for _ in self._locate(np.array([address]), 1, "load"):
+        for _ in self.locate(np.array([address]), 1, "load"):
             pass
 
     def note_spill(self, addresses: Array, size: int) -> None:
-        for storage, _, index in self._locate(addresses, size, "store"):
+        for storage, _, index in self.locate(addresses, size, "store"):
             storage.spills.update(dict.fromkeys((index * size // CHUNK).tolist(), current_place()))
 
-    def _locate(self, addresses: Array, size: int, access: str) -> Iterator[tuple[Storage, Any, Array]]:
+    def locate(self, addresses: Array, size: int, access: str) -> Iterator[tuple[Storage, Any, Array]]:
         """For each storage that is touched: which lanes touch it, and the indices of their elements."""
         if not len(addresses):
             return
@@ -149,6 +154,7 @@ class Memory:
         storage.is_written = True
         if not self.checked:
             return
+        self.in_flight = storage.name if manner & BY_DESCRIPTOR else self.in_flight
         size = old.itemsize
         effective = np.broadcast_to(effective, (len(index), size))
         touched = (index[:, None] * size + np.arange(size))[effective]

@@ -47,6 +47,11 @@ class Storage:
         return _zeros(len(self.bytes), np.uint8)
 
     @cached_property
+    def radius(self) -> Array:
+        """At the first byte of each element: how far another order of sums could move it."""
+        return _zeros(len(self.bytes), np.float64)
+
+    @cached_property
     def private(self) -> Array:
         """What the running program sees if no other program's write has reached it."""
         self._copies.append(private := _zeros(len(self.bytes), np.uint8))

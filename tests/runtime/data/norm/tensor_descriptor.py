@@ -4,7 +4,7 @@ import torch
 import triton
 import triton.language as tl
 
-
+@triton.heuristics({"BLOCK": lambda args: max(16, triton.next_power_of_2(args["n"]))})
 @triton.jit
 def _norm_kernel_td(x_ptr, y_ptr, rstd_ptr, n, stride, eps=1e-5, BLOCK: tl.constexpr = 16):
     tl.static_assert(x_ptr.dtype.element_ty == tl.float32, "x_ptr must hold fp32")
@@ -29,4 +29,4 @@ def _before_launch(x_ptr, y_ptr, rstd_ptr, n, stride, *_args, num_warps, **_kwar
     triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, device=x_ptr.device))
 
 
-_norm_kernel_td.add_pre_run_hook(_before_launch)
+_norm_kernel_td.fn.add_pre_run_hook(_before_launch)
