@@ -63,6 +63,7 @@ GENERATED = {
     "blocks_mixed_up": ("copy", [("tl.program_id(1) * BN", "tl.program_id(1) * BM")], "different"),
     "unit_stride_assumed": ("copy", [("c * stride_n", "c")], "disagree"),
     "unit_stride_asserted": ("copy", [("    r = ", "    tl.static_assert(stride_n == 1)\n    r = ")], "equal"),
+    "address_in_int32": ("copy", [(".to(tl.int64)", "")], "the load touches byte -"),
     "through_floats": ("copy", [(", x, mask", ", x.to(tl.float32), mask")], "disagree"),
     "tie": ("rows", [("> 0", ">= 0")], "disagree"),
     "unused_size": ("rows", _ROW, "equal"),

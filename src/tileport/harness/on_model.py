@@ -88,14 +88,22 @@ class _Renumbered:
 def _run(
     stage: Stage, allowed_strays: Container[tuple[int, int]], follows_sums: bool
 ) -> tuple[Run, dict[int, Storage]]:
-    strays = _Renumbered(allowed_strays)
+    strays, storages = _Renumbered(allowed_strays), zip(stage.buffers, stage.launch.storages, strict=True)
+    gaps = {buffer.contents.data_ptr(): int(storage.get("gap", 0)) for buffer, storage in storages}
     launch = Launch(
-        stage.kernel, stage.grid, stage.args, stage.kwargs, allowed_strays=strays, tf32=True, follows_sums=follows_sums
+        stage.kernel,
+        stage.grid,
+        stage.args,
+        stage.kwargs,
+        allowed_strays=strays,
+        tf32=True,
+        follows_sums=follows_sums,
+        gaps=gaps,
     )
     strays.numbers = [stage.number_of(address) for address in launch.addresses]
     run = launch.run()
-    storages = zip(strays.numbers, run.memory.storages, strict=True)
-    return run, {number: storage for number, storage in storages if number is not None}
+    numbered = zip(strays.numbers, run.memory.storages, strict=True)
+    return run, {number: storage for number, storage in numbered if number is not None}
 
 
 def _in_buffer(buffer: Buffer, storage: Storage, per_byte: torch.Tensor) -> torch.Tensor:

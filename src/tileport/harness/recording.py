@@ -30,7 +30,7 @@ class RecordedLaunch:
     grid: list[int] = field(default_factory=list)
     args: list[Any] = field(default_factory=list)
     kwargs: dict[str, Any] = field(default_factory=dict)
-    storages: list[dict[str, Any]] = field(default_factory=list)  # size, alignment and sha256
+    storages: list[dict[str, Any]] = field(default_factory=list)  # size, alignment, sha256, and perhaps the model's gap
     has_allocator: bool = False
     is_generated: bool = False  # made up from the analysis, and not launched by a command
     problem: str = ""  # why the launch could not be recorded

@@ -11,7 +11,7 @@ import torch
 from tileport.harness.calling import Call, by_name
 from tileport.harness.failures import rejected
 from tileport.harness.loading import LoadedKernel
-from tileport.harness.outcomes import Stop
+from tileport.harness.outcomes import Outcome, Stop
 from tileport.harness.recording import ALIGNMENT, RecordedLaunch, Recording
 from tileport.harness.values import decode
 from tileport.runtime.calls import run_hooks
@@ -44,6 +44,8 @@ class Stage:
     def __init__(self, launch: RecordedLaunch, kernel: LoadedKernel, device: str, *, is_called: bool = True) -> None:
         """Unless it `is_called`, the kernel has no arguments until `called` gives it some."""
         self.launch, self.kernel, self.grid, self.device = launch, kernel.function, tuple(launch.grid), device
+        if device == "cuda" and any("gap" in storage for storage in launch.storages):
+            raise Stop(Outcome("inconclusive", "its rows lie gigabytes apart, which only the CPU replays", "rejected"))
         self.buffers = [_allocate(storage, device) for storage in launch.storages]
         storages = [buffer.whole.untyped_storage()[_span(buffer)] for buffer in self.buffers]
         scope = self.kernel.fn.__globals__

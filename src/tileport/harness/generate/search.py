@@ -24,6 +24,7 @@ from tileport.harness.failures import summary
 from tileport.harness.generate.contents import arguments_of
 from tileport.harness.generate.cost import transfers
 from tileport.harness.generate.drafting import SCALES, Draft
+from tileport.harness.generate.spreading import Gaps, at_full_size, spread
 from tileport.harness.generate.styles import PLAIN, STYLES, Style
 from tileport.harness.generate.subject import study
 from tileport.harness.jobs import FormFile, Job
@@ -94,7 +95,8 @@ class Search:
             if self._timeouts >= _MOST_TIMEOUTS or (number >= 2 and not self._sound):
                 break  # the other styles will fare no better
             if found := self._find(STYLES[number % len(STYLES)], f"{self._job.form.kernel} {number}"):
-                yield self._recorded(*found)
+                draft, arguments = found
+                yield self._recorded(draft, *(self._spread(*found) if draft.style.is_spread else (arguments, {})))
 
     def _find(self, style: Style, seed: str) -> tuple[Draft, dict[str, Any]] | None:
         config = next(self._configs) if style.blocks == "declared" else {}
@@ -176,6 +178,25 @@ class Search:
             self._ask_port(_copied(arguments), draft.grid)
         return {**arguments, **_trimmed(run, arguments, self._whole_boxes(draft))}
 
+    def _spread(self, draft: Draft, arguments: dict[str, Any]) -> tuple[dict[str, Any], Gaps]:
+        def is_sound(moved: dict[str, Any], gaps: Gaps) -> bool:
+            copies = _copied(moved)
+            places = {copies[name].data_ptr(): gap for name, gap in gaps.items()}
+            with contextlib.suppress(Exception, TooSlow), time_limit(_CPU_SECONDS):
+                Launch(self._kernel.function, draft.grid, (), copies, gaps=places).run()
+                return True
+            return False
+
+        # A port that computes arguments of its own would compute them from the small tensors.
+        if not self._may_step or not self._port or len(self._port.function.arg_names) > len(draft.roles.of):
+            return arguments, {}
+        moved, gaps = spread(draft.roles, arguments, is_sound)
+        try:
+            self._ask_port(at_full_size(moved, gaps))
+        except _Refused:
+            return arguments, {}
+        return moved, gaps
+
     def _whole_boxes(self, draft: Draft) -> dict[str, int]:
         """Under a triangular or a loaded mask the original skips the end of a box, which is there all the same."""
         ragged = (
@@ -208,7 +229,7 @@ class Search:
         except Exception as error:
             raise _Refused(f"the port rejects it: {summary(error)}") from error
 
-    def _recorded(self, draft: Draft, arguments: dict[str, Any]) -> RecordedLaunch:
+    def _recorded(self, draft: Draft, arguments: dict[str, Any], gaps: Gaps) -> RecordedLaunch:
         """As a caller would write it: tensors and sizes by position, and constants by position or by name."""
         form, encoder, defaults = self._job.form, Encoder(), self._subject.defaults
         launch = RecordedLaunch(form.file, form.kernel, list(self._kernel.function.arg_names), draft.grid)
@@ -227,6 +248,8 @@ class Search:
         launch.kwargs = {name: encoder.encode(value) for name, value in given.items()}
         storages = (storage_bytes(tensor).numpy().data for tensor in encoder.tensors.values())
         launch.storages = list(map(self._job.recording.add_storage, storages))
+        for name, gap in gaps.items():
+            launch.storages[launch.arguments[name]["storage"]]["gap"] = gap
         return launch
 
 

@@ -25,6 +25,7 @@ class Style:
     is_stepped: bool = False  # a last stride that is not 1
     is_varied: bool = False  # no two counts or floats alike, offsets that are not 0, programs to spare
     is_far: bool = False  # indices beyond a byte, and limits at the end of int32
+    is_spread: bool = False  # strides that carry addresses beyond int32, where the original can take them
 
     @property
     def is_ragged(self) -> bool:
@@ -63,17 +64,9 @@ HUNTS = (
     replace(_ROOMY, name="zeros", blocks="declared", values="zeros", floats="bfloat16", sizes="whole"),
     replace(_ROOMY, name="large", blocks="falling", values="large", floats="float16", sizes="over", defaults="other"),
     replace(_ROOMY, name="special", blocks="rising", values="special", is_stepped=True),
-    replace(_ROOMY, name="ties", blocks="rising", values="ties", floats="bfloat16", sizes="whole", tiles=3),
-    replace(_ROOMY, name="far", blocks="wide", sizes="under", is_far=True, integers="int64", defaults="other"),
-    replace(_ROOMY, name="hollow", blocks="declared", sizes="empty", floats="float16"),
-    Style(
-        "below",
-        blocks="falling",
-        sizes="half",
-        values="below",
-        floats="bfloat16",
-        outputs="float32",
-        defaults="left out",
-    ),
+    replace(_ROOMY, name="hollow", sizes="empty", floats="float16"),
+    replace(_ROOMY, name="ties", blocks="rising", values="ties", floats="bfloat16", outputs="float32", tiles=3),
+    replace(_ROOMY, name="far", blocks="wide", sizes="half", is_far=True, integers="int64", defaults="other"),
+    replace(_ROOMY, name="spread", blocks="declared", integers="int64", is_spread=True),
 )
 STYLES = (*PLAIN, *HUNTS)

@@ -64,10 +64,14 @@ class Launch:
         allowed_strays: Container[tuple[int, int]] = (),
         tf32: bool = False,
         follows_sums: bool = False,
+        gaps: Mapping[int, int] | None = None,
     ) -> None:
-        """If it `follows_sums`, the run lists them, and each storage has the radii of its values."""
+        """If it `follows_sums`, the run lists them, and each storage has the radii of its values.
+
+        `gaps` has the `Storage.gap` of some storages, by their real addresses.
+        """
         self._kernel, self._checked, self._allowed_strays = kernel, checked, allowed_strays
-        self._tf32, self._follows_sums = tf32, follows_sums
+        self._tf32, self._follows_sums, self._gaps = tf32, follows_sums, gaps or {}
         self._arguments = bind(kernel, args, kwargs)
         self._arguments |= host_arguments(kernel, self._arguments)
         self._grid = resolve_grid(grid, self._arguments)
@@ -113,6 +117,8 @@ class Launch:
 
     def _schedule(self, *, backward: bool = False, stale: Container[Place] | None = None) -> Run:
         storages = [Storage(name, at, tensor.cpu().numpy()) for at, (name, tensor) in self._tensors.items()]
+        for at, storage in zip(self._tensors, storages, strict=True):
+            storage.gap = self._gaps.get(at, 0)
         memory = Memory(storages, checked=self._checked, allowed_strays=self._allowed_strays)
         memory.stale = stale
         is_followed = self._follows_sums and not backward and stale is None

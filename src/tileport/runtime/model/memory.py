@@ -125,6 +125,8 @@ class Memory:
                     raise HardwareFault("out-of-bounds", f"the {access}'s address does not come from an argument")
                 continue
             storage, offsets = self.storages[slot - 1], addresses[lanes] - origin(slot - 1)
+            if storage.gap:
+                offsets = offsets - np.maximum((offsets + storage.gap // 2) // storage.gap, 0) * storage.gap
             if self.checked and np.bitwise_or.reduce(offsets) % size:
                 raise HardwareFault("misaligned-base", f"the {access}'s address is not a multiple of {size} bytes")
             outside = offsets.view(np.uint64) >= len(storage.bytes)

@@ -30,6 +30,7 @@ class Storage:
         self.end = self.start + len(contents)
         self.bytes = _zeros(self.end + -self.end % CHUNK, np.uint8)  # valid in the pages that were touched
         self.is_written = False
+        self.gap = 0  # bytes that lie between its rows, as the kernel's strides have it, and are not kept
         self.read = _zeros(len(self.bytes), np.bool_)
         # Readers are kept for whole chunks: an overlap only makes the model look closer.
         self.reader = _zeros(len(self.bytes) // CHUNK, np.int32)

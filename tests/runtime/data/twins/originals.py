@@ -27,7 +27,7 @@ def double_kernel(x_ptr, n, BN: tl.constexpr):
 
 @triton.jit
 def copy_kernel(x_ptr, out_ptr, M, N, stride_m, stride_n, BM: tl.constexpr, BN: tl.constexpr):
-    r = tl.program_id(0) * BM + tl.arange(0, BM)[:, None]
+    r = tl.program_id(0).to(tl.int64) * BM + tl.arange(0, BM)[:, None]
     c = tl.program_id(1) * BN + tl.arange(0, BN)[None, :]
     x = tl.load(x_ptr + r * stride_m + c * stride_n, mask=(r < M) & (c < N))
     tl.store(out_ptr + r * N + c, x, mask=(r < M) & (c < N))
