@@ -12,7 +12,7 @@ from tileport.diagnostics.rules import catalogue
 
 PACKAGE = ROOT / "src" / "tileport"
 HEAVY = {"torch", "triton", "numpy"}
-COMMANDS = {"intrinsics", "verify", "bench", "tune", "explain", "lint"}
+COMMANDS = {"intrinsics", "verify", "prove", "bench", "tune", "explain", "lint"}
 
 
 def layers():
@@ -81,7 +81,7 @@ def test_no_modules_import_one_another_in_a_circle():
 
 def test_only_what_runs_kernels_or_is_run_as_one_imports_torch_or_triton():
     users = {package for _, package, tree in modules() if any(name[0] in HEAVY for name in imports(tree))}
-    assert users <= {"support", "runtime", "harness", "explain", "ascend", "ops"}
+    assert users <= {"support", "runtime", "harness", "prove", "explain", "ascend", "ops"}
 
 
 def test_no_package_reaches_for_what_another_keeps_private():

@@ -36,6 +36,9 @@ kernel_option = click.option(
 force_option = click.option(
     "--force", is_flag=True, help="Replace a file that tileport did not write, or that was edited."
 )
+prove_option = click.option(
+    "--prove", is_flag=True, help="Run `tileport prove` on what is written, and exit 1 unless all of it is proved."
+)
 host_option = click.option(
     "--host", is_flag=True, help="Build descriptors once, before the launch, and not in every program. Much faster."
 )

@@ -44,6 +44,14 @@ def host_arguments(kernel: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
     return dict(wrapper.values[_WRAPPERS_KEY](None)[1](**arguments)) if wrapper else {}
 
 
+def launch_functions(kernel: Any) -> tuple[Any, Any]:
+    """A port's launch check, and the function that gives the arguments which it adds. None for any other kernel."""
+    if launcher := launcher_of(kernel):
+        return launcher.check, launcher.describe
+    wrapper = _wrapper_of(kernel)
+    return wrapper.values[_WRAPPERS_KEY](None)[:2] if wrapper else (None, None)
+
+
 def entry_of(kernel: Any) -> Any:
     """What the user's autotuner or heuristics would call: the kernel, or the wrapper that its port puts around it."""
     return _wrapper_of(kernel) or (launcher_of(kernel) and _layer_above(kernel)) or kernel

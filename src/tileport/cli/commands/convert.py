@@ -1,13 +1,15 @@
 """`tileport convert`."""
 
 import shlex
+from pathlib import Path
 
 import click
 
-from tileport.cli.options import force_option, json_option, kernel_option, porting_options
+from tileport.cli.options import force_option, json_option, kernel_option, porting_options, prove_option
 from tileport.cli.output import finish, print_file, print_json, print_refusals, say
 from tileport.descriptors.emit.module import port_name
 from tileport.diagnostics.wording import counted
+from tileport.errors import InputError
 from tileport.port.constexprs import parse_settings
 from tileport.port.conversion import Conversion, convert
 from tileport.port.policy import options_from
@@ -23,6 +25,7 @@ from tileport.source.writing import write_files
 @click.option("--support", metavar="FILE", help="Import the support functions from this file, which many ports share.")
 @click.option("--bare", is_flag=True, help="Only the kernel and its helpers: no launch check, and no allocator.")
 @porting_options
+@prove_option
 @force_option
 @json_option
 def command(
@@ -37,6 +40,7 @@ def command(
     unaligned: bool,
     constexprs: tuple[str, ...],
     contiguous: tuple[str, ...],
+    prove: bool,
     force: bool,
     as_json: bool,
 ) -> None:
@@ -52,15 +56,39 @@ def command(
     """
     options = options_from(arch, assume_aligned, host, parse_settings(constexprs), contiguous, bare, unaligned)
     conversion = convert(source, kernels, out, options, force, support)
+    if prove:
+        _require_provable(conversion)
     write_files(conversion.files)
-    if as_json:
-        _print_as_json(conversion)
-    else:
+    if not as_json:
         _print_as_text(conversion, out)
-    finish(bool(conversion.refusals))
+    proof = _prove(conversion, out, arch, as_json) if prove and not conversion.refusals else {}
+    if as_json:
+        _print_as_json(conversion, proof)
+    finish(bool(conversion.refusals) or proof.get("verdict", "proved") != "proved")
 
 
-def _print_as_json(conversion: Conversion) -> None:
+def _require_provable(conversion: Conversion) -> None:
+    from tileport.prove.session import require_solver  # the harness takes long to import
+
+    require_solver()
+    if not conversion.has_file and not conversion.refusals:
+        raise InputError("--prove needs the port in a file; give --out")
+
+
+def _prove(conversion: Conversion, out: str | None, arch: str | None, as_json: bool) -> dict[str, object]:
+    from tileport.cli import proving
+    from tileport.prove import report
+
+    paths = [conversion.ports[0].kernel.location.path, out] if out else [next(iter(conversion.files)).parent]
+    proofs = proving.prove_written([Path(path) for path in paths], arch if arch and arch.startswith("sm_") else None)
+    if not out:
+        proving.note_verdicts(Path(paths[0]), proofs)
+    if not as_json:
+        say(*report.as_lines(proofs))
+    return report.as_json(proofs)
+
+
+def _print_as_json(conversion: Conversion, proof: dict[str, object]) -> None:
     kernels = [
         {
             **scanned(port).as_json(),
@@ -76,6 +104,7 @@ def _print_as_json(conversion: Conversion) -> None:
             "text": None if conversion.has_file or conversion.refusals else conversion.text,
             "kernels": kernels,
             "diagnostics": [refusal.as_json() for refusal in conversion.refusals],
+            **({"proof": proof} if proof else {}),
         }
     )
 

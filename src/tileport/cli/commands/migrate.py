@@ -1,8 +1,12 @@
 """`tileport migrate`."""
 
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
 import click
 
-from tileport.cli.options import host_option, json_option
+from tileport.cli.options import host_option, json_option, prove_option
 from tileport.cli.output import finish, print_file, print_json, say
 from tileport.cli.progress import file_progress
 from tileport.errors import InputError
@@ -28,9 +32,17 @@ from tileport.source.settings import SettingsFinder
 @click.option("--assume-no-bools", is_flag=True, help="Leave out the code that keeps bool tensors right.")
 @click.option("--diff", is_flag=True, help="Print a patch, and write nothing.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if a file would change.")
+@prove_option
 @json_option
 def command(
-    paths: tuple[str, ...], to: str, host: bool, assume_no_bools: bool, diff: bool, check: bool, as_json: bool
+    paths: tuple[str, ...],
+    to: str,
+    host: bool,
+    assume_no_bools: bool,
+    diff: bool,
+    check: bool,
+    prove: bool,
+    as_json: bool,
 ) -> None:
     """Move a library off block pointers, in place, so that it runs on Triton 3.9.
 
@@ -46,6 +58,10 @@ def command(
     with file_progress("Migrating", len(files)) as advance:
         batches = plan_migration(files, to == "descriptors", advance, host, cores(), not assume_no_bools)
     is_written = not diff and not check
+    if prove and not is_written:
+        raise InputError("--prove needs the files written, so it goes with neither --diff nor --check")
+    has_kernels = any(result.kernels and result.new is not None for batch in batches for result in batch)
+    prove_all = _prepare_proofs(paths) if prove and has_kernels else None
     for batch in batches if is_written else []:
         write_batch(batch)
     by_path = {result.path: result for batch in batches for result in batch}
@@ -53,21 +69,44 @@ def command(
     errors = list(dict.fromkeys(result.error for result in results if result.error))
     if len(results) == 1 and errors:
         raise InputError(errors[0])
+    proofs, lines = prove_all() if prove_all else ([], [])
     if as_json:
-        _print_as_json(results, errors, to, is_written, diff)
+        _print_as_json(results, errors, to, is_written, diff, {"proofs": proofs} if prove else {})
     else:
         for result in results:
             if diff and result.new is not None:
                 print_file(patch(result.path, result.old, result.new))
-        say(*describe(results, is_written, lists_files=check), err=diff)
-    finish(any(result.diagnostics or (check and result.new is not None) for result in results), errors)
+        say(*describe(results, is_written, lists_files=check), *lines, err=diff)
+    is_left = any(result.diagnostics or (check and result.new is not None) for result in results)
+    finish(is_left or any(proof["verdict"] != "proved" for proof in proofs), errors)
 
 
-def _print_as_json(results: list[MigratedFile], errors: list[str], to: str, is_written: bool, diff: bool) -> None:
+def _prepare_proofs(paths: Sequence[str]) -> Callable[[], tuple[list[dict[str, object]], list[str]]]:
+    """Copies the originals, and returns what proves their migration against them."""
+    from tileport.cli import proving  # the harness takes long to import
+    from tileport.prove import report
+    from tileport.prove.session import require_solver
+
+    require_solver()
+    scratch = click.get_current_context().with_resource(tempfile.TemporaryDirectory(prefix="tileport-"))
+    copies = proving.keep_originals(paths, Path(scratch))
+
+    def prove_all() -> tuple[list[dict[str, object]], list[str]]:
+        proofs = [proving.prove_written([copy, root]) for root, copy in copies.items()]
+        return [*map(report.as_json, proofs)], [line for each in proofs for line in report.as_lines(each)]
+
+    return prove_all
+
+
+def _print_as_json(
+    results: list[MigratedFile], errors: list[str], to: str, is_written: bool, diff: bool, more: dict[str, object]
+) -> None:
     files = []
     for result in (result for result in results if result.kernels or result.new is not None):
         files.append(result.as_json())
         if diff and result.new is not None:
             files[-1]["diff"] = patch(result.path, result.old, result.new).decode(errors="replace")
     diagnostics = [diagnostic.as_json() for result in results for diagnostic in result.diagnostics]
-    print_json({"target": to, "written": is_written, "files": files, "diagnostics": diagnostics, "errors": errors})
+    print_json(
+        {"target": to, "written": is_written, "files": files, "diagnostics": diagnostics, "errors": errors, **more}
+    )

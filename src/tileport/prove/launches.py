@@ -1,0 +1,150 @@
+"""The launches that a proof covers, as symbols. What is required of one argument goes into its symbol."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tileport.prove.accesses import Held
+from tileport.prove.findings import Unmodelled
+from tileport.prove.integers import narrowed, truth
+from tileport.prove.signatures import Form, HostDescriptor, Parameter
+from tileport.prove.terms import (
+    FALSE,
+    TRUE,
+    Term,
+    all_of,
+    apply,
+    at_least,
+    conjuncts,
+    divides,
+    fits,
+    maximum,
+    minimum,
+    number,
+    product,
+    shown,
+    substitute,
+    subterms,
+    symbol,
+)
+from tileport.prove.trace import CHUNK, Layout, Storage, Trace, scalar
+from tileport.prove.ttir import Module, bits_of, is_integer
+
+
+@dataclass
+class Launches:
+    parameters: Sequence[Parameter]
+    conditions: list[Term] = field(default_factory=list)  # that no symbol's range or unit expresses
+    _changes: list[Mapping[Term, Term]] = field(default_factory=list)
+
+    def of(self, term: Term) -> Term:
+        """A term of the parameters' own symbols, in these launches."""
+        for change in self._changes:
+            term = substitute(term, change) if not term.symbols.isdisjoint(change) else term
+        return term
+
+    @property
+    def are_none(self) -> bool:
+        return FALSE in self.conditions
+
+    @property
+    def storages(self) -> dict[str, Storage]:
+        tensors = (one for one in self.parameters if one.kind == "tensor")
+        return {one.name: Storage(one.name, self.of(one.term), one.size, one.words == "bool") for one in tensors}
+
+    def require(self, conditions: Sequence[Term]) -> None:
+        self.conditions += [self.of(condition) for condition in conditions]
+        while True:
+            self.conditions = list(dict.fromkeys(part for one in self.conditions for part in _parts(one)))
+            change = next(filter(None, map(_as_change, self.conditions)), None)
+            if change is None:
+                return
+            self._changes.append(change)
+            self.conditions = [substitute(condition, change) for condition in self.conditions]
+
+    def arguments(self, form: Form, module: Module) -> list[Held]:
+        types, held = [value.type for value in module.kernel.regions[0][0].arguments], list[Held]()
+        for argument in form.arguments:
+            made = types[len(held)]
+            if isinstance(argument, HostDescriptor):
+                extents = tuple(scalar("i32", self.of(extent)) for extent in argument.extents)
+                strides = tuple(scalar("i64", self.of(stride)) for stride in argument.strides)
+                base, pads = scalar("i64", self.of(argument.base)), scalar("i1", truth(argument.pads_with_nan))
+                held += [Layout(made, base, extents, strides, (), pads), *extents, *strides]
+            elif made.is_pointer:
+                held.append(scalar(made.element, self.of(argument)))
+            elif argument.sort == "int" and (is_integer(made.element) or made.element == "i1"):
+                held.append(scalar(made.element, narrowed(self.of(argument), bits_of(made.element))))
+            else:
+                held.append(scalar(made.element, apply(("passed",), made.element, self.of(argument))))
+        if len(held) != len(types):
+            raise Unmodelled("the kernel's arguments are not those of its IR")
+        return held
+
+
+def own_rules(port: Trace) -> dict[Term, str]:
+    """What the descriptors of a port with no launch check need of its arguments alone, with each in words."""
+    rules: dict[Term, str] = {}
+    for access in port.accesses:
+        if descriptor := access.descriptor:
+            strides = [_exactly(stride.at()) for stride in descriptor.strides[:-1]]
+            for value in (_exactly(descriptor.base.at()), *(stride * access.size for stride in strides)):
+                for monomial, coefficient in value.polynomial.items():
+                    given = product(atom for atom in monomial if atom.kind in ("argument", "address"))
+                    words = f"`{shown(given)}` is a multiple of {CHUNK // math.gcd(CHUNK, coefficient)}"
+                    words = f"`{given.data[1]}` starts on a 16-byte boundary" if given.kind == "address" else words
+                    rules |= {divides(CHUNK, given * coefficient): words} if given.symbols else {}
+            rules |= {at_least(stride, 0): f"`{shown(stride)}` is not negative" for stride in strides}
+            for extent in (extent.at() for extent in descriptor.extents):
+                names = ", ".join(sorted(f"`{one.data[1]}`" for one in extent.symbols if one.kind == "argument"))
+                exact = [fits(one.args[0], one.data) for one in subterms([extent]) if one.op == "wrap"]
+                rules[all_of([*exact, at_least(_exactly(extent), 1)])] = (
+                    f"an extent made of {names} is positive and fits int32"
+                )
+    return {rule: words for rule, words in rules.items() if rule.op != "truth" and _is_of_arguments(rule)}
+
+
+def _is_of_arguments(term: Term) -> bool:
+    is_given = all(one.kind in ("argument", "address", "programs") for one in term.symbols)
+    return is_given and all(one.op != "apply" for one in subterms([term]))
+
+
+def _exactly(term: Term) -> Term:
+    """Without the wraps at its top."""
+    atoms = term.args if term.op == "number" else (term,)
+    wraps = {atom: atom.args[0] for atom in atoms if atom.op == "wrap"}
+    return _exactly(substitute(term, wraps)) if wraps else term
+
+
+def _parts(condition: Term) -> Iterator[Term]:
+    """A bound on the least or the greatest of several values is one on each."""
+    for part in conjuncts(condition):
+        value = part.args[0] if part.op == "ge" else TRUE
+        for monomial, coefficient in value.polynomial.items() if value.sort == "int" else ():
+            atom, extreme = monomial[0] if len(monomial) == 1 else TRUE, minimum if coefficient > 0 else maximum
+            if atom.op == "ite" and atom is extreme(*atom.args[1:]):
+                rest = value - atom * coefficient
+                yield from _parts(all_of(at_least(rest + arm * coefficient, 0) for arm in atom.args[1:]))
+                break
+        else:
+            yield part
+
+
+def _as_change(condition: Term) -> dict[Term, Term] | None:
+    if condition.op not in ("ge", "eq") or len(condition.symbols) != 1:
+        return None
+    (one,), value = condition.symbols, condition.args[0]
+    kind, name, low, high = one.data
+    if kind not in ("argument", "address"):
+        return None
+    if condition.op == "eq" and value.op == "mod" and list(value.args[0].polynomial) == [(one,)]:
+        unit = value.data // math.gcd(value.data, value.args[0].polynomial[one,])
+        return (
+            {one: symbol(kind, name, -(-low // unit), high // unit) * unit} if -(-low // unit) <= high // unit else None
+        )
+    factor, offset = value.polynomial.get((one,), 0), value.polynomial.get((), 0)
+    if abs(factor) != 1 or value is not one * factor + offset:
+        return None
+    if condition.op == "eq":
+        return {one: number(-offset * factor)}
+    return {one: symbol(kind, name, *((-offset, high) if factor > 0 else (low, offset)))}

@@ -1,0 +1,136 @@
+"""Descriptor writes are asynchronous. This shows that the port waits for one wherever the original relies on its order.
+
+The original relies on it across a barrier, and between the same lane of two accesses to a tensor. Between other lanes
+it would be a race.
+"""
+
+from collections.abc import Iterator
+
+from tileport.prove.obligations import Obligations
+from tileport.prove.operations import reshaped
+from tileport.prove.pairing import tensors
+from tileport.prove.terms import Term, all_of, conjuncts, equals, negated, substitute, symbol
+from tileport.prove.trace import Access, Barrier, Event, Loop, flattened, fresh_lanes, is_within
+
+NO_READ_BACK = "what a program writes through one argument, it reaches through another only after a barrier"
+NO_SIGNALS = "no other program or kernel takes an atomic for a sign that earlier accesses are done"
+_RELAXED, _DEFAULT = 1, 4
+
+
+def prove_order(proof: Obligations) -> None:
+    order = _Order(proof)
+    written = [(theirs, write[-1]) for theirs, group in proof.pairing.writes for write in group]
+    runs = set.intersection(*({*conjuncts(access.guard)} for access in proof.port.accesses)) if written else set()
+    for barrier, ours in proof.pairing.barriers:  # a program that has returned early need not come to it
+        context = proof.where(barrier.guard, *sorted(runs, key=lambda term: term.id))
+        proof.require(ours.guard, context, "the port may skip a barrier", barrier.place, ours.place)
+    for theirs, write in written:
+        if write.descriptor:
+            order.require_at_barriers(write)
+            order.require_atomic_may_relax(theirs, write)
+        for later, loop in order.after(write):
+            if isinstance(later, Access) and (write.descriptor or later.descriptor):
+                order.require_apart(theirs, write, later, loop)
+
+
+class _Order:
+    def __init__(self, proof: Obligations) -> None:
+        self._proof, self._events = proof, list(flattened(proof.port.events))
+        self._checked: set[object] = set()
+
+    def after(self, event: Event) -> Iterator[tuple[Event, Loop | None]]:
+        """What may come later: further on, or in a later iteration of a loop."""
+        yield from ((later, None) for later in self._events[self._events.index(event) + 1 :])
+        for loop in (loop for loop in self._events if isinstance(loop, Loop)):
+            if event in (inside := list(flattened(loop.events))):
+                yield from ((later, loop) for later in inside)
+
+    def _is_awaited(self, write: Access, later: Event, loop: Loop | None) -> bool:
+        proof, start, end = self._proof, self._events.index(write), self._events.index(later)
+        if loop is None:
+            stretches = [(self._events[start + 1 : end], [write.guard, later.guard])]
+        else:  # in the write's iteration, or in that of the later event
+            first = self._events.index(loop)
+            last = first + len(list(flattened(loop.events)))
+            stretches = [(self._events[start + 1 : last + 1], [write.guard]), (self._events[first:end], [later.guard])]
+        return any(
+            proof.comparer.holds(event.guard, proof.where(*guards), tries_hard=False)
+            for events, guards in stretches
+            for event in events
+            if isinstance(event, Barrier) and (event.waits or not write.descriptor)
+        )
+
+    def require_at_barriers(self, write: Access) -> None:
+        for theirs, ours in self._proof.pairing.barriers:
+            for loop in (loop for later, loop in self.after(write) if later is ours and not ours.waits):
+                follows = any(isinstance(later, Access) for later, _ in self.after(ours))
+                if follows and not self._is_awaited(write, ours, loop):
+                    self._proof.refuse("a barrier does not wait for a descriptor write", theirs.place, ours.place)
+
+    def require_atomic_may_relax(self, theirs: Access, write: Access) -> None:
+        proof = self._proof
+        if signal := next((one for one in proof.original.accesses if one.writes and one.is_result_used), None):
+            reason = "programs may synchronise through this atomic, which does not order descriptor writes"
+            proof.refuse(reason, signal.place, write.place)
+        if theirs.ordering is None or theirs.ordering[0] == _RELAXED:
+            return
+        if theirs.ordering[0] != _DEFAULT:
+            proof.refuse("an atomic that acquires or releases has become relaxed", theirs.place, write.place)
+        proof.assumptions[NO_SIGNALS] = None
+
+    def require_apart(self, theirs: Access, write: Access, later: Access, loop: Loop | None) -> None:
+        proof = self._proof
+        if tensors(write) and tensors(later) and not tensors(write) & tensors(later):
+            proof.assumptions[NO_READ_BACK] = None
+            return
+        if write.descriptor and not later.descriptor and not later.writes:
+            reason = "a pointer load can overtake a descriptor write to the same tensor, even after a wait"
+            proof.refuse(reason, theirs.place, later.place)
+        for other in self._originals_of(later):
+            is_same_write = other is theirs and loop is None
+            commutes = other.operation == theirs.operation and other.operation not in ("store", "xchg", "cas")
+            if is_same_write or commutes or (key := (theirs, other, loop)) in self._checked:
+                continue
+            if self._never_meet(theirs, other, loop):
+                self._checked.add(key)
+            elif not self._is_awaited(write, later, loop):
+                reason = "this access may overtake an earlier write to the same elements"
+                proof.refuse(reason, other.place, later.place)
+
+    def _originals_of(self, access: Access) -> list[Access]:
+        proof = self._proof
+        if access.writes:
+            return [theirs for theirs, group in proof.pairing.writes if any(access in write for write in group)]
+        epoch = proof.comparer.epoch(access.before)
+        loads = [one for one in proof.original.accesses if not one.writes and tensors(one) == tensors(access)]
+        paths = [loop.path for loop in access.loops]
+        return [one for one in loads if one.before is epoch and [loop.path for loop in one.loops] == paths]
+
+    def _never_meet(self, write: Access, later: Access, loop: Loop | None) -> bool:
+        """In the same lane."""
+        if [size for size in write.shape if size > 1] != [size for size in later.shape if size > 1]:
+            return True
+        index = fresh_lanes(write.shape)
+        first, second = write.lane(index), later.lane(reshaped(index, write.shape, later.shape))
+        happens, address = all_of([later.guard, is_within(index, write.shape), second.is_live]), second.address
+        if loop is not None:
+            inner = [one for one in later.loops if one.path[: len(loop.path)] == loop.path]
+            shift = {one.iteration: symbol("later", one.path, 0, 2**63) for one in inner}
+            shift[loop.iteration] = loop.iteration + shift[loop.iteration] + 1
+            happens, address = substitute(happens, shift), substitute(address, shift)
+        proof = self._proof
+        context, goal = proof.where(write.guard, first.is_live, happens), negated(equals(first.address, address))
+        if proof.comparer.holds(goal, context, tries_hard=False):
+            return True
+        strides = _arguments(first.address - address)
+        if not proof.comparer.holds(goal, context.adding(*(negated(equals(one, 0)) for one in strides))):
+            return False
+        for one in strides:
+            if not proof.comparer.holds(negated(equals(one, 0)), context, tries_hard=False):
+                proof.assumptions[f"`{one.data[1]}` is not 0"] = None
+        return True
+
+
+def _arguments(distance: Term) -> list[Term]:
+    factors = (atom for monomial in distance.polynomial for atom in monomial)
+    return list(dict.fromkeys(atom for atom in factors if atom.kind == "argument"))

@@ -1,0 +1,213 @@
+"""Shows that no access of the port faults: each keeps the card's rules, and stays where the original may go."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from tileport.prove.lanes import correspondences
+from tileport.prove.obligations import Obligations
+from tileport.prove.pairing import tensors
+from tileport.prove.simplifying import Context, attained_at, without_remainders
+from tileport.prove.terms import (
+    FALSE,
+    TRUE,
+    Term,
+    all_of,
+    any_of,
+    at_least,
+    below,
+    between,
+    div,
+    divides,
+    equals,
+    implies,
+    negated,
+    number,
+    substitute,
+    subterms,
+)
+from tileport.prove.trace import (
+    CHUNK,
+    FIRST_EPOCH,
+    Access,
+    Barrier,
+    Fact,
+    Index,
+    flattened,
+    fresh_lanes,
+    is_within,
+    node_of,
+    tensors_of,
+)
+
+SHORT_STRIDES = "a descriptor's stride is under 2**40 bytes"
+_NEAREST = 4  # accesses of the original to try as a partner
+_MOST_MOVED = 4
+_PRIVATE = ("node", "reached", "trips")
+_SMALLEST_PIPELINED = 128  # bytes
+
+
+def prove_safety(proof: Obligations) -> None:
+    for access in proof.port.accesses:
+        index, partners = fresh_lanes(access.shape), _partners(proof, access)
+        if access.descriptor:
+            for partner, theirs in _counterparts(access, index, partners[:_NEAREST], outer_only=True):
+                _look_at_edges(partner, theirs)
+            _require_rules(proof, access, index, partners)
+        _require_readable(proof, access, index, partners)
+
+
+def _partners(proof: Obligations, access: Access) -> list[Access]:
+    """The original's accesses to the same tensor, the likeliest first."""
+
+    def alike(accesses: Sequence[Access]) -> list[Access]:
+        return [one for one in accesses if tensors(one) == tensors(access)]
+
+    ours = [one for one in alike(proof.port.accesses) if one.writes == access.writes]
+    epoch, position = proof.comparer.epoch(access.before), ours.index(access)
+    paired = [theirs for theirs, group in proof.pairing.writes if any(access in write for write in group)]
+    found = alike(proof.original.accesses)
+    ranks = {one: n for kind in (False, True) for n, one in enumerate(x for x in found if x.writes == kind)}
+
+    def distance(one: Access) -> tuple[object, ...]:
+        is_elsewhere = [loop.path for loop in one.loops] != [loop.path for loop in access.loops]
+        return one not in paired, is_elsewhere, one.before is not epoch, one.writes, abs(ranks[one] - position)
+
+    return sorted(found, key=distance)
+
+
+def _counterparts(
+    access: Access, index: Index, partners: Sequence[Access], *, outer_only: bool = False
+) -> Iterator[tuple[Access, Index]]:
+    """The lanes of the original for which one of the port's may stand."""
+    for partner in partners:
+        pack = max(access.size // partner.size, 1) if access.descriptor else 1  # its elements may be words
+        shape = access.shape and (*access.shape[:-1], access.shape[-1] * pack)
+
+        def address(j: Index, pack: int = pack) -> Term:
+            return access.lane((*j[:-1], div(j[-1], pack))).address
+
+        for option in correspondences(partner, shape, address if access.descriptor else None):
+            theirs = option.back(index and (*index[:-1], index[-1] * pack))
+            is_cut = outer_only and option.by_address
+            yield partner, tuple(number(0) if is_cut and i.op != "symbol" else without_remainders(i) for i in theirs)
+
+
+def _look_at_edges(access: Access, index: Index) -> None:
+    """So that there are facts about the first and the last lane of each axis."""
+    if len(index) <= 3:
+        for edge in itertools.product(
+            *({i: 0, number(0): 0, number(n - 1): 0} for i, n in zip(index, access.shape, strict=True))
+        ):
+            access.lane(edge)
+
+
+def _require_rules(proof: Obligations, access: Access, index: Index, partners: Sequence[Access]) -> None:
+    assert access.descriptor
+    descriptor, size, block = access.descriptor, access.size, access.descriptor.type.shape
+    context, offsets = proof.where(access.guard), access.offsets(index)
+    place = partners[0].place if partners else None
+    extents, strides = ([part.at() for part in parts] for parts in (descriptor.extents, descriptor.strides))
+
+    def require(goal: Term, reason: str) -> None:
+        proof.require(goal, context, reason, place, access.place)
+
+    require(divides(CHUNK, descriptor.base.at()), "the descriptor's base may be off a 16-byte boundary")
+    require(equals(strides[-1], 1), "the descriptor's last stride may not be 1")
+    for stride in strides[:-1]:
+        require(divides(CHUNK, stride * size), "a stride may not be a multiple of 16 bytes")
+        require(at_least(stride, 0), "a stride may be negative")
+        if not proof.comparer.holds(below(stride * size, 2**40), context, tries_hard=False):
+            proof.assumptions[SHORT_STRIDES] = None
+    for extent, offset, length in zip(extents, offsets, block, strict=True):
+        require(between(1, extent, 2**31), "an extent may be empty, which crashes the card")
+        require(at_least(2**31, offset + length), "a block may end beyond int32")
+        require(
+            at_least(offset, 0) if access.writes else TRUE, "a write's offset may be negative, which crashes the card"
+        )
+    require(divides(CHUNK, offsets[-1] * size), "the inner offset may be off a 16-byte boundary")
+    if access.operation in ("and", "or", "xor") and size == 8 and not descriptor.type.is_unsigned:
+        require(FALSE, "a bitwise descriptor atomic on int64 crashes the card")
+    if access.writes:
+        return
+    if _may_be_pipelined_short(proof, access):
+        proof.refuse(
+            "a pipelined loop may load a block of under 128 bytes, which crashes the card", place, access.place
+        )
+    base = descriptor.base.at()
+    if not any(base is storage.pointer for storage in proof.storages.values()):
+        outside = (negated(between(1 - n, o, e)) for e, o, n in zip(extents, offsets, block, strict=True))
+        context = proof.comparer.assuming(context, any_of(outside))
+        if not proof.comparer.holds(FALSE, context, tries_hard=False):
+            look_at_other_programs(proof, partners, proof.comparer.simplified(base, context))
+            reason = "a load that is wholly out of range reads at its base, which may be outside the tensor"
+            require(_is_mapped(proof, base, context), reason)
+
+
+def _may_be_pipelined_short(proof: Obligations, access: Access) -> bool:
+    assert access.descriptor
+    lanes = 1
+    for length in access.shape:
+        lanes *= length
+    if lanes * access.size >= _SMALLEST_PIPELINED or not access.loops or not access.loops[-1].may_be_pipelined:
+        return False
+    loop = access.loops[-1]
+    is_in_branch = access.guard is not all_of([loop.guard, loop.is_reached, loop.continues])
+    return not is_in_branch and not any(isinstance(event, Barrier | type(loop)) for event in flattened(loop.events))
+
+
+def look_at_other_programs(proof: Obligations, partners: Sequence[Access], wanted: Term = TRUE) -> None:
+    """The grid has a first program along each axis, and a loop a first iteration. What they reach is there."""
+    points = [attained_at(one) for one in subterms([wanted]) if one.kind == "node" and node_of(one)[0].extreme]
+    for partner in partners[:_NEAREST]:
+        index = fresh_lanes(partner.shape)
+        is_live, address = partner.lane(index)
+        inside = list(subterms([happens := all_of([partner.guard, is_live]), address]))
+        # Each program has its own view of what has been written, and its own reductions.
+        is_private = any(one.kind in _PRIVATE or (one.kind == "epoch" and one is not FIRST_EPOCH) for one in inside)
+        movable = [one for one in inside if one.kind == "iteration" or (one.kind == "program" and not is_private)]
+        subsets = (itertools.combinations(movable[:_MOST_MOVED], n + 1) for n in range(_MOST_MOVED))
+        zeros = {i: number(0) for i in index}
+        lanes = [zeros, *(zeros | {i: point} for i in index for point in (i, *points) if i.high == point.high)]
+        for moved, lane in itertools.product(itertools.chain(*subsets), lanes):
+            change = dict.fromkeys(moved, number(0)) | lane
+            for name, condition in tensors_of(address).items():
+                guard, claim = all_of([happens, condition]), proof.storages[name].holds(address, partner.size)
+                proof.original.facts[Fact(substitute(guard, change), substitute(claim, change))] = None
+
+
+def _is_mapped(proof: Obligations, address: Term, context: Context) -> Term:
+    """That it is in one of the aligned 16 bytes that hold a tensor's storage."""
+    address = without_remainders(proof.comparer.simplified(address, context))
+    goals = []
+    for name, condition in tensors_of(address).items():
+        storage, chunk = proof.storages[name], div(address, CHUNK) * CHUNK
+        goals += [
+            implies(condition, at_least(chunk + (CHUNK - 1), storage.start)),
+            implies(condition, below(chunk, storage.end)),
+        ]
+    return all_of(goals) if goals else FALSE
+
+
+def _require_readable(proof: Obligations, access: Access, index: Index, partners: Sequence[Access]) -> None:
+    comparer, (is_live, address) = proof.comparer, access.lane(index)
+    lanes = [(partner, theirs, partner.lane(theirs)) for partner, theirs in _counterparts(access, index, partners)]
+    context, place = proof.where(access.guard, is_live), partners[0].place if partners else None
+    for partner, theirs, (their_live, their_address) in lanes:
+        is_same = comparer.simplified(their_address, context) is comparer.simplified(address, context)
+        if (is_same and partner.size >= access.size) or (access.descriptor and not tensors(access)):
+            happens = all_of([partner.guard, is_within(theirs, partner.shape), their_live])
+            is_near = TRUE if is_same else equals(div(address, CHUNK), div(their_address, CHUNK))
+            if comparer.holds(all_of([happens, is_near]), context, tries_hard=not tensors(access)):
+                return
+    if access.descriptor:
+        first = (*index[:-1], div(index[-1], CHUNK // access.size) * (CHUNK // access.size))
+        for partner, theirs in _counterparts(access, first, partners[:_NEAREST]):
+            partner.lane(theirs)
+    else:
+        proof.require(divides(access.size, address), context, "an address may be misaligned", place, access.place)
+    for partner, theirs, _ in lanes[: 2 * _NEAREST]:
+        _look_at_edges(partner, theirs)
+    reason = f"the port may {'write' if access.writes else 'read'} beyond what the original shows the tensor to hold"
+    if not comparer.holds(goal := _is_mapped(proof, address, context), context):
+        look_at_other_programs(proof, partners, goal)
+        proof.require(goal, context, reason, place, access.place)

@@ -1,0 +1,76 @@
+"""Each has a right port in ports.py, into which the tests plant faults."""
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def rows_kernel(x, out, n, stride, B: tl.constexpr, GAIN: tl.constexpr = 2.0):
+    row, cols = tl.program_id(0), tl.arange(0, B)
+    v = tl.load(x + row * stride + cols, mask=cols < n, other=0.0)
+    tl.store(out + row * stride + cols, v * GAIN - tl.sum(v), mask=cols < n)
+
+
+@triton.jit
+def product_kernel(x, y, out, m, n, stride, B: tl.constexpr):
+    rows, inner = tl.program_id(0) * B + tl.arange(0, B), tl.arange(0, B)
+    left, right = x + (rows % m)[:, None] * stride + inner[None, :], y + inner[:, None] * B + inner[None, :]
+    total = tl.zeros([B, B], tl.float32)
+    for k in range(0, n, B):
+        a = tl.load(left, mask=inner[None, :] < n - k, other=0.0)
+        total = tl.dot(a, tl.load(right, mask=inner[:, None] < n - k, other=0.0), total)
+        left += B
+        right += B * B
+    tl.store(out + rows[:, None] * B + inner[None, :], total, mask=rows[:, None] < m)
+
+
+@triton.jit
+def block_kernel(x, out, m, n, stride, B: tl.constexpr):
+    source = tl.make_block_ptr(x, (m, n), (stride, 1), (tl.program_id(0) * B - 1, 0), (B, B), (1, 0))
+    total, done = tl.zeros([B], tl.float32), 0
+    while done < n:
+        total += tl.sum(tl.load(source, boundary_check=(0, 1), padding_option="zero"), 1)
+        source = tl.advance(source, (0, B))
+        done += B
+    tl.store(out + tl.program_id(0) * B + tl.arange(0, B), total)
+
+
+@triton.jit
+def hashed_kernel(ids, counts, n, B: tl.constexpr):
+    at = tl.program_id(0) * B + tl.arange(0, B)
+    tl.store(counts + at, tl.load(ids + at, mask=at < n) * 1103515245 + 12345, mask=at < n)
+
+
+@triton.jit
+def unsigned_kernel(x, out, n: tl.uint32, B: tl.constexpr):
+    cols = tl.arange(0, B)
+    tl.store(out + cols, tl.load(x + cols, mask=cols.to(tl.uint32) + n < 8, other=0.0))
+
+
+@triton.jit
+def picked_kernel(x, ids, out, stride, B: tl.constexpr):
+    row = tl.load(ids + tl.program_id(0))
+    if row < 0:
+        return
+    tl.atomic_add(out + tl.arange(0, B), tl.load(x + row * stride + tl.arange(0, B)), sem="relaxed")
+
+
+@triton.jit
+def reread_kernel(x, out, B: tl.constexpr):
+    cols = tl.arange(0, B)
+    tl.store(out + cols, tl.load(x + cols))
+    tl.debug_barrier()
+    tl.store(x + cols, tl.load(out + B + cols) + tl.load(out + cols))
+
+
+@triton.jit
+def twice_kernel(x, out, B: tl.constexpr):
+    cols = tl.arange(0, B)
+    tl.store(out + cols, tl.load(x + cols))
+    tl.store(out + cols, tl.load(out + cols) + 1)
+
+
+@triton.jit
+def counter_kernel(ids, counts, B: tl.constexpr):
+    ticket = tl.atomic_add(counts, 1)
+    tl.store(ids + ticket * B + tl.arange(0, B), tl.cumsum(tl.arange(0, B), 0))

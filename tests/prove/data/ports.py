@@ -1,0 +1,90 @@
+"""Right ports of originals.py, with no launch check."""
+
+import torch
+import triton
+import triton.language as tl
+
+triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8))
+
+
+@triton.jit
+def wait():
+    if not triton.knobs.runtime.interpret:
+        tl.inline_asm_elementwise("cp.async.bulk.wait_group 0; mov.u32 $0, 0;", "=r", [], tl.int32, False, 1)
+    tl.debug_barrier()
+
+
+@triton.jit
+def rows_kernel(x, out, n, stride, B: tl.constexpr, GAIN: tl.constexpr = 2.0):
+    row = tl.program_id(0)
+    v = tl.make_tensor_descriptor(x, [row + 1, n], [stride, 1], [1, B]).load([row, 0]).reshape(B)
+    whole = tl.make_tensor_descriptor(out + row * stride, [tl.cdiv(n, 4) * 4], [1], [B])
+    whole.store([0], tl.where(tl.arange(0, B) < n, v * GAIN - tl.sum(v), whole.load([0])))
+
+
+@triton.jit
+def product_kernel(x, y, out, m, n, stride, B: tl.constexpr):
+    top = tl.program_id(0) * B
+    left = tl.make_tensor_descriptor(x, [m, n], [stride, 1], [B, B])
+    right = tl.make_tensor_descriptor(y, [n, B], [B, 1], [B, B])
+    total = tl.zeros([B, B], tl.float32)
+    for k in range(0, n, B):
+        total = tl.dot(left.load([top, k]), right.load([k, 0]), total)
+    tl.make_tensor_descriptor(out, [m, B], [B, 1], [B, B]).store([top, 0], total)
+
+
+@triton.jit
+def block_kernel(x, out, m, n, stride, B: tl.constexpr):
+    rows = (tl.program_id(0) * B - 1 + tl.arange(0, B).to(tl.int64))[:, None]
+    cols = tl.arange(0, B).to(tl.int64)[None, :]
+    total, done = tl.zeros([B], tl.float32), 0
+    while done < n:
+        total += tl.sum(tl.load(x + rows * stride + cols, mask=(rows >= 0) & (rows < m) & (cols < n), other=0.0), 1)
+        cols += B
+        done += B
+    tl.store(out + tl.program_id(0) * B + tl.arange(0, B), total)
+
+
+@triton.jit
+def hashed_kernel(ids, counts, n, B: tl.constexpr):
+    at = tl.program_id(0) * B + tl.arange(0, B)
+    keys = tl.make_tensor_descriptor(ids, [n], [1], [B]).load([tl.program_id(0) * B])
+    tl.store(counts + at, keys * 1103515245 + 12345, mask=at < n)
+
+
+@triton.jit
+def unsigned_kernel(x, out, n: tl.uint32, B: tl.constexpr):
+    cols = tl.arange(0, B)
+    v = tl.load(x + cols, mask=n + cols.to(tl.uint32) < 8, other=0.0)
+    tl.make_tensor_descriptor(out, [B], [1], [B]).store([0], v)
+
+
+@triton.jit
+def picked_kernel(x, ids, out, stride, B: tl.constexpr):
+    row = tl.load(ids + tl.program_id(0))
+    if row >= 0:
+        v = tl.make_tensor_descriptor(x + row * stride, [B], [1], [B]).load([0])
+        tl.make_tensor_descriptor(out, [B], [1], [B]).atomic_add([0], v)
+
+
+@triton.jit
+def reread_kernel(x, out, B: tl.constexpr):
+    source, target = tl.make_tensor_descriptor(x, [B], [1], [B]), tl.make_tensor_descriptor(out, [2 * B], [1], [B])
+    target.store([0], source.load([0]))
+    wait()
+    source.store([0], target.load([B]) + target.load([0]))
+
+
+@triton.jit
+def twice_kernel(x, out, B: tl.constexpr):
+    target = tl.make_tensor_descriptor(out, [B], [1], [B])
+    target.store([0], tl.make_tensor_descriptor(x, [B], [1], [B]).load([0]))
+    wait()
+    target.store([0], target.load([0]) + 1)
+
+
+@triton.jit
+def counter_kernel(ids, counts, B: tl.constexpr):
+    ticket = tl.atomic_add(counts, 1)
+    start = ids + ticket * B
+    tl.store(start + tl.arange(0, B), tl.cumsum(tl.arange(0, B), 0))

@@ -1,0 +1,59 @@
+"""The command on what tileport writes, and on bad input."""
+
+import importlib.util
+import json
+import shutil
+
+import pytest
+
+from tests.convert.support import tileport
+from tests.product.test_structure import import_graph
+from tests.support import ROOT, run_tileport
+from tileport import api
+
+EXAMPLES = sorted((ROOT / "kernels").iterdir())
+HOSTED = ["kv_cache_scatter", "prefill_attention", "rms_norm"]  # `benchmarks.proofs examples --host` has all
+DATA = "x out weight table a b c q k v k_cache v_cache cos sin logits"
+INDICES = {"ids": "int64", "slots": "int64", "token_ids": "int64", "ranks": "int64", "positions": "int64"}
+INDICES |= dict.fromkeys(["page_table", "lengths", "cu_seqlens"], "int32")
+BLOCKS = "BLOCK BLOCK_T BLOCK_D BLOCK_W BLOCK_M BLOCK_N BLOCK_K BLOCK_H HEAD_DIM PAGE_SIZE HALF"
+
+
+def test_the_examples_are_proved_plain_and_host(tmp_path):
+    for example in (ROOT / "kernels" / name for name in HOSTED):
+        hosted = shutil.copytree(example, tmp_path / example.name)
+        (hosted / "tensor_descriptor.py").write_text(api.convert(hosted / "original.py", host=True))
+    values = {f"{name}_ptr": dtype for name, dtype in (dict.fromkeys(DATA.split(), "float16") | INDICES).items()}
+    values |= dict.fromkeys(BLOCKS.split(), 32) | {"eps": 0.5, "scale": 0.5}
+    settings = [f"--set={name}={value}" for name, value in values.items()]
+    options = ["--generate", "--launches", "0", "--arch", "none", "--jobs", "1", "--json"]
+    done = run_tileport("prove", *EXAMPLES, *tmp_path.iterdir(), *settings, *options)
+    kernels = json.loads(done.stdout)["kernels"]
+    assert [(kernel["name"], kernel["reason"]) for kernel in kernels if kernel["verdict"] != "proved"] == []
+    assert done.returncode == 0 and len(kernels) == len(EXAMPLES) + len(HOSTED)
+    assert all("the port's launch check passes" in kernel["assumptions"] for kernel in kernels)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [("BLOCK", "give NAME=VALUE"), ("BLOCK=two", "give NAME=VALUE"), ("WIDTH=2", "no kernel has")],
+)
+def test_a_bad_setting_gets_one_message(setting, message):
+    done = tileport("prove", ROOT / "kernels" / "softmax", "--set", setting)
+    assert done.exit_code == 2 and message in done.output
+
+
+def test_a_missing_solver_says_what_to_install(monkeypatch):
+    find = importlib.util.find_spec
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name, *rest: None if name == "z3" else find(name, *rest))
+    done = tileport("prove", ROOT / "kernels" / "softmax")
+    assert done.exit_code == 2 and "install tileport[prove]" in done.output
+
+
+def test_it_shares_none_of_the_converters_reading():
+    graph = import_graph()
+    reached = [module for module in graph if module.partition(".")[0] == "prove"]
+    for module in reached:
+        reached += graph[module] - set(reached)
+    packages = {module.partition(".")[0] for module in reached}
+    assert "prove" in packages and not packages & {"analysis", "codegen", "descriptors", "pointers", "port"}

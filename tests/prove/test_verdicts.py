@@ -1,0 +1,128 @@
+"""Right ports are proved, and no wrong one is. All the kernels go through one run of the command."""
+
+import ast
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import run_tileport
+
+DATA = Path(__file__).with_name("data")
+RIGHT = ["rows", "product", "block", "hashed", "unsigned", "picked", "reread", "twice", "counter"]
+# The kernel, an edit to its right port, and a word of the reason. Each is shown by a small launch.
+DIFFERENT = {
+    "spilled_tail": ("rows", "tl.arange(0, B) < n, v", "tl.arange(0, B) <= n, v", "a lane that the original does not"),
+    "extent_rounded_down": ("rows", "tl.cdiv(n, 4) * 4", "n // 4 * 4", "leave out a lane"),
+    "no_extent": ("rows", "[row + 1, n]", "[row + 1, B]", "fills"),
+    "first_row_only": ("rows", "load([row, 0])", "load([0, 0])", "addresses"),
+    "width_for_stride": ("rows", "[stride, 1]", "[n, 1]", "addresses"),
+    "nan_padding": ("rows", "[1, B])", "[1, B], 'nan')", "values"),
+    "other_default": ("rows", "=2.0", "=3.0", "default"),
+    "other_arithmetic": ("rows", "tl.sum(v)", "tl.max(v)", "compute"),
+    "last_block_lost": ("product", "range(0, n, B)", "range(0, n - B + 1, B)", "length"),
+    "second_block_wrong": ("product", "right.load([k, 0])", "right.load([0, 0])", "values"),
+    "not_accumulated": ("product", ", total)\n    tl.make", ")\n    tl.make", "values"),
+    "extents_swapped": ("product", "[m, n], [stride", "[n, m], [stride", "fills"),
+    "transposed": ("product", "[top, 0], total", "[top, 0], total.T", "values"),
+    "row_before_the_first": ("block", "(rows >= 0) & ", "", "fills"),
+    "half_step": ("block", "cols += B", "cols += B // 2", "values"),
+    "hash_saturates": (
+        "hashed",
+        "keys * 1103515245",
+        "tl.minimum(keys.to(tl.int64) * 1103515245, 2**31 - 1)",
+        "values",
+    ),
+    "sum_does_not_wrap": ("unsigned", "n + cols.to(tl.uint32)", "n.to(tl.int64) + cols", "fills"),
+    "row_zero_skipped": ("picked", "row >= 0", "row > 0", "leave out"),
+    "padding_row_read": ("picked", "row >= 0", "row >= -1", "a lane that the original does not"),
+    "stored_not_added": ("picked", ".atomic_add(", ".store(", "atomic"),
+    "misaligned_offset": ("reread", "target.load([B])", "target.load([B - 1])", "values"),
+    "loaded_too_soon": (
+        "twice",
+        "    target.store([0], tl.make",
+        "    old = target.load([0])\n    target.store([0], tl.make",
+        "",
+    ),
+    "scan_reversed": ("counter", "tl.arange(0, B), 0)", "tl.arange(0, B), 0, reverse=True)", "values"),
+}
+# No small launch shows these: they need threads, a card, or 2**31 elements.
+UNKNOWN = {
+    "barrier_does_not_wait": ("reread", "wait()", "tl.debug_barrier()", "does not wait"),
+    "no_barrier": ("reread", "wait()", "pass", "barrier"),
+    "no_wait": ("twice", "wait()", "pass", "overtake"),
+    "relaxed_counter": ("counter", "counts, 1)", "counts, 1, sem='relaxed')", "semantics"),
+    "offset_in_int32": ("block", "x + rows * stride", "x + (rows * stride).to(tl.int32)", "addresses"),
+    "false_assumption": ("hashed", "    keys =", "    tl.assume(n % 16 == 0)\n    keys =", "assume"),
+    "volatile": ("picked", "program_id(0))", "program_id(0), volatile=True)", "volatile"),
+    "never_compiles": ("rows", "[1, B])", "[1, 2])", "does not compile"),
+}
+
+
+def functions(file):
+    body = ast.parse((DATA / file).read_text()).body
+    kernels = {node.name.removesuffix("_kernel"): node for node in body if "_kernel" in getattr(node, "name", "")}
+    rest = [ast.unparse(node) for node in body if node not in kernels.values()]
+    return rest, {name: ast.unparse(node) for name, node in kernels.items()}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder, edits = tmp_path_factory.mktemp("verdicts"), {name: (name, "", "", "") for name in RIGHT}
+    for file in ("originals.py", "ports.py"):
+        texts, kernels = functions(file)
+        for name, (kernel, old, new, _) in (edits | DIFFERENT | UNKNOWN).items():
+            text = kernels[kernel].replace(f"{kernel}_kernel", f"{name}_kernel")
+            if file == "ports.py":
+                assert old in text, name
+                text = text.replace(old, new, 1)
+                text = text.replace("target.load([0]) + 1", "old + 1") if "old =" in text else text
+            texts.append(text)
+        (folder / file).write_text("\n\n\n".join(texts) + "\n")
+    options = ["--arch", "none", "--jobs", "1", "--json", "--save", "found"]
+    command = [sys.executable, DATA / "launch.py", "originals.py"]
+    done = run_tileport("prove", "originals.py", "ports.py", *options, "--", *command, cwd=folder)
+    assert done.returncode == 1, done.stderr
+    return folder, {kernel["name"].removesuffix("_kernel"): kernel for kernel in json.loads(done.stdout)["kernels"]}
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_a_right_port_is_proved(run, name):
+    assert (run[1][name]["verdict"], run[1][name]["reason"]) == ("proved", None)
+
+
+@pytest.mark.parametrize("name", DIFFERENT)
+def test_a_wrong_port_is_different(run, name):
+    kernel = run[1][name]
+    assert kernel["verdict"] == "different" and DIFFERENT[name][3] in kernel["reason"], kernel
+    assert kernel["launch"].startswith("grid") and kernel["effect"]
+
+
+@pytest.mark.parametrize("name", UNKNOWN)
+def test_a_fault_that_no_small_launch_shows_is_unknown(run, name):
+    kernel = run[1][name]
+    assert kernel["verdict"] == "unknown" and UNKNOWN[name][3] in kernel["reason"], kernel
+
+
+def test_a_proof_lists_what_it_covers(run):
+    rows = run[1]["rows"]
+    assert rows["proved_for"][0] == {
+        "x": "float32",
+        "out": "float32",
+        "n": "int32",
+        "stride": "int32",
+        "B": "16",
+        "GAIN": "2.0",
+    }
+    assert {"`x` starts on a 16-byte boundary", "`stride` is a multiple of 4"} <= set(rows["assumptions"])
+    assert "int64" in run[1]["block"]["proved_for"][1].values()
+
+
+def test_a_difference_names_both_lines_and_is_kept(run):
+    folder, kernels = run
+    lines = kernels["first_row_only"]["lines"]
+    text = {side: (folder / place["file"]).read_text().splitlines()[place["line"] - 1] for side, place in lines.items()}
+    assert "tl.load(x" in text["original"] and "load([0, 0])" in text["port"]
+    kept = [json.loads(file.read_text()) for file in (folder / "found" / "launches").glob("witness-*")]
+    assert [launch["grid"] for launch in kept if launch["kernel"] == "first_row_only_kernel"] == [[2, 1, 1]]
