@@ -80,9 +80,9 @@ def test_the_plugin_imports_next_to_nothing():
 
 
 def test_a_budget_gives_up_huge_tests_and_samples_their_launches_and_generating_fills_the_gaps(project):
-    options = ("--as-cuda", "--budget", "150", "--generate", "--launches", "1", "--strict")
+    options = ("--as-cuda", "--budget", "3000", "--generate", "--launches", "1", "--strict")
     ops = Path("cudalib/ops.py")
-    ops.write_text(ops.read_text().replace("tile(x, n, B) + 1", "tile(x, n, B) + 1 + (at == n - 1)"))
+    ops.write_text(ops.read_text().replace("tile(x, n, B) + 1", "tile(x, n, B) + 1 + (at == 3)"))
     _, report = verify("old", "cudalib", *QUICK, *options, "--", sys.executable, *PYTEST, "--huge", cwd=project)
     assert report["problems"] == []
     assert {k["name"]: (k["verdict"], k["sampled"], k["generated"]) for k in report["kernels"]} == {
@@ -114,7 +114,7 @@ def test_a_launch_in_a_cuda_graph_is_inconclusive(project):
     assert "problem: --as-cuda cannot stand in for the replay of a CUDA graph" in done.stdout
 
 
-def test_a_budget_goes_to_each_kernel_then_to_branches_then_to_types(project):
+def test_a_budget_goes_to_each_kernel_then_to_branches_configs_and_types(project):
     first, second = pairing.pair_trees(Path("old"), Path("cudalib")).pairs[:2]
 
     def task(name, pair, seconds, branch="k:1:True", flag=False):
@@ -128,7 +128,9 @@ def test_a_budget_goes_to_each_kernel_then_to_branches_then_to_types(project):
         task("cheapest", first, 1),
     ]
     queue = Queue(tasks, float("inf"), 1, may_sample=True)
-    assert [queue.take().name for _ in tasks] == ["cheapest", "another kernel", "new branch", "new flag", "nothing new"]
+    queue.owe(cheapest := queue.take())
+    order = [cheapest.name, *(task.name for task in iter(queue.take, None))]
+    assert order == ["cheapest", "another kernel", "new branch", "cheapest", "new flag", "nothing new"]
 
 
 @pytest.mark.parametrize("imports_itself", [False, True])

@@ -21,6 +21,7 @@ class Replay:
     outcome: Outcome
     is_evidence: bool = False  # the original wrote something other than NaN
     compiled_for: str | None = None
+    owes_configs: bool = False  # the autotuner's other configs are yet to be compiled
 
 
 class Replayer:
@@ -35,7 +36,8 @@ class Replayer:
         self._caller: Caller | None = None
         self._reference = Reference(False, [])  # of the latest comparison
 
-    def run(self) -> Replay:
+    def run(self, *, defers_configs: bool = False) -> Replay:
+        """Compiling every config takes longest, so a budget leaves that to `finish`, if there is time."""
         try:
             if problem := self._task.launch.problem:
                 raise Stop(Outcome("inconclusive", f"the launch could not be recorded: {problem}"))
@@ -45,7 +47,10 @@ class Replayer:
             if isinstance(self._caller, Outcome):
                 raise Stop(self._caller)
             outcome = self._on_card() if self._mode == "card" else self._compile(self._on_model())
-            outcome = self._compile_configs(outcome)
+            if defers_configs and len(self._caller.configs) > 1:
+                self._result.owes_configs = outcome.verdict == "equal" and self._arch != "none"
+            else:
+                outcome = self._compile_configs(outcome)
         except Stop as stop:
             outcome = stop.outcome
         finally:
@@ -53,6 +58,13 @@ class Replayer:
             self._radii.unlink(missing_ok=True)
         self._result.outcome = outcome
         return self._result
+
+    def finish(self) -> Replay:
+        try:
+            outcome = self._compile_configs(self._result.outcome)
+        except Stop as stop:
+            outcome = stop.outcome
+        return replace(self._result, outcome=outcome, owes_configs=False)
 
     def _on_model(self) -> Outcome:
         """Bit for bit, unless the port turns out to add in another order."""

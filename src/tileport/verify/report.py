@@ -89,7 +89,7 @@ def _why_unreached(kernel: KernelVerdict) -> str:
 
 
 def closing_lines(report: Verification) -> Iterator[str]:
-    if report.budget:
+    if report.budget and not report.was_interrupted:
         replays = [replay for kernel in report.kernels for replay in kernel.replays]
         total = len(replays) + sum(len(kernel.left_out) for kernel in report.all_kernels)
         line = f"In {report.seconds:.0f} of {report.budget:g} s, it replayed {len(replays):,} of {total:,} launches"

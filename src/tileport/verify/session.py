@@ -1,5 +1,6 @@
 """One run of verify: choose the device, collect the launches, replay them on all cores, and gather the verdicts."""
 
+import functools
 import os
 import re
 import threading
@@ -47,12 +48,22 @@ def verify(
         budget = settings.budget
         queue = Queue(tasks, budget.deadline(), threads, may_sample=not gpu) if budget else None
 
-        def replay(in_turn: Task) -> None:
-            task = queue.take() if queue else in_turn
-            result = Replayer(session, task, mode, arch).run()
-            if queue:
+        replayer = functools.cache(lambda task: Replayer(session, task, mode, arch))
+
+        def replay(task: Task) -> None:
+            replays[task] = replayer(task).run()
+
+        def spend(_turn: Task) -> None:
+            """A turn lasts until a launch has been replayed, and the last until nothing is left."""
+            while queue and (task := queue.take()):
+                is_new = task not in replays
+                result = replayer(task).run(defers_configs=True) if is_new else replayer(task).finish()
                 queue.settle(result)
-            replays[task] = result
+                replays[task] = result
+                if result.owes_configs:
+                    queue.owe(task)
+                if is_new and not queue.has_only_configs:
+                    return
 
         was_interrupted = False
         try:
@@ -60,7 +71,12 @@ def verify(
                 pool.grow(threads)
             if budget:
                 _at_the_end_of(budget, session, pools)
-            side_by_side(replay, tasks, threads, lambda done, total: progress.replaying(list(replays), done, total))
+            side_by_side(
+                spend if queue else replay,
+                tasks,
+                threads,
+                lambda done, total: progress.replaying(list(replays), done, total),
+            )
         except KeyboardInterrupt:
             was_interrupted = not (budget and budget.is_spent)
         done = dict(replays)

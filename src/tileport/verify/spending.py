@@ -1,4 +1,4 @@
-"""What to replay within a budget: a launch of each kernel, then new branches, then new kinds of arguments."""
+"""What to replay within a budget: a launch of each kernel, then new branches, configs and kinds of arguments."""
 
 import math
 import threading
@@ -23,11 +23,20 @@ class Queue:
         self._covered: dict[Pair, set[object]] = {}  # of the kernels that have a verdict, or are about to
         self._different: set[Pair] = set()
         self._setbacks = dict.fromkeys((task.pair for task in tasks), 0)
+        self._owing: list[Task] = []
+        self._compiled: set[Pair] = set()
         self._lock = threading.Lock()
 
-    def take(self) -> Task:
+    def take(self) -> Task | None:
+        """A task comes a second time if it owes the compiling of configs."""
         with self._lock:
-            task = min(self._waiting, key=self._rank)
+            task = min([*self._waiting, *self._owing], key=self._rank, default=None)
+            if task is None:
+                return None
+            if task in self._owing:
+                self._owing.remove(task)
+                self._compiled.add(task.pair)
+                return task
             _, branches, traits = self._waiting.pop(task)
             self._covered.setdefault(task.pair, set()).update(branches, traits)
             unjudged = len({other.pair for other in self._waiting} - self._covered.keys())
@@ -38,9 +47,17 @@ class Queue:
             task.sample = sample if sample < programs else 0
         return task
 
+    @property
+    def has_only_configs(self) -> bool:
+        return not self._waiting
+
     def settle(self, replay: Replay) -> None:
         outcome, pair = replay.outcome, replay.task.pair
-        if replay.task.sample and any(difference["kind"] != "value" for difference in outcome.differences):
+        if (
+            replay.task.sample
+            and outcome.verdict == "different"
+            and any(difference["kind"] != "value" for difference in outcome.differences)
+        ):
             # A port may deal its tiles out to the programs in another way.
             outcome.verdict = "inconclusive"
             outcome.reason = f"on a sample of the programs, {outcome.reason}; verify this kernel without --budget"
@@ -51,7 +68,13 @@ class Queue:
                 self._setbacks[pair] += 1
                 self._covered.pop(pair, None)
 
-    def _rank(self, task: Task) -> tuple[int, float]:
+    def owe(self, task: Task) -> None:
+        with self._lock:
+            self._owing.append(task)
+
+    def _rank(self, task: Task) -> tuple[float, float]:
+        if task not in self._waiting:
+            return 3 if task.pair in self._compiled else 1.5, 0
         cost, branches, traits = self._waiting[task]
         covered = self._covered.get(task.pair)
         if task.pair in self._different:

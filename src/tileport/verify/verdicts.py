@@ -48,6 +48,8 @@ class KernelVerdict:
         notes = {note for replay in self.replays for note in replay.outcome.notes}
         if self.replays:
             notes |= {f"a generated launch was left out: {reason}" for reason in self.bad_guesses}
+        if self.replays and all(replay.owes_configs for replay in self.replays):
+            notes.add("the budget had no time to compile the other autotune configs")
         return sorted(notes)
 
 

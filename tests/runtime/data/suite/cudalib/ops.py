@@ -33,27 +33,27 @@ def copy_kernel(x, y, n, B: tl.constexpr):
     tl.store(y + at, tl.load(x + at, mask=at < n), mask=at < n)
 
 
-def _launch(kernel, x, **flags):
+def _launch(kernel, x, surplus=0, **flags):
     assert x.is_cuda
     y = torch.empty(x.shape, dtype=x.dtype, device=x.device)
     with torch.cuda.device(x.device.index):
-        kernel[(triton.cdiv(x.numel(), 16),)](x.contiguous(), y, x.numel(), B=16, **flags)
+        kernel[(triton.cdiv(x.numel(), 16) + surplus,)](x.contiguous(), y, x.numel(), B=16, **flags)
     return y
 
 
 class Scale(torch.autograd.Function):
     @staticmethod
-    def forward(ctx, x, negate):
+    def forward(ctx, x, negate, surplus):
         ctx.negate = negate
-        return _launch(scale_kernel, x, NEGATE=negate)
+        return _launch(scale_kernel, x, surplus, NEGATE=negate)
 
     @staticmethod
     def backward(ctx, grad):
-        return _launch(scale_kernel, grad, NEGATE=ctx.negate), None
+        return _launch(scale_kernel, grad, NEGATE=ctx.negate), None, None
 
 
-def shift(x):
-    return _launch(shift_kernel, x)
+def shift(x, surplus=0):
+    return _launch(shift_kernel, x, surplus)
 
 
 def total(x):
