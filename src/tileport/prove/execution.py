@@ -25,6 +25,7 @@ from tileport.prove.terms import (
     negated,
     number,
     quot,
+    substitute,
     symbol,
     wrap,
 )
@@ -51,6 +52,7 @@ from tileport.prove.trace import (
     scalar,
     tensors_of,
 )
+from tileport.prove.turns import after_all_turns, takes_turns
 from tileport.prove.ttir import Block, Module, Operation, Value, bits_of, is_integer
 
 WAIT_FOR_EARLIER_KERNEL = ("griddepcontrol.wait",)
@@ -75,10 +77,11 @@ class _Scope:
     events: list[Event]
     loops: tuple[Loop, ...] = ()
     count: int = 0  # of the loops in it so far
+    turn: Term | None = None
 
     @property
     def iterations(self) -> Index:
-        return tuple(loop.iteration for loop in self.loops)
+        return (*(loop.iteration for loop in self.loops), *([] if self.turn is None else [self.turn]))
 
 
 @dataclass
@@ -272,7 +275,7 @@ class _Execution:
             self._epoch = self._new_epoch()
         access = Access(transfer.operation, element, shape, lane, guard, place, self._scope.loops, before, self._epoch)
         access.values, access.descriptor, access.offsets = transfer.values, transfer.descriptor, transfer.offsets
-        access.ordering, access.depth = transfer.ordering, len(self._calls)
+        access.ordering, access.turn = transfer.ordering, self._scope.turn
         access.is_result_used = any(result in self._used for result in operation.results)
         self._scope.events.append(access)
         if not access.writes:
@@ -288,6 +291,11 @@ class _Execution:
         entering = operands[3 * is_for :]
         if is_for and below(*bounds[:2]) is FALSE:
             return list(entering)
+        if outer.turn is not None:
+            raise Unmodelled("a loop inside one that takes turns is not modelled")
+        is_own = not self._is_original and self._calls and takes_turns(self._calls[-1].callee)
+        if is_own and is_for and (bounds[0].constant, bounds[2].constant) == (0, 1) and bounds[1].constant:
+            return self._turns(operation, bounds[1].constant, entering, values, guard)
         path = (*(outer.loops[-1].path if outer.loops else ()), outer.count)
         loop = Loop(path, symbol("iteration", path, 0, 2**63), guard, self._place(operation), bounds)
         inside = list(self._module.reached_from(operation))
@@ -324,6 +332,27 @@ class _Execution:
             count = maximum(apply(("trips", path), "i64", *outer.iterations), number(0))
         pairs = zip(carried, following, strict=True)
         return _regrouped(entering, [self._result(one, new, count) for one, new in pairs])
+
+    def _turns(self, operation: Operation, count: int, held: Sequence[Held], values: Values, guard: Term) -> list[Held]:
+        name, scope, first = f"turn {next(self._steps)}", self._scope, _parts(held)
+        turn = symbol("lane", name, 0, count - 1)
+        counter, start = scalar(operation.operands[0].type.element, turn), len(scope.events)
+        if count == 1:
+            return self._region(operation.regions[0], [counter, *held], values, guard)
+        scope.turn, epoch, place = turn, self._epoch, self._place(operation)
+        writes = any(one.name in WRITES for one in self._module.reached_from(operation))
+        self._epoch = self._new_epoch() if writes else epoch
+        nodes = [Node((name,), one.element, one.shape, guard, scope.iterations, place) for one in first]
+        current = _regrouped(held, [node.tensor for node in nodes])
+        following = _parts(self._region(operation.regions[0], [counter, *current], values, guard))
+        scope.turn, events = None, scope.events[start:]
+        if not all(isinstance(event, Access) for event in events):
+            raise Unmodelled("a barrier in a loop that takes turns is not modelled")
+        if writes:  # whatever comes next sees all the turns
+            self._epoch = self._new_epoch()
+            for last in [event for event in events if isinstance(event, Access) and event.writes][-1:]:
+                last.after = self._epoch
+        return _regrouped(held, [after_all_turns(*each, turn) for each in zip(first, nodes, following, strict=True)])
 
     def _iterate(self, operation: Operation, loop: Loop, held: list[Held], values: Values, guard: Term) -> list[Held]:
         if loop.bounds:
@@ -374,6 +403,11 @@ class _Execution:
         node.first, node.next = carried.first, following
         last = replace(node, head=("result", node.head[1]), iterations=node.iterations[:-1], carried=node)
         self.trace.nodes += [node, last]
+        if is_integer(node.element) and not node.shape:  # a count that starts at 0 and only grows
+            grown = substitute(following.at(), {node.at(()): symbol("count", 0, 0, node.at(()).high)})
+            if carried.first.at().low >= 0 and grown.low >= 0:
+                for one in (node, last):
+                    self._assume(node.guard, at_least(one.at(()), 0))
         return last.tensor
 
 

@@ -72,12 +72,11 @@ def reshaped(index: Index, shape: Sequence[int], other: Sequence[int]) -> Index:
     if [size for size in shape if size > 1] == [size for size in other if size > 1]:
         kept = iter(i for i, size in zip(index, shape, strict=True) if size > 1)
         return tuple(next(kept) if size > 1 else number(0) for size in other)
-    flat = total(i * math.prod(shape[axis + 1 :]) for axis, i in enumerate(index))
-    return tuple(mod(_quotient(flat, math.prod(other[axis + 1 :])), size) for axis, size in enumerate(other))
-
-
-def _quotient(flat: Term, divisor: int) -> Term:
-    return div(flat, divisor) if divisor > 1 else flat
+    flat, result = total(i * math.prod(shape[axis + 1 :]) for axis, i in enumerate(index)), list[Term]()
+    for size in reversed(other):
+        result.append(mod(flat, size))
+        flat = div(flat, size)
+    return tuple(reversed(result))
 
 
 def select(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:

@@ -120,7 +120,9 @@ def _groups(theirs: Access, ours: Sequence[Step]) -> Iterator[tuple[int, tuple[W
             return
         score += len(set(conjuncts(group[-1][0].guard)) & set(conjuncts(write[0].guard))) if group else 0
         group.append(write)
-        yield score, tuple(group)
+        following = next(iter(ours[sum(map(len, group)) :]), None)
+        if write[0].turn is None or not isinstance(following, Access) or following.turn is not write[0].turn:
+            yield score, tuple(group)  # the turns of one loop stand for one write
 
 
 def _first_write(theirs: Access, ours: Sequence[Step]) -> Write:
@@ -131,7 +133,7 @@ def _first_write(theirs: Access, ours: Sequence[Step]) -> Write:
         return (first,)
     if theirs.operation != "store" or not isinstance(second, Access) or first.descriptor is None:
         return ()
-    is_one_block = first.descriptor is second.descriptor and first.guard is second.guard
+    is_one_block = first.descriptor is second.descriptor and first.guard is second.guard and first.turn is second.turn
     return (first, second) if is_one_block and (first.operation, second.operation) in _HALVES else ()
 
 

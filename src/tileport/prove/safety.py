@@ -38,6 +38,7 @@ from tileport.prove.trace import (
     node_of,
     tensors_of,
 )
+from tileport.prove.turns import Whole
 
 SHORT_STRIDES = "a descriptor's stride is under 2**40 bytes"
 _NEAREST = 4  # accesses of the original to try as a partner
@@ -79,17 +80,19 @@ def _counterparts(
     access: Access, index: Index, partners: Sequence[Access], *, outer_only: bool = False
 ) -> Iterator[tuple[Access, Index]]:
     """The lanes of the original for which one of the port's may stand."""
+    whole = Whole(access)
+    index = whole.index(index)
     for partner in partners:
         pack = max(access.size // partner.size, 1) if access.descriptor else 1  # its elements may be words
-        shape = access.shape and (*access.shape[:-1], access.shape[-1] * pack)
+        shape = whole.shape and (*whole.shape[:-1], whole.shape[-1] * pack)
 
         def address(j: Index, pack: int = pack) -> Term:
-            return access.lane((*j[:-1], div(j[-1], pack))).address
+            return whole.lane((*j[:-1], div(j[-1], pack))).address
 
         for option in correspondences(partner, shape, address if access.descriptor else None):
             theirs = option.back(index and (*index[:-1], index[-1] * pack))
             is_cut = outer_only and option.by_address
-            yield partner, tuple(number(0) if is_cut and i.op != "symbol" else without_remainders(i) for i in theirs)
+            yield partner, tuple(number(0) if is_cut and "address" in {one.kind for one in i.symbols} else without_remainders(i) for i in theirs)
 
 
 def _look_at_edges(access: Access, index: Index) -> None:

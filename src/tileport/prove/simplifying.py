@@ -3,6 +3,7 @@
 A `wrap` goes where its operand is shown to fit, and a choice where its condition is decided.
 """
 
+import itertools
 from collections.abc import Hashable, Iterator
 from typing import Any
 
@@ -35,6 +36,7 @@ _REWRITTEN = frozenset(("wrap", "ite", "rem", "quot", "epoch", "node"))
 # A term with any other head depends on floats, or on bits, of which the solver can decide nothing.
 _INDEXING = _REWRITTEN | {"number", "symbol", "div", "mod", "floor", "and", "not", "ge", "eq", "truth"}
 _INDEXING |= {"memory", "reached", "trips", "attains"}
+_MOST_NESTED = 2  # reductions, each of the one before
 
 
 class Context:
@@ -96,17 +98,24 @@ class Simplifier:
 
     def lemmas(self, terms: list[Term]) -> list[Term]:
         """A least or greatest lane bounds each lane, and is one of them."""
-        found, lanes = [], {one for term in terms for one in term.symbols if one.kind == "lane"}
-        for term in subterms(term for term in terms if "node" in term.heads):
-            if term.kind == "node" and (node := node_of(term)[0]).extreme and node not in self._own_nodes:
-                length, attained = node.bound[0], attained_at(term)
-                points = [attained, number(0), *sorted((n for n in lanes if n.high == length - 1), key=lambda n: n.id)]
-                found += [self._lemma(term, point, is_attained=point is attained) for point in points]
+        lanes = sorted({one for term in terms for one in term.symbols if one.kind == "lane"}, key=lambda one: one.id)
+        lanes += [a * (b.high + 1) + b for a, b in itertools.permutations(lanes, 2)]  # of a matrix that is flattened
+        found, seen = list[Term](), set[Term]()
+        for _ in range(_MOST_NESTED):
+            inside = subterms(term for term in (*terms, *found) if "node" in term.heads)
+            for term in [one for one in inside if one.kind == "node" and one not in seen]:
+                seen.add(term)
+                if (node := node_of(term)[0]).extreme and node not in self._own_nodes:
+                    attained = attained_at(term)
+                    points = [attained, number(0), *(lane for lane in lanes if lane.high == node.bound[0] - 1)]
+                    found += [self._lemma(term, point, is_attained=point is attained) for point in points]
         return found
 
     def _lemma(self, extreme: Term, point: Term, *, is_attained: bool) -> Term:
         if (key := ("lemma", extreme, point)) not in self.known:
             node, index = node_of(extreme)
+            if extreme is not node.at(index):  # of another iteration
+                return TRUE
             for access in self.original.accesses:  # so that their facts speak of this lane
                 for axis in (axis for axis, size in enumerate(access.shape) if size == node.bound[0]):
                     access.lane(tuple(point if n == axis else number(0) for n in range(len(access.shape))))
@@ -207,15 +216,16 @@ class Simplifier:
 def without_remainders(value: Term) -> Term:
     """An address that was taken apart, into 16 bytes and a lane of them, in one piece again."""
 
-    def expanded(term: Term) -> Term:
+    def expanded(term: Term, in_products: bool) -> Term:
         if term.op not in ("number", "div", "mod") or "mod" not in term.heads:
             return term
-        factors = {atom for m in term.polynomial if len(m) > 1 for atom in m}  # a product stays the original's
-        args = [arg if arg in factors else expanded(arg) for arg in term.args]
+        factors = {atom for m in term.polynomial if len(m) > 1 and not in_products for atom in m}
+        args = [arg if arg in factors else expanded(arg, in_products) for arg in term.args]
         return args[0] - div(args[0], term.data) * term.data if term.op == "mod" else with_args(term, args)
 
-    def pieces(term: Term) -> int:
-        return sum(one.op in ("div", "mod") for one in subterms([term]))
+    def pieces(term: Term) -> tuple[int, int]:
+        """A product that grows would no longer be the original's."""
+        products = sum(len(monomial) > 1 for monomial in term.polynomial)
+        return products, sum(one.op in ("div", "mod") for one in subterms([term]))
 
-    candidate = expanded(value)
-    return candidate if candidate is not value and pieces(candidate) < pieces(value) else value
+    return min((value, expanded(value, False), expanded(value, True)), key=pieces) if "mod" in value.heads else value

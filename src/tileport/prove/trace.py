@@ -78,7 +78,7 @@ class Access:
     offsets: Callable[[Index], Index] = lambda _: ()  # of a descriptor's block. Each row of a gather has its own
     ordering: tuple[int, int] | None = None  # of an atomic through pointers: its semantics and its scope
     is_result_used: bool = False
-    depth: int = 0  # of calls
+    turn: Term | None = None  # the counter of a loop in which it takes turns
 
     @property
     def size(self) -> int:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from tileport.prove import floats
 from tileport.prove.comparing import Doubt
@@ -27,6 +28,7 @@ from tileport.prove.terms import (
     wrap,
 )
 from tileport.prove.trace import CHUNK, Access, Index, Lane, fresh_lanes, is_within, memory
+from tileport.prove.turns import Whole
 from tileport.prove.ttir import is_integer
 
 ROWS_APART = "two rows that the original writes are the same or do not overlap, and no other kernel writes between them"
@@ -50,26 +52,34 @@ class _Block:
     def pack(self) -> int:
         return self.access.size // self.size
 
+    @cached_property
+    def whole(self) -> Whole:
+        return Whole(self.access)
+
+    @property
+    def guard(self) -> Term:
+        return self.whole.guard
+
     @property
     def shape(self) -> tuple[int, ...]:
-        shape = self.access.shape
+        shape = self.whole.shape
         return shape and (*shape[:-1], shape[-1] * self.pack)
 
     def lane(self, index: Index) -> Lane:
         if self.pack == 1:
-            return self.access.lane(index)
-        is_live, address = self.access.lane((*index[:-1], div(index[-1], self.pack)))
+            return self.whole.lane(index)
+        is_live, address = self.whole.lane((*index[:-1], div(index[-1], self.pack)))
         return Lane(is_live, without_remainders(address + mod(index[-1], self.pack) * self.size))
 
     def all_lanes(self) -> Iterator[tuple[Index, list[Term]]]:
         """For each position in a word: any lane there, with its values."""
-        word, bits = fresh_lanes(self.access.shape), 8 * self.size
-        values = [value.at(word) for half in self.halves for value in half.values]
-        for k in range(self.pack):
-            parts = [
-                wrap(div(mod(value, 2 ** (bits * (k + 1))), 2 ** (bits * k)), bits) for value in values if self.pack > 1
-            ]
-            yield ((*word[:-1], word[-1] * self.pack + k), parts) if parts else (word, values)
+        own, bits = fresh_lanes(self.access.shape), 8 * self.size
+        word, values = self.whole.index(own), [value.at(own) for half in self.halves for value in half.values]
+        if self.pack == 1:
+            yield word, values
+        for k in range(self.pack) if self.pack > 1 else ():
+            parts = [wrap(div(mod(value, 2 ** (bits * (k + 1))), 2 ** (bits * k)), bits) for value in values]
+            yield (*word[:-1], word[-1] * self.pack + k), parts
 
 
 def prove_writes(proof: Obligations) -> None:
@@ -125,11 +135,11 @@ def _options(proof: Obligations, original: Access, block: _Block) -> list[Corres
     address = (lambda j: block.lane(j).address) if block.access.descriptor else None
     options = list(correspondences(original, block.shape, address))
     if original.is_result_used or block.access.is_result_used:  # what an atomic finds is known by its lane
-        return [option for option in options if option.is_identity and block.access.descriptor is None]
+        return [option for option in options if option.is_identity and block.access.descriptor is None and block.access.turn is None]
     direct = [option for option in options if not option.by_address]
     if len(direct) > 1:
         index = fresh_lanes(block.shape)
-        context, (is_live, ours) = proof.where(block.access.guard, original.guard), block.lane(index)
+        context, (is_live, ours) = proof.where(block.guard, original.guard), block.lane(index)
 
         def distance(option: Correspondence) -> int:
             theirs = original.lane(option.back(index))
@@ -153,10 +163,10 @@ def _require_every_lane(proof: Obligations, original: Access, blocks: Sequence[_
     index, places = fresh_lanes(original.shape), (original.place, blocks[0].access.place)
     context = proof.where(original.guard, original.lane(index).is_live)
     reason = "the port may leave out a lane that the original writes"
-    proof.require(any_of(block.access.guard for block in blocks), context, reason, *places)
+    proof.require(any_of(block.guard for block in blocks), context, reason, *places)
     for block in blocks:
         assert block.lanes
-        inside = proof.comparer.assuming(context, block.access.guard)
+        inside = proof.comparer.assuming(context, block.guard)
         ours = tuple(without_remainders(proof.comparer.simplified(j, inside)) for j in block.lanes.forth(index))
         is_live, address = block.lane(ours)
         proof.require(all_of([is_within(ours, block.shape), is_live]), inside, reason, *places)
@@ -170,7 +180,7 @@ def _require_same_lanes(proof: Obligations, original: Access, block: _Block) -> 
     comparer, places = proof.comparer, (original.place, block.access.place)
     for index, values in block.all_lanes():
         is_own, (is_live, address) = _is_own(original, block, index), block.lane(index)
-        context = proof.where(block.access.guard, is_live)
+        context = proof.where(block.guard, is_live)
         for part in conjuncts(is_own):
             if not comparer.holds(part, context, tries_hard=False):
                 _require_harmless(proof, original, block, index, values, comparer.assuming(context, negated(part)))
@@ -238,7 +248,7 @@ def _require_rows(proof: Obligations, proved: Sequence[tuple[Access, Sequence[_B
             index = fresh_lanes(block.shape)
             is_inner = negated(divides(CHUNK // block.size, index[-1]))
             context = proof.where(
-                block.access.guard, block.lane(index).is_live, _is_own(original, block, index), is_inner
+                block.guard, block.lane(index).is_live, _is_own(original, block, index), is_inner
             )
             before = _is_own(original, block, (*index[:-1], index[-1] - 1))
             proof.require(before, context, reason, original.place, block.access.place)
