@@ -20,7 +20,8 @@ from tileport.prove.surveys import Lowered, Survey
 Replay = Callable[[Session, Task], Outcome]  # under the hardware model
 
 _LOWERING, _STAGING = "tileport.prove.lowering:", "tileport.prove.staging:"
-_GRACE = 10  # seconds, for the prover to notice that its time is up
+_GUESS = "tileport.harness.generate.search:guess"
+_PATIENCE, _GRACE = 4, 10  # on the clock, for a prover that shares its core, or that is slow to notice its time is up
 _MOST_REPLAYED = 4  # of a kernel's own launches
 
 
@@ -79,23 +80,42 @@ class Attempt:
             raise _Stopped("the migrated tree has no kernel of this name in this file")
         original: Survey = self._ask("original", "compile", _LOWERING + "survey")
         port: Survey = self._ask("port", "compile", _LOWERING + "survey")
-        settings = {name: value for name, value in self.settings.items() if name in original.names}
-        self.settings = settings
-        if not self.tasks and (not settings or choosing.missing(original, settings)):
-            wanted = [f"--set {name}=VALUE" for name in choosing.missing(original, settings)]
-            how = " ".join([*wanted, "--set TENSOR=DTYPE for each tensor"])
-            raise _Stopped(f"{why_unlaunched(self.session.setbacks.get(self.pair))}, or pass {how}")
-        names, unfit = choosing.port_names(original, port), []
-        for chosen in choosing.specialisations(original, self.tasks, settings):
-            if reason := self._prove_both_widths(chosen, names):
-                unfit.append(reason)
-            if result.verdict != "proved":
-                return
+        self.settings = {name: value for name, value in self.settings.items() if name in original.names}
+        names, unfit = choosing.port_names(original, port), list[str]()
+        is_all_set = self.settings and not choosing.missing(original, self.settings)
+        launches: list[tuple[dict[str, Any], Task | None]] = [
+            (choosing.arguments_of(t, original), t) for t in self.tasks
+        ]
+        if launches or is_all_set:
+            unfit = self._prove_each(choosing.specialisations(original, launches or [({}, None)], self.settings), names)
+        is_generated = self.pair in self.session.setbacks and self.session.settings.launches
+        for guess in self._guesses() if is_generated and not result.covered and result.verdict == "proved" else ():
+            if not result.covered and result.verdict == "proved":
+                unfit += self._prove_each(choosing.specialisations(original, [(guess, None)], self.settings), names)
+        if result.verdict != "proved":
+            return
         if not result.covered:
-            raise _Stopped(unfit[0] + ("" if self.tasks else "; a tensor needs --set NAME=DTYPE, and a float a value"))
-        result.notes += [f"some dtypes or constexprs are left out: {reason}" for reason in dict.fromkeys(unfit)]
+            wanted = [
+                *(f"--set {name}=VALUE" for name in choosing.missing(original, self.settings)),
+                "--set TENSOR=DTYPE",
+            ]
+            why = unfit[0] if unfit else why_unlaunched(self.session.setbacks.get(self.pair))
+            raise _Stopped(why if self.tasks and not is_generated else f"{why}; pass {' '.join(wanted)}, or a command")
+        if not is_generated or original.configs:
+            result.notes += [f"some dtypes or constexprs are left out: {reason}" for reason in unfit]
         if reason := choosing.other_callers(original, port):
             raise _Stopped(reason)
+
+    def _guesses(self) -> list[dict[str, Any]]:
+        """A proof needs no launch that runs, as the generator does. It needs only one that compiles."""
+        assert self.pair.port
+        guesses = self._answer("original", "model", _GUESS, port=self.pair.port.form, line=self.pair.original.line)
+        return [] if isinstance(guesses, Outcome) else guesses
+
+    def _prove_each(self, choices: Sequence[Specialisation], names: Sequence[str]) -> list[str]:
+        """Until one fails. Returns why some have no launch that runs."""
+        unfit = (self._prove_both_widths(one, names) for one in choices if self._result.verdict == "proved")
+        return list(filter(None, unfit))
 
     def _prove_both_widths(self, chosen: Specialisation, names: Sequence[str]) -> str:
         """Returns why no such launch runs, if none does."""
@@ -153,7 +173,9 @@ class Attempt:
         if port.failure:
             raise _Stopped(port.failure)
         try:
-            finding = self.prover.ask((original.parameters, original.pickled, port.pickled, seconds), seconds + _GRACE)
+            finding = self.prover.ask(
+                (original.parameters, original.pickled, port.pickled, seconds), seconds * _PATIENCE + _GRACE
+            )
         except WorkerLost as lost:
             raise _Stopped(f"the prover ended: {lost}") from lost
         if finding.verdict == "proved":

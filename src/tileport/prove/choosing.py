@@ -2,7 +2,7 @@
 
 import ast
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,10 +51,11 @@ def missing(survey: Survey, settings: Mapping[str, object]) -> list[str]:
     return [name for name in survey.constexprs if name not in known]
 
 
-def specialisations(survey: Survey, tasks: Sequence[Task], settings: Mapping[str, object]) -> list[Specialisation]:
+def specialisations(
+    survey: Survey, launches: Sequence[tuple[dict[str, Any], Task | None]], settings: Mapping[str, object]
+) -> list[Specialisation]:
     found: dict[str, Specialisation] = {}
-    for task in list[Task | None](tasks) or [None]:
-        given = dict(_by_position(task, survey.names)) if task else {}
+    for given, task in launches:
         configs = [{k: v for k, v in config.items() if k in survey.names} for config in survey.configs] or [{}]
         for config in configs:
             chosen = Specialisation(survey.defaults | given | config, task, is_tuned=len(configs) > 1)
@@ -69,12 +70,11 @@ def specialisations(survey: Survey, tasks: Sequence[Task], settings: Mapping[str
     return list(found.values())
 
 
-def _by_position(task: Task, names: Sequence[str]) -> Iterator[tuple[str, Any]]:
+def arguments_of(task: Task, survey: Survey) -> dict[str, Any]:
     """The launch may be the port's, whose parameters may have other names."""
     arguments, own = task.launch.arguments, task.launch.parameters
-    for at, name in enumerate(names):
-        if (theirs := name if name in own or at >= len(own) else own[at]) in arguments:
-            yield name, arguments[theirs]
+    theirs = {name: name if name in own or at >= len(own) else own[at] for at, name in enumerate(survey.names)}
+    return {name: arguments[other] for name, other in theirs.items() if other in arguments}
 
 
 def _set(chosen: Specialisation, name: str, value: object, is_constexpr: bool) -> None:

@@ -52,8 +52,8 @@ from tileport.prove.trace import (
     scalar,
     tensors_of,
 )
-from tileport.prove.turns import after_all_turns, takes_turns
 from tileport.prove.ttir import Block, Module, Operation, Value, bits_of, is_integer
+from tileport.prove.turns import after_all_turns, takes_turns
 
 WAIT_FOR_EARLIER_KERNEL = ("griddepcontrol.wait",)
 _SIGNALS = {

@@ -25,6 +25,7 @@ class Obligations:
     comparer: Comparer
     storages: Mapping[str, Storage]
     assumptions: dict[str, None] = field(default_factory=dict)
+    looked_at: set[object] = field(default_factory=set)  # the accesses that have facts about other programs
     # Once the proof has failed, it goes on past its doubts, in search of one that a small launch can show.
     passed_over: set[object] = field(default_factory=set)
 

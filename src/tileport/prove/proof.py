@@ -29,7 +29,8 @@ _SAME_NEGATION = "the sign of a zero does not matter: `-x` is `0 - x` in one Tri
 
 
 def prove(parameters: Sequence[Parameter], original: Form, cases: Sequence[Case], seconds: float) -> Finding:
-    deadline, assumptions, writes = time.monotonic() + seconds, dict[str, None](), False
+    """The seconds are those of the CPU, so that a busy machine gives the same verdicts."""
+    deadline, assumptions, writes = time.process_time() + seconds, dict[str, None](), False
     try:
         for case in sorted(cases, key=lambda case: case.form is None):
             if case.form and _is_same(original, case.form):

@@ -92,7 +92,13 @@ def _counterparts(
         for option in correspondences(partner, shape, address if access.descriptor else None):
             theirs = option.back(index and (*index[:-1], index[-1] * pack))
             is_cut = outer_only and option.by_address
-            yield partner, tuple(number(0) if is_cut and "address" in {one.kind for one in i.symbols} else without_remainders(i) for i in theirs)
+            yield (
+                partner,
+                tuple(
+                    number(0) if is_cut and "address" in {one.kind for one in i.symbols} else without_remainders(i)
+                    for i in theirs
+                ),
+            )
 
 
 def _look_at_edges(access: Access, index: Index) -> None:
@@ -162,6 +168,9 @@ def look_at_other_programs(proof: Obligations, partners: Sequence[Access], wante
     """The grid has a first program along each axis, and a loop a first iteration. What they reach is there."""
     points = [attained_at(one) for one in subterms([wanted]) if one.kind == "node" and node_of(one)[0].extreme]
     for partner in partners[:_NEAREST]:
+        if (partner, *points) in proof.looked_at:
+            continue
+        proof.looked_at.add((partner, *points))
         index = fresh_lanes(partner.shape)
         is_live, address = partner.lane(index)
         inside = list(subterms([happens := all_of([partner.guard, is_live]), address]))

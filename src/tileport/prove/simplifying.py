@@ -223,9 +223,13 @@ def without_remainders(value: Term) -> Term:
         args = [arg if arg in factors else expanded(arg, in_products) for arg in term.args]
         return args[0] - div(args[0], term.data) * term.data if term.op == "mod" else with_args(term, args)
 
-    def pieces(term: Term) -> tuple[int, int]:
-        """A product that grows would no longer be the original's."""
-        products = sum(len(monomial) > 1 for monomial in term.polynomial)
-        return products, sum(one.op in ("div", "mod") for one in subterms([term]))
+    def pieces(term: Term) -> int:
+        return sum(one.op in ("div", "mod") for one in subterms([term]))
 
-    return min((value, expanded(value, False), expanded(value, True)), key=pieces) if "mod" in value.heads else value
+    def products(term: Term) -> int:
+        """One that grows would no longer be the original's."""
+        return sum(len(monomial) > 1 for monomial in term.polynomial)
+
+    if "mod" not in value.heads:
+        return value
+    return min(min(value, expanded(value, False), key=pieces), expanded(value, True), key=products)

@@ -168,7 +168,7 @@ class Solver:
         return "".join(f"(assert {part})" for part in parts)
 
     def _run(self, script: str, *, is_urgent: bool = False) -> str:
-        if time.monotonic() > self._deadline and not is_urgent:
+        if time.process_time() > self._deadline and not is_urgent:
             raise OutOfTime
         return str(z3.Z3_eval_smtlib2_string(self._context.ref(), script)).strip()
 

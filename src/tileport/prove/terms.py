@@ -67,12 +67,7 @@ class Term:
         return self * -1
 
     def __mul__(self, other: "Term | int") -> "Term":
-        product: dict[Monomial, int] = {}
-        theirs = {(): other} if isinstance(other, int) else other.polynomial
-        for (left, a), (right, b) in itertools.product(self.polynomial.items(), theirs.items()):
-            monomial = tuple(sorted(left + right, key=_id)) if left and right else left or right
-            product[monomial] = product.get(monomial, 0) + a * b
-        return from_polynomial(product)
+        return from_polynomial(_times(self.polynomial, {(): other} if isinstance(other, int) else other.polynomial))
 
     def __bool__(self) -> bool:
         raise TypeError("a term has no truth until a launch gives it one")
@@ -154,9 +149,17 @@ def total(terms: Iterable[Term]) -> Term:
 
 
 def product(factors: Iterable[Term], coefficient: int = 1) -> Term:
-    result = number(coefficient)
+    result: Polynomial = {(): coefficient}
     for factor in factors:
-        result = result * factor
+        result = _times(result, factor.polynomial)
+    return from_polynomial(result)
+
+
+def _times(first: Polynomial, second: Polynomial) -> Polynomial:
+    result: dict[Monomial, int] = {}
+    for (left, a), (right, b) in itertools.product(first.items(), second.items()):
+        monomial = tuple(sorted(left + right, key=_id)) if left and right else left or right
+        result[monomial] = result.get(monomial, 0) + a * b
     return result
 
 
@@ -379,15 +382,20 @@ def with_args(term: Term, args: Sequence[Term]) -> Term:
         return term
     if term.op != "number":
         return build(term.op, args, term.data)
-    new = dict(zip(term.args, args, strict=True))
-    return total(product((new[atom] for atom in monomial), coefficient) for monomial, coefficient in term.data)
+    changed = {old: new for old, new in zip(term.args, args, strict=True) if new is not old}
+    kept = {monomial: coefficient for monomial, coefficient in term.data if changed.keys().isdisjoint(monomial)}
+    others = (product((changed.get(atom, atom) for atom in m), c) for m, c in term.data if m not in kept)
+    return total([from_polynomial(kept), *others])
 
 
 def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
     done = dict(replacements)
+    symbols = frozenset(replacements) if all(one.op == "symbol" for one in replacements) else None
 
     def visit(one: Term) -> Term:
         if one not in done:
+            if symbols is not None and symbols.isdisjoint(one.symbols):
+                return one
             done[one] = with_args(one, [visit(arg) for arg in one.args])
         return done[one]
 

@@ -6,7 +6,20 @@ Such a loop is the port's alone. Its counter is taken for one more lane, and wha
 import re
 
 from tileport.prove.findings import Unmodelled
-from tileport.prove.terms import FALSE, TRUE, Term, all_of, between, conjuncts, div, ite, mod, substitute, subterms, symbol
+from tileport.prove.terms import (
+    FALSE,
+    TRUE,
+    Term,
+    all_of,
+    between,
+    conjuncts,
+    div,
+    ite,
+    mod,
+    substitute,
+    subterms,
+    symbol,
+)
 from tileport.prove.trace import Access, Index, Lane, Node, Tensor
 
 # Only a guess at which loops have no partner. A wrong one fails the proof.

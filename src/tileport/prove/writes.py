@@ -28,8 +28,8 @@ from tileport.prove.terms import (
     wrap,
 )
 from tileport.prove.trace import CHUNK, Access, Index, Lane, fresh_lanes, is_within, memory
-from tileport.prove.turns import Whole
 from tileport.prove.ttir import is_integer
+from tileport.prove.turns import Whole
 
 ROWS_APART = "two rows that the original writes are the same or do not overlap, and no other kernel writes between them"
 ONE_VALUE = "programs that store to one 8- or 16-bit element store the same value"
@@ -135,7 +135,11 @@ def _options(proof: Obligations, original: Access, block: _Block) -> list[Corres
     address = (lambda j: block.lane(j).address) if block.access.descriptor else None
     options = list(correspondences(original, block.shape, address))
     if original.is_result_used or block.access.is_result_used:  # what an atomic finds is known by its lane
-        return [option for option in options if option.is_identity and block.access.descriptor is None and block.access.turn is None]
+        return [
+            option
+            for option in options
+            if option.is_identity and block.access.descriptor is None and block.access.turn is None
+        ]
     direct = [option for option in options if not option.by_address]
     if len(direct) > 1:
         index = fresh_lanes(block.shape)
@@ -247,8 +251,6 @@ def _require_rows(proof: Obligations, proved: Sequence[tuple[Access, Sequence[_B
                 proof.refuse(reason, original.place, block.access.place)
             index = fresh_lanes(block.shape)
             is_inner = negated(divides(CHUNK // block.size, index[-1]))
-            context = proof.where(
-                block.guard, block.lane(index).is_live, _is_own(original, block, index), is_inner
-            )
+            context = proof.where(block.guard, block.lane(index).is_live, _is_own(original, block, index), is_inner)
             before = _is_own(original, block, (*index[:-1], index[-1] - 1))
             proof.require(before, context, reason, original.place, block.access.place)

@@ -59,7 +59,7 @@ _ARCHES = [*(chip.name for chip in ARCHITECTURES.values() if chip.backend == "cu
     default=proving.SECONDS,
     show_default=True,
     metavar="SECONDS",
-    help="For one proof: one kernel, with one choice of dtypes and constexprs.",
+    help="Of CPU time for one proof: one kernel, with one choice of dtypes and constexprs.",
 )
 @json_option
 def command(

@@ -71,6 +71,11 @@ def generate(job: Job, port: FormFile, line: int, name: str, count: int) -> str:
     return "" if has_found else max(search.setbacks, key=search.setbacks.__getitem__, default="")
 
 
+def guess(job: Job, port: FormFile, line: int) -> list[dict[str, Any]]:
+    """The arguments of some drafts, which nothing has run. Their dtypes and constexprs may be of use all the same."""
+    return [{name: Encoder().encode(value) for name, value in one.items()} for one in Search(job, port, line).guesses()]
+
+
 class Search:
     def __init__(self, job: Job, port: FormFile, line: int) -> None:
         self._job, self._kernel = job, load_kernel(job.form.file, job.form.kernel)
@@ -97,6 +102,11 @@ class Search:
             if found := self._find(STYLES[number % len(STYLES)], f"{self._job.form.kernel} {number}"):
                 draft, arguments = found
                 yield self._recorded(draft, *(self._spread(*found) if draft.style.is_spread else (arguments, {})))
+
+    def guesses(self) -> Iterator[dict[str, Any]]:
+        for setbacks in range(_DRAFTS):
+            draft = self._draft(STYLES[setbacks % 2], random.Random(setbacks), setbacks, {})
+            yield arguments_of(draft, room=1, is_positive=False)
 
     def _find(self, style: Style, seed: str) -> tuple[Draft, dict[str, Any]] | None:
         config = next(self._configs) if style.blocks == "declared" else {}
