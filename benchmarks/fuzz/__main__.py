@@ -38,6 +38,7 @@ def _options() -> argparse.Namespace:
     add("--time-limit", "--seconds", type=float, default=math.inf, metavar="SECONDS", help="then report what was done")
     add("--stop", action="store_true", help="start no kernel after a failure")
     add("--gpu", action="store_true", help="also run each rewrite, compiled, on an sm_90 card")
+    add("--prove", action="store_true", help="also prove each rewrite, and fail if one that differs is proved")
     add("--jobs", type=int, help="default: 1, or with --gpu one for each core")
     add("--compile-every", type=int, default=Settings.compile_every, metavar="N", help="compile every Nth kernel")
     add("--shrink", type=int, metavar="N", help="attempts for each failure; default: 300, or 0 with --gpu")
@@ -58,6 +59,7 @@ def _settings(options: argparse.Namespace) -> Settings:
         is_public=bool(options.against),
         launches=options.launches,
         on_gpu=options.gpu,
+        proves=options.prove,
         compile_every=options.compile_every,
         shrink_attempts=usual_attempts if options.shrink is None else options.shrink,
         shrink_each=len(TARGETS) * len(options.seed) if options.seed else options.shrink_each,

@@ -28,6 +28,7 @@ class Settings:
     is_public: bool = False  # whether seeds draw only the targets that any release has
     launches: int = 1  # that must write something and be equal
     on_gpu: bool = False
+    proves: bool = False
     compile_every: int = 100  # 0 for never
     shrink_attempts: int = 300
     shrink_each: int = 3  # of the failures that look alike
@@ -74,6 +75,7 @@ class Campaign:
         self._rewriter = Worker("benchmarks.fuzz.targets", source=settings.against)
         self._model = Worker("benchmarks.fuzz.on_model", interprets=True)
         self._compiler = Worker("benchmarks.fuzz.compiled")
+        self._prover = Worker("benchmarks.fuzz.proving")
         if settings.on_gpu:
             self._compiler.start()
 
@@ -87,10 +89,19 @@ class Campaign:
             if settings.shrink_attempts and self._shrunk[result.signature] < settings.shrink_each:
                 self._shrunk[result.signature] += 1
                 case, result = self._shrink(case, result, result.verdict == "no-compile" or settings.on_gpu)
+        if settings.proves and result.port and result.fitted and case.target != "fuse":
+            result = self._with_proof(case, result)
         return Finding(case, result, compiles and result.verdict == "equal")
 
     def rewrite(self, case: Case) -> Result:
         return self._rewriter.call("rewrite", case.program, case.target, case.seed)
+
+    def _with_proof(self, case: Case, result: Result) -> Result:
+        proof = self._prover.call("prove_port", case.program, result.port, result.fitted[0])
+        if proof.verdict == "proved" and result.verdict in ("different", "unordered", "fault"):
+            detail = f"the model says {result.verdict}: {result.detail}; the proof assumes: {proof.detail}"
+            return replace(result, verdict="misproved", detail=detail, proof=proof)
+        return replace(result, proof=proof)
 
     def _shrink(self, case: Case, result: Result, compiles: bool) -> tuple[Case, Result]:
         steps = []
@@ -130,5 +141,5 @@ class Campaign:
         return types if types.verdict == "unsound" else result
 
     def close(self) -> None:
-        for worker in (self._rewriter, self._model, self._compiler):
+        for worker in (self._rewriter, self._model, self._compiler, self._prover):
             worker.close()

@@ -32,10 +32,13 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="the bugs with this in their name")
     parser.add_argument("--jobs", type=int, default=1, help="the bugs to try at once")
     parser.add_argument("--without", nargs="+", default=[], type=Feature, metavar="FEATURE", help="as for the fuzzer")
+    parser.add_argument(
+        "--prove", action="store_true", help="a bug also escapes if `prove` proves the port that shows it"
+    )
     options = parser.parse_args()
     bugs = [bug for bug in BUGS if any(text in bug.name for text in options.only)]
     seeds, caught = range(options.first, options.first + options.count), 0
-    search = functools.partial(first_catch, seeds=seeds, without=frozenset(options.without))
+    search = functools.partial(first_catch, seeds=seeds, without=frozenset(options.without), proves=options.prove)
     with ThreadPoolExecutor(options.jobs) as pool:
         for bug, outcome in zip(bugs, pool.map(search, bugs), strict=True):
             caught += outcome.startswith("seed")
@@ -49,7 +52,7 @@ def places_of(bug: Bug) -> list[Path]:
     return [path for path, text in _sources().items() for _ in range(text.count(bug.right))]
 
 
-def first_catch(bug: Bug, seeds: range, without: frozenset[Feature] = frozenset()) -> str:
+def first_catch(bug: Bug, seeds: range, without: frozenset[Feature] = frozenset(), proves: bool = False) -> str:
     if len(places := places_of(bug)) != 1:
         return f"STALE: the package holds `{bug.right}` {len(places)} times; mend benchmarks/fuzz/bugs.py"
     with tempfile.TemporaryDirectory(prefix="tileport-planted-") as folder:
@@ -57,7 +60,7 @@ def first_catch(bug: Bug, seeds: range, without: frozenset[Feature] = frozenset(
         (copy / places[0]).write_text(_sources()[places[0]].replace(bug.right, bug.wrong), encoding="utf-8")
         settings = Settings(without=without, compile_every=0, shrink_attempts=0)
         cases = (case for seed in seeds for case in cases_of(seed, settings))
-        planted = Campaign(dataclasses.replace(settings, against=Path(folder)))
+        planted = Campaign(dataclasses.replace(settings, against=Path(folder), proves=proves))
         with closing(planted), closing(Campaign(settings)) as real:
             return _search(planted, real, (case for case in cases if case.target.startswith(bug.targets)))
 
@@ -68,6 +71,8 @@ def _search(planted: Campaign, real: Campaign, cases: Iterable[Case]) -> str:
     for case in cases:
         if _code(planted.rewrite(case)) != _code(real.rewrite(case)):
             result = planted.run(case).result
+            if result.verdict == "misproved":
+                return f"PROVED at seed {case.seed}, {case.target}: {result.detail}"
             if result.verdict in FAILURES and real.run(case).result.verdict not in FAILURES:
                 return f"seed {case.seed}, {case.target}: {result.verdict}: {result.detail}"
             verdicts[result.verdict] += 1

@@ -47,6 +47,7 @@ class Tally:
         self.reasons: defaultdict[str, defaultdict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         self.seeds: defaultdict[str, set[int]] = defaultdict(set)
         self.failures = self.compiled = 0
+        self.proofs: Counter[str] = Counter()  # of the ports that the model calls equal
 
     def add(self, finding: Finding) -> None:
         case, result = finding.case, finding.result
@@ -61,15 +62,21 @@ class Tally:
             self.reasons[outcome][f"{result.verdict}: " * (outcome == "failed") + reason(result.detail)].append(
                 case.seed
             )
+        if result.proof and outcome == "equal":
+            self.proofs[result.proof.verdict] += 1
+            if result.proof.verdict != "proved":
+                self.reasons["unproved"][reason(result.proof.detail)].append(case.seed)
         for rejection in result.rejections:
             self.reasons["rejected"][reason(rejection)].append(case.seed)
 
     def summary(self, on_gpu: bool) -> str:
         lines = [*self._table("target", TARGETS), *self._table("feature", [feature.value for feature in Feature])]
         titles = {"unsound": "Unsound", "refused": "Refusals", "rejected": "Rejected launches", "failed": "Failures"}
-        for outcome, title in titles.items():
+        for outcome, title in {"unproved": "Equal ports that are not proved", **titles}.items():
             lines += self._reasons(outcome, title)
         seeds = {group: len(self.seeds[group]) for group in ("all", "equal", "compiled")}
+        if self.proofs:
+            lines.append(f"{self.proofs['proved']} of {self.proofs.total()} equal ports are proved.")
         action = "ran on the card" if on_gpu else "were compiled for sm_90"
         lines.append(f"{seeds['all']} kernels, {seeds['equal']} with an equal port; {self.failures} failures.")
         return "\n".join([*lines, f"{self.compiled} equal ports of {seeds['compiled']} kernels {action}."])

@@ -8,7 +8,7 @@ from benchmarks.fuzz.programs import Program
 
 # Not failures: `rejected` by the launch check, and `unsound` if no launch of the original is well defined and writes.
 OUTCOMES = ("equal", "refused", "rejected", "unsound")
-FAILURES = ("different", "unordered", "fault", "error", "internal", "no-compile", "crash")
+FAILURES = ("different", "unordered", "fault", "error", "internal", "no-compile", "crash", "misproved")
 
 
 @dataclass
@@ -19,6 +19,7 @@ class Result:
     launches: list[Inputs] = field(default_factory=list)  # those that were equal, or the one that failed
     fitted: list[Inputs] = field(default_factory=list)  # the same, with the tensors that the port was given
     rejections: list[str] = field(default_factory=list)  # of well-defined launches
+    proof: "Result | None" = None  # what `prove` says, if it was asked
 
     @property
     def signature(self) -> tuple[str, str]:

@@ -10,7 +10,7 @@ import pytest
 from tests.support import run_tileport
 
 DATA = Path(__file__).with_name("data")
-RIGHT = ["rows", "product", "block", "hashed", "unsigned", "picked", "reread", "twice", "counter"]
+RIGHT = ["rows", "product", "block", "hashed", "unsigned", "picked", "reread", "twice", "counter", "turns"]
 # The kernel, an edit to its right port, and a word of the reason. Each is shown by a small launch.
 DIFFERENT = {
     "spilled_tail": ("rows", "tl.arange(0, B) < n, v", "tl.arange(0, B) <= n, v", "a lane that the original does not"),
@@ -45,6 +45,10 @@ DIFFERENT = {
         "    old = target.load([0])\n    target.store([0], tl.make",
         "",
     ),
+    "last_turn_not_loaded": ("turns", "B, B, 1)", "B, B - 1, 1)", ""),
+    "one_row_in_each_turn": ("turns", "B, B, 1)", "B, B, 0)", ""),
+    "last_turn_not_added": ("turns", "block, B, B)", "block, B - 1, B)", ""),
+    "added_in_two_turns": ("turns", "block, B, B)", "block, 2 * B, B)", ""),
     "scan_reversed": ("counter", "tl.arange(0, B), 0)", "tl.arange(0, B), 0, reverse=True)", "values"),
 }
 # No small launch shows these: they need threads, a card, or 2**31 elements.

@@ -21,7 +21,7 @@ Replay = Callable[[Session, Task], Outcome]  # under the hardware model
 
 _LOWERING, _STAGING = "tileport.prove.lowering:", "tileport.prove.staging:"
 _GUESS = "tileport.harness.generate.search:guess"
-_PATIENCE, _GRACE = 4, 10  # on the clock, for a prover that shares its core, or that is slow to notice its time is up
+_PATIENCE, _GRACE = 8, 10  # on the clock, for a prover that shares its core, or that is slow to notice its time is up
 _MOST_REPLAYED = 4  # of a kernel's own launches
 
 

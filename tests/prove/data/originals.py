@@ -74,3 +74,9 @@ def twice_kernel(x, out, B: tl.constexpr):
 def counter_kernel(ids, counts, B: tl.constexpr):
     ticket = tl.atomic_add(counts, 1)
     tl.store(ids + ticket * B + tl.arange(0, B), tl.cumsum(tl.arange(0, B), 0))
+
+
+@triton.jit
+def turns_kernel(x, out, B: tl.constexpr):
+    at = tl.arange(0, B)[:, None] * B + tl.arange(0, B)[None, :]
+    tl.atomic_add(out + at, tl.load(x + at), sem="relaxed")

@@ -88,3 +88,23 @@ def counter_kernel(ids, counts, B: tl.constexpr):
     ticket = tl.atomic_add(counts, 1)
     start = ids + ticket * B
     tl.store(start + tl.arange(0, B), tl.cumsum(tl.arange(0, B), 0))
+
+
+@triton.jit
+def _gather_rows(desc, B: tl.constexpr, TURNS: tl.constexpr, STEP: tl.constexpr):
+    block = tl.zeros([B, B], tl.float32)
+    for i in range(TURNS):
+        block = tl.where(tl.arange(0, B)[:, None] == i, desc.load([i * STEP, 0]), block)
+    return block
+
+
+@triton.jit
+def _atomic_add_rows(desc, block, TURNS: tl.constexpr, EVERY: tl.constexpr):
+    for i in range(TURNS):
+        desc.atomic_add([i % EVERY, 0], tl.gather(block, tl.full([1, block.shape[1]], i % EVERY, tl.int32), 0))
+
+
+@triton.jit
+def turns_kernel(x, out, B: tl.constexpr):
+    block = _gather_rows(tl.make_tensor_descriptor(x, [B, B], [B, 1], [1, B]), B, B, 1)
+    _atomic_add_rows(tl.make_tensor_descriptor(out, [B, B], [B, 1], [1, B]), block, B, B)
