@@ -57,3 +57,14 @@ def test_it_shares_none_of_the_converters_reading():
         reached += graph[module] - set(reached)
     packages = {module.partition(".")[0] for module in reached}
     assert "prove" in packages and not packages & {"analysis", "codegen", "descriptors", "pointers", "port"}
+
+
+def test_migrate_proves_what_it_wrote_against_a_copy_of_the_original(tmp_path):
+    source = (ROOT / "tests" / "prove" / "data" / "originals.py").read_text()
+    kernel = next(part for part in source.split("\n\n\n") if "make_block_ptr" in part)
+    (tmp_path / "sums.py").write_text(f"import triton\nimport triton.language as tl\n\n\n{kernel}\n")
+    assert "neither --diff nor --check" in tileport("migrate", tmp_path, "--prove", "--diff").output
+    done = run_tileport("migrate", tmp_path, "--prove", "--json")
+    (proof,) = json.loads(done.stdout)["proofs"]
+    assert [(kernel["name"], kernel["verdict"]) for kernel in proof["kernels"]] == [("block_kernel", "proved")]
+    assert done.returncode == 0 and "make_block_ptr" not in (tmp_path / "sums.py").read_text()

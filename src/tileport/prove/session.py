@@ -70,6 +70,8 @@ def prove(
 
         def attempt(number: int) -> None:
             own = [task for task in tasks if task.pair is pairs[number]]
+            # Another port of the same original may have launches, if this one has none.
+            own = own or [replace(t, pair=pairs[number]) for t in tasks if t.pair.original == pairs[number].original]
             results[pairs[number]] = Attempt(
                 session, prover, replay, pairs[number], number, own, fixed, arch, seconds
             ).run()

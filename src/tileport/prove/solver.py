@@ -123,7 +123,8 @@ class Solver:
             return [term for term, _ in usable]
         tensors = {one.data[1] for one in symbols if one.kind in ("span", "before")}
         if widely:  # with the bounds of the tensors that its symbols index, and what the launch check says of those
-            tensors = tensors or {one.data[1] for _, claim in usable if _limits_span(claim) for one in claim.symbols}
+            if not _has(symbols, "span"):
+                tensors |= {one.data[1] for _, claim in usable if _limits_span(claim) for one in claim.symbols}
             bounds = [c for _, c in usable if any(one.kind == "span" and one.data[1] in tensors for one in c.symbols)]
             for claim in [claim for claim in bounds if not claim.symbols.isdisjoint(symbols)]:
                 symbols, products = symbols | claim.symbols, products | claim.products
