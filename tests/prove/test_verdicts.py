@@ -15,6 +15,7 @@ RIGHT = ["rows", "product", "block", "hashed", "unsigned", "picked", "reread", "
 DIFFERENT = {
     "spilled_tail": ("rows", "tl.arange(0, B) < n, v", "tl.arange(0, B) <= n, v", "a lane that the original does not"),
     "extent_rounded_down": ("rows", "tl.cdiv(n, 4) * 4", "n // 4 * 4", "leave out a lane"),
+    "empty_row": ("rows", "n <= 0", "n < 0", "empty"),
     "no_extent": ("rows", "[row + 1, n]", "[row + 1, B]", "fills"),
     "first_row_only": ("rows", "load([row, 0])", "load([0, 0])", "addresses"),
     "width_for_stride": ("rows", "[stride, 1]", "[n, 1]", "addresses"),

@@ -88,10 +88,17 @@ class Attempt:
         ]
         if launches or is_all_set:
             unfit = self._prove_each(choosing.specialisations(original, launches or [({}, None)], self.settings), names)
-        is_generated = self.pair in self.session.setbacks and self.session.settings.launches
+        is_generated = any(task.launch.is_generated for task in self.tasks) or (
+            self.pair in self.session.setbacks and self.session.settings.launches
+        )
         for guess in self._guesses() if is_generated and not result.covered and result.verdict == "proved" else ():
             if not result.covered and result.verdict == "proved":
                 unfit += self._prove_each(choosing.specialisations(original, [(guess, None)], self.settings), names)
+        if result.covered and is_generated:
+            first, task = {one.name: one.sample for one in result.covered[0]}, next(iter(self.tasks), None)
+            self._compiled.add(task)  # larger blocks need not fit the chip
+            for varied in choosing.variations(original, first):
+                self._prove_each(choosing.specialisations(original, [(varied, task)], self.settings)[:1], names)
         if result.verdict != "proved":
             return
         if not result.covered:

@@ -14,6 +14,7 @@ _FLOATS = ("float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8
 _INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 _TRITON_NAMES = {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "float64": "fp64", "bool": "int1"}
 _TRITON_NAMES |= {"float8_e4m3fn": "fp8e4nv", "float8_e5m2": "fp8e5"}
+_LARGE_BLOCK = 256
 _SOME_SIZE = 64  # for a witness to start from
 
 
@@ -68,6 +69,17 @@ def specialisations(
             ]
             found.setdefault(repr(key), chosen)
     return list(found.values())
+
+
+def variations(survey: Survey, arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Generated constexprs are small, and take one arm of each branch. These have larger blocks, and the other arms."""
+    constants = {name: arguments[name] for name in survey.constexprs if name in arguments}
+    larger = {
+        name: _LARGE_BLOCK for name, value in constants.items() if type(value) is int and value in (8, 16, 32, 64)
+    }
+    others = {name: value / 2 + 1 for name, value in constants.items() if type(value) is float}
+    flipped = {name: not value for name, value in constants.items() if type(value) is bool}
+    return [{**arguments, **changes} for changes in (larger, others | flipped) if changes]
 
 
 def arguments_of(task: Task, survey: Survey) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from tileport.prove.terms import (
     subterms,
     symbol,
 )
-from tileport.prove.trace import CHUNK, Layout, Storage, Trace, scalar
+from tileport.prove.trace import CHUNK, Layout, Storage, Trace, fresh_lanes, scalar
 from tileport.prove.ttir import Module, bits_of, is_integer
 
 
@@ -85,6 +85,7 @@ class Launches:
 def own_rules(port: Trace) -> dict[Term, str]:
     """What the descriptors of a port with no launch check need of its arguments alone, with each in words."""
     rules: dict[Term, str] = {}
+    tested = {one for access in port.accesses for one in access.guard.symbols}
     for access in port.accesses:
         if descriptor := access.descriptor:
             strides = [_exactly(stride.at()) for stride in descriptor.strides[:-1]]
@@ -95,12 +96,15 @@ def own_rules(port: Trace) -> dict[Term, str]:
                     words = f"`{given.data[1]}` starts on a 16-byte boundary" if given.kind == "address" else words
                     rules |= {divides(CHUNK, given * coefficient): words} if given.symbols else {}
             rules |= {at_least(stride, 0): f"`{shown(stride)}` is not negative" for stride in strides}
-            for extent in (extent.at() for extent in descriptor.extents):
-                names = ", ".join(sorted(f"`{one.data[1]}`" for one in extent.symbols if one.kind == "argument"))
-                exact = [fits(one.args[0], one.data) for one in subterms([extent]) if one.op == "wrap"]
-                rules[all_of([*exact, at_least(_exactly(extent), 1)])] = (
-                    f"an extent made of {names} is positive and fits int32"
-                )
+            offsets = access.offsets(fresh_lanes(access.shape))
+            for extent, offset in zip((extent.at() for extent in descriptor.extents), offsets, strict=True):
+                given_ones = {one for one in extent.symbols if one.kind == "argument"}
+                subject = f"an extent made of {', '.join(sorted(f'`{one.data[1]}`' for one in given_ones))}"
+                exact = (fits(one.args[0], one.data) for one in subterms([extent]) if one.op == "wrap")
+                rules[all_of(exact)] = f"{subject} fits int32"
+                # With nothing along an axis that the grid covers, nothing is launched, unless its author says otherwise.
+                if given_ones.isdisjoint(tested) and any(one.kind == "program" for one in offset.symbols):
+                    rules[at_least(_exactly(extent), 1)] = f"{subject} is positive, since the grid covers it"
     return {rule: words for rule, words in rules.items() if rule.op != "truth" and _is_of_arguments(rule)}
 
 

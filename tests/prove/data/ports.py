@@ -16,6 +16,8 @@ def wait():
 
 @triton.jit
 def rows_kernel(x, out, n, stride, B: tl.constexpr, GAIN: tl.constexpr = 2.0):
+    if n <= 0:
+        return
     row = tl.program_id(0)
     v = tl.make_tensor_descriptor(x, [row + 1, n], [stride, 1], [1, B]).load([row, 0]).reshape(B)
     whole = tl.make_tensor_descriptor(out + row * stride, [tl.cdiv(n, 4) * 4], [1], [B])
@@ -24,6 +26,8 @@ def rows_kernel(x, out, n, stride, B: tl.constexpr, GAIN: tl.constexpr = 2.0):
 
 @triton.jit
 def product_kernel(x, y, out, m, n, stride, B: tl.constexpr):
+    if m <= 0:
+        return
     top = tl.program_id(0) * B
     left = tl.make_tensor_descriptor(x, [m, n], [stride, 1], [B, B])
     right = tl.make_tensor_descriptor(y, [n, B], [B, 1], [B, B])
