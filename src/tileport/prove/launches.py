@@ -102,7 +102,7 @@ def own_rules(port: Trace) -> dict[Term, str]:
                 subject = f"an extent made of {', '.join(sorted(f'`{one.data[1]}`' for one in given_ones))}"
                 exact = (fits(one.args[0], one.data) for one in subterms([extent]) if one.op == "wrap")
                 rules[all_of(exact)] = f"{subject} fits int32"
-                # With nothing along an axis that the grid covers, nothing is launched, unless its author says otherwise.
+                # An empty axis that the grid covers launches nothing, unless the port itself tests for one.
                 if given_ones.isdisjoint(tested) and any(one.kind == "program" for one in offset.symbols):
                     rules[at_least(_exactly(extent), 1)] = f"{subject} is positive, since the grid covers it"
     return {rule: words for rule, words in rules.items() if rule.op != "truth" and _is_of_arguments(rule)}
