@@ -43,7 +43,7 @@ def verdict_of(original: Path, port: Path, launches: int) -> KernelVerdict:
         session.recording.create()
         job = session.job("", pair.original.form, [], "original", "")
         search = contextvars.Context().run(Search, job, pair.port.form, pair.original.line)
-        for number, launch in enumerate(search.launches(launches)):
+        for number, (_, launch) in enumerate(search.launches(launches)):
             session.recording.add_launch(str(number), launch)
             replays.append(Replayer(session, Task(pair, str(number), launch, False), "model", "none").run())
             if replays[-1].outcome.verdict == "different":

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tileport.harness.generate.styles import HARSH
 from tileport.harness.jobs import FormFile, Job
 from tileport.harness.outcomes import Caller, Outcome, Reference
 from tileport.harness.recording import RecordedLaunch
@@ -21,7 +22,7 @@ OUTCOMES = {
 }
 
 
-def replay(card, model, *, has_narrow_sum=False, card_with_radii="apart", programs=4):
+def replay(card, model, *, has_narrow_sum=False, card_with_radii="apart", programs=4, name=""):
     """The outcome, and how many programs the model was asked to run each time."""
     samples = []
 
@@ -42,7 +43,7 @@ def replay(card, model, *, has_narrow_sum=False, card_with_radii="apart", progra
         pool=lambda _python, mode: SimpleNamespace(ask=lambda job, _timeout: ask(mode, job)),
     )
     kernel = SimpleNamespace(form=FORM)
-    task = Task(SimpleNamespace(original=kernel, port=kernel), "", RecordedLaunch("", "", grid=[programs]), False)
+    task = Task(SimpleNamespace(original=kernel, port=kernel), name, RecordedLaunch("", "", grid=[programs]), False)
     return Replayer(session, task, "card", "none").run().outcome, samples
 
 
@@ -71,3 +72,9 @@ def test_what_passes_for_rounding_on_the_card_must_be_equal_under_the_model():
 )
 def test_a_sum_of_narrow_floats_may_differ_by_its_own_terms(model, card_with_radii, verdict):
     assert replay("apart", model, has_narrow_sum=True, card_with_radii=card_with_radii)[0].verdict == verdict
+
+
+def test_a_generated_launch_with_harsh_values_is_left_to_the_model():
+    assert replay("apart", "same", name=HARSH)[0].fault == "rejected"
+    assert replay("apart", "apart", name=HARSH)[0].verdict == "different"
+    assert replay("spilled", "same", name=HARSH)[0].verdict == "different"

@@ -87,7 +87,7 @@ _FLOAT_NAME = re.compile(
     r"eps|scal|alpha|beta|cap$|temperature|smooth|thresh|fp8_m|^lr$|^p$|decay|momentum|slope|limit|clamp"
 )
 _INTEGER_NAME = re.compile(r"seed|offset|size|^n_|^num|numel|index|_ids?$|idx|count|len|dim|bits|^[a-z]$")
-_INDEX_TENSOR_NAME = re.compile(r"(^|_)(ids?|idx|index|indices|lens?|lengths?|loc|slots?|counts?|table|seeds?)(_|$)")
+_INDEX_TENSOR_NAME = re.compile(r"(^|_)(ids?|idx|index|indices|lens?|lengths?|loc|slots?|counts?|seeds?)(_|$)")
 
 
 def find_roles(trace: Trace) -> Roles:

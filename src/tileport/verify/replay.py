@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tileport.backends.chips import DEFAULT_ARCHITECTURE, FIRST_WITH_GATHER
+from tileport.harness.generate.styles import HARSH
 from tileport.harness.outcomes import GATHER_NOTE, Caller, Outcome, Reference, Stop, excuse_fusion
 from tileport.harness.session import Session, Task
 from tileport.harness.workers import Mode, WorkerLost
@@ -77,7 +78,8 @@ class Replayer:
         """The card cannot tell rounding from a small error. The model can, since no layout changes its sums."""
         outcome = excuse_fusion(self._compare("card"), lambda unfused: self._compare("card", unfused=unfused))
         reference, is_evidence = self._reference, self._result.is_evidence
-        may_be_rounding = outcome.differs_only_in_values and reference.has_narrow_sum
+        is_harsh = self._task.name.endswith(HARSH)
+        may_be_rounding = outcome.differs_only_in_values and (reference.has_narrow_sum or is_harsh)
         if not (may_be_rounding or (outcome.reordered and reference.reorderable)):
             return outcome
         is_whole = math.prod(self._task.launch.grid) <= (_MOST_PROGRAMS if may_be_rounding else _SAMPLED_PROGRAMS)
@@ -94,6 +96,9 @@ class Replayer:
             return replace(opinion, reason=f"under the hardware model, {opinion.reason}")
         if opinion.verdict != "equal":
             outcome.notes.append(f"the hardware model could not tell whether this is rounding: {opinion.reason}")
+        elif may_be_rounding and is_harsh:
+            reason = "its values make much of the card's last bits, and under the hardware model the kernels are equal"
+            return Outcome("inconclusive", reason, "rejected")
         elif may_be_rounding:
             return self._compare("card", with_radii=True)
         return outcome

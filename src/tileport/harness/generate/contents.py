@@ -64,6 +64,8 @@ def _integers(draft: Draft, tensor: Param, count: int, generator: np.random.Gene
             numbers = generator.choice([16, 32], count)
         if style.sizes in ("over", "under") and longest > 32:
             numbers = generator.choice(range(16, longest, 16), count) + (1 if style.sizes == "over" else -1)
+        if style.is_varied:  # so that the last tile has work
+            numbers[0] = numbers.max()
         if draft.has_empty_slots:
             numbers[(2, 0)[style.sizes == "empty"] :: 5] = 0
         return np.cumsum(numbers) - numbers if holds is Holds.BOUNDARIES else numbers

@@ -59,7 +59,8 @@ def _blocks(
         steps = [0, 1, 2][: 2 + (len(blocks) > 2 and least == 16)]
         order = blocks if style.blocks == "rising" else blocks[::-1]
         return {block: least << steps[at % len(steps)] for at, block in enumerate(order)}
-    if style.blocks == "wide":  # where rows move one at a time, only the last
+    if style.blocks == "wide" or (style.blocks == "declared" and style.is_far):
+        # Where rows move one at a time, only the last is wide.
         wide = dict.fromkeys(blocks if size >= 16 else blocks[-1:], _WIDE_BLOCKS.get(len(blocks), 64))
         return {block: wide.get(block, size) for block in blocks}
     if setbacks % 8 == 5:

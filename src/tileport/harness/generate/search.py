@@ -25,7 +25,7 @@ from tileport.harness.generate.contents import arguments_of
 from tileport.harness.generate.cost import transfers
 from tileport.harness.generate.drafting import SCALES, Draft
 from tileport.harness.generate.spreading import Gaps, at_full_size, spread
-from tileport.harness.generate.styles import PLAIN, STYLES, Style
+from tileport.harness.generate.styles import HARSH, PLAIN, STYLES, Style
 from tileport.harness.generate.subject import study
 from tileport.harness.jobs import FormFile, Job
 from tileport.harness.kernels import function_of
@@ -65,8 +65,8 @@ def generate(job: Job, port: FormFile, line: int, name: str, count: int) -> str:
     except Refusal as refusal:
         return f"the original cannot be analysed: {refusal}"
     has_found = False
-    for number, launch in enumerate(search.launches(count)):
-        job.recording.add_launch(f"{name}-{number:03}", launch)
+    for number, (style, launch) in enumerate(search.launches(count)):
+        job.recording.add_launch(f"{name}-{number:03}" + HARSH * (style.values != "normal"), launch)
         has_found = True
     return "" if has_found else max(search.setbacks, key=search.setbacks.__getitem__, default="")
 
@@ -94,14 +94,15 @@ class Search:
         self.setbacks: Counter[str] = Counter()
         self._timeouts = 0
 
-    def launches(self, count: int) -> Iterator[RecordedLaunch]:
+    def launches(self, count: int) -> Iterator[tuple[Style, RecordedLaunch]]:
         """At most so many. Their storages are in the job's recording."""
         for number in range(count):
             if self._timeouts >= _MOST_TIMEOUTS or (number >= 2 and not self._sound):
                 break  # the other styles will fare no better
             if found := self._find(STYLES[number % len(STYLES)], f"{self._job.form.kernel} {number}"):
                 draft, arguments = found
-                yield self._recorded(draft, *(self._spread(*found) if draft.style.is_spread else (arguments, {})))
+                arguments, gaps = self._spread(*found) if draft.style.is_spread else (arguments, {})
+                yield draft.style, self._recorded(draft, arguments, gaps)
 
     def guesses(self) -> Iterator[dict[str, Any]]:
         for setbacks in range(_DRAFTS):

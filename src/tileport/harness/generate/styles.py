@@ -9,6 +9,9 @@ Blocks = Literal["same", "rising", "falling", "wide", "declared"]  # the last: f
 Values = Literal["normal", "large", "tiny", "below", "above", "ties", "zeros", "special", "extreme"]
 Defaults = Literal["passed", "left out", "other"]
 
+# Ends the name of a launch whose values are so large, small or alike that a last bit can decide a result.
+HARSH = "_harsh"
+
 
 @dataclass(frozen=True)
 class Style:
@@ -67,6 +70,6 @@ HUNTS = (
     replace(_ROOMY, name="hollow", sizes="empty", floats="float16"),
     replace(_ROOMY, name="ties", blocks="rising", values="ties", floats="bfloat16", outputs="float32", tiles=3),
     replace(_ROOMY, name="far", blocks="wide", sizes="half", is_far=True, integers="int64", defaults="other"),
-    replace(_ROOMY, name="spread", blocks="declared", integers="int64", is_spread=True),
+    replace(_ROOMY, name="spread", blocks="declared", integers="int64", is_far=True, is_spread=True),
 )
 STYLES = (*PLAIN, *HUNTS)
