@@ -213,6 +213,8 @@ class Draft:
                 size = 1
             elif any(program in atoms(poly) for poly in polys):
                 size = self.rng.choice([3, 3, 4, 5]) if self.style.is_varied else 3
+            elif self.style.is_varied and any(is_op(atom, Ops.NUM_PROGRAMS) for atom in ingredients(polys)):
+                size = 1 if self.style.tiles > 2 else 2  # so that a persistent loop makes several passes
             else:  # split by division into several indices
                 counts = [atom for atom in ingredients(polys) if is_op(atom, Ops.CDIV) and on_host(atom.poly)]
                 tiles = math.prod(self.ranges().most(count.poly) for count in counts)
