@@ -18,7 +18,8 @@ from tileport.runtime.calls import bind, host_arguments, launcher_of
 from tileport.runtime.no_gpu import AbsentDriver
 from tileport.runtime.patching import patch
 
-_SHARED_BLOCK = re.compile(r"(%[\w.$-]+) = ttg\.local_alloc\s*:\s*\(\) -> !ttg\.memdesc<([\dx]+)x[a-z]+(\d+)")
+_DEFINITION = re.compile(r"\s*(%[\w.$-]+) = (?:ttg\.memdesc_index .* : !ttg\.memdesc<([\dx]+)x[a-z]+(\d+))?")
+_LOAD = re.compile(r"async_tma_copy_global_to_local [^\]]*\] (%[\w.$-]+)")
 
 
 class _Lowered(Exception):
@@ -37,22 +38,21 @@ def compile_for(stage: Stage, arch: str, *, is_quick: bool = False) -> None:
         try:
             compiled = compile_launch(stage.kernel, stage.args, stage.kwargs, arch)
         except _Lowered as lowered:
-            return _check_pipelines(str(lowered))
+            return check_pipelines(str(lowered))
     if not is_quick and compiled.metadata.shared > (limit := ARCHITECTURES[arch].shared_bytes):
         raise OutOfResources(compiled.metadata.shared, limit, "shared memory")
-    return _check_pipelines(compiled.asm["ttgir"])
+    return check_pipelines(compiled.asm["ttgir"])
 
 
-def _check_pipelines(ir: str) -> None:
+def check_pipelines(ir: str) -> None:
     """A pipeline's blocks lie end to end in shared memory, where a descriptor loads only to multiples of 128 bytes."""
-    for function in ir.split("tt.func"):
-        targets = set(re.findall(r"async_tma_copy_global_to_local [^\]]*\] (%[\w.$-]+)", function))
-        for name, sizes, bits in _SHARED_BLOCK.findall(function):
-            count, *block = map(int, sizes.split("x"))
-            slots = re.findall(rf"(%[\w.$-]+) = ttg\.memdesc_index {re.escape(name)}\[", function)
-            size = math.prod(block) * int(bits) // 8
-            if count > 1 and size % PIPELINED_BYTES and targets.intersection(slots):
-                raise Stop(Outcome("different", short_pipelined_load(size), "pipelined-load"))
+    slots: dict[str, int] = {}  # the bytes of each value that is one block of several. Each region names its own values
+    for line in ir.splitlines():
+        if defined := _DEFINITION.match(line):
+            count, *block = map(int, (defined[2] or "1").split("x"))
+            slots[defined[1]] = math.prod(block) * int(defined[3]) // 8 if count > 1 else 0
+        if (load := _LOAD.search(line)) and (size := slots.get(load[1], 0)) % PIPELINED_BYTES:
+            raise Stop(Outcome("different", short_pipelined_load(size), "pipelined-load"))
 
 
 def compile_launch(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], arch: str) -> Any:
