@@ -120,15 +120,23 @@ def convert(
     return conversion.text
 
 
-def migrate(*paths: StrPath, to: Literal["pointers", "descriptors"] = "pointers", host: bool = False) -> Migration:
+def migrate(
+    *paths: StrPath,
+    to: Literal["pointers", "descriptors", "both"] | None = None,
+    host: bool = False,
+    kernels: Sequence[str] = (),
+    tensors: Sequence[str] = (),
+    on: Sequence[str] = (),
+) -> Migration:
     """Some files and folders without block pointers. Write all of the result's files, or none."""
+    from tileport.port.migration.goal import goal_from
     from tileport.port.migration.library import plan_migration
-    from tileport.source.settings import SettingsFinder
+    from tileport.source.settings import MigrateSettings, SettingsFinder
 
-    if to not in ("pointers", "descriptors"):
-        raise InputError(f"cannot migrate to {to}; choose from pointers, descriptors")
     files = SettingsFinder().included_files(_names(paths))
-    results = [result for batch in plan_migration(files, to == "descriptors", host=host) for result in batch]
+    lists = ((given,) if isinstance(given, str) else tuple(given) for given in (kernels, tensors, on))
+    goal = goal_from(files, MigrateSettings(to, host, *lists))
+    results = [result for batch in plan_migration(files, goal) for result in batch]
     _raise_first(result.error for result in results)
     return Migration(
         files={Path(result.path): result.new for result in results if result.new is not None},

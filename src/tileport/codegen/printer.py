@@ -170,9 +170,7 @@ class Printer:
         return statement.text if isinstance(statement, lowered.Comment) else "pass"
 
 
-def apply_edits(function: LoweredFunction, editor: Editor, rename: Callable[[str], str]) -> None:
-    printer = Printer(rename, editor)
-    printer.joins_lines = True
+def apply_edits(function: LoweredFunction, editor: Editor, printer: Printer) -> None:
     for node, name in function.hoisted.items():
         editor.hoist(node, name)
     for node, (point, term) in function.expressions.items():

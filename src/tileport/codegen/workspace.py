@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tileport.analysis.ranges import ranges_of
-from tileport.codegen.printer import apply_edits
+from tileport.codegen.printer import Printer, apply_edits
 from tileport.codegen.value_index import PolyIndex, ValueIndex
 from tileport.codegen.vocabulary import Vocabulary, local_names, unique
 from tileport.diagnostics.messages import Refusal
@@ -122,7 +122,9 @@ class Workspace:
 
     def printed(self, frame: Frame) -> Editor:
         """Its editor, with all that was lowered applied."""
-        apply_edits(self.function(frame), self.editor(frame), self.vocabulary.rename)
+        printer = Printer(self.vocabulary.rename, self.editor(frame))
+        printer.joins_lines = True
+        apply_edits(self.function(frame), self.editor(frame), printer)
         return self.editor(frame)
 
     def fresh(self, frame: Frame, wanted: str) -> str:

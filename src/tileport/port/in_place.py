@@ -1,10 +1,11 @@
 """Ports written over their originals, as `migrate` writes them. Helpers, names and launches stay as they are."""
 
+import ast
 import builtins
+import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from tileport.codegen.pasting import support_code
 from tileport.codegen.standalone import global_reads
 from tileport.codegen.vocabulary import Vocabulary
 from tileport.descriptors.emit.functions import finish_in_place
@@ -16,9 +17,11 @@ from tileport.descriptors.plan.model import KernelPlan
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import migration, unsupported
 from tileport.ir.values import is_block_pointer
+from tileport.port.library_support import LibrarySupport
 from tileport.source.edits import Splice, function_splice, spliced
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Function, Module
+from tileport.source.nodes import global_statements
 
 
 class InPlace:
@@ -28,12 +31,18 @@ class InPlace:
         self._module, self._vocabulary = module, Vocabulary(functions)
         self._launched = [kernel for kernel in find_kernels(module) if kernel.name not in called]
         self._splices: list[Splice] = []
+        self._support = LibrarySupport(module)
+        self._vocabulary.support = self._support.imported()
+
+    @property
+    def support_names(self) -> list[str]:
+        return list(self._vocabulary.support)
 
     def check(self, kernel: Function) -> None:
         if kernel not in self._launched:
             raise Refusal(migration.IN_A_HELPER, f"`{kernel.name}` may be called by another kernel")
-        if kernel.node not in self._module.source.tree.body:
-            raise Refusal(unsupported.NOT_STANDALONE, "its launch check needs a kernel at the top level of its file")
+        if _outermost(kernel) is None:
+            raise Refusal(unsupported.NOT_STANDALONE, "its launch check needs a kernel that is in no other function")
         if kernel.wrapping is not None:
             raise Refusal(unsupported.NOT_STANDALONE, "its launch check needs `triton.jit` to be a decorator")
 
@@ -47,7 +56,7 @@ class InPlace:
             text = finish_in_place(lowered)
             host = host_code(lowered, name, [text])
             host_functions, decorator = list(host.functions.values()), host.decorator()
-            _require_builtins(self._module, [*host_functions, *support_code(self._vocabulary)])
+            _require_builtins(self._module, host_functions)
             self._splices += [*_above(kernel, host_functions, decorator), function_splice(kernel, text)]
         except Exception:
             self._vocabulary.support = support  # or the file would get support code that nothing uses
@@ -55,21 +64,18 @@ class InPlace:
         return Written(text, lowered.requirements)
 
     def text(self) -> str:
-        """The whole module, with the ports so far. What they share goes above the first."""
-        splices = sorted(self._splices)
-        if splices:
-            start, end, first = splices[0]
-            splices[0] = start, end, self._preamble() + first
-        return spliced(self._module.source.text, splices)
-
-    def _preamble(self) -> str:
-        aliases = ((self._vocabulary.triton, "triton"), (self._vocabulary.tl, "triton.language"))
-        imports = [
-            f"import {package}" + f" as {alias}" * (alias != package)
-            for alias, package in aliases
-            if alias not in self._module.bindings
-        ]
-        return "".join(f"{part}\n\n\n" for part in ["\n".join(imports), *support_code(self._vocabulary)] if part)
+        """The whole module, with the ports so far."""
+        if not self._splices:
+            return self._module.source.text
+        splices = [*self._support.importing(self._vocabulary.support), *self._splices]
+        if self._vocabulary.tl not in self._module.bindings:
+            start = min(splice[0] for splice in splices[-len(self._splices) :])
+            splices.insert(0, (start, start, f"import triton.language as {self._vocabulary.tl}\n\n\n"))
+        # Insertions at one place keep their order.
+        by_place: dict[tuple[int, int], str] = {}
+        for start, end, new in splices:
+            by_place[start, end] = by_place.get((start, end), "") + new
+        return spliced(self._module.source.text, [(*place, new) for place, new in by_place.items()])
 
 
 def _within_the_kernel(plan: KernelPlan) -> KernelPlan:
@@ -86,14 +92,24 @@ def _within_the_kernel(plan: KernelPlan) -> KernelPlan:
     return replace(plan, trace=replace(trace, unreachable=[], type_queries=queries), redundant_wheres=[])
 
 
+def _outermost(kernel: Function) -> ast.stmt | None:
+    """The statement of its module that holds it: itself, a class or a guard. None if a function holds it."""
+
+    def holds(block: Sequence[ast.stmt]) -> bool:
+        inner = (one.body for one in global_statements(block) if isinstance(one, ast.ClassDef))
+        return kernel.node in global_statements(block) or any(map(holds, inner))
+
+    return next((statement for statement in kernel.module.source.tree.body if holds([statement])), None)
+
+
 def _above(kernel: Function, host_functions: list[str], decorator: str) -> list[Splice]:
     """The functions go above the kernel and its comments, and the decorator directly above `triton.jit`."""
-    source = kernel.module.source
-    assert kernel.jit_decorator is not None
-    top = source.start_of_definition(kernel.node)
+    source, outermost = kernel.module.source, _outermost(kernel)
+    assert kernel.jit_decorator is not None and outermost is not None
+    top = source.start_of_definition(outermost)
     jit = source.line_starts[source.decorator_line(kernel.jit_decorator) - 1]
-    functions, line = "".join(f"{text}\n\n\n" for text in host_functions), f"@{decorator}\n"
-    return [(top, top, functions + line)] if top == jit else [(top, top, functions), (jit, jit, line)]
+    line = textwrap.indent(f"@{decorator}\n", source.line_prefix(kernel.node))
+    return [(top, top, "".join(f"{text}\n\n\n" for text in host_functions)), (jit, jit, line)]
 
 
 def _require_builtins(module: Module, new_code: list[str]) -> None:

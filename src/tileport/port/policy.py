@@ -26,6 +26,7 @@ class Accesses(enum.Enum):
 
     ALL = enum.auto()
     PLAIN_BLOCK_POINTERS = enum.auto()  # the kernel's own, where each is one tile that needs no mask and no test
+    PLAIN_TILES = enum.auto()  # such ones of any pointers: of the policy's tensors, or else those around a dot
 
 
 class Output(Protocol):
@@ -44,6 +45,7 @@ class Policy:
     placements: Mapping[str, Placement] = field(default_factory=dict)
     accesses: Accesses = Accesses.ALL
     falls_back: bool = False  # an access that is refused keeps its pointers, and the kernel is not refused
+    tensors: frozenset[str] = frozenset()
     output: Output = field(default_factory=NewModule)
 
 

@@ -19,7 +19,7 @@ from tileport.support import support_templates, with_their_needs
 FORMAT_VERSION = 1  # a later one may give a name another meaning
 _MARK = re.compile(r"^# tileport: support=(\d+)\b", re.MULTILINE)
 _DOCSTRING = '"""What tensor-descriptor ports share. `tileport convert --support` wrote this file, and adds to it."""'
-_PLAIN_IMPORTS = "import triton\nimport triton.language as tl"
+PLAIN_IMPORTS = "import triton\nimport triton.language as tl"
 
 
 def module_name(path: Path, port: Path | None) -> str:
@@ -36,15 +36,20 @@ def module_name(path: Path, port: Path | None) -> str:
 
 def support_file(path: Path, names: Iterable[str], kernel: Function, force: bool) -> bytes:
     """With `force`, an edited one is written anew. No other file is ever replaced."""
-    kept, imports = _read(path, force) if path.exists() else ([], _PLAIN_IMPORTS)
+    kept, imports = _read(path, force) if path.exists() else ([], PLAIN_IMPORTS)
     texts = [support_templates()[name] for name in with_their_needs([*kept, *names])]
-    vocabulary = Vocabulary([kernel])
-    if vocabulary.may_lack_triton and (vocabulary.triton, vocabulary.tl) == ("triton", "tl"):
-        need_triton(dependencies := Dependencies(kernel.module, stays_in_folder=False), vocabulary)
-        lines, statements = dependencies.render()
-        imports = "\n\n".join(filter(None, [lines, *statements]))
-    body = "\n\n\n".join([f"{_DOCSTRING}\n\n{imports}", *texts]) + "\n"
+    body = "\n\n\n".join([f"{_DOCSTRING}\n\n{own_imports(kernel) or imports}", *texts]) + "\n"
     return stamped(body, f"# tileport: support={FORMAT_VERSION}").encode()
+
+
+def own_imports(kernel: Function) -> str:
+    """How its module gets Triton, if that may give it a stand-in."""
+    vocabulary = Vocabulary([kernel])
+    if not vocabulary.may_lack_triton or (vocabulary.triton, vocabulary.tl) != ("triton", "tl"):
+        return ""
+    need_triton(dependencies := Dependencies(kernel.module, stays_in_folder=False), vocabulary)
+    lines, statements = dependencies.render()
+    return "\n\n".join(filter(None, [lines, *statements]))
 
 
 def _read(path: Path, force: bool) -> tuple[list[str], str]:
@@ -59,4 +64,4 @@ def _read(path: Path, force: bool) -> tuple[list[str], str]:
     if int(mark[1]) > FORMAT_VERSION or (len(known) < len(defined) and not force):
         raise InputError(f"--support: {path} was written by a later version of tileport")
     opening = [node for node in source.tree.body[1:] if node not in defined]
-    return known, "\n".join(map(source.segment, opening)) if opening and not force else _PLAIN_IMPORTS
+    return known, "\n".join(map(source.segment, opening)) if opening and not force else PLAIN_IMPORTS

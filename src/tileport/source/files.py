@@ -115,9 +115,10 @@ class SourceFile:
             line -= 1
         return line
 
-    def start_of_definition(self, node: ast.FunctionDef) -> int:
-        """The offset of a top-level function, with its decorators and the comments that lead up to it."""
-        line = self.decorator_line(node.decorator_list[0]) if node.decorator_list else node.lineno
+    def start_of_definition(self, node: ast.stmt) -> int:
+        """The offset of a top-level statement, with its decorators and the comments that lead up to it."""
+        decorators = getattr(node, "decorator_list", ())
+        line = self.decorator_line(decorators[0]) if decorators else node.lineno
         position = self.tree.body.index(node)
         floor = self.tree.body[position - 1].end_lineno or 0 if position else line
         return self.line_starts[self.first_comment_line(line, floor, indent="") - 1]

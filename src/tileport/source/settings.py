@@ -17,10 +17,22 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
+class MigrateSettings:
+    """As the options of `migrate` are. What is empty was not given."""
+
+    to: str | None = None
+    host: bool = False
+    kernels: tuple[str, ...] = ()
+    tensors: tuple[str, ...] = ()
+    on: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Settings:
     folder: Path = Path()  # that `exclude` is relative to
     exclude: GitIgnoreSpec | None = None
     ignore: tuple[str, ...] = ()  # codes of findings
+    migrate: MigrateSettings = MigrateSettings()
 
     def excludes(self, path: str) -> bool:
         return bool(self.exclude and self.exclude.match_file(as_patterns_see(path, self.folder)))
@@ -62,9 +74,16 @@ def _read(path: Path) -> Settings | None:
     table = Field(str(path), "tool.tileport", tools["tileport"])
     if (version := table.get("version", FORMAT_VERSION)).expect(int) != FORMAT_VERSION:
         version.fail(f"this tileport reads version {FORMAT_VERSION}, not {version}")
-    table.table(["version", "exclude", "ignore"], "setting")
+    table.table(["version", "exclude", "ignore", "migrate"], "setting")
+    migrate = _migrate(table.get("migrate", {}))
     exclude, ignore = ([item.expect(str) for item in table.get(key, []).items()] for key in ("exclude", "ignore"))
     try:
-        return Settings(path.parent, GitIgnoreSpec.from_lines(exclude), tuple(map(str.upper, ignore)))
+        return Settings(path.parent, GitIgnoreSpec.from_lines(exclude), tuple(map(str.upper, ignore)), migrate)
     except ValueError as error:
         table.get("exclude").fail(str(error))
+
+
+def _migrate(table: Field) -> MigrateSettings:
+    table.table(["to", "host", "kernels", "tensors", "on"], "setting")
+    lists = (tuple(item.expect(str) for item in table.get(key, []).items()) for key in ("kernels", "tensors", "on"))
+    return MigrateSettings(table.get("to", "").expect(str) or None, table.get("host", False).expect(bool), *lists)

@@ -10,9 +10,9 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from tileport.support.reading import Definition, read_definitions
+from tileport.support.reading import Definition, read_definitions, read_module
 
-__all__ = ["parameters", "support_templates", "with_their_needs"]
+__all__ = ["parameters", "support_templates", "switch_module", "with_their_needs"]
 
 _MODULES = ("integers", "basics", "writes", "atomics", "windows", "spanning", "gathers", "checks", "hosted", "launch")
 _ATOMICS = ("atomic_add", "atomic_min", "atomic_max", "atomic_and", "atomic_or", "atomic_xor")
@@ -34,6 +34,12 @@ def with_their_needs(names: Iterable[str]) -> list[str]:
             used for used in dict.fromkeys(re.findall(r"\b_\w+", texts[name])) if used in texts and used not in found
         ]
     return [name for name in texts if name in found]
+
+
+@cache
+def switch_module() -> str:
+    """What the kernels of `migrate --to both` import."""
+    return read_module(Path(__file__).with_name("switch.py"))
 
 
 def parameters(name: str) -> tuple[str, ...]:

@@ -23,6 +23,13 @@ def read_definitions(path: Path) -> dict[str, Definition]:
     return {name: _read(source, statement) for name, statement in named if name.startswith("_")}
 
 
+def read_module(path: Path) -> str:
+    """The whole of one."""
+    source = SourceFile(str(path), path.read_text(encoding="utf-8"))
+    text = spliced(source.text, _without_annotations(source, source.tree))
+    return re.sub(r"  # (?:type: ignore|noqa).*|from typing import .*\n", "", text).rstrip()
+
+
 def _name_of(statement: ast.stmt) -> str:
     match statement:
         case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
@@ -53,7 +60,7 @@ def _parameters(function: ast.FunctionDef) -> tuple[str, ...]:
     return tuple(parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args))
 
 
-def _without_annotations(source: SourceFile, statement: ast.stmt) -> Iterator[Splice]:
+def _without_annotations(source: SourceFile, statement: ast.AST) -> Iterator[Splice]:
     for node in ast.walk(statement):
         if isinstance(node, ast.AnnAssign):
             yield source.span(node.target)[1], source.span(node.annotation)[1], ""

@@ -136,7 +136,8 @@ class _Variant:
 
     def _may_be_small(self) -> bool:
         """A vector, or a matrix with a short side."""
-        return sum(size.constant is None or size.constant >= 8 for size in self.shaper.block) < 2
+        is_short = sum(size.constant is None or size.constant >= 8 for size in self.shaper.block) < 2
+        return is_short and not self.options.switched  # where a requirement sees to it
 
     def _write_box(self, value: Term, mask: Term | None) -> Term:
         plan, view, operation = self.plan, self.view, self.access.operation

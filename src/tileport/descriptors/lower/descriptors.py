@@ -13,7 +13,7 @@ from tileport.descriptors.plan.empty_extents import exit_position
 from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan
 from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.diagnostics.messages import Refusal
-from tileport.diagnostics.rules import unsupported
+from tileport.diagnostics.rules import migration, unsupported
 from tileport.ir.atoms import Guards, born, is_const, is_op, on_host
 from tileport.ir.base_pointer import origins
 from tileport.ir.intervals import INT32_RANGE
@@ -61,6 +61,8 @@ class Descriptors:
         if made is None:
             known.append(made := self._make(plan))
         if not plan.access.writes and not made.stops_pipelining and may_be_pipelined(self.plan.trace, made.point):
+            if self.plan.options.switched:
+                raise Refusal(migration.BUILT_IN_A_LOOP, "its base or its extent changes in each pass of its loop")
             made.stops_pipelining = True
             self._add(made, Evaluate(tl("debug_barrier"), comment="Triton cannot pipeline this loop"))
         return self._passed_down(plan, made.point.frame, made.name)

@@ -17,6 +17,8 @@ class HostParameter:
     value: Term
     default: Term
     is_constexpr: bool = False
+    plan: AccessPlan | None = None  # of an access through this descriptor
+    test: Term | None = None  # whether that is compiled
 
     @property
     def is_descriptor(self) -> bool:
@@ -49,7 +51,7 @@ class HostParameters:
 
     def all(self) -> list[HostParameter]:
         return [
-            HostParameter(name, _guarded(value, use), Literal(None), use.is_flag)
+            HostParameter(name, _guarded(value, use), Literal(None), use.is_flag, use.plan, _is_compiled(use))
             if (use := self._uses.get(value))
             else HostParameter(name, value, Literal(False), is_constexpr=True)
             if name in self._workspace.host_flags
@@ -65,10 +67,14 @@ class HostParameters:
         return self._workspace.from_host(wanted, value)
 
 
+def _is_compiled(use: _Use) -> Term | None:
+    cases = _simplified(use.compiled_under)
+    return None if () in cases else joined(Ops.OR, map(HOST.guards, cases))
+
+
 def _guarded(value: Term, use: _Use) -> Term:
     """Code that Triton compiles needs a descriptor, even if it never runs and so was not checked."""
-    cases = _simplified(use.compiled_under)
-    tests = [] if () in cases else [joined(Ops.OR, map(HOST.guards, cases))]
+    tests = [test] if (test := _is_compiled(use)) else []
     if use.may_be_unused:
         value = value if use.is_flag else _descriptor(use.plan, may_be_unused=True)
         tests.append(HOST.guard(Guard(Op(Ops.IS_NONE, (use.plan.tile.base.poly,)).poly, False)))

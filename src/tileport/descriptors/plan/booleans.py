@@ -45,7 +45,7 @@ def note_booleans(plan: KernelPlan) -> None:
         ):
             tensors.add(access.tile.base)
     for access in accesses:
-        access.may_be_bool = access.tile.base in tensors
+        access.may_be_bool = access.tile.base in tensors and not plan.options.switched
         if access.is_never_bool:
             access.requirements += Obligations(plan.trace, access.tile, plan.options).of_elements(
                 Requirement(Need.NOT_BOOL)

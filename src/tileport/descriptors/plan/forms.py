@@ -195,16 +195,13 @@ def _is_legal_stride(stride: Poly, inner: Lane | None, obligations: Obligations)
 def _align_last_axis(plan: AccessPlan, obligations: Obligations) -> bool:
     last = plan.dimensions[-1]
     # Callers align their strides, but hardly a shift or a share of the work that they pass in.
-    if (
-        plan.form is Form.TILE
-        and not obligations.options.assume_aligned
-        and obligations.needs_run_time_size(last.origin)
-    ):
+    may_ask_more = obligations.options.assume_aligned or obligations.options.switched
+    if plan.form is Form.TILE and not may_ask_more and obligations.needs_run_time_size(last.origin):
         return False
     if not obligations.align(last.origin) or not obligations.align_address(plan.base):
         return False
     if plan.access.writes and last.clips and last.extent is not None and not obligations.is_aligned(last.extent):
-        if obligations.options.assume_aligned and on_host(last.extent):
+        if may_ask_more and on_host(last.extent):
             obligations.require_of_elements(Need.ALIGNED, last.extent)
         else:
             plan.tail = Tail.BLEND if on_host(last.extent) else Tail.MASKED

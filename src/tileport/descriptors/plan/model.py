@@ -24,6 +24,7 @@ class Options:
     bare: bool = False  # no host code: the kernel asserts what it can, and the rest is left to the caller
     device_tensors: frozenset[str] = frozenset()  # arguments that keep device descriptors all the same
     unaligned: bool = False  # rows may start anywhere
+    switched: bool = False  # a launch that misses a requirement takes pointers, so the plainest form is always best
     fixed: Fixed = ()
     contiguous: tuple[tuple[str, str], ...] = ()  # tensors, each with the stride that the user says is 1
 

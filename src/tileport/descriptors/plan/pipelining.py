@@ -1,12 +1,16 @@
 """What Triton's compiler does to loops, and the nest that it cannot compile."""
 
 import ast
+import functools
 import itertools
+import operator
 
 from tileport.descriptors.plan.model import AccessPlan, Form, Tail
 from tileport.diagnostics.messages import Refusal
-from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import born
+from tileport.diagnostics.rules import migration, unsupported
+from tileport.ir.atoms import born, on_host
+from tileport.ir.poly import ONE, Poly
+from tileport.ir.requirements import Need, Requirement
 from tileport.ir.trace import Point, Trace
 
 
@@ -16,6 +20,16 @@ def may_be_pipelined(trace: Trace, point: Point) -> bool:
     headers = (getattr(loop.parent.statement, "iter", None) for loop in loops if loop.parent)
     asks = any(keyword.arg == "num_stages" for header in headers for keyword in getattr(header, "keywords", []))
     return asks or any(loop in loops for dot in trace.dots for loop in dot.loops()[:1])
+
+
+def large_enough_to_pipeline(trace: Trace, plan: AccessPlan) -> list[Requirement]:
+    """Triton misaligns a block of under 128 bytes if it pipelines the load. So many elements have that in any type."""
+    count = functools.reduce(operator.mul, plan.tile.shape, ONE)
+    if plan.access.writes or not may_be_pipelined(trace, plan.access.point) or (count.constant or 0) >= 128:
+        return []
+    if count.constant is not None or not on_host(count):
+        raise Refusal(migration.NOT_A_PLAIN_TILE, "its block may be too small for a pipelined loop")
+    return [Requirement(Need.AT_LEAST, value=count, bound=Poly.of(128)).under(plan.tile.variant.guards)]
 
 
 def check_loop_nest(plan: AccessPlan) -> None:

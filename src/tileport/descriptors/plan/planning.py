@@ -12,7 +12,7 @@ from tileport.descriptors.plan.hosting import place_descriptors
 from tileport.descriptors.plan.model import AccessPlan, KernelPlan, Options
 from tileport.descriptors.plan.obligations import sign_requirements
 from tileport.descriptors.plan.ordering import order_accesses
-from tileport.descriptors.plan.pipelining import check_loop_nest
+from tileport.descriptors.plan.pipelining import check_loop_nest, large_enough_to_pipeline
 from tileport.descriptors.plan.tails import settle_tails
 from tileport.descriptors.plan.tolerance import forms_for_launches
 from tileport.descriptors.plan.walls import check_operation
@@ -62,6 +62,7 @@ def plan_access(
         tile = infer_tile(trace, variant, prover)
         for plan in forms_for_launches(trace, tile, options, free):
             plan.requirements += [*sign_requirements(prover), *annotated_types(trace, tile)]
+            plan.requirements += large_enough_to_pipeline(trace, plan) if options.switched else []
             check_loop_nest(plan)
             plans.append(plan)
     return plans
@@ -78,9 +79,9 @@ def complete(plan: KernelPlan) -> None:
     _place(plan)
 
 
-def as_hosted(plan: KernelPlan) -> KernelPlan:
-    """What `--host` would make of a complete plan."""
-    trial = replace(plan, accesses=plan.unplaced, options=replace(plan.options, host=True))
+def as_hosted(plan: KernelPlan, host: bool = True) -> KernelPlan:
+    """What `--host`, or its absence, would make of a complete plan."""
+    trial = replace(plan, accesses=plan.unplaced, options=replace(plan.options, host=host))
     _place(trial)
     return trial
 

@@ -24,7 +24,7 @@ _WIDEST_WINDOW = 8192  # of elements; twice a wider block may not fit in shared 
 def forms_for_launches(trace: Trace, tile: Tile, options: Options, free: frozenset[Poly]) -> list[AccessPlan]:
     """One form, or two between which a constexpr chooses. Raises Refusal."""
     plain, judge = choose_form(trace, tile, options, free), breaches_of(trace, options)
-    breaches = judge.of(plain)
+    breaches = [] if options.switched else judge.of(plain)
     is_stated = strides_of(trace, options).is_stated(tile)  # the user's word counts for more than the launches
     if not breaches or (is_stated and any(breach.requirement.need is Need.EQUALS for breach in breaches)):
         return [plain]

@@ -75,3 +75,27 @@ NEEDS_A_GATE = Rule(
     "for i in range(n):\n    k = tl.load(p_k, boundary_check=(0, 1))  # of eos - bos rows\n    acc += tl.dot(q, k)",
     "Nothing: the access uses pointers. Returning early where the extent is 0 lets it use a descriptor.",
 )
+BUILT_IN_A_LOOP = Rule(
+    "TP314",
+    "a descriptor would be built inside a hot loop",
+    "advice",
+    "Building one takes longer than the load, and Triton does not pipeline such a loop.",
+    "for i in range(n):\n    page = tl.load(table_ptr + i)\n    k = tl.load(k_ptr + page * stride + offsets)",
+    "Nothing: the access uses pointers.",
+)
+TOO_MANY_LINES = Rule(
+    "TP315",
+    "the kernel has too many accesses for all to get a second arm",
+    "advice",
+    "`--to both` adds at most 45 lines to a kernel. The accesses that run least often keep only their pointers.",
+    "# a kernel with a dozen tiles",
+    "Choose the tensors that matter with `--tensors`.",
+)
+NOTHING_TO_GAIN = Rule(
+    "TP316",
+    "no tile of the kernel feeds a dot",
+    "advice",
+    "Descriptors gain on the operands of `tl.dot` and on its result. Kernels that only stream memory gain nothing.",
+    "tl.store(y_ptr + offsets, tl.exp(tl.load(x_ptr + offsets)))",
+    "Name its tensors with `--tensors` to give them descriptors all the same.",
+)

@@ -3,12 +3,12 @@
 import ast
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from tileport.codegen.autotune_keys import KeyEdits, mend_keys
 from tileport.diagnostics.rules import migration
 from tileport.errors import InputError
 from tileport.pointers.rewriting import Rewrite, rewrite_functions
+from tileport.port.migration.goal import Goal
 from tileport.port.migration.isolation import Key, Left, culprits, key_of, past_limits
 from tileport.port.migration.leftovers import find_leftovers
 from tileport.port.migration.results import MigratedFile, MigratedKernel
@@ -23,14 +23,6 @@ from tileport.source.saving import encoded_like
 _BLOCK_POINTER_API = re.compile(r"make_block_ptr|boundary_check|padding_option|\badvance\b")
 
 _Functions = dict[Module, list[Function]]
-
-
-@dataclass(frozen=True)
-class Goal:
-    to_descriptors: bool = False
-    called: frozenset[str] = frozenset()  # names that any file may call, and so get no launch check
-    host: bool = False
-    allows_bools: bool = True
 
 
 def migrate_together(paths: Sequence[str], goal: Goal, project: Project) -> list[MigratedFile]:
@@ -48,9 +40,19 @@ def migrate_together(paths: Sequence[str], goal: Goal, project: Project) -> list
         outcomes = _migrated(functions, goal, left)
     for module, data, (result, text) in zip(modules, contents, outcomes, strict=True):
         _report_left(functions[module], left, result)
+        if goal.to != "pointers" and "_descriptors import" in module.source.text:
+            _note_support(module, result)
         if text != module.source.text:
             result.old, result.new = data, encoded_like(module.source, data, text)
     return [result for result, _ in outcomes]
+
+
+def _note_support(module: Module, result: MigratedFile) -> None:
+    """What an earlier run made it import, so that the support module is checked, upgraded or written anew."""
+    from tileport.port.library_support import LibrarySupport
+
+    if names := (support := LibrarySupport(module)).imported():
+        result.uses(support.path, names)
 
 
 def _migrated(functions: _Functions, goal: Goal, left: Collection[Key]) -> list[tuple[MigratedFile, str]]:
@@ -58,11 +60,13 @@ def _migrated(functions: _Functions, goal: Goal, left: Collection[Key]) -> list[
     rewrite = _rewrite(functions, goal, left)
     results = [_result(module, own, rewrite) for module, own in functions.items()]
     texts = [_text(module, rewrite, result, left) for module, result in zip(functions, results, strict=True)]
-    if goal.to_descriptors and rewrite.texts:
+    if goal.to == "both":
+        texts = _with_both(list(functions), rewrite, results, goal, left)
+    elif goal.to == "descriptors" and rewrite.texts:
         from tileport.port.migration.descriptors import with_descriptors  # the analysis is slow to import
 
         staged = [
-            module.with_text(with_descriptors(module, rewrite, result, goal.called, goal.host))
+            module.with_text(with_descriptors(module, rewrite, result, goal))
             for module, result in zip(functions, results, strict=True)
         ]
         texts = list(map(indented_like, functions, _finish_with_pointers(staged, rewrite, goal, left)))
@@ -70,6 +74,23 @@ def _migrated(functions: _Functions, goal: Goal, left: Collection[Key]) -> list[
         if text != module.source.text:
             _check_syntax(module.source, text)
     return list(zip(results, texts, strict=True))
+
+
+def _with_both(
+    modules: list[Module], rewrite: Rewrite, results: list[MigratedFile], goal: Goal, left: Collection[Key]
+) -> list[str]:
+    if not any("jit" in module.source.text for module in modules):
+        return [module.source.text for module in modules]
+    from tileport.port.migration.switches import with_switches  # the analysis is slow to import
+
+    pairs = list(zip(modules, results, strict=True))
+    staged = [module.with_text(with_switches(module, result, goal)) for module, result in pairs]
+    texts = _finish_with_pointers(staged, rewrite, goal, left)
+    # A second run would see raw pointers where this one saw block pointers, and must find nothing more to do.
+    for at, (module, result) in enumerate(pairs if rewrite.texts else []):
+        if again := [one.switch.kernel for one in result.kernels if one.switch and not one.descriptor_accesses]:
+            texts[at] = with_switches(module.with_text(texts[at]), result, goal, only=again)
+    return list(map(indented_like, modules, texts))
 
 
 def _rewrite(functions: _Functions, goal: Goal, left: Collection[Key]) -> Rewrite:

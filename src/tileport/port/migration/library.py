@@ -2,14 +2,17 @@
 
 import contextlib
 import gc
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from tileport.errors import InputError, file_failure
-from tileport.port.migration.files import Goal, migrate_together
+from tileport.port.migration.files import migrate_together
+from tileport.port.migration.goal import Goal
 from tileport.port.migration.results import MigratedFile
 from tileport.source.files import read_bytes, read_source
 from tileport.source.modules import Project
@@ -23,16 +26,11 @@ Batch = list[MigratedFile]  # files that must be written all or none
 
 
 def plan_migration(
-    paths: Sequence[str],
-    to_descriptors: bool,
-    on_progress: Callable[[], None] = lambda: None,
-    host: bool = False,
-    jobs: int = 1,
-    allows_bools: bool = True,
+    paths: Sequence[str], goal: Goal, on_progress: Callable[[], None] = lambda: None, jobs: int = 1
 ) -> list[Batch]:
-    if host and not to_descriptors:
-        raise InputError("--host needs --to descriptors")
-    results, goal = {}, Goal(to_descriptors, _called_names(paths if to_descriptors else []), host, allows_bools)
+    """The support modules come first. No other batch may be written without them."""
+    results: dict[str, MigratedFile] = {}
+    goal = replace(goal, called=_called_names(paths)) if goal.to == "descriptors" else goal
     for result in map_files(partial(_migrate_alone, goal=goal), paths, _failed, jobs):
         results[result.path] = result
         on_progress()
@@ -43,17 +41,56 @@ def plan_migration(
     for result in (*results.values(), *together):
         ignored = settings.for_file(result.path).ignore
         result.diagnostics = [d for d in result.diagnostics if d.rule.kind != "finding" or d.rule.code not in ignored]
-    return [
-        batch for batch in (*([result] for result in results.values() if result.path not in joint), together) if batch
-    ]
+    alone = [result for result in results.values() if result.path not in joint]
+    _require_names(goal, [*alone, *together])
+    modules = _support_modules([*alone, *together]) if goal.to != "pointers" else []
+    taken = {os.path.realpath(module.path) for module in modules}
+    batches = (modules, *([result] for result in alone if os.path.realpath(result.path) not in taken), together)
+    return [batch for batch in batches if batch]
 
 
-def write_batch(batch: Batch) -> None:
+def write_batches(batches: Sequence[Batch]) -> None:
+    """Raises InputError, with nothing written, if a support module cannot be."""
+    for batch in batches:
+        _write_batch(batch)
+        if batch[0].is_support and (error := next((result.error for result in batch if result.error), None)):
+            raise InputError(error)
+
+
+def _require_names(goal: Goal, results: list[MigratedFile]) -> None:
+    known = set().union(*(result.names for result in results))
+    for option, what, names in (
+        ("--kernel", "no kernel is named", goal.kernels),
+        ("--tensors", "no kernel has a parameter", goal.tensors),
+    ):
+        for name in (name for name in names if name not in known):
+            raise InputError(f"{option}: {what} {name}")
+
+
+def _support_modules(results: list[MigratedFile]) -> Batch:
+    """Those that the files import. Raises InputError if one is not tileport's to write."""
+    users: dict[str, list[MigratedFile]] = {}
+    for result in (result for result in results if result.support):
+        users.setdefault(os.path.realpath(result.support[0]) if result.support else "", []).append(result)
+    if not users:
+        return []
+    from tileport.port.library_support import library_module
+
+    modules = []
+    for own in users.values():
+        paths, names = zip(*(result.support for result in own if result.support), strict=True)
+        old = read_bytes(paths[0]) if os.path.lexists(paths[0]) else None
+        new = library_module(paths[0], old, set().union(*names), max(result.triton_imports for result in own))
+        modules.append(MigratedFile(paths[0], old or b"", new, is_support=True))
+    return modules
+
+
+def _write_batch(batch: Batch) -> None:
     """A failure is recorded in the results, and leaves the files as they were."""
     changed = [result for result in batch if result.new is not None]
     try:
         for result in changed:
-            if read_bytes(result.path) != result.old:
+            if (read_bytes(result.path) if result.old or os.path.lexists(result.path) else b"") != result.old:
                 raise InputError(f"{result.path}: it was changed while it was being migrated; run again")
         write_files({Path(result.path): result.new or b"" for result in changed})
     except InputError as error:

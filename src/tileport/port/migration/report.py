@@ -3,20 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tileport.port.migration.results import MigratedFile, MigratedKernel
+from tileport.port.migration.results import MigratedFile, MigratedKernel, Switch
 
 
-def describe(results: Sequence[MigratedFile], is_written: bool, lists_files: bool) -> Iterator[str]:
+def describe(results: Sequence[MigratedFile], to: str, is_written: bool, lists_files: bool) -> Iterator[str]:
     for result in results:
         if lists_files and result.new is not None:
             yield f"{result.path}: would change"
         yield from (f"{result.path}:{line}: autotune key {key!r} is no argument" for line, key in result.removed_keys)
         for kernel in result.kernels:
-            yield from _descriptor_lines(kernel)
+            yield from _switch_lines(kernel, kernel.switch) if kernel.switch else _descriptor_lines(kernel)
             if kernel.is_refused:
                 yield f"{kernel.location}: {kernel.name}: left as it is"
         yield from (diagnostic.render() for diagnostic in result.diagnostics)
-    yield from _summary(results, is_written)
+    yield from _summary(results, to, is_written)
 
 
 def _descriptor_lines(kernel: MigratedKernel) -> Iterator[str]:
@@ -28,17 +28,40 @@ def _descriptor_lines(kernel: MigratedKernel) -> Iterator[str]:
     yield from (f"  requires: {requirement}" for requirement in kernel.requires)
 
 
-def _summary(results: Sequence[MigratedFile], is_written: bool) -> Iterator[str]:
+def _switch_lines(kernel: MigratedKernel, switch: Switch) -> Iterator[str]:
+    """As a Markdown list, for a pull request."""
+    if not switch.is_new:
+        return
+    tensors = ", ".join(f"`{tensor}`" for tensor in switch.tensors)
+    outcome = f"descriptors for {tensors}, on {', '.join(switch.chips)}" if tensors else "no descriptors"
+    yield f"- `{switch.kernel}` ({kernel.location.path}:{kernel.location.line}): {outcome}"
+    yield from [f"  - The switch is on for launches with {'; '.join(kernel.requires)}"] if kernel.requires else []
+    yield from (
+        f"  - Pointers at line {one.location.line}: {one.message} ({one.rule.code})" for one in kernel.fallbacks
+    )
+
+
+def _summary(results: Sequence[MigratedFile], to: str, is_written: bool) -> Iterator[str]:
     kernels = [kernel for result in results for kernel in result.kernels]
     done = [kernel for kernel in kernels if not kernel.is_refused]
+    switches = [kernel.switch for kernel in done if kernel.switch]
+    rewritten = [kernel for kernel in done if kernel.block_pointers or not kernel.switch]
     changed = sum(result.new is not None for result in results)
     keys = sum(len(result.removed_keys) for result in results)
     pointers = _count(sum(kernel.block_pointers for kernel in done), "block pointer")
     line = f"{changed} of {_count(len(results), 'file')} {'changed' if is_written else 'would change'}"
-    details = [f"{pointers} in {_count(len(done), 'kernel')}"] * bool(done)
+    details = [f"{pointers} in {_count(len(rewritten), 'kernel')}"] * bool(rewritten)
+    new, old = sum(bool(switch.tensors) for switch in switches), sum(not switch.is_new for switch in switches)
+    details += [f"a switch for {new} of {_count(len(switches) - old, 'kernel')}"] * (len(switches) > old)
+    details += [f"{_count(old, 'kernel')} with a switch already"] * bool(old)
     details += [f"{_count(keys, 'autotune key')} removed"] * bool(keys)
     is_clean = not kernels and not any(result.diagnostics or result.error for result in results)
-    details = details or ["no block pointers; `tileport convert` ports raw pointers"] * is_clean
+    nothing = (
+        "no kernel has a dot; `--tensors` chooses others"
+        if to == "both"
+        else "no block pointers; `tileport convert` ports raw pointers"
+    )
+    details = details or [nothing] * is_clean
     yield line + (f": {', '.join(details)}" if details else "")
     fallbacks = Counter(fallback.rule for kernel in done for fallback in kernel.fallbacks)
     descriptors = sum(kernel.descriptor_accesses for kernel in done)

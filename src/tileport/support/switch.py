@@ -1,0 +1,150 @@
+"""Kernels that take tensor descriptors where a launch fits them, and pointers otherwise.
+
+They do so on the chips that their `on` names. TILEPORT_DESCRIPTORS=0 turns that off, 1 turns it on for every chip,
+and `log` (or `1,log`) prints which arm each kernel takes. `tileport migrate` wrote this file, and upgrades it.
+"""
+
+import ast
+import contextvars
+import functools
+import importlib
+import inspect
+import os
+import sys
+import types
+from typing import Any
+
+try:
+    import torch
+    import triton
+    import triton.language as tl
+except ImportError:
+    tl = USE_DESCRIPTORS = coordinate = null_pointer = None
+else:
+    USE_DESCRIPTORS = tl.constexpr(False)  # true in the copy of a kernel that `with_descriptors` makes
+
+    @triton.jit
+    def coordinate(index):  # a block that starts beyond int32 stays out of range
+        return tl.minimum(tl.maximum(tl.cast(index, tl.int64), 2**20 - 2**31), 2**31 - 2**20).to(tl.int32)
+
+    @triton.jit
+    def null_pointer(desc):  # for the unused addresses of a tensor that came as a descriptor
+        return tl.cast(0, tl.int64).to(tl.pointer_type(desc.dtype))
+
+
+make_tensor_descriptor = getattr(tl, "make_tensor_descriptor", None)  # an old Triton looks names up in dead code too
+
+
+def aligned(tensors: Any, *counts: int) -> bool:
+    """Whether each tensor starts on a 16-byte boundary, and each count of its elements is a multiple of 16 bytes."""
+    return all(
+        all(count >= 0 and count * one.dtype.itemsize % 16 == 0 for count in counts)
+        and sizes(getattr(one, "base", one).untyped_storage().nbytes() // one.dtype.itemsize)
+        and (one.data_ptr() % 16 == 0 and one.dtype is not torch.bool)
+        for one in (tensors if isinstance(tensors, list) else [tensors])
+    )
+
+
+def sizes(*values: Any) -> bool:
+    """Whether a descriptor's int32 holds each."""
+    return all(isinstance(value, int) and 0 <= value < 2**31 - 2**21 for value in values)
+
+
+class with_descriptors:
+    """`needs` lists what a launch must meet. `host` gives the layouts of the tensors that go in as descriptors."""
+
+    def __init__(self, needs: Any, on: Any = (), host: Any = lambda **_: {}) -> None:
+        self.needs, self.on, self.host, self.told, self.failure = needs, set(on), host, set(), ""
+
+    def __call__(self, kernel: Any) -> Any:
+        if hasattr(kernel, "run"):  # torch.compile looks past `run`, and so takes pointers
+            self.kernel, self.is_compiled, kernel.run, kernel.switch = kernel, hasattr(kernel, "src"), self.run, self
+            self.defaults = {name: one.default for name, one in inspect.signature(kernel.fn).parameters.items()}
+        return kernel
+
+    def run(self, *args: Any, **kwargs: Any) -> Any:
+        setting, why, failure = os.environ.get("TILEPORT_DESCRIPTORS", ""), "the switch is off", ""
+        if (is_on := "1" in setting or ("0" not in setting and self.is_on)) or setting == "log":
+            named = {**self.defaults, **dict(zip(self.defaults, args, strict=False)), **kwargs}
+            why = self.unmet(named) or ("" if is_on else why)
+        try:
+            result = why or contextvars.copy_context().run(self._launch, args, kwargs, named)
+        except Exception as error:  # Triton raises before it starts a program, and its interpreter may not
+            if not self.is_compiled:
+                raise
+            why = f"its descriptor arm fails: {error!r}"
+            failure = "" if isinstance(error, triton.OutOfResources) else why  # which would compile at each launch
+        if why:
+            result, self.failure = type(self.kernel).run(self.kernel, *args, **kwargs), self.failure or failure
+        if "log" in setting and why not in self.told:
+            self.told.add(why)
+            print(f"{self.kernel.fn.__qualname__}:", f"pointers ({why})" if why else "descriptors", file=sys.stderr)
+        return result
+
+    def unmet(self, named: Any) -> str:
+        if not make_tensor_descriptor or [*map(int, triton.__version__.split(".")[:2])] < [3, 6]:
+            return "Triton is older than 3.6"
+        try:
+            met = [*map(bool, self.needs(**named))]
+            return self.failure if all(met) else f"it needs {self._listed[met.index(False)]}"
+        except Exception as error:  # of None, or of a stand-in for a tensor
+            return f"its needs cannot be tested: {error!r}"
+
+    def described(self, named: Any) -> Any:
+        layouts = {name: layout for name, layout in self.host(**named).items() if layout}
+        if layouts and torch.cuda.is_initialized():
+            torch.cuda.set_device(torch.cuda.current_device())  # encoding needs a context, and a new thread has none
+        make = layouts and importlib.import_module("triton.tools.tensor_descriptor").TensorDescriptor
+        return {n: make(named[n], [min(max(s, 1), 2**31 - 1) for s in x[0]], *x[1:]) for n, x in layouts.items()}
+
+    @functools.cached_property
+    def copy(self) -> Any:
+        new = {id(USE_DESCRIPTORS): tl.constexpr(True)}
+        if not self.is_compiled:  # the interpreter replaces what is in `tl`
+            new[id(make_tensor_descriptor)] = lambda *args, **kwargs: tl.make_tensor_descriptor(*args, **kwargs)
+        fn, kept = self.kernel.fn, ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "launch_metadata")
+        scope = {name: new.get(id(value), value) for name, value in fn.__globals__.items()}
+        fn = functools.wraps(fn)(types.FunctionType(fn.__code__, scope, None, fn.__defaults__, fn.__closure__))
+        copy = type(self.kernel)(fn, **{name: getattr(self.kernel, name, None) for name in kept})
+        copy.pre_run_hooks = self.kernel.pre_run_hooks
+        return copy
+
+    @functools.cached_property
+    def is_on(self) -> bool:
+        chip = self.is_compiled and triton.runtime.driver.active.get_current_target()
+        return bool(chip and self.on & {chip.backend, str(chip.arch), f"sm_{chip.arch}"})
+
+    @functools.cached_property
+    def _listed(self) -> Any:
+        nodes, line = (
+            ast.walk(ast.parse("".join(inspect.findsource(self.needs)[0]))),
+            self.needs.__code__.co_firstlineno,
+        )
+        return next([*map(ast.unparse, n.body.elts)] for n in nodes if isinstance(n, ast.Lambda) and n.lineno == line)
+
+    def _launch(self, args: Any, kwargs: Any, named: Any) -> Any:
+        triton.set_allocator(_allocate)  # in a copy of the context, so the caller's stays
+        grid = kwargs["grid"](named) if callable(kwargs["grid"]) else kwargs["grid"]
+        given = {**named, **self.described(named), "grid": grid}
+        compiled = self.copy.run(*map(given.get, [*self.defaults][: len(args)]), **{key: given[key] for key in kwargs})
+        options = {key: kwargs[key] for key in kwargs.keys() - {*self.defaults, "grid", "warmup"}}
+        return compiled and _Compiled(compiled, functools.partial(self.run, warmup=False, **options))
+
+
+class _Compiled:
+    """Launchers keep what a launch returns, and start it again. Those launches must be tested too."""
+
+    def __init__(self, compiled: Any, launch: Any) -> None:
+        self.compiled, self.launch, self.run = compiled, launch, lambda *args: launch(*args[9:], grid=args[:3])
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.compiled, name)
+
+    def __getitem__(self, grid: Any) -> Any:
+        return functools.partial(self.launch, grid=grid)
+
+
+def _allocate(size: int, alignment: int, stream: Any) -> Any:
+    if size > 2**31:  # Triton 3.6 and 3.7 index it by an int32
+        raise triton.OutOfResources(size, 2**31, "scratch memory")
+    return torch.empty(size, dtype=torch.int8, device=triton.runtime.driver.active.get_active_torch_device())
