@@ -12,7 +12,7 @@ from tileport.source.modules import External, Function
 _NAME = "_storage_ty"
 _BODY = "return tl.int8 if element_ty == tl.int1 else element_ty"
 _DEFINITION = f'''\
-@triton.constexpr_function
+@getattr(triton, "constexpr_function", lambda function: function)
 def {_NAME}(element_ty):
 \t"""A bool tensor is read and written as int8."""
 \t{_BODY}

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from tileport.analysis.dots import around_dots
+from tileport.descriptors.plan.aliasing import can_precede
 from tileport.descriptors.plan.breaches import breaches_of
 from tileport.descriptors.plan.mixtures import conflicts, tensors_of
 from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan, Options, Tail
@@ -74,8 +75,8 @@ class Selection:
                 objections.append((access, Diagnostic(migration.NOT_A_PLAIN_TILE, access.location, reason)))
             elif variant.gates and not access.writes and may_be_pipelined(self.trace, access.point):
                 objections.append((access, Diagnostic(migration.NEEDS_A_GATE, access.location, _GATED)))
-            elif self.options.switched and (reason := _why_not_switched(plan, variant)):
-                objections.append((access, reason))
+            elif self.options.switched and (objection := _why_not_switched(plan, variant)):
+                objections.append((access, objection))
         return objections
 
 
@@ -86,17 +87,13 @@ def _of_tensors(trace: Trace, names: frozenset[str]) -> list[Access]:
 def _why_not_switched(plan: KernelPlan, variant: AccessPlan) -> Diagnostic | None:
     access = variant.access
     waiting = [other for other in plan.accesses if other.waits_for_stores or other.waits_if_same]
-    if access.writes and (plan.barriers or any(_can_precede(access, other.access) for other in waiting)):
+    if access.writes and (plan.barriers or any(can_precede(access, other.access) for other in waiting)):
         return Diagnostic(migration.MIXED_ACCESS, access.location, "a later access would have to wait for this store")
     if variant.tail is not Tail.ALIGNED:
         return Diagnostic(migration.NOT_A_PLAIN_TILE, access.location, "its rows may end off a 16-byte boundary")
     if any(breach.is_in_every_launch for breach in breaches_of(plan.trace, plan.options).of(variant)):
         return Diagnostic(migration.NOT_A_PLAIN_TILE, access.location, "no launch in the library would fit it")
     return None
-
-
-def _can_precede(first: Access, second: Access) -> bool:
-    return first.clock < second.clock or bool(set(first.point.loops()) & set(second.point.loops()))
 
 
 def _stays_with_pointers(trace: Trace, access: Access, placed: dict[str, Placement]) -> bool:

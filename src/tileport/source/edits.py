@@ -42,6 +42,7 @@ class _StatementEdit:
     above: list[tuple[float, str]] = field(default_factory=list)  # the comments that lead up to it, too
     below: list[tuple[float, str]] = field(default_factory=list)
     replacement: str | None = None
+    last: ast.stmt | None = None  # the replacement is laid out already, and reaches to the end of this one's line
 
 
 class _Place(NamedTuple):
@@ -80,6 +81,11 @@ class Editor:
 
     def replace_statement(self, statement: ast.stmt, text: str) -> None:
         self._edit(statement).replacement = text
+
+    def replace_lines(self, first: ast.stmt, last: ast.stmt, text: str) -> None:
+        """Statements of one block that have their lines to themselves. The text starts where the first does."""
+        self.replace_statement(first, text)
+        self._edit(first).last = last
 
     def remove(self, statement: ast.stmt) -> None:
         self.replace_statement(statement, _REMOVED)
@@ -182,6 +188,8 @@ class Editor:
             floor = block[position - 1].end_lineno or 0 if position else 0
             line = self.source.first_comment_line(statement.lineno, floor, self._indent(statement))
             start = self.source.line_starts[line - 1] + len(self.source.line_prefix(statement))
+        if edit is not None and edit.last is not None:
+            return start, self.source.line_end(edit.last)
         return start, trailing.end() if trailing else end
 
     def _splice(self, start: int, end: int, inside: int) -> str:
@@ -206,6 +214,8 @@ class Editor:
         own_start, own_end = self.source.span(node)
         if edit.replacement is None:
             body = self._splice(start, end, 0)
+        elif edit.last is not None:
+            body = self.source.text[start:own_start] + self._expand(edit.replacement)
         else:
             text = self.source.text
             body = text[start:own_start] + self._block(edit.replacement, indent) + text[own_end:end]

@@ -1,13 +1,11 @@
-"""Kernels that take tensor descriptors where a launch fits them, and pointers otherwise.
+"""Kernels that take descriptors on the chips that their `on` names, if a launch fits them, and else pointers.
 
-They do so on the chips that their `on` names. TILEPORT_DESCRIPTORS=0 turns that off, 1 turns it on for every chip,
-and `log` (or `1,log`) prints which arm each kernel takes. `tileport migrate` wrote this file, and upgrades it.
+TILEPORT_DESCRIPTORS is 0 for never, 1 for every chip, and `log` or `1,log` to print which. `tileport migrate` wrote it.
 """
 
 import ast
 import contextvars
 import functools
-import importlib
 import inspect
 import os
 import sys
@@ -39,7 +37,7 @@ def aligned(tensors: Any, *counts: int) -> bool:
     """Whether each tensor starts on a 16-byte boundary, and each count of its elements is a multiple of 16 bytes."""
     return all(
         all(count >= 0 and count * one.dtype.itemsize % 16 == 0 for count in counts)
-        and sizes(getattr(one, "base", one).untyped_storage().nbytes() // one.dtype.itemsize)
+        and sizes(getattr(one, "base", one).untyped_storage().nbytes() // one.dtype.itemsize)  # type: ignore[union-attr]
         and (one.data_ptr() % 16 == 0 and one.dtype is not torch.bool)
         for one in (tensors if isinstance(tensors, list) else [tensors])
     )
@@ -53,7 +51,7 @@ def sizes(*values: Any) -> bool:
 class with_descriptors:
     """`needs` lists what a launch must meet. `host` gives the layouts of the tensors that go in as descriptors."""
 
-    def __init__(self, needs: Any, on: Any = (), host: Any = lambda **_: {}) -> None:
+    def __init__(self, on: Any, needs: Any, host: Any = None) -> None:
         self.needs, self.on, self.host, self.told, self.failure = needs, set(on), host, set(), ""
 
     def __call__(self, kernel: Any) -> Any:
@@ -91,11 +89,12 @@ class with_descriptors:
             return f"its needs cannot be tested: {error!r}"
 
     def described(self, named: Any) -> Any:
-        layouts = {name: layout for name, layout in self.host(**named).items() if layout}
-        if layouts and torch.cuda.is_initialized():
+        from triton.tools.tensor_descriptor import TensorDescriptor
+
+        if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
             torch.cuda.set_device(torch.cuda.current_device())  # encoding needs a context, and a new thread has none
-        make = layouts and importlib.import_module("triton.tools.tensor_descriptor").TensorDescriptor
-        return {n: make(named[n], [min(max(s, 1), 2**31 - 1) for s in x[0]], *x[1:]) for n, x in layouts.items()}
+        for name, (shape, *layout) in (entry for entry in self.host(**named).items() if entry[1]):
+            yield name, TensorDescriptor(named[name], [min(max(size, 1), 2**31 - 1) for size in shape], *layout)
 
     @functools.cached_property
     def copy(self) -> Any:
@@ -105,9 +104,7 @@ class with_descriptors:
         fn, kept = self.kernel.fn, ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "launch_metadata")
         scope = {name: new.get(id(value), value) for name, value in fn.__globals__.items()}
         fn = functools.wraps(fn)(types.FunctionType(fn.__code__, scope, None, fn.__defaults__, fn.__closure__))
-        copy = type(self.kernel)(fn, **{name: getattr(self.kernel, name, None) for name in kept})
-        copy.pre_run_hooks = self.kernel.pre_run_hooks
-        return copy
+        return type(self.kernel)(fn, **{name: getattr(self.kernel, name, None) for name in kept})
 
     @functools.cached_property
     def is_on(self) -> bool:
@@ -116,16 +113,16 @@ class with_descriptors:
 
     @functools.cached_property
     def _listed(self) -> Any:
-        nodes, line = (
-            ast.walk(ast.parse("".join(inspect.findsource(self.needs)[0]))),
-            self.needs.__code__.co_firstlineno,
-        )
-        return next([*map(ast.unparse, n.body.elts)] for n in nodes if isinstance(n, ast.Lambda) and n.lineno == line)
+        nodes: Any = ast.walk(ast.parse("".join(inspect.findsource(self.needs)[0])))
+        own = (node for node in nodes if type(node) is ast.Lambda and node.lineno == self.needs.__code__.co_firstlineno)
+        return [*map(ast.unparse, next(own).body.elts)]  # type: ignore[attr-defined]
 
     def _launch(self, args: Any, kwargs: Any, named: Any) -> Any:
         triton.set_allocator(_allocate)  # in a copy of the context, so the caller's stays
-        grid = kwargs["grid"](named) if callable(kwargs["grid"]) else kwargs["grid"]
-        given = {**named, **self.described(named), "grid": grid}
+        for hook in self.kernel.pre_run_hooks:
+            hook(*args, **{key: kwargs[key] for key in kwargs.keys() - {"grid", "warmup"}})
+        given = {**named, **dict(self.described(named) if self.host else ())}
+        given["grid"] = kwargs["grid"](named) if callable(kwargs["grid"]) else kwargs["grid"]
         compiled = self.copy.run(*map(given.get, [*self.defaults][: len(args)]), **{key: given[key] for key in kwargs})
         options = {key: kwargs[key] for key in kwargs.keys() - {*self.defaults, "grid", "warmup"}}
         return compiled and _Compiled(compiled, functools.partial(self.run, warmup=False, **options))

@@ -11,12 +11,24 @@ from tileport.descriptors.lower.host_layouts import HostParameter
 from tileport.descriptors.lower.kernel import LoweredKernel
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import migration, unsupported
-from tileport.ir.lowered import FIRST, Assign, Comment, If, LoweredFunction, Stage, Statement, flattened, term_of
+from tileport.ir.lowered import (
+    FIRST,
+    Assign,
+    Comment,
+    If,
+    LoweredFunction,
+    Stage,
+    Statement,
+    flattened,
+    term_of,
+    with_else,
+)
 from tileport.ir.operators import Ops
 from tileport.ir.terms import Builtin, Name, Source, Support, Term, Use, call, joined
 from tileport.ir.trace import Access, Point
 from tileport.source.edits import Editor
 from tileport.source.indentation import reindented
+from tileport.source.layout import GENERATED
 
 SWITCH = "USE_DESCRIPTORS"
 _IN_THE_MODULE = {"_coordinate": "coordinate"}  # the support functions that `support.switch` has too
@@ -49,13 +61,10 @@ def switched_text(kernel: LoweredKernel, accesses: Sequence[Access]) -> str:
         earlier = [If(flag, arrivals), *(statement for _, statement in shared.inserted.get(frame.start, []))]
         shared.inserted[frame.start] = [((FIRST, Stage.VALUE), statement) for statement in _merged(earlier)]
     apply_edits(shared, editor, printer)
-    for run in _runs(points, shared, editor):
-        arms = [[_with_descriptors(point, function, printer, editor) for point in run], [_as_written(run, editor)]]
-        then, otherwise = ("\n".join(lines).replace("\n", "\n\t") for lines in arms)
-        first, *others = (point.statement for point in run if point.statement is not None)
-        editor.replace_statement(first, f"if {printer.text(flag)}:\n\t{then}\nelse:\n\t{otherwise}")
-        for statement in others:
-            editor.remove(statement)
+    for run in _runs(points, shared):
+        then = "\n".join(_with_descriptors(point, function, printer) for point in run)
+        statements = [point.statement for point in run if point.statement]
+        editor.replace_lines(statements[0], statements[-1], _branch(run, then, printer.text(flag), editor))
     return editor.render(frame.function.node)
 
 
@@ -92,7 +101,7 @@ def _merged(statements: list[Statement]) -> Iterator[Statement]:
         if not is_guarded:
             yield from run
             continue
-        body = [inner for one in run if isinstance(one, If) for inner in one.then]
+        body = with_else([inner for one in run if isinstance(one, If) for inner in one.then])
         if len(body) == 1 and isinstance(only := body[0], If) and not only.otherwise:
             yield If(joined(Ops.AND, [Support(SWITCH), only.test]), only.then)
         else:
@@ -111,30 +120,18 @@ def _arrivals(workspace: Workspace, parameters: Sequence[HostParameter]) -> Iter
         yield from body if test is None else [If(test, body)]
 
 
-def _runs(points: list[Point], shared: LoweredFunction, editor: Editor) -> Iterator[list[Point]]:
-    """Statements on lines that follow each other share one `if`."""
+def _runs(points: list[Point], shared: LoweredFunction) -> Iterator[list[Point]]:
+    """Statements that follow each other share one `if`."""
     run: list[Point] = []
     for point in points:
-        last, statement = run[-1] if run else None, point.statement
-        assert statement is not None
-        is_next = last and last.statement and last.block is point.block and last.index + 1 == point.index
-        is_bare = "#" not in editor.source.lines[(statement.end_lineno or 0) - 1]
-        if is_next and is_bare and not shared.inserted.get(point) and _end_line(run) + 1 == statement.lineno:
-            run.append(point)
-        else:
-            yield from [run] if run else []
-            run = [point]
-        if not is_bare:  # its comment stays behind it
+        if run and (run[-1].block is not point.block or run[-1].index + 1 != point.index or shared.inserted.get(point)):
             yield run
             run = []
-    yield from [run] if run else []
+        run.append(point)
+    yield run
 
 
-def _end_line(run: list[Point]) -> int:
-    return getattr(run[-1].statement, "end_lineno", 0)
-
-
-def _with_descriptors(point: Point, function: LoweredFunction, printer: Printer, editor: Editor) -> str:
+def _with_descriptors(point: Point, function: LoweredFunction, printer: Printer) -> str:
     statement = point.statement
     if statement in function.statements:
         return printer.block(function.statements[statement][1])
@@ -143,13 +140,14 @@ def _with_descriptors(point: Point, function: LoweredFunction, printer: Printer,
     return head + printer.text(Source(statement.value))
 
 
-def _as_written(run: list[Point], editor: Editor) -> str:
-    source, texts = editor.source, []
-    for statement in (point.statement for point in run if point.statement is not None):
-        first, *_ = text = source.segment(statement).split("\n")
-        rest = range(statement.lineno + 1, (statement.end_lineno or 0) + 1)
-        dedented = reindented(source, rest, source.line_prefix(statement), "").split("\n") if rest else []
-        if rest:  # without what follows it on its last line
-            dedented[-1] = dedented[-1][: len(dedented[-1]) - len(source.lines[rest[-1] - 1]) + len(text[-1])]
-        texts += [first, *dedented]
-    return "\n".join(texts)
+def _branch(run: list[Point], then: str, test: str, editor: Editor) -> str:
+    """The author's lines, with the comments among them, become the `else`."""
+    source, first, last = editor.source, run[0].statement, run[-1].statement
+    assert first is not None and last is not None
+    indent, rest = source.line_prefix(first), source.text[source.span(last)[1] : source.line_end(last)]
+    if not indent.isspace() or rest.lstrip().startswith(";"):
+        raise Refusal(unsupported.OUT_OF_REACH, "it shares its line with another statement", run[0].frame.locate(first))
+    inner = indent + editor.indent_unit
+    otherwise = reindented(source, range(first.lineno, (last.end_lineno or 0) + 1), indent, inner)
+    lines = [f"{inner}{GENERATED}{line}" for line in then.replace("\t", editor.indent_unit).split("\n")]
+    return "\n".join([f"if {test}:", *lines, f"{indent}else:", otherwise])

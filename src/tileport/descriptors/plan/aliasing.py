@@ -4,7 +4,7 @@ from tileport.analysis.tiles import Tile
 from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.ir.atoms import Atom, Kind, atoms, born, is_defined, only_on_device
 from tileport.ir.poly import ONE
-from tileport.ir.trace import Access, Trace
+from tileport.ir.trace import Access, Point, Trace
 from tileport.ir.values import leaves, literal
 from tileport.source.operations import ATOMICS, OPERATIONS, WRITES
 
@@ -23,6 +23,12 @@ def comes_back_to(trace: Trace, write: Tile, later: Tile) -> bool:
     stays_in_place = bool(shared) and born(later.offset + later.indexed) < shared[0]
     is_pipelined = bool(shared) and may_be_pipelined(trace, second.point)
     return (first.clock < second.clock or stays_in_place) and not is_pipelined
+
+
+def can_precede(first: Access | Point, second: Access | Point) -> bool:
+    """In one pass, or from one pass of a loop to the next."""
+    first_loops, second_loops = ((one.point if isinstance(one, Access) else one).loops() for one in (first, second))
+    return first.clock < second.clock or not set(first_loops).isdisjoint(second_loops)
 
 
 def publishes(access: Access) -> bool:

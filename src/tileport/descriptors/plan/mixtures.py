@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 
 from tileport.analysis.operators import apply
 from tileport.analysis.tiles import Tile, infer_tile, prover_for, variants
-from tileport.descriptors.plan.aliasing import awaits, comes_back_to, pattern_of, publishes
+from tileport.descriptors.plan.aliasing import awaits, can_precede, comes_back_to, pattern_of, publishes
 from tileport.diagnostics.messages import Refusal
 from tileport.ir.atoms import Atom
 from tileport.ir.base_pointer import find_base, origins
@@ -26,13 +26,12 @@ def tensors_of(trace: Trace, pointer: Value) -> set[Atom] | None:
 def conflicts(trace: Trace, planned: Collection[Access]) -> dict[Access, str]:
     """The planned accesses that the card might reorder with a pointer access."""
     writes = [access for access in trace.accesses if access.writes]
-    for name, barrier in trace.effects:
-        loops = set(barrier.point.loops())
-        # It may order two arguments that are one tensor.
-        if name == "debug_barrier" and any(
-            w.clock < barrier.point.clock or loops & set(w.point.loops()) for w in writes
-        ):
-            return dict.fromkeys(planned, "a barrier follows a store, so memory may be read back under any name")
+    barriers = [barrier.point for name, barrier in trace.effects if name == "debug_barrier"]
+    # Such a barrier may order two arguments that are one tensor. A load that no store precedes reads nothing back.
+    if any(can_precede(write, barrier) for write in writes for barrier in barriers):
+        late = [one for one in planned if one.writes or any(can_precede(write, one) for write in writes)]
+        if late:
+            return dict.fromkeys(late, "a barrier follows a store, so memory may be read back under any name")
     tensors = {access: tensors_of(trace, access.arguments["pointer"]) for access in trace.accesses}
     others = [access for access in trace.accesses if access not in planned]
     mixed, tiles = {}, functools.cache(functools.partial(_tiles_of, trace))
@@ -51,8 +50,7 @@ def conflicts(trace: Trace, planned: Collection[Access]) -> dict[Access, str]:
 
 def _may_be_ordered(trace: Trace, first: Access, later: Access, tiles: Callable[[Access], list[Tile]]) -> bool:
     """Through two arguments that are one tensor, or by a signal from one program to another."""
-    can_precede = first.clock < later.clock or set(first.point.loops()) & set(later.point.loops())
-    if can_precede and (awaits(first) or (first.writes and publishes(later))):
+    if can_precede(first, later) and (awaits(first) or (first.writes and publishes(later))):
         return True
     if not first.writes:
         return False

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import Tile
-from tileport.descriptors.plan.aliasing import comes_back_to, pattern_of, publishes
+from tileport.descriptors.plan.aliasing import can_precede, comes_back_to, pattern_of, publishes
 from tileport.descriptors.plan.model import AccessPlan, KernelPlan
 from tileport.ir.atoms import Atom, Defined, Guard, Kind, Op, atoms, born, born_since, is_op, lone, on_host
 from tileport.ir.base_pointer import origins
@@ -20,7 +20,7 @@ def order_accesses(plan: KernelPlan) -> None:
     plan.barriers = [
         barrier
         for name, barrier in plan.trace.effects
-        if name == "debug_barrier" and any(_can_precede(write.access.point, barrier.point) for write in writes)
+        if name == "debug_barrier" and any(can_precede(write.access.point, barrier.point) for write in writes)
     ]
     waits = [barrier.point for barrier in plan.barriers]
     tensors: dict[Atom, list[Tile]] = {}
@@ -39,7 +39,7 @@ def order_accesses(plan: KernelPlan) -> None:
         later.waits_for_stores = any(is_hazard(write, later.tile, waits) for write in reversed(pending))
         if publishes(later.access):
             others = (w.access for w in writes if w.access is not later.access and first <= w.access.clock <= last)
-            later.waits_for_stores |= any(_can_precede(other.point, later.access.point) for other in others)
+            later.waits_for_stores |= any(can_precede(other.point, later.access.point) for other in others)
         if later.waits_for_stores:
             waits.append(later.access.point)
         else:
@@ -64,10 +64,6 @@ def _last_sure_wait(access: Point, waits: list[Point]) -> int:
     loops = access.loops()
     sure = (w for w in reversed(waits) if w.clock < access.clock and _runs_with(w, access) and w.loops() == loops)
     return next((wait.clock for wait in sure), 0)
-
-
-def _can_precede(first: Point, second: Point) -> bool:
-    return first.clock < second.clock or bool(set(first.loops()) & set(second.loops()))
 
 
 def is_hazard(write: Tile, later: Tile, waits: list[Point]) -> bool:
