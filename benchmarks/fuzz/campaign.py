@@ -61,7 +61,10 @@ def cases_of(seed: int, settings: Settings) -> Iterator[Case]:
     for target in targets:
         is_migration = target.startswith("migrate")
         if (target == "fuse") == concatenates(seed) and (not is_migration or "make_block_ptr" in kernel.program.text):
-            needs = replace(kernel.needs, has_odd_rows=target.startswith("unaligned"))
+            needs = replace(
+                kernel.needs,
+                has_odd_rows=target.startswith("unaligned") or (target.startswith("both") and seed % 8 == 0),
+            )
             launches = [random_inputs(needs, seed, number) for number in numbers]
             yield Case(seed, target, kernel.program, launches, kernel.needs.features)
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from benchmarks.fuzz.inputs import Inputs
-from benchmarks.fuzz.launching import failure_of, is_rejection, launch
+from benchmarks.fuzz.launching import failure_of, has_switch, is_rejection, launch
 from benchmarks.fuzz.programs import Program, given_parameters
 from benchmarks.fuzz.results import Result
 from benchmarks.fuzz.tensors import Tensors
@@ -44,18 +44,12 @@ def compare(program: Program, port: Program, launches: Sequence[Inputs], enough:
     for inputs in launches:
         if isinstance(expected := _expectation(program, inputs), str):
             continue
-        watch = Watch(Tensors(expected.inputs, "cpu"))
-        try:
-            chip = simulated_npu(_THREE_CORES, "shuffled") if is_for_npu else contextlib.nullcontext()
-            with hardware_model(), chip, watch.installed():
-                launch(port, given_parameters(program), watch.tensors)
-            failure = _difference(expected, watch)
-        except Exception as error:
-            # A fused kernel has no launch check, and asserts its sizes as it compiles.
-            if (is_rejection(error) and not watch.has_begun) or (is_for_npu and "CompileTimeAssertion" in repr(error)):
-                result.rejections.append(str(error))
-                continue
-            failure = failure_of(error)
+        failure, rejection = _try_out(program, port, expected, is_for_npu)
+        if has_switch(port) and not failure and not rejection:
+            failure, _ = _try_out(program, port, expected, is_on=False)
+        if rejection and not failure:
+            result.rejections.append(rejection)
+            continue
         if failure:
             return Result(*failure, port, [inputs], [expected.inputs], result.rejections)
         if expected.writes:
@@ -66,6 +60,24 @@ def compare(program: Program, port: Program, launches: Sequence[Inputs], enough:
     if result.launches:
         return result
     return replace(result, verdict="rejected" if result.rejections else "unsound", detail="it writes nothing")
+
+
+def _try_out(
+    program: Program, port: Program, expected: _Expectation, is_for_npu: bool = False, is_on: bool = True
+) -> tuple[tuple[str, str] | None, str]:
+    """How it fails, and why it rejects the launch. A switch that rejects one must still give the right result."""
+    watch = Watch(Tensors(expected.inputs, "cpu"))
+    try:
+        chip = simulated_npu(_THREE_CORES, "shuffled") if is_for_npu else contextlib.nullcontext()
+        with hardware_model(), chip, watch.installed():
+            unmet = launch(port, given_parameters(program), watch.tensors, is_on)
+        return _difference(expected, watch), unmet
+    except Exception as error:
+        # A fused kernel has no launch check, and asserts its sizes as it compiles.
+        is_checked = is_rejection(error) and not watch.has_begun and not has_switch(port)
+        if is_checked or (is_for_npu and "CompileTimeAssertion" in repr(error)):
+            return None, str(error)
+        return failure_of(error), ""
 
 
 def _expectation(program: Program, inputs: Inputs) -> _Expectation | str:

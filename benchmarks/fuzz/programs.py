@@ -11,19 +11,25 @@ from types import ModuleType
 from typing import Any
 
 KERNEL, HELPERS = "fuzz_kernel", "fuzz_helpers"
+SUPPORT = "_descriptors"
 
 
 @dataclass(frozen=True)
 class Program:
     text: str
     helpers: str = ""
+    support: str = ""  # the module that `migrate` adds
+
+    @property
+    def modules(self) -> dict[str, str]:
+        return {name: text for name, text in ((SUPPORT, self.support), (HELPERS, self.helpers)) if text}
 
     def save(self, folder: Path | None = None) -> Path:
         """The kernel's file. A worker's temporary folders go when it does."""
         folder = folder or Path(tempfile.mkdtemp())
         folder.mkdir(parents=True, exist_ok=True)
-        if self.helpers:
-            (folder / f"{HELPERS}.py").write_text(self.helpers, encoding="utf-8")
+        for name, text in self.modules.items():
+            (folder / f"{name}.py").write_text(text, encoding="utf-8")
         (folder / "kernel.py").write_text(self.text, encoding="utf-8")
         return folder / "kernel.py"
 
@@ -48,8 +54,8 @@ def given_parameters(program: Program) -> list[str]:
 @functools.lru_cache(maxsize=4)
 def kernel_of(program: Program) -> Any:
     path = program.save()
-    if program.helpers:
-        sys.modules[HELPERS] = _imported(path.with_name(f"{HELPERS}.py"))
+    for name in program.modules:
+        sys.modules[name] = _imported(path.with_name(f"{name}.py"))
     module = _imported(path)
     return getattr(module, f"_{KERNEL}_td", None) or getattr(module, KERNEL)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from benchmarks.fuzz.inputs import TENSORS
-from benchmarks.fuzz.programs import HELPERS, Program
+from benchmarks.fuzz.programs import HELPERS, SUPPORT, Program, given_parameters
 from benchmarks.fuzz.results import Result
 
 _INTERNAL_ERROR = "TP299"
@@ -28,18 +28,27 @@ def _convert(program: Program, _seed: int, arch: str | None, **options: bool) ->
         return _refused(refusal.diagnostics[0].code, refusal.diagnostics[0].message)
 
 
-def _migrate(program: Program, _seed: int, to: str, host: bool = False) -> Result:
+def _migrate(program: Program, _seed: int, to: str, host: bool = False, **options: Any) -> Result:
     import tileport
 
     path = program.save()
-    migration = tileport.migrate(path.parent, to=to, host=host)
+    migration = tileport.migrate(path.parent, to=to, host=host, **options)
     if migration.diagnostics:
         return _refused(migration.diagnostics[0].code, migration.diagnostics[0].message)
     new = {file.stem: contents.decode() for file, contents in migration.files.items()}
-    port = Program(new.get(path.stem, program.text), new.get(HELPERS, program.helpers))
+    port = Program(new.get(path.stem, program.text), new.get(HELPERS, program.helpers), new.get(SUPPORT, ""))
     if "make_block_ptr" in port.text or "advance" in port.text:
         return Result("internal", "a block pointer is left, with no diagnostic")
     return Result("equal", port=port) if new else Result("refused", "it has no block pointer")
+
+
+def _switch(program: Program, seed: int, host: bool) -> Result:
+    """Few random kernels have a dot, so most get descriptors for the tensors that are named."""
+    rng = random.Random(seed)
+    tensors = [name for name in TENSORS if name in given_parameters(program) and rng.random() < 0.9]
+    result = _migrate(program, seed, "both", host, tensors=[] if "tl.dot" in program.text and seed % 2 else tensors)
+    is_left = result.verdict != "internal" and not (result.port and result.port.support)
+    return Result("refused", "no access gets a second arm") if is_left else result
 
 
 def _by_policy(program: Program, seed: int, aligned: bool) -> Result:
@@ -91,6 +100,8 @@ TARGETS: dict[str, _Rewrite] = {
     "unaligned": functools.partial(_convert, arch="sm_90", unaligned=True),
     "unaligned-host": functools.partial(_convert, arch="sm_90", host=True, unaligned=True),
     "mixture": functools.partial(_by_policy, aligned=False),
+    "both": functools.partial(_switch, host=False),
+    "both-host": functools.partial(_switch, host=True),
     "fuse": _fuse,
 }
 
@@ -116,4 +127,5 @@ def targets_of(seed: int, program: Program, concatenates: bool) -> list[str]:
     migrations = [target for target in TARGETS if target.startswith("migrate")] * 3 * ("make_block_ptr" in program.text)
     other = rng.choice(["mixture", "mixture", "aligned", *migrations])
     targets = [strict, other] if rng.random() < (0.6 if migrations else 0.2) else [strict]
-    return targets + [rng.choice(["unaligned", "unaligned-host"])] * (rng.random() < 0.15)
+    targets += [rng.choice(["unaligned", "unaligned-host"])] * (rng.random() < 0.15)
+    return targets + [rng.choice(["both", "both-host"])] * (rng.random() < 0.25)

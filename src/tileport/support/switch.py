@@ -98,9 +98,9 @@ class with_descriptors:
 
     @functools.cached_property
     def copy(self) -> Any:
-        new = {id(USE_DESCRIPTORS): tl.constexpr(True)}
-        if not self.is_compiled:  # the interpreter replaces what is in `tl`
-            new[id(make_tensor_descriptor)] = lambda *args, **kwargs: tl.make_tensor_descriptor(*args, **kwargs)
+        new, make = {id(USE_DESCRIPTORS): tl.constexpr(True)}, make_tensor_descriptor
+        if make and not self.is_compiled:  # the interpreter replaces what is in `tl`
+            new[id(make)] = functools.wraps(make)(lambda *args, **kwargs: tl.make_tensor_descriptor(*args, **kwargs))
         fn, kept = self.kernel.fn, ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "launch_metadata")
         scope = {name: new.get(id(value), value) for name, value in fn.__globals__.items()}
         fn = functools.wraps(fn)(types.FunctionType(fn.__code__, scope, None, fn.__defaults__, fn.__closure__))

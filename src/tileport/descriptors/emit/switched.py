@@ -12,7 +12,6 @@ from tileport.descriptors.lower.kernel import LoweredKernel
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import migration, unsupported
 from tileport.ir.lowered import (
-    FIRST,
     Assign,
     Comment,
     If,
@@ -54,12 +53,10 @@ def switched_text(kernel: LoweredKernel, accesses: Sequence[Access]) -> str:
     _require_plain_code(function, accesses)
     printer, flag = _SwitchedPrinter(workspace.vocabulary.rename, editor), Support(SWITCH)
     points = list(dict.fromkeys(access.point for access in accesses))
-    shared = replace(
-        function, statements={}, inserted={point: _guarded(function, point) for point in function.inserted}
-    )
-    if arrivals := [*_arrivals(workspace, kernel.parameters)]:
-        earlier = [If(flag, arrivals), *(statement for _, statement in shared.inserted.get(frame.start, []))]
-        shared.inserted[frame.start] = [((FIRST, Stage.VALUE), statement) for statement in _merged(earlier)]
+    inserted = {point: function.before(point) for point in function.inserted}
+    inserted[frame.start] = [*_arrivals(workspace, kernel.parameters), *inserted.get(frame.start, [])]
+    guarded = {point: [((0, Stage.VALUE), one) for one in _guarded(own)] for point, own in inserted.items()}
+    shared = replace(function, statements={}, inserted={point: own for point, own in guarded.items() if own})
     apply_edits(shared, editor, printer)
     for run in _runs(points, shared):
         then = "\n".join(_with_descriptors(point, function, printer) for point in run)
@@ -85,27 +82,19 @@ def _require_plain_code(function: LoweredFunction, accesses: Sequence[Access]) -
                 raise Refusal(migration.NOT_A_PLAIN_TILE, message, later[0].location)
 
 
-def _guarded(function: LoweredFunction, point: Point) -> list[tuple[tuple[int, Stage], Statement]]:
-    """What is inserted there, under the switch. A value of the author's that has moved up serves both arms."""
-    statements = [one for one in function.before(point) if not isinstance(one, Comment)]
-    guarded = (one if _is_hoisted(one) else If(Support(SWITCH), [one]) for one in statements)
-    return [((0, Stage.VALUE), statement) for statement in _merged([*guarded])]
+def _guarded(inserted: list[Statement]) -> Iterator[Statement]:
+    """Under the switch. A value of the author's that has moved up serves both arms."""
+    for is_hoisted, run in itertools.groupby((one for one in inserted if not isinstance(one, Comment)), _is_hoisted):
+        if is_hoisted:
+            yield from run
+        elif len(body := with_else([*run])) == 1 and isinstance(only := body[0], If) and not only.otherwise:
+            yield If(joined(Ops.AND, [Support(SWITCH), only.test]), only.then)
+        else:
+            yield If(Support(SWITCH), body)
 
 
 def _is_hoisted(statement: Statement) -> bool:
     return isinstance(statement, Assign) and isinstance(value := statement.value, Source) and value.use is Use.HOISTED
-
-
-def _merged(statements: list[Statement]) -> Iterator[Statement]:
-    for is_guarded, run in itertools.groupby(statements, lambda one: isinstance(one, If)):
-        if not is_guarded:
-            yield from run
-            continue
-        body = with_else([inner for one in run if isinstance(one, If) for inner in one.then])
-        if len(body) == 1 and isinstance(only := body[0], If) and not only.otherwise:
-            yield If(joined(Ops.AND, [Support(SWITCH), only.test]), only.then)
-        else:
-            yield If(Support(SWITCH), body)
 
 
 def _arrivals(workspace: Workspace, parameters: Sequence[HostParameter]) -> Iterator[Statement]:
