@@ -1,7 +1,7 @@
 """One run of bench: every form of every kernel on each of its launches."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from tileport.bench.forms import standard_forms
@@ -13,6 +13,7 @@ from tileport.harness.timing.lab import Lab
 from tileport.harness.timing.originals import Original
 from tileport.harness.timing.runs import Card, Run
 from tileport.harness.workers import side_by_side
+from tileport.source.kernels import has_switch
 
 
 @dataclass
@@ -55,10 +56,14 @@ def bench(
     for result, lab in zip(results, labs, strict=True):
         if not (original := lab.original).launches:
             continue
-        written = standard_forms(original.kernel.function, Options(lab.card.architecture, assume_aligned), lab.scratch)
+        function, options = original.kernel.function, Options(lab.card.architecture, assume_aligned)
+        written = {} if has_switch(function) else standard_forms(function, options, lab.scratch)
         result.refusals = {name: form for name, form in written.items() if isinstance(form, str)}
         forms = {ORIGINAL: original.form} | {name: form for name, form in written.items() if isinstance(form, FormFile)}
         forms |= {str(port.file): port.form for port in original.ports}
+        for name, kernel in (("", original.kernel), *((f"{port.file}, ", port) for port in original.ports)):
+            if has_switch(kernel.function):
+                forms[f"{name}descriptors"] = replace(kernel.form, takes_descriptors=True)
         for task in original.launches:
             work.append((result, lab, task, {name: Run(form, task.name) for name, form in forms.items()}))
     # All compiling comes first, since a busy machine would spoil the CPU times.

@@ -14,6 +14,7 @@ class FormFile:
 
     file: str
     kernel: str
+    takes_descriptors: bool = False  # the other arm of a kernel with a switch
 
 
 @dataclass(frozen=True)

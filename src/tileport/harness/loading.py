@@ -12,7 +12,7 @@ import os
 import sys
 import traceback
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -32,6 +32,7 @@ _PACKAGES: dict[Path, str] = {}  # those of the kernels, by their folders
 class LoadedKernel:
     function: Any  # the jitted function under all its decorators
     decorators: list[Any]  # the autotuners and heuristics around it, outermost first
+    takes_descriptors: bool = False
 
     @property
     def tuner(self) -> Any:
@@ -72,7 +73,8 @@ def _layers(kernel: Any) -> list[Any]:
 
 def load_apart(form: FormFile) -> LoadedKernel:
     """In a context of its own, so that an allocator set on import is missing here as it is in other threads."""
-    return contextvars.Context().run(load_kernel, form.file, form.kernel)
+    kernel = contextvars.Context().run(load_kernel, form.file, form.kernel)
+    return replace(kernel, takes_descriptors=form.takes_descriptors)
 
 
 def prepare_imports(job: Job) -> None:

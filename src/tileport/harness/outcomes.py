@@ -8,6 +8,7 @@ from tileport.backends.chips import DEFAULT_ARCHITECTURE
 from tileport.harness.jobs import FormFile
 
 Verdict = Literal["equal", "different", "inconclusive"]
+UNMET = "unmet"  # the fault of a launch for which a switch takes pointers
 GATHER_NOTE = f"the port uses gather or scatter, which {DEFAULT_ARCHITECTURE.name} lacks"
 
 

@@ -183,6 +183,7 @@ def start(settings_file: str) -> None:
         Recording(Path(settings["recording"])), watched, settings["repeats"], Path(settings_file).parent
     )
     for_good = ExitStack()  # never undone
+    os.environ["TILEPORT_DESCRIPTORS"] = "0"  # so that a launch has the caller's arguments; a replay takes both arms
     if triton.knobs.runtime.interpret:
         from tileport.runtime.model.launch import install
 

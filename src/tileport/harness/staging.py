@@ -11,9 +11,10 @@ import torch
 from tileport.harness.calling import Call, by_name
 from tileport.harness.failures import rejected
 from tileport.harness.loading import LoadedKernel
-from tileport.harness.outcomes import Outcome, Stop
+from tileport.harness.outcomes import UNMET, Outcome, Stop
 from tileport.harness.recording import ALIGNMENT, RecordedLaunch, Recording
 from tileport.harness.values import decode
+from tileport.runtime.allocator import supply_allocator
 from tileport.runtime.calls import run_hooks
 from tileport.runtime.tensors import tensors_in
 
@@ -44,6 +45,7 @@ class Stage:
     def __init__(self, launch: RecordedLaunch, kernel: LoadedKernel, device: str, *, is_called: bool = True) -> None:
         """Unless it `is_called`, the kernel has no arguments until `called` gives it some."""
         self.launch, self.kernel, self.grid, self.device = launch, kernel.function, tuple(launch.grid), device
+        self._loaded = kernel
         if device == "cuda" and any("gap" in storage for storage in launch.storages):
             raise Stop(Outcome("inconclusive", "its rows lie gigabytes apart, which only the CPU replays", "rejected"))
         self.buffers = [_allocate(storage, device) for storage in launch.storages]
@@ -56,16 +58,28 @@ class Stage:
                 if (number := self.number_of(tensor.untyped_storage().data_ptr())) is not None:
                     self.buffers[number].views.setdefault(name, tensor)
         self.recorded = Call(launch.parameters, args, kwargs)
-        self._take(by_name(kernel, self.recorded) if is_called else Call([], [], {}))
+        self.args: tuple[Any, ...] = ()
+        self.kwargs: dict[str, Any] = {}
+        if is_called:
+            self._take(by_name(kernel, self.recorded))
 
     def _take(self, call: Call) -> None:
-        self.args, self.kwargs = tuple(call.args), dict(call.kwargs)
+        self.kernel, self.args, self.kwargs = self._loaded.function, tuple(call.args), dict(call.kwargs)
+        if self._loaded.takes_descriptors:
+            switch, names = self.kernel.switch, self.kernel.arg_names
+            named = {**switch.defaults, **dict(zip(names, self.args, strict=False)), **self.kwargs}
+            if why := switch.unmet(named):
+                raise Stop(Outcome("inconclusive", why, UNMET))
+            named |= dict(switch.described(named) if switch.host else ())
+            self.kernel, self.args = switch.copy, tuple(named[name] for name in names[: len(self.args)])
+            self.kwargs = {name: named[name] for name in self.kwargs}
+            supply_allocator(self.device)
 
     def sharing(self, kernel: LoadedKernel) -> "Stage":
         """The same launch of another kernel, on the same memory."""
-        other = self.called(by_name(kernel, self.recorded))
-        other.kernel = kernel.function
-        return other
+        other = copy.copy(self)
+        other._loaded = kernel
+        return other.called(by_name(kernel, self.recorded))
 
     def called(self, call: Call) -> "Stage":
         """With other arguments, on the same memory."""

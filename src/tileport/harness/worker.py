@@ -1,6 +1,7 @@
 """`python -m tileport.harness.worker MODE [FILE...]`: answers each job with its task's result, or with an Outcome."""
 
 import contextvars
+import os
 import pkgutil
 import sys
 from contextlib import ExitStack
@@ -25,6 +26,7 @@ def serve(mode: str, likely_files: list[str]) -> None:
     if not is_supported(triton.__version__):
         sys.exit(f"it has Triton {triton.__version__}")
     parent = Parent()
+    os.environ["TILEPORT_DESCRIPTORS"] = "0"  # a job names its arm
     del sys.argv[1:]  # the user's modules may parse them
     if mode == "model":
         install(ExitStack(), checked=False)  # for launches that a module makes when it is imported

@@ -1,6 +1,5 @@
 """Descriptors beside pointers, in place, as `migrate --to both` writes them."""
 
-import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -82,11 +81,6 @@ class Switched:
         """The whole module, with the kernels so far."""
         imports = self._support.importing(self._vocabulary.support) if self._splices else []
         return spliced(self._module.source.text, [*imports, *self._splices])
-
-
-def has_switch(kernel: Function) -> bool:
-    callees = (decorator.func for decorator in kernel.decorators if isinstance(decorator, ast.Call))
-    return any(ast.unparse(callee).startswith("with_descriptors") for callee in callees)
 
 
 def _with_hosts_that_arrive(plan: KernelPlan) -> KernelPlan:

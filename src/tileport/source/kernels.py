@@ -44,6 +44,12 @@ def qualified_name(function: Function) -> str:
     return ".".join([*(one.name for one in classes if function.node in global_statements(one.body)), function.name])
 
 
+def has_switch(kernel: Function) -> bool:
+    """Whether `migrate --to both` has given it a second arm. A name that is taken gets a number."""
+    callees = (decorator.func for decorator in kernel.decorators if isinstance(decorator, ast.Call))
+    return any(re.fullmatch(r"with_descriptors(_\d+)?", ast.unparse(callee)) for callee in callees)
+
+
 def calls(node: ast.AST) -> Iterator[ast.Call]:
     """The calls in a function's body, or anywhere in another node."""
     for root in node.body if isinstance(node, ast.FunctionDef) else [node]:

@@ -7,9 +7,10 @@ from typing import Any
 
 from tileport.backends.chips import DEFAULT_ARCHITECTURE, FIRST_WITH_GATHER
 from tileport.harness.generate.styles import HARSH
-from tileport.harness.outcomes import GATHER_NOTE, Caller, Outcome, Reference, Stop, excuse_fusion
+from tileport.harness.outcomes import GATHER_NOTE, UNMET, Caller, Outcome, Reference, Stop, excuse_fusion
 from tileport.harness.session import Session, Task
 from tileport.harness.workers import Mode, WorkerLost
+from tileport.source.kernels import has_switch
 
 _TASKS = "tileport.verify.worker:"
 # What the model is given of a launch that the card has run: all of so many programs, or else a sample, and a time.
@@ -23,6 +24,7 @@ class Replay:
     is_evidence: bool = False  # the original wrote something other than NaN
     compiled_for: str | None = None
     owes_configs: bool = False  # the autotuner's other configs are yet to be compiled
+    unmet: str | None = None  # with a switch: why this launch takes pointers, or "" if it ran descriptors too
 
 
 class Replayer:
@@ -35,6 +37,7 @@ class Replayer:
         self._result = Replay(task, Outcome("inconclusive"))
         self._sample, self._timeout = task.sample, session.settings.timeout
         self._caller: Caller | None = None
+        self._takes_descriptors = False
         self._reference = Reference(False, [])  # of the latest comparison
 
     def run(self, *, defers_configs: bool = False) -> Replay:
@@ -52,6 +55,8 @@ class Replayer:
                 self._result.owes_configs = outcome.verdict == "equal" and self._arch != "none"
             else:
                 outcome = self._compile_configs(outcome)
+            if outcome.verdict == "equal" and has_switch(self._task.pair.port.function):
+                outcome = self._with_descriptors(outcome)
         except Stop as stop:
             outcome = stop.outcome
         finally:
@@ -61,11 +66,25 @@ class Replayer:
         return self._result
 
     def finish(self) -> Replay:
+        self._takes_descriptors = False
         try:
             outcome = self._compile_configs(self._result.outcome)
         except Stop as stop:
             outcome = stop.outcome
         return replace(self._result, outcome=outcome, owes_configs=False)
+
+    def _with_descriptors(self, with_pointers: Outcome) -> Outcome:
+        """Its other configs need no compiling: with one that fails, the switch takes pointers."""
+        self._takes_descriptors = True
+        outcome = self._ask("port", "try_switch", self._mode, caller=self._caller)
+        outcome = outcome or (self._on_card() if self._mode == "card" else self._compile(self._on_model()))
+        if outcome.fault in (UNMET, "resources"):
+            self._result.unmet = outcome.reason
+            return with_pointers
+        self._result.unmet = ""
+        outcome.reason = outcome.reason and f"with descriptors, {outcome.reason}"
+        worst = max(outcome, with_pointers, key=lambda one: (one.verdict != "equal", one.largest_difference))
+        return replace(worst, notes=[*with_pointers.notes, *outcome.notes])
 
     def _on_model(self) -> Outcome:
         """Bit for bit, unless the port turns out to add in another order."""
@@ -166,7 +185,8 @@ class Replayer:
         session, pair, settings = self._session, self._task.pair, self._session.settings
         kernel = pair.port if role == "port" else pair.original
         assert kernel
-        job = session.job(_TASKS + task, kernel.form, [pair.original, kernel], role, self._task.name, **details)
+        form = replace(kernel.form, takes_descriptors=self._takes_descriptors and role == "port")
+        job = session.job(_TASKS + task, form, [pair.original, kernel], role, self._task.name, **details)
         python = settings.port_python if role == "port" else settings.original_python
         try:
             return session.pool(python, mode).ask(replace(job, sample=self._sample), self._timeout)

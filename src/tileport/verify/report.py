@@ -50,6 +50,7 @@ def _kernel_json(kernel: KernelVerdict) -> dict[str, object]:
             "tolerance": loosest.tolerance,
         },
         "compiled_for": _compiled_for(kernel),
+        "descriptor_launches": _descriptor_launches(kernel),
         "notes": kernel.notes,
         "failures": [_failure_json(failure, kernel.pair) for failure in kernel.failures],
     }
@@ -137,11 +138,21 @@ def kernel_lines(kernel: KernelVerdict) -> Iterator[str]:
                 f"  largest difference {loosest.largest_difference:.3g}, tolerance {loosest.tolerance} "
                 f"(reordered: {', '.join(loosest.reordered)})"
             )
+    if (reached := _descriptor_launches(kernel)) is not None:
+        yield f"  both arms ran in {reached} of {launches}"
+        unmet = {replay.unmet: replay.task.launch for replay in reversed(kernel.replays) if replay.unmet}
+        yield from (f"  only pointers, since {why}: {launch.describe()}" for why, launch in unmet.items())
     if repeats := sum(replay.task.repeats for replay in kernel.replays):
         yield f"  note: {counted(repeats, 'repeat')} of these launches went unchecked; see --repeats"
     for task in (replay.task for replay in kernel.replays if replay.task.sample):
         yield f"  note: the budget had time for {task.sample:,} of a launch's {math.prod(task.launch.grid):,} programs"
     yield from (f"  note: {note}" for note in kernel.notes)
+
+
+def _descriptor_launches(kernel: KernelVerdict) -> int | None:
+    """None for a kernel with no switch."""
+    tried = [replay.unmet for replay in kernel.replays if replay.unmet is not None]
+    return tried.count("") if tried else None
 
 
 def _failure_lines(outcome: Outcome, pair: Pair) -> Iterator[str]:

@@ -26,6 +26,13 @@ def read_caller(job: Job) -> Caller:
     return calling.read_caller(kernel, job.form, call, is_port=job.role == "port")
 
 
+def try_switch(job: Job, caller: Caller) -> None:
+    """Stops if the launch does not fit the descriptor arm."""
+    kernel = load_apart(job.form)
+    stage = Stage(job.recorded(), kernel, "cpu", is_called=False)
+    stage.called(_calls(job, kernel, stage, caller)[0])
+
+
 def compile_form(job: Job, caller: Caller, arch: str) -> None:
     """Of the generated launches that have the same types, only the first goes through LLVM and ptxas."""
     kernel = load_apart(job.form)
@@ -118,7 +125,7 @@ def _kept_from_trials(port: LoadedKernel, caller: Caller, parameters: list[str])
 
 def _settle_allocator(job: Job, stage: Stage, was_launched: bool) -> list[str]:
     """Give the port an allocator only if it would have one in the user's program."""
-    if has_allocator():
+    if has_allocator() or hasattr(stage.kernel, "switch"):
         return []
     # A port that the command did not launch may set one on import, or in a wrapper of its own.
     source = Path(job.form.file).read_bytes()

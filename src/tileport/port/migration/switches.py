@@ -12,8 +12,8 @@ from tileport.port.library_support import LibrarySupport
 from tileport.port.migration.goal import Goal
 from tileport.port.migration.results import MigratedFile, MigratedKernel, Switch
 from tileport.port.policy import Accesses, Policy
-from tileport.port.switching import Switched, has_switch
-from tileport.source.kernels import find_kernels, qualified_name, with_helpers
+from tileport.port.switching import Switched
+from tileport.source.kernels import find_kernels, has_switch, qualified_name, with_helpers
 from tileport.source.modules import Function, Module
 from tileport.source.nodes import called_name
 
