@@ -60,9 +60,11 @@ class LibrarySupport:
 
     @property
     def _is_relative(self) -> bool:
-        """As the module's own imports of its package are."""
+        """As the module's own imports are. With none, a relative one survives a new name, and fails in a script."""
         roots = {_origin(node).partition(".")[0] for node in self._imports}
-        return "" in roots and (not self._package or self._package not in roots)
+        if self._package in roots and self._package:
+            return False
+        return "" in roots or (bool(self._package) and "__main__" not in self._source.text)
 
     def _new_import(self, origin: str, text: str) -> Splice:
         """Where an import sorter would put it."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tileport.codegen.vocabulary import Vocabulary
 from tileport.descriptors.emit.module import Written
-from tileport.descriptors.emit.switch_needs import switch_decorator
+from tileport.descriptors.emit.switch_needs import needs_of, switch_decorator
 from tileport.descriptors.emit.switched import switched_text
 from tileport.descriptors.lower.kernel import lower_kernel
 from tileport.descriptors.plan.arrivals import tensors_that_cannot_arrive
@@ -29,6 +29,7 @@ class Switched:
         self._support, self._vocabulary = LibrarySupport(module), Vocabulary(kernels)
         self._vocabulary.support = self._support.imported()
         self._splices: list[Splice] = []
+        self.needs: dict[Function, list[str]] = {}
 
     def check(self, kernel: Function) -> None:
         if kernel.wrapping is not None or kernel.node.decorator_list[-1] is not kernel.jit_decorator:
@@ -75,6 +76,7 @@ class Switched:
             )
         jit = source.line_starts[source.decorator_line(kernel.jit_decorator) - 1]
         self._splices += [(jit, jit, decorator), splice]
+        self.needs[kernel] = needs_of(lowered)
         return Written(text, lowered.requirements)
 
     def text(self) -> str:

@@ -26,6 +26,11 @@ from tileport.source.layout import LINE_WIDTH
 _OF_ANY_ALIGNED = (Need.ALIGNED_BASE, Need.NOT_BOOL, Need.SPAN_FITS_INT32, Need.STORAGE_FITS_INT32)
 
 
+def needs_of(kernel: LoweredKernel) -> list[str]:
+    """As the decorator lists them."""
+    return [Printer().text(test) for test in _tests(kernel)]
+
+
 def switch_decorator(kernel: LoweredKernel, chips: Sequence[str], indent: str, unit: str) -> str:
     """Whole lines, to go directly above `triton.jit`. Raises Refusal."""
     printer, tests = Printer(kernel.workspace.vocabulary.rename), [*_tests(kernel)]

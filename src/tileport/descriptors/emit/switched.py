@@ -55,11 +55,15 @@ def switched_text(kernel: LoweredKernel, accesses: Sequence[Access]) -> str:
     points = list(dict.fromkeys(access.point for access in accesses))
     inserted = {point: function.before(point) for point in function.inserted}
     inserted[frame.start] = [*_arrivals(workspace, kernel.parameters), *inserted.get(frame.start, [])]
-    guarded = {point: [((0, Stage.VALUE), one) for one in _guarded(own)] for point, own in inserted.items()}
-    shared = replace(function, statements={}, inserted={point: own for point, own in guarded.items() if own})
-    apply_edits(shared, editor, printer)
-    for run in _runs(points, shared):
-        then = "\n".join(_with_descriptors(point, function, printer) for point in run)
+    guarded = {point: [*_guarded(own)] for point, own in inserted.items()}
+    runs = {run[0]: run for run in _runs(points, guarded)}
+    # What comes just before an access joins its `if`.
+    leading = {point: _take_last_body(guarded.get(point, [])) for point in runs}
+    kept = {point: [((0, Stage.VALUE), one) for one in own] for point, own in guarded.items() if own}
+    apply_edits(replace(function, statements={}, inserted=kept), editor, printer)
+    for first, run in runs.items():
+        lines = [printer.block(leading[first]), *(_with_descriptors(point, function, printer) for point in run)]
+        then = "\n".join(filter(None, lines))
         statements = [point.statement for point in run if point.statement]
         editor.replace_lines(statements[0], statements[-1], _branch(run, then, printer.text(flag), editor))
     return editor.render(frame.function.node)
@@ -93,6 +97,13 @@ def _guarded(inserted: list[Statement]) -> Iterator[Statement]:
             yield If(Support(SWITCH), body)
 
 
+def _take_last_body(guarded: list[Statement]) -> Sequence[Statement]:
+    if not guarded or not isinstance(last := guarded[-1], If) or last.test != Support(SWITCH):
+        return []
+    guarded.pop()
+    return last.then
+
+
 def _is_hoisted(statement: Statement) -> bool:
     return isinstance(statement, Assign) and isinstance(value := statement.value, Source) and value.use is Use.HOISTED
 
@@ -109,11 +120,11 @@ def _arrivals(workspace: Workspace, parameters: Sequence[HostParameter]) -> Iter
         yield from body if test is None else [If(test, body)]
 
 
-def _runs(points: list[Point], shared: LoweredFunction) -> Iterator[list[Point]]:
+def _runs(points: list[Point], inserted: dict[Point, list[Statement]]) -> Iterator[list[Point]]:
     """Statements that follow each other share one `if`."""
     run: list[Point] = []
     for point in points:
-        if run and (run[-1].block is not point.block or run[-1].index + 1 != point.index or shared.inserted.get(point)):
+        if run and (run[-1].block is not point.block or run[-1].index + 1 != point.index or inserted.get(point)):
             yield run
             run = []
         run.append(point)

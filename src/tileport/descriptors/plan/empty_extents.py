@@ -26,7 +26,7 @@ def avoid_empty_extents(plan: KernelPlan) -> None:
             extent = dimension.extent
             if dimension.clips and extent is not None and not prover.nonnegative(extent - 1):
                 may_be_zero = any(is_op(atom, Ops.MIN) or atom in sections for atom in atoms(extent))
-                if is_const(extent) and on_host(extent) and not may_be_zero:
+                if on_host(extent) and (plan.options.switched or (is_const(extent) and not may_be_zero)):
                     _require_positive(access, extent)
                 else:
                     doubtful.append((access, dimension, apply(Ops.LT, ZERO, extent)))

@@ -35,7 +35,8 @@ def _switch_lines(kernel: MigratedKernel, switch: Switch) -> Iterator[str]:
     tensors = ", ".join(f"`{tensor}`" for tensor in switch.tensors)
     outcome = f"descriptors for {tensors}, on {', '.join(switch.chips)}" if tensors else "no descriptors"
     yield f"- `{switch.kernel}` ({kernel.location.path}:{kernel.location.line}): {outcome}"
-    yield from [f"  - The switch is on for launches with {'; '.join(kernel.requires)}"] if kernel.requires else []
+    if switch.needs:
+        yield f"  - For launches with {', '.join(f'`{need}`' for need in switch.needs)}"
     yield from (
         f"  - Pointers at line {one.location.line}: {one.message} ({one.rule.code})" for one in kernel.fallbacks
     )

@@ -14,6 +14,7 @@ class Switch:
     kernel: str  # with its class
     tensors: list[str] = field(default_factory=list)
     chips: list[str] = field(default_factory=list)
+    needs: list[str] = field(default_factory=list)  # as its decorator lists them
     is_new: bool = True
 
 
@@ -37,7 +38,7 @@ class MigratedKernel:
             "descriptor_accesses": self.descriptor_accesses,
             "fallbacks": [fallback.as_json() for fallback in self.fallbacks],
             "requires": self.requires,
-            "switch": {"tensors": self.switch.tensors, "on": self.switch.chips}
+            "switch": {"tensors": self.switch.tensors, "on": self.switch.chips, "needs": self.switch.needs}
             if self.switch and self.switch.tensors
             else None,
         }

@@ -37,7 +37,7 @@ def with_switches(module: Module, result: MigratedFile, goal: Goal, only: Collec
         if has_switch(kernel):
             entry.switch = Switch(qualified_name(kernel), is_new=False)
         elif not entry.is_refused:
-            _record(port_kernel(kernel, policy), entry, goal)
+            _record(port_kernel(kernel, policy), entry, goal, output)
     text = output.text()
     if text != module.source.text:
         result.uses(LibrarySupport(module).path, ["with_descriptors"])
@@ -72,7 +72,7 @@ def _entry(result: MigratedFile, kernel: Function, is_first: bool) -> MigratedKe
     return entry
 
 
-def _record(port: Port, entry: MigratedKernel, goal: Goal) -> None:
+def _record(port: Port, entry: MigratedKernel, goal: Goal, output: Switched) -> None:
     accesses = list(dict.fromkeys(one.access for one in port.plan.accesses)) if port.plan and not port.refusals else []
     tensors = [*dict.fromkeys(name for access in accesses for name in _tensors(port.trace, access))]
     if entry.switch is not None:  # the second try has other lines, so the first one's reasons stand
@@ -98,7 +98,7 @@ def _record(port: Port, entry: MigratedKernel, goal: Goal) -> None:
         )
         entry.fallbacks = [Diagnostic(migration.NOTHING_TO_GAIN, entry.location, reason)]
     entry.descriptor_accesses, entry.requires = len(accesses), port.requires if accesses else []
-    entry.switch = Switch(qualified_name(port.kernel), tensors, [*goal.chips] if accesses else [])
+    entry.switch = Switch(qualified_name(port.kernel), tensors, [*goal.chips], output.needs.get(port.kernel, []))
 
 
 def _tensors(trace: Trace | None, access: Access) -> list[str]:
