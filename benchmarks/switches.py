@@ -67,9 +67,7 @@ def measure(package: str, folder: Path, arguments: argparse.Namespace) -> tuple[
     counts = Counter(outcome(kernel) for _, kernel in kernels)
     added = [after[path, one.name] - before[path, one.name] for path, one in kernels if one.descriptor_accesses]
     modules = [len(path.read_text().splitlines()) for path in root.rglob(f"{MODULE}.py")]
-    print(
-        f"{package}: {dict(counts)}; lines added: median {statistics.median(added)}, most {max(added)}; support {modules}"
-    )
+    print(f"{package}: {dict(counts)}; lines: median {statistics.median(added)}, most {max(added)}; support {modules}")
     for path, kernel in (pair for pair in kernels if arguments.reasons and outcome(pair[1]) == "left"):
         reasons = dict.fromkeys(f"{one.rule.code} {one.message}" for one in kernel.fallbacks)
         print(f"  {Path(path).relative_to(root)}:{kernel.location.line} {kernel.name}: {'; '.join(reasons)}")
@@ -99,9 +97,7 @@ def main() -> int:
         figures = [measure(package, arguments.keep or Path(scratch), arguments) for package in arguments.packages]
     counts, added = sum((one[0] for one in figures), Counter()), [count for one in figures for count in one[1]]
     share, median = counts["switched"] / (counts["switched"] + counts["left"]), statistics.median(added)
-    print(
-        f"{share:.1%} of the {counts['switched'] + counts['left']} kernels with no descriptors of their own get an arm, in a median of {median} lines"
-    )
+    print(f"{counts['switched']} kernels get an arm, {share:.1%} of those with none, in a median of {median} lines")
     return int(not (share >= 0.8 and median <= 25 and all(one[2] for one in figures)))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from tileport.analysis.descriptors import DescriptorTrace, element_size
 from tileport.analysis.host.facts import Facts, Known
+from tileport.analysis.host.launches import from_heuristics
 from tileport.analysis.host.scope import Scope
 from tileport.analysis.operators import apply
 from tileport.ir.atoms import Guard, Guards, Op, deep_atoms, is_op
@@ -64,6 +65,11 @@ def facts_of_every_launch(trace: DescriptorTrace) -> Facts:
         declared = [p.name for p in trace.parameters] if is_generated else [own.arg for own in hook.parameters]
         names = {name: given.poly for name, given in zip(declared, trace.parameters, strict=False)}
         CheckScope(hook.module, names, known, depth=1).run(hook.node.body)
+    own = {parameter.name: parameter.poly for parameter in trace.parameters}
+    for name, condition in (
+        rule for rule in from_heuristics(kernel, own).items() if rule[0] in own
+    ):  # a switch, perhaps
+        known += [((Guard(own[name], True),), guard) for guard in implied(Guard(condition, True))]
     known = [(_unless_unused(where, guard), guard) for where, guard in known]
     flags: dict[Guard, list[Guard]] = {}
     for test, flag in _flags(trace):

@@ -172,7 +172,7 @@ class Module:
                 yield Function(self, wrapped)
             else:
                 value = _assigned_value(statement)
-                if value is not None and (target := dotted_parts(value)):
+                if value is not None and (target := _alias_of(value)):
                     yield from self.resolve([*target, *rest], depth)
                 elif not (len(statements) > 1 and isinstance(value, ast.Constant) and value.value is None):
                     yield Variable(self, ".".join(parts), value if len(statements) == 1 and not rest else None)
@@ -267,6 +267,14 @@ def _canonical(parts: Sequence[str]) -> str:
 
 def _callee(decorator: ast.expr) -> list[str] | None:
     return dotted_parts(decorator.func if isinstance(decorator, ast.Call) else decorator)
+
+
+def _alias_of(value: ast.expr) -> list[str] | None:
+    """`a.b`, or `getattr(a, "b", None)` where `a` may lack it."""
+    match value:
+        case ast.Call(ast.Name("getattr"), [owner, ast.Constant(str(name)), ast.Constant(None)]):
+            return [*parts, name] if (parts := dotted_parts(owner)) else None
+    return dotted_parts(value)
 
 
 def _assigned_value(statement: ast.stmt) -> ast.expr | None:

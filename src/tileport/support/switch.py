@@ -13,7 +13,6 @@ import types
 from typing import Any
 
 try:
-    import torch
     import triton
     import triton.language as tl
 except ImportError:
@@ -38,7 +37,7 @@ def aligned(tensors: Any, *counts: int) -> bool:
     return all(
         all(count >= 0 and count * one.dtype.itemsize % 16 == 0 for count in counts)
         and sizes(getattr(one, "base", one).untyped_storage().nbytes() // one.dtype.itemsize)  # type: ignore[union-attr]
-        and (one.data_ptr() % 16 == 0 and one.dtype is not torch.bool)
+        and (one.data_ptr() % 16 == 0 and str(one.dtype) != "torch.bool")
         for one in (tensors if isinstance(tensors, list) else [tensors])
     )
 
@@ -85,14 +84,14 @@ class with_descriptors:
         try:
             met = [*map(bool, self.needs(**named))]
             return self.failure if all(met) else f"it needs {self._listed[met.index(False)]}"
-        except Exception as error:  # of None, or of a stand-in for a tensor
+        except (ArithmeticError, AttributeError, LookupError, NameError, RuntimeError, TypeError, ValueError) as error:
             return f"its needs cannot be tested: {error!r}"
 
     def described(self, named: Any) -> Any:
         from triton.tools.tensor_descriptor import TensorDescriptor
 
-        if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
-            torch.cuda.set_device(torch.cuda.current_device())  # encoding needs a context, and a new thread has none
+        if (cuda := sys.modules["torch"].cuda).is_initialized():
+            cuda.set_device(cuda.current_device())  # encoding needs a context, and a new thread has none
         for name, (shape, *layout) in (entry for entry in self.host(**named).items() if entry[1]):
             yield name, TensorDescriptor(named[name], [min(max(size, 1), 2**31 - 1) for size in shape], *layout)
 
@@ -144,4 +143,5 @@ class _Compiled:
 def _allocate(size: int, alignment: int, stream: Any) -> Any:
     if size > 2**31:  # Triton 3.6 and 3.7 index it by an int32
         raise triton.OutOfResources(size, 2**31, "scratch memory")
+    torch = sys.modules["torch"]  # the pointers work without it
     return torch.empty(size, dtype=torch.int8, device=triton.runtime.driver.active.get_active_torch_device())

@@ -15,7 +15,7 @@ from tileport.source.files import Location
 from tileport.source.kernels import calls
 from tileport.source.launches import LaunchSite, launches_elsewhere, possible_launches
 from tileport.source.modules import Function, Variable
-from tileport.source.nodes import called_name, dotted_parts
+from tileport.source.nodes import bound_arguments, called_name, dotted_parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ def _read(site: LaunchSite) -> Launch:
     values = [scope.value(node) for node in site.call.args]
     tensors = Tensors(scope.known)
     given |= _by_position(site, values, tensors) | keywords
-    given |= _from_heuristics(kernel, given)
+    given |= from_heuristics(kernel, given)
 
     def plain(guard: Guard) -> Guard:
         return Guard(tensors.simplify(guard.condition), guard.holds)
@@ -101,7 +101,8 @@ def _positional_count(site: LaunchSite) -> int | None:
     return count if all(trailing[count:]) else None
 
 
-def _from_heuristics(kernel: Function, given: dict[str, Poly]) -> dict[str, Poly]:
+def from_heuristics(kernel: Function, given: dict[str, Poly]) -> dict[str, Poly]:
+    """What they make of these arguments."""
     table, found = symbol("the arguments"), {}
 
     def looked_up(atom: Symbol) -> Poly | None:
@@ -109,10 +110,14 @@ def _from_heuristics(kernel: Function, given: dict[str, Poly]) -> dict[str, Poly
         return given.get(str(key.value), symbol(f"argument {key.value}")) if key is not None else None
 
     decorators = (node for node in kernel.decorators if isinstance(node, ast.Call))
-    for rules in (rules for node in decorators if called_name(node) == "heuristics" for rules in node.args[:1]):
+    given_rules = (bound_arguments(node, ["values"]) for node in decorators if called_name(node) == "heuristics")
+    for rules in (arguments.get("values") for arguments in given_rules):
         for key, rule in zip(rules.keys, rules.values, strict=True) if isinstance(rules, ast.Dict) else ():
             if isinstance(key, ast.Constant) and isinstance(rule, ast.Lambda) and rule.args.args:
                 value = Scope(kernel.module, {rule.args.args[0].arg: table}).value(rule.body)
+                found[str(key.value)] = rewrite(value, looked_up)
+            elif isinstance(key, ast.Constant) and isinstance(rule, ast.Name):
+                value = Scope(kernel.module, {"": table}).value(ast.Call(rule, [ast.Name("")], []))
                 found[str(key.value)] = rewrite(value, looked_up)
     return found
 

@@ -22,8 +22,7 @@ from tileport.ir.lowered import (
     term_of,
     with_else,
 )
-from tileport.ir.operators import Ops
-from tileport.ir.terms import Builtin, Name, Source, Support, Term, Use, call, joined
+from tileport.ir.terms import Builtin, Name, Source, Support, Term, Use, call
 from tileport.ir.trace import Access, Point
 from tileport.source.edits import Editor
 from tileport.source.indentation import reindented
@@ -89,12 +88,8 @@ def _require_plain_code(function: LoweredFunction, accesses: Sequence[Access]) -
 def _guarded(inserted: list[Statement]) -> Iterator[Statement]:
     """Under the switch. A value of the author's that has moved up serves both arms."""
     for is_hoisted, run in itertools.groupby((one for one in inserted if not isinstance(one, Comment)), _is_hoisted):
-        if is_hoisted:
-            yield from run
-        elif len(body := with_else([*run])) == 1 and isinstance(only := body[0], If) and not only.otherwise:
-            yield If(joined(Ops.AND, [Support(SWITCH), only.test]), only.then)
-        else:
-            yield If(Support(SWITCH), body)
+        # Not joined to a test by `and`, of which an older Triton evaluates both sides.
+        yield from run if is_hoisted else [If(Support(SWITCH), with_else([*run]))]
 
 
 def _take_last_body(guarded: list[Statement]) -> Sequence[Statement]:

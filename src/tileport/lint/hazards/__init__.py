@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from tileport.diagnostics.messages import Diagnostic, Refusal
-from tileport.diagnostics.rules import lint
+from tileport.diagnostics.rules import Rule, lint
+from tileport.ir.atoms import Global, Guard, lone
 from tileport.lint.hazards.alignment import misaligned
 from tileport.lint.hazards.allocator import missing_allocator
 from tileport.lint.hazards.arguments import ignored_strides, rounded_loads
@@ -16,6 +17,7 @@ from tileport.lint.hazards.ranges import out_of_range
 from tileport.lint.subject import Subject, for_each
 from tileport.lint.tracing import entry_points, trace_for_lint, uses_descriptors
 from tileport.port.stamp import is_untouched
+from tileport.source.kernels import has_switch
 from tileport.source.modules import Function
 
 _HAZARDS = (
@@ -56,10 +58,21 @@ def _hazards_of(subject: Subject, function: Function) -> Iterable[Diagnostic]:
         place = refusal.at(subject.module.source.locate(function.node)).location
         return [Diagnostic(lint.NOT_CHECKED, place, f"in `{function.name}`, {refusal.message}")]
     is_bare = kernel.claim.provenance is not None and kernel.claim.provenance.options.bare
-    excused = _CALLERS_DUTIES if is_bare and is_untouched(subject.module.source.text.encode()) else ()
+    excused: tuple[Rule, ...] = _CALLERS_DUTIES if is_bare and is_untouched(subject.module.source.text.encode()) else ()
+    excused = (*_CALLERS_DUTIES, lint.SMALL_PIPELINED_LOAD) if _is_behind_a_switch(kernel) else excused
     # One place is reported once for each rule, however many paths and calls reach it.
     found: dict[object, Diagnostic] = {}
     for finding in (finding for hazard in _HAZARDS for finding in hazard(kernel)):
         if finding.rule not in excused:
             found.setdefault((finding.rule, finding.location), finding)
     return found.values()
+
+
+def _is_behind_a_switch(kernel: Kernel) -> bool:
+    """That of `migrate --to both`, which takes pointers for a launch that does not fit."""
+
+    def is_on(guard: Guard) -> bool:
+        flag = lone(guard.condition, Global)
+        return guard.holds and flag is not None and flag.variable.name.startswith("USE_DESCRIPTORS")
+
+    return has_switch(kernel.function) and all(any(map(is_on, one.access.guards)) for one in kernel.accesses)

@@ -1,0 +1,179 @@
+"""`migrate --to both`: descriptors beside pointers, under a switch."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import tileport
+from tests.migrate.support import LIBRARY, kernel, migrate, report, write
+from tests.support import environment, run_python, run_tileport
+from tileport.source.fingerprint import fingerprint
+
+DATA = LIBRARY.with_name("switches")
+HOSTS = pytest.mark.parametrize("options", [(), ("--host",)], ids=["device", "host"])
+
+
+def library(folder, *options):
+    shutil.copytree(DATA, folder, dirs_exist_ok=True)
+    if options:
+        assert (result := migrate(folder / "mylib", *options)).exit_code == 0, result.output
+    return folder / "mylib"
+
+
+def switches(*arguments):
+    files = report(*arguments, "--to", "both")["files"]
+    return {one["name"]: one["switch"] and one["switch"]["tensors"] for file in files for one in file["kernels"]}
+
+
+@pytest.mark.parametrize(("triton", "options"), [("triton38", ()), ("triton39", ("--host",))])
+def test_every_call_works_under_each_setting_and_the_log_says_why(triton, options, tmp_path):
+    library(tmp_path, "--to", "both", *options)
+    python = environment(triton) / "bin" / "python"
+    done = run_python(tmp_path / "interpreted.py", python=python, env={"TRITON_INTERPRET": "1"})
+    assert done.returncode == 0, done.stderr
+    logs = json.loads(done.stdout)
+    off = ["matmul_kernel: pointers (the switch is off)", "Scores.kernel: pointers (the switch is off)"]
+    assert logs["0,log"] == logs["log"][:2] == off
+    assert logs["1,log"][:2] == ["matmul_kernel: descriptors", "Scores.kernel: descriptors"]
+    assert logs["1,log"][2:] == logs["log"][2:]
+    assert logs["1,log"][2] == "matmul_kernel: pointers (it needs aligned(b, B, stride_bk))"  # transposed
+
+
+@pytest.mark.parametrize(("triton", "options"), [("triton39", ()), ("triton36", ("--host",))])
+def test_a_compiled_launch_takes_the_arm_that_it_can(triton, options, tmp_path):
+    library(tmp_path, "--to", "both", "--on", "sm_90", *options)
+    python = environment(triton) / "bin" / "python"
+    done = run_python(tmp_path / "compiled.py", python=python, env={"TRITON_INTERPRET": "0"})
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.gpu
+@HOSTS
+def test_threads_graphs_and_torch_compile(options, tmp_path):
+    library(tmp_path, "--to", "both", *options)
+    assert (done := run_python(tmp_path / "on_a_card.py")).returncode == 0, done.stderr
+
+
+@HOSTS
+def test_a_triton_older_than_descriptors_compiles_the_pointers(options, tmp_path):
+    library(tmp_path, "--to", "both", *options)
+    done = run_python(tmp_path / "older.py", python=environment("ascend") / "bin" / "python")
+    assert done.stdout == "Triton is older than 3.6\n" * 2, done.stderr
+
+
+def test_the_support_module_imports_without_triton(tmp_path):
+    support = library(tmp_path, "--to", "both") / "_descriptors.py"
+    script = f"import runpy, sys; sys.modules['triton'] = None; made = runpy.run_path({str(support)!r})"
+    done = run_python("-S", "-c", f"{script}; print(made['with_descriptors']([], None)(len) is len)")
+    assert done.stdout == "True\n", done.stderr
+    assert len(support.read_text().splitlines()) <= 150
+
+
+def test_verify_runs_both_arms_and_catches_a_wrong_one(tmp_path):
+    old, new = library(tmp_path / "old"), library(tmp_path / "new", "--to", "both", "--host")
+    (ops := new / "ops.py").write_text(ops.read_text().replace("a_desc.load([tl.program_id(0)", "a_desc.load([0"))
+    done = run_tileport(
+        "verify", old, new, "--json", "--arch", "none", "--", sys.executable, old.with_name("launches.py")
+    )
+    kernels = {one["name"]: one for one in json.loads(done.stdout)["kernels"]}
+    assert kernels["matmul_kernel"]["reason"].startswith("with descriptors, the kernels disagree")
+    assert [kernels["Scores.kernel"][key] for key in ("verdict", "launches", "descriptor_launches")] == ["equal", 4, 3]
+
+
+@HOSTS
+def test_the_result_is_clean_and_a_second_run_changes_nothing(options, tmp_path):
+    folder, ruff = library(tmp_path, "--to", "both", *options), [sys.executable, "-m", "ruff"]
+    assert "# the left operand" in (text := (folder / "ops.py").read_text()) and "# The right one." in text
+    assert not tileport.check(folder)
+    assert subprocess.run([*ruff, "check", "--isolated", folder], check=False).returncode == 0
+    for _ in range(2):
+        assert migrate(folder, "--to", "both", "--check", *options).exit_code == 0
+        subprocess.run([*ruff, "format", "--isolated", "--no-cache", folder], check=True)
+
+
+def test_the_report_names_tensors_needs_and_reasons(tmp_path):
+    body = """
+        at = tl.arange(0, B)
+        picked = tl.load(x + tl.load(M + at)[:, None] * B + at)
+        tl.store(y + at[:, None] * N + at, tl.dot(picked, picked))
+    """
+    lines = migrate(write(tmp_path / "k.py", kernel(body)), "--to", "both", "--on", "sm_90").stdout.splitlines()
+    assert lines[:3] == [
+        f"- `kernel` ({tmp_path}/k.py:6): descriptors for `y`, on sm_90",
+        "  - For launches with `aligned(y, B, N)`",
+        "  - Pointers at line 8: `x`: its rows are picked by indices (TP310)",
+    ]
+
+
+def test_kernels_and_tensors_are_chosen_by_options_or_by_settings(tmp_path):
+    folder = library(tmp_path)
+    assert switches(folder, "--diff") == {"matmul_kernel": ["a", "b", "c"], "kernel": ["q", "k", "out"]}
+    assert switches(folder, "--diff", "--kernel", "matmul_kernel", "--tensors", "a,c")["matmul_kernel"] == ["a", "c"]
+    assert switches(folder, "--diff", "--kernel", "scale_kernel")["scale_kernel"] is None
+    (tmp_path / "pyproject.toml").write_text(
+        '[tool.tileport.migrate]\nto = "both"\ntensors = ["x"]\non = ["gfx1250"]\n'
+    )
+    files = tileport.migrate(folder).files
+    assert files.keys() == {folder / "ops.py", folder / "_descriptors.py"}
+    assert files[folder / "ops.py"].count(b'@with_descriptors(on=["gfx1250"]') == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--to", "both", "--kernel", "none"], "no kernel is named none"),
+        (["--to", "both", "--tensors", "a,none"], "no kernel has a parameter none"),
+        (["--to", "both", "--on", "h100"], "there is no chip h100"),
+        (["--on", "xpu"], "need --to both"),
+    ],
+)
+def test_a_bad_option_gets_a_message_and_nothing_is_written(options, words, tmp_path):
+    result = migrate(folder := library(tmp_path), *options)
+    assert (result.exit_code, words in result.stderr) == (2, True), result.output
+    assert sorted(path.name for path in folder.glob("*.py")) == ["__init__.py", "ops.py"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("% 16", "% 8", "has been edited"),
+        ("library=1", "library=2", "later version"),
+        ("library=", "", "not written by"),
+    ],
+)
+def test_a_support_module_that_is_not_ours_is_kept(old, new, words, tmp_path):
+    support = library(tmp_path, "--to", "both", "--kernel", "matmul_kernel") / "_descriptors.py"
+    support.write_text(edited := support.read_text().replace(old, new))
+    before = support.with_name("ops.py").read_text()
+    result = migrate(support.parent, "--to", "both")
+    assert (result.exit_code, words in result.stderr) == (2, True), result.output
+    assert (support.read_text(), support.with_name("ops.py").read_text()) == (edited, before)
+
+
+def test_a_support_module_is_upgraded_or_restored_and_comes_before_its_users(tmp_path, monkeypatch):
+    support = library(tmp_path / "first", "--to", "both") / "_descriptors.py"
+    current = support.read_text()
+    with monkeypatch.context() as earlier:
+        earlier.setattr("tileport.port.library_support.switch_module", lambda: "class with_descriptors:\n    pass")
+        support.unlink()
+        migrate(support.parent, "--to", "both")
+    assert fingerprint(support.read_text()) != fingerprint(current)
+    assert migrate(support.parent, "--to", "both").exit_code == 0 and support.read_text() == current
+    (folder := library(tmp_path / "second")).joinpath("_descriptors.py").symlink_to(tmp_path / "missing" / "file")
+    assert migrate(folder, "--to", "both").exit_code == 2
+    assert (folder / "ops.py").read_text() == (DATA / "mylib" / "ops.py").read_text()
+
+
+def test_no_kernel_grows_by_more_than_the_limit(tmp_path):
+    names = [f"x{number}" for number in range(14)]
+    loads = (f"t = tl.load({name} + at)\nacc += tl.dot(t, t)" for name in names)
+    body = "\n".join(
+        ["at = tl.arange(0, B)[:, None] * B + tl.arange(0, B)", "acc = 0.0", *loads, "tl.store(y + at, acc)"]
+    )
+    path = write(tmp_path / "k.py", kernel(body, parameters=f"{', '.join(names)}, y, B: tl.constexpr"))
+    before = len(path.read_text().partition("\n\n\n")[2].splitlines())
+    assert 5 < len(switches(path)["kernel"]) < 15
+    assert 40 < len(path.read_text().partition("\n\n\n")[2].splitlines()) - before <= 45
