@@ -1,14 +1,14 @@
-"""A requirement is one predicate, whether a launch check raises on it or a branch tests it."""
+"""A launch check raises on a requirement, and a switch tests it. The switch may ask for more, and never for less."""
 
 import itertools
 
 import torch
 
 from tests.convert.support import attempt, kernel_text
-from tileport.codegen.printer import Printer
-from tileport.descriptors.emit.predicates import all_hold
-from tileport.descriptors.plan.requirements import requirements_of
-from tileport.support import support_templates
+from tileport.codegen.vocabulary import Vocabulary
+from tileport.descriptors.emit.switch_needs import needs_of
+from tileport.descriptors.lower.kernel import lower_kernel
+from tileport.support import support_templates, switch
 
 BODY = """
 row, cols = tl.program_id(0), tl.arange(0, B)
@@ -18,12 +18,19 @@ if HAS_Y:
 """
 
 
-def test_the_branch_and_the_launch_check_agree():
-    port = attempt(kernel_text(BODY, "x_ptr, y_ptr, N, last, ld, B: tl.constexpr, HAS_Y: tl.constexpr"))
+def error_of(port, arguments):
     check = port.text[port.text.index("def _check_sample_launch") :].partition("\n\n\n")[0]
-    names = {"triton": type("triton", (), {"cdiv": lambda a, b: -(-a // b)})}
-    exec("\n".join([*(support_templates()[name] for name in ("_require", "_check_aligned", "_span")), check]), names)
-    branch = Printer().text(all_hold(requirements_of(port.plan)))
+    templates = (support_templates()[name] for name in ("_require", "_check_aligned", "_span"))
+    exec("\n".join([*templates, check]), names := {})
+    try:
+        return names["_check_sample_launch"](**arguments)
+    except ValueError as error:
+        return str(error)
+
+
+def test_a_switch_takes_no_launch_that_the_launch_check_rejects():
+    port = attempt(kernel_text(BODY, "x_ptr, y_ptr, N, last, ld, B: tl.constexpr, HAS_Y: tl.constexpr"))
+    needs = needs_of(lower_kernel(port.plan, Vocabulary([port.kernel])))
     x, outcomes = torch.zeros(256), set()
     choices = {
         "x_ptr": [x, x[1:], x.bool()],
@@ -35,23 +42,18 @@ def test_the_branch_and_the_launch_check_agree():
     }
     for values in itertools.product(*choices.values()):
         arguments = dict(zip(choices, values, strict=True), y_ptr=x if values[-1] else None)
-        try:
-            names["_check_sample_launch"](**arguments)
-            passes = True
-        except ValueError as error:
-            passes = False
-            assert any(name in str(error) for name in arguments)
-        assert eval(branch, names, arguments) == passes, arguments
-        outcomes.add(passes)
-    assert outcomes == {True, False}
+        error = error_of(port, arguments)
+        assert not error or any(name in error for name in arguments)
+        outcomes.add((all(eval(need, vars(switch) | arguments) for need in needs), not error))
+    assert {(True, True), (False, False)} <= outcomes and (True, False) not in outcomes
 
 
 def test_a_constexpr_limit_that_triton_makes_unsigned_is_rejected_beside_a_negative_index():
     def admitted(index):
         body = f"at = tl.arange(0, B)\ntl.store(y_ptr + at, 1.0, mask={index} < LIMIT)"
-        plan = attempt(kernel_text(body, "y_ptr, shift, LIMIT: tl.constexpr, B: tl.constexpr")).plan
-        branch, given = Printer().text(all_hold(requirements_of(plan))), {"y_ptr": torch.zeros(16), "shift": 3, "B": 16}
-        return [eval(branch, given | {"LIMIT": limit}) for limit in (2**31 - 1, 2**31, 2**32)]
+        port = attempt(kernel_text(body, "y_ptr, shift, LIMIT: tl.constexpr, B: tl.constexpr"))
+        given = {"y_ptr": torch.zeros(16), "shift": 3, "B": 16}
+        return [not error_of(port, given | {"LIMIT": limit}) for limit in (2**31 - 1, 2**31, 2**32)]
 
     assert admitted("at - shift") == [True, False, True]
     assert admitted("at") == [True, True, True]

@@ -39,15 +39,6 @@ def predicate_of(requirement: Requirement) -> Predicate:
     return Predicate(joined(Ops.OR, [other.test, own.test]), own.error, own.subject, words)
 
 
-def all_hold(requirements: Sequence[Requirement]) -> Term:
-    """One test, for code that falls back on pointers where a launch check would raise."""
-    tests: list[Term] = []
-    for requirement in requirements:
-        exempt = [HOST.guard(guard.negated()) for guard in requirement.guards]
-        tests.append(joined(Ops.OR, [*exempt, predicate_of(requirement).test]))
-    return joined(Ops.AND, tests or [Literal(True)])
-
-
 def describe(requirements: Sequence[Requirement]) -> list[str]:
     """In words, with one line for all the arguments that something is required of."""
     subjects: dict[tuple[str, Guards], list[str]] = {}
