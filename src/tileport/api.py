@@ -122,7 +122,7 @@ def convert(
 
 def migrate(
     *paths: StrPath,
-    to: Literal["pointers", "descriptors", "both"] | None = None,
+    to: Literal["pointers", "descriptors", "both"] | None = "pointers",
     host: bool = False,
     kernels: Sequence[str] = (),
     tensors: Sequence[str] = (),

@@ -116,7 +116,7 @@ def test_kernels_and_tensors_are_chosen_by_options_or_by_settings(tmp_path):
     (tmp_path / "pyproject.toml").write_text(
         '[tool.tileport.migrate]\nto = "both"\ntensors = ["x"]\non = ["gfx1250"]\n'
     )
-    files = tileport.migrate(folder).files
+    files = tileport.migrate(folder, to=None).files
     assert files.keys() == {folder / "ops.py", folder / "_descriptors.py"}
     assert files[folder / "ops.py"].count(b'@with_descriptors(on=["gfx1250"]') == 1
 

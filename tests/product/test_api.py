@@ -27,7 +27,7 @@ def test_the_interface_is_what_was_released():
     assert parameters == {
         "scan": "paths arch host assume_aligned constexprs contiguous unaligned",
         "convert": "source kernel arch host assume_aligned constexprs contiguous bare unaligned",
-        "migrate": "paths to host",
+        "migrate": "paths to host kernels tensors on",
         "check": "paths arch",
         "Diagnostic": "code kind file line column message help",
         "Kernel": "name file line requires diagnostics",
