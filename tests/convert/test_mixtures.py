@@ -42,7 +42,7 @@ def test_each_tensor_gets_its_form(x, y, pointers, on_host, on_device):
 
 
 def test_a_barrier_after_a_store_keeps_descriptors_and_pointers_apart():
-    (refusal,) = mixture(COPY + "tl.debug_barrier()", "host", "pointer").refusals
+    (refusal,) = mixture(COPY + "tl.debug_barrier()", "pointer", "host").refusals
     assert "barrier" in refusal.message
 
 

@@ -51,7 +51,7 @@ def test_a_launch_that_breaks_a_reported_requirement_is_rejected_by_name(tmp_pat
         ("tl.store(x + M, 0.0)", 1, ["TP311"]),
         ("tl.atomic_add(y + i, 1.0)", 1, ["TP311"]),
         ("tl.store(tl.load(x).to(tl.pointer_type(tl.float32)), 1.0)", 0, ["TP311"] * 2),
-        ("tl.debug_barrier()", 0, ["TP311"] * 2),
+        ("tl.debug_barrier()", 1, ["TP311"]),
         ("v = tl.load(tl.make_block_ptr(x, (M,), (N,), (0,), (B,), (0,)), boundary_check=(0,))", 2, ["TP310"]),
         ("v = tl.load(tl.make_block_ptr(y, (M,), (N,), (0,), (B,), (0,)), boundary_check=(0,))", 1, ["TP311", "TP310"]),
         ("v = fetch(p_x)", 1, ["TP311"]),  # `x` may be `y`, which is then read back

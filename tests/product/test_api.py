@@ -76,7 +76,8 @@ def test_migrate_returns_what_the_command_writes(source, flags):
     migration = tileport.migrate(source.parent, to=flags.split()[0], host="--host" in flags)
     assert source.read_bytes() == before
     command("migrate", source, "--to", *flags.split())
-    assert migration == tileport.Migration(files={source: source.read_bytes()}, diagnostics=())
+    written = {path: path.read_bytes() for path in source.parent.glob("*.py")}
+    assert migration == tileport.Migration(files=written, diagnostics=())
 
 
 def test_a_helper_that_changes_between_calls_is_read_again(tmp_path):

@@ -36,6 +36,8 @@ def fields(value, path=""):
 @pytest.mark.parametrize("name", SAID)
 def test_a_command_says_what_the_release_said(project, name):
     then, now = SAID[name], play(SCENARIOS[name], project)
+    if "files" in (now["json"] or {}):  # the release pasted support, which is now a file of its own
+        now["json"]["files"] = [one for one in now["json"]["files"] if not one["file"].endswith("/_descriptors.py")]
     for wanted in ["schema", *SCENARIOS[name].same.split()]:
         old, new = ([value for path, value in fields(said["json"]) if path == wanted] for said in (then, now))
         assert new == old, (wanted, now)
