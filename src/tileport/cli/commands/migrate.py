@@ -73,7 +73,9 @@ def command(
     prove_all = _prepare_proofs(paths) if prove and has_kernels else None
     write_batches(batches if is_written else [])
     order = {file: position for position, file in enumerate(files)}
-    results = sorted((result for batch in batches for result in batch), key=lambda result: order.get(result.path, len(order)))
+    results = sorted(
+        (result for batch in batches for result in batch), key=lambda result: order.get(result.path, len(order))
+    )
     errors = list(dict.fromkeys(result.error for result in results if result.error))
     if len(results) == 1 and errors:
         raise InputError(errors[0])
