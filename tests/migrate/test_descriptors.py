@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+import textwrap
 
 import pytest
 
@@ -32,6 +33,17 @@ def test_hard_kernels_give_the_same_bits_under_the_hardware_model(tmp_path):
     result = run_tileport("verify", *arguments, "--", sys.executable, LIBRARY / "drive.py")
     assert [(k["verdict"], k["bit_for_bit"]) for k in json.loads(result.stdout)["kernels"]] == [("equal", True)] * 13
     assert migrate(port, "--to", "descriptors", "--check").exit_code == 0
+
+
+@pytest.mark.parametrize("in_class", [False, True])
+def test_constexpr_strides_take_descriptors_in_a_class_too(in_class, tmp_path):
+    body = TILES.replace("(N, 1)", "(ROW, COLUMN)")
+    text = kernel(body, parameters="x, y, M, N, ROW: tl.constexpr, COLUMN: tl.constexpr, B: tl.constexpr")
+    if in_class:
+        text = "class Copy:\n" + textwrap.indent(f"@staticmethod\n{text.strip()}\n", "    ")
+    result = to_descriptors(write(tmp_path / "k.py", text))
+    assert (result["descriptor_accesses"], result["fallbacks"]) == (2, [])
+    assert "`COLUMN`: 1" in result["requires"]
 
 
 def test_a_launch_that_breaks_a_reported_requirement_is_rejected_by_name(tmp_path):

@@ -41,13 +41,22 @@ def origins(base: Atom, arithmetic: Collection[Atom] = (), seen: frozenset[Atom]
 
 def uncast_origin(base: Atom, arithmetic: Collection[Atom]) -> Atom | None:
     """The one argument behind it, if it has that argument's type."""
+    found = origins(base, arithmetic)
+    is_cast = any(is_defined(pointer, Kind.POINTER_CAST) for pointer in _pointers_behind(base, arithmetic))
+    return None if is_cast or found[1:] else found[0]
 
+
+def steps_to(base: Atom, arithmetic: Collection[Atom]) -> list[Poly]:
+    """Each offset that is added on some way from an argument to this pointer."""
+    values = (value for pointer in _pointers_behind(base, arithmetic) for value in pointer_sources(pointer))
+    return [value - atom.poly for value in values if (atom := find_base(value, arithmetic)) is not None]
+
+
+def _pointers_behind(base: Atom, arithmetic: Collection[Atom]) -> Collection[Atom]:
     def sources(pointer: Atom) -> list[Atom]:
         return [atom for value in pointer_sources(pointer) if (atom := find_base(value, arithmetic)) is not None]
 
-    found = origins(base, arithmetic)
-    is_cast = any(is_defined(pointer, Kind.POINTER_CAST) for pointer in reachable([base], sources))
-    return None if is_cast or found[1:] else found[0]
+    return reachable([base], sources)
 
 
 def _may_point(atom: Atom, seen: frozenset[Atom]) -> bool:

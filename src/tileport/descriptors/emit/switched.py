@@ -87,9 +87,10 @@ def _require_plain_code(function: LoweredFunction, accesses: Sequence[Access]) -
 
 def _guarded(inserted: list[Statement]) -> Iterator[Statement]:
     """Under the switch. A value of the author's that has moved up serves both arms."""
-    for is_hoisted, run in itertools.groupby((one for one in inserted if not isinstance(one, Comment)), _is_hoisted):
+    for is_hoisted, group in itertools.groupby((one for one in inserted if not isinstance(one, Comment)), _is_hoisted):
+        run = list(group)
         # Not joined to a test by `and`, of which an older Triton evaluates both sides.
-        yield from run if is_hoisted else [If(Support(SWITCH), with_else([*run]))]
+        yield from run if is_hoisted else [If(Support(SWITCH), with_else(run))]
 
 
 def _take_last_body(guarded: list[Statement]) -> Sequence[Statement]:

@@ -25,6 +25,7 @@ from tileport.ir.atoms import (
     on_host,
     varies_by_lane,
 )
+from tileport.ir.base_pointer import steps_to
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.requirements import Need
@@ -121,18 +122,11 @@ def _starts_inside(tile: Tile, obligations: Obligations) -> bool:
     corners = dict.fromkeys((tile.offset - skipped, tile.offset))
     # An index from memory is valid, unless the mask is from memory too, and may be what keeps the access in bounds.
     is_valid = not any(map(loaded_atoms, tile.mask.residual))
-    return any(
-        obligations.prover.nonnegative(corner, loaded_atoms(corner) if is_valid else ())
-        and not _may_shift_back(corner, obligations)
-        for corner in corners
-    )
 
+    def is_forward(offset: Poly) -> bool:
+        return obligations.prover.nonnegative(offset, loaded_atoms(offset) if is_valid else ())
 
-def _may_shift_back(offset: Poly, obligations: Obligations) -> bool:
-    """The prover takes arguments for sizes, but one that is added on its own may have either sign."""
-    strides = strides_of(obligations.trace, obligations.options)
-    alone = (atom for term in offset.summands() if (atom := lone(term, Param)) is not None)
-    return any(not strides.is_size_or_stride(atom) and not obligations.prover.is_sure(atom.poly) for atom in alone)
+    return any(map(is_forward, corners)) and all(map(is_forward, steps_to(tile.base, obligations.trace.arithmetic)))
 
 
 def is_flat_bound(condition: Poly) -> bool:
