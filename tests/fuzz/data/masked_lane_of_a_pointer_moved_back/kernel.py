@@ -8,5 +8,6 @@ def fuzz_kernel(b_ptr, y0_ptr, stride_r, BM: tl.constexpr):
     x = tl.zeros([BM], tl.float32)
     for _ in range(2):
         x += tl.load(b_ptr + rows * 96, rows != 0, 0)
-        b_ptr -= stride_r
+        if tl.sum(x) != 12345.0:
+            b_ptr -= stride_r
     tl.store(y0_ptr + rows, x)
