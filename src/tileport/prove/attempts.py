@@ -95,10 +95,10 @@ class Attempt:
             if not result.covered and result.verdict == "proved":
                 unfit += self._prove_each(choosing.specialisations(original, [(guess, None)], self.settings), names)
         if result.covered and is_generated:
-            first, task = {one.name: one.sample for one in result.covered[0]}, next(iter(self.tasks), None)
+            task = next(iter(self.tasks), None)
             self._compiled.add(task)  # larger blocks need not fit the chip
-            for varied in choosing.variations(original, first):
-                self._prove_each(choosing.specialisations(original, [(varied, task)], self.settings)[:1], names)
+            for varied in choosing.variations(original, result.covered):
+                self._prove_each(choosing.specialisations(original, [(varied, task)], self.settings), names)
         if result.verdict != "proved":
             return
         if not result.covered:

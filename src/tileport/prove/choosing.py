@@ -2,19 +2,21 @@
 
 import ast
 import contextlib
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from tileport.errors import InputError
 from tileport.harness.session import Task
+from tileport.prove.signatures import Parameter
 from tileport.prove.surveys import Survey
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2")
 _INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 _TRITON_NAMES = {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "float64": "fp64", "bool": "int1"}
 _TRITON_NAMES |= {"float8_e4m3fn": "fp8e4nv", "float8_e5m2": "fp8e5"}
-_LARGE_BLOCK = 256
+_LARGE_BLOCKS = (256, 128, 512)
 _SOME_SIZE = 64  # for a witness to start from
 
 
@@ -71,15 +73,19 @@ def specialisations(
     return list(found.values())
 
 
-def variations(survey: Survey, arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Generated constexprs are small, and take one arm of each branch. These have larger blocks, and the other arms."""
-    constants = {name: arguments[name] for name in survey.constexprs if name in arguments}
-    larger = {
-        name: _LARGE_BLOCK for name, value in constants.items() if type(value) is int and value in (8, 16, 32, 64)
-    }
+def variations(survey: Survey, covered: Sequence[Sequence[Parameter]]) -> list[dict[str, Any]]:
+    """Generated launches have small, equal blocks, take one arm of each branch, and may have only float32."""
+    arguments = {one.name: one.sample for one in covered[0]}
+    tuned = survey.configs[0] if survey.configs else {}
+    constants = {name: arguments[name] for name in survey.constexprs if name not in tuned}
+    blocks = [name for name, value in constants.items() if type(value) is int and value in (8, 16, 32, 64)]
+    larger = dict(zip(blocks, itertools.cycle(_LARGE_BLOCKS)))
     others = {name: value / 2 + 1 for name, value in constants.items() if type(value) is float}
-    flipped = {name: not value for name, value in constants.items() if type(value) is bool}
-    return [{**arguments, **changes} for changes in (larger, others | flipped) if changes]
+    others |= {name: not value for name, value in constants.items() if type(value) is bool}
+    halves = {one.name: {"type": "tensor", "dtype": "torch.bfloat16"} for one in covered[0] if one.words == "float32"}
+    has_halves = any(one.words in ("float16", "bfloat16") for parameters in covered for one in parameters)
+    changes: list[Mapping[str, Any]] = [larger, others, {} if has_halves else halves]
+    return [{**arguments, **change} for change in changes if change]
 
 
 def arguments_of(task: Task, survey: Survey) -> dict[str, Any]:
