@@ -1,6 +1,6 @@
 """Libraries' own tests, unmodified and with no GPU, as the command of `verify` on what `migrate` rewrote.
 
-python -m benchmarks.suites [LIBRARY...] [--budget SECONDS] [-- OPTIONS OF VERIFY]
+python -m benchmarks.suites [LIBRARY...] [--budget SECONDS] [--to TARGET] [-- OPTIONS OF VERIFY]
 
 The sources are downloaded to .corpus/suites, or to --cache, and never committed. Each run leaves its log there.
 """
@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.corpus import CACHE
@@ -41,7 +41,7 @@ SUITES = {
         "ca910f88529565b28b6e16465258f2e239a02dc7",
         "fla",
         f"{PYTEST} tests/ops tests/modules",
-        900,
+        720,
         needs=("transformers==5.27.1",),
     ),
     "mlstm_kernels": Suite(
@@ -49,14 +49,14 @@ SUITES = {
         "3e5f227e1aa0e445d2c2b7a6153e8050fe1617e1",
         "mlstm_kernels",
         f"{PYTEST} tests/torch",
-        180,
+        300,
     ),
     "jvp-flash-attention": Suite(
         "jvp-flash-attention==0.14.0",
         "3a082f2cfddf59d6174bf5a26aff9a86fe77becc52e8ac9121c7452803b596cb",
         "jvp_flash_attention",
         "tests/test_jvp_attention.py --no-benchmark-performance",
-        60,
+        150,
     ),
 }
 
@@ -129,6 +129,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("libraries", nargs="*", metavar="LIBRARY", help=", ".join(SUITES))
     parser.add_argument("--budget", type=int, help="in place of each library's own")
+    parser.add_argument("--to", help="the target of `migrate`, likewise")
     parser.add_argument("--cache", type=Path, default=CACHE / "suites")
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     given, options = parser.parse_args(sys.argv[1:split]), sys.argv[split + 1 :]
@@ -136,6 +137,7 @@ def main() -> None:
         parser.error(f"there is no suite {unknown.pop()}")
     for name in given.libraries or SUITES:
         suite, folder = SUITES[name], given.cache.resolve() / name
+        suite = replace(suite, target=given.to or suite.target)
         fetch(suite, folder)
         result = measure(suite, folder, ["--budget", str(given.budget or suite.budget), *options])
         print(f"{name}, to {suite.target}: {result}", flush=True)
