@@ -86,6 +86,8 @@ class Accesses(Places):
         return f"tl.load({place.pointer}, {place.mask}, {self.pick('volatile=True', *by_position)})"
 
     def _load_in_helper(self, place: Place) -> str:
+        if place.is_block and place.mask and self.chance(0.4):
+            return self._load_with_options(place)
         if place.is_block:
             step = ", ".join(self.pick("0", "0", "step") for _ in place.layout)
             moved = [f"p = tl.advance(p, ({step},))"] * self.chance(0.4)
@@ -103,6 +105,17 @@ class Accesses(Places):
             )
         name = self.helper(parameters, [f"return {inner}({parameters})"]) if self.chance(0.2) else inner
         return f"{name}({arguments})"
+
+    def _load_with_options(self, place: Place) -> str:
+        """The helper is told what to check, and may get a placeholder for its second block pointer."""
+        fill = self.pick("'zero'", *["'nan'"] * (place.tensor == "b_ptr"))
+        loads = [f"tl.load({pointer}, boundary_check=axes, padding_option=fill)" for pointer in "pq"]
+        step = ", ".join(self.pick("0", "0", "8") for _ in place.layout)
+        moved = [f"    q = tl.advance(q, ({step},))"] * self.chance(0.4)
+        body = [f"value = {loads[0]}", "if both:", *moved, f"    value += {loads[1]}", "return value"]
+        name = self.helper("p, q, axes: tl.constexpr, fill: tl.constexpr, both: tl.constexpr", body)
+        second = f"{place.pointer} if FLAG else {self.pick('0', 'None', 'a_ptr')}"
+        return f"{name}({place.pointer}, {second}, {place.mask}, {fill}, FLAG)"
 
     def halving(self) -> list[str]:
         """A static loop whose block is half as long in each pass."""

@@ -1,15 +1,19 @@
 import ast
 import json
 import shutil
+import subprocess
 import sys
 import textwrap
+from collections import Counter
 
 import pytest
 
+from tests.migrate.programs import random_module
 from tests.migrate.support import HEADER, LIBRARY, kernel, migrate, report, write
 from tests.support import environment, run_tileport
 
 DATA = LIBRARY.parent
+HANDED = DATA / "handed", DATA / "drive_handed.py", 8
 
 
 def rewritten(tmp_path, body, *options, **signature):
@@ -20,13 +24,21 @@ def rewritten(tmp_path, body, *options, **signature):
 
 @pytest.mark.parametrize(
     ("package", "driver", "count"),
-    [(LIBRARY / "tiles", LIBRARY / "drive.py", 13), (DATA / "edges", DATA / "drive_edges.py", 9)],
-    ids=["tiles", "edges"],
+    [(LIBRARY / "tiles", LIBRARY / "drive.py", 13), (DATA / "edges", DATA / "drive_edges.py", 9), HANDED],
+    ids=["tiles", "edges", "handed"],
 )
 def test_hard_kernels_give_the_same_bits_on_triton_39_and_compile_there(package, driver, count, tmp_path):
+    assert_same_bits(package, driver, count, "triton39", tmp_path)
+
+
+def test_what_helpers_are_handed_also_compiles_on_triton_36(tmp_path):
+    assert_same_bits(*HANDED, "triton36", tmp_path)
+
+
+def assert_same_bits(package, driver, count, triton, tmp_path):
     port = shutil.copytree(package, tmp_path / package.name)
     assert migrate(port).exit_code == 0
-    python = environment("triton39") / "bin" / "python"
+    python = environment(triton) / "bin" / "python"
     arguments = (package, port, "--port-python", python, "--jobs", "1", "--json")
     result = run_tileport("verify", *arguments, "--", sys.executable, driver)
     kernels, unreached = (json.loads(result.stdout)[key] for key in ("kernels", "unreached"))
@@ -281,6 +293,59 @@ def test_a_pointer_that_may_be_none_is_handed_on_with_its_mask(tmp_path):
     assert migrate(path).exit_code == 0
     assert "    p = None\n    mask_p = None\n" in path.read_text()
     assert "fetch(p, mask_p)\n" in path.read_text()
+
+
+def test_a_helper_that_needs_several_values_keeps_its_signature(tmp_path):
+    path = shutil.copy(DATA / "handed" / "tuples.py", tmp_path / "k.py")
+    assert migrate(path).exit_code == 0
+    assert "def walk(first_block, second_block, third_block, steps, B: tl.constexpr):" in path.read_text()
+
+
+@pytest.mark.parametrize("call", ["fetch(y)", "fetch(p if B > 4 else y)", "if B > 4:\n    p = y\nfetch(p)"])
+def test_a_helper_that_may_load_through_plain_pointers_gets_no_offset_added(call, tmp_path):
+    helper = kernel("return tl.load(p)", "fetch", "p")
+    path = write(tmp_path / "k.py", helper, kernel(f"{MAKE}v = tl.load(p.advance((1,))) + fetch(p)\n{call}"))
+    assert {diagnostic["code"] for diagnostic in report(path)["diagnostics"]} == {"TP301"}
+
+
+def test_checked_axes_must_be_written_out_where_no_function_can_be_added(tmp_path):
+    text = kernel(MAKE + "v = tl.load(p, boundary_check=B)")
+    path = write(tmp_path / "k.py", "if True:\n" + textwrap.indent(text, "    "))
+    assert [diagnostic["code"] for diagnostic in report(path)["diagnostics"]] == ["TP303"]
+
+
+def test_no_finding_of_ruff_is_added(tmp_path):
+    for package in (DATA / "edges", DATA / "handed"):
+        shutil.copytree(package, tmp_path / package.name)
+    for seed in range(40):
+        (tmp_path / f"random_{seed}.py").write_text(random_module(seed))
+    before = ruff_findings(tmp_path)
+    assert migrate(tmp_path).exit_code == 0
+    assert ruff_findings(tmp_path) - before == {}
+
+
+def ruff_findings(folder):
+    command = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--output-format", "json", folder]
+    findings = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+    return Counter((finding["filename"], finding["code"], finding["message"]) for finding in findings)
+
+
+def test_only_what_the_rewrite_left_unused_goes_and_effects_stay(tmp_path):
+    body = """
+        spare, order, size = 1, (0,), tl.load(y)
+        end = tl.load(y, volatile=True) + N
+        count = tl.atomic_add(y, 1)
+        x = tl.make_block_ptr(x, (size + end + count,), (1,), (0,), (B,), order)
+        x.advance((0,))
+        tl.store(x, 1.0)
+    """
+    assert rewritten(tmp_path, body) == textwrap.dedent("""\
+        spare = 1
+        _end = tl.load(y, volatile=True) + N
+        _count = tl.atomic_add(y, 1)
+        offs_b = tl.arange(0, B).to(tl.int64)
+        x = x + offs_b
+        tl.store(x, 1.0)""")
 
 
 def test_text_outside_the_rewritten_statements_stays(tmp_path):

@@ -86,6 +86,11 @@ def remove_dead_code(text: str, original: ast.FunctionDef, effectful: Collection
         tested = statement.test if isinstance(statement, ast.If) else statement
         return not _mentions(tested, unremovable) and not (kept and ast.dump(statement) in kept)
 
+    return remove_assignments(text, may_remove)
+
+
+def remove_assignments(text: str, may_remove: Callable[[ast.stmt], bool]) -> Cleaned:
+    """Those whose value nothing reads, and the branches that held nothing else."""
     source, function = parse_function(text)
     liveness = _Liveness(may_remove)
     live = liveness.block(function.body, set())

@@ -4,6 +4,7 @@ import ast
 import re
 
 from tileport.ir import terms
+from tileport.ir.operators import Ops
 from tileport.ir.terms import Literal, Source, Term
 from tileport.pointers.bools import Bools
 from tileport.pointers.storage_types import storage_type
@@ -23,7 +24,7 @@ def rewrite_access(writer: Writer, values: Values, bools: Bools, access: BlockAc
     added = {"mask": mask} if mask else {}
     is_load = access.operation == "load"
     if mask and is_load:  # A float converts to every type; an integer does not convert to fp8.
-        added["other"] = _NAN if access.pads_with_nan else Literal(0.0)
+        added["other"] = _padding(access)
     needs_cast = is_load and not access.pads_with_nan and bools.matter_in_value(place, call)
     dtype = storage_type(values.base(place, pointer), place.flow.function) if needs_cast else None
     if is_method_call(place, call) or len(call.args) != (1 if is_load else 2):
@@ -43,6 +44,13 @@ def rewrite_access(writer: Writer, values: Values, bools: Bools, access: BlockAc
             writer.replace_span(place, *writer.source.span(keyword), list(added.items()), separator)
         else:
             writer.editor.replace_span(*_with_separator(writer, call, keyword), "")
+
+
+def _padding(access: BlockAccess) -> Term:
+    if access.padded_by is None:
+        return _NAN if access.pads_with_nan else Literal(0.0)
+    is_nan = terms.Apply((Source(access.padded_by, terms.Use.REPEATED), Literal("nan")), Ops.EQ)
+    return terms.select(is_nan, _NAN, Literal(0.0))
 
 
 def _rebuilt(writer: Writer, access: BlockAccess, pointers: Term, added: dict[str, Term]) -> Term:

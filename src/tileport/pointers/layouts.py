@@ -14,7 +14,7 @@ from tileport.diagnostics.rules import migration
 from tileport.pointers.flow import Origin, Place, Version
 from tileport.pointers.operands import Operand, Purity, integer_literal, read_operand
 from tileport.pointers.pointer_groups import PointerGroup
-from tileport.pointers.syntax import Make, per_axis, refusal
+from tileport.pointers.syntax import BlockAccess, Make, per_axis, refusal
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,11 @@ class Layout:
     def fixed(self, axes: Sequence[int]) -> tuple[int, ...]:
         return tuple(axis for axis in axes if axis not in self.moving)
 
+    def masks(self, access: BlockAccess) -> list[Part]:
+        """Of the axes that stay: one for all, unless a constexpr chooses among them."""
+        axes = self.fixed(access.checked)
+        return [Part("mask", some) for some in ([(axis,) for axis in axes] if access.checked_by else [axes]) if some]
+
 
 def lay_out(groups: Sequence[PointerGroup], pointers: set[Version]) -> dict[PointerGroup, Layout]:
     """Raises Refusal."""
@@ -53,6 +58,8 @@ def lay_out(groups: Sequence[PointerGroup], pointers: set[Version]) -> dict[Poin
             raise layout.group.needs_one_value[0]
         if layout.moving and layout.group.needs_full_shape:
             raise layout.group.needs_full_shape[0]
+        if layout.moving and layout.group.meets_plain and any(one.may_be_unchecked for one in layout.group.accesses):
+            raise layout.group.meets_plain[0]
     return layouts
 
 
@@ -62,6 +69,7 @@ def _start(group: PointerGroup) -> Layout:
         if len(make.block) != rank:
             raise refusal(migration.ESCAPES, make.place, make.node, "it meets a block pointer of another rank")
     for access in group.accesses:
+        access.checked = tuple(range(rank)) if access.checked_by else access.checked
         if not all(0 <= axis < rank for axis in access.checked):
             raise refusal(migration.UNREADABLE_ARGUMENT, access.place, access.node, "it checks an axis that is missing")
     return Layout(group, rank, _advanced_axes(group, rank, kept_only=False))
@@ -109,8 +117,7 @@ def _choose_parts(layout: Layout, pointers: set[Version]) -> None:
         else:
             layout.carried.append(part)
     if layout.only_make is None:
-        masks = dict.fromkeys(layout.fixed(access.checked) for access in group.accesses)
-        layout.carried += [Part("mask", axes) for axes in masks if axes]
+        layout.carried += dict.fromkeys(part for access in group.accesses for part in layout.masks(access))
 
 
 def _is_movable(make: Make, pointers: set[Version]) -> bool:

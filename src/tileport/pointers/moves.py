@@ -10,7 +10,7 @@ from tileport.ir.terms import Apply, Name, Term
 from tileport.pointers.flow import Origin, Place, Version, sole_target
 from tileport.pointers.holders import Move
 from tileport.pointers.layouts import Layout
-from tileport.pointers.printing import Item
+from tileport.pointers.printing import Item, Tuple
 from tileport.pointers.syntax import refusal
 from tileport.pointers.values import Values
 from tileport.pointers.writer import Writer
@@ -19,8 +19,8 @@ from tileport.source.files import SourceFile
 _NEXT_TOKEN = re.compile(r"(?:\s|#.*\n)*(.)")
 
 
-def rewrite_move(writer: Writer, values: Values, layout: Layout, move: Move, receiver: Writer) -> None:
-    """`receiver` writes the function that holds the target."""
+def rewrite_move(writer: Writer, values: Values, layout: Layout, move: Move, receiver: Writer, is_packed: bool) -> None:
+    """`receiver` writes the function that holds the target, which may be a parameter that takes a tuple."""
     place, target, value = move.place, move.target, move.value
     is_named = target.origin in (Origin.ASSIGNED, Origin.PARAMETER)
     names = [receiver.variable(layout, target.name, part) for part in layout.carried] if is_named else []
@@ -37,25 +37,15 @@ def rewrite_move(writer: Writer, values: Values, layout: Layout, move: Move, rec
     if isinstance(place.statement, ast.Assign) and place.statement.value is value and _are_independent(place):
         _assign(writer, move, pointers, dict(zip(names, parts, strict=True)), may_vanish=bool(layout.borrowed))
         return
+    if is_packed:
+        writer.replace(place, value, Tuple((pointers, *parts)))
+        return
     if isinstance(place.parents[value], ast.keyword):
         _replace_with_several(writer, place, value, [pointers, *zip(names, parts, strict=True)])
         return
     if target.origin is Origin.ASSIGNED:
         _widen_target(writer, place, target, names)
     _replace_with_several(writer, place, value, [pointers, *parts])
-
-
-def add_parameters(writer: Writer, layout: Layout, parameter: Version) -> None:
-    function = writer.flow.function
-    declared = next(argument for argument in function.parameters if argument.arg == parameter.name)
-    default = function.defaults.get(parameter.name)
-    names = [writer.variable(layout, parameter.name, part) + "=None" * bool(default) for part in layout.carried]
-    start, end = writer.source.span(declared)
-    end = writer.source.span(default)[1] if default else end
-    indent = writer.source.line_prefix(declared)
-    has_own_line = indent.isspace() and writer.source.text[end:].startswith(",\n")
-    separator = f",\n{indent}" if has_own_line else ", "
-    writer.editor.replace_span(start, end, separator.join([writer.source.text[start:end], *names]))
 
 
 def _are_independent(place: Place) -> bool:

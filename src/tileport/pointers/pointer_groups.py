@@ -2,13 +2,25 @@
 
 import ast
 from dataclasses import dataclass, field
+from functools import partial
 
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import migration
 from tileport.pointers import syntax
 from tileport.pointers.flow import FunctionFlow, Origin, Place, Version
 from tileport.pointers.holders import Holders, Move
-from tileport.pointers.syntax import BlockAccess, Make, advanced, arguments_of, is_none, operation_of, refusal, user_of
+from tileport.pointers.operands import may_be_constant
+from tileport.pointers.syntax import (
+    BlockAccess,
+    Make,
+    advanced,
+    arguments_of,
+    is_literal,
+    is_none,
+    operation_of,
+    refusal,
+    user_of,
+)
 from tileport.source.modules import Function
 from tileport.source.operations import OPERATIONS
 
@@ -33,6 +45,7 @@ class PointerGroup:
     # Places that work only while the pointer stays one value, or keeps its full shape.
     needs_one_value: list[Refusal] = field(default_factory=list)
     needs_full_shape: list[Refusal] = field(default_factory=list)
+    meets_plain: list[Refusal] = field(default_factory=list)  # where plain pointers may be handed on in its place
 
 
 class PointerGroups:
@@ -106,22 +119,25 @@ class PointerGroups:
     def _check_use(self, place: Place, node: ast.expr) -> None:
         user, parent = user_of(place, node), place.parents[node]
         operation = operation_of(place, user)
-        is_mixed = self._is_mixed(place, node)
-        mixed = (
-            [refusal(migration.ESCAPES, place, node, "it is a block pointer on some paths only")] if is_mixed else []
-        )
+        others = self._other_values(place, node)
+        is_mixed, may_be_plain = not all(map(is_none, others)), not all(map(is_literal, others))
+        message = "it is a block pointer on some paths only"
+        mixed = [refusal(migration.ESCAPES, place, node, message)] if may_be_plain else []
         if any(isinstance(outer, ast.ListComp | ast.GeneratorExp | ast.Lambda) for outer in _ancestors(place, node)):
             raise refusal(migration.ESCAPES, place, node, "it is used in a comprehension or a lambda")
         if (node, None) in self._moves or (isinstance(parent, ast.IfExp) and node is not parent.test):
-            self._include_nones(place, node)
-            self.of(node).needs_one_value += mixed
+            self._include_placeholders(place, node)
+            self.of(node).meets_plain += mixed
+            self.of(node).needs_one_value += [] if all(map(_is_placeholder, others)) else mixed
             if isinstance(parent, ast.IfExp):
                 self._unite(node, parent)
                 if node is parent.body or not self.holders.is_pointer(place, parent.body):
                     self._check_use(place, parent)
         elif isinstance(user, ast.Call) and operation and _is_subject(place, user, operation, node):
             if operation in ("load", "store"):
-                self._add_access(syntax.read_access(place, user, operation, is_conditional(place, user)), node, mixed)
+                is_constexpr = partial(self._is_constexpr, place)
+                access = syntax.read_access(place, user, operation, is_conditional(place, user), is_constexpr)
+                self._add_access(access, node, mixed)
             elif operation == "make_block_ptr" and not is_mixed:
                 raise refusal(migration.ESCAPES, place, node, "it is the base of another block pointer")
         elif isinstance(parent, ast.Attribute) and parent.attr in ("dtype", "type"):
@@ -133,16 +149,26 @@ class PointerGroups:
             where = "to a function that is not among those migrated" if isinstance(user, ast.Call) else "here"
             raise refusal(migration.ESCAPES, place, node, f"it is not followed once it is passed {where}")
 
-    def _include_nones(self, place: Place, node: ast.expr) -> None:
+    def _include_placeholders(self, place: Place, node: ast.expr) -> None:
         """Where the pointer is handed on, the variables beside it must exist on every path."""
         for version in place.names[node.id].definitions() if isinstance(node, ast.Name) else []:
-            if version.value is not None and is_none(version.value) and version not in self._groups:
+            if version not in self.holders.pointers and version.written and _is_placeholder(version.value):
+                is_new = version not in self._groups
                 self._unite(node, version)
-                self.of(node).moves.append(self._moves[version.value, None])
+                self.of(node).moves += [self._moves[version.written[1], None]] * is_new
+
+    def _is_constexpr(self, place: Place, node: ast.expr) -> bool:
+        """A helper's parameter is one without saying so, if its callers pass one."""
+        if any(isinstance(inner, ast.Call) for inner in ast.walk(node)):
+            return False
+        names = [inner for inner in ast.walk(node) if isinstance(inner, ast.Name) and not may_be_constant(place, inner)]
+        origins = (origin for name in names for origin in self.holders.origins(place, name))
+        are_parameters = all(place.names[name.id].origin is Origin.PARAMETER for name in names)
+        return are_parameters and not any(isinstance(origin, Version) for origin in origins)
 
     def _add_access(self, access: BlockAccess, pointer: ast.expr, mixed: list[Refusal]) -> None:
         if any(not is_none(access.arguments[name]) for name in ("mask", "other") if name in access.arguments):
-            if not mixed or access.checked:
+            if not mixed or access.checked or access.checked_by or access.padded_by:
                 raise refusal(migration.ESCAPES, access.place, pointer, "Triton takes no mask with a block pointer")
             return  # the name holds plain pointers whenever this runs
         self.of(pointer).accesses.append(access)
@@ -164,17 +190,23 @@ class PointerGroups:
             self._unite(move.target, self.holders.result_of(place, value, move.position) or value)
         elif self.holders.is_pointer(place, value):
             self._unite(move.target, value)
-        elif not is_none(value):
+        elif not is_literal(value):
             problem = refusal(migration.ESCAPES, place, value, "elsewhere a block pointer stands in this place")
-            self.of(move.target).needs_one_value.append(problem)
+            self.of(move.target).meets_plain.append(problem)
+            self.of(move.target).needs_one_value += [] if _is_placeholder(value) else [problem]
         self.of(move.target).moves.append(move)
 
-    def _is_mixed(self, place: Place, node: ast.expr) -> bool:
-        """Whether it may also be something other than a block pointer or None."""
+    def _other_values(self, place: Place, node: ast.expr) -> list[ast.expr | None]:
+        """What it may be besides a block pointer; None for a value that is not written out."""
         if isinstance(node, ast.IfExp):
-            return any(not is_none(arm) and not self.holders.is_pointer(place, arm) for arm in (node.body, node.orelse))
+            return [arm for arm in (node.body, node.orelse) if not self.holders.is_pointer(place, arm)]
         versions = place.names[node.id].definitions() if isinstance(node, ast.Name) else []
-        return any(version not in self.holders.pointers and not is_none(version.value) for version in versions)
+        return [one.value if one.written else None for one in versions if one not in self.holders.pointers]
+
+
+def _is_placeholder(node: ast.expr | None) -> bool:
+    """For a value that is no block pointer: whether it can be handed on as one, with parts that nothing reads."""
+    return is_literal(node) or isinstance(node, ast.Name)
 
 
 def is_conditional(place: Place, node: ast.expr) -> bool:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from tileport.codegen.printer import Binding, Printer, binding_of
 from tileport.codegen.term_checks import TermChecker, Unsafe
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
 from tileport.ir.lowered import Assign, Comment, Increment
-from tileport.ir.terms import Source, Term, Use, arithmetic
+from tileport.ir.operators import Ops
+from tileport.ir.terms import Apply, List, Source, Term, Use, arithmetic
 from tileport.pointers.operands import running_offset
 from tileport.pointers.vectors import resolved
 from tileport.source.edits import Editor
@@ -20,6 +21,11 @@ _PLUS = "\0+"
 _WIDEST_LINE = 130
 
 Item = Term | tuple[str, Term]  # of a list of arguments or results; the second kind goes by keyword
+
+
+@dataclass(frozen=True)
+class Tuple(List):
+    """Of two items or more."""
 
 
 class CheckedPrinter(Printer):
@@ -37,7 +43,10 @@ class CheckedPrinter(Printer):
         )
 
     def printed(self, term: Term) -> tuple[str, Binding]:
-        text, binding = super().printed(term)
+        is_choice = isinstance(term, Apply) and term.operation is Ops.SELECT  # untyped, its like arms become one
+        text, binding = super().printed(replace(term, type=None) if is_choice else term)
+        if isinstance(term, Tuple):
+            return f"({text[1:-1]})", binding
         if isinstance(term, Source) and term.use is Use.KEPT and term.node.lineno != term.node.end_lineno:
             return text if binding_of(term.node) is Binding.ATOM else f"({text})", Binding.ATOM
         return text, binding

@@ -12,11 +12,14 @@ from tileport.pointers.bools import Bools
 from tileport.pointers.flow import FunctionFlow, Origin, Place, has_star, sole_target
 from tileport.pointers.holders import Holders
 from tileport.pointers.layouts import lay_out
-from tileport.pointers.moves import add_parameters, rewrite_move
+from tileport.pointers.moves import rewrite_move
+from tileport.pointers.parameters import add_parameters, packed_parameters, unpack_parameter
 from tileport.pointers.pointer_groups import PointerGroup, PointerGroups
 from tileport.pointers.shared_offsets import share_offsets
-from tileport.pointers.storage_types import definition_for, element_type, storage_type
+from tileport.pointers.storage_types import STORAGE_TYPE, element_type, storage_type
+from tileport.pointers.support_functions import IS_CHECKED
 from tileport.pointers.syntax import is_unpacked, refusal
+from tileport.pointers.unused import unused_imports, without_unused_variables
 from tileport.pointers.values import Values
 from tileport.pointers.writer import Writer
 from tileport.source.edits import Splice, function_splice
@@ -34,7 +37,8 @@ class Rewrite:
 
     def splices(self, module: Module) -> list[Splice]:
         own = [(function, text) for function, text in self.texts.items() if function.module is module]
-        return [*definition_for(own), *(function_splice(function, text) for function, text in own)]
+        splices = [*STORAGE_TYPE.splices(own), *IS_CHECKED.splices(own), *(function_splice(*pair) for pair in own)]
+        return [*unused_imports(module, splices), *splices]
 
 
 def rewrite_functions(functions: Sequence[Function], allows_bools: bool = True) -> Rewrite:
@@ -84,22 +88,25 @@ def _rewrite(
     }
     layouts = lay_out(own_groups, groups.holders.pointers)
     share_offsets(list(layouts.values()), groups.holders.pointers)
+    packed = packed_parameters(list(layouts.values()))
     for group, layout in layouts.items():
         values = Values(groups, layout, writers)
         for move in group.moves:
-            rewrite_move(writers[move.place.flow], values, layout, move, writers[move.target.flow])
+            rewrite_move(
+                writers[move.place.flow], values, layout, move, writers[move.target.flow], move.target in packed
+            )
         for access in group.accesses:
             rewrite_access(writers[access.place.flow], values, bools, access)
         for holder in group.holders:
             if holder.origin is Origin.PARAMETER and layout.carried:
-                add_parameters(writers[holder.flow], layout, holder)
+                (unpack_parameter if holder in packed else add_parameters)(writers[holder.flow], layout, holder)
     for place, pointer, query in groups.type_queries:
         name = terms.Name(ast.unparse(pointer))
         if place.flow in writers and bools.matter_in_type(place, query):
             writers[place.flow].replace_operand(place, query, storage_type(name, place.flow.function))
         elif place.flow in writers and ast.unparse(query) != f"{name.id}.dtype.element_ty":
             writers[place.flow].replace(place, query, element_type(name))
-    return {flow.function: writer.render() for flow, writer in writers.items()}
+    return {flow.function: without_unused_variables(flow.function, writer.render()) for flow, writer in writers.items()}
 
 
 def _families(

@@ -1,11 +1,13 @@
 """Reading the calls of the block-pointer API."""
 
 import ast
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import Rule, migration
 from tileport.pointers.flow import Place, has_star
+from tileport.pointers.support_functions import IS_CHECKED
 from tileport.source.modules import TL
 from tileport.source.nodes import bound_arguments, called_name, dotted_parts
 from tileport.source.operations import OPERATIONS, following
@@ -33,9 +35,17 @@ class BlockAccess:
     place: Place
     operation: str
     arguments: dict[str, ast.expr]
-    checked: tuple[int, ...]
+    checked: tuple[int, ...]  # the axes that may be
     pads_with_nan: bool
     is_conditional: bool
+    # The arguments that are not known until the kernel is compiled.
+    checked_by: ast.expr | None = None
+    padded_by: ast.expr | None = None
+
+    @property
+    def may_be_unchecked(self) -> bool:
+        """Otherwise it does not compile for plain pointers."""
+        return not self.checked or self.checked_by is not None
 
 
 def refusal(rule: Rule, place: Place, node: ast.expr | ast.stmt, message: str) -> Refusal:
@@ -134,22 +144,32 @@ def per_axis(place: Place, node: ast.expr, rank: int) -> list[ast.expr]:
     return [ast.Subscript(node, ast.Constant(axis), ast.Load()) for axis in range(rank)]
 
 
-def read_access(place: Place, call: ast.Call, operation: str, is_conditional: bool) -> BlockAccess:
+def read_access(
+    place: Place, call: ast.Call, operation: str, is_conditional: bool, is_constexpr: Callable[[ast.expr], bool]
+) -> BlockAccess:
     given = arguments_of(place, call, operation)
     if is_unpacked(call):
         raise refusal(migration.UNREADABLE_ARGUMENT, place, call, "its arguments are unpacked")
-    axes = _literal(place, given.get("boundary_check"))
+    axes, checked_by = _option(place, given.get("boundary_check"), is_constexpr)
     axes = (axes,) if isinstance(axes, int) and axes else axes or ()  # Triton reads a lone 0 as no check at all
     if not isinstance(axes, tuple | list) or not all(type(axis) is int for axis in axes):
         raise refusal(migration.UNREADABLE_ARGUMENT, place, call, "`boundary_check` does not list axes")
-    padding = _literal(place, given.get("padding_option"))
+    padding, padded_by = _option(place, given.get("padding_option"), is_constexpr)
     if padding not in (None, "", "zero", "nan"):
         raise refusal(migration.UNREADABLE_ARGUMENT, place, call, f"there is no padding {padding!r}")
-    return BlockAccess(call, place, operation, given, tuple(sorted(set(axes))), padding == "nan", is_conditional)
+    if checked_by and not IS_CHECKED.can_be_called_by(place.flow.function):
+        message = f"its value is not written out, and `{IS_CHECKED.name}` cannot be added to this file"
+        raise refusal(migration.UNREADABLE_ARGUMENT, place, checked_by, message)
+    checked = tuple(sorted(set(axes)))
+    return BlockAccess(call, place, operation, given, checked, padding == "nan", is_conditional, checked_by, padded_by)
 
 
 def is_none(node: ast.expr | None) -> bool:
     return isinstance(node, ast.Constant) and node.value is None
+
+
+def is_literal(node: ast.expr | None) -> bool:
+    return isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Constant)
 
 
 def _written(place: Place, node: ast.expr) -> ast.expr:
@@ -158,9 +178,15 @@ def _written(place: Place, node: ast.expr) -> ast.expr:
     return version.written[1] if version and version.written else node
 
 
-def _literal(place: Place, node: ast.expr | None) -> object:
+def _option(
+    place: Place, node: ast.expr | None, is_constexpr: Callable[[ast.expr], bool]
+) -> tuple[object, ast.expr | None]:
+    """Its value, or else the constexpr that gives it."""
     try:
-        return None if node is None else ast.literal_eval(_written(place, node))
+        return None if node is None else ast.literal_eval(_written(place, node)), None
     except (ValueError, TypeError) as error:
         assert node is not None
-        raise refusal(migration.UNREADABLE_ARGUMENT, place, node, "its value is not written out") from error
+        if is_constexpr(node):
+            return None, node
+        message = "its value is neither written out nor a constexpr"
+        raise refusal(migration.UNREADABLE_ARGUMENT, place, node, message) from error

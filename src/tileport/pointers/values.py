@@ -17,6 +17,7 @@ from tileport.pointers.layouts import Layout, Part
 from tileport.pointers.operands import Operand, Purity, integer_literal, read_operand, running_offset
 from tileport.pointers.pointer_groups import PointerGroups
 from tileport.pointers.signs import may_be_unsigned
+from tileport.pointers.support_functions import IS_CHECKED
 from tileport.pointers.syntax import BlockAccess, Make, advanced, is_none, operation_of, per_axis, refusal
 from tileport.pointers.writer import Writer
 
@@ -86,9 +87,9 @@ class Values:
         checked = layout.fixed(access.checked)
         if layout.only_make is not None:
             masks |= {position: axes.mask(self._fixed_axis(layout.only_make, position), place) for position in checked}
-        elif checked:
-            masks[checked[0]] = self._summands(place, node, Part("mask", checked))[0].term
-        return _address(pointers, shares), _all_of([masks[position] for position in sorted(masks)])
+        else:
+            masks |= {part.axes[0]: self._summands(place, node, part)[0].term for part in layout.masks(access)}
+        return _address(pointers, shares), _all_of([_if_checked(access, at, masks[at]) for at in sorted(masks)])
 
     def _summands(self, place: Place, node: ast.expr, part: Part) -> list[Operand]:
         """Only an offset has more than one."""
@@ -97,8 +98,8 @@ class Values:
             step = per_axis(place, given["offsets"], layout.rank)[part.axes[0]] if part.kind == "offset" else None
             steps = [self._offset(place, step)] if step and integer_literal(step) != 0 else []
             return self._summands(place, given["base"], part) + steps
-        if is_none(node):
-            return [Operand(terms.Literal(None), node)]
+        if not self._groups.holders.is_pointer(place, node):
+            return [Operand(placeholder_part(node), node)]
         if make := self._groups.makes.get(node):
             if part.kind != "mask":
                 return [self._part(make, part)]
@@ -197,6 +198,18 @@ class Values:
             if other is not Purity.PURE and Purity.WRITES in (purity, other):
                 message = "one argument may write what the other reads; assign one to a name first"
                 raise refusal(migration.UNREADABLE_ARGUMENT, place, access.node, message)
+
+
+def placeholder_part(placeholder: ast.expr) -> terms.Literal:
+    """Triton carries None and a number differently through loops and results, so a part is of the same kind."""
+    return terms.Literal(None if is_none(placeholder) else 0)
+
+
+def _if_checked(access: BlockAccess, axis: int, mask: Term | None) -> Term | None:
+    if mask is None or access.checked_by is None:
+        return mask
+    axes = terms.Source(access.checked_by, terms.Use.REPEATED)
+    return terms.select(terms.call(terms.Name(IS_CHECKED.name), terms.number(axis), axes), mask, terms.Literal(True))
 
 
 def _address(pointer: Term, shares: list[Term]) -> Term:

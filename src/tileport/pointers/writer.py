@@ -104,6 +104,15 @@ class Writer:
     def insert_below(self, place: Place, line: Assign | Increment) -> None:
         self._edits.append(lambda: self.editor.insert_below(place.statement, self._printer.lines([line])))
 
+    def insert_first(self, line: Assign, position: int) -> None:
+        """Before all else but a docstring. `position` orders such lines."""
+        function = self.flow.function
+        body, order = function.node.body, position - len(function.parameters)
+        if ast.get_docstring(function.node) is None:
+            self.editor.insert_above(body[0], self._printer.lines([line]), order)
+        else:
+            self.editor.insert_below(body[0], self._printer.lines([line]), order)
+
     def render(self) -> str:
         """The function from its `def`. Raises Refusal."""
         for statement, line in self._vectors.settle(self.flow.body):

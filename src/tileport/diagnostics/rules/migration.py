@@ -23,8 +23,8 @@ UNREADABLE_ARGUMENT = Rule(
     "an argument of a block pointer cannot be read",
     "unsupported",
     "The rank, the checked axes and the padding decide what code is written. The kernel is left as it is.",
-    "tl.load(p, boundary_check=AXES)",
-    "Write the argument out, as in `boundary_check=(0, 1)`, with an `if` around the access where it varies.",
+    "tl.load(p, boundary_check=axes_of(x))",
+    "Write the argument out, as in `boundary_check=(0, 1)`, or assign it to a `tl.constexpr` first.",
 )
 OUTSIDE_A_KERNEL = Rule(
     "TP304",

@@ -1,0 +1,1 @@
+"""Block pointers, placeholders and options on their way to helpers."""
