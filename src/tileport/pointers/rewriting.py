@@ -106,7 +106,8 @@ def _rewrite(
             writers[place.flow].replace_operand(place, query, storage_type(name, place.flow.function))
         elif place.flow in writers and ast.unparse(query) != f"{name.id}.dtype.element_ty":
             writers[place.flow].replace(place, query, element_type(name))
-    return {flow.function: without_unused_variables(flow.function, writer.render()) for flow, writer in writers.items()}
+    names = {holder.name for group in own_groups for holder in group.holders}
+    return {flow.function: without_unused_variables(flow.function, writers[flow].render(), names) for flow in flows}
 
 
 def _families(

@@ -15,12 +15,12 @@ from tileport.source.operations import INDEX_ARITHMETIC, following
 _WITHOUT_EFFECT = INDEX_ARITHMETIC | following("where", "arange")
 
 
-def without_unused_variables(original: Function, text: str) -> str:
+def without_unused_variables(original: Function, text: str, pointers: set[str]) -> str:
     """One whose assignment must stay, for its effect or for its other targets, gets an underscore."""
     read, assigned = _names(original.node)
     authors = assigned - read | {parameter.arg for parameter in original.parameters}
     source, function = parse_function(text)
-    if idle := list(_idle_assignments(original, source, function)):
+    if idle := list(_idle_assignments(original, source, function, pointers)):
         source, function = parse_function(text := _edited(text, source, idle))
 
     def may_remove(statement: ast.stmt) -> bool:
@@ -59,10 +59,13 @@ def unused_imports(module: Module, splices: list[Splice]) -> list[Splice]:
     return cuts
 
 
-def _idle_assignments(original: Function, source: SourceFile, function: ast.FunctionDef) -> Iterator[Splice]:
+def _idle_assignments(
+    original: Function, source: SourceFile, function: ast.FunctionDef, pointers: set[str]
+) -> Iterator[Splice]:
     """What is left of an advance may be `p = p`, or a bare `p`. Each is given a target that nothing reads."""
     if found := list(_idle_names(function)):
-        authors, taken = {name.id for name in _idle_names(original.node)}, set().union(*_names(function))
+        authors = {name.id for name in _idle_names(original.node)} - pointers  # theirs may make a constexpr a tensor
+        taken = set().union(*_names(function))
         for name in (name for name in found if name.id not in authors):
             target = _fresh(f"_{name.id}", taken)
             yield *source.span(name), target if isinstance(name.ctx, ast.Store) else f"{target} = {name.id}"
