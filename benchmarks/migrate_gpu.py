@@ -6,7 +6,6 @@ The target for `--to pointers` is at most 1.03 times the original's time, as a g
 """
 
 import argparse
-import contextlib
 import importlib
 import multiprocessing
 import os
@@ -16,9 +15,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import torch
@@ -26,6 +24,7 @@ import triton
 
 from benchmarks.corpus import fetch
 from benchmarks.migrate_ops import OPS, forward_and_backward, make_inputs
+from benchmarks.trees import importing_from
 from tileport.runtime.autotuning import run_first_config
 
 TREES = ("original", "pointers", "descriptors")
@@ -40,7 +39,6 @@ ROUNDS = 15
 
 Step = Callable[[], list[torch.Tensor]]
 
-_modules: dict[Path, dict[str, ModuleType]] = {}
 _configs: list[str] = []
 
 
@@ -49,19 +47,6 @@ def _run_pinned(tuner: Any, *args: Any, **kwargs: Any) -> Any:
     result = run_first_config(tuner, *args, **kwargs)
     _configs.append(str(tuner.best_config))
     return result
-
-
-@contextlib.contextmanager
-def _using(tree: Path) -> Iterator[None]:
-    """Let `import fla` mean this tree."""
-    sys.path.insert(0, str(tree))
-    sys.modules.update(_modules.get(tree, {}))
-    importlib.invalidate_caches()
-    try:
-        yield
-    finally:
-        sys.path.remove(str(tree))
-        _modules[tree] = {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] == "fla"}
 
 
 def _step(name: str) -> Step:
@@ -73,7 +58,7 @@ def _step(name: str) -> Step:
 
 
 def _fill_cache(name: str, tree: Path) -> None:
-    with _using(tree):
+    with importing_from(tree, "fla"):
         _step(name)()
     torch.cuda.synchronize()
 
@@ -119,11 +104,11 @@ def _measure(name: str, folder: Path, trees: list[str]) -> dict[str, float]:
     times: dict[str, list[float]] = {tree: [] for tree in trees}
     for tree in trees:
         _configs.clear()
-        with _using(folder / tree):
+        with importing_from(folder / tree, "fla"):
             results[tree] = step()
         configs[tree] = list(_configs)
     for tree in trees * ROUNDS:
-        with _using(folder / tree):
+        with importing_from(folder / tree, "fla"):
             times[tree].append(_milliseconds(step))
     original = statistics.median(times["original"])
     ratios = {tree: statistics.median(times[tree]) / original for tree in trees[1:]}
@@ -132,7 +117,7 @@ def _measure(name: str, folder: Path, trees: list[str]) -> dict[str, float]:
         f"{'' if configs[tree] == configs['original'] else ', another config'})"
         for tree, ratio in ratios.items()
     ]
-    with _using(folder / "original"):
+    with importing_from(folder / "original", "fla"):
         again = _difference(step(), results["original"])
     print(f"{name:<30} {original:7.2f} ms (again: {again})  {'  '.join(cells)}", flush=True)
     return ratios

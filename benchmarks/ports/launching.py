@@ -56,11 +56,11 @@ def record(cases: list[Case], recording: Recording, mode: Mode, jobs: int) -> li
     """Returns what went wrong in the wrappers."""
     sys.path[:0] = {str(fetch(case.package)) for case in cases}
     recording.create()
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _prepare, (mode,)) as pool:
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), prepare_process, (mode,)) as pool:
         return list(filter(None, pool.map(partial(_record_case, folder=recording.folder, mode=mode), cases)))
 
 
-def _prepare(mode: Mode) -> None:
+def prepare_process(mode: Mode) -> None:
     for_good = ExitStack()
     torch.set_num_threads(1)
     vllm_stand_ins.install()

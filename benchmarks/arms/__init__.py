@@ -1,0 +1,1 @@
+"""Libraries after `migrate --to both`, through their own ops."""

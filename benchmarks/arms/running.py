@@ -1,0 +1,126 @@
+"""Runs one case in each copy of its library, and compares or times what it launches."""
+
+import contextlib
+import importlib
+import io
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from triton import JITFunction
+
+from benchmarks.arms.cases import KeptInputs
+from benchmarks.ports.cases import Case, Mode
+from benchmarks.trees import importing_from
+from tileport.runtime.patching import wrap
+
+REFERENCE, FORMS = "reference", ("device", "host")
+_ROUNDS, _REPEATS = 9, 20
+
+
+@dataclass
+class Compared:
+    verdicts: list[str] = field(default_factory=list)  # one for each run
+    failures: list[str] = field(default_factory=list)
+    log: set[str] = field(default_factory=set)  # what the switches printed
+
+
+def run(case: Case, folder: Path, tree: str, mode: Mode, is_transposed: bool = False) -> list[torch.Tensor]:
+    """The results, and the inputs as the op left them, with their gradients."""
+    dtype, *arguments = case.shape
+    inputs = KeptInputs(mode, dtype, is_transposed)
+    with importing_from(folder / tree / case.package, case.module.partition(".")[0]):
+        module = importlib.import_module(case.module)
+        torch.manual_seed(0)
+        returned = case.call(module, inputs, *arguments)
+        results = [x for x in (returned if isinstance(returned, tuple) else [returned]) if isinstance(x, torch.Tensor)]
+        if outputs := [result for result in results if result.requires_grad]:
+            torch.autograd.backward(outputs, [torch.randn_like(output) for output in outputs])
+    gradients = [x.grad for x in inputs.made if x.is_leaf and x.grad is not None]
+    return [x.detach() for x in (*results, *inputs.made, *gradients)]
+
+
+def _error(results: list[torch.Tensor], expected: list[torch.Tensor]) -> float:
+    """The largest of any tensor, relative to its norm."""
+    pairs = [(a.double().nan_to_num(), b.double().nan_to_num()) for a, b in zip(results, expected, strict=True)]
+    return max((float((a - b).norm() / b.norm()) for a, b in pairs if not torch.equal(a, b)), default=0.0)
+
+
+def compare(case: Case, folder: Path, mode: Mode) -> Compared:
+    """Descriptors may change the order of a sum, so they may be off by one rounding of the inputs' type."""
+    found = Compared()
+    for is_transposed in (False, True):
+        label = f"{case.workload} {case.shape}{' transposed' * is_transposed}"
+        try:
+            expected, again = (run(case, folder, REFERENCE, mode, is_transposed) for _ in range(2))
+        except Exception as error:
+            found.verdicts.append("the original raises")
+            found.failures += [] if is_transposed else [f"{label}: the original raises {error!r:.200}"]
+            continue
+        for form, setting in ((form, setting) for form in FORMS for setting in ("0", "1,log")):
+            os.environ["TILEPORT_DESCRIPTORS"] = setting
+            try:
+                with contextlib.redirect_stderr(io.StringIO()) as log:
+                    error = _error(run(case, folder, form, mode, is_transposed), expected)
+            except Exception as raised:
+                found.failures.append(f"{label}, {form}, switch {setting}: {raised!r:.200}")
+                continue
+            found.log |= {f"{form} {line}" for line in log.getvalue().splitlines()}
+            if not error or _error(again, expected):
+                found.verdicts.append("the original varies" if error else "same bits")
+            elif setting != "0" and error <= torch.finfo(case.shape[0]).eps:
+                found.verdicts.append("within rounding")
+            else:
+                found.failures.append(f"{label}, {form}, switch {setting}: off by {error:.1e}")
+    return found
+
+
+@contextlib.contextmanager
+def _launches() -> Iterator[list[tuple[Any, Callable[[], object]]]]:
+    """Each kernel that runs meanwhile, with a function that launches it so again."""
+    found = []
+
+    def note(original: Callable[..., object], kernel: Any, *args: Any, **kwargs: Any) -> object:
+        found.append((kernel, partial(kernel.run, *args, **kwargs)))
+        return original(kernel, *args, **kwargs)
+
+    with contextlib.ExitStack() as undo:
+        wrap(undo, JITFunction, "run", note)
+        yield found
+
+
+def _seconds(launch: Callable[[], object]) -> tuple[float, float]:
+    """On the card, and on the CPU."""
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    torch.cuda._sleep(10_000_000)  # the launches queue up meanwhile, so that the card never waits for Python
+    start.record()
+    before = time.perf_counter()
+    for _ in range(_REPEATS):
+        launch()
+    cpu = time.perf_counter() - before
+    end.record()
+    torch.cuda.synchronize()
+    return start.elapsed_time(end) / 1000, cpu
+
+
+def time_default(case: Case, folder: Path) -> dict[str, tuple[float, float]]:
+    """For each kernel with a switch at its default: its speed on the card and its CPU time, over the original's."""
+    os.environ.pop("TILEPORT_DESCRIPTORS", None)
+    launched = []
+    for tree in (REFERENCE, FORMS[0]):
+        with _launches() as found:
+            run(case, folder, tree, "card")
+        launched.append(found)
+    ratios = {}
+    for (_, old), (kernel, new) in zip(*launched, strict=True):
+        if hasattr(kernel, "switch"):
+            rounds = [(*_seconds(old), *_seconds(new)) for _ in range(_ROUNDS)]
+            card, cpu, new_card, new_cpu = map(statistics.median, zip(*rounds, strict=True))
+            ratios[f"{kernel.fn.__module__}.{kernel.fn.__name__}"] = card / new_card, new_cpu / cpu
+    return ratios
