@@ -117,7 +117,8 @@ def main() -> int:
     print(
         f"It took {time.monotonic() - began:.0f} s, and {cpu / max(len(tally.seeds['all']), 1):.2f} s of CPU a kernel."
     )
-    return int(tally.failures > 0)
+    is_blind = len(tally.seeds["all"]) >= 20 and not tally.seeds["equal"]  # as when no original runs
+    return int(tally.failures > 0 or is_blind)
 
 
 if __name__ == "__main__":
