@@ -63,7 +63,6 @@ class Call:
     passed: Sequence[tuple[Parameter, Any]]
     is_wide: bool = False  # the integers that its wrapper adds are int64
     condition: Term = TRUE
-    has_fallback: bool = False  # if it does not compile, the launch takes pointers
     added: dict[Term, None] = field(default_factory=dict)  # those integers, whose type depends on their value
 
     @staticmethod
@@ -133,7 +132,7 @@ def calls_of(call: Call) -> tuple[list[Call], Case]:
         is_met = all_of([as_condition(need) for need in host.describe(switch.needs, named)])
         layouts = host.describe(switch.host, named) if switch.host and is_met is not FALSE else {}
         added = {name: _described(named[name], layout) for name, layout in layouts.items()}
-        calls = [call, *_ways(replace(call, kernel=switch.copy, condition=is_met, has_fallback=True), added)]
+        calls = [call, *_ways(replace(call, kernel=switch.copy, condition=is_met), added)]
     else:
         calls = _ways(call, host.describe(describe, named) if describe else {})
     assumptions = ["the port's launch check passes"] * has_check

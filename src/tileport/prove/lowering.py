@@ -94,9 +94,7 @@ def lower_port(job: Job, parameters: Sequence[Parameter], names: Sequence[str], 
         except Unmodelled as unmodelled:
             case.failure = unmodelled.reason
         except Exception as error:
-            if call.has_fallback:
-                cases.pop()
-            elif explain(error, "port", job.form.file).fault == "rejected" and len(calls) == 1:
+            if explain(error, "port", job.form.file).fault == "rejected" and len(calls) == 1:
                 return Lowered(failure=f"the port rejects these dtypes and constexprs: {summary(error)}", is_unfit=True)
             case.failure = f"{NO_COMPILE}: {summary(error)}"
     gathers = any(
