@@ -51,6 +51,14 @@ SUITES = {
         f"{PYTEST} tests/torch",
         300,
     ),
+    "conch": Suite(
+        "conch-triton-kernels==1.3",
+        "75c7b1342687b30d6b725edbce9e0deb24b55398a9f383af10e15b3cf667269c",
+        "conch",
+        f"{PYTEST} tests",
+        240,
+        "both",
+    ),
     "jvp-flash-attention": Suite(
         "jvp-flash-attention==0.14.0",
         "3a082f2cfddf59d6174bf5a26aff9a86fe77becc52e8ac9121c7452803b596cb",

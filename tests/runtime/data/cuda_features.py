@@ -43,6 +43,7 @@ def a_default_device():
         assert torch.ones(1).is_cuda and not torch.ones(1, device="cpu").is_cuda
     torch.set_default_device("cuda")
     assert torch.nn.Linear(2, 2).weight.is_cuda
+    assert torch.ones(1, device="cuda").is_cuda and torch.ones(1).cpu().cuda().is_cuda
     torch.set_default_device(None)
     assert not torch.ones(1).is_cuda
 

@@ -11,7 +11,9 @@ from typing import Any
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
-from torch.utils._device import DeviceContext
+from torch.utils._device import DeviceContext, _device_constructors
+
+from tileport.runtime.patching import wrap
 
 CUDA = torch.device("cuda", 0)
 _LABEL = "_tileport_on_gpu"
@@ -131,6 +133,14 @@ def in_mode(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def _with_default_device(
+    handle: Callable[..., Any], context: Any, func: Any, types: Any, args: Any = (), kwargs: Any = None
+) -> Any:
+    """A default device is applied beneath all other modes, so a call that gets one must come through ours again."""
+    gets_one = func in _device_constructors() and (kwargs or {}).get("device") is None
+    return (in_mode(handle) if gets_one else handle)(context, func, types, args, kwargs)
+
+
 def install() -> None:
     start, from_numpy = threading.Thread.start, torch.from_numpy
 
@@ -151,7 +161,7 @@ def install() -> None:
     setattr(threading.Thread, "start", start_in_mode)  # noqa: B010
     torch.from_numpy = from_numpy_on_host
     torch.serialization.register_package(0, lambda storage: None, restore_to_gpu)
-    # A default device is applied beneath all other modes.
-    for owner, name in ((torch.autograd, "_engine_run_backward"), (DeviceContext, "__torch_function__")):
-        setattr(owner, name, in_mode(getattr(owner, name)))
+    autograd: Any = torch.autograd
+    autograd._engine_run_backward = in_mode(autograd._engine_run_backward)
+    wrap(contextlib.ExitStack(), DeviceContext, "__torch_function__", _with_default_device)
     _AsCuda().__enter__()  # type: ignore[no-untyped-call]
