@@ -9,6 +9,7 @@ import pytest
 
 import tileport
 from tests.migrate.support import LIBRARY, kernel, migrate, report, write
+from tests.migrate.test_descriptors import TILES
 from tests.support import environment, run_python, run_tileport
 from tileport.source.fingerprint import fingerprint
 
@@ -151,6 +152,43 @@ def test_a_support_module_that_is_not_ours_is_kept(old, new, words, tmp_path):
     result = migrate(support.parent, "--to", "both")
     assert (result.exit_code, words in result.stderr) == (2, True), result.output
     assert (support.read_text(), support.with_name("ops.py").read_text()) == (edited, before)
+
+
+def test_a_licence_above_the_support_module_is_no_edit_and_stays(tmp_path):
+    support = library(tmp_path, "--to", "both") / "_descriptors.py"
+    support.write_text(f"# Licensed.\n\n{support.read_text()}")
+    assert migrate(support.parent, "--to", "both", "--check").exit_code == 0
+    write(support.with_name("more.py"), kernel(TILES))
+    assert migrate(support.with_name("more.py"), "--to", "descriptors").exit_code == 0
+    assert (text := support.read_text()).startswith("# Licensed.\n\n") and "def _checked" in text
+
+
+DOT = kernel("at = tl.arange(0, B)[:, None] * N + tl.arange(0, B)\nt = tl.load(x + at)\ntl.store(y + at, tl.dot(t, t))")
+
+
+@pytest.mark.parametrize(
+    ("files", "line"),
+    [
+        ({"ns/ops.py": ""}, "from _descriptors import USE_DESCRIPTORS, aligned,"),
+        ({"triton/ops.py": ""}, "from _descriptors "),
+        ({"ns/ops.py": "from ns.util import X", "ns/util.py": ""}, "from ns._descriptors "),
+        ({"ns/ops.py": "", "ns/use.py": "from . import ops"}, "from ._descriptors "),
+        ({"co/lib/ops.py": "", "co/lib/__init__.py": "import co.lib.ops"}, "from co.lib._descriptors "),
+        ({"lib/chip/ops.py": "", "lib/__init__.py": ""}, "from .._descriptors "),
+        ({"lib/chip/ops.py": "from . import x", "lib/__init__.py": "import lib.chip"}, "from lib._descriptors "),
+        ({"lib/chip/ops.py": "from .. import x", "lib/__init__.py": "import lib.chip"}, "from .._descriptors "),
+        ({"ops.py": "from far import *\nn = aligned(3)"}, "aligned as aligned_2"),
+        ({"ops.py": "from util import *", "util.py": "USE_DESCRIPTORS = 1"}, "as USE_DESCRIPTORS_2"),
+        ({"lib/ops.py": "", "lib/__init__.py": "from .ops import *\ndef aligned(): ..."}, "aligned as aligned_2"),
+        ({"ops.py": "def make(aligned):\n    def inner(): ..."}, "aligned as aligned_2"),
+    ],
+)
+def test_the_import_follows_those_that_work_and_hides_no_name(files, line, tmp_path):
+    for name, text in reversed(files.items()):
+        path = write(tmp_path / name, f"{text}\n", *[DOT] * name.endswith("ops.py"))
+    assert migrate(path, "--to", "both").exit_code == 0
+    assert line in " ".join(path.read_text().replace("import (\n", "import").split()), path.read_text()
+    assert migrate(path, "--to", "both", "--check").exit_code == 0
 
 
 def test_a_support_module_is_upgraded_or_restored_and_comes_before_its_users(tmp_path, monkeypatch):

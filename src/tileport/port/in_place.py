@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from tileport.codegen.standalone import global_reads
-from tileport.codegen.vocabulary import Vocabulary
 from tileport.descriptors.emit.functions import finish_in_place
 from tileport.descriptors.emit.launch_check import host_code
 from tileport.descriptors.emit.module import Written
@@ -28,11 +27,10 @@ class InPlace:
     """Collects the ports of some functions of one module. `called` has the names that any file may call."""
 
     def __init__(self, module: Module, functions: Sequence[Function], called: Collection[str]) -> None:
-        self._module, self._vocabulary = module, Vocabulary(functions)
+        self._module, self._support = module, LibrarySupport(module)
+        self._vocabulary = self._support.vocabulary(functions)
         self._launched = [kernel for kernel in find_kernels(module) if kernel.name not in called]
         self._splices: list[Splice] = []
-        self._support = LibrarySupport(module)
-        self._vocabulary.support = self._support.imported()
 
     @property
     def support_names(self) -> list[str]:

@@ -3,21 +3,25 @@
 import ast
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from tileport.codegen.imports import import_block
+from tileport.codegen.vocabulary import Vocabulary
 from tileport.errors import InputError
+from tileport.port.library_layout import Layout
 from tileport.port.stamp import is_untouched, stamped
 from tileport.port.support_file import PLAIN_IMPORTS
 from tileport.source.edits import Splice
 from tileport.source.files import decode
 from tileport.source.fingerprint import fingerprint
-from tileport.source.modules import Module
+from tileport.source.modules import Function, Module
 from tileport.source.nodes import alias_name, bindings_of
 from tileport.support import support_templates, switch_module, with_their_needs
 
 FORMAT_VERSION = 1  # a later one may give a name another meaning
 MODULE = "_descriptors"
+SWITCH_NAMES = ("USE_DESCRIPTORS", "aligned", "coordinate", "null_pointer", "sizes", "with_descriptors")
+_HEADER = re.compile(rb"(\xef\xbb\xbf)?(#.*\n|\s*\n)*")  # such as a licence, which is no edit
 _MARK = re.compile(r"^# tileport: library=(\d+)\b", re.MULTILINE)
 _DOCSTRING = '"""What kernels with tensor descriptors share. `tileport migrate` wrote this file, and upgrades it."""'
 
@@ -31,8 +35,16 @@ class LibrarySupport:
         self.path = os.path.normpath(os.path.join(module.source.path, *[".."] * max(self._depth, 1), f"{MODULE}.py"))
         body = module.source.tree.body
         self._imports = [node for node in body if isinstance(node, ast.Import | ast.ImportFrom)]
-        origins = (self._absolute, self._relative)
-        self._own = [node for node in self._imports if isinstance(node, ast.ImportFrom) and _origin(node) in origins]
+        self._layout = Layout(module)
+        origins = (node for node in self._imports if isinstance(node, ast.ImportFrom))
+        self._own = [node for node in origins if self._layout.leads_to(_origin(node), MODULE)]
+
+    def vocabulary(self, functions: Iterable[Function]) -> Vocabulary:
+        vocabulary = Vocabulary(functions)
+        vocabulary.support = self.imported()
+        offered = {*support_templates(), *SWITCH_NAMES} - vocabulary.support.keys()
+        vocabulary.taken |= self._layout.names_in_use(offered, MODULE)
+        return vocabulary
 
     def imported(self) -> dict[str, str]:
         """What the module has from it already, and under which names."""
@@ -46,25 +58,9 @@ class LibrarySupport:
         ]
         if self._own and len(listed) == len(self.imported()):
             return []
-        origin = _origin(self._own[0]) if self._own else self._relative if self._is_relative else self._absolute
+        origin = _origin(self._own[0]) if self._own else self._layout.origin(MODULE)
         text = import_block([f"from {origin} import {', '.join(listed)}"], ())
         return [(*self._source.span(self._own[0]), text) if self._own else self._new_import(origin, text)]
-
-    @property
-    def _absolute(self) -> str:
-        return f"{self._package}.{MODULE}".lstrip(".")
-
-    @property
-    def _relative(self) -> str:
-        return "." * max(self._depth, 1) + MODULE
-
-    @property
-    def _is_relative(self) -> bool:
-        """As the module's own imports are. With none, a relative one survives a new name, and fails in a script."""
-        roots = {_origin(node).partition(".")[0] for node in self._imports}
-        if self._package in roots and self._package:
-            return False
-        return "" in roots or (bool(self._package) and "__main__" not in self._source.text)
 
     def _new_import(self, origin: str, text: str) -> Splice:
         """Where an import sorter would put it."""
@@ -87,13 +83,16 @@ class LibrarySupport:
 
 def library_module(path: str, old: bytes | None, names: Collection[str], imports: str) -> bytes | None:
     """With these names too, and up to date; None if it is so already. `imports` is how the library gets Triton."""
+    header = found[0] if old and (found := _HEADER.match(old)) else b""
+    old = old and old[len(header) :]
     kept = _defined(path, old) if old is not None else []
     templates = with_their_needs(name for name in (*kept, *names) if name in support_templates())
     has_switch = any(name not in support_templates() for name in (*kept, *names))
     opening = switch_module() if has_switch else f"{_DOCSTRING}\n\n{imports or _imports_of(path, old)}"
     text = "\n\n\n".join([opening, *map(support_templates().__getitem__, templates)]) + "\n"
     text = stamped(text, f"# tileport: library={FORMAT_VERSION}")
-    return None if old is not None and fingerprint(decode(path, old).text) == fingerprint(text) else text.encode()
+    is_current = old is not None and fingerprint(decode(path, old).text) == fingerprint(text)
+    return None if is_current else header + text.encode()
 
 
 def _defined(path: str, data: bytes) -> list[str]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tileport.codegen.vocabulary import Vocabulary
 from tileport.descriptors.emit.module import Written
 from tileport.descriptors.emit.switch_needs import needs_of, switch_decorator
 from tileport.descriptors.emit.switched import switched_text
@@ -26,8 +25,8 @@ class Switched:
 
     def __init__(self, module: Module, kernels: Sequence[Function], chips: Sequence[str]) -> None:
         self._module, self._chips = module, chips
-        self._support, self._vocabulary = LibrarySupport(module), Vocabulary(kernels)
-        self._vocabulary.support = self._support.imported()
+        self._support = LibrarySupport(module)
+        self._vocabulary = self._support.vocabulary(kernels)
         self._splices: list[Splice] = []
         self.needs: dict[Function, list[str]] = {}
 

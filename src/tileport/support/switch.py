@@ -1,7 +1,4 @@
-"""Kernels that take descriptors on the chips that their `on` names, if a launch fits them, and else pointers.
-
-TILEPORT_DESCRIPTORS is 0 for never, 1 for every chip, and `log` or `1,log` to print which. `tileport migrate` wrote it.
-"""
+"""Descriptors on the chips that a kernel's `on` names, if its launch fits. `tileport migrate` wrote this file."""
 
 import ast
 import contextvars
@@ -30,6 +27,7 @@ else:
 
 
 make_tensor_descriptor = getattr(tl, "make_tensor_descriptor", None)  # an old Triton looks names up in dead code too
+_UNTESTABLE = (ArithmeticError, AttributeError, LookupError, NameError, RuntimeError, TypeError, ValueError)
 
 
 def aligned(tensors: Any, *counts: int) -> bool:
@@ -57,12 +55,14 @@ class with_descriptors:
         if hasattr(kernel, "run"):  # torch.compile looks past `run`, and so takes pointers
             self.kernel, self.is_compiled, kernel.run, kernel.switch = kernel, hasattr(kernel, "src"), self.run, self
             self.defaults = {name: one.default for name, one in inspect.signature(kernel.fn).parameters.items()}
+            self.names = [*self.defaults]
         return kernel
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
+        """TILEPORT_DESCRIPTORS is 0 for never, 1 for every chip, and `log` or `1,log` to print which arm runs."""
         setting, why, failure = os.environ.get("TILEPORT_DESCRIPTORS", ""), "the switch is off", ""
         if (is_on := "1" in setting or ("0" not in setting and self.is_on)) or setting == "log":
-            named = {**self.defaults, **dict(zip(self.defaults, args, strict=False)), **kwargs}
+            named = {**self.defaults, **{self.names[at]: one for at, one in enumerate(args)}, **kwargs}
             why = self.unmet(named) or ("" if is_on else why)
         try:
             result = why or contextvars.copy_context().run(self._launch, args, kwargs, named)
@@ -84,7 +84,7 @@ class with_descriptors:
         try:
             met = [*map(bool, self.needs(**named))]
             return self.failure if all(met) else f"it needs {self._listed[met.index(False)]}"
-        except (ArithmeticError, AttributeError, LookupError, NameError, RuntimeError, TypeError, ValueError) as error:
+        except (*_UNTESTABLE, OSError, SyntaxError) as error:  # the source may have changed
             return f"its needs cannot be tested: {error!r}"
 
     def described(self, named: Any) -> Any:
@@ -113,8 +113,8 @@ class with_descriptors:
     @functools.cached_property
     def _listed(self) -> Any:
         nodes: Any = ast.walk(ast.parse("".join(inspect.findsource(self.needs)[0])))
-        own = (node for node in nodes if type(node) is ast.Lambda and node.lineno == self.needs.__code__.co_firstlineno)
-        return [*map(ast.unparse, next(own).body.elts)]  # type: ignore[attr-defined]
+        own = [node for node in nodes if type(node) is ast.Lambda and node.lineno == self.needs.__code__.co_firstlineno]
+        return [*map(ast.unparse, own[0].body.elts)]  # type: ignore[attr-defined]
 
     def _launch(self, args: Any, kwargs: Any, named: Any) -> Any:
         triton.set_allocator(_allocate)  # in a copy of the context, so the caller's stays
@@ -122,7 +122,7 @@ class with_descriptors:
             hook(*args, **{key: kwargs[key] for key in kwargs.keys() - {"grid", "warmup"}})
         given = {**named, **dict(self.described(named) if self.host else ())}
         given["grid"] = kwargs["grid"](named) if callable(kwargs["grid"]) else kwargs["grid"]
-        compiled = self.copy.run(*map(given.get, [*self.defaults][: len(args)]), **{key: given[key] for key in kwargs})
+        compiled = self.copy.run(*map(given.get, self.names[: len(args)]), **{key: given[key] for key in kwargs})
         options = {key: kwargs[key] for key in kwargs.keys() - {*self.defaults, "grid", "warmup"}}
         return compiled and _Compiled(compiled, functools.partial(self.run, warmup=False, **options))
 

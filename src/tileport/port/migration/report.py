@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from tileport.port.migration.results import MigratedFile, MigratedKernel, Switch
 
@@ -16,6 +17,11 @@ def describe(results: Sequence[MigratedFile], to: str, is_written: bool, lists_f
             if kernel.is_refused:
                 yield f"{kernel.location}: {kernel.name}: left as it is"
         yield from (diagnostic.render() for diagnostic in result.diagnostics)
+    if any(kernel.switch and kernel.switch.is_new for result in results for kernel in result.kernels):
+        yield ""  # ends the Markdown list
+    for result in (result for result in results if result.is_support and result.new and not result.old):
+        if not Path(result.path).with_name("__init__.py").exists():
+            yield f"{result.path} is in no package: see that the files beside it can import it"
     yield from _summary(results, to, is_written)
 
 

@@ -17,4 +17,11 @@ for setting in ("log", "0,log", "1,log"):
         for launch in (aligned, aligned, others):
             thread.submit(launch).result()
     logs[setting] = log.getvalue().splitlines()
+# A launch that takes pointers does not mind that its source has changed.
+with open(ops.__file__, "w") as file:
+    file.write("changed\n")
+for setting in ("1", "1,log"):
+    os.environ["TILEPORT_DESCRIPTORS"] = setting
+    vars(ops.matmul_kernel.switch).pop("_listed", None)
+    others()
 print(json.dumps(logs))
