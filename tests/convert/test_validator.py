@@ -149,7 +149,7 @@ def test_added_sums_are_exact_or_stay_beyond_every_size():
     for first, second, operation in itertools.product(MACHINE_TYPES, [*MACHINE_TYPES, None], OPERATORS):
         a = terms.Name("a", type=first, range=INT32_RANGE if first is IntType.INT32 else INT64_RANGE)
         b = terms.number(200) if second is None else replace(a, id="b", type=second, range=terms.range_of_type(second))
-        term = widening.exact(ranges, operation, [a, b])
+        term = widening.exact(ranges, operation, [a, b], ())
         for _ in range(40):
             types = {"a": rng.choice(MACHINE_TYPES[first]), "b": rng.choice(MACHINE_TYPES[second or first])}
             ends = {name: of_bits(*machine_type) for name, machine_type in types.items()}

@@ -9,8 +9,9 @@ from tileport.descriptors.plan.model import Form, Options
 from tileport.ir.requirements import Need
 from tileport.port.driver import port_kernel
 from tileport.port.policy import Policy
+from tileport.source.files import SourceFile
 from tileport.source.kernels import find_kernels
-from tileport.source.modules import Project
+from tileport.source.modules import Module, Project
 
 
 def port_of(name):
@@ -38,6 +39,19 @@ def test_a_block_is_checked_even_under_a_branch_that_is_not_taken():
     requirements = attempt(kernel_text(body)).plan.accesses[0].requirements
     (block,) = (found for found in requirements if found.need is Need.BLOCK_BYTES)
     assert [str(guard.condition) for guard in block.guards] == ["is None(y_ptr)"]
+
+
+def test_a_product_from_another_branch_is_not_trusted_to_fit_int32():
+    body = """
+        p = x_ptr + tl.program_id(0) + tl.arange(0, B)
+        for i in range(M):
+            if M > 3:
+                tl.store(y_ptr, i * N)
+            tl.store(y_ptr + 4 + tl.arange(0, B), tl.load(p))
+            p += N
+    """
+    (kernel,) = find_kernels(Module(SourceFile("sample.py", kernel_text(body))))
+    assert "+ tl.cast(i, tl.int64) * N" in port_kernel(kernel, Policy(Options(unaligned=True))).text
 
 
 def test_a_bound_on_a_multiple_must_be_an_integer():

@@ -122,8 +122,9 @@ def _ring(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
 
 
 def _computed(machine: Machine, node: ast.expr, exact: Poly, inputs: list[Num], dtype: DType | None) -> Num:
-    machine.trace.computed.append(machine.derive(node, exact, inputs, dtype))
-    return machine.trace.computed[-1]
+    result = machine.derive(node, exact, inputs, dtype)
+    machine.trace.computed.append((result, machine.guards))
+    return result
 
 
 def _is_data(machine: Machine, *operands: Num) -> bool:

@@ -14,6 +14,7 @@ from tileport.ir.atoms import (
     Atom,
     Defined,
     Global,
+    Guards,
     Kind,
     Lane,
     Op,
@@ -48,6 +49,8 @@ _OF_ANY_SIZE = (Ops.MIN, Ops.MAX, Ops.DIV, Ops.CDIV)
 _DIMENSION = re.compile(r"^[A-Z]$|(?i:^(n|num)_|numel|elements|(size|dim|len|length|rows|cols|width)$)")
 _LIMIT = re.compile(r"(?i)max|limit|window|bound")
 _SIZE_QUERIES = frozenset({"numel", "nelement", "shape", "size"})
+
+_Computations = dict[Poly, list[tuple[IntType, Guards]]]
 
 
 @functools.lru_cache(maxsize=1)
@@ -107,24 +110,28 @@ class Ranges:
         found = reachable(typed_by_launch([poly]), lambda x: typed_by_launch([] if is_op(x, Ops.ITEM) else _parts(x)))
         return [atom for atom in found if isinstance(atom, Param) or is_op(atom, Ops.ITEM)]
 
-    def computed_in(self, poly: Poly) -> IntType | None:
-        """The widest type in which the author computes this very value."""
-        return self._tensors.get(packed(poly, axes(poly))) if axes(poly) else self._scalars.get(poly)
+    def computed_in(self, poly: Poly, guards: Guards | None = None) -> IntType | None:
+        """The widest type in which the author computes this very value, wherever `guards` hold, or else anywhere."""
+        found = self._tensors.get(packed(poly, axes(poly)), []) if axes(poly) else self._scalars.get(poly, [])
+        is_reached = any(guards is None or set(under) <= set(guards) for _, under in found)
+        return max(computed_in for computed_in, _ in found) if is_reached else None
 
     @functools.cached_property
-    def _scalars(self) -> dict[Poly, IntType]:
+    def _scalars(self) -> _Computations:
         """The first lane of each tensor counts too, unless it only repeats that of an operand."""
-        found = []
-        for number in (number for number in self._trace.computed if not number.const):
+        found: _Computations = {}
+        for number, guards in (one for one in self._trace.computed if not one[0].const):
             first = _first_lane(number.poly)
             if first is not None and (number.carried_by or all(first != _first_lane(x.poly) for x in number.inputs)):
-                found.append((first, number.type))
-        return _widest(found)
+                found.setdefault(first, []).append((number.type, guards))
+        return found
 
     @functools.cached_property
-    def _tensors(self) -> dict[Poly, IntType]:
-        tensors = (number for number in self._trace.computed if axes(number.poly))
-        return _widest((packed(number.poly, axes(number.poly)), number.type) for number in tensors)
+    def _tensors(self) -> _Computations:
+        found: _Computations = {}
+        for number, guards in (one for one in self._trace.computed if axes(one[0].poly)):
+            found.setdefault(packed(number.poly, axes(number.poly)), []).append((number.type, guards))
+        return found
 
     def _atom(self, atom: Atom, narrow: bool) -> Range:
         if (atom, narrow) not in self._known:
@@ -207,13 +214,6 @@ def _first_lane(poly: Poly) -> Poly | None:
     varying = poly.having(varies_by_lane)
     is_affine = all(any(isinstance(atom, Lane) for atom in atoms(term)) for term in varying.summands())
     return poly - varying if is_affine else None
-
-
-def _widest(found: Iterable[tuple[Poly, IntType]]) -> dict[Poly, IntType]:
-    types: dict[Poly, IntType] = {}
-    for poly, computed_in in found:
-        types[poly] = max(computed_in, types.get(poly, computed_in))
-    return types
 
 
 def _is_from_a_shape(launch: LaunchSite, atom: Atom) -> bool:

@@ -94,6 +94,9 @@ class AuthorNames:
         return value.type is not IntType.UNSIGNED and not (is_wide_too and value.type is not IntType.INT64)
 
     def _can_repeat(self, found: Evaluated) -> bool:
+        is_arithmetic = isinstance(found.value, Num) and not found.value.const and found.value.poly.symbol is None
+        if is_arithmetic and not set(found.point.guards) <= set(self._guards):
+            return False  # it may overflow where its branch is not taken
         names = (node.id for node in ast.walk(found.node) if isinstance(node, ast.Name))
         is_same = all(
             self._point.names.get(name) is found.point.names.get(name) and self._exists(name) for name in names

@@ -143,7 +143,7 @@ class DeviceTerms(HostTerms):
             return arithmetic(operation, *operands)
         if self._mode is Mode.INT32:
             return widening.modulo_int32(operation, operands)
-        return widening.exact(self.workspace.ranges, operation, operands, in_address=self._mode is Mode.ADDRESS)
+        return widening.exact(self.workspace.ranges, operation, operands, self.guards_here, self._mode is Mode.ADDRESS)
 
     def atom(self, atom: Atom) -> Term:
         if isinstance(atom, Defined) and atom.definition.shape and not atom.axes:  # a tensor of one element

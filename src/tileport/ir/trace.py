@@ -159,7 +159,8 @@ class Trace:
     constrained: list[Num] = field(default_factory=list)  # divisors and assumptions: one wrong lane is undefined
     arithmetic: list[Atom] = field(default_factory=list)  # used in ways that no pointer can be
     taken_as_integers: list[Param] = field(default_factory=list)  # where a cast was assumed to change nothing
-    computed: list[Num] = field(default_factory=list)  # sums and products, which are taken not to overflow
+    # Sums and products, which are taken not to overflow where their guards hold.
+    computed: list[tuple[Num, Guards]] = field(default_factory=list)
     factors: list[Atom] = field(default_factory=list)  # multiplied, divided by, or counted up to
     blocks: list[Poly] = field(default_factory=list)  # the size of each `tl.arange` so far
     subtracted: list[tuple[Poly, Poly]] = field(default_factory=list)  # data, each after what it is taken from

@@ -88,7 +88,8 @@ class _Fitter:
             return Evidence(Reason.RANGE)
         if isinstance(pointer, BlockPtr) and index in pointer.offsets:
             return Evidence(Reason.AS_WRITTEN)
-        computed_in = self._ranges.computed_in(index) or (type_of(index) if index.symbol else None)
+        computed_in = self._ranges.computed_in(index, self._plan.tile.variant.guards)
+        computed_in = computed_in or (type_of(index) if index.symbol else None)
         if computed_in is None or not computed_in.is_narrow or any(is_op(x, Ops.STEPS_BEFORE) for x in atoms(index)):
             return None
         if index.symbol is not None and getattr(index.symbol, "computed_in", computed_in) is None:
@@ -113,7 +114,7 @@ class _Fitter:
             return Evidence(Reason.RANGE)
         if on_host(extent) and ranges.is_sized(extent) and extent.constant is None:
             return Evidence(Reason.REQUIRED, self._require(_below(extent, _INT32_END)))
-        arguments, computed_in = ranges.arguments_of(extent), ranges.computed_in(extent)
+        arguments, computed_in = ranges.arguments_of(extent), ranges.computed_in(extent, self._plan.tile.variant.guards)
         if arguments is None or not all(ranges.is_sized(argument.poly) for argument in arguments):
             return None
         reason = Reason.AUTHOR if computed_in is not None and computed_in.is_narrow else Reason.RANGE
