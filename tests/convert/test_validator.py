@@ -30,7 +30,7 @@ tl.store(y_ptr + r * B + c, tl.load(rows + ld))
 COUNTER = "@triton.jit\ndef counted(value, ptr):\n    tl.store(ptr, 1)\n    return value\n"
 
 
-def as_written(_ranges, operation, operands, in_address=False):
+def as_written(_ranges, operation, operands, _guards, _in_address=False):
     return terms.arithmetic(operation, *operands)
 
 

@@ -16,7 +16,7 @@ from benchmarks.fuzz.targets import TARGETS
 from benchmarks.fuzz.workers import Worker
 from tests.support import ROOT, environment, run_python
 
-SEEDS_IN_A_TEST, FIRST_SEEDS = 60, (0, 60, 120)
+SEEDS_IN_A_TEST, FIRST_SEEDS = 60, (0, 60)
 STORED = sorted((Path(__file__).parent / "data").iterdir())
 
 

@@ -42,7 +42,7 @@ def replay(card, model, *, has_narrow_sum=False, card_with_radii="apart", progra
         job=lambda task, form, _related, role, _launch, **details: Job(task, form, role, details=details),
         pool=lambda _python, mode: SimpleNamespace(ask=lambda job, _timeout: ask(mode, job)),
     )
-    kernel = SimpleNamespace(form=FORM)
+    kernel = SimpleNamespace(form=FORM, function=SimpleNamespace(decorators=[]))
     task = Task(SimpleNamespace(original=kernel, port=kernel), name, RecordedLaunch("", "", grid=[programs]), False)
     return Replayer(session, task, "card", "none").run().outcome, samples
 

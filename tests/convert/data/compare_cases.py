@@ -21,7 +21,10 @@ from tileport.runtime.model import hardware_model
 def load(path):
     spec = importlib.util.spec_from_file_location(f"{path.parent.name}_{path.stem}", path)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.modules.pop("_descriptors", None)  # each migrated folder has its own
+    sys.path.insert(0, str(path.parent))
     spec.loader.exec_module(module)
+    del sys.path[0]
     return module
 
 
@@ -38,7 +41,6 @@ def verdict(case, kernel, size, expected):
 
 
 verdicts = {}
-sys.path += map(str, Path(sys.argv[1]).iterdir())  # for a support file
 if Path(sys.argv[1], "bare").exists():  # whose caller sets one
     supply_allocator(DEVICE)
 for path in map(Path, sys.argv[2:]):
