@@ -16,6 +16,7 @@ from unittest.mock import Mock
 from tileport.backends.chips import ARCHITECTURES
 
 REAL = (
+    "vllm._descriptors",  # after `migrate --to both`
     "vllm.envs",
     "vllm.model_executor.determinism.batch_invariant",
     "vllm.model_executor.layers.lightning_attn",
