@@ -26,9 +26,13 @@ def steps_before(plan: AccessPlan, stride: Poly, offset: Poly = ZERO) -> Poly:
     if not offset:
         return Op(Ops.STEPS_BEFORE, (tensor, stride)).poly
     before, step = offset + Op(Ops.STEPS_BEFORE, (tensor, ONE)).poly, apply(Ops.MAX, stride, ONE)
-    if any(lone(term, Param) or min(term.terms.values()) < 0 for term in offset.summands()):  # it may be a shift back
+    if _may_shift_back(offset):
         before = Op(Ops.WHERE, (apply(Ops.LT, before, ZERO), before - step + 1, before)).poly  # to round down
     return Op(Ops.DIV, (before, step)).poly
+
+
+def _may_shift_back(offset: Poly) -> bool:
+    return any(lone(term, Param) or min(term.terms.values()) < 0 for term in offset.summands())
 
 
 def admit_negative_indices(access: AccessPlan, obligations: Obligations) -> AccessPlan:
@@ -67,7 +71,10 @@ def _split_off_index(plan: AccessPlan, moving: Poly, obligations: Obligations) -
     ((stride, index),) = indices.items()
     if stride.constant is not None or not is_negative_only_by_data(index, obligations):
         return
+    offset = plan.base - moving - plan.tile.base.poly
+    if _may_shift_back(offset) and any(dimension.origin for dimension in plan.dimensions[:-1]):
+        return  # it may be another coordinate that brings the row back into the storage
     if obligations.is_aligned(stride, plan.requirements) and obligations.prover.nonnegative(stride):
-        shift = steps_before(plan, stride, plan.base - moving - plan.tile.base.poly)
+        shift = steps_before(plan, stride, offset)
         plan.dimensions.insert(0, Dimension(ONE, stride, index + shift))
         plan.base -= moving + shift * stride
