@@ -69,18 +69,19 @@ def _require_names(goal: Goal, results: list[MigratedFile]) -> None:
 
 def _support_modules(results: list[MigratedFile]) -> Batch:
     """Those that the files import. Raises InputError if one is not tileport's to write."""
-    users: dict[str, list[MigratedFile]] = {}
-    for result in (result for result in results if result.support):
-        users.setdefault(os.path.realpath(result.support[0]) if result.support else "", []).append(result)
+    users: dict[str, list[tuple[str, set[str], str]]] = {}
+    for result in results:
+        if result.support:
+            users.setdefault(os.path.realpath(result.support[0]), []).append((*result.support, result.triton_imports))
     if not users:
         return []
     from tileport.port.library_support import library_module
 
     modules = []
     for own in users.values():
-        paths, names = zip(*(result.support for result in own if result.support), strict=True)
+        paths, names, imports = zip(*own, strict=True)
         old = read_bytes(paths[0]) if os.path.lexists(paths[0]) else None
-        new = library_module(paths[0], old, set().union(*names), max(result.triton_imports for result in own))
+        new = library_module(paths[0], old, set().union(*names), max(imports))
         modules.append(MigratedFile(paths[0], old or b"", new, is_support=True))
     return modules
 
