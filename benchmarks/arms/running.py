@@ -33,15 +33,10 @@ class Compared:
 
 def run(case: Case, folder: Path, tree: str, mode: Mode, is_transposed: bool = False) -> list[torch.Tensor]:
     """The results, and the inputs as the op left them, with their gradients."""
-    dtype, *arguments = case.shape
-    inputs = KeptInputs(mode, dtype, is_transposed)
+    inputs = KeptInputs(mode, case.shape[0], is_transposed)
     with importing_from(folder / tree / case.package, case.module.partition(".")[0]):
-        module = importlib.import_module(case.module)
-        torch.manual_seed(0)
-        returned = case.call(module, inputs, *arguments)
-        results = [x for x in (returned if isinstance(returned, tuple) else [returned]) if isinstance(x, torch.Tensor)]
-        if outputs := [result for result in results if result.requires_grad]:
-            torch.autograd.backward(outputs, [torch.randn_like(output) for output in outputs])
+        importlib.import_module(case.module)  # before the seed is set, so that each run draws the same
+        results = case.run(inputs)
     gradients = [x.grad for x in inputs.made if x.is_leaf and x.grad is not None]
     return [x.detach() for x in (*results, *inputs.made, *gradients)]
 

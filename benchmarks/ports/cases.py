@@ -1,5 +1,6 @@
 """What a workload is: a function that calls a library's wrapper, and the shapes to call it with."""
 
+import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -55,6 +56,15 @@ class Case:
     call: Call
     origin: Origin
     shape: Shape
+
+    def run(self, inputs: Inputs) -> list[torch.Tensor]:
+        """Forward and backward. Returns the tensors among the results."""
+        torch.manual_seed(0)
+        returned = self.call(importlib.import_module(self.module), inputs, *self.shape[1:])
+        results = [x for x in (returned if isinstance(returned, tuple) else [returned]) if isinstance(x, torch.Tensor)]
+        if outputs := [result for result in results if result.requires_grad]:
+            torch.autograd.backward(outputs, [torch.randn_like(output) for output in outputs])
+        return results
 
 
 class Library:

@@ -1,6 +1,5 @@
 """Runs the workloads on all cores, and records every launch that they make."""
 
-import importlib
 import multiprocessing
 import sys
 import tempfile
@@ -80,16 +79,7 @@ def _record_case(case: Case, folder: Path, mode: Mode) -> str:
         wrap(undo, InterpretedFunction, "run", recorder.launch)
         wrap(undo, Autotuner, "run", recorder.autotune)
         try:
-            _run(case, mode)
+            case.run(Inputs(mode, case.shape[0]))
         except Exception:
             return f"{case.workload} fails at {case.shape}:\n{traceback.format_exc(limit=-3)}"
     return ""
-
-
-def _run(case: Case, mode: Mode) -> None:
-    dtype, *arguments = case.shape
-    torch.manual_seed(0)
-    results = case.call(importlib.import_module(case.module), Inputs(mode, dtype), *arguments)
-    results = results if isinstance(results, tuple) else (results,)
-    if outputs := [result for result in results if isinstance(result, torch.Tensor) and result.requires_grad]:
-        torch.autograd.backward(outputs, [torch.randn_like(output) for output in outputs])
