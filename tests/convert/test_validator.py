@@ -20,6 +20,7 @@ from tileport.ir import terms
 from tileport.ir.dtypes import IntType
 from tileport.ir.intervals import INT32_RANGE, INT64_RANGE, of_bits
 from tileport.ir.operators import Ops
+from tileport.ir.trace import Reach
 
 COPY = "at = tl.arange(0, B)\ntl.store(y_ptr + at, tl.load(x_ptr + at, mask={mask}, other=0.0))"
 LOOKUP = """
@@ -145,11 +146,12 @@ def run(term, given):
 
 
 def test_added_sums_are_exact_or_stay_beyond_every_size():
-    ranges, rng = ranges_of(attempt(kernel_text(COPY.format(mask="at < N"))).trace), random.Random(0)
+    trace = attempt(kernel_text(COPY.format(mask="at < N"))).trace
+    ranges, here, rng = ranges_of(trace), Reach((), trace.kernel.start), random.Random(0)
     for first, second, operation in itertools.product(MACHINE_TYPES, [*MACHINE_TYPES, None], OPERATORS):
         a = terms.Name("a", type=first, range=INT32_RANGE if first is IntType.INT32 else INT64_RANGE)
         b = terms.number(200) if second is None else replace(a, id="b", type=second, range=terms.range_of_type(second))
-        term = widening.exact(ranges, operation, [a, b], ())
+        term = widening.exact(ranges, operation, [a, b], here)
         for _ in range(40):
             types = {"a": rng.choice(MACHINE_TYPES[first]), "b": rng.choice(MACHINE_TYPES[second or first])}
             ends = {name: of_bits(*machine_type) for name, machine_type in types.items()}

@@ -54,6 +54,30 @@ def test_a_product_from_another_branch_is_not_trusted_to_fit_int32():
     assert "+ tl.cast(i, tl.int64) * N" in port_kernel(kernel, Policy(Options(unaligned=True))).text
 
 
+def test_a_product_from_a_loop_that_may_have_no_pass_is_not_trusted_to_fit_int32():
+    body = """
+        p = x_ptr + tl.program_id(0) + tl.arange(0, B)
+        for i in range(M):
+            for _ in range(M - 3):
+                tl.store(y_ptr, i * N)
+            tl.store(y_ptr + 4 + tl.arange(0, B), tl.load(p))
+            p += N
+    """
+    (kernel,) = find_kernels(Module(SourceFile("sample.py", kernel_text(body))))
+    assert "+ tl.cast(i, tl.int64) * N" in port_kernel(kernel, Policy(Options(unaligned=True))).text
+
+
+@pytest.mark.parametrize("host", [False, True])
+def test_rows_picked_from_memory_need_a_stride_that_bounds_them(host):
+    body = """
+        for i in range(M):
+            row = tl.load(x_ptr + tl.load(y_ptr + i) * N + tl.arange(0, B))
+            tl.store(y_ptr + 64 + tl.arange(0, B), row)
+    """
+    (kernel,) = find_kernels(Module(SourceFile("sample.py", kernel_text(body))))
+    assert "_require(N >= 1" in port_kernel(kernel, Policy(Options(host=host))).text
+
+
 def test_a_bound_on_a_multiple_must_be_an_integer():
     body = "at = tl.arange(0, B)\ntl.store(y_ptr + at, 1.0, mask=at * 3 < M)"
     requirements = attempt(kernel_text(body)).plan.accesses[0].requirements

@@ -60,7 +60,7 @@ class Carried:
             self.head = self._unknown(machine)
         if isinstance(self.head, Num):
             self.head.carried_by = loop_clock
-            machine.trace.computed.append((self.head, machine.guards))
+            machine.note_computed(self.head)
         return self.head
 
     def confirm(self, end: Value, loop_clock: int, counts_passes: bool) -> bool:

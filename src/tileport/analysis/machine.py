@@ -11,7 +11,7 @@ from tileport.diagnostics.rules import Rule, unsupported
 from tileport.ir.atoms import Defined, Definition, Guard, Guards, Kind, Op, Shape
 from tileport.ir.dtypes import DType, IntType, promoted
 from tileport.ir.poly import Poly
-from tileport.ir.trace import Block, Names, Point, Trace, Unsure
+from tileport.ir.trace import Block, Names, Point, Reach, Trace, Unsure
 from tileport.ir.values import Choice, Flow, Items, Num, Value, broadcast, implied, leaves, shape_of
 from tileport.source.files import Located
 from tileport.source.limits import MAX_HELD_NAMES, TOO_MANY_HELD_NAMES
@@ -62,6 +62,9 @@ class Machine:
         for value in map(self.names.get, assigned):
             if isinstance(value, Items) and any(itertools.islice(_nested_items(value), MAX_ITEMS, None)):
                 raise Refusal(unsupported.TOO_COMPLEX, f"a tuple holds more than {MAX_ITEMS:,} values")
+
+    def note_computed(self, number: Num) -> None:
+        self.trace.computed.append((number, Reach(self.guards, self.point)))
 
     def assign(self, name: str, value: Value) -> None:
         self.names[name] = value

@@ -123,7 +123,7 @@ def _ring(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
 
 def _computed(machine: Machine, node: ast.expr, exact: Poly, inputs: list[Num], dtype: DType | None) -> Num:
     result = machine.derive(node, exact, inputs, dtype)
-    machine.trace.computed.append((result, machine.guards))
+    machine.note_computed(result)
     return result
 
 

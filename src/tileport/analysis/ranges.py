@@ -14,7 +14,6 @@ from tileport.ir.atoms import (
     Atom,
     Defined,
     Global,
-    Guards,
     Kind,
     Lane,
     Op,
@@ -31,7 +30,7 @@ from tileport.ir.dtypes import INT32, INT64, IntType
 from tileport.ir.intervals import INT32_RANGE, INT64_RANGE, SIZE_RANGE, TRUTH_RANGE, Range, of_bits
 from tileport.ir.operators import CONDITIONS, Ops
 from tileport.ir.poly import Poly
-from tileport.ir.trace import Trace
+from tileport.ir.trace import Reach, Trace
 from tileport.ir.values import shape_of
 from tileport.source.graphs import reachable
 from tileport.source.launches import LaunchSite, find_launches
@@ -50,7 +49,7 @@ _DIMENSION = re.compile(r"^[A-Z]$|(?i:^(n|num)_|numel|elements|(size|dim|len|len
 _LIMIT = re.compile(r"(?i)max|limit|window|bound")
 _SIZE_QUERIES = frozenset({"numel", "nelement", "shape", "size"})
 
-_Computations = dict[Poly, list[tuple[IntType, Guards]]]
+_Computations = dict[Poly, list[tuple[IntType, Reach]]]
 
 
 @functools.lru_cache(maxsize=1)
@@ -110,27 +109,27 @@ class Ranges:
         found = reachable(typed_by_launch([poly]), lambda x: typed_by_launch([] if is_op(x, Ops.ITEM) else _parts(x)))
         return [atom for atom in found if isinstance(atom, Param) or is_op(atom, Ops.ITEM)]
 
-    def computed_in(self, poly: Poly, guards: Guards | None = None) -> IntType | None:
-        """The widest type in which the author computes this very value, wherever `guards` hold, or else anywhere."""
+    def computed_in(self, poly: Poly, here: Reach | None = None) -> IntType | None:
+        """The widest type in which the author computes this very value, whenever `here` runs, or else anywhere."""
         found = self._tensors.get(packed(poly, axes(poly)), []) if axes(poly) else self._scalars.get(poly, [])
-        is_reached = any(guards is None or set(under) <= set(guards) for _, under in found)
+        is_reached = any(here is None or here.implies(there) for _, there in found)
         return max(computed_in for computed_in, _ in found) if is_reached else None
 
     @functools.cached_property
     def _scalars(self) -> _Computations:
         """The first lane of each tensor counts too, unless it only repeats that of an operand."""
         found: _Computations = {}
-        for number, guards in (one for one in self._trace.computed if not one[0].const):
+        for number, reach in (one for one in self._trace.computed if not one[0].const):
             first = _first_lane(number.poly)
             if first is not None and (number.carried_by or all(first != _first_lane(x.poly) for x in number.inputs)):
-                found.setdefault(first, []).append((number.type, guards))
+                found.setdefault(first, []).append((number.type, reach))
         return found
 
     @functools.cached_property
     def _tensors(self) -> _Computations:
         found: _Computations = {}
-        for number, guards in (one for one in self._trace.computed if axes(one[0].poly)):
-            found.setdefault(packed(number.poly, axes(number.poly)), []).append((number.type, guards))
+        for number, reach in (one for one in self._trace.computed if axes(one[0].poly)):
+            found.setdefault(packed(number.poly, axes(number.poly)), []).append((number.type, reach))
         return found
 
     def _atom(self, atom: Atom, narrow: bool) -> Range:

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from tileport.analysis.integers import is_condition
 from tileport.codegen.host_terms import in_reading_order
 from tileport.codegen.workspace import Workspace
-from tileport.ir.atoms import Atom, Defined, Guards, axes, is_const
+from tileport.ir.atoms import Atom, Defined, axes, is_const
 from tileport.ir.dtypes import IntType
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.terms import Name, Source, Term, Use
-from tileport.ir.trace import Evaluated, Point
+from tileport.ir.trace import Evaluated, Point, Reach
 from tileport.ir.values import Num, settle
 from tileport.source.kernels import calls
 from tileport.source.nodes import called_name
@@ -18,8 +18,8 @@ from tileport.source.operations import INDEX_ARITHMETIC
 
 
 class AuthorNames:
-    def __init__(self, workspace: Workspace, point: Point, guards: Guards) -> None:
-        self._workspace, self._point, self._guards = workspace, point, guards
+    def __init__(self, workspace: Workspace, point: Point, reach: Reach) -> None:
+        self._workspace, self._point, self._reach, self._guards = workspace, point, reach, reach.guards
         workspace.values.learn(point)
 
     def find(self, poly: Poly, is_static: bool) -> Term | None:
@@ -95,8 +95,8 @@ class AuthorNames:
 
     def _can_repeat(self, found: Evaluated) -> bool:
         is_arithmetic = isinstance(found.value, Num) and not found.value.const and found.value.poly.symbol is None
-        if is_arithmetic and not set(found.point.guards) <= set(self._guards):
-            return False  # it may overflow where its branch is not taken
+        if is_arithmetic and not self._reach.implies(Reach(found.point.guards, found.point)):
+            return False  # it may overflow where it does not run
         names = (node.id for node in ast.walk(found.node) if isinstance(node, ast.Name))
         is_same = all(
             self._point.names.get(name) is found.point.names.get(name) and self._exists(name) for name in names

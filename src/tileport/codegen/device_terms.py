@@ -60,7 +60,7 @@ from tileport.ir.terms import (
     support,
     tl,
 )
-from tileport.ir.trace import Point
+from tileport.ir.trace import Point, Reach
 from tileport.source.modules import Function
 
 _AT_RUN_TIME = frozenset({Ops.MIN, Ops.MAX, Ops.CDIV, Ops.WHERE})  # Triton's functions make tensors of constants
@@ -75,9 +75,13 @@ class Mode(enum.Enum):
 
 
 class DeviceTerms(HostTerms):
-    def __init__(self, workspace: Workspace, point: Point, guards: Guards | None = None) -> None:
+    def __init__(
+        self, workspace: Workspace, point: Point, guards: Guards | None = None, use: Point | None = None
+    ) -> None:
+        """`use` is where the terms are needed, if that is in a loop which they have left."""
         self.workspace, self.point, self.guards_here = workspace, point, guards or point.guards
-        self.names = AuthorNames(workspace, point, self.guards_here)
+        self._reach = Reach(self.guards_here, use or point)
+        self.names = AuthorNames(workspace, point, self._reach)
         self._mode = Mode.EXACT
 
     def at(self, point: Point, guards: Guards | None = None) -> "DeviceTerms":
@@ -143,7 +147,7 @@ class DeviceTerms(HostTerms):
             return arithmetic(operation, *operands)
         if self._mode is Mode.INT32:
             return widening.modulo_int32(operation, operands)
-        return widening.exact(self.workspace.ranges, operation, operands, self.guards_here, self._mode is Mode.ADDRESS)
+        return widening.exact(self.workspace.ranges, operation, operands, self._reach, self._mode is Mode.ADDRESS)
 
     def atom(self, atom: Atom) -> Term:
         if isinstance(atom, Defined) and atom.definition.shape and not atom.axes:  # a tensor of one element

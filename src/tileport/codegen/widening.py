@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tileport.analysis.ranges import Ranges
-from tileport.ir.atoms import Guards
 from tileport.ir.dtypes import INT32, INT64, IntType
 from tileport.ir.intervals import INT32_RANGE, TRUTH_RANGE, WIDENED_RANGE, of_bits
 from tileport.ir.operators import COMPARISONS, Ops
@@ -21,20 +20,21 @@ from tileport.ir.terms import (
     may_overflow,
     support,
 )
+from tileport.ir.trace import Reach
 
 _MAY_BE_SHORT = (IntType.DATA, IntType.UNSIGNED)
 _HALF_OF_INT64 = of_bits(63)
 _PROMOTES_CONSTANTS = COMPARISONS | {Ops.WHERE}  # as `tl.minimum` and `tl.maximum` did before Triton 3.9
 
 
-def exact(ranges: Ranges, operation: Ops, operands: Sequence[Term], guards: Guards, in_address: bool = False) -> Term:
+def exact(ranges: Ranges, operation: Ops, operands: Sequence[Term], here: Reach, in_address: bool = False) -> Term:
     """A ring operation. An address may wrap around in int64, as the pointer to which it is added does."""
     if common_type(operands) in _MAY_BE_SHORT:
         operands = [as_signed(operand) for operand in operands]
     result = arithmetic(operation, *operands)
     if not may_overflow(operation, operands) or (in_address and result.type is IntType.INT64):
         return result
-    if is_computed_by_author(ranges, result, guards):
+    if is_computed_by_author(ranges, result, here):
         return replace(result, evidence=Evidence(Reason.AUTHOR))
     wide = _with_int64(operands)
     if not in_address and may_overflow(operation, wide):
@@ -80,9 +80,9 @@ def as_signed(term: Term) -> Term:
     return cast(term, INT32 if term.range.is_within(TRUTH_RANGE) else INT64)
 
 
-def is_computed_by_author(ranges: Ranges, term: Term, guards: Guards | None = None) -> bool:
+def is_computed_by_author(ranges: Ranges, term: Term, here: Reach | None = None) -> bool:
     """In a type that is no wider than the term's."""
-    computed_in = ranges.computed_in(term.value, guards) if term.value is not None else None
+    computed_in = ranges.computed_in(term.value, here) if term.value is not None else None
     is_signed = computed_in not in _MAY_BE_SHORT and term.type not in _MAY_BE_SHORT
     return computed_in is not None and term.type is not None and is_signed and computed_in <= term.type
 

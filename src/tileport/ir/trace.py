@@ -90,6 +90,17 @@ class Point:
         return [point.block for point in self.ancestors() if point.block.is_loop]
 
 
+@dataclass(frozen=True)
+class Reach:
+    """What it takes for code to run: branches that are taken, and loops that have a pass."""
+
+    guards: Guards
+    point: Point
+
+    def implies(self, other: "Reach") -> bool:
+        return set(other.guards) <= set(self.guards) and set(other.point.loops()) <= set(self.point.loops())
+
+
 @dataclass(eq=False)
 class Access:
     """One `tl.load`, `tl.store` or `tl.atomic_*`."""
@@ -159,8 +170,8 @@ class Trace:
     constrained: list[Num] = field(default_factory=list)  # divisors and assumptions: one wrong lane is undefined
     arithmetic: list[Atom] = field(default_factory=list)  # used in ways that no pointer can be
     taken_as_integers: list[Param] = field(default_factory=list)  # where a cast was assumed to change nothing
-    # Sums and products, which are taken not to overflow where their guards hold.
-    computed: list[tuple[Num, Guards]] = field(default_factory=list)
+    # Sums and products, which are taken not to overflow where they run.
+    computed: list[tuple[Num, Reach]] = field(default_factory=list)
     factors: list[Atom] = field(default_factory=list)  # multiplied, divided by, or counted up to
     blocks: list[Poly] = field(default_factory=list)  # the size of each `tl.arange` so far
     subtracted: list[tuple[Poly, Poly]] = field(default_factory=list)  # data, each after what it is taken from

@@ -123,7 +123,7 @@ class Descriptors:
 
     def _make_at(self, plan: AccessPlan, point: Point, guards: Guards) -> _Made:
         tests = [DeviceTerms(self.workspace, point).test(*guards)] if guards else []
-        constructor = _constructor(DeviceTerms(self.workspace, point, point.guards + guards), plan)
+        constructor = _constructor(DeviceTerms(self.workspace, point, point.guards + guards, plan.access.point), plan)
         point = self._slide_up(plan, point, [inner for term in (constructor, *tests) for inner in term.walk()])
         order = max(point.clock, _ready(plan), *(born(guard.condition) for guard in guards)), Stage.DESCRIPTOR
         if guards and (point, order, guards) not in self._branches:  # descriptors under one condition share one `if`

@@ -12,6 +12,7 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.requirements import Need, Requirement
 from tileport.ir.terms import Evidence, Reason
+from tileport.ir.trace import Reach
 from tileport.ir.values import BlockPtr
 
 _INT32_END = 2**31
@@ -33,11 +34,15 @@ class _Fitter:
     def __init__(self, kernel: KernelPlan, plan: AccessPlan) -> None:
         self._plan, self._ranges = plan, ranges_of(kernel.trace)
         self._obligations = Obligations(kernel.trace, plan.tile, kernel.options)
+        self._here = Reach(plan.tile.variant.guards, plan.access.point)
         self.requirements: list[Requirement] = []
 
     def fitted(self, dimension: Dimension) -> Dimension:
         plan, extent = self._plan, dimension.extent
         index = plan.rows if plan.form is Form.ROWS and dimension.axis is None else dimension.origin
+        if on_host(dimension.stride) and dimension.stride.constant is None and _holds(index, Ops.STEPS_BEFORE):
+            # Along a stride of 0 every index is valid, so the storage bounds none.
+            self._require(Requirement(Need.AT_LEAST, value=dimension.stride, bound=ONE))
         origin_fits = self._clipped(index, dimension) if dimension.clips else self._unclipped(index, dimension)
         if extent is None or not (dimension.clips or self._ranges.is_sized(extent) or not on_host(extent)):
             return replace(dimension, origin_fits=origin_fits, extent=None)
@@ -88,7 +93,7 @@ class _Fitter:
             return Evidence(Reason.RANGE)
         if isinstance(pointer, BlockPtr) and index in pointer.offsets:
             return Evidence(Reason.AS_WRITTEN)
-        computed_in = self._ranges.computed_in(index, self._plan.tile.variant.guards)
+        computed_in = self._ranges.computed_in(index, self._here)
         computed_in = computed_in or (type_of(index) if index.symbol else None)
         if computed_in is None or not computed_in.is_narrow or any(is_op(x, Ops.STEPS_BEFORE) for x in atoms(index)):
             return None
@@ -114,7 +119,7 @@ class _Fitter:
             return Evidence(Reason.RANGE)
         if on_host(extent) and ranges.is_sized(extent) and extent.constant is None:
             return Evidence(Reason.REQUIRED, self._require(_below(extent, _INT32_END)))
-        arguments, computed_in = ranges.arguments_of(extent), ranges.computed_in(extent, self._plan.tile.variant.guards)
+        arguments, computed_in = ranges.arguments_of(extent), ranges.computed_in(extent, self._here)
         if arguments is None or not all(ranges.is_sized(argument.poly) for argument in arguments):
             return None
         reason = Reason.AUTHOR if computed_in is not None and computed_in.is_narrow else Reason.RANGE
@@ -124,7 +129,7 @@ class _Fitter:
 
     def _span(self, dimension: Dimension, unless: Requirement | None) -> tuple[Requirement, ...]:
         plan = self._plan
-        is_shifted = any(is_op(x, Ops.STEPS_BEFORE, Ops.LOWEST) for x in deep_atoms(dimension.origin + plan.rows))
+        is_shifted = _holds(dimension.origin + plan.rows, Ops.STEPS_BEFORE, Ops.LOWEST)
         need = Need.STORAGE_FITS_INT32 if is_shifted else Need.SPAN_FITS_INT32
         stride = dimension.stride if on_host(dimension.stride) else ONE
         needed = self._obligations.of_elements(Requirement(need, value=stride, unless=unless))
@@ -139,6 +144,10 @@ class _Fitter:
         needed = tuple(requirement.under(self._plan.tile.variant.guards) for requirement in requirements)
         self.requirements += needed
         return needed
+
+
+def _holds(index: Poly, *operations: Ops) -> bool:
+    return any(is_op(atom, *operations) for atom in deep_atoms(index))
 
 
 def _below(value: Poly, end: int) -> Requirement:
