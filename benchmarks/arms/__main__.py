@@ -60,6 +60,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help="how names start: liger, fla-chunk_gla")
     parser.add_argument("--trees", type=Path, metavar="DIR", help="keep the copies here, and use those that exist")
+    parser.add_argument("--only", choices=["compare", "time"], help="timing needs the card to itself")
     parser.add_argument("--jobs", type=int, default=default_jobs(), help="processes at a time")
     arguments = parser.parse_args()
     mode = "card" if has_cuda_driver() else "model"
@@ -73,21 +74,20 @@ def main() -> int:
         folder = (arguments.trees or Path(scratch)).resolve()
         for package in {case.package for case in chosen}:
             prepare(folder, package, arguments.jobs)
-        with pool_of(arguments.jobs, initargs=(mode,)) as pool:
-            compared = list(pool.map(partial(running.compare, folder=folder, mode=mode), chosen))
-        failures = [failure for one in compared for failure in one.failures]
-        print(f"Triton {version('triton')}, {mode}: {dict(Counter(x for one in compared for x in one.verdicts))}")
-        print(f"{len(failures)} failures", *failures, sep="\n  ")
-        show_arms({line for one in compared for line in one.log})
-        sys.stdout.flush()
-        if mode == "model":
+        failures = []
+        if arguments.only != "time":
+            with pool_of(arguments.jobs, initargs=(mode,)) as pool:
+                compared = list(pool.map(partial(running.compare, folder=folder, mode=mode), chosen))
+            failures = [failure for one in compared for failure in one.failures]
+            print(f"Triton {version('triton')}, {mode}: {dict(Counter(x for one in compared for x in one.verdicts))}")
+            print(f"{len(failures)} failures", *failures, sep="\n  ", flush=True)
+            show_arms({line for one in compared for line in one.log})
+        if failures or mode == "model" or arguments.only == "compare":
             return int(bool(failures))
-        timed = [
-            case for case, one in zip(chosen, compared, strict=True) if case.origin == "model" and not one.failures
-        ]
+        timed = [case for case in chosen if case.origin == "model"]
         with pool_of(1, initargs=(mode,)) as pool:
             ratios = list(pool.map(partial(running.time_default, folder=folder), timed))
-    return int(not show_costs({kernel: ratio for one in ratios for kernel, ratio in one.items()}) or bool(failures))
+    return int(not show_costs({kernel: ratio for one in ratios for kernel, ratio in one.items()}))
 
 
 if __name__ == "__main__":

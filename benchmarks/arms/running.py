@@ -5,6 +5,7 @@ import importlib
 import io
 import os
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -20,7 +21,9 @@ from benchmarks.ports.cases import Case, Mode
 from benchmarks.trees import importing_from
 from tileport.runtime.patching import wrap
 
-REFERENCE, FORMS = "reference", ("device", "host")
+REFERENCE = "reference"
+# The odd shapes take the pointers of `host`.
+_RUNS = (("device", "0"), ("device", "1,log"), ("host", "1,log"))
 _ROUNDS, _REPEATS = 9, 20
 
 
@@ -58,7 +61,7 @@ def compare(case: Case, folder: Path, mode: Mode) -> Compared:
             found.verdicts.append("the original raises")
             found.failures += [] if is_transposed else [f"{label}: the original raises {error!r:.200}"]
             continue
-        for form, setting in ((form, setting) for form in FORMS for setting in ("0", "1,log")):
+        for form, setting in _RUNS:
             os.environ["TILEPORT_DESCRIPTORS"] = setting
             try:
                 with contextlib.redirect_stderr(io.StringIO()) as log:
@@ -73,6 +76,7 @@ def compare(case: Case, folder: Path, mode: Mode) -> Compared:
                 found.verdicts.append("within rounding")
             else:
                 found.failures.append(f"{label}, {form}, switch {setting}: off by {error:.1e}")
+    print(f"{case.workload} {case.shape}:", *found.verdicts, *found.failures, sep="; ", file=sys.stderr, flush=True)
     return found
 
 
@@ -108,7 +112,7 @@ def time_default(case: Case, folder: Path) -> dict[str, tuple[float, float]]:
     """For each kernel with a switch at its default: its speed on the card and its CPU time, over the original's."""
     os.environ.pop("TILEPORT_DESCRIPTORS", None)
     launched = []
-    for tree in (REFERENCE, FORMS[0]):
+    for tree in (REFERENCE, "device"):
         with _launches() as found:
             run(case, folder, tree, "card")
         launched.append(found)
