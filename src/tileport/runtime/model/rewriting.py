@@ -5,6 +5,7 @@ user's module is left as it was.
 """
 
 import ast
+import functools
 import inspect
 import re
 from collections.abc import Callable, Iterator
@@ -99,22 +100,12 @@ class _CompilerRules(ast.NodeTransformer):
 
 
 def rewrite(function: Any, helpers: ModuleType) -> Callable[..., Any]:
-    definition = _parse(function)
-    definition.decorator_list, definition.returns = [], None
-    parameters = definition.args
-    parameters.defaults, parameters.kw_defaults = [], [None] * len(parameters.kwonlyargs)
-    for parameter in (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs):
-        parameter.annotation = None
-    definition.body = [_CompilerRules().visit(statement) for statement in definition.body]
-    definition.name = f"{definition.name}_"  # so that a helper that calls itself finds the decorated function
-
+    lines, first_line = inspect.getsourcelines(function)
     closure = {_HELPERS: helpers, **inspect.getclosurevars(function).nonlocals}
-    module = ast.parse(f"def enclose({', '.join(closure)}): return {definition.name}")
-    assert isinstance(module.body[0], ast.FunctionDef)
-    module.body[0].body.insert(0, definition)
     scope: dict[str, Any] = {}
-    file = function.__code__.co_filename
-    exec(compile(ast.fix_missing_locations(module), file, "exec"), function.__globals__, scope)
+    file, indented = function.__code__.co_filename, lines[0][0].isspace()
+    code = _compiled("if True:\n" * indented + "".join(lines), tuple(closure))
+    exec(_moved(code, file, first_line - 1 - indented), function.__globals__, scope)
     rewritten = scope["enclose"](*closure.values())
     rewritten.__defaults__, rewritten.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
     rewritten.__qualname__ = function.__qualname__
@@ -123,12 +114,26 @@ def rewrite(function: Any, helpers: ModuleType) -> Callable[..., Any]:
     return rewritten  # type: ignore[no-any-return]
 
 
-def _parse(function: Any) -> ast.FunctionDef:
-    lines, first_line = inspect.getsourcelines(function)
-    indented = lines[0][0].isspace()
-    tree = ast.parse("if True:\n" * indented + "".join(lines))
-    ast.increment_lineno(tree, first_line - 1 - indented)
-    return next(node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+@functools.lru_cache(maxsize=256)  # ports carry the same helpers
+def _compiled(source: str, closure: tuple[str, ...]) -> CodeType:
+    definition = next(node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef))
+    definition.decorator_list, definition.returns = [], None
+    parameters = definition.args
+    parameters.defaults, parameters.kw_defaults = [], [None] * len(parameters.kwonlyargs)
+    for parameter in (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs):
+        parameter.annotation = None
+    definition.body = [_CompilerRules().visit(statement) for statement in definition.body]
+    definition.name = f"{definition.name}_"  # so that a helper that calls itself finds the decorated function
+
+    module = ast.parse(f"def enclose({', '.join(closure)}): return {definition.name}")
+    assert isinstance(module.body[0], ast.FunctionDef)
+    module.body[0].body.insert(0, definition)
+    return compile(ast.fix_missing_locations(module), "", "exec")
+
+
+def _moved(code: CodeType, file: str, lines: int) -> CodeType:
+    constants = tuple(_moved(one, file, lines) if isinstance(one, CodeType) else one for one in code.co_consts)
+    return code.replace(co_filename=file, co_firstlineno=code.co_firstlineno + lines, co_consts=constants)
 
 
 def _with_nested(code: CodeType) -> Iterator[CodeType]:
