@@ -22,6 +22,7 @@ from typing import Any
 import torch
 import triton
 
+from benchmarks.clocks import milliseconds
 from benchmarks.corpus import fetch
 from benchmarks.migrate_ops import OPS, forward_and_backward, make_inputs
 from benchmarks.trees import importing_from
@@ -81,16 +82,6 @@ def _compile(names: list[str], folder: Path, seconds: float) -> set[tuple[str, s
     return done
 
 
-def _milliseconds(step: Step) -> float:
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    torch.cuda._sleep(10_000_000)  # the launches queue up meanwhile, so that the card never waits for Python
-    start.record()
-    step()
-    end.record()
-    torch.cuda.synchronize()
-    return start.elapsed_time(end)
-
-
 def _difference(results: list[torch.Tensor], expected: list[torch.Tensor]) -> str:
     pairs = list(zip(results, expected, strict=True))
     if all(torch.equal(a, b) for a, b in pairs):
@@ -109,7 +100,7 @@ def _measure(name: str, folder: Path, trees: list[str]) -> dict[str, float]:
         configs[tree] = list(_configs)
     for tree in trees * ROUNDS:
         with importing_from(folder / tree, "fla"):
-            times[tree].append(_milliseconds(step))
+            times[tree].append(milliseconds(step)[0])
     original = statistics.median(times["original"])
     ratios = {tree: statistics.median(times[tree]) / original for tree in trees[1:]}
     cells = [

@@ -6,10 +6,8 @@ import io
 import os
 import statistics
 import sys
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +15,7 @@ import torch
 from triton import JITFunction
 
 from benchmarks.arms.cases import KeptInputs
+from benchmarks.clocks import milliseconds
 from benchmarks.ports.cases import Case, Mode
 from benchmarks.trees import importing_from
 from tileport.runtime.patching import wrap
@@ -86,26 +85,12 @@ def _launches() -> Iterator[list[tuple[Any, Callable[[], object]]]]:
     found = []
 
     def note(original: Callable[..., object], kernel: Any, *args: Any, **kwargs: Any) -> object:
-        found.append((kernel, partial(kernel.run, *args, **kwargs)))
+        found.append((kernel, lambda: kernel.run(*args, **kwargs)))  # looked up once `note` is gone
         return original(kernel, *args, **kwargs)
 
     with contextlib.ExitStack() as undo:
         wrap(undo, JITFunction, "run", note)
         yield found
-
-
-def _seconds(launch: Callable[[], object]) -> tuple[float, float]:
-    """On the card, and on the CPU."""
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    torch.cuda._sleep(10_000_000)  # the launches queue up meanwhile, so that the card never waits for Python
-    start.record()
-    before = time.perf_counter()
-    for _ in range(_REPEATS):
-        launch()
-    cpu = time.perf_counter() - before
-    end.record()
-    torch.cuda.synchronize()
-    return start.elapsed_time(end) / 1000, cpu
 
 
 def time_default(case: Case, folder: Path) -> dict[str, tuple[float, float]]:
@@ -119,7 +104,7 @@ def time_default(case: Case, folder: Path) -> dict[str, tuple[float, float]]:
     ratios = {}
     for (_, old), (kernel, new) in zip(*launched, strict=True):
         if hasattr(kernel, "switch"):
-            rounds = [(*_seconds(old), *_seconds(new)) for _ in range(_ROUNDS)]
+            rounds = [(*milliseconds(old, _REPEATS), *milliseconds(new, _REPEATS)) for _ in range(_ROUNDS)]
             card, cpu, new_card, new_cpu = map(statistics.median, zip(*rounds, strict=True))
             ratios[f"{kernel.fn.__module__}.{kernel.fn.__name__}"] = card / new_card, new_cpu / cpu
     return ratios
