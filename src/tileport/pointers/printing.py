@@ -14,9 +14,8 @@ from tileport.ir.terms import Apply, List, Source, Term, Use, arithmetic
 from tileport.pointers.operands import running_offset
 from tileport.pointers.vectors import resolved
 from tileport.source.edits import Editor
-from tileport.source.layout import LINE_WIDTH, wrap
+from tileport.source.layout import LINE_WIDTH, MAY_WRAP, wrap
 
-MAY_WRAP = "\0changed"  # marks a line
 _PLUS = "\0+"
 _WIDEST_LINE = 130
 

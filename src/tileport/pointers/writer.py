@@ -13,11 +13,12 @@ from tileport.pointers.axes import AxisWriter
 from tileport.pointers.flow import FunctionFlow, Place
 from tileport.pointers.layouts import Layout, Part
 from tileport.pointers.naming import Namer
-from tileport.pointers.printing import MAY_WRAP, CheckedPrinter, Item, fitted
+from tileport.pointers.printing import CheckedPrinter, Item, fitted
 from tileport.pointers.signs import Signs
 from tileport.pointers.syntax import Make
 from tileport.pointers.vectors import Vectors
 from tileport.source.edits import Editor
+from tileport.source.layout import MAY_WRAP
 from tileport.source.modules import External
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from tileport.source.files import DEFAULT_INDENT, indentation
 
 GENERATED = "\0generated"  # marks a line, anywhere in it
+MAY_WRAP = "\0changed"  # likewise, for a line that its writer breaks itself
 LINE_WIDTH = 120
 _STRING = r"""'(?:\\.|[^'\\])*'|[rbf]?"(?:\\.|[^"\\])*["]"""
 _TOKEN = re.compile(_STRING + r"|#.*|[][(){},]")
@@ -26,7 +27,8 @@ def wrap_generated_lines(text: str, indent_unit: str) -> str:
     return wrapped if wrapped == plain or _syntax(wrapped) == _syntax(plain) else plain
 
 
-def _syntax(function: str) -> str | None:
+def _syntax(marked: str) -> str | None:
+    function = marked.replace(MAY_WRAP, "").replace("\0", "")  # a null character also marks a place to break
     try:
         return ast.dump(ast.parse(("if 1:\n" if function[0].isspace() else "") + function))
     except (SyntaxError, RecursionError):

@@ -44,8 +44,9 @@ def skip_loads_outside(plan: AccessPlan, obligations: Obligations) -> None:
     dimensions = plan.dimensions[:-1] if plan.form is Form.WINDOW else plan.dimensions
     if _is_not_before_tensor(plan, strides_of(trace, obligations.options)):
         dimensions = [dimension for dimension in dimensions if not _reaches_zero(plan, dimension)]
-        # A branch around the load would stop its pipelining.
-        if may_be_pipelined(trace, plan.access.point) and uncast_origin(tile.base, trace.arithmetic):
+        # A branch around the load would stop its pipelining. A window would move the chosen base on again.
+        is_pipelined = may_be_pipelined(trace, plan.access.point) and not moves_base
+        if is_pipelined and uncast_origin(tile.base, trace.arithmetic):
             dimensions = [dimension for dimension in dimensions if not _choose_base(plan, dimension)]
     tests = (test for d in dimensions for test in _overlap(plan, d, d.origin, d.origin))
     plan.base_gates = [test for test in tests if test not in plan.gates]
