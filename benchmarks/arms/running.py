@@ -43,10 +43,10 @@ def run(case: Case, folder: Path, tree: str, mode: Mode, is_transposed: bool = F
     return [x.detach() for x in (*results, *inputs.made, *gradients)]
 
 
-def _error(results: list[torch.Tensor], expected: list[torch.Tensor]) -> float:
-    """The largest of any tensor, relative to its norm."""
+def _errors(results: list[torch.Tensor], expected: list[torch.Tensor]) -> list[float]:
+    """Of each tensor, relative to its norm."""
     pairs = [(a.double().nan_to_num(), b.double().nan_to_num()) for a, b in zip(results, expected, strict=True)]
-    return max((float((a - b).norm() / b.norm()) for a, b in pairs if not torch.equal(a, b)), default=0.0)
+    return [0.0 if torch.equal(a, b) else float((a - b).norm() / b.norm()) for a, b in pairs]
 
 
 def compare(case: Case, folder: Path, mode: Mode) -> Compared:
@@ -64,13 +64,16 @@ def compare(case: Case, folder: Path, mode: Mode) -> Compared:
             os.environ["TILEPORT_DESCRIPTORS"] = setting
             try:
                 with contextlib.redirect_stderr(io.StringIO()) as log:
-                    error = _error(run(case, folder, form, mode, is_transposed), expected)
+                    errors = _errors(run(case, folder, form, mode, is_transposed), expected)
             except Exception as raised:
                 found.failures.append(f"{label}, {form}, switch {setting}: {raised!r:.200}")
                 continue
             found.log |= {f"{form} {line}" for line in log.getvalue().splitlines()}
-            if not error or _error(again, expected):
-                found.verdicts.append("the original varies" if error else "same bits")
+            noises = _errors(again, expected)
+            error = max((one for one, noise in zip(errors, noises, strict=True) if not noise), default=0.0)
+            if not error:
+                varies = f"same bits, but for {max(errors):.0e} where the original varies by {max(noises):.0e}"
+                found.verdicts.append(varies if any(errors) else "same bits")
             elif setting != "0" and error <= torch.finfo(case.shape[0]).eps:
                 found.verdicts.append("within rounding")
             else:

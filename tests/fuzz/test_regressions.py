@@ -6,6 +6,7 @@ import pytest
 
 from tests.convert.support import DATA, attempt, kernel_text
 from tileport.descriptors.plan.model import Form, Options
+from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.ir.requirements import Need
 from tileport.port.driver import port_kernel
 from tileport.port.policy import Policy
@@ -76,6 +77,38 @@ def test_rows_picked_from_memory_need_a_stride_that_bounds_them(host):
     """
     (kernel,) = find_kernels(Module(SourceFile("sample.py", kernel_text(body))))
     assert "_require(N >= 1" in port_kernel(kernel, Policy(Options(host=host))).text
+
+
+@pytest.mark.parametrize(("test", "guards"), [("(M > 1) & (B > 4)", 1), ("M > 1 and B > 4", 2)])
+def test_a_block_is_checked_wherever_triton_compiles_it(test, guards):
+    body = f"if {test}:\n    tl.store(y_ptr + tl.arange(0, B), 1.0)"
+    requirements = attempt(kernel_text(body)).plan.accesses[0].requirements
+    (block,) = (found for found in requirements if found.need is Need.BLOCK_BYTES)
+    assert len(block.guards) == guards
+
+
+def test_an_index_in_a_pipelined_loop_is_loaded_in_a_branch():
+    body = """
+        for i in tl.range(M, num_stages=2):
+            row = tl.load(x_ptr + tl.load(y_ptr + i) * N + tl.arange(0, B))
+            tl.store(y_ptr + 64 + tl.arange(0, B), row + tl.load(x_ptr + i))
+    """
+    (kernel,) = find_kernels(Module(SourceFile("sample.py", kernel_text(body))))
+    text = port_kernel(kernel, Policy(Options(host=True))).text
+    assert "_load_index_in(y_desc" in text and "_load_scalar_in(x_desc" in text
+
+
+@pytest.mark.parametrize(("passes", "is_pipelined"), [("B // 16", True), ("N", False)])
+def test_a_loop_is_pipelined_if_the_one_around_its_dot_may_vanish(passes, is_pipelined):
+    body = f"""
+        for i in range(M):
+            x = tl.load(x_ptr + i * ld + tl.arange(0, B)[:, None] * N + tl.arange(0, B))
+            for _ in range({passes}):
+                x = tl.dot(x, x)
+            tl.store(y_ptr, tl.sum(x))
+    """
+    trace = attempt(kernel_text(body)).trace
+    assert may_be_pipelined(trace, trace.accesses[0].point) == is_pipelined
 
 
 def test_a_bound_on_a_multiple_must_be_an_integer():

@@ -37,6 +37,12 @@ def _load_scalar_in(desc, base, ptr, mask=True, other=0.0):
 
 
 @triton.jit
+def _load_index_in(desc, base, ptr):
+    """In a branch that is always taken: with few stages, Triton cannot pipeline a load that an address waits for."""
+    return _load_scalar_in(desc, base, ptr, _align(ptr)[1] >= 0)
+
+
+@triton.jit
 def _store_scalar_in(desc, base, ptr, value, mask=True):
     """One element, in the aligned 16 bytes around it."""
     window, lane = _locate_in(base, ptr)

@@ -35,7 +35,7 @@ from tileport.ir.terms import (
     support,
     tl,
 )
-from tileport.ir.values import Num, is_zero_fill, settle, settle_shape, shape_of
+from tileport.ir.values import Num, is_zero_fill, leaves, settle, settle_shape, shape_of, with_inputs
 
 _T = TypeVar("_T", Term, Statement)
 
@@ -81,6 +81,8 @@ class _Variant:
             is_gather = plan.form is Form.ELEMENTS and self.options.architecture.has_gather
             function = "_gather_elements" if is_gather else f"_load_{plan.form.value}"
             pointer, mask = self._argument("pointer"), self._mask()
+            if plan.form is Form.SCALAR and plan.spans_tensor and not mask and self._is_pipelined_index():
+                function = "_load_index"
             return self._at(function, pointer, mask=mask, other=None if fills_with_zero or not mask else self._fill())
         block = self.shaper.to_tile(self._load_block())
         if plan.may_be_bool and not plan.tile.is_block_pointer:
@@ -133,6 +135,14 @@ class _Variant:
             else tl("zeros", shape, dtype)
         )
         return select(self._all(plan.gates, Ops.AND), block, padding)
+
+    def _is_pipelined_index(self) -> bool:
+        trace, result = self.terms.workspace.trace, self.access.result
+        if result is None or not may_be_pipelined(trace, self.access.point):
+            return False
+        loop = self.access.point.loops()[0]
+        loads = (other for other in trace.accesses if not other.writes and loop in other.point.loops())
+        return result in with_inputs([leaf for other in loads for leaf in leaves(other.arguments["pointer"])])
 
     def _may_be_small(self) -> bool:
         """A vector, or a matrix with a short side."""

@@ -7,6 +7,7 @@ from tileport.analysis.integers import all_of, integer_sources
 from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import Tile, prover_for
 from tileport.descriptors.plan.model import Options
+from tileport.descriptors.plan.pruning import tested_at_run_time
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
 from tileport.ir.atoms import (
@@ -36,17 +37,6 @@ from tileport.ir.trace import Trace
 Needs = list[Requirement] | None
 
 
-def _static(guards: Guards, element: Element | None = None) -> Guards:
-    """For what the compiler needs. It compiles both arms of any other branch.
-
-    But an argument of 1 is a constant to it, so a tensor behind a test of arguments may be None.
-    """
-    static = tuple(guard for guard in guards if is_const(guard.condition))
-    if isinstance(element, Param) and any(on_host(guard.condition) for guard in guards if guard not in static):
-        return (*static, Guard(Op(Ops.IS_NONE, (element.poly,)).poly, False))
-    return static
-
-
 def sign_requirements(prover: Prover) -> list[Requirement]:
     """What the prover's proofs took for granted."""
     return [Requirement(Need.AT_LEAST, value=atom.poly).under(guards) for guards, atom in prover.assumed]
@@ -57,7 +47,7 @@ class Obligations:
 
     def __init__(self, trace: Trace, tile: Tile, options: Options) -> None:
         self.trace, self.options, self.base = trace, options, tile.base
-        self.guards = tile.variant.guards
+        self.guards, self._at_run_time = tile.variant.guards, tested_at_run_time(tile.variant)
         self.prover: Prover = prover_for(tile.variant)
         self.block: Poly | None = None  # a contiguous block that is required to span 16 bytes
         self.assumptions: list[str] = []
@@ -80,13 +70,23 @@ class Obligations:
         is_static = requirement.need in (Need.BLOCK_BYTES, Need.DTYPE, Need.NOT_BOOL)
         takes_views = requirement.need in (Need.ALIGNED, Need.BLOCK_BYTES)  # of a size in bytes, after a cast
         return [
-            replace(requirement, element=element).under(_static(guards, element) if is_static else guards)
+            replace(requirement, element=element).under(self._static(guards, element) if is_static else guards)
             for guards, element in self.element_sources(self.base, self.guards)
             if takes_views or isinstance(element, Atom)
         ]
 
+    def _static(self, guards: Guards, element: Element | None = None) -> Guards:
+        """For what the compiler needs. It compiles both arms of any other branch.
+
+        But an argument of 1 is a constant to it, so a tensor behind a test of arguments may be None.
+        """
+        static = tuple(guard for guard in guards if is_const(guard.condition) and guard not in self._at_run_time)
+        if isinstance(element, Param) and any(on_host(guard.condition) for guard in guards if guard not in static):
+            return (*static, Guard(Op(Ops.IS_NONE, (element.poly,)).poly, False))
+        return static
+
     def require_to_compile(self, need: Need, value: Poly, bound: Poly) -> None:
-        self._requirements.append(Requirement(need, value=value, bound=bound).under(_static(self.guards)))
+        self._requirements.append(Requirement(need, value=value, bound=bound).under(self._static(self.guards)))
 
     def require_all(self, requirements: Iterable[Requirement]) -> None:
         self._requirements += [requirement.under(self.guards) for requirement in requirements]

@@ -4,14 +4,15 @@ import ast
 import functools
 import itertools
 import operator
+from collections.abc import Iterator
 
 from tileport.descriptors.plan.model import AccessPlan, Form, Tail
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import migration, unsupported
-from tileport.ir.atoms import born, on_host
+from tileport.ir.atoms import Kind, born, is_const, is_defined, on_host
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.requirements import Need, Requirement
-from tileport.ir.trace import Point, Trace
+from tileport.ir.trace import Block, Point, Trace
 
 
 def may_be_pipelined(trace: Trace, point: Point) -> bool:
@@ -19,7 +20,20 @@ def may_be_pipelined(trace: Trace, point: Point) -> bool:
     loops = point.loops()
     headers = (getattr(loop.parent.statement, "iter", None) for loop in loops if loop.parent)
     asks = any(keyword.arg == "num_stages" for header in headers for keyword in getattr(header, "keywords", []))
-    return asks or any(loop in loops for dot in trace.dots for loop in dot.loops()[:1])
+    return asks or any(loop in loops for dot in trace.dots for loop in _may_hold(dot))
+
+
+def _may_hold(dot: Point) -> Iterator[Block]:
+    """Its loop, and those around one with constant bounds, which vanishes if it has one pass."""
+    for loop in dot.loops():
+        yield loop
+        counter = loop.iteration
+        if (
+            counter is None
+            or not is_defined(counter, Kind.ITERATION)
+            or not all(map(is_const, counter.definition.operands))
+        ):
+            return
 
 
 def large_enough_to_pipeline(trace: Trace, plan: AccessPlan) -> list[Requirement]:

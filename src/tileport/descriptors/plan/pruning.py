@@ -5,9 +5,10 @@ code after `if FLAG: return` is compiled too.
 """
 
 import ast
+from collections.abc import Iterator
 
 from tileport.analysis.tiles import Variant
-from tileport.ir.atoms import Guards, atoms, deep_atoms, is_const, is_op
+from tileport.ir.atoms import Guard, Guards, atoms, deep_atoms, is_const, is_op
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.requirements import host_guards
@@ -18,14 +19,29 @@ from tileport.ir.values import Num, implied
 def pruning_guards(trace: Trace, variant: Variant) -> Guards:
     """As far as the host can test them. The port tests a variant's constant choices at compile time."""
     guards = [guard for choice in variant.choices if is_const(choice.condition) for guard in implied(choice)]
+    for own, is_static in _branches(variant):
+        guards[:0] = own if is_static else []
+    return tuple(
+        g for g in host_guards(tuple(guards)) if is_const(g.condition) and not tests_tensor(trace, g.condition)
+    )
+
+
+def tested_at_run_time(variant: Variant) -> Guards:
+    """The constant guards that Triton compiles the access without."""
+    return tuple(guard for own, is_static in _branches(variant) if not is_static for guard in own)
+
+
+def _branches(variant: Variant) -> Iterator[tuple[list[Guard], bool]]:
+    """The constant guards of each `if` around the access, from the inside out, and whether Triton decides by them."""
     for point in variant.access.point.ancestors():
         branch = point.block.parent
         if branch is not None and point.block.condition is not None and isinstance(branch.statement, ast.If):
             own = [guard for guard in point.block.points[0].guards if guard not in branch.guards]
-            guards[:0] = own if _is_static(branch.statement.test, branch) else []
-    return tuple(
-        g for g in host_guards(tuple(guards)) if is_const(g.condition) and not tests_tensor(trace, g.condition)
-    )
+            test, constant = branch.statement.test, [guard for guard in own if is_const(guard.condition)]
+            # A static operand of `and` decides it alone. The count shows that no constant guard comes from another.
+            operands = test.values if isinstance(test, ast.BoolOp) else []
+            is_cut_short = len(constant) == sum(_is_static(operand, branch) for operand in operands)
+            yield constant, _is_static(test, branch) or is_cut_short
 
 
 def tests_tensor(trace: Trace, condition: Poly) -> bool:

@@ -12,17 +12,17 @@ def numbers(*shape):
     return torch.randint(-4, 5, shape, generator=torch.Generator().manual_seed(sum(shape))).float().to(DEVICE)
 
 
-def matmul(a, b, kernel=None):
+def matmul(a, b, kernel=ops.matmul_kernel):
     (M, K), N = a.shape, b.shape[1]
     c = torch.empty(M, N, device=a.device)
-    (kernel or ops.matmul_kernel)[triton.cdiv(M, 16), triton.cdiv(N, 16)](a, b, c, M, N, K, *a.stride(), *b.stride())
+    kernel[triton.cdiv(M, 16), triton.cdiv(N, 16)](a, b, c, M, N, K, *a.stride(), *b.stride())
     return c
 
 
-def scores(q, k, bias=None, kernel=None):
+def scores(q, k, bias=None, kernel=ops.Scores.kernel):
     (M, K), N = q.shape, k.shape[0]
     out = torch.empty(M, N, device=q.device)
-    (kernel or ops.Scores.kernel)[lambda meta: (triton.cdiv(M, meta["B"]), triton.cdiv(N, meta["B"]))](q, k, bias, out, M, N, K)
+    kernel[lambda meta: (triton.cdiv(M, meta["B"]), triton.cdiv(N, meta["B"]))](q, k, bias, out, M, N, K)
     return out
 
 
