@@ -17,7 +17,7 @@ from tileport.ir.dtypes import INT32, INT64
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
 from tileport.ir.terms import Name, Source, Term
-from tileport.ir.values import Num
+from tileport.ir.values import Num, implied
 from tileport.lint.contract.claims import claim_of
 from tileport.lint.hooks import facts_of_every_launch
 from tileport.lint.subject import Subject
@@ -41,11 +41,11 @@ class Kernel:
 
     @cached_property
     def accesses(self) -> list[DescriptorAccess]:
-        return self.trace.descriptor_accesses
+        return [one for one in self.trace.descriptor_accesses if not _is_dead(one.access.guards)]
 
     def is_ensured(self, test: Callable[[Facts], bool], guards: Guards) -> bool:
         """Before every launch by the kernel itself, or else at each launch in its module."""
-        if test(self.always):
+        if _is_dead(guards) or test(self.always):
             return True
         reaching = [launch for launch in self.launches if not launch.excludes(guards)] or self.launches
         return bool(reaching) and all(map(test, reaching))
@@ -88,6 +88,12 @@ class Kernel:
     def show(self, value: Poly, access: DescriptorAccess) -> str:
         """In the user's own names, for a message."""
         return one_line(Printer().text(_Names(access).poly(value)))
+
+
+def _is_dead(guards: Guards) -> bool:
+    """No launch takes a path such as `if B:` and then `if A and not B:`, so no launch check speaks of it."""
+    simple = set(implied(*guards))
+    return any(guard.negated() in simple for guard in simple)
 
 
 def _size_of(dtype: str | None) -> int | None:

@@ -152,7 +152,8 @@ class _Signs:
         return set(reachable(positive, causes))
 
     def _is_proved(self, value: Poly, guards: Guards) -> bool:
-        known = _bounds(self.kernel.always, guards)
+        programs = (one for guard in guards for one in _not_zero(guard) if is_op(one.symbol, Ops.PROGRAM_ID))
+        known = (*_bounds(self.kernel.always, guards), *(Guard(Op(Ops.LE, (ONE, one)).poly, True) for one in programs))
         readings = dict.fromkeys([(value, guards), (without_casts(value), _uncast(guards))])
         if any(_nonnegative(goal, (*where, *known), self, self.blocks) for goal, where in readings):
             return True
