@@ -48,6 +48,7 @@ def run_command(
                     tail += b"\n"
                 shown.write(text)
                 shown.flush()
+            shown.write(b"\n" * (not tail.endswith(b"\n")))
             return Ending(None, tail.decode(errors="replace"))
         finally:
             process.terminate()

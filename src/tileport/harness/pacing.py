@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 BUDGET = "TILEPORT_BUDGET"  # the variable that holds its end, in seconds since the epoch, and the command's share
+FAILED_TEST = "failed-test"  # the file, beside the recorder's settings, that names the latest
 
 
 def _end_the_command(reason: str) -> NoReturn:

@@ -16,10 +16,11 @@ from types import FrameType
 
 import pytest
 
-from tileport.harness.pacing import PACE
+from tileport.harness.pacing import FAILED_TEST, PACE
 
 _SHARES = 4  # a test may take this many times its even share, since most take far less
 _SHORTEST_LIMIT = 5.0
+_SPENT = "the command's share of --budget is spent"
 
 
 @dataclass
@@ -70,9 +71,25 @@ class _Scheduler:
         session.config.hook.pytest_deselected(items=[i for one in self._functions.values() for i in one.waiting])
         return True
 
-    def pytest_runtest_setup(self) -> None:
+    @pytest.hookimpl(wrapper=True, specname="pytest_runtestloop")
+    def pytest_runtestloop_ends_quietly(self) -> Generator[None, object, object]:
+        """pytest-xdist takes a worker that stops for an interrupt, whose exit status would be a failure."""
+        try:
+            return (yield)
+        except KeyboardInterrupt as interrupt:
+            if str(interrupt) != _SPENT:
+                raise
+            return True
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if time.time() > self._deadline:
-            pytest.skip("the command's share of --budget is spent")
+            item.session.shouldstop = _SPENT  # skipping thousands of tests one by one would take too long
+            pytest.skip(_SPENT)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """A pytest that `verify` has to stop leaves no exit status."""
+        if report.failed:
+            Path(os.environ["TILEPORT_RECORDER"]).with_name(FAILED_TEST).write_text(report.nodeid, "utf-8", "replace")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:

@@ -22,7 +22,7 @@ from tileport.harness.command import Ending, run_command
 from tileport.harness.jobs import FormFile, Job
 from tileport.harness.kernels import Kernel
 from tileport.harness.outcomes import Outcome
-from tileport.harness.pacing import BUDGET
+from tileport.harness.pacing import BUDGET, FAILED_TEST
 from tileport.harness.pairing import Pair
 from tileport.harness.recording import CommandRun, RecordedLaunch, Recording
 from tileport.harness.workers import Mode, Pool, Python, WorkerLost, side_by_side
@@ -98,6 +98,8 @@ class Session(ExitStack):
                 self.problems.append(
                     f"`{shlex.join(command)}` exited with status {ending.status}, so it may have missed launches"
                 )
+            elif ending.status is None and (failed := self.scratch / FAILED_TEST).exists():
+                self.problems.append(f"{failed.read_text('utf-8')} failed before the budget stopped the command")
         found = [folder for file in sorted(self.scratch.glob("path-*.json")) for folder in json.loads(file.read_text())]
         self._search_path = [*dict.fromkeys(found), *self._search_path]
         if self.workload.fills_gaps:
