@@ -1,6 +1,7 @@
 """`python -m tileport.harness.worker MODE [FILE...]`: answers each job with its task's result, or with an Outcome."""
 
 import contextvars
+import gc
 import os
 import pkgutil
 import sys
@@ -25,6 +26,7 @@ from tileport.runtime.no_gpu import stand_in_for_gpu
 def serve(mode: str, likely_files: list[str]) -> None:
     if not is_supported(triton.__version__):
         sys.exit(f"it has Triton {triton.__version__}")
+    gc.freeze()  # spares each collection all that torch and Triton hold
     parent = Parent()
     os.environ["TILEPORT_DESCRIPTORS"] = "0"  # a job names its arm
     del sys.argv[1:]  # the user's modules may parse them

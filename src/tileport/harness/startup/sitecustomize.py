@@ -6,13 +6,14 @@ likewise for torch.
 """
 
 import contextlib
+import gc
 import importlib
 import importlib.machinery
 import importlib.util
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
@@ -34,16 +35,29 @@ class _Finder:
             run_module = spec.loader.exec_module
 
             def exec_module(module: ModuleType) -> None:
-                run_module(module)
-                if module.__name__ == name:  # one loader may serve many modules
-                    then()
+                with _without_collecting():
+                    run_module(module)
+                    if module.__name__ == name:  # one loader may serve many modules
+                        then()
 
             spec.loader.exec_module = exec_module  # type: ignore[method-assign]
         return spec
 
 
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """What torch makes on import all stays, and searching it for garbage would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _after_import() -> dict[str, Callable[[], None]]:
-    hooks: dict[str, Callable[[], None]] = {}
+    hooks: dict[str, Callable[[], None]] = dict.fromkeys(("torch", "triton"), lambda: None)
     if settings := os.environ.get("TILEPORT_RECORDER"):
         hooks["triton"] = lambda: importlib.import_module("tileport.harness.recorder").start(settings)
     if os.environ.get("TILEPORT_AS_CUDA"):
