@@ -174,3 +174,15 @@ def before_each_launch(tensor, rows, width, depth, **options):
 
 
 hooked.add_pre_run_hook(before_each_launch)
+
+
+@triton.jit
+def paths_that_no_launch_takes(x, M, stride, shift, A: tl.constexpr, B: tl.constexpr):
+    if B:
+        x += shift
+        if A and not B:
+            tl.make_tensor_descriptor(x, [M, 64], [stride, 1], [8, 64]).load([0, 0])
+    if A and not B:
+        tl.make_tensor_descriptor(x, [M, 64], [64, 1], [8, 64]).load([0, 0])
+    if A and B:
+        tl.make_tensor_descriptor(x, [M, 64], [64, 1], [8, 64]).load([0, 0])  # expect: TP422

@@ -34,6 +34,9 @@ def remainders(x, lengths, N, BN: tl.constexpr, IS_VARLEN: tl.constexpr):
     tl.make_tensor_descriptor(x + start, [N - start], [1], [BN]).load([0])  # expect: TP423
     tl.make_tensor_descriptor(x, [0], [1], [BN]).load([0])  # expect: TP423
     tl.make_tensor_descriptor(x, [N * 2], [1], [BN]).load([0])
+    tile = tl.program_id(0) % tl.cdiv(N, BN)
+    tl.make_tensor_descriptor(x + tile * BN, [min(N - tile * BN, BN)], [1], [BN]).load([0])
+    tl.make_tensor_descriptor(x, [N - tile * BN - BN], [1], [BN]).load([0])  # expect: TP423
     if IS_VARLEN:
         N = tl.load(lengths)
     tl.make_tensor_descriptor(x, [N], [1], [BN]).load([0])  # expect: TP423
@@ -47,6 +50,9 @@ def shifted(x, out, M, shift, BM: tl.constexpr):
     desc.store([row - 1, 0], value)  # expect: TP424
     desc.atomic_add([row - shift, 0], value)  # expect: TP424
     desc.store([tl.maximum(row - shift, 0), 0], value)
+    if tl.program_id(0) != 0:
+        desc.store([row - BM, 0], value)
+        desc.store([row - 2 * BM, 0], value)  # expect: TP424
     if row >= shift:
         desc.store([row - shift, 0], value)
     desc.store([tl.minimum(row, M - 1), 0], value)

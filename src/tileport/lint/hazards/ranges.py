@@ -71,6 +71,8 @@ class _Signs:
             return known > 0
         if self._is_proved(extent - 1, guards) or self._has_a_listed_chunk(extent):
             return True
+        if splits and (size := _size_less_whole_blocks(extent)) is not None:
+            return self.is_positive(size, guards, splits - 1)
         lengths, plain = self._lengths_in_use(guards), without_casts(extent)
         margins = (plain - length for length in lengths if set(atoms(length)) & set(atoms(plain)))
         if plain in lengths or any(self._is_proved(margin, guards) for margin in margins):
@@ -163,6 +165,16 @@ class _Signs:
             return bool(bounds or facts.arguments) and _nonnegative(facts.translate(value), bounds, None, [])
 
         return on_host(value) and self.kernel.is_ensured(by_the_host, guards)
+
+
+def _size_less_whole_blocks(extent: Poly) -> Poly | None:
+    """The `N` of `N - pid % cdiv(N, B) * B`, which leaves at least one element of it."""
+    for tile in (atom for atom in atoms(extent) if is_op(atom, Ops.MOD)):
+        if is_op(count := tile.operands[1].symbol, Ops.CDIV):
+            size, block = count.operands
+            if extent == size - tile.poly * block:
+                return size
+    return None
 
 
 def _loads_in(value: Poly) -> set[Defined]:
