@@ -7,10 +7,11 @@ from pathlib import Path
 
 from tileport.errors import InputError
 from tileport.harness.kernels import Kernel
+from tileport.source.graphs import reachable
 from tileport.source.modules import Function, Module, Project, Variable
 from tileport.source.nodes import dotted_parts
 
-_Global = tuple[str, str]  # a file, and a name in it
+_Global = tuple[str, str]  # a file and a name in it, or no file and a name of Triton's
 
 
 class Changes:
@@ -26,18 +27,20 @@ class Changes:
     def is_rewritten(self, original: Kernel, port: Kernel | None) -> bool:
         if port is None:
             return True
-        pending, reached = list(self._uses_of(port.function)), set[_Global]()
-        while pending:
-            if (used := pending.pop()) not in reached:
-                reached.add(used)
-                pending += self._uses.get(used, ())
-        places = {(self._relative(file), name) for file, name in reached}
+        places = self._places(port.function)
         self._used |= places
-        is_edited = _dump(_parts(original.function)) != _dump(_parts(port.function))
-        return is_edited or any(file and name in self._changed_names(file) for file, name in places)
+        return (
+            _dump(_parts(original.function)) != _dump(_parts(port.function))
+            or any(file and name in self._changed_names(file) for file, name in places)
+            or not self._places(original.function) <= places  # an import or an alias now leads elsewhere
+        )
 
     def is_used(self, kernel: Kernel) -> bool:
         return (self._relative(str(kernel.file)), kernel.name) in self._used
+
+    def _places(self, function: Function) -> set[tuple[Path | None, str]]:
+        reached = reachable(self._uses_of(function), lambda used: self._uses.get(used, ()))
+        return {(self._relative(file) if file else None, name) for file, name in reached}
 
     def _uses_of(self, function: Function) -> set[_Global]:
         return set(self._globals_in(function.module, _parts(function)))
@@ -55,6 +58,8 @@ class Changes:
                         elif meaning.jit_decorator:  # a function of the host may go on to call half the library
                             self._uses[key] = self._uses_of(meaning)
                     yield key
+                elif meaning.name.startswith("triton."):
+                    yield "", meaning.name
 
     def _place_in_tree(self, file: str) -> Path | None:
         """A copy under another name imports from its twin, so a file of either tree stands for both."""
