@@ -12,6 +12,7 @@ from tileport.harness.kernels import function_of
 from tileport.ir.atoms import Kind, Param, is_defined, is_op
 from tileport.ir.operators import Ops
 from tileport.ir.trace import Frame
+from tileport.source.kernels import with_helpers
 
 
 @functools.cache
@@ -39,3 +40,10 @@ def passes_by_itself(form: FormFile, parameter: str, position: int) -> bool:
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Subscript)
         if ast.unparse(call.func.value).rpartition(".")[2] == function.node.name
     )
+
+
+@functools.cache
+def makes_descriptors(form: FormFile) -> bool:
+    """Whether it or a helper makes one on the device, which takes an allocator."""
+    calls = (call for function in with_helpers(function_of(form)) for call in function.calls)
+    return any("make_tensor_descriptor" in ast.unparse(call.func) for call in calls)

@@ -1,10 +1,10 @@
 """Runs in a worker: replays one launch with the original or with the port, or compiles it."""
 
-import inspect
 from dataclasses import replace
 from pathlib import Path
 
 from tileport.harness import calling, failures, offline, on_card, on_model
+from tileport.harness.call_sites import makes_descriptors
 from tileport.harness.expectation import Expectation
 from tileport.harness.jobs import FormFile, Job
 from tileport.harness.loading import LoadedKernel, load_apart
@@ -132,7 +132,4 @@ def _settle_allocator(job: Job, stage: Stage, was_launched: bool) -> list[str]:
     is_bare = b"# The caller sets an allocator" in source
     if stage.launch.has_allocator or is_bare or (not was_launched and b"set_allocator" in source):
         supply_allocator(stage.device)
-    # In a migrated file the kernels that make descriptors have a hook, and the others need none.
-    is_migrated = any(mark in source for mark in (b"add_pre_run_hook", b"port_launcher", b"_checked("))
-    searched = inspect.getsource(stage.kernel.fn).encode() if is_migrated else source
-    return [_ALLOCATOR_NOTE] if has_allocator() and b"make_tensor_descriptor" in searched else []
+    return [_ALLOCATOR_NOTE] if has_allocator() and makes_descriptors(job.form) else []
