@@ -4,8 +4,6 @@ import ast
 import shutil
 import sys
 
-import pytest
-
 from tests.runtime.support import DATA, by_port_file, verify
 
 CPU = ("--device", "cpu", "--jobs", "1")
@@ -42,6 +40,7 @@ RECORDED = {
         [("acc / total[:, None]", '(acc / total[:, None]).to(tl.float16, fp_downcast_rounding="rtz")')],
         "disagree",
     ),
+    "unedited": ("stream", [], "equal"),
 }
 COMPILED = {
     "narrow_second_config": ("double", [("tl.load(x_ptr + c, mask=c < n)", _DESCRIBED)], "with the config BN=4"),
@@ -69,6 +68,12 @@ GENERATED = {
     "unused_size": ("rows", _ROW, "equal"),
     "unused_size_short": ("rows", [*_ROW, ("[rows, D]", "[tl.maximum(rows - 1, 1), D]")], "disagree"),
     "empty_row": ("total", [("    for start", "    if n == 0:\n        return\n    for start")], "does not write"),
+    "inputs_of_one_type": ("clip", [("tl.load(w_ptr + c)", "tl.load(w_ptr + c).to(x.dtype)")], "disagree"),
+    "bound_taken_for_positive": ("clip", [("low <= x", "tl.abs(low) <= x")], "disagree"),
+    "no_other_choice": ("clip", [('elif ACT == "abs":', "else:")], "disagree"),
+    "wrong_from_a_size_on": ("clip", [("n > 1000", "n > 2000")], "disagree"),
+    "loop_cut_short": ("mean", [("range(taps)", "range(taps % 16)")], "disagree"),
+    "empty_sequence": ("mean", [("tl.maximum(end - start, 1)", "(end - start)")], "disagree"),
 }
 
 
@@ -89,20 +94,20 @@ def verdicts(folder, twins, *options):
     return by_port_file(verify("--ports", "ports", *CPU, *options, cwd=folder)[1])
 
 
-@pytest.mark.parametrize(
-    ("twins", "options"),
-    [
-        (RECORDED, ("--arch", "none", "--", sys.executable, "drive.py")),
-        (COMPILED, ("--", sys.executable, "drive.py")),
-        (GENERATED, ("--arch", "none")),
-    ],
-    ids=["recorded", "compiled", "generated"],
-)
-def test_each_twin_gets_its_verdict(tmp_path, twins, options):
+def check(folder, twins, *options):
     found = {}
-    for name, kernel in verdicts(tmp_path, twins, *options).items():
+    for name, kernel in verdicts(folder, twins, *options).items():
         expected, verdict = twins[name][2], "rounding" if kernel["rounding"] else kernel["verdict"]
         is_as_expected = kernel["verdict"] == "different" and expected in f"different: {kernel['reason']}"
         is_as_expected |= kernel["verdict"] == "equal" and expected in ("equal", verdict)
         found[name] = expected if is_as_expected else f"{verdict}: {kernel['reason']}"
     assert found == {name: expected for name, (_, _, expected) in twins.items()}
+
+
+def test_each_twin_gets_its_verdict_on_recorded_launches(tmp_path):
+    check(tmp_path / "run", RECORDED, "--arch", "none", "--save", tmp_path / "saved", "--", sys.executable, "drive.py")
+    check(tmp_path / "compiled", COMPILED, "--replay", tmp_path / "saved")
+
+
+def test_each_twin_gets_its_verdict_on_generated_launches(tmp_path):
+    check(tmp_path, GENERATED, "--arch", "none")

@@ -173,7 +173,7 @@ def _is_index(poly: Poly) -> bool:
 def _is_stride(parameter: Param, roles: Roles) -> bool:
     """It multiplies an index, and no other size multiplies it."""
     terms = [term for reach in roles.reaches for term in reach.offset.summands() if parameter in atoms(term)]
-    if "stride" in parameter.name.lower():
+    if re.search(r"stride|^ld(_?\w)?$", parameter.name.lower()):
         return bool(terms) and not any(atom in roles.of and roles.of[atom] is Role.STRIDE for atom in _mates(terms))
     is_alone = all(atom == parameter or atom in roles.covers or atom.const for atom in _mates(terms))
     return bool(terms) and is_alone and not any(map(on_host, terms)) and not re.match(r"(?i)n(um)?_?h|h.?$", parameter)

@@ -67,7 +67,7 @@ def _integers(draft: Draft, tensor: Param, count: int, generator: np.random.Gene
         if style.is_varied:  # so that the last tile has work
             numbers[0] = numbers.max()
         if draft.has_empty_slots:
-            numbers[(2, 0)[style.sizes == "empty"] :: 5] = 0
+            numbers[(2, 0)[style.sizes == "empty" or style.starts_empty] :: 5] = 0
         return np.cumsum(numbers) - numbers if holds is Holds.BOUNDARIES else numbers
     if holds is Holds.PAIRS:
         return np.stack(np.divmod(np.arange(count // 2), 2), axis=1).ravel()

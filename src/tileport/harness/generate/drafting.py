@@ -72,6 +72,8 @@ class Draft:
         self.values |= self._given
         self._meet_requirements()
         self._choose_extents()
+        if style.landmark:
+            self._go_to_landmarks()
         self._meet_requirements()
         self.settle({})
 
@@ -126,11 +128,14 @@ class Draft:
         read = {tensor for reach in self.roles.reaches if not reach.access.writes for tensor in reach.tensors}
         is_moved = self.style.values == "extreme" and not self._setbacks  # a kernel that only moves data takes any
         conditions = "bool" if self._setbacks % 2 else "int8"
+        inputs = [tensor for tensor, holds in self.roles.holds.items() if holds is Holds.DATA and tensor in read][1:]
+        # The operands of a dot must agree, and those mostly come first.
+        others = dict.fromkeys(inputs[-1:] if self._setbacks else inputs, self.style.inputs)
         for tensor, holds in self.roles.holds.items():
             self.values[tensor] = None if tensor in self.roles.optional and self.rng.random() < 0.3 else ...
             data = "int32" if is_moved else self.style.outputs if self.style.outputs and tensor not in read else floats
             by_contents = {Holds.DATA: data, Holds.CONDITIONS: conditions, Holds.INTEGERS: "int32"}
-            self.dtypes[tensor] = by_contents.get(holds, self.style.integers)
+            self.dtypes[tensor] = others.get(tensor) or by_contents.get(holds, self.style.integers)
 
     def _choose_extents(self) -> None:
         style, tiles = self.style, min(self._scale.tiles, self.style.tiles)
@@ -147,6 +152,17 @@ class Draft:
             self.values[extent] = 1 if style.sizes == "one" and self._setbacks < 4 else max(whole - short, 1)
         if style.sizes == "empty" and (sizes := self.subject.emptiable):
             self.values[sizes[-1 if style.is_varied else 0]] = 0
+
+    def _go_to_landmarks(self) -> None:
+        """All sizes at once, and after a setback one of them."""
+        landmarks = [item for item in self.subject.landmarks.items() if item[0] not in self._given]
+        for size, marks in self.rng.sample(landmarks, 1) if self._setbacks and landmarks else landmarks:
+            mark = marks[-1] if self.style.landmark == "last" else self.rng.choice(marks[:-1] or marks)
+            whole = 1 << (mark - 1).bit_length()
+            self.values[size] = whole if self.roles.of[size] is Role.BLOCK else mark
+            cover, is_tiled = self.roles.covers.get(size, (size.poly, True))
+            if not is_tiled and (block := lone(cover, Param)) and block not in self._given:
+                self.values[block] = max(whole, self.ranges().most(cover))
 
     def _cover_the_grid(self) -> None:
         """A size that the original ignores is as large as the port's accesses need, as its caller's would be."""

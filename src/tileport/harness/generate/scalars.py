@@ -1,5 +1,6 @@
 """First guesses at the arguments that are numbers, flags or types."""
 
+import itertools
 import random
 import re
 
@@ -11,6 +12,7 @@ from tileport.ir.atoms import Param
 _FLOATS = (0.3, 1.7, 0.9, 0.55, 2.3, 0.11, 1.2)
 _ROUND_FLOATS = (1.0, 0.5, 2.0)  # which data with ties can equal
 _COUNTS, _CONSTANT_COUNTS = (5, 2, 3, 7), (2, 4, 3)
+_POSITIVE = re.compile("eps|scal|temp")  # no caller makes these 0 or less, and a port may count on that
 _WIDE_BLOCKS = {1: 512, 2: 128}  # by the number of blocks
 
 
@@ -19,13 +21,18 @@ def choose_scalars(
 ) -> dict[str, object]:
     roles, values = subject.roles, dict[str, object](_blocks(subject, style, blocks, rng, setbacks))
     count, turn = rng.choice([2, 2, 4] if setbacks >= 2 else [2]), rng.randrange(84)
+    signs = itertools.cycle(style.signs)
     for parameter, role in roles.of.items():
         default = subject.defaults.get(parameter)
         if role in (Role.TENSOR, Role.BLOCK):
             continue
         turn += role in (Role.FLOAT, Role.COUNT)
-        if role is Role.FLAG:
+        if role is Role.FLAG and style.flags is not None:
+            values[parameter] = style.flags
+        elif role is Role.FLAG:
             values[parameter] = rng.random() < (0.2 if setbacks % 3 == 2 else 0.5)
+        elif role is Role.CHOICE and style.flags is False and not setbacks and parameter in subject.unlisted:
+            values[parameter] = subject.unlisted[parameter]
         elif role is Role.CHOICE:
             values[parameter] = rng.choice(roles.choices[parameter])
         elif role is Role.START:
@@ -35,7 +42,8 @@ def choose_scalars(
         elif isinstance(default, int | float | str):
             values[parameter] = _other(default) if style.defaults == "other" else default
         elif role is Role.FLOAT:
-            values[parameter] = _float(parameter, style, turn, setbacks)
+            sign = 1 if _POSITIVE.search(parameter.lower()) else next(signs)
+            values[parameter] = sign * _float(parameter, style, turn, setbacks)
         elif style.is_far and parameter in subject.unlimited:
             values[parameter] = 2**31 - 1
         elif style.sizes == "one" or (setbacks >= 2 and rng.random() < 0.2):

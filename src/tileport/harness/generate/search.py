@@ -45,7 +45,7 @@ from tileport.source.kernels import jit_functions
 from tileport.source.modules import Project
 
 _DRAFTS, _HUNTING_DRAFTS, _STEPPED_DRAFTS = 16, 4, 3  # for each launch
-_MOST_TRANSFERS = 160
+_MOST_TRANSFERS, _LONG = 160, 4  # a launch that goes to landmarks may make so many times as many
 _CPU_SECONDS = 2  # for one run: a bad guess can make a loop endless
 _MOST_TIMEOUTS = 2
 
@@ -110,6 +110,8 @@ class Search:
             yield arguments_of(draft, room=1, is_positive=False)
 
     def _find(self, style: Style, seed: str) -> tuple[Draft, dict[str, Any]] | None:
+        if style.landmark and not self._subject.landmarks:
+            return None
         config = next(self._configs) if style.blocks == "declared" else {}
         count = _DRAFTS if style in PLAIN else _HUNTING_DRAFTS
         attempts = [(style.eased(setbacks), setbacks, f"{seed} {setbacks}") for setbacks in range(count)]
@@ -129,7 +131,7 @@ class Search:
 
     def _try(self, style: Style, setbacks: int, seed: str, config: dict[str, Any]) -> tuple[Draft, dict[str, Any]]:
         """What a port refuses is asked of it a few times, with other strides, and then left out."""
-        plainer = replace(style, is_stepped=False, outputs="")
+        plainer = replace(style, is_stepped=False, outputs="", inputs="")
         styles = [style] * _STEPPED_DRAFTS * self._may_step if style.is_stepped else [style] * (style != plainer)
         for number, one in enumerate(styles):
             with contextlib.suppress(_Refused):
@@ -145,6 +147,8 @@ class Search:
             cost = transfers(self._plan, draft.ranges(), math.prod(draft.grid))
             if cost <= _MOST_TRANSFERS and not (draft.cuts_tiles_off and scale.tiles > 2):
                 break
+        if style.landmark and cost > _MOST_TRANSFERS * _LONG:
+            raise _Unfit("the original takes too long")
         if self._kernel.heuristics and setbacks % 4 < 3:
             # A flag that a heuristic takes from a tensor is false only if that tensor is None.
             reached = {tensor for reach in draft.open_reaches() for tensor in reach.tensors}

@@ -18,17 +18,22 @@ class Style:
     name: str
     floats: str = "float32"
     outputs: str = ""  # the type of the floats that are only written, if it is another
+    inputs: str = ""  # likewise of the floats that are read, other than the first
     integers: str = "int32"
     values: Values = "normal"
     sizes: Sizes = "ragged"
     blocks: Blocks = "same"
     defaults: Defaults = "passed"
+    signs: tuple[int, ...] = (1,)  # of the float arguments, in turn
+    flags: bool | None = None  # the value of them all. If off, an argument with choices takes none of them
+    landmark: Literal["", "any", "last"] = ""  # which of its landmarks each size goes to
     tiles: int = 2  # along an axis that several can cover
     is_padded: bool = False  # a gap after each row, and no two strides alike
     is_stepped: bool = False  # a last stride that is not 1
     is_varied: bool = False  # no two counts or floats alike, offsets that are not 0, programs to spare
     is_far: bool = False  # indices beyond a byte, and limits at the end of int32
     is_spread: bool = False  # strides that carry addresses beyond int32, where the original can take them
+    starts_empty: bool = False  # its first sequence
 
     @property
     def is_ragged(self) -> bool:
@@ -37,12 +42,15 @@ class Style:
     @property
     def may_be_refused(self) -> bool:
         """A port that fails loudly on such a launch has only said what it is not for."""
-        return self.is_stepped or bool(self.outputs) or self.values == "extreme"
+        return self.is_stepped or bool(self.outputs or self.inputs) or self.values == "extreme"
 
     def eased(self, setbacks: int) -> "Style":
         """For a kernel whose arguments must agree in ways that the analysis does not see."""
         style = replace(self, blocks="same") if setbacks >= 2 and self.blocks != "declared" else self
+        if setbacks:  # either may be the cause, so they take turns
+            style = replace(style, signs=(1,)) if setbacks % 2 else replace(style, inputs="")
         if setbacks >= 3:
+            style = replace(style, inputs="", flags=None, starts_empty=False)
             style = replace(style, is_varied=False, is_far=False, defaults="passed", tiles=2)
         return replace(style, blocks="same") if setbacks >= 4 else style
 
@@ -71,5 +79,9 @@ HUNTS = (
     replace(_ROOMY, name="ties", blocks="rising", values="ties", floats="bfloat16", outputs="float32", tiles=3),
     replace(_ROOMY, name="far", blocks="wide", sizes="half", is_far=True, integers="int64", defaults="other"),
     replace(_ROOMY, name="spread", blocks="declared", integers="int64", is_far=True, is_spread=True),
+    replace(_ROOMY, name="on", floats="bfloat16", inputs="float32", signs=(-1, 1), flags=True, starts_empty=True),
+    replace(_ROOMY, name="off", inputs="float16", signs=(0, -1), flags=False, starts_empty=True),
+    replace(_ROOMY, name="beyond", landmark="any"),
+    replace(_ROOMY, name="furthest", landmark="last"),
 )
 STYLES = (*PLAIN, *HUNTS)

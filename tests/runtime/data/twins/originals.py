@@ -79,3 +79,26 @@ def stream_kernel(x_ptr, out_ptr, n):
         x = tl.load(x_ptr + start + d)
         square = (x[:, None] * x[None, :]).to(tl.float16)
         tl.store(out_ptr + start + d, tl.max(tl.dot(square, square), 0))
+
+
+@triton.jit
+def clip_kernel(x_ptr, w_ptr, out_ptr, n, low, ACT: tl.constexpr):
+    c = tl.arange(0, 16)
+    x = tl.load(x_ptr + c, mask=c < n, other=0.0)
+    y = x.to(tl.float32) * tl.load(w_ptr + c)
+    if ACT == "relu":
+        y = tl.maximum(y, 0.0)
+    elif ACT == "abs":
+        y = tl.abs(y)
+    if n > 1000:
+        y += 1
+    tl.store(out_ptr + c, tl.where(low <= x, y, 7.0))
+
+
+@triton.jit
+def mean_kernel(x_ptr, cu_seqlens, out_ptr, taps):
+    start, end = tl.load(cu_seqlens + tl.program_id(0)), tl.load(cu_seqlens + tl.program_id(0) + 1)
+    total = 0.0
+    for tap in range(taps):
+        total += tl.load(x_ptr + start + tap).to(tl.float32)
+    tl.store(out_ptr + tl.program_id(0), total / tl.maximum(end - start, 1))
