@@ -86,7 +86,7 @@ def fetch(suite: Suite, folder: Path) -> None:
             (archive,) = scratch.glob("*.tar.gz")
             if hashlib.sha256(archive.read_bytes()).hexdigest() != suite.pin:
                 raise RuntimeError(f"{archive.name} does not have the pinned hash")
-            shutil.unpack_archive(archive, scratch, filter="data")
+            shutil.unpack_archive(archive, scratch)
             (scratch / archive.name.removesuffix(".tar.gz")).rename(staged / "source")
         else:
             subprocess.run(["git", "clone", "--quiet", "--no-checkout", suite.source, staged / "source"], check=True)
@@ -130,6 +130,8 @@ def measure(suite: Suite, folder: Path, options: list[str]) -> str:
         f"{launches} launches, {sampled} sampled",
         f"{seconds:.0f} s, {cpu:.0f} s of CPU",
     ]
+    if switched := [kernel["descriptor_launches"] for kernel in judged if kernel["descriptor_launches"] is not None]:
+        parts.insert(3, f"{sum(switched)} launches of {sum(map(bool, switched))} kernels ran descriptors too")
     return "\n  ".join(["; ".join(parts), *report["problems"]])
 
 
