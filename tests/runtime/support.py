@@ -10,16 +10,34 @@ from tests.support import run_python, run_tileport
 DATA = Path(__file__).with_name("data")
 
 
-def run_script(name, *arguments, python=sys.executable, interpret=True):
-    """The JSON that a script in `data` prints."""
-    done = run_python(DATA / name, *arguments, python=python, env={"TRITON_INTERPRET": str(int(interpret))})
+# Collecting garbage, and at last freeing all of torch, would take a third of a script's time.
+_RUN_EACH = """
+import contextvars, gc, os, runpy, sys
+gc.disable()
+sys.path[0], names, arguments = sys.argv[1], sys.argv[2].split(), sys.argv[3:]
+for name in names:
+    sys.argv = [os.path.join(sys.path[0], name), *arguments]
+    contextvars.Context().run(runpy.run_path, sys.argv[0], run_name="__main__")
+sys.stdout.flush()
+os._exit(0)
+"""
+
+
+def run_scripts(names, *arguments, python=sys.executable, env=None):
+    """The JSON that each of some scripts in `data` prints. They share a process."""
+    variables = {"TRITON_INTERPRET": "1", **(env or {})}
+    done = run_python("-c", _RUN_EACH, DATA, " ".join(names), *arguments, python=python, env=variables)
     assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return list(map(json.loads, done.stdout.splitlines()))
+
+
+def run_script(name, *arguments, interpret=True):
+    return run_scripts([name], *arguments, env={"TRITON_INTERPRET": str(int(interpret))})[0]
 
 
 @functools.cache
-def probes_under_the_model(python=sys.executable):
-    return run_script("run_probes.py", "cpu", python=python)
+def probes_under_the_model():
+    return run_script("run_probes.py", "cpu")
 
 
 def verify(*arguments, cwd):

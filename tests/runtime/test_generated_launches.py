@@ -31,10 +31,10 @@ def test_generated_launches_catch_broken_ports(tmp_path):
     assert "stride must be a multiple of 16 bytes" in kernels["rejects_in_hook"]["reason"]
 
 
-def test_a_folder_needs_no_wrapper_and_may_ignore_one(tmp_path):
+def test_a_folder_needs_no_wrapper_and_may_ignore_one_and_one_that_finds_no_gpu_gets_a_hint(tmp_path):
     folder = shutil.copytree(DATA / "norm", tmp_path / "norm")
     shutil.copytree(folder, tmp_path / "bare", ignore=shutil.ignore_patterns("wrapper.py"))
-    (folder / "wrapper.py").write_text("raise SystemExit(3)\n")
+    (folder / "wrapper.py").write_text("print('3 skipped: needs a GPU')\nraise SystemExit(3)\n")
     done = run_tileport("verify", "norm", "--generate", "--launches", "1", *CPU, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "equal in 1 generated launch" in done.stdout
@@ -42,6 +42,7 @@ def test_a_folder_needs_no_wrapper_and_may_ignore_one(tmp_path):
     _, report = verify("norm", "bare", "--launches", "1", *CPU, cwd=tmp_path)
     assert [kernel["launches"] for kernel in report["kernels"]] == [0, 1]
     assert "exited with status 3" in report["problems"][0]
+    assert "--as-cuda" in report["hint"]
 
 
 def test_only_sound_launches_count_and_they_vary(tmp_path):

@@ -5,24 +5,19 @@ import ast
 import pytest
 
 from tests.runtime.data import probes
-from tests.runtime.support import DATA, probes_under_the_model, run_script
-from tests.support import environment, run_python
+from tests.runtime.support import DATA, run_script, run_scripts
+from tests.support import environment
+from tileport.runtime.model import hardware_model
 
 _DEFINITIONS = ast.parse((DATA / "language.py").read_text()).body
 LANGUAGE_TESTS = [node.name for node in _DEFINITIONS if getattr(node, "name", "").startswith("test_")]
 
 
-@pytest.fixture(params=["triton36", "triton39"])
-def python(request):
-    return environment(request.param) / "bin" / "python"
-
-
-def test_the_language_means_what_it_means_on_the_card(python):
-    assert run_script("language.py", python=python) == dict.fromkeys(LANGUAGE_TESTS)
-
-
-def test_each_probe_raises_its_fault_and_no_other(python):
-    results = probes_under_the_model(python)
+@pytest.mark.parametrize("triton", ["triton36", "triton39"])
+def test_the_language_means_what_it_does_on_the_card_and_each_probe_raises_its_fault_and_no_other(triton):
+    python = environment(triton) / "bin" / "python"
+    language, results = run_scripts(["language.py", "run_probes.py"], "cpu", python=python)
+    assert language == dict.fromkeys(LANGUAGE_TESTS)
     expected = {**dict.fromkeys(probes.SOUND), **{name: kind for name, (_, kind) in probes.FAULTS.items()}}
     assert {name: result.get("fault") or result.get("error") for name, result in results.items()} == expected
     assert results["scalar_stores_by_blending_a_shared_window"]["source"].startswith("desc.store(")
@@ -37,5 +32,5 @@ def test_real_libraries_run_forward_and_backward():
 
 
 def test_the_model_asks_for_the_interpreter():
-    code = "from tileport.runtime.model import hardware_model; hardware_model().__enter__()"
-    assert "needs TRITON_INTERPRET=1" in run_python("-c", code, env={"TRITON_INTERPRET": "0"}).stderr
+    with pytest.raises(RuntimeError, match="needs TRITON_INTERPRET=1"), hardware_model():
+        pass

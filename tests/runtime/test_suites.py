@@ -12,10 +12,11 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.convert.support import tileport
-from tests.runtime.support import DATA, verify
-from tests.support import ROOT, run_python, run_tileport
+from tests.runtime.support import DATA, run_scripts, verify
+from tests.support import ROOT, run_python
 from tileport.errors import InputError
 from tileport.harness import scheduling
+from tileport.harness.pacing import FAILED_TEST
 from tileport.harness.recording import CommandRun, RecordedLaunch
 from tileport.harness.session import Task
 from tileport.harness.workers import Python
@@ -41,15 +42,7 @@ def test_the_features_of_cuda_that_suites_use(tmp_path):
     (tmp_path / "recorder.json").write_text(json.dumps(settings))
     variables = Python(sys.executable, as_cuda=True).environment(interpret=True)
     variables |= {"TILEPORT_RECORDER": str(tmp_path / "recorder.json"), "CUDA_VISIBLE_DEVICES": ""}
-    done = run_python(DATA / "cuda_features.py", env=variables)
-    assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout) == {}
-
-
-def test_a_suite_that_finds_no_gpu_gets_a_hint(project):
-    script = "print('3 skipped: needs a GPU')"
-    status, report = verify("old", "cudalib", *QUICK, "--", sys.executable, "-c", script, cwd=project)
-    assert status == 1 and "--as-cuda" in report["hint"]
+    assert run_scripts(["cuda_features.py"], env=variables) == [{}]
 
 
 def test_the_plugin_runs_the_migrated_tree_and_fails_for_a_kernel_that_no_test_reaches(project):
@@ -104,14 +97,17 @@ def test_the_alarm_of_a_test_waits_for_an_import(tmp_path, monkeypatch):
             signal.raise_signal(signal.SIGALRM)
 
 
-def test_a_launch_in_a_cuda_graph_is_inconclusive(project):
-    capture = "with torch.cuda.graph(g := torch.cuda.CUDAGraph()): cudalib.shift(torch.ones(4).cuda())"
-    command = (sys.executable, "-c", f"import cudalib, torch\n{capture}\ng.replay()")
-    done = run_tileport("verify", "old", "cudalib", *QUICK, "--as-cuda", "--", *command, cwd=project)
-    assert done.returncode == 1
-    assert "shift_kernel: inconclusive in 1 of 1 launch" in done.stdout
-    assert "--as-cuda cannot stand in for the capture of a CUDA graph" in done.stdout
-    assert "problem: --as-cuda cannot stand in for the replay of a CUDA graph" in done.stdout
+def test_the_workers_of_xdist_stop_when_the_budget_is_spent_and_a_failure_is_kept(tmp_path):
+    (tmp_path / "recorder.json").write_text('{"watched": []}')
+    (tmp_path / "test_late.py").write_text(
+        "import pytest, types\nfrom tileport.harness import scheduling\n"
+        "def test_fails():\n    scheduling.time = types.SimpleNamespace(time=lambda: 1e10)\n    assert False\n"
+        "@pytest.mark.parametrize('n', range(50))\ndef test_more(n): pass\n"
+    )
+    variables = {"TILEPORT_RECORDER": str(tmp_path / "recorder.json"), "TILEPORT_BUDGET": "5e9 1"}
+    done = run_python(*PYTEST[:-1], "-p", scheduling.__name__, "-n", "1", cwd=tmp_path, env=variables)
+    assert done.returncode == 1 and " 1 failed, 1 skipped in " in done.stdout, done.stdout
+    assert (tmp_path / FAILED_TEST).read_text() == "test_late.py::test_fails"
 
 
 def test_a_budget_goes_to_each_kernel_then_to_branches_configs_and_types(project):
@@ -143,6 +139,18 @@ def test_a_kernel_is_rewritten_with_its_helper_whatever_the_copy_is_called(proje
     assert workload.original_modules["cudalib"] == project / copy
     assert [pair.original.name for pair in workload.pairs if not pair.is_rewritten] == ["copy_kernel"]
     assert [pair.original.name for pair in workload.pairs if pair.is_helper] == ["tile"]
+
+
+@pytest.mark.parametrize("after", ["from .maths import other as exp", "from .maths import exp2 as exp"])
+def test_a_kernel_is_rewritten_if_an_import_leads_elsewhere(tmp_path, after):
+    maths = "import triton, triton.language as tl\nexp = tl.exp\nexp2 = tl.exp2\n@triton.jit\ndef other(x): pass\n"
+    for tree, line in {"old": "from .maths import exp", "new": after}.items():
+        (tmp_path / tree).mkdir()
+        kernel = "import triton, triton.language as tl\n@triton.jit\ndef k(x):\n    tl.store(x, exp(tl.load(x)))\n"
+        for name, text in {"__init__": "", "maths": maths, "ops": f"{line}\n{kernel}"}.items():
+            (tmp_path / tree / f"{name}.py").write_text(text)
+    pairs = pairing.pair_trees(tmp_path / "old", tmp_path / "new").pairs
+    assert [pair.original.name for pair in pairs if pair.is_rewritten] == ["k"]
 
 
 def test_the_migrated_tree_is_found_beside_a_package_or_a_checkout(project):

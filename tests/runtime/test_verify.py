@@ -16,9 +16,9 @@ CPU = ("--device", "cpu", "--jobs", "1")
 
 def test_a_folder_is_recorded_once_and_the_recording_catches_each_broken_port(tmp_path):
     write_ports(tmp_path)
-    done = run_tileport("verify", "norm", *CPU, "--save", "run", cwd=tmp_path)
+    done = run_tileport("verify", "norm", *CPU, "--arch", "none", "--save", "run", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    first_line = "norm/tensor_descriptor.py:9: _norm_kernel_td: equal in 2 launches, bit for bit; compiles for sm_90"
+    first_line = "norm/tensor_descriptor.py:9: _norm_kernel_td: equal in 2 launches, bit for bit"
     assert done.stdout.splitlines()[0] == first_line
 
     moved = shutil.copytree(tmp_path, tmp_path / "another checkout")
@@ -26,7 +26,7 @@ def test_a_folder_is_recorded_once_and_the_recording_catches_each_broken_port(tm
     assert (status, report["verdict"]) == (1, "different")
     kernels = by_port_file(report)
     failures = {name: kernel["failures"][0] for name, kernel in kernels.items() if kernel["failures"]}
-    assert kernels["right"]["bit_for_bit"]
+    assert kernels["right"]["bit_for_bit"] and kernels["right"]["compiled_for"] == ["sm_90"]
     assert {name: (failure["verdict"], failure["fault"]) for name, failure in failures.items()} == {
         "spilled_tail": ("different", "spilled-tail"),
         "dropped_where": ("different", None),
@@ -65,6 +65,7 @@ def test_hand_written_ports_launched_from_a_thread_of_a_subprocess():
     assert rounding["operations"] == ["reduction"] and 0 < rounding["largest_difference"] < 1e-4
     assert any("the original reads beyond the storage of `x`" in note for note in kernels["overread"]["notes"])
     assert any("sets no allocator at launch" in note for note in kernels["renamed"]["notes"])
+    assert not kernels["last_bit"]["notes"], "it makes no descriptor, though others in its file do"
     assert "the original itself" in kernels["racy"]["reason"]
     assert "nothing at all" in kernels["idle"]["reason"]
     assert "type set cannot be recorded" in kernels["strange_argument"]["reason"]
@@ -86,18 +87,18 @@ def test_a_package_on_triton_36_against_its_migration_on_triton_39(tmp_path):
         environment("triton39") / "bin/python",
     ]
 
-    status, report = verify("before", "kernels_lib", *pythons, *CPU, "--", "python", "drive.py", "scale", cwd=tmp_path)
-    assert (status, report["triton"]) == (0, {"original": "3.6.0", "port": "3.9.0"})
-    assert [(k["name"], k["bit_for_bit"], k["compiled_for"]) for k in report["kernels"]] == [("scale", True, ["sm_90"])]
-    assert [kernel["name"] for kernel in report["unreached"]] == ["shift", "unused"]
-
-    command = ["python", "drive.py", "shift", "no_such_kernel"]
-    done = run_tileport("verify", "before", "kernels_lib", *pythons, *CPU, "--", *command, cwd=tmp_path)
+    done = run_tileport(
+        "verify", "before", "kernels_lib", *pythons, *CPU, "--as-cuda", "--", "python", "drive.py", cwd=tmp_path
+    )
     assert done.returncode == 1
+    assert "scale: equal in 1 launch, bit for bit; compiles for sm_90\n" in done.stdout
     assert "shift: different in 1 of 1 launch" in done.stdout
     assert "Block pointers have been removed" in done.stdout
-    assert "No verdict for 1 rewritten kernel:\n  before/ops.py:8: scale: no launch reached it\n" in done.stdout
+    assert "in_a_graph: inconclusive in 1 of 1 launch" in done.stdout
+    assert "--as-cuda cannot stand in for the capture of a CUDA graph" in done.stdout
     assert "exited with status 1" in done.stdout
+    assert "problem: --as-cuda cannot stand in for the replay of a CUDA graph" in done.stdout
+    assert "1 untouched and not reached" in done.stdout and "Triton 3.6.0 against 3.9.0" in done.stdout
 
 
 def test_a_port_that_hangs_or_kills_its_worker_does_not_stop_the_others(tmp_path):

@@ -22,6 +22,11 @@ gather = tl.gather
 SCALE = tl.constexpr(2.0)
 
 
+def assert_close(found, wanted):
+    """As torch's own for fp32, which takes a second to import."""
+    assert found.shape == wanted.shape and torch.allclose(found, wanted, rtol=1.3e-6, atol=1e-5), (found, wanted)
+
+
 def fault_of(launch):
     try:
         launch()
@@ -79,7 +84,7 @@ def functions(x_ptr, out):
 def test_libdevice_and_rebound_builtins():
     x, out = torch.randn(16, 16), torch.zeros(2, 16, 16)
     functions[(1,)](x, out)
-    torch.testing.assert_close(out[0], x.tanh() + x.exp() + x.abs() ** 1.5 + x.round())
+    assert_close(out[0], x.tanh() + x.exp() + x.abs() ** 1.5 + x.round())
     assert torch.equal(out[1], x.flip(1))
 
 
@@ -111,8 +116,8 @@ def test_reductions_and_scans():
     states = [x[:, 0]]
     for column in x.T[1:]:
         states.append(states[-1] * column * 0.5 + column)
-    torch.testing.assert_close(out[0], x.flip(0).cumsum(0).flip(0))
-    torch.testing.assert_close(out[1], torch.stack(states, 1))
+    assert_close(out[0], x.flip(0).cumsum(0).flip(0))
+    assert_close(out[1], torch.stack(states, 1))
     assert torch.equal(out[2], x.sort(1).values - x.amax(1, keepdim=True) + x.min())
     assert torch.equal(out[3, 0], x.amax(0)) and indices.tolist() == x.argmax(1).tolist()
 
@@ -132,7 +137,7 @@ def library(x_ptr, out, extremes):
 def test_tritons_own_library():
     x, out, extremes = torch.randn(16, 16), torch.zeros(4, 16, 16), torch.tensor([[-9.0] * 16, [9.0] * 16])
     library[(1,)](x, out, extremes)
-    torch.testing.assert_close(out[0], x.sigmoid().flip(1))
+    assert_close(out[0], x.sigmoid().flip(1))
     assert torch.equal(out[1], x.view(16, 8, 2).flip(2).view(16, 16))
     assert 0 <= out[2].min() < 0.05 and 0.95 < out[2].max() < 1 and len(out[2].unique()) == 256
     assert out[3, 0].tolist() == [4 + 16 + 3] * 4 + [16 + 3] * 12

@@ -53,6 +53,8 @@ def _without_collecting() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            gc.freeze()
+            gc.unfreeze()  # all is now in the oldest generation, without a search of the two younger ones
             gc.enable()
 
 

@@ -21,3 +21,8 @@ def shift(x, out, n, BLOCK: tl.constexpr):
 @triton.jit
 def unused(out):
     tl.store(out, 1)
+
+
+@triton.jit
+def in_a_graph(out):
+    tl.store(out, 2)
