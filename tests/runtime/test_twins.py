@@ -4,7 +4,7 @@ import ast
 import shutil
 import sys
 
-from tests.runtime.support import DATA, by_port_file, verify
+from tests.runtime.support import DATA, by_port_file, run_scripts, verify
 
 CPU = ("--device", "cpu", "--jobs", "1")
 _WIDER_SUMS = [("range(0, n, BLOCK)", "range(0, n, 2 * BLOCK)"), ("tl.arange(0, BLOCK)", "tl.arange(0, 2 * BLOCK)")]
@@ -77,7 +77,7 @@ GENERATED = {
 }
 
 
-def verdicts(folder, twins, *options):
+def write_ports(folder, twins):
     shutil.copytree(DATA / "twins", folder, dirs_exist_ok=True)
     (folder / "ports").mkdir()
     text = (folder / "originals.py").read_text()
@@ -91,12 +91,16 @@ def verdicts(folder, twins, *options):
         header = f"# Tensor-descriptor conversion of {node.name}.\n# Original: originals.py\n"
         imports = "import triton\nimport triton.language as tl\n\n# The caller sets an allocator.\n"
         (folder / "ports" / f"{name}.py").write_text(header + imports + port)
-    return by_port_file(verify("--ports", "ports", *CPU, *options, cwd=folder)[1])
 
 
 def check(folder, twins, *options):
+    write_ports(folder, twins)
+    assert_verdicts(by_port_file(verify("--ports", "ports", *CPU, *options, cwd=folder)[1]), twins)
+
+
+def assert_verdicts(kernels, twins):
     found = {}
-    for name, kernel in verdicts(folder, twins, *options).items():
+    for name, kernel in kernels.items():
         expected, verdict = twins[name][2], "rounding" if kernel["rounding"] else kernel["verdict"]
         is_as_expected = kernel["verdict"] == "different" and expected in f"different: {kernel['reason']}"
         is_as_expected |= kernel["verdict"] == "equal" and expected in ("equal", verdict)
@@ -110,4 +114,5 @@ def test_each_twin_gets_its_verdict_on_recorded_launches(tmp_path):
 
 
 def test_each_twin_gets_its_verdict_on_generated_launches(tmp_path):
-    check(tmp_path, GENERATED, "--arch", "none")
+    write_ports(tmp_path, GENERATED)
+    assert_verdicts(run_scripts(["first_differences.py"], tmp_path, env={"TILEPORT_MODULES": "{}"})[0], GENERATED)

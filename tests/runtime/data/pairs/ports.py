@@ -48,7 +48,7 @@ def _regrouped_kernel_td(x, out):
 
 @triton.jit
 def _last_bit_kernel_td(x, out):
-    vector(out, 8).store([0], vector(x, 8).load([0]) * (1 / 3))
+    tl.store(out + tl.arange(0, 8), tl.load(x + tl.arange(0, 8)) * (1 / 3))
 
 
 @triton.jit
