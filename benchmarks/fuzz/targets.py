@@ -128,4 +128,4 @@ def targets_of(seed: int, program: Program, concatenates: bool) -> list[str]:
     other = rng.choice(["mixture", "mixture", "aligned", *migrations])
     targets = [strict, other] if rng.random() < (0.6 if migrations else 0.2) else [strict]
     targets += [rng.choice(["unaligned", "unaligned-host"])] * (rng.random() < 0.15)
-    return targets + [rng.choice(["both", "both-host"])] * (rng.random() < 0.25)
+    return targets + [rng.choice(["both", "both-host"])] * (rng.random() < 0.55)
