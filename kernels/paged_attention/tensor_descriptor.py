@@ -137,10 +137,8 @@ def _load_scalar_in(desc, base, ptr, mask=True, other=0.0):
 def _check_paged_attention_launch(
     q_ptr, k_cache_ptr, v_cache_ptr, out_ptr, page_table_ptr, table_stride, page_stride, slot_stride, HEAD_DIM, **_
 ):
-    _require(
-        min(page_stride, slot_stride, table_stride) >= 0,
-        f"{page_stride=}, {slot_stride=}, {table_stride=} must be at least 0",
-    )
+    _require(page_stride >= 1, f"{page_stride=} must be at least 1")
+    _require(min(slot_stride, table_stride) >= 0, f"{slot_stride=}, {table_stride=} must be at least 0")
     _check_aligned("q_ptr", q_ptr, {"HEAD_DIM": HEAD_DIM})
     _check_aligned(
         "k_cache_ptr", k_cache_ptr, {"slot_stride": slot_stride, "page_stride": page_stride, "HEAD_DIM": HEAD_DIM}
@@ -233,4 +231,4 @@ _paged_attention_kernel_td = _checked(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=2 sha256=508fe29bb4dc749ede1b24f6d9235480
+# tileport: format=2 sha256=6662e206677a503dd8b024de5b7a2741
