@@ -40,7 +40,8 @@ class _Fitter:
     def fitted(self, dimension: Dimension) -> Dimension:
         plan, extent = self._plan, dimension.extent
         index = plan.rows if plan.form is Form.ROWS and dimension.axis is None else dimension.origin
-        if on_host(dimension.stride) and dimension.stride.constant is None and _holds(index, Ops.STEPS_BEFORE):
+        may_be_zero = on_host(dimension.stride) and self._ranges.of(dimension.stride).low < 1
+        if may_be_zero and _holds(index, Ops.STEPS_BEFORE):
             # Along a stride of 0 every index is valid, so the storage bounds none.
             self._require(Requirement(Need.AT_LEAST, value=dimension.stride, bound=ONE))
         origin_fits = self._clipped(index, dimension) if dimension.clips else self._unclipped(index, dimension)
