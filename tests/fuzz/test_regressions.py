@@ -111,6 +111,15 @@ def test_a_loop_is_pipelined_if_the_one_around_its_dot_may_vanish(passes, is_pip
     assert may_be_pipelined(trace, trace.accesses[0].point) == is_pipelined
 
 
+def test_a_block_offset_from_memory_must_not_be_unsigned():
+    body = """
+        block = tl.make_block_ptr(x_ptr, (M, N), (N, 1), (0, tl.program_id(0) - tl.load(y_ptr)), (B, B), (1, 0))
+        tl.store(y_ptr + 4, tl.sum(tl.load(block, boundary_check=(0, 1))))
+    """
+    requirements = attempt(kernel_text(body)).plan.accesses[1].requirements
+    assert any(found.need is Need.HOLDS_INDICES and found.element == "y_ptr" for found in requirements)
+
+
 def test_a_bound_on_a_multiple_must_be_an_integer():
     body = "at = tl.arange(0, B)\ntl.store(y_ptr + at, 1.0, mask=at * 3 < M)"
     requirements = attempt(kernel_text(body)).plan.accesses[0].requirements

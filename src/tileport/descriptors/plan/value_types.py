@@ -14,11 +14,13 @@ from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
 from tileport.ir.atoms import Defined, Guard, Kind, Param, atoms, behind, is_const, is_defined, is_op, on_host, rewrite
 from tileport.ir.base_pointer import base_candidates, origins
+from tileport.ir.dtypes import IntType
 from tileport.ir.intervals import INT32_RANGE
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
 from tileport.ir.requirements import Need, Requirement
 from tileport.ir.trace import Trace
+from tileport.ir.values import BlockPtr
 
 
 def require_types(plan: AccessPlan, obligations: Obligations) -> None:
@@ -37,7 +39,7 @@ def require_types(plan: AccessPlan, obligations: Obligations) -> None:
     )
     slacks = (as_inequality(Guard(bound.condition, True)) for bound in tile.mask.bounds if bound.condition is not None)
     compared = [slack for slack in slacks if slack is not None]
-    integers = (cast & used).union(*(integer_sources(slack) or () for slack in compared))
+    integers = (cast & used).union(*(integer_sources(slack) or () for slack in compared), _offset_tensors(trace, tile))
     obligations.require_all(
         integer_requirements(trace, (source for source in integers if source.poly not in tile.shape))
     )
@@ -47,6 +49,13 @@ def require_types(plan: AccessPlan, obligations: Obligations) -> None:
     wide: set[Param] = set().union(*(data_sources(poly) or () for poly in (*sums, *_data_products(trace, parts))))
     wide = wide.union(*_negated_tensors(trace, tile))
     obligations.require_all(Requirement(Need.NOT_SHORT, element=tensor) for tensor in sorted(wide))
+
+
+def _offset_tensors(trace: Trace, tile: Tile) -> set[Param]:
+    """A block pointer reads a uint32 offset as signed, and a port would not."""
+    offsets = tile.variant.pointer.offsets if isinstance(tile.variant.pointer, BlockPtr) else ()
+    data = (atom for offset in offsets for atom in atoms(offset) if atom.type in (IntType.DATA, IntType.PROMOTED))
+    return {source for atom in data for source in integer_sources(atom.poly) or () if source in trace.tensors}
 
 
 def _signed_limits(tile: Tile, obligations: Obligations) -> Iterator[Requirement]:
