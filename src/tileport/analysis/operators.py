@@ -110,6 +110,9 @@ def _ring(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
     if dtype is not None and machine.trace.follows_types:
         return machine.lanewise(node, [a, b], dtype=dtype, const=a.const and b.const)
     exact = a.poly * b.poly if name is Ops.MUL else a.poly + b.poly if name is Ops.ADD else a.poly - b.poly
+    if exact.symbol is not None and is_condition(exact) and not (a.const and b.const) and machine.trace.follows_types:
+        # `test * 1` is a number, which negates and divides otherwise than the bit that its polynomial would be.
+        return machine.lanewise(node, [a, b])
     if name is Ops.SUB and b.type is IntType.DATA and not b.const:
         machine.trace.subtracted.append((a.poly, b.poly))
     if not _is_data(machine, a, b):
