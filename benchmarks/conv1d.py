@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator
 import torch
 import triton
 
+from benchmarks.conv1d_engines import own_update
 from benchmarks.corpus import fetch
-from tileport.ascend.toolchain.definitions import load_definition
 from tileport.ops import causal_conv1d_update
 
 DIM, WIDTH, DTYPE = 8192, 4, torch.bfloat16
@@ -34,11 +34,7 @@ def rivals() -> dict[str, Callable[..., torch.Tensor]]:
     sys.path.insert(0, str(fetch("fla-core")))
     from fla.modules.conv.triton import causal_conv1d_update as fla_update
 
-    # Importing sglang would need its whole serving stack.
-    file = fetch("sglang") / "sglang/kernels/ops/mamba/causal_conv1d_triton.py"
-    has_pdl = torch.cuda.get_device_capability() >= (9, 0)
-    sglang_update = load_definition(file, "causal_conv1d_update", {"is_arch_support_pdl": lambda: has_pdl})
-    return dict(zip(RIVALS, (causal_conv1d.causal_conv1d_update, fla_update, sglang_update), strict=True))
+    return dict(zip(RIVALS, (causal_conv1d.causal_conv1d_update, fla_update, own_update("sglang")), strict=True))
 
 
 def candidates(layout: str, batch: int, tokens: int, length: int = WIDTH - 1, circular: bool = False) -> Candidates:

@@ -1,6 +1,6 @@
-"""Sets the Ascend kernel's UB budget beside the real planner. It times nothing, and needs no NPU.
+"""Sets the Ascend kernel's UB budget beside the real planner, and runs the drop-ins' planned code on random calls.
 
-Run `scripts/setup ascend`, then `python -m benchmarks.conv1d_ascend [CHIP]`.
+It times nothing, and needs no NPU. Run `scripts/setup ascend`, then `python -m benchmarks.conv1d_ascend [CHIP]`.
 """
 
 import sys
@@ -10,7 +10,8 @@ import torch
 
 from tests.ascend.compiling import compile_launch
 from tests.ops.conv1d_cases import Case
-from tests.ops.conv1d_planning import call_of, kernel_arguments
+from tests.ops.conv1d_planning import call_of, check_planned, kernel_arguments
+from tests.ops.engine_cases import UPDATES, random_engine_cases
 from tileport.ascend.toolchain.reports import UbPlan
 from tileport.ascend.toolchain.simulation import simulated_npu
 from tileport.backends.ascend import DEFAULT_CHIP, Chip, find_chip
@@ -44,6 +45,11 @@ def main(chip: Chip) -> None:
             print(
                 f"| {axis} | {tokens} | {'yes' if borrowing else 'no'} | {chosen.block} | {sizes} | {largest.block} |"
             )
+    for engine in UPDATES:
+        cases = random_engine_cases(engine, seed=1, count=16, dims=(1, 40, 259, 1100))
+        for case in cases:
+            check_planned(case, chip)
+        print(f"{engine}: {len(cases)} calls fit UB, and their planned code agrees with the reference", flush=True)
 
 
 if __name__ == "__main__":

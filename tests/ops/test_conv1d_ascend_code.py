@@ -8,11 +8,11 @@ import torch
 from tests.ascend.compiling import compile_launch
 from tests.ascend.planned import run_planned
 from tests.ops.conv1d_cases import Case, check, random_cases
-from tests.ops.conv1d_planning import call_of, kernel_arguments
+from tests.ops.conv1d_planning import call_of, check_planned, kernel_arguments, largest_tile
+from tests.ops.engine_cases import EngineCase
 from tileport.ascend.toolchain.simulation import simulated_npu
 from tileport.backends.ascend import CHIPS
 from tileport.ops._conv1d import ascend_plan
-from tileport.ops._conv1d.ascend_budget import ub_bytes
 
 FORTY, FORTY_EIGHT = CHIPS["Ascend910B3"], CHIPS["Ascend910B1"]
 REPEATED = (2, -1, 2, 5)
@@ -21,15 +21,6 @@ REPEATED = (2, -1, 2, 5)
 def plan(case, chip, planner=ascend_plan.plan):
     with simulated_npu(chip):  # for the import of the slice operations
         return planner(call_of(case.arguments()), chip)
-
-
-def largest_tile(call, chip):
-    """As for a batch so large that only UB limits the tile."""
-    direct, copies = ascend_plan.without_gathers(call)
-    for tiling in ascend_plan.tilings(direct, chip):
-        if ub_bytes(tiling) <= chip.ub_bytes:
-            return ascend_plan.launch_in_ub(direct, chip, tiling, copies)
-    return ascend_plan.plan(call, chip)
 
 
 def compile_and_check(case, chip, launch):
@@ -125,3 +116,15 @@ def test_the_tile_follows_the_size_of_ub():
     case = Case(dim=8192, indices=tuple(range(64)))
     blocks = [plan(case, replace(FORTY, ub_bytes=kib << 10)).arguments["BLOCK"] for kib in (96, 192, 384)]
     assert blocks == [blocks[0], 2 * blocks[0], 4 * blocks[0]]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        EngineCase("vllm", dim=600, tokens=2, packed=True, state_layout="columns"),
+        EngineCase("sglang", dim=300, tokens=5, speculative=True, tree=True, windows="dense", x_layout="columns"),
+    ],
+    ids=str,
+)
+def test_drop_ins(case):
+    check_planned(case, FORTY)

@@ -8,22 +8,34 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from tests.ops.conv1d_cases import Case, random_cases
-from tests.ops.conv1d_planning import call_of, kernel_arguments
+from tests.ops.conv1d_planning import call_of, kernel_arguments, planned_by
+from tests.ops.engine_cases import UPDATES, EngineCase
 from tileport.ops._conv1d import cuda_plan
 from tileport.runtime.no_gpu import AbsentDriver
 
 
 @pytest.fixture
-def ptx_of(monkeypatch):
-    def compile_case(arguments, capability=(9, 0)):
+def use_card(monkeypatch):
+    def use(capability=(9, 0)):
         monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
         driver = AbsentDriver(GPUTarget("cuda", 10 * capability[0] + capability[1], 32))
         driver.get_current_device = lambda: capability  # Triton remembers a target for each device
         monkeypatch.setattr(triton.runtime.driver, "_active", driver)
+
+    return use
+
+
+def compiled_ptx(launch, named):
+    return launch.kernel.warmup(**named, **launch.options, grid=(launch.programs,)).asm["ptx"]
+
+
+@pytest.fixture
+def ptx_of(use_card):
+    def compile_case(arguments, capability=(9, 0)):
+        use_card(capability)
         call = call_of(arguments)
         launch = cuda_plan.plan(call)
-        named = kernel_arguments(launch, call, arguments)
-        return launch.kernel.warmup(**named, **launch.options, grid=(launch.programs,)).asm["ptx"]
+        return compiled_ptx(launch, kernel_arguments(launch, call, arguments))
 
     return compile_case
 
@@ -51,3 +63,22 @@ def test_launches_overlap_only_where_the_card_can(ptx_of):
 @pytest.mark.parametrize("case", random_cases(seed=2, count=8), ids=str)
 def test_options_in_combination_compile(ptx_of, case):
     assert accesses(ptx_of(case.arguments()))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        EngineCase("vllm", batch=64, dim=4096, tokens=2, speculative=True, packed=True, pdl=True),
+        EngineCase("sglang", batch=64, dim=4096, tokens=2, width=3, tree=True, windows="transposed"),
+    ],
+    ids=str,
+)
+def test_drop_ins_move_sixteen_bytes_at_a_time(use_card, case):
+    use_card()
+    found = []
+    with planned_by(cuda_plan.plan, lambda *launched: found.append(compiled_ptx(*launched))):
+        UPDATES[case.engine](**case.arguments())
+    (ptx,) = found
+    assert set(accesses(ptx)) == {"v4.b32", "b32"}  # the scalars are indices
+    assert not re.search(r"\.shared\.|shfl|\.local", ptx)
+    assert bool(accesses(ptx.partition("griddepcontrol.wait")[0])) == case.pdl

@@ -1,1 +1,1 @@
-"""`causal_conv1d_update`: its contract, its kernels, and how each is launched."""
+"""The core of the three `causal_conv1d_update`: their contracts, the kernels, and how each is launched."""

@@ -30,6 +30,9 @@ class Tiling:
     out: Tile
     circular: bool
     ordered: bool  # whether indices may repeat
+    shifts: int = 0  # histories that the engines' kernel moves on a column at a time
+    windows: Tile | None = None
+    tree: bool = False
 
 
 def transfer_bytes(tile: Tile, block: int) -> int:
@@ -46,17 +49,20 @@ def transfer_bytes(tile: Tile, block: int) -> int:
 
 def ub_bytes(tiling: Tiling) -> int:
     block, tokens, length, width = tiling.block, tiling.x.columns, tiling.state.columns, tiling.weight.columns
-    itemsize = tiling.x.itemsize
+    itemsize = _FLOAT if tiling.shifts else tiling.x.itemsize  # that kernel works in fp32 where dtypes differ
     # Columns of x's type. A join takes a zeroed buffer and a copy of it.
     narrow = 2 * (length + tokens) + 4 * length * tiling.circular + 4 * length * tiling.ordered
+    narrow += 4 * (length + tokens) * tiling.shifts  # each shift is a join and a copy
     # Columns of fp32: the bias and its load, the taps twice, a window, its product, the sum and the activation.
     wide = 3 + 2 * width + 4 * tokens
     # The state moves in and out. The output has a second store, of zeros.
-    moved = (tiling.x, tiling.weight, tiling.state, tiling.state, tiling.out, tiling.out)
-    if tiling.state.layout == "strided":
+    moved = [tiling.x, tiling.weight, tiling.state, tiling.state, tiling.out, tiling.out]
+    moved += [tiling.windows] if tiling.windows else []
+    moved += [tiling.x] * tiling.tree
+    if any(tile.layout == "strided" for tile in moved):
         # A gather puts each element in 32 bytes of its own, and the compiler gives that form to all that it meets.
         transfers = (3 * ub.padded(t.columns, t.itemsize) if t.layout == "plain" else 2 * t.columns for t in moved)
         total = (narrow + wide + sum(transfers)) * block * ub.UB_ALIGNMENT
     else:
         total = sum(transfer_bytes(tile, block) for tile in moved) + (narrow * itemsize + wide * _FLOAT) * block
-    return total + _SCAN_BYTES * tiling.ordered
+    return total + _SCAN_BYTES * (tiling.ordered or tiling.tree)

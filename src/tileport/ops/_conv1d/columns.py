@@ -5,7 +5,8 @@ column would move two bytes at a time. Such a packed tile is read as the one run
 channels in whole vectors and sorts their elements into columns, which only renames registers.
 
 A thread has RUN channels, so a column is (threads, RUN). `starts`, each thread's first channel, and `mask` are
-(threads, 1). `strides` are those of a channel and of a column.
+(threads, 1). `strides` are those of a channel and of a column. Only the columns from `begin` to `end` move, unless the
+tile is packed.
 """
 
 import triton
@@ -45,7 +46,7 @@ def _zip(columns, FIRST: tl.constexpr, STEP: tl.constexpr, COUNT: tl.constexpr):
 
 
 @triton.jit
-def load_columns(base, strides, starts, mask, RUN: tl.constexpr, COUNT: tl.constexpr, PACKED: tl.constexpr):
+def load_columns(base, strides, starts, mask, RUN: tl.constexpr, COUNT: tl.constexpr, PACKED: tl.constexpr, end=None):
     columns = ()
     if PACKED:
         VECTOR: tl.constexpr = _vector(RUN * COUNT, base.dtype.element_ty.primitive_bitwidth)
@@ -57,12 +58,12 @@ def load_columns(base, strides, starts, mask, RUN: tl.constexpr, COUNT: tl.const
     else:
         pointers = base + (starts + tl.arange(0, RUN)[None, :]) * strides[0]
         for column in tl.static_range(COUNT):
-            columns += (tl.load(pointers + column * strides[1], mask),)
+            columns += (tl.load(pointers + column * strides[1], mask if end is None else mask & (column < end)),)
     return columns
 
 
 @triton.jit
-def store_columns(base, strides, starts, mask, columns, PACKED: tl.constexpr):
+def store_columns(base, strides, starts, mask, columns, PACKED: tl.constexpr, end=None, begin=0):
     RUN: tl.constexpr = columns[0].shape[1]
     COUNT: tl.constexpr = len(columns)
     if PACKED:
@@ -79,4 +80,34 @@ def store_columns(base, strides, starts, mask, columns, PACKED: tl.constexpr):
     else:
         pointers = base + (starts + tl.arange(0, RUN)[None, :]) * strides[0]
         for column in tl.static_range(COUNT):
-            tl.store(pointers + column * strides[1], columns[column], mask)
+            moves = mask if end is None else mask & ((begin <= column) & (column < end))
+            tl.store(pointers + column * strides[1], columns[column], moves)
+
+
+@triton.jit
+def rotate(columns, count):
+    """The columns with the first `count` moved to the end. Registers cannot be indexed, so it goes bit by bit."""
+    for bit in tl.static_range(len(columns)):
+        if 2**bit < len(columns):
+            moved = ()
+            for i in tl.static_range(len(columns)):
+                moved += (tl.where((count & 2**bit) != 0, columns[(i + 2**bit) % len(columns)], columns[i]),)
+            columns = moved
+    return columns
+
+
+@triton.jit
+def cast(columns, dtype: tl.constexpr):
+    converted = ()
+    for i in tl.static_range(len(columns)):
+        converted += (columns[i].to(dtype),)
+    return converted
+
+
+@triton.jit
+def overwrite(old, new, count):
+    """The old columns, with the first `count` taken from the new."""
+    merged = ()
+    for i in tl.static_range(len(old)):
+        merged += (tl.where(i < count, new[i], old[i]) if i < len(new) else old[i],)
+    return merged

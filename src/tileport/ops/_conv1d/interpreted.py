@@ -14,6 +14,15 @@ def is_interpreting() -> bool:
     return type(tl.sum).__name__ == "InterpretedFunction"
 
 
+def simulated_backend() -> str:
+    """For an interface that has no `backend`: under the simulated NPU, CPU tensors take the Ascend kernel."""
+    if not is_interpreting():
+        return "auto"
+    from tileport.ascend.toolchain.simulation import is_simulating
+
+    return "ascend" if is_simulating() else "auto"
+
+
 def run(plan: Callable[[], Callable[..., None]], backend: str, *tensors: torch.Tensor | None) -> None:
     """The plan is made for each call, because the simulated chip may have changed."""
     import numpy as np

@@ -1,4 +1,4 @@
-"""The public function. It checks and plans each kind of call once, so that a decoding loop pays for a launch only."""
+"""The operator with the interface of the `causal-conv1d` package."""
 
 import functools
 from collections.abc import Callable
@@ -6,11 +6,8 @@ from typing import Any, Literal
 
 import torch
 
-from tileport.ops._conv1d import contract, interpreted
-from tileport.ops._conv1d.launch import Launch
-
-_NAMES = ("x", "conv_state", "weight", "bias", "cache_seqlens", "conv_state_indices")
-_REQUIRED = 3
+from tileport.ops._conv1d import contract
+from tileport.ops._conv1d.dispatch import kinds_of, launcher, operands_of
 
 
 def causal_conv1d_update(
@@ -44,10 +41,11 @@ def causal_conv1d_update(
         A new tensor with the shape and dtype of x. It has no gradient.
     """
     contract.check_options(activation, repeats, backend)
+    contract.check_tensors(
+        {"x": x, "conv_state": conv_state, "weight": weight},
+        {"bias": bias, "cache_seqlens": cache_seqlens, "conv_state_indices": conv_state_indices},
+    )
     tensors = (x, conv_state, weight, bias, cache_seqlens, conv_state_indices)
-    for position, tensor in enumerate(tensors):
-        if not isinstance(tensor, torch.Tensor) and (tensor is not None or position < _REQUIRED):
-            raise TypeError(f"{_NAMES[position]} must be a tensor, not {type(tensor).__name__}")
     silu = activation is not None
     if torch.compiler.is_compiling():
         inputs = [None if tensor is None else tensor.detach() for tensor in tensors]
@@ -71,8 +69,7 @@ def _update(
     backend: str,
 ) -> torch.Tensor:
     tensors = (x, state, weight, bias, positions, indices)
-    kinds = [None if t is None else (t.shape, t.stride(), t.dtype, t.device, not t.data_ptr() % 16) for t in tensors]
-    strides, launch = _prepare(silu, repeats, backend, *kinds)
+    strides, launch = _prepare(silu, repeats, backend, *kinds_of(tensors))
     if repeats == "error" and indices is not None:
         contract.reject_repeats(indices, state.shape[0])
     out = x.new_empty_strided(x.shape, strides)
@@ -83,34 +80,8 @@ def _update(
 @functools.lru_cache(maxsize=4096)
 def _prepare(silu: bool, repeats: str, backend: str, *kinds: Any) -> tuple[tuple[int, ...], Callable[..., None]]:
     """The output's strides, and what fills it."""
-    operands = [kind and contract.Operand(tuple(kind[0]), *kind[1:]) for kind in kinds]
-    call = contract.checked_call(operands, silu, repeats)
-    strides = call.out.strides[: len(operands[0].shape)]
-    device = call.x.device.type
-    if backend == "auto":
-        backend = "ascend" if device == "npu" else "cuda"
-    needed = "npu" if backend == "ascend" else "cuda"
-    if device != needed and not (interpreted.is_interpreting() and device in ("cpu", "cuda")):
-        raise ValueError(
-            f"the {backend} backend needs tensors on {needed}, not on {device}. "
-            "For CPU tensors, set TRITON_INTERPRET=1 before Triton is imported"
-        )
-    if 0 in call.x.shape:
-        return strides, lambda *tensors: None
-    if interpreted.is_interpreting():
-        return strides, functools.partial(interpreted.run, functools.partial(_plan, call, backend), backend)
-    return strides, _plan(call, backend)
-
-
-def _plan(call: contract.Call, backend: str) -> Launch:
-    # Neither back end's kernel can be imported under the other's Triton.
-    if backend == "ascend":
-        from tileport.ops._conv1d import ascend_plan
-
-        return ascend_plan.plan(call, ascend_plan.current_chip(call.x.device))
-    from tileport.ops._conv1d import cuda_plan
-
-    return cuda_plan.plan(call)
+    call = contract.checked_call(operands_of(kinds), silu, repeats)
+    return call.out.strides[: len(kinds[0][0])], launcher(call, backend)
 
 
 _traced = torch.library.custom_op("tileport::causal_conv1d_update", _update, mutates_args=("state",))
