@@ -64,8 +64,8 @@ def test_overlapped_launches_see_each_other(pdl):
     expected, arguments = case.arguments("cuda"), case.arguments("cuda")
     weight, steps = arguments["weight"] / 4, 20
     for _ in range(steps):
-        UPDATES["vllm"](**expected | {"weight": weight})
         torch.cuda.synchronize()
+        UPDATES["vllm"](**expected | {"weight": weight})
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         for _ in range(steps):

@@ -76,8 +76,9 @@ def _alignment(call: Call, packed: set[str]) -> int:
     if not all(operand.aligned for operand in tiles.values()):
         return 1
     rows = [stride for operand in tiles.values() for stride in strides_of(operand)[:-2]]
-    # The other tiles' strides from column to column are constants of the kernel.
-    columns = [strides_of(tiles[name])[-1] for name in {"X", "WEIGHT", "OUT"} - packed]
+    # The column strides of the state and the windows are constants of the kernel, so a stride of 1 does no harm there.
+    exempt = packed | {name for name in tiles.keys() & {"STATE", "WINDOWS"} if _is_packed(tiles[name])}
+    columns = [strides_of(operand)[-1] for name, operand in tiles.items() if name not in exempt]
     return math.gcd(_VECTOR_BYTES // 2, *rows, *columns)
 
 
