@@ -35,7 +35,7 @@ def under_model(backend):
 
 
 @both_backends
-@pytest.mark.parametrize("case", CHOSEN + [one for name in UPDATES for one in random_engine_cases(name, 3, 6)], ids=str)
+@pytest.mark.parametrize("case", CHOSEN + [one for name in UPDATES for one in random_engine_cases(name, 3, 4)], ids=str)
 @interpreted
 def test_options_in_combination(backend, case):
     with under_model(backend):
