@@ -120,6 +120,16 @@ def test_a_block_offset_from_memory_must_not_be_unsigned():
     assert any(found.need is Need.HOLDS_INDICES and found.element == "y_ptr" for found in requirements)
 
 
+@pytest.mark.parametrize("pointer", ["x_ptr + tl.minimum(N - 9, LIMIT) * B", "x_ptr - LIMIT + LIMIT"])
+def test_a_constexpr_beside_a_negative_number_must_not_be_a_uint32(pointer):
+    body = f"tl.store(y_ptr + tl.arange(0, B), tl.load({pointer} + tl.arange(0, B)))"
+    text = kernel_text(body).replace("B: tl.constexpr", "B: tl.constexpr, LIMIT: tl.constexpr")
+    needed = [found for found in attempt(text).plan.accesses[0].requirements if found.unless]
+    assert [(str(one.value), one.bound.constant, one.unless.bound.constant) for one in needed] == [
+        ("LIMIT", 2**31, 2**32)
+    ]
+
+
 def test_a_bound_on_a_multiple_must_be_an_integer():
     body = "at = tl.arange(0, B)\ntl.store(y_ptr + at, 1.0, mask=at * 3 < M)"
     requirements = attempt(kernel_text(body)).plan.accesses[0].requirements

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
+from tileport.analysis.integers import integer_requirements
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import prover_for
@@ -20,6 +21,7 @@ from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelP
 from tileport.descriptors.plan.negative_indices import admit_negative_indices, is_negative_only_by_data, steps_before
 from tileport.descriptors.plan.obligations import Obligations, sign_requirements
 from tileport.descriptors.plan.pipelining import may_be_pipelined
+from tileport.descriptors.plan.value_types import loaded_from
 from tileport.ir.atoms import (
     Guard,
     Guards,
@@ -237,6 +239,8 @@ def _by_windows(plan: AccessPlan, offset: Poly, obligations: Obligations) -> boo
         return False
     if (shifted := _as_coordinate(plan, offset, _window(plan), True, obligations)) is None:
         return False
+    trace = obligations.trace  # Triton does not divide a uint64 by a signed number
+    obligations.require_all(integer_requirements(trace, loaded_from(trace, [offset])))
     plan.dimensions.insert(
         0, Dimension(ONE, _window(plan), Op(Ops.DIV, (offset, _window(plan))).poly + shifted - offset)
     )

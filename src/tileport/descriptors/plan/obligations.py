@@ -88,6 +88,10 @@ class Obligations:
     def require_to_compile(self, need: Need, value: Poly, bound: Poly) -> None:
         self._requirements.append(Requirement(need, value=value, bound=bound).under(self._static(self.guards)))
 
+    def require_if_given(self, requirements: Iterable[Requirement]) -> None:
+        """Of arguments that only some branch may read, and that are None otherwise."""
+        self._requirements += [requirement.under(self.guards).if_given() for requirement in requirements]
+
     def require_all(self, requirements: Iterable[Requirement]) -> None:
         self._requirements += [requirement.under(self.guards) for requirement in requirements]
 

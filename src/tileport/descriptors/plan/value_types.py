@@ -1,7 +1,7 @@
 """What a planned access requires of the types of the arguments."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tileport.analysis.integers import data_sources, integer_requirements, integer_sources
 from tileport.analysis.ranges import ranges_of
@@ -12,7 +12,20 @@ from tileport.descriptors.plan.model import AccessPlan
 from tileport.descriptors.plan.obligations import Obligations
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import unsupported
-from tileport.ir.atoms import Defined, Guard, Kind, Param, atoms, behind, is_const, is_defined, is_op, on_host, rewrite
+from tileport.ir.atoms import (
+    Defined,
+    Guard,
+    Kind,
+    Param,
+    atoms,
+    behind,
+    deep_atoms,
+    is_const,
+    is_defined,
+    is_op,
+    on_host,
+    rewrite,
+)
 from tileport.ir.base_pointer import base_candidates, origins
 from tileport.ir.dtypes import IntType
 from tileport.ir.intervals import INT32_RANGE
@@ -44,6 +57,7 @@ def require_types(plan: AccessPlan, obligations: Obligations) -> None:
         integer_requirements(trace, (source for source in integers if source.poly not in tile.shape))
     )
     obligations.require_all(_signed_limits(tile, obligations))
+    obligations.require_if_given(filter(None, (_not_uint32(trace, x) for x in _signed_operands(trace, tile, parts))))
     # The sum of short unsigned data is a uint32.
     sums = [atom.poly for part in behind(compared) for atom in atoms(part) if is_defined(atom, Kind.REDUCTION)]
     wide: set[Param] = set().union(*(data_sources(poly) or () for poly in (*sums, *_data_products(trace, parts))))
@@ -54,20 +68,40 @@ def require_types(plan: AccessPlan, obligations: Obligations) -> None:
 def _offset_tensors(trace: Trace, tile: Tile) -> set[Param]:
     """A block pointer reads a uint32 offset as signed, and a port would not."""
     offsets = tile.variant.pointer.offsets if isinstance(tile.variant.pointer, BlockPtr) else ()
-    data = (atom for offset in offsets for atom in atoms(offset) if atom.type in (IntType.DATA, IntType.PROMOTED))
+    return loaded_from(trace, offsets)
+
+
+def loaded_from(trace: Trace, integers: Iterable[Poly]) -> set[Param]:
+    """The tensors whose type they may have."""
+    data = (atom for poly in integers for atom in atoms(poly) if atom.type in (IntType.DATA, IntType.PROMOTED))
     return {source for atom in data for source in integer_sources(atom.poly) or () if source in trace.tensors}
 
 
 def _signed_limits(tile: Tile, obligations: Obligations) -> Iterator[Requirement]:
-    """A constexpr that is just past int32 becomes a uint32, beside which a negative index is a large one."""
-    ranges = ranges_of(obligations.trace)
     comparisons = (bound.condition.symbol for bound in tile.mask.bounds if bound.condition is not None)
     for comparison in (atom for atom in comparisons if is_op(atom, Ops.LT, Ops.LE)):
         for index, limit in itertools.permutations(comparison.operands):
-            may_be_unsigned = is_const(limit) and on_host(limit) and ranges.of(limit).high > INT32_RANGE.high
-            if may_be_unsigned and limit.constant is None and not obligations.prover.is_sure(index):
-                is_int64 = Requirement(Need.AT_LEAST, value=limit, bound=Poly.of(2**32))
-                yield Requirement(Need.BELOW, value=limit, bound=Poly.of(2**31), unless=is_int64)
+            if (needed := _not_uint32(obligations.trace, limit)) and not obligations.prover.is_sure(index):
+                yield needed
+
+
+def _signed_operands(trace: Trace, tile: Tile, parts: list[Poly]) -> Iterator[Poly]:
+    """Those of the author's minimums and maximums, and what is taken from the pointer."""
+    for atom in (atom for part in parts for atom in deep_atoms(part) if is_op(atom, Ops.MIN, Ops.MAX)):
+        yield from atom.operands if atom.computed_in is not None else ()
+    for number, _ in trace.computed:
+        if number.poly.terms.get((tile.base,)) and len(number.inputs) == 2 and number.inputs[1].const:
+            pointer, offset = (one.poly for one in number.inputs)
+            yield from [offset] if number.poly == pointer - offset else []
+
+
+def _not_uint32(trace: Trace, value: Poly) -> Requirement | None:
+    """A constexpr that is just past int32 becomes a uint32, beside which a negative number is a large one."""
+    is_constexpr = is_const(value) and on_host(value) and value.constant is None
+    if not is_constexpr or ranges_of(trace).of(value).high <= INT32_RANGE.high:
+        return None
+    is_int64 = Requirement(Need.AT_LEAST, value=value, bound=Poly.of(2**32))
+    return Requirement(Need.BELOW, value=value, bound=Poly.of(2**31), unless=is_int64)
 
 
 def _negated_tensors(trace: Trace, tile: Tile) -> Iterator[set[Param]]:
