@@ -1,5 +1,6 @@
 """Asks z3 whether some conditions and the original's facts imply a goal. Only `unsat` counts as yes."""
 
+import itertools
 import re
 import time
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -81,7 +82,7 @@ class Solver:
     ) -> dict[Term, int] | None:
         """Values of the wanted terms where the conditions hold, and of each list of wishes the first that can."""
         query = [*conditions, *self._relevant([*conditions, *wanted], widely=True, everything=True)]
-        choices = [list(options) for options in wishes]
+        choices = [[wish for wish in options if wish is not FALSE] or [TRUE] for options in wishes]
         names = [self._name(term) for term in wanted]
         text = self._assertions(query, exact=True, also=[*wanted, *(wish for each in choices for wish in each)])
         self._run(f"(push){text}(set-option :rlimit {_NONLINEAR_WORK})")
@@ -90,25 +91,28 @@ class Solver:
                 return None
             values, granted = self._values(names), list[Term]()
             self._run(f"(set-option :rlimit {_LINEAR_WORK})")
-            for options in choices:
-                for wish in options:
-                    trial = "".join(f"(assert {self._name(one)})" for one in (*granted, wish))
-                    is_granted = self._run(f"(push){trial}(check-sat)") == "sat"
-                    values = self._values(names) if is_granted else values
-                    self._run("(pop)")
-                    if is_granted:
-                        granted.append(wish)
-                        break
+            waiting = [choices]  # most wishes can be granted, so many are tried at once
+            while waiting:
+                some = waiting.pop()
+                firsts = [options[0] for options in some]
+                trial = "".join(f"(assert {self._name(one)})" for one in (*granted, *firsts))
+                if self._run(f"(push){trial}(check-sat)") == "sat":
+                    values, granted = self._values(names), [*granted, *firsts]
+                elif len(some) > 1:
+                    waiting += [some[len(some) // 2 :], some[: len(some) // 2]]
+                elif some and len(some[0]) > 1:
+                    waiting.append([some[0][1:]])
+                self._run("(pop)")
             return dict(zip(wanted, values, strict=True))
         finally:
             self._run("(pop)(set-option :rlimit 0)", is_urgent=True)
 
     def _values(self, names: Sequence[str]) -> list[int]:
-        answers = (self._run(f"(eval {name} :completion true)") for name in names)
+        answers = self._run("".join(f"(eval {name} :completion true)" for name in names)).splitlines()
         return [int(re.sub(r"[() ]", "", answer)) for answer in answers]
 
     def _relevant(self, query: Sequence[Term], *, widely: bool, everything: bool = False) -> list[Term]:
-        for fact in list(self._facts)[len(self._about) :]:
+        for fact in itertools.islice(self._facts, len(self._about), None):
             self._about.append((fact.term, self._scope(fact.term).local, self._scope(fact.claim), fact.allowance))
         scopes = [self._scope(term) for term in query]
         symbols = frozenset().union(*(scope.symbols for scope in scopes))

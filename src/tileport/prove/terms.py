@@ -7,6 +7,7 @@ equal operands give equal results.
 
 import itertools
 import math
+import operator
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
@@ -19,6 +20,7 @@ Polynomial = Mapping[Monomial, int]
 
 _SHARED: "weakref.WeakValueDictionary[Hashable, Term]" = weakref.WeakValueDictionary()
 _NUMBERS = itertools.count()
+_id = operator.attrgetter("id")
 _NOTHING: frozenset[Any] = frozenset()
 
 
@@ -58,16 +60,18 @@ class Term:
         return str(self.data[0] if self.op == "symbol" else self.data[0][0] if self.op == "apply" else "")
 
     def __add__(self, other: "Term | int") -> "Term":
-        return total([self, _term(other)])
+        return _sum(self, other, 1)
 
     def __sub__(self, other: "Term | int") -> "Term":
-        return total([self, _term(other) * -1])
+        return _sum(self, other, -1)
 
     def __neg__(self) -> "Term":
         return self * -1
 
     def __mul__(self, other: "Term | int") -> "Term":
-        return from_polynomial(_times(self.polynomial, {(): other} if isinstance(other, int) else other.polynomial))
+        if isinstance(other, int) and other:  # the monomials keep their order
+            return _from_items([(m, c * other) for m, c in self.polynomial.items()])
+        return from_polynomial(_times(self.polynomial, _term(other).polynomial))
 
     def __bool__(self) -> bool:
         raise TypeError("a term has no truth until a launch gives it one")
@@ -79,19 +83,15 @@ class Term:
         return shown(self)
 
 
-def _id(term: Term) -> int:
-    return term.id
-
-
 def _union(sets: Iterable[frozenset[Any]]) -> frozenset[Any]:
     found = _NOTHING
     for one in sets:
-        found = one if found <= one else found if one <= found else found | one
+        found = found if one <= found else one if found <= one else found | one
     return found
 
 
 def _make(op: str, sort: Sort, args: tuple[Term, ...] = (), data: Any = None, low: int = 0, high: int = 0) -> Term:
-    key = op, args, data
+    key = (op, data) if op == "number" else (op, args, data)
     if (term := _SHARED.get(key)) is None:
         term = _SHARED[key] = Term(op, sort, args, data, low, high)
     return term
@@ -124,12 +124,18 @@ def apply(head: tuple[Hashable, ...], element: str, *args: Term) -> Term:
 
 
 def from_polynomial(polynomial: Polynomial) -> Term:
-    items = sorted(((m, c) for m, c in polynomial.items() if c), key=lambda item: [atom.id for atom in item[0]])
+    items = [item for item in polynomial.items() if item[1]]
+    if len(items) > 1:
+        items.sort(key=lambda item: [*map(_id, item[0])])
+    return _from_items(items)
+
+
+def _from_items(items: Sequence[tuple[Monomial, int]]) -> Term:
     if len(items) == 1 and items[0][1] == 1 and len(items[0][0]) == 1:
         return items[0][0][0]
-    atoms = tuple(dict.fromkeys(atom for monomial, _ in items for atom in monomial))
-    if (known := _SHARED.get(("number", atoms, tuple(items)))) is not None:
+    if (known := _SHARED.get(("number", tuple(items)))) is not None:
         return known
+    atoms = tuple(dict.fromkeys(atom for monomial, _ in items for atom in monomial))
     low = high = 0
     for monomial, coefficient in items:
         least = most = coefficient
@@ -138,6 +144,13 @@ def from_polynomial(polynomial: Polynomial) -> Term:
             least, most = min(corners), max(corners)
         low, high = low + least, high + most
     return _make("number", "int", atoms, tuple(items), low, high)
+
+
+def _sum(term: Term, other: Term | int, sign: int) -> Term:
+    result = dict(term.polynomial)
+    for monomial, coefficient in [((), other)] if isinstance(other, int) else other.polynomial.items():
+        result[monomial] = result.get(monomial, 0) + coefficient * sign
+    return from_polynomial(result)
 
 
 def total(terms: Iterable[Term]) -> Term:
