@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -11,6 +12,15 @@ from tests.support import run_tileport
 
 DATA = Path(__file__).with_name("data")
 RIGHT = ["rows", "product", "block", "hashed", "unsigned", "picked", "reread", "twice", "counter", "turns"]
+RIGHT += ["helped", "limited", "either", "summed", "chosen", "parted", "released", "fenced", "tuned"]
+WAIT = "tl.inline_asm_elementwise('cp.async.bulk.wait_group 0; mov.u32 $0, 0;', '=r', [], tl.int32, False, 1)"
+BY_POINTERS, BY_DESCRIPTOR = (
+    "tl.store(tl.arange(0, B) + out,",
+    "tl.make_tensor_descriptor(out, [B], [1], [B]).store([0],",
+)
+ACROSS_LANES = (
+    "tl.inline_asm_elementwise('movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;', '=r,r', [at], tl.int32, True, 1)"
+)
 # The kernel, an edit to its right port, and a word of the reason. Each is shown by a small launch.
 DIFFERENT = {
     "spilled_tail": ("rows", "tl.arange(0, B) < n, v", "tl.arange(0, B) <= n, v", "a lane that the original does not"),
@@ -43,7 +53,7 @@ DIFFERENT = {
     "loaded_too_soon": (
         "twice",
         "    target.store([0], tl.make",
-        "    old = target.load([0])\n    target.store([0], tl.make",
+        "    early = target.load([0])\n    target.store([0], tl.make",
         "",
     ),
     "last_turn_not_loaded": ("turns", "B, B, 1)", "B, B - 1, 1)", ""),
@@ -51,6 +61,28 @@ DIFFERENT = {
     "last_turn_not_added": ("turns", "block, B, B)", "block, B - 1, B)", ""),
     "added_in_two_turns": ("turns", "block, B, B)", "block, 2 * B, B)", ""),
     "scan_reversed": ("counter", "tl.arange(0, B), 0)", "tl.arange(0, B), 0, reverse=True)", "values"),
+    "helper_wraps_for_data": (
+        "helped",
+        "(tl.load(ids + at) * n).to(tl.int64)",
+        "tl.load(ids + at).to(tl.int64) * n",
+        "values",
+    ),
+    "limit_overflows": ("limited", "tl.minimum(n - 1, m) + 1", "tl.minimum(n, m + 1)", ""),
+    "limit_is_empty": ("limited", "n > 0 and m >= 0", "True", ""),
+    "wrong_fallback": ("either", "tl.load(row +", "tl.load(x +", "addresses"),
+    "launched_misaligned": ("either", "stride % 4 == 0", "True", "16-byte"),
+    "stride_too_long": (
+        "twice",
+        "x, [B], [1], [B]).load([0])",
+        "x, [1, B], [2**40, 1], [1, B]).load([0, 0]).reshape(B)",
+        "2**40",
+    ),
+    "heuristics_swapped": (
+        "tuned",
+        "'LOW': lambda a: a['n'] < 8, 'HIGH'",
+        "'HIGH': lambda a: a['n'] < 8, 'LOW'",
+        "heuristic",
+    ),
 }
 # No small launch shows these: they need threads, a card, or 2**31 elements.
 UNKNOWN = {
@@ -61,7 +93,20 @@ UNKNOWN = {
     "offset_in_int32": ("block", "x + rows * stride", "x + (rows * stride).to(tl.int32)", "addresses"),
     "false_assumption": ("hashed", "    keys =", "    tl.assume(n % 16 == 0)\n    keys =", "assume"),
     "volatile": ("picked", "program_id(0))", "program_id(0), volatile=True)", "volatile"),
-    "never_compiles": ("rows", "[1, B])", "[1, 2])", "does not compile"),
+    "never_compiles": ("rows", "[1, B])", "[1, 2])", "--port-python"),
+    "false_multiple": ("limited", "* B, B)", "* B, 2 * B)", "hint"),
+    "false_constancy": ("limited", "tl.multiple_of(top", "tl.max_constancy(top", "hint"),
+    "counter_in_int32": ("summed", "n.to(tl.int64)", "n", "may not end"),
+    "hoisted_load_overtakes": ("summed", "wait()", "pass", "overtake"),
+    "load_of_one_arm_overtakes": ("chosen", "tl.debug_barrier()", "pass", "overtake"),
+    "wait_is_no_barrier": ("chosen", "tl.debug_barrier()", WAIT, "overtake"),
+    "one_thread_waits": ("twice", "wait()\n    target.store([0],", f"{WAIT}\n    {BY_POINTERS}", "overtake"),
+    "loaded_before_the_barriers": ("parted", "    for _", "    early = tl.load(out + 1)\n    for _", "barrier"),
+    "released_too_soon": ("released", BY_POINTERS, BY_DESCRIPTOR, "releases"),
+    "fenced_too_soon": ("fenced", BY_POINTERS, BY_DESCRIPTOR, "effect"),
+    "assembly_of_a_warp": ("hashed", "    keys =", f"    {ACROSS_LANES}\n    keys =", "more than its operands"),
+    "one_hook_lost": ("tuned", "2}, pre_hook=clear", "2}", "hook"),
+    "tuner_has_a_hook": ("tuned", "key=[]", "key=[], pre_hook=clear", "otherwise"),
 }
 
 
@@ -82,7 +127,8 @@ def run(tmp_path_factory):
             if file == "ports.py":
                 assert old in text, name
                 text = text.replace(old, new, 1)
-                text = text.replace("target.load([0]) + 1", "old + 1") if "old =" in text else text
+                if early := re.search(r"early = (.*)", text):  # it takes the place of the load that came later
+                    text = "early".join(text.rsplit(early[1], 1))
             texts.append(text)
         (folder / file).write_text("\n\n\n".join(texts) + "\n")
     options = ["--arch", "none", "--jobs", "1", "--json", "--save", "found"]
@@ -122,6 +168,11 @@ def test_a_proof_lists_what_it_covers(run):
     }
     assert {"`x` starts on a 16-byte boundary", "`stride` is a multiple of 4"} <= set(rows["assumptions"])
     assert "int64" in run[1]["block"]["proved_for"][1].values()
+
+
+def test_a_port_that_pairs_with_nothing_is_named(run):
+    notes = [note for kernel in run[1].values() for note in kernel["notes"] if "pairs with no kernel" in note]
+    assert [note.split("`")[1] for note in notes] == ["misnamed"]
 
 
 def test_a_difference_names_both_lines_and_is_kept(run):

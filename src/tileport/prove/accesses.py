@@ -8,7 +8,7 @@ from tileport.prove import floats
 from tileport.prove.findings import Unmodelled
 from tileport.prove.integers import truth
 from tileport.prove.terms import FALSE, TRUE, Term, all_of, between, div, ite, number, total
-from tileport.prove.trace import CHUNK, Index, Lane, Layout, Tensor, scalar
+from tileport.prove.trace import CHUNK, HINTS, Index, Lane, Layout, Tensor, scalar
 from tileport.prove.ttir import Operation, is_integer, size_of
 
 Held = Tensor | Layout
@@ -34,7 +34,7 @@ _KNOWN = {
         "sem",
         "scope",
     ),
-    *("cache", "evict", "cachePolicy", "tt.divisibility", "tt.contiguity", "tt.constancy"),
+    *("cache", "evict", "cachePolicy", *HINTS),
 }
 
 

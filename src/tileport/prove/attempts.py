@@ -13,7 +13,7 @@ from tileport.harness.session import Session, Task, why_unlaunched
 from tileport.harness.workers import Mode, Pool, WorkerLost
 from tileport.prove import choosing
 from tileport.prove.choosing import Specialisation
-from tileport.prove.findings import NO_COMPILE, NO_LAUNCH, Finding, Place, Verdict, Witness
+from tileport.prove.findings import NO_COMPILE, NO_LAUNCH, NO_ORIGINAL, Finding, Place, Verdict, Witness
 from tileport.prove.signatures import Parameter
 from tileport.prove.surveys import Lowered, Survey
 
@@ -107,7 +107,9 @@ class Attempt:
                 "--set TENSOR=DTYPE",
             ]
             why = unfit[0] if unfit else why_unlaunched(self.session.setbacks.get(self.pair))
-            raise _Stopped(why if self.tasks and not is_generated else f"{why}; pass {' '.join(wanted)}, or a command")
+            advice = f"pass {' '.join(wanted)}, or a command"
+            advice = "pass other dtypes and constexprs with --set" if self.tasks and not is_generated else advice
+            raise _Stopped(f"{why}; {advice}" + ", or another Triton with --python" * why.startswith(NO_ORIGINAL))
         if not is_generated or original.configs:
             result.notes += [f"some dtypes or constexprs are left out: {reason}" for reason in unfit]
         if reason := choosing.other_callers(original, port):
@@ -180,9 +182,8 @@ class Attempt:
         if port.failure:
             raise _Stopped(port.failure)
         try:
-            finding = self.prover.ask(
-                (original.parameters, original.pickled, port.pickled, seconds), seconds * _PATIENCE + _GRACE
-            )
+            request = original.parameters, original.pickled, port.pickled, seconds, chosen.seen
+            finding = self.prover.ask(request, seconds * _PATIENCE + _GRACE)
         except WorkerLost as lost:
             raise _Stopped(f"the prover ended: {lost}") from lost
         if finding.verdict == "proved":
@@ -195,6 +196,8 @@ class Attempt:
             result.failing = []
             return True
         result.finding = finding
+        if finding.reason.startswith(NO_COMPILE):
+            finding.reason += "; pass other dtypes and constexprs with --set, or another Triton with --port-python"
         for witness in finding.witnesses:
             if self._try(chosen, original.parameters, witness):
                 finding.reason, finding.original, finding.port = witness.cause

@@ -9,7 +9,7 @@ from typing import Any
 
 from tileport.errors import InputError
 from tileport.harness.session import Task
-from tileport.prove.signatures import Parameter
+from tileport.prove.signatures import Numbers, Parameter
 from tileport.prove.surveys import Survey
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2")
@@ -31,6 +31,7 @@ class Specialisation:
     task: Task | None  # the launch that they came from
     types: dict[str, str] = field(default_factory=dict)  # of the integers that are not left to Triton
     is_tuned: bool = False
+    seen: list[Numbers] = field(default_factory=list)  # the user's own launches that have these dtypes and constexprs
 
 
 def parse_settings(texts: Sequence[str]) -> dict[str, object]:
@@ -69,7 +70,10 @@ def specialisations(
             key = [
                 value if name in survey.constexprs else _kind(value) for name, value in sorted(chosen.arguments.items())
             ]
-            found.setdefault(repr(key), chosen)
+            first = found.setdefault(repr(key), chosen)
+            if task and not task.launch.is_generated and all(task.launch.grid):
+                numbers = {k: v.get("offset") if isinstance(v, dict) else v for k, v in chosen.arguments.items()}
+                first.seen.append({name: value for name, value in numbers.items() if isinstance(value, int)})
     return list(found.values())
 
 
@@ -138,6 +142,6 @@ def other_callers(original: Survey, port: Survey) -> str:
             return f"the port's heuristic for `{name}` is not the original's"
     if extra := sorted(set(port.heuristics) - set(names)):
         return f"the port's heuristic for `{extra[0]}`, which the original lacks, is not modelled"
-    if any(config not in original.configs for config in port.configs) or (original.configs and not port.configs):
-        return "the port's autotuner has a config that the original's lacks"
-    return "" if original.habits == port.habits else "the port's autotuner treats the tensors otherwise"
+    if not port.hooks <= original.hooks or (original.configs and not port.configs):
+        return "the port's autotuner has a config, or a hook of one, that the original's lacks"
+    return "" if original.habits == port.habits else "the port's autotuner prunes, or treats the tensors, otherwise"

@@ -1,6 +1,7 @@
 """Runs a kernel's IR once, on symbols, and writes down its trace."""
 
 import itertools
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -31,12 +32,14 @@ from tileport.prove.terms import (
 )
 from tileport.prove.trace import (
     FIRST_EPOCH,
+    HINTS,
     Access,
     Barrier,
     Claim,
     Effect,
     Event,
     Fact,
+    Hint,
     Index,
     Lane,
     Layout,
@@ -56,11 +59,12 @@ from tileport.prove.ttir import Block, Module, Operation, Value, bits_of, is_int
 from tileport.prove.turns import after_all_turns, takes_turns
 
 WAIT_FOR_EARLIER_KERNEL = ("griddepcontrol.wait",)
+START_NEXT_KERNEL = ("griddepcontrol.launch_dependents",)
 _SIGNALS = {
     "griddepcontrol.wait; // dummy $0": WAIT_FOR_EARLIER_KERNEL,
     "tt.grid_dependency_wait": WAIT_FOR_EARLIER_KERNEL,
-    "griddepcontrol.launch_dependents; // dummy $0": ("griddepcontrol.launch_dependents",),
-    "tt.grid_dependency_launch_dependents": ("griddepcontrol.launch_dependents",),
+    "griddepcontrol.launch_dependents; // dummy $0": START_NEXT_KERNEL,
+    "tt.grid_dependency_launch_dependents": START_NEXT_KERNEL,
 }
 _WAIT_FOR_STORES = "cp.async.bulk.wait_group 0; mov.u32 $0, 0;"
 _BARRIERS = ("gpu.barrier", "ttg.barrier")
@@ -163,6 +167,9 @@ class _Execution:
                 unmodelled.place = unmodelled.place or self._place(operation)
                 raise
             values.update(zip(operation.results, results, strict=True))
+            for result, held in zip(operation.results, results, strict=True):
+                if result in self._used or self._is_original:
+                    self._note_hints(operation, "", held, guard)
         return [values[operand] for operand in end.operands]
 
     def _region(self, region: Sequence[Block], arguments: Sequence[Held], values: Values, guard: Term) -> list[Held]:
@@ -193,7 +200,7 @@ class _Execution:
             return [layout_of(operation, operands)]
         if name in READS or name in WRITES:
             return self._access(operation, operands, guard)
-        if name in _BARRIERS or _assembly(operation) == _WAIT_FOR_STORES:
+        if _is_barrier(operation):
             before, self._epoch = self._epoch, self._new_epoch()
             waits = name not in _BARRIERS
             self._scope.events.append(Barrier(guard, place, waits, before, self._epoch, len(self._calls)))
@@ -222,8 +229,16 @@ class _Execution:
                 raise Unmodelled("a reduction whose function loops or touches memory is not modelled")
             return [_tensor(result).at() for result in combined]
 
-        tensors, is_exact = [_tensor(one) for one in operands], any(one in self._indices for one in operation.results)
+        tensors, calls = [_tensor(one) for one in operands], tuple(self._calls)
+        is_exact = any((calls, one) in self._indices for one in operation.results)
         return Site(operation, tensors, guard, self._scope.iterations, place, self.trace, is_exact, combiner).results()
+
+    def _note_hints(self, operation: Operation, suffix: str, held: Held, guard: Term) -> None:
+        """Those on what a loop carries are the loop's own attributes, with a suffix."""
+        for kind in HINTS:
+            if (text := operation.attributes.get(kind + suffix)) and isinstance(held, Tensor):
+                amounts = tuple(map(int, re.findall(r"\d+", text.partition(" :")[0])))
+                self.trace.hints.append(Hint(kind, amounts, held, guard, self._place(operation)))
 
     def _assume(self, guard: Term, claim: Term) -> None:
         if self._is_original and claim is not TRUE and guard is not FALSE:
@@ -299,23 +314,23 @@ class _Execution:
         path = (*(outer.loops[-1].path if outer.loops else ()), outer.count)
         loop = Loop(path, symbol("iteration", path, 0, 2**63), guard, self._place(operation), bounds)
         inside = list(self._module.reached_from(operation))
-        writes = any(inner.name in WRITES or _is_effect(inner) for inner in inside)
+        has_epochs = any(inner.name in WRITES or _is_effect(inner) or _is_barrier(inner) for inner in inside)
         loop.may_be_pipelined = "tt.num_stages" in operation.attributes or any("tt.dot" in one.name for one in inside)
         iterations, epoch = (*outer.iterations, loop.iteration), self._epoch
         carried = [
             _Carried(part, Node(("carried", path), part.element, part.shape, guard, iterations, loop.place, loop=loop))
             for part in _parts(entering)
         ]
-        known = len(self.trace.nodes), len(self.trace.facts)
+        known = len(self.trace.nodes), len(self.trace.facts), len(self.trace.hints)
         while True:  # each pass may find more of what is carried to be affine, which the next one puts to use
             self._scope = _Scope([], (*outer.loops, loop))
-            self._epoch = self._new_epoch("head", path) if writes else epoch
+            head = self._epoch = self._new_epoch("head", path) if has_epochs else epoch
             current = _regrouped(entering, [one.current for one in carried])
             following = _parts(self._iterate(operation, loop, current, values, guard))
             open_ones = [(one, new) for one, new in zip(carried, following, strict=True) if _is_open(one)]
             if not [one for one, new in open_ones if self._find_step(one, new, loop)]:
                 break
-            del self.trace.nodes[known[0] :]
+            del self.trace.nodes[known[0] :], self.trace.hints[known[2] :]
             for fact in list(self.trace.facts)[known[1] :]:
                 if loop.iteration in fact.guard.symbols:
                     del self.trace.facts[fact]
@@ -324,7 +339,8 @@ class _Execution:
         loop.events, self._scope = self._scope.events, outer
         outer.events.append(loop)
         outer.count += 1
-        self._epoch = self._new_epoch("after", path) if writes else epoch
+        self._epoch = self._new_epoch("after", path) if has_epochs else epoch
+        loop.epochs = {head: epoch, self._epoch: epoch} if has_epochs else {}
         if is_for:
             count = maximum(quot(bounds[1] - bounds[0] + bounds[2] - 1, bounds[2]), number(0))
             count = ite(below(*bounds[:2]), count, number(0))
@@ -369,7 +385,10 @@ class _Execution:
             if len(passed) != len(held) or any(a is not b for a, b in zip(passed, held, strict=False)):
                 raise Unmodelled("a `while` whose test assigns is not modelled")
             loop.continues = _tensor(test).at()
-        return self._region(operation.regions[-1], held, values, all_of([guard, loop.is_reached, loop.continues]))
+        inside = all_of([guard, loop.is_reached, loop.continues])
+        for at, one in enumerate(held):
+            self._note_hints(operation, f"_arg{at}", one, inside)
+        return self._region(operation.regions[-1], held, values, inside)
 
     def _find_step(self, carried: _Carried, following: Tensor, loop: Loop) -> bool:
         current, element = carried.current, carried.first.element
@@ -417,6 +436,10 @@ def _is_open(carried: _Carried) -> bool:
 
 def _assembly(operation: Operation) -> str:
     return operation.attributes.get("asm_string", "").strip('"')
+
+
+def _is_barrier(operation: Operation) -> bool:
+    return operation.name in _BARRIERS or _assembly(operation) == _WAIT_FOR_STORES
 
 
 def _is_effect(operation: Operation) -> bool:

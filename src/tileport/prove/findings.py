@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 Verdict = Literal["proved", "different", "unknown"]
 NO_COMPILE = "the port does not compile"
+NO_ORIGINAL = "the original does not compile"
 NO_LAUNCH = "no launch was found that meets the assumptions, and in which the original writes anything"
 
 

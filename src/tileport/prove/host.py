@@ -13,7 +13,7 @@ import operator
 import types
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import triton
@@ -55,9 +55,8 @@ class _Raised(Exception):
     """Whatever gets here is no launch."""
 
 
-@dataclass
-class _Returned:
-    value: Any
+class _Changes(Unmodelled):
+    """What follows it cannot be trusted, so even a check ends here."""
 
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
@@ -74,24 +73,27 @@ _SYMBOLIC: dict[type, Callable[[Term, Term], Term]] = {
     **{ast.Gt: lambda a, b: below(b, a), ast.LtE: lambda a, b: at_least(b, a)},
 }
 _METHODS = ("data_ptr", "element_size", "storage_offset", "as_strided", "untyped_storage")
+_READERS = ("items", "values", "keys", "get")
 _ONLY_MOVE_VALUES = (len, zip, list, tuple, dict, enumerate, reversed)
 
 
 @functools.cache
 def _definition(function: Any) -> list[ast.stmt]:
     """Its body."""
-    code = function.__code__
-    parameters = list(code.co_varnames[: code.co_argcount])
-    found = [
+    if len(found := definitions(function.__code__)) != 1:
+        raise Unmodelled(f"the source of {function.__name__} cannot be read")
+    return [ast.Return(found[0].body)] if isinstance(found[0], ast.Lambda) else found[0].body
+
+
+def definitions(code: types.CodeType) -> list[ast.Lambda | ast.FunctionDef]:
+    """Those that it may come from. One line may have several."""
+    return [
         node
         for node in _functions_in(code.co_filename)
         if [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
         and getattr(node, "name", "<lambda>") == code.co_name
-        and [one.arg for one in (*node.args.posonlyargs, *node.args.args)] == parameters
+        and [one.arg for one in (*node.args.posonlyargs, *node.args.args)] == [*code.co_varnames[: code.co_argcount]]
     ]
-    if len(found) != 1:
-        raise Unmodelled(f"the source of {function.__name__} cannot be read")
-    return [ast.Return(found[0].body)] if isinstance(found[0], ast.Lambda) else found[0].body
 
 
 @functools.cache
@@ -271,8 +273,8 @@ class Host:
             case ast.Expr(value=value):
                 try:
                     self._value(value, names)
-                except Unmodelled:
-                    if not self._is_lenient:
+                except Unmodelled as unmodelled:
+                    if not self._is_lenient or isinstance(unmodelled, _Changes):
                         raise
             case ast.Import() | ast.ImportFrom(level=0):
                 exec(compile(ast.Module([statement], []), "<import>", "exec"), {}, names.maps[0])
@@ -289,6 +291,8 @@ class Host:
                 for one, item in zip(targets, value, strict=True):
                     self._assign(one, item, names)
             case ast.Attribute(value=holder, attr=name) if isinstance(found := self._value(holder, names), Described):
+                if name not in vars(found):
+                    raise Unmodelled(f"a descriptor's `{name}` is not modelled")
                 setattr(found, name, value)
             case ast.Subscript(value=holder, slice=at) if isinstance(found := self._value(holder, names), (list, dict)):
                 _natively(operator.setitem, found, self._fixed(at, names), value)
@@ -363,8 +367,10 @@ class Host:
     def _attribute(self, holder: Any, name: str) -> Any:
         if isinstance(holder, AnyTensor) and name in _METHODS:
             return functools.partial(self._method, holder, name)
+        if isinstance(holder, (list, dict, set)) and name not in _READERS:  # both arms of a branch would see it
+            raise _Changes(f"`.{name}` of a {type(holder).__name__} is not modelled")
         if is_symbolic(holder) and not isinstance(holder, Described):
-            is_known = name == "dtype" if isinstance(holder, AnyTensor) else name in ("items", "values", "keys", "get")
+            is_known = name == "dtype" if isinstance(holder, AnyTensor) else name in _READERS
             if not is_known:
                 raise Unmodelled(f"`.{name}` of an argument is not modelled")
         return _natively(getattr, holder, name)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tileport.prove.accesses import Held
 from tileport.prove.findings import Unmodelled
 from tileport.prove.integers import narrowed, truth
-from tileport.prove.signatures import Form, HostDescriptor, Parameter
+from tileport.prove.signatures import Form, HostDescriptor, Numbers, Parameter
 from tileport.prove.terms import (
     FALSE,
     TRUE,
@@ -27,8 +27,10 @@ from tileport.prove.terms import (
     subterms,
     symbol,
 )
-from tileport.prove.trace import CHUNK, Layout, Storage, Trace, fresh_lanes, scalar
+from tileport.prove.trace import CHUNK, Layout, Storage, Trace, address_of, fresh_lanes, scalar
 from tileport.prove.ttir import Module, bits_of, is_integer
+
+_DIVISIONS = ("div", "mod", "quot", "rem")
 
 
 @dataclass
@@ -51,6 +53,12 @@ class Launches:
     def storages(self) -> dict[str, Storage]:
         tensors = (one for one in self.parameters if one.kind == "tensor")
         return {one.name: Storage(one.name, self.of(one.term), one.size, one.words == "bool") for one in tensors}
+
+    def breaks(self, launch: Numbers, rule: Term) -> bool:
+        """A rule that one of the user's own launches breaks must not be assumed."""
+        given = (one for one in self.parameters if one.kind in ("integer", "tensor") and one.name in launch)
+        values = {address_of(one.name) if one.size else one.term: number(launch[one.name]) for one in given}
+        return substitute(rule, values) is FALSE
 
     def require(self, conditions: Sequence[Term]) -> None:
         self.conditions += [self.of(condition) for condition in conditions]
@@ -83,29 +91,55 @@ class Launches:
 
 
 def own_rules(port: Trace) -> dict[Term, str]:
-    """What the descriptors of a port with no launch check need of its arguments alone, with each in words."""
+    """What the descriptors of a port with no launch check need of its arguments alone, with each in words.
+
+    What the port tests for itself is not assumed, or its other arm would never be looked at.
+    """
+    tests = list(subterms(access.guard for access in port.accesses))
+    divided = {one for test in tests if test.op == "mod" and test.data <= CHUNK for one in test.symbols}
+    compared = {test.symbols for test in tests if test.op == "ge"}
     rules: dict[Term, str] = {}
-    tested = {one for access in port.accesses for one in access.guard.symbols}
     for access in port.accesses:
         if descriptor := access.descriptor:
             strides = [_exactly(stride.at()) for stride in descriptor.strides[:-1]]
             for value in (_exactly(descriptor.base.at()), *(stride * access.size for stride in strides)):
-                for monomial, coefficient in value.polynomial.items():
-                    given = product(atom for atom in monomial if atom.kind in ("argument", "address"))
-                    words = f"`{shown(given)}` is a multiple of {CHUNK // math.gcd(CHUNK, coefficient)}"
-                    words = f"`{given.data[1]}` starts on a 16-byte boundary" if given.kind == "address" else words
-                    rules |= {divides(CHUNK, given * coefficient): words} if given.symbols else {}
-            rules |= {at_least(stride, 0): f"`{shown(stride)}` is not negative" for stride in strides}
+                rules |= {rule: words for rule, words in _alignments(value) if rule.symbols.isdisjoint(divided)}
+            signs = (stride for stride in strides if stride.symbols not in compared)
+            rules |= {at_least(stride, 0): f"`{shown(stride)}` is not negative" for stride in signs}
             offsets = access.offsets(fresh_lanes(access.shape))
             for extent, offset in zip((extent.at() for extent in descriptor.extents), offsets, strict=True):
-                given_ones = {one for one in extent.symbols if one.kind == "argument"}
-                subject = f"an extent made of {', '.join(sorted(f'`{one.data[1]}`' for one in given_ones))}"
-                exact = (fits(one.args[0], one.data) for one in subterms([extent]) if one.op == "wrap")
-                rules[all_of(exact)] = f"{subject} fits int32"
-                # An empty axis that the grid covers launches nothing, unless the port itself tests for one.
-                if given_ones.isdisjoint(tested) and any(one.kind == "program" for one in offset.symbols):
-                    rules[at_least(_exactly(extent), 1)] = f"{subject} is positive, since the grid covers it"
+                given = sorted((one for one in extent.symbols if one.kind == "argument"), key=shown)
+                names = ", ".join(f"`{shown(one)}`" for one in given)
+                rules[_sizes_fit(extent)] = f"an extent made of {names} fits int32 at each step"
+                # An empty axis that the grid covers launches nothing.
+                if any(one.kind == "program" for one in offset.symbols):
+                    for size in (one for one in given if one not in tests):
+                        if substitute(extent, {size: number(0)}).constant == 0:
+                            rules[at_least(size, 1)] = f"`{shown(size)}` is positive"
     return {rule: words for rule, words in rules.items() if rule.op != "truth" and _is_of_arguments(rule)}
+
+
+def _alignments(count: Term) -> Iterator[tuple[Term, str]]:
+    """That each part of a count of bytes is a multiple of 16."""
+    for monomial, coefficient in count.polynomial.items():
+        given = product(atom for atom in monomial if atom.kind in ("argument", "address"))
+        words = f"`{shown(given)}` is a multiple of {CHUNK // math.gcd(CHUNK, coefficient)}"
+        words = f"`{given.data[1]}` starts on a 16-byte boundary" if given.kind == "address" else words
+        yield divides(CHUNK, given * coefficient), words
+
+
+def _sizes_fit(extent: Term) -> Term:
+    """What is multiplied, divided or narrowed is a size. A plain sum is left out: `last + 1` may have no limit."""
+    inside = list(subterms([extent]))
+    divided = set(subterms(one for one in inside if one.op in _DIVISIONS))
+
+    def is_plain_sum(value: Term) -> bool:
+        parts = value.polynomial
+        is_plain = all(len(m) == abs(c) == 1 for m, c in parts.items() if m) and value.heads.isdisjoint(_DIVISIONS)
+        return is_plain and len(parts) > 1
+
+    wraps = (one for one in inside if one.op == "wrap" and (one in divided or not is_plain_sum(one.args[0])))
+    return all_of(fits(one.args[0], one.data) for one in wraps)
 
 
 def _is_of_arguments(term: Term) -> bool:

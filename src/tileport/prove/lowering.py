@@ -1,6 +1,7 @@
 """Runs in a worker: gives the prover each kernel's IR, for the types and constexprs of one launch."""
 
 import ast
+import functools
 import inspect
 import linecache
 import pickle
@@ -10,6 +11,7 @@ from typing import Any
 
 import torch
 from triton._utils import canonicalize_dtype
+from triton.language import constexpr
 from triton.runtime.autotuner import Autotuner
 
 from tileport.harness.failures import explain, summary
@@ -17,8 +19,9 @@ from tileport.harness.jobs import Job
 from tileport.harness.loading import load_apart
 from tileport.harness.values import Encoder
 from tileport.prove.calling import Call, calls_of
-from tileport.prove.findings import NO_COMPILE, Unmodelled
+from tileport.prove.findings import NO_COMPILE, NO_ORIGINAL, Unmodelled
 from tileport.prove.front_end import compile_fully
+from tileport.prove.host import definitions
 from tileport.prove.launches import Launches
 from tileport.prove.signatures import Parameter
 from tileport.prove.surveys import Lowered, Survey
@@ -33,30 +36,40 @@ def survey(job: Job) -> Survey:
         if param.has_default:
             found.defaults[param.name] = encoder.encode(param.default)
     for tuner in (layer for layer in kernel.decorators if isinstance(layer, Autotuner)):
-        configs = ({name: encoder.encode(value) for name, value in config.kwargs.items()} for config in tuner.configs)
+        configs = [{name: encoder.encode(value) for name, value in config.kwargs.items()} for config in tuner.configs]
         found.configs = list({repr(config): config for config in configs}.values())
         found.habits |= {f"{what}={sorted(getattr(tuner, what))}" for what in ("reset_to_zero", "restore_value")}
-        found.habits |= {_fingerprint(config.pre_hook) for config in tuner.configs if config.pre_hook}
+        own = [hook for hook in ("pre_hook", "post_hook") if getattr(tuner, f"user_defined_{hook}")]
+        found.habits |= {f"{what}={_fingerprint(getattr(tuner, what))}" for what in (*own, "early_config_prune")}
+        hooks = (_fingerprint(config.pre_hook) for config in tuner.configs)
+        found.hooks |= {repr((sorted(config.items()), hook)) for config, hook in zip(configs, hooks, strict=True)}
     heuristics = kernel.heuristics.items()
     found.heuristics = {name: _fingerprint(compute) for name, compute in heuristics if name in found.names}
     return found
 
 
-def _fingerprint(function: Any) -> str:
+def _fingerprint(value: Any, callers: tuple[Any, ...] = ()) -> str:
     """The same for the same code in another file, or under another Python."""
-    if (code := getattr(function, "__code__", None)) is None:
-        return repr(function)
-    nodes = ast.walk(ast.parse("".join(linecache.getlines(code.co_filename))))
-    here = [
-        node
-        for node in nodes
-        if isinstance(node, (ast.Lambda, ast.FunctionDef))
-        and [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
-    ]
-    used = [*map(function.__globals__.get, code.co_names), *(cell.cell_contents for cell in function.__closure__ or ())]
-    helpers = (one for one in used if inspect.isfunction(one) and one.__globals__ is function.__globals__)
-    constants = [one for one in used if isinstance(one, (int, float, str))]
-    return repr([*map(ast.unparse, here), *constants, *(_fingerprint(one) for one in helpers if one is not function)])
+    if isinstance(value, functools.partial):
+        return repr([_fingerprint(one, callers) for one in (value.func, value.args, value.keywords)])
+    if not inspect.isfunction(value):
+        return repr(value)
+    here = definitions(code := value.__code__)
+    texts = [*map(ast.unparse, here)]
+    if len(here) > 1:  # only the line says which of them is which
+        texts.append(linecache.getline(code.co_filename, code.co_firstlineno).strip())
+    names = dict.fromkeys(one.id for node in here for one in ast.walk(node) if isinstance(one, ast.Name))
+    used = [value.__globals__.get(name) for name in names if name not in code.co_varnames]
+    used += [*(cell.cell_contents for cell in value.__closure__ or ()), *(value.__defaults__ or ())]
+    helpers = (one for one in used if inspect.isfunction(one) and one.__globals__ is value.__globals__)
+    texts += [_fingerprint(one, (*callers, value)) for one in helpers if one not in (*callers, value)]
+    return repr([*texts, *filter(_is_data, used)])
+
+
+def _is_data(value: Any) -> bool:
+    if isinstance(value, (list, tuple, dict)):
+        return all(map(_is_data, value.items() if isinstance(value, dict) else value))
+    return isinstance(value, (int, float, str, constexpr))
 
 
 def lower_original(job: Job, arguments: Mapping[str, Any], types: Mapping[str, str], arch: str) -> Lowered:
@@ -68,7 +81,7 @@ def lower_original(job: Job, arguments: Mapping[str, Any], types: Mapping[str, s
     except Unmodelled as unmodelled:
         return Lowered(failure=unmodelled.reason)
     except Exception as error:
-        return Lowered(failure=f"the original does not compile: {summary(error)}", is_unfit=True)
+        return Lowered(failure=f"{NO_ORIGINAL}: {summary(error)}", is_unfit=True)
     return Lowered(pickle.dumps(form), parameters)
 
 

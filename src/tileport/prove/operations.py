@@ -33,7 +33,7 @@ from tileport.prove.terms import (
     total,
     wrap,
 )
-from tileport.prove.trace import Fact, Index, Node, Tensor, Trace, is_within, scalar
+from tileport.prove.trace import HINTS, Fact, Index, Node, Tensor, Trace, is_within, scalar
 from tileport.prove.ttir import Operation, Type, bits_of, is_integer, size_of
 
 UNSIGNED = "tileport.unsigned"  # the IR's integers have no sign, so the front end is made to leave this mark
@@ -45,11 +45,11 @@ _ELEMENTWISE = re.compile(
     r"math\.\w+$|arith\.(\w+f|fpto[su]i|[su]itofp)$"
     r"|tt\.(fp_to_fp|precise_sqrt|precise_divf|clampf|mulhiui|extern_elementwise|elementwise_inline_asm)$"
 )
-_REACHES_OUT = re.compile(r"%[a-z]|\b(shfl|vote|match|redux|activemask|elect|ldu?|st|atom|red|tex)\b")
+_REACHES_OUT = re.compile(r"%[a-z]|\[|\.sync\b|\b(shfl|vote|match|redux|activemask|elect|ldu?|st|atom|red|tex)\b")
 _WHOLE = ("tt.histogram", "tt.dot_scaled", "tt.cat", "tt.elementwise_inline_asm")
 # These change no value. Some Tritons print a default that others leave out.
 _IGNORED = {"fastmath": "#arith.fastmath<none>", "overflowFlags": "#arith.overflow<none>", "libname": '""'}
-_HINTS = ("tt.divisibility", "tt.contiguity", "tt.constancy", "libpath", "efficient_layout", UNSIGNED)
+_HINTS = (*HINTS, "libpath", "efficient_layout", UNSIGNED)
 
 Combiner = Callable[[Sequence[Term]], Sequence[Term]]
 

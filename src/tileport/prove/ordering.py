@@ -6,6 +6,7 @@ it would be a race.
 
 from collections.abc import Iterator
 
+from tileport.prove.execution import START_NEXT_KERNEL, WAIT_FOR_EARLIER_KERNEL
 from tileport.prove.obligations import Obligations
 from tileport.prove.operations import reshaped
 from tileport.prove.pairing import tensors
@@ -13,8 +14,9 @@ from tileport.prove.terms import Term, all_of, conjuncts, equals, negated, subst
 from tileport.prove.trace import Access, Barrier, Event, Loop, flattened, fresh_lanes, is_within
 
 NO_READ_BACK = "what a program writes through one argument, it reaches through another only after a barrier"
+NO_POINTER_READ_BACK = "no pointer load reaches, through another argument, what its program wrote by a descriptor"
 NO_SIGNALS = "no other program or kernel takes an atomic for a sign that earlier accesses are done"
-_RELAXED, _DEFAULT = 1, 4
+_RELAXED, _ACQUIRE, _RELEASE = 1, 2, 3  # the default does both, so it says nothing of the author's intent
 
 
 def prove_order(proof: Obligations) -> None:
@@ -24,6 +26,10 @@ def prove_order(proof: Obligations) -> None:
     for barrier, ours in proof.pairing.barriers:  # a program that has returned early need not come to it
         context = proof.where(barrier.guard, *sorted(runs, key=lambda term: term.id))
         proof.require(ours.guard, context, "the port may skip a barrier", barrier.place, ours.place)
+    for _, effect in proof.pairing.effects:
+        if effect.head not in (WAIT_FOR_EARLIER_KERNEL, START_NEXT_KERNEL):
+            for access in (one for one in proof.port.accesses if one.descriptor):
+                proof.refuse("a call with an effect is not ordered with a descriptor's access", None, access.place)
     for theirs, write in written:
         if write.descriptor:
             order.require_at_barriers(write)
@@ -53,12 +59,15 @@ class _Order:
             first = self._events.index(loop)
             last = first + len(list(flattened(loop.events)))
             stretches = [(self._events[start + 1 : last + 1], [write.guard]), (self._events[first:end], [later.guard])]
-        return any(
-            proof.comparer.holds(event.guard, proof.where(*guards), tries_hard=False)
-            for events, guards in stretches
-            for event in events
-            if isinstance(event, Barrier) and (event.waits or not write.descriptor)
-        )
+        # One thread issues a descriptor's access and waits for it. Only a barrier orders that with the other threads.
+        by_pointers = not write.descriptor or (isinstance(later, Access) and not later.descriptor)
+        waits = [True] * bool(write.descriptor) + [False] * by_pointers
+        for events, guards in stretches:
+            for event in events:
+                is_next = isinstance(event, Barrier) and [event.waits] == waits[:1]
+                if is_next and proof.comparer.holds(event.guard, proof.where(*guards), tries_hard=False):
+                    del waits[0]
+        return not waits
 
     def require_at_barriers(self, write: Access) -> None:
         for theirs, ours in self._proof.pairing.barriers:
@@ -72,18 +81,21 @@ class _Order:
         if signal := next((one for one in proof.original.accesses if one.writes and one.is_result_used), None):
             reason = "programs may synchronise through this atomic, which does not order descriptor writes"
             proof.refuse(reason, signal.place, write.place)
-        if theirs.ordering is None or theirs.ordering[0] == _RELAXED:
-            return
-        if theirs.ordering[0] != _DEFAULT:
+        if theirs.ordering and theirs.ordering[0] in (_ACQUIRE, _RELEASE):
             proof.refuse("an atomic that acquires or releases has become relaxed", theirs.place, write.place)
-        proof.assumptions[NO_SIGNALS] = None
+        for atomic in proof.original.accesses:
+            if atomic.ordering and atomic.ordering[0] == _RELEASE:
+                proof.refuse("an atomic that releases does not order descriptor writes", atomic.place, write.place)
+            if atomic.ordering and atomic.ordering[0] != _RELAXED:
+                proof.assumptions[NO_SIGNALS] = None
 
     def require_apart(self, theirs: Access, write: Access, later: Access, loop: Loop | None) -> None:
         proof = self._proof
-        if tensors(write) and tensors(later) and not tensors(write) & tensors(later):
-            proof.assumptions[NO_READ_BACK] = None
+        overtakes = write.descriptor and not later.descriptor and not later.writes
+        if not _may_share(write, later):
+            proof.assumptions[NO_POINTER_READ_BACK if overtakes else NO_READ_BACK] = None
             return
-        if write.descriptor and not later.descriptor and not later.writes:
+        if overtakes:
             reason = "a pointer load can overtake a descriptor write to the same tensor, even after a wait"
             proof.refuse(reason, theirs.place, later.place)
         for other in self._originals_of(later):
@@ -102,9 +114,8 @@ class _Order:
         if access.writes:
             return [theirs for theirs, group in proof.pairing.writes if any(access in write for write in group)]
         epoch = proof.comparer.epoch(access.before)
-        loads = [one for one in proof.original.accesses if not one.writes and tensors(one) == tensors(access)]
-        paths = [loop.path for loop in access.loops]
-        return [one for one in loads if one.before is epoch and [loop.path for loop in one.loops] == paths]
+        loads = (one for one in proof.original.accesses if not one.writes and one.before is epoch)
+        return [one for one in loads if _may_share(one, access)]
 
     def _never_meet(self, write: Access, later: Access, loop: Loop | None) -> bool:
         """In the same lane."""
@@ -129,6 +140,11 @@ class _Order:
             if not proof.comparer.holds(negated(equals(one, 0)), context, tries_hard=False):
                 proof.assumptions[f"`{one.data[1]}` is not 0"] = None
         return True
+
+
+def _may_share(a: Access, b: Access) -> bool:
+    """Whether they may go through one argument."""
+    return not tensors(a) or not tensors(b) or bool(tensors(a) & tensors(b))
 
 
 def _arguments(distance: Term) -> list[Term]:

@@ -85,6 +85,7 @@ def _record(theirs: Step | None, ours: Step | tuple[Write, ...], pairing: Pairin
         pairing.epochs[ours[-1][-1].after] = theirs.after
     elif isinstance(theirs, Loop) and isinstance(ours, Loop):
         pairing.loops.append((theirs, ours))
+        pairing.epochs |= {} if theirs.epochs else ours.epochs  # only the port's has a barrier
         _pair(theirs.events, ours.events, pairing)
     elif isinstance(theirs, Barrier) and isinstance(ours, Barrier):
         pairing.barriers.append((theirs, ours))

@@ -16,10 +16,10 @@ from tileport.prove.operations import FROM_ZERO, program, programs
 from tileport.prove.ordering import prove_order
 from tileport.prove.pairing import Pairing, Unpaired, pair, tensors
 from tileport.prove.safety import look_at_other_programs, prove_safety
-from tileport.prove.signatures import Case, Form, Parameter
+from tileport.prove.signatures import Case, Form, Numbers, Parameter
 from tileport.prove.solver import OutOfTime, Solver
-from tileport.prove.terms import FALSE, TRUE, all_of, at_least, below, equals, fits
-from tileport.prove.trace import Claim, Fact, Trace, corners, flattened, fresh_lanes
+from tileport.prove.terms import FALSE, TRUE, all_of, at_least, below, divides, equals, fits
+from tileport.prove.trace import DIVISIBILITY, Claim, Fact, Trace, corners, flattened, fresh_lanes
 from tileport.prove.ttir import Module, parse
 from tileport.prove.witnesses import witnesses
 from tileport.prove.writes import prove_writes
@@ -28,16 +28,19 @@ _MOST_DOUBTS, _ENOUGH_WITNESSES = 3, 5
 _SAME_NEGATION = "the sign of a zero does not matter: `-x` is `0 - x` in one Triton and not in the other"
 
 
-def prove(parameters: Sequence[Parameter], original: Form, cases: Sequence[Case], seconds: float) -> Finding:
-    """The seconds are those of the CPU, so that a busy machine gives the same verdicts."""
+def prove(
+    parameters: Sequence[Parameter], original: Form, cases: Sequence[Case], seconds: float, seen: Sequence[Numbers] = ()
+) -> Finding:
+    """The seconds are those of the CPU, so that a busy machine gives the same verdicts. `seen` are real launches."""
     deadline, assumptions, writes = time.process_time() + seconds, dict[str, None](), False
     try:
         for case in sorted(cases, key=lambda case: case.form is None):
             if case.form and _is_same(original, case.form):
-                writes = True
+                assumptions |= dict.fromkeys(case.assumptions)
+                writes = writes or not case.requirements or Solver({}, deadline).is_possible(case.requirements)
                 continue
             proof = _Proof(parameters, original, case, deadline)
-            if (finding := proof.run()).verdict != "proved":
+            if (finding := proof.run(seen)).verdict != "proved":
                 return finding
             assumptions |= dict.fromkeys(finding.assumptions)
             writes = writes or proof.may_write()
@@ -64,7 +67,7 @@ class _Proof:
         self._launches.require([*case.requirements, case.condition])
         self._proof: Obligations | None = None
 
-    def run(self) -> Finding:
+    def run(self, seen: Sequence[Numbers]) -> Finding:
         case, launches = self._case, self._launches
         if launches.are_none or Solver({}, self._deadline).implies(launches.conditions, FALSE, tries_hard=False):
             return Finding("proved")
@@ -76,6 +79,7 @@ class _Proof:
             assumptions.append(_SAME_NEGATION)
         if not case.is_guarded:
             rules = own_rules(self._trace(case.form, module, Launches(launches.parameters), is_original=False))
+            rules = {rule: rules[rule] for rule in rules if not any(launches.breaks(one, rule) for one in seen)}
             assumptions += rules.values()
             launches.require(list(rules))
         spans = {one.data[1] for condition in launches.conditions for one in condition.symbols if one.kind == "span"}
@@ -162,7 +166,7 @@ def _negates_as_3_6(module: Module) -> bool:
 
 def _first_doubt(proof: Obligations) -> Doubt | None:
     try:
-        for prove_part in (_prove_loops, _prove_effects, prove_writes, prove_safety, prove_order):
+        for prove_part in (_prove_loops, _prove_effects, prove_writes, prove_safety, prove_order, _prove_promises):
             prove_part(proof)
     except Unproved as unproved:
         return unproved.doubt
@@ -175,7 +179,8 @@ def _prove_loops(proof: Obligations) -> None:
         places, context = (theirs.place, ours.place), proof.where(ours.guard)
         proof.require(theirs.guard, context, "the port may enter a loop that the original does not", *places)
         context = proof.comparer.assuming(context, theirs.guard)
-        if all(proof.comparer.equal(a, b, context) for a, b in zip(theirs.bounds, ours.bounds, strict=True)):
+        bounds = zip(theirs.bounds, ours.bounds, strict=True)
+        if ours.bits >= theirs.bits and all(proof.comparer.equal(a, b, context) for a, b in bounds):
             if theirs.bounds:
                 continue
         else:
@@ -198,5 +203,21 @@ def _prove_effects(proof: Obligations) -> None:
             proof.require_equal(
                 a.at(index), b.at(index), proof.where(all_of([theirs.guard, ours.guard])), reason, *places
             )
+
+
+def _prove_promises(proof: Obligations) -> None:
+    """A false one lets the compiler make wrong code."""
     for claim in (event for event in flattened(proof.port.events) if isinstance(event, Claim)):
         proof.require(claim.condition, proof.where(claim.guard), "a `tl.assume` may not hold", None, claim.place)
+    for hint in proof.port.hints:
+        index, context = fresh_lanes(hint.value.shape, hint.guard), proof.where(hint.guard)
+        value = hint.value.at(index)
+        if not any(
+            (theirs.kind, theirs.amounts, theirs.value.shape) == (hint.kind, hint.amounts, hint.value.shape)
+            and proof.comparer.holds(theirs.guard, context, tries_hard=False)
+            and proof.comparer.equal(theirs.value.at(index), value, context)
+            for theirs in proof.original.hints
+        ):
+            is_plain = hint.kind == DIVISIBILITY and not index and value.sort == "int" and hint.amounts[0] > 0
+            reason = "the port gives the compiler a hint that the original does not, and that may be false"
+            proof.require(divides(hint.amounts[0], value) if is_plain else FALSE, context, reason, None, hint.place)

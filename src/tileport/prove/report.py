@@ -91,23 +91,19 @@ def _fixed(parameters: Sequence[Parameter]) -> dict[str, str]:
 
 def _covered(choices: Sequence[Sequence[Parameter]]) -> list[str]:
     """One line for those that differ only in the widths of their integers."""
-    widths: dict[str, dict[str, dict[str, None]]] = {}
+    lines: dict[str, dict[str, None]] = {}
     for parameters in choices:
-        tensors = collections.defaultdict(list)
-        for one in (one for one in parameters if one.kind == "tensor"):
-            tensors[one.words].append(one.name)
-        parts = [f"{', '.join(names)}: {dtype}" for dtype, names in tensors.items()]
+        parts = [*_by_type(parameters, "tensor", "")]
         parts += filter(None, [", ".join(f"{one.name}={one.words}" for one in parameters if one.kind == "constant")])
-        seen = widths.setdefault("; ".join(parts), {})
-        for one in (one for one in parameters if one.kind == "integer"):
-            seen.setdefault(one.name, {})[one.words] = None
-    lines = []
-    for line, integers in widths.items():
-        by_types = collections.defaultdict(list)
-        for name, types in integers.items():
-            by_types[" or ".join(types)].append(name)
-        lines.append("; ".join([line, *(f"{', '.join(names)}: any {types}" for types, names in by_types.items())]))
-    return lines
+        lines.setdefault("; ".join(parts), {})[" and ".join(_by_type(parameters, "integer", "any "))] = None
+    return ["; ".join(filter(None, [line, ", or ".join(widths)])) for line, widths in lines.items()]
+
+
+def _by_type(parameters: Sequence[Parameter], kind: str, prefix: str) -> Iterator[str]:
+    names = collections.defaultdict(list)
+    for one in (one for one in parameters if one.kind == kind):
+        names[one.words].append(one.name)
+    return (f"{', '.join(each)}: {prefix}{words}" for words, each in names.items())
 
 
 def _as_given(place: Place, pair: Pair) -> str:

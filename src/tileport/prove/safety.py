@@ -125,7 +125,9 @@ def _require_rules(proof: Obligations, access: Access, index: Index, partners: S
     for stride in strides[:-1]:
         require(divides(CHUNK, stride * size), "a stride may not be a multiple of 16 bytes")
         require(at_least(stride, 0), "a stride may be negative")
-        if not proof.comparer.holds(below(stride * size, 2**40), context, tries_hard=False):
+        if not proof.comparer.holds(is_short := below(stride * size, 2**40), context, tries_hard=False):
+            if proof.comparer.holds(negated(is_short), context, tries_hard=False):
+                require(is_short, "a stride is 2**40 bytes or more")
             proof.assumptions[SHORT_STRIDES] = None
     for extent, offset, length in zip(extents, offsets, block, strict=True):
         require(between(1, extent, 2**31), "an extent may be empty, which crashes the card")

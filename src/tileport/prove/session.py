@@ -2,16 +2,19 @@
 
 import importlib.util
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from tileport.errors import InputError
+from tileport.harness.kernels import jitted_functions, launchable
 from tileport.harness.pairing import Pair
 from tileport.harness.session import Session
 from tileport.harness.workers import Pool, Python, side_by_side
 from tileport.harness.workload import Settings, Workload
 from tileport.prove.attempts import Attempt, KernelProof, Replay
 from tileport.prove.findings import Finding, Verdict
+from tileport.source.modules import Project
 
 _LEAST_FOR_A_WORKER = 120  # seconds
 
@@ -59,6 +62,8 @@ def prove(
     threads = min(len(pairs), settings.jobs)
     with Session(workload, settings) as session:
         session.open_recording()
+        if not settings.launches:  # the generator's worker takes seconds to start
+            workload.unscripted = []
         pools = [session.pool(python, "compile").grow(1) for python in (settings.original_python, settings.port_python)]
         prover = Pool(Python(sys.executable), "compile", "tileport.prove.worker")
         session.callback(prover.close)
@@ -82,11 +87,19 @@ def prove(
         except KeyboardInterrupt:
             proofs.was_interrupted = True
     proofs.kernels = list(results.values())
+    for file, pair in {pair.port.file: pair for pair in pairs if pair.port and not workload.is_package}.items():
+        results[pair].notes += _unpaired(file, workload.pairs)
     return proofs
 
 
+def _unpaired(file: Path, pairs: Sequence[Pair]) -> list[str]:
+    """A port under a wrong name must not pass for proved."""
+    paired = {pair.port.name for pair in pairs if pair.port and pair.port.file == file}
+    names = (kernel.name for kernel in launchable(jitted_functions(file, Project())) if kernel.name not in paired)
+    return [f"`{name}` in {file} pairs with no kernel, so is not proved; name it after its original" for name in names]
+
+
 def _require_parameters(pairs: list[Pair], fixed: Mapping[str, object]) -> None:
-    nodes = (pair.original.function.node.args for pair in pairs)
-    names = {one.arg for node in nodes for one in (*node.posonlyargs, *node.args, *node.kwonlyargs)}
+    names = {one.arg for pair in pairs for one in pair.original.function.parameters}
     if unknown := [name for name in fixed if name not in names]:
         raise InputError(f"--set {unknown[0]}: no kernel has a parameter of that name")

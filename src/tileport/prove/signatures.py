@@ -6,6 +6,8 @@ from typing import Any, Literal
 from tileport.prove.terms import TRUE, Term, apply, limits, number, symbol
 from tileport.prove.trace import address_of
 
+Numbers = dict[str, int]  # of one launch: each integer, and each tensor's offset in its storage
+
 
 @dataclass(frozen=True)
 class Parameter:

@@ -11,28 +11,32 @@ from tileport.prove.ttir import Module, Operation, Value, bits_of, is_integer
 _SCRAMBLES = ("arith.andi", "arith.ori", "arith.xori", "arith.shrui", "arith.shrsi", "arith.remui", "arith.trunci")
 _LAYOUTS = ("tt.make_tensor_ptr", "tt.advance", "tt.make_tensor_descriptor", "tt.descriptor_load")
 
+Calls = tuple[Operation, ...]  # those that are under way
+Use = tuple[Calls, Value]  # a helper may compute an index for one caller, and a hash for another
 
-def index_values(module: Module) -> set[Value]:
-    sources: dict[Value, list[Value]] = defaultdict(list)
-    waiting: list[Value] = []
 
-    def link(targets: Iterable[Value], values: Iterable[Value]) -> None:
-        for target, value in zip(targets, values, strict=False):
-            sources[target].append(value)
+def index_values(module: Module) -> set[Use]:
+    sources: dict[Use, list[Use]] = defaultdict(list)
+    waiting: list[Use] = []
 
-    for function in module.functions.values():
+    def visit(function: Operation, calls: Calls) -> None:
+        def link(targets: Iterable[Value], values: Iterable[Value], to: Calls = calls, of: Calls = calls) -> None:
+            for target, value in zip(targets, values, strict=False):
+                sources[to, target].append((of, value))
+
         blocks = {block.label: block for block in function.regions[0]}
         for operation in function.walk():
-            waiting += _decisive(operation)
+            waiting.extend((calls, value) for value in _decisive(operation))
             name, operands, results = operation.name, operation.operands, operation.results
             ends = [
                 region[0].operations[-1].operands for region in operation.regions if region and region[0].operations
             ]
             if name == "tt.call":
                 callee = module.functions[operation.callee]
-                link(callee.regions[0][0].arguments, operands)
-                for inner in callee.walk():
-                    link(results, inner.operands if inner.name == "tt.return" else ())
+                link(callee.regions[0][0].arguments, operands, to=(*calls, operation))
+                visit(callee, (*calls, operation))
+            elif name == "tt.return" and calls:
+                link(calls[-1].results, operands, to=calls[:-1])
             elif name == "cf.br":
                 link(blocks[operation.successors[0]].arguments, operands)
             elif name == "scf.if":
@@ -46,13 +50,15 @@ def index_values(module: Module) -> set[Value]:
                 link(() if is_for else operation.regions[1][0].arguments, carried)
             elif _passes_indices_on(operation):
                 for result in results:
-                    sources[result] += operands
-    found: set[Value] = set()
+                    link([result] * len(operands), operands)
+
+    visit(module.kernel, ())
+    found: set[Use] = set()
     while waiting:
-        value = waiting.pop()
-        if value not in found and (value.type.element[0] in "ip" or value.type.holder):
-            found.add(value)
-            waiting += sources[value]
+        _, value = use = waiting.pop()
+        if use not in found and (value.type.element[0] in "ip" or value.type.holder):
+            found.add(use)
+            waiting += sources[use]
     return found
 
 

@@ -15,7 +15,8 @@ class Survey:
     defaults: dict[str, Any] = field(default_factory=dict)
     configs: list[dict[str, Any]] = field(default_factory=list)  # of its autotuner, without launch options
     heuristics: dict[str, str] = field(default_factory=dict)
-    habits: set[str] = field(default_factory=set)  # what its autotuner does to the tensors
+    hooks: set[str] = field(default_factory=set)  # each config, with what runs before it
+    habits: set[str] = field(default_factory=set)  # how its autotuner prunes them, and what it does to the tensors
 
 
 @dataclass

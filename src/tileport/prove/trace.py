@@ -5,6 +5,7 @@ Branches are flattened. Each event has a guard, which holds exactly where the ev
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from tileport.prove.findings import Place
@@ -15,6 +16,8 @@ Index = tuple[Term, ...]
 CHUNK = 16  # bytes: the card reads and writes in these
 MOST_BYTES = 2**48  # in a storage
 FIRST_EPOCH = apply(("epoch", "first"), "i64")
+DIVISIBILITY = "tt.divisibility"
+HINTS = (DIVISIBILITY, "tt.contiguity", "tt.constancy")
 
 
 class Tensor:
@@ -121,6 +124,17 @@ class Claim:
 
 
 @dataclass(eq=False)
+class Hint:
+    """A `tl.multiple_of`, `tl.max_contiguous` or `tl.max_constancy`. The compiler believes it."""
+
+    kind: str
+    amounts: tuple[int, ...]
+    value: Tensor
+    guard: Term
+    place: Place | None
+
+
+@dataclass(eq=False)
 class Loop:
     path: tuple[int, ...]  # its position among the loops, which is also that of its partner
     iteration: Term  # counts from 0
@@ -131,6 +145,7 @@ class Loop:
     is_reached: Term = TRUE  # a `while` gets as far as this iteration's test
     continues: Term = TRUE  # and passes it
     may_be_pipelined: bool = False
+    epochs: dict[Term, Term] = field(default_factory=dict)  # at its head and after it, each with that before it
     events: list["Event"] = field(default_factory=list)
 
 
@@ -191,6 +206,7 @@ class Fact:
 class Trace:
     events: list[Event] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
+    hints: list[Hint] = field(default_factory=list)
     # These grow as lanes are looked at.
     facts: dict[Fact, None] = field(default_factory=dict)
     wraps: set[Term] = field(default_factory=set)
@@ -265,11 +281,11 @@ class Storage:
     size: int  # of an element
     is_bool: bool
 
-    @property
+    @cached_property
     def start(self) -> Term:
         return self.pointer - room_before(self.name) * self.size
 
-    @property
+    @cached_property
     def end(self) -> Term:
         return self.pointer + span_of(self.name) * self.size
 

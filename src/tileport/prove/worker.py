@@ -14,9 +14,9 @@ _DEEPEST, _STACK_BYTES = 20_000, 2**29  # a term is as deep as its kernel is lon
 def serve() -> None:
     parent = Parent()
     parent.send({})
-    for parameters, original, cases, seconds in parent.jobs():
+    for parameters, original, cases, *rest in parent.jobs():
         try:
-            finding = prove(parameters, pickle.loads(original), pickle.loads(cases), seconds)
+            finding = prove(parameters, pickle.loads(original), pickle.loads(cases), *rest)
         except Exception as error:
             if sys.flags.dev_mode:
                 raise

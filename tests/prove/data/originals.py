@@ -80,3 +80,75 @@ def counter_kernel(ids, counts, B: tl.constexpr):
 def turns_kernel(x, out, B: tl.constexpr):
     at = tl.arange(0, B)[:, None] * B + tl.arange(0, B)[None, :]
     tl.atomic_add(out + at, tl.load(x + at), sem="relaxed")
+
+
+@triton.jit
+def times(a, b):
+    return a * b
+
+
+@triton.jit
+def helped_kernel(ids, counts, n, stride):
+    at = times(tl.program_id(0), stride)
+    tl.store(counts + at, times(tl.load(ids + at), n).to(tl.int64) >> 32)
+
+
+@triton.jit
+def limited_kernel(x, out, m, n, B: tl.constexpr):
+    at = tl.multiple_of(tl.program_id(0) * B + tl.arange(0, B), B)
+    tl.store(out + at, tl.load(x + at, mask=(at < n) & (at <= m), other=0.0))
+
+
+@triton.jit
+def either_kernel(x, out, stride, B: tl.constexpr):
+    row, cols = tl.program_id(0), tl.arange(0, B)
+    tl.store(out + row * B + cols, tl.load(x + row * stride + cols))
+
+
+@triton.jit
+def summed_kernel(x, y, out, m, n, B: tl.constexpr):
+    cols = tl.arange(0, B)
+    tl.store(out + cols, tl.load(x + cols))
+    total = tl.zeros([B], tl.float32)
+    for _ in range(0, n.to(tl.int64), B):
+        total += tl.load(out + cols)
+    tl.store(y + cols, total)
+
+
+@triton.jit
+def chosen_kernel(x, y, out, m, B: tl.constexpr):
+    cols = tl.arange(0, B)
+    tl.store(out + cols, tl.load(x + cols))
+    tl.store(y + cols, tl.load(tl.where(m > 0, out, x) + cols))
+
+
+@triton.jit
+def parted_kernel(x, out, B: tl.constexpr):
+    tl.store(out + tl.arange(0, B), 1.0)
+    for _ in range(2):
+        tl.debug_barrier()
+    tl.store(x, tl.load(out + 1))
+
+
+@triton.jit
+def released_kernel(out, counts, B: tl.constexpr):
+    tl.store(out + tl.arange(0, B), 1.0)
+    tl.atomic_add(counts, 1, sem="release")
+
+
+@triton.jit
+def fenced_kernel(out, B: tl.constexpr):
+    tl.store(out + tl.arange(0, B), 1.0)
+    if not triton.knobs.runtime.interpret:
+        tl.inline_asm_elementwise("fence.sc.gpu; mov.u32 $0, 0;", "=r", [], tl.int32, False, 1)
+
+
+def clear(arguments, **_):
+    arguments["out"].zero_()
+
+
+@triton.heuristics({"LOW": lambda a: a["n"] < 8, "HIGH": lambda a: a["n"] > 8})
+@triton.autotune([triton.Config({"T": 1}, pre_hook=clear), triton.Config({"T": 2}, pre_hook=clear)], key=[])
+@triton.jit
+def tuned_kernel(out, n, T: tl.constexpr, LOW: tl.constexpr, HIGH: tl.constexpr):
+    tl.atomic_add(out, T + LOW - HIGH)

@@ -112,3 +112,87 @@ def _atomic_add_rows(desc, block, TURNS: tl.constexpr, EVERY: tl.constexpr):
 def turns_kernel(x, out, B: tl.constexpr):
     block = _gather_rows(tl.make_tensor_descriptor(x, [B, B], [B, 1], [1, B]), B, B, 1)
     _atomic_add_rows(tl.make_tensor_descriptor(out, [B, B], [B, 1], [1, B]), block, B, B)
+
+
+@triton.jit
+def helped_kernel(ids, counts, n, stride):
+    at = tl.program_id(0) * stride
+    tl.store(counts + at, (tl.load(ids + at) * n).to(tl.int64) >> 32)
+
+
+@triton.jit
+def limited_kernel(x, out, m, n, B: tl.constexpr):
+    top, v = tl.multiple_of(tl.program_id(0) * B, B), tl.zeros([B], tl.float32)
+    if n > 0 and m >= 0:
+        v = tl.make_tensor_descriptor(x, [tl.minimum(n - 1, m) + 1], [1], [B]).load([top])
+    tl.store(out + tl.multiple_of(top + tl.arange(0, B), B), v)
+
+
+@triton.jit
+def either_kernel(x, out, stride, B: tl.constexpr):
+    row = x + tl.program_id(0) * stride
+    if stride % 4 == 0:
+        v = tl.make_tensor_descriptor(row, [B], [1], [B]).load([0])
+    else:
+        v = tl.load(row + tl.arange(0, B))
+    tl.store(out + tl.program_id(0) * B + tl.arange(0, B), v)
+
+
+@triton.jit
+def summed_kernel(x, y, out, m, n, B: tl.constexpr):
+    target = tl.make_tensor_descriptor(out, [B], [1], [B])
+    target.store([0], tl.load(x + tl.arange(0, B)))
+    wait()
+    v, total = target.load([0]), tl.zeros([B], tl.float32)
+    for _ in range(0, n.to(tl.int64), B):
+        total += v
+    tl.store(y + tl.arange(0, B), total)
+
+
+@triton.jit
+def chosen_kernel(x, y, out, m, B: tl.constexpr):
+    cols = tl.arange(0, B)
+    tl.store(out + cols, tl.load(x + cols))
+    tl.debug_barrier()
+    if m > 0:
+        v = tl.make_tensor_descriptor(out, [B], [1], [B]).load([0])
+    else:
+        v = tl.load(x + cols)
+    tl.store(y + cols, v)
+
+
+@triton.jit
+def parted_kernel(x, out, B: tl.constexpr):
+    tl.store(out + tl.arange(0, B), 1.0)
+    for _ in range(2):
+        tl.debug_barrier()
+    tl.store(x, tl.load(out + 1))
+
+
+@triton.jit
+def released_kernel(out, counts, B: tl.constexpr):
+    tl.store(tl.arange(0, B) + out, tl.full([B], 1.0, tl.float32))
+    tl.atomic_add(counts, 1, sem="release")
+
+
+@triton.jit
+def fenced_kernel(out, B: tl.constexpr):
+    tl.store(tl.arange(0, B) + out, tl.full([B], 1.0, tl.float32))
+    if not triton.knobs.runtime.interpret:
+        tl.inline_asm_elementwise("fence.sc.gpu; mov.u32 $0, 0;", "=r", [], tl.int32, False, 1)
+
+
+def clear(arguments, **_):
+    arguments["out"].zero_()
+
+
+@triton.heuristics({"LOW": lambda a: a["n"] < 8, "HIGH": lambda a: a["n"] > 8})
+@triton.autotune([triton.Config({"T": 1}, pre_hook=clear), triton.Config({"T": 2}, pre_hook=clear)], key=[])
+@triton.jit
+def tuned_kernel(out, n, T: tl.constexpr, LOW: tl.constexpr, HIGH: tl.constexpr):
+    tl.atomic_add(out, LOW + T - HIGH)
+
+
+@triton.jit
+def misnamed(out):
+    tl.store(out + tl.program_id(0), 0)
