@@ -86,9 +86,11 @@ def _signed_limits(tile: Tile, obligations: Obligations) -> Iterator[Requirement
 
 
 def _signed_operands(trace: Trace, tile: Tile, parts: list[Poly]) -> Iterator[Poly]:
-    """Those of the author's minimums and maximums, and what is taken from the pointer."""
+    """The limits in the author's minimums and maximums, and what is taken from the pointer."""
     for atom in (atom for part in parts for atom in deep_atoms(part) if is_op(atom, Ops.MIN, Ops.MAX)):
-        yield from atom.operands if atom.computed_in is not None else ()
+        yield from itertools.filterfalse(
+            ranges_of(trace).is_sized, atom.operands if atom.computed_in is not None else ()
+        )
     for number, _ in trace.computed:
         if number.poly.terms.get((tile.base,)) and len(number.inputs) == 2 and number.inputs[1].const:
             pointer, offset = (one.poly for one in number.inputs)
