@@ -23,16 +23,17 @@ class Chip:
         return self.name.startswith(("Ascend950", "Ascend910_95"))
 
 
+_MODELS = {  # by vector cores and KiB of UB, as the compiler's own table has them
+    (48, 192): "910B1 910B2 910B2C 910_9381 910_9382 910_9391 910_9392",
+    (40, 192): "910B3 910B4 910_9362 910_9372",
+    (56, 248): "910_9579 950PR_9579 950DT_9571 950DT_9572",
+    (64, 248): "910_9589 950PR_9589 950DT_9581 950DT_9582",
+    (72, 248): "910_9599 950PR_9599 950DT_9591 950DT_9592",
+}
 CHIPS = {
-    chip.name: chip
-    for models, cores, kib in [
-        (("910B1", "910B2", "910_9382", "910_9391"), 48, 192),
-        (("910B3", "910B4", "910_9362", "910_9372"), 40, 192),
-        (("910_9579",), 56, 248),
-        (("910_9589",), 64, 248),
-        (("950PR_9599",), 72, 248),
-    ]
-    for chip in (Chip(f"Ascend{model}", cores, kib * 1024) for model in models)
+    f"Ascend{model}": Chip(f"Ascend{model}", cores, kib * 1024)
+    for (cores, kib), models in _MODELS.items()
+    for model in models.split()
 }
 DEFAULT_CHIP = CHIPS["Ascend910B1"]
 SMALLEST_UB = min(chip.ub_bytes for chip in CHIPS.values())

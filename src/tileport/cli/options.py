@@ -42,6 +42,18 @@ prove_option = click.option(
 host_option = click.option(
     "--host", is_flag=True, help="Build descriptors once, before the launch, and not in every program. Much faster."
 )
+sizes_options = together(
+    click.option(
+        "--set",
+        "settings",
+        metavar="NAME=VALUE",
+        multiple=True,
+        help="For Ascend's UB plan: an argument or a host variable, as in width=4 or 'x=*bf16'. Can be repeated.",
+    ),
+    click.option(
+        "--replay", type=PATH, metavar="DIR", help="For Ascend's UB plan: the launches that `verify --save DIR` kept."
+    ),
+)
 porting_options = together(
     click.option("--arch", type=click.Choice(list(ARCHITECTURES)), help="Use only what compiles for this chip."),
     host_option,

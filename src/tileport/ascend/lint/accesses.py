@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from tileport.ascend.analysis.concat_proof import find_joins
-from tileport.ascend.analysis.lower_bounds import lower_bound
-from tileport.ascend.rewrite.directives import POLICIES, stated_policy
+from tileport.ascend.analysis.directives import POLICIES, stated_policy
+from tileport.ascend.analysis.lower_bounds import hides_negative_offset, keeps_mask, starts_before_tensor
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import ascend
-from tileport.ir.atoms import Atom, Defined, Kind, Lane, Op, alternatives, atoms, is_defined, is_op
+from tileport.ir.atoms import UNKNOWN_AXIS, Atom, Defined, Kind, Lane, Op, alternatives, atoms, is_defined, is_op
 from tileport.ir.base_pointer import find_base
 from tileport.ir.operators import Ops
-from tileport.ir.poly import Poly
+from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import leaves
 
@@ -21,10 +21,16 @@ def negative_offsets(trace: Trace) -> Iterator[Diagnostic]:
     partners: dict[Access, Access] = {}
     for join in find_joins(trace):
         partners |= {join.first.load: join.second.load, join.second.load: join.first.load}
-    for access in filter(lower_bound, trace.accesses):
-        message = f"this {access.operation} starts below its first element, and relies on its mask to skip that part"
-        if access in partners:
+    for access in trace.accesses:
+        masks = leaves(access.arguments.get("mask"))
+        if access in partners and hides_negative_offset(access):
             message = f"it is joined to the load on line {partners[access].node.lineno} by a negative offset and a mask"
+        elif hides_negative_offset(access) and not all(map(keeps_mask, masks)):
+            message = f"this {access.operation} starts below its first element, under a mask that is dropped"
+        elif starts_before_tensor(trace, access):
+            message = f"in the first program this {access.operation} starts before its tensor"
+        else:
+            continue
         yield Diagnostic(ascend.NEGATIVE_OFFSET, access.location, message)
 
 
@@ -32,13 +38,20 @@ def scalar_accesses(trace: Trace) -> Iterator[Diagnostic]:
     for access in trace.accesses:
         parts = (atom for leaf in leaves(access.arguments["pointer"]) for atom in atoms(leaf.poly) if atom.axes)
         causes = [(0 not in atom.axes, cause) for atom in parts if (cause := _cause(atom)) is not None]
-        if causes:
-            by_rows, cause = min(causes)
-            message = f"its offsets come from {cause}, so it moves one {'row' if by_rows else 'element'} at a time"
+        if not causes:
+            continue
+        by_rows, cause = min(causes)
+        # A store whose mask is not kept cannot be made by rows.
+        if by_rows and (not access.writes or all(map(keeps_mask, leaves(access.arguments.get("mask"))))):
+            yield Diagnostic(ascend.ROW_ACCESS, access.location, f"its rows come from {cause}")
+        else:
+            message = f"its offsets come from {cause}, so it moves one element at a time"
             yield Diagnostic(ascend.SCALAR_ACCESS, access.location, message)
 
 
 def _cause(atom: Atom) -> str | None:
+    if UNKNOWN_AXIS in atom.axes:  # it may be a scalar
+        return None
     if is_op(atom, *_NOT_AFFINE):
         return _NOT_AFFINE[atom.name]
     if isinstance(atom, Lane) or not any(load.axes for load in _loads_behind(atom.poly)):
@@ -67,7 +80,9 @@ def _boundary_tables(trace: Trace) -> set[Atom | None]:
     """Tensors that are read at `i` and `i + 1` hold the ends of ranges, which do not repeat as indices do."""
     addresses = [leaf.poly for a in trace.accesses if not a.writes for leaf in leaves(a.arguments["pointer"])]
     scalars = {address for address in addresses if not any(atom.axes for atom in atoms(address))}
-    return {find_base(address, trace.arithmetic) for address in scalars if address - 1 in scalars}
+    steps = {atom.poly for address in scalars for atom in atoms(address) if atom in trace.factors and atom.on_host}
+    ends = (address for address in scalars if any(address - step in scalars for step in (ONE, *steps)))
+    return {find_base(address, trace.arithmetic) for address in ends}
 
 
 def _loads_behind(poly: Poly, seen: set[Atom] | None = None) -> Iterator[Defined]:

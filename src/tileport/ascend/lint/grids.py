@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from tileport.analysis.host.launches import tuned_values
 from tileport.analysis.host.scope import Scope
-from tileport.ascend.lint.configurations import Configuration
+from tileport.ascend.analysis.configurations import Configuration
 from tileport.backends.ascend import CHIPS, MAX_PROGRAMS, Chip
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import ascend

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from tileport.analysis.integers import is_condition
-from tileport.ascend.lint.configurations import Configuration
+from tileport.ascend.analysis.configurations import Configuration
 from tileport.backends.ascend import UB_ALIGNMENT, Chip, padded, tile_bytes
 from tileport.diagnostics.messages import Diagnostic
 from tileport.diagnostics.rules import ascend

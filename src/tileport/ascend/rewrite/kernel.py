@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from tileport.analysis.signs import as_inequality
 from tileport.ascend.analysis.buffers import Buffer
+from tileport.ascend.analysis.directives import stated_policy
 from tileport.ascend.analysis.planning import plan_buffers
 from tileport.ascend.rewrite.assembly import write_buffer
 from tileport.ascend.rewrite.dialect import put_constants_last, unchain_conditions
-from tileport.ascend.rewrite.directives import stated_policy
 from tileport.ascend.rewrite.stores import rewrite_stores
 from tileport.ascend.rewrite.tile_loop import loop_over_tiles
 from tileport.codegen.dead_code import remove_dead_code

@@ -7,15 +7,25 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tileport.ascend.toolchain.reports import ScalarAccess, UbPlan, planned_ir, read_plan, read_scalar_accesses
+from tileport.ascend.toolchain.reports import (
+    ScalarAccess,
+    Transfer,
+    UbPlan,
+    planned_ir,
+    read_plan,
+    read_scalar_accesses,
+    read_transfers,
+)
 from tileport.backends.ascend import DEFAULT_CHIP, Chip
 from tileport.errors import InputError
 from tileport.harness.workers import STARTUP, Pool, Python, WorkerLost
 
 Constant = bool | int | float | str | None
+
+PYTHON_VARIABLE = "TILEPORT_ASCEND_PYTHON"
 
 _WORKER = "tileport.ascend.toolchain.worker"
 _TIME_LIMIT_SECONDS = 300
@@ -33,6 +43,11 @@ _PLANNER_OPTIONS = (
 class AscendCompileError(Exception):
     """The compiler rejected the kernel, or crashed on it. An overflow of UB is a result, and not this error."""
 
+    @property
+    def summary(self) -> str:
+        first, *rest = str(self).splitlines()
+        return " ".join([first, *(line.strip() for line in rest[-1:])])
+
 
 @dataclass(frozen=True)
 class Compilation:
@@ -42,11 +57,24 @@ class Compilation:
     linalg: str
     planned_ir: str | None  # None after an overflow
 
+    @property
+    def transfers(self) -> tuple[Transfer, ...]:
+        return read_transfers(self.linalg, self.scalar_accesses)
+
 
 @dataclass(frozen=True)
 class AscendCompiler:
     python: Path
     planner: Path
+    is_asked_for: bool = True  # otherwise only the planner was found, and this Python may lack triton-ascend
+
+    @classmethod
+    def installed(cls) -> "AscendCompiler | None":
+        """The user's own, if they have one."""
+        python = os.environ.get(PYTHON_VARIABLE)
+        if not python and not shutil.which("bishengir-compile"):
+            return None
+        return replace(cls.find(python), is_asked_for=bool(python))
 
     @classmethod
     def find(cls, python: str | Path | None = None, planner: str | Path | None = None) -> "AscendCompiler":
@@ -70,26 +98,35 @@ class AscendCompiler:
         signature: Mapping[str, str],
         constants: Mapping[str, Constant],
         chip: Chip = DEFAULT_CHIP,
+        text: str | None = None,
     ) -> Compilation:
         """Each parameter needs a type in `signature` (`"*fp16"`, `"i32"`), a value in `constants`, or a default.
 
         A launch turns an integer argument of 1 into a constant. Do the same here, or a unit stride will not be seen.
+        `text` stands in for the file's own.
         """
-        request = {
-            "file": str(file.absolute()),
-            "name": name,
-            "signature": dict(signature),
-            "constants": dict(constants),
-            "chip": chip.name,
-        }
+        linalg, parameters = self.lower(file, name, signature, constants, chip, text)
         with tempfile.TemporaryDirectory() as scratch:
-            linalg, parameters = self._lower(request, Path(scratch))
             log = self._plan(linalg, chip, Path(scratch))
         plan = read_plan(log)
         if plan is None:
             errors = "\n".join(line for line in log.splitlines() if "error" in line.lower() and "hivmc" not in line)
             raise AscendCompileError(f"{self.planner.name} cannot plan {name}:\n{_last_lines(errors or log)}")
         return Compilation(plan, read_scalar_accesses(linalg, parameters), tuple(parameters), linalg, planned_ir(log))
+
+    def lower(
+        self,
+        file: Path,
+        name: str,
+        signature: Mapping[str, str],
+        constants: Mapping[str, Constant],
+        chip: Chip = DEFAULT_CHIP,
+        text: str | None = None,
+    ) -> tuple[str, list[str]]:
+        """The first half of `compile`: the planner's input, and the names of the run-time parameters."""
+        request = {"file": str(file.absolute()), "text": text, "name": name, "chip": chip.name}
+        with tempfile.TemporaryDirectory() as scratch:
+            return self._lower({**request, "signature": dict(signature), "constants": dict(constants)}, Path(scratch))
 
     @property
     def _path(self) -> str:
@@ -108,7 +145,8 @@ class AscendCompiler:
         try:
             answer = pool.ask(request, _TIME_LIMIT_SECONDS)
         except InputError as error:
-            raise InputError(f"{self.python} does not have triton-ascend") from error
+            kind = InputError if self.is_asked_for else AscendCompileError
+            raise kind(f"{self.python} does not have triton-ascend; set {PYTHON_VARIABLE} to one that has") from error
         except WorkerLost as lost:
             if lost.log is None:
                 raise _too_slow(self.python) from None

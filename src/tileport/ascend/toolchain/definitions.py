@@ -4,6 +4,8 @@ A kernel's module imports torch and the rest of its library, which the compiler'
 """
 
 import ast
+import io
+import linecache
 import tokenize
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,9 +14,12 @@ from typing import Any
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-def load_definition(path: Path, name: str, provided: dict[str, Any] | None = None) -> Any:
-    """The value of `name` in the file. Names in `provided` take the given values in place of the file's own."""
-    return _Module(path.resolve(), {}, provided or {}).get(name)
+def load_definition(path: Path, name: str, provided: dict[str, Any] | None = None, text: str | None = None) -> Any:
+    """The value of `name` in the file. Names in `provided`, and `text`, take the place of the file's own."""
+    path = path.resolve()
+    if text is not None:  # Triton reads a kernel's source again, through this cache
+        linecache.cache[str(path)] = (len(text), None, io.StringIO(text).readlines(), str(path))
+    return _Module(path, {}, provided or {}, text).get(name)
 
 
 def _bound_names(node: ast.AST) -> Iterator[str]:
@@ -44,9 +49,11 @@ def _free_names(node: ast.AST) -> Iterator[str]:
 
 
 class _Module:
-    def __init__(self, path: Path, modules: dict[Path, "_Module"], provided: dict[str, Any]) -> None:
+    def __init__(
+        self, path: Path, modules: dict[Path, "_Module"], provided: dict[str, Any], text: str | None = None
+    ) -> None:
         with tokenize.open(path) as file:
-            self.statements = ast.parse(file.read(), str(path)).body
+            self.statements = ast.parse(text or file.read(), str(path)).body
         self.path, self.modules, self.provided = path, modules, provided
         self.namespace: dict[str, Any] = {"__name__": path.stem, "__file__": str(path), **provided}
         self.requested = set(provided)

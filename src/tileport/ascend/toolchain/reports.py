@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -13,6 +14,10 @@ _BUFFER = re.compile(r"pointer_cast\((.*?)\).* : memref<((?:\d+x)*)([a-z]+(\d*)\
 _VIEW = re.compile(r"(%\w+) = memref\.(?:reinterpret_cast|subview|cast|collapse_shape|expand_shape) (%\w+)")
 _LOAD = re.compile(r"(?:memref|affine)\.load (%\w+)")
 _STORE = re.compile(r"(?:memref|affine)\.store \S+, (%\w+)|in writable (%\w+) : \(tensor<(?:1x)+[a-z]")
+_SUBVIEW = re.compile(r"(%\w+) = memref\.subview %\w+\[(.*?)\]")
+_GLOBAL = r"memref<((?:[\d?]+x)+)\w+, strided<\[(.*?)\]"
+_COPY_IN = re.compile(rf"memref\.copy (%\w+), \S+ (?:\{{.*?\}} )?: {_GLOBAL}")
+_COPY_OUT = re.compile(rf"in writable (%\w+) (?:\{{.*?\}} )?: \(tensor<\S+>, {_GLOBAL}")
 _HIDDEN_ARGUMENTS = 2  # a lock and a workspace come before the kernel's own
 
 
@@ -48,6 +53,18 @@ class ScalarAccess:
     line: int | None
 
 
+@dataclass(frozen=True)
+class Transfer:
+    """How a tile gets from global memory, or to it."""
+
+    writes: bool
+    unit: Literal["tile", "row", "element"]  # what one instruction moves
+    skips_start: bool  # it may leave out the first lanes, as a lower bound asks
+    is_strided: bool  # its last axis is not known to be contiguous
+    file: Path | None
+    line: int | None
+
+
 def planned_ir(log: str) -> str | None:
     """The kernel with its UB addresses, if the planner got to its last stage."""
     parts = _DUMP.split(log)
@@ -76,7 +93,7 @@ def read_plan(log: str) -> UbPlan | None:
 def read_scalar_accesses(linalg: str, parameters: list[str]) -> tuple[ScalarAccess, ...]:
     """Follow the accesses themselves: the compiler's `DiscreteMemAccess` mark is also put on slices within UB."""
     lines = linalg.splitlines()
-    locations = dict(re.findall(r"^(#loc\d*) = loc\((.*)\)$", linalg, re.MULTILINE))
+    locations = _locations(linalg)
     roots = {f"%arg{number}": name for number, name in enumerate(parameters, _HIDDEN_ARGUMENTS)}
     in_ub: set[str] = set()
     accesses: list[ScalarAccess] = []
@@ -96,6 +113,28 @@ def read_scalar_accesses(linalg: str, parameters: list[str]) -> tuple[ScalarAcce
                 per_element = _in_element_loop(lines, number)
                 accesses.append(ScalarAccess(kind, roots.get(memory), per_element, *_place(line, locations)))
     return tuple(dict.fromkeys(accesses))
+
+
+def read_transfers(linalg: str, scalar_accesses: Iterable[ScalarAccess]) -> tuple[Transfer, ...]:
+    lines, locations, starts = linalg.splitlines(), _locations(linalg), {}
+    transfers = []
+    for number, line in enumerate(lines):
+        if view := _SUBVIEW.search(line):
+            starts[view[1]] = set(view[2].split(", ")) != {"0"}
+        elif found := _COPY_IN.search(line) or _COPY_OUT.search(line):
+            memory, sizes, strides = found.groups()
+            long = [step for size, step in zip(sizes.split("x"), strides.split(", "), strict=False) if size != "1"]
+            in_loop = _in_element_loop(lines, number)
+            if long or in_loop:
+                unit: Literal["tile", "row", "element"] = "tile" if not in_loop else "row" if long else "element"
+                traits = starts.get(memory, False), long[-1:] != ["1"]
+                transfers.append(Transfer(found.re is _COPY_OUT, unit, *traits, *_place(line, locations)))
+    apart = (one for one in scalar_accesses if one.per_element)
+    return (*transfers, *(Transfer(one.kind == "store", "element", False, True, one.file, one.line) for one in apart))
+
+
+def _locations(linalg: str) -> dict[str, str]:
+    return dict(re.findall(r"^(#loc\d*) = loc\((.*)\)$", linalg, re.MULTILINE))
 
 
 def _in_element_loop(lines: list[str], number: int) -> bool:

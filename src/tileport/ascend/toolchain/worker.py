@@ -7,6 +7,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+import triton
+import triton.language as tl
 from triton._C.libtriton import ir
 from triton.backends.ascend import compiler as ascend
 from triton.backends.compiler import GPUTarget
@@ -20,7 +22,8 @@ from tileport.harness.workers import Parent
 def lower(request: dict[str, Any]) -> tuple[str, list[str]]:
     """The kernel as the planner takes it, and the names of its run-time parameters."""
     provide_extension()
-    kernel = load_definition(Path(request["file"]), request["name"])
+    # A library's own door to Triton, such as vLLM's, would bring in the whole library.
+    kernel = load_definition(Path(request["file"]), request["name"], {"triton": triton, "tl": tl}, request["text"])
     defaults = {parameter.name: parameter.default for parameter in kernel.params if parameter.has_default}
     given = request["signature"]
     constants = {name: value for name, value in {**defaults, **request["constants"]}.items() if name not in given}

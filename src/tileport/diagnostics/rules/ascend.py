@@ -1,14 +1,15 @@
-"""TP501 to TP511: what `check --target ascend` finds. TP52x: why `fuse` refuses."""
+"""TP501 to TP512: what `check --target ascend` finds. TP52x: why `fuse` refuses."""
 
 from tileport.diagnostics.rules import Rule
 
 NEGATIVE_OFFSET = Rule(
     "TP501",
-    "a lower bound masks a negative offset",
+    "an access starts at a negative offset",
     "finding",
-    "triton-ascend 3.2.0 drops a mask that has a lower bound, so the access starts before its tensor. Joining state "
-    "and tokens this way also takes more copies and more UB than slices do.",
-    "new = tl.load(x_ptr + t - kept, mask=t >= kept, other=0.0)\njoined = tl.where(t < kept, old, new)",
+    "triton-ascend 3.2.0 drops a mask that subtracts from its index or uses `>`, and never checks the near boundary "
+    "of a block pointer, so the access starts before its tensor. Joining state and tokens this way also takes more "
+    "copies and more UB than slices do.",
+    "new = tl.load(x_ptr + t - kept, mask=t - kept >= 0, other=0.0)\njoined = tl.where(t < kept, old, new)",
     "Load from offset 0 and place the tile with extension.insert_slice. `tileport fuse` does that for two loads.",
 )
 SCALAR_ACCESS = Rule(
@@ -79,7 +80,7 @@ UB_PLAN = Rule(
     "With triton-ascend and bishengir-compile at hand, check compiles each kernel and reports what the planner did. "
     "The planner reuses memory only when it must, so a plan that nearly fills UB may still have room.",
     "# tileport: compile x_ptr=*bf16 BLOCK=512",
-    "To plan another launch, give its types and values in the kernel: `# tileport: compile NAME=VALUE ...`.",
+    "To plan another launch, use --set or --replay, or a comment in the kernel: `# tileport: compile NAME=VALUE`.",
 )
 GROWING_GRID = Rule(
     "TP510",
@@ -96,7 +97,16 @@ NOT_CHECKED = Rule(
     "advice",
     "The analysis could not follow the kernel, or the compiler could not be given a launch of it.",
     "kernel[grid](x, BLOCK=choose_block(x))",
-    "Give the missing types and values in the kernel: `# tileport: compile x_ptr=*bf16 BLOCK=512`.",
+    "Give what is missing with `--set BLOCK=512` or --replay, or in the kernel: `# tileport: compile BLOCK=512`.",
+)
+ROW_ACCESS = Rule(
+    "TP512",
+    "the tile is moved row by row",
+    "advice",
+    "Where only the rows come from tl.where, % or loaded indices, Ascend makes one transfer for each row. A row "
+    "that is not a multiple of 32 bytes is moved one element at a time.",
+    "tl.load(x_ptr + (rows % M)[:, None] * stride + columns[None, :])",
+    "Mask the rows in place of wrapping them. A true gather of rows can stay as it is.",
 )
 
 NO_CONCATENATION = Rule(

@@ -1,0 +1,95 @@
+"""How many of the corpus's TP501, TP502 and TP512 findings Ascend's compiler confirms. Target: 90% of the first two.
+
+Run `scripts/setup ascend`, then `python -m benchmarks.ascend_lint [--kernels N] [--seed S] [--list]`. The findings are
+made without the compiler. Each kernel is then lowered with its unknown flags off, and on if a finding was not reached.
+"""
+
+import argparse
+import random
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.corpus import LIBRARIES, fetch
+from tests.ascend.compiling import compiler
+from tileport.ascend.analysis.configurations import Given, configurations
+from tileport.ascend.analysis.signatures import signatures
+from tileport.ascend.lint import trace_for_lints
+from tileport.ascend.lint.accesses import negative_offsets, scalar_accesses
+from tileport.ascend.lint.compiled import transfers_of
+from tileport.ascend.toolchain.compiler import AscendCompileError
+from tileport.ascend.toolchain.reports import Transfer, read_scalar_accesses, read_transfers
+from tileport.diagnostics.messages import Diagnostic, Refusal
+from tileport.ir.trace import Trace
+from tileport.source.kernels import find_kernels
+from tileport.source.modules import Project
+
+CONFIRMS = {
+    "TP501": lambda transfer: not transfer.skips_start,
+    "TP502": lambda transfer: transfer.unit == "element",
+    "TP512": lambda transfer: transfer.unit != "tile",
+}
+BLOCK = 32  # for a size that no launch site gives
+
+
+def sampled(package: str, count: int, seed: int) -> Iterator[Trace]:
+    project, chance = Project(), random.Random(seed)
+    files = [path for path in sorted(fetch(package).rglob("*.py")) if b"triton.jit" in path.read_bytes()]
+    for path in chance.sample(files, len(files)):
+        kernels = find_kernels(project.open(str(path)))
+        for kernel in chance.sample(kernels, min(len(kernels), 4)):  # some files repeat one kernel a dozen times
+            if (count := count - 1) < 0:
+                return
+            try:
+                yield trace_for_lints(kernel)
+            except Refusal:
+                continue
+
+
+def lowerings(trace: Trace) -> Iterator[tuple[Transfer, ...]]:
+    kernel, one = trace.kernel.function, signatures(trace, configurations(trace, Given()))[0]
+    constants = one.constants | dict.fromkeys(one.missing, BLOCK)
+    flipped = {name: True for name in one.guessed if constants.get(name) is False}
+    for values in [constants, *[constants | flipped] * bool(flipped)]:
+        try:
+            linalg, parameters = compiler().lower(Path(kernel.module.source.path), kernel.name, one.types, values)
+        except AscendCompileError:
+            continue
+        yield read_transfers(linalg, read_scalar_accesses(linalg, parameters))
+
+
+def verdicts(trace: Trace) -> dict[Diagnostic, str]:
+    found = dict.fromkeys([*negative_offsets(trace), *scalar_accesses(trace)], "not compiled")
+    for transfers in lowerings(trace) if found else ():
+        for finding in (finding for finding, verdict in found.items() if verdict != "confirmed"):
+            access = next(access for access in trace.accesses if access.location == finding.location)
+            if own := transfers_of(access, transfers):
+                found[finding] = "confirmed" if any(map(CONFIRMS[finding.rule.code], own)) else "false"
+            elif found[finding] != "false":
+                found[finding] = "not reached"
+        if set(found.values()) == {"confirmed"}:
+            break
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kernels", type=int, default=200, help="from each library")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--list", action="store_true", help="print each finding that is false")
+    options = parser.parse_args()
+    found: dict[Diagnostic, str] = {}
+    for package in LIBRARIES:
+        for trace in sampled(package, options.kernels, options.seed):
+            found |= verdicts(trace)
+    for finding in (finding for finding, verdict in found.items() if options.list and verdict == "false"):
+        print(finding.location, finding.rule.code, finding.message)
+    counts = Counter((finding.rule.code, verdict) for finding, verdict in found.items())
+    columns = ("confirmed", "false", "not reached", "not compiled")
+    print(f"| Code | {' | '.join(columns)} |")
+    for code in CONFIRMS:
+        print(f"| {code} | {' | '.join(str(counts[code, verdict]) for verdict in columns)} |")
+
+
+if __name__ == "__main__":
+    main()
