@@ -1,6 +1,6 @@
 """How many of the corpus's TP501, TP502 and TP512 findings Ascend's compiler confirms. Target: 90% of the first two.
 
-Run `scripts/setup ascend`, then `python -m benchmarks.ascend_lint [--kernels N] [--seed S] [--list]`. The findings are
+Run `scripts/setup ascend`, then `python -m benchmarks.ascend_lint [--share P] [--seed S] [--list]`. The findings are
 made without the compiler. Each kernel is then lowered with its unknown flags off, and on if a finding was not reached.
 """
 
@@ -32,18 +32,17 @@ CONFIRMS = {
 BLOCK = 32  # for a size that no launch site gives
 
 
-def sampled(package: str, count: int, seed: int) -> Iterator[Trace]:
+def sampled(package: str, share: float, seed: int) -> Iterator[Trace]:
+    """Every kernel with a TP501, which is rare, and a share of the others."""
     project, chance = Project(), random.Random(seed)
-    files = [path for path in sorted(fetch(package).rglob("*.py")) if b"triton.jit" in path.read_bytes()]
-    for path in chance.sample(files, len(files)):
-        kernels = find_kernels(project.open(str(path)))
-        for kernel in chance.sample(kernels, min(len(kernels), 4)):  # some files repeat one kernel a dozen times
-            if (count := count - 1) < 0:
-                return
+    for path in sorted(fetch(package).rglob("*.py")):
+        for kernel in find_kernels(project.open(str(path))) if b"triton.jit" in path.read_bytes() else ():
             try:
-                yield trace_for_lints(kernel)
+                trace = trace_for_lints(kernel)
             except Refusal:
                 continue
+            if chance.random() < share or any(negative_offsets(trace)):
+                yield trace
 
 
 def lowerings(trace: Trace) -> Iterator[tuple[Transfer, ...]]:
@@ -74,16 +73,16 @@ def verdicts(trace: Trace) -> dict[Diagnostic, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kernels", type=int, default=200, help="from each library")
+    parser.add_argument("--share", type=float, default=0.05, help="of the kernels without a TP501")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--list", action="store_true", help="print each finding that is false")
+    parser.add_argument("--list", action="store_true", help="print each finding with its verdict")
     options = parser.parse_args()
     found: dict[Diagnostic, str] = {}
     for package in LIBRARIES:
-        for trace in sampled(package, options.kernels, options.seed):
+        for trace in sampled(package, options.share, options.seed):
             found |= verdicts(trace)
-    for finding in (finding for finding, verdict in found.items() if options.list and verdict == "false"):
-        print(finding.location, finding.rule.code, finding.message)
+    for finding, verdict in found.items() if options.list else ():
+        print(finding.location, finding.rule.code, verdict, finding.message, sep="\t")
     counts = Counter((finding.rule.code, verdict) for finding, verdict in found.items())
     columns = ("confirmed", "false", "not reached", "not compiled")
     print(f"| Code | {' | '.join(columns)} |")

@@ -46,7 +46,8 @@ class AscendCompileError(Exception):
     @property
     def summary(self) -> str:
         first, *rest = str(self).splitlines()
-        return " ".join([first, *(line.strip() for line in rest[-1:])])
+        causes = [line.partition(": error: ")[2] for line in rest if ": error: " in line] or rest[-1:]
+        return " ".join([first, *(line.strip() for line in causes[:1])])
 
 
 @dataclass(frozen=True)
@@ -181,5 +182,6 @@ def _too_slow(program: Path) -> AscendCompileError:
 
 
 def _last_lines(text: str) -> str:
-    """The end of a log, without the frames of a crash."""
-    return "\n".join([line for line in text.strip().splitlines() if not re.match(r" *#\d+ 0x", line)][-20:])
+    """The end of a log, without the frames of a crash or the warnings that have no place."""
+    noise = re.compile(r" *#\d+ 0x|<unknown>:0: (warning|note)")
+    return "\n".join([line for line in text.strip().splitlines() if not noise.match(line)][-20:])
