@@ -80,9 +80,10 @@ def main() -> None:
     found: dict[Diagnostic, str] = {}
     for package in LIBRARIES:
         for trace in sampled(package, options.share, options.seed):
-            found |= verdicts(trace)
-    for finding, verdict in found.items() if options.list else ():
-        print(finding.location, finding.rule.code, verdict, finding.message, sep="\t")
+            for finding, verdict in verdicts(trace).items():
+                found[finding] = verdict
+                if options.list:
+                    print(finding.location, finding.rule.code, verdict, finding.message, sep="\t", flush=True)
     counts = Counter((finding.rule.code, verdict) for finding, verdict in found.items())
     columns = ("confirmed", "false", "not reached", "not compiled")
     print(f"| Code | {' | '.join(columns)} |")

@@ -57,7 +57,7 @@ class Configuration:
         if atom.name == Ops.IS_NONE:
             name = atom.operands[0].symbol
             return self.values[name] is None if name in self.values else False if name in self.types else None
-        first, *rest = map(self.number, atom.operands)
+        first, *rest = map(self.number, atom.operands) if atom.operands else [None]
         if first is None:
             return None
         if atom.name == Ops.SELECT:
