@@ -43,6 +43,7 @@ class Buffer:
     pieces: list[Piece]
     slices: list[Slice]
     asserted: list[Poly] = field(default_factory=list)  # each is at least zero
+    is_short: bool = False  # it holds one short operand, and joins nothing
 
 
 def element_types(window: Window) -> list[ElementType]:

@@ -2,10 +2,23 @@
 
 from tileport.analysis.masks import read_mask
 from tileport.analysis.operators import apply
-from tileport.analysis.signs import direction
 from tileport.analysis.tiles import Variant, prover_for, variants
 from tileport.ascend.analysis.conditions import split
-from tileport.ir.atoms import Atom, Global, Kind, Lane, Op, Param, alternatives, atoms, axes, is_defined, is_op, on_host
+from tileport.ir.atoms import (
+    Atom,
+    Global,
+    Guards,
+    Kind,
+    Lane,
+    Op,
+    Param,
+    alternatives,
+    atoms,
+    axes,
+    is_defined,
+    is_op,
+    on_host,
+)
 from tileport.ir.base_pointer import find_base
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
@@ -50,12 +63,20 @@ def starts_before_tensor(trace: Trace, access: Access) -> bool:
             offsets = [pointer.poly - base.poly]
         else:
             continue
-        needed = [(guard.condition, guard.holds) for guard in variant.guards if not on_host(guard.condition)]
-        needed += [(mask.poly, True)] if isinstance(mask, Num) and keeps_mask(mask) else []
-        is_reached = all((value := _at_first(test)) is not None and bool(value) == holds for test, holds in needed)
-        if is_reached and any((_at_first(offset) or 0) < 0 for offset in offsets):
-            return True
+        is_dropped = isinstance(mask, Num) and not keeps_mask(mask)
+        if not _holds_at_first(variant.guards) or (isinstance(mask, Num) and not (is_dropped or _at_first(mask.poly))):
+            continue
+        for offset in (offset for offset in offsets if (_at_first(offset) or 0) < 0):
+            # Which of two sizes is the larger is a guess, unless a mask shows that the author expected it.
+            if is_dropped or all((_at_first(part) or 0) <= 0 or part.constant for part in offset.summands()):
+                return True
     return False
+
+
+def _holds_at_first(guards: Guards) -> bool:
+    """A flag of the launch may go either way."""
+    decided = (g for g in guards if not on_host(g.condition) or is_op(g.condition.symbol, Ops.LT, Ops.LE))
+    return all((value := _at_first(guard.condition)) is not None and bool(value) == guard.holds for guard in decided)
 
 
 def keeps_mask(mask: Num, seen: frozenset[Num] = frozenset()) -> bool:
@@ -105,10 +126,13 @@ def _at_first(poly: Poly, seen: frozenset[Symbol] = frozenset()) -> int | None:
         if atom in seen:
             return None
         if is_defined(atom, Kind.ITERATION):
-            start, stop, _ = atom.definition.operands
-            return _at_first(start if direction(atom) >= 0 else stop + 1, seen | {atom})
+            start, stop, step = (_at_first(operand, seen | {atom}) for operand in atom.definition.operands)
+            if start is None or not step or (stop is None and step < 0):
+                return None
+            passes = range(start, start + 1 if stop is None else stop, step)
+            return min(passes[0], passes[-1]) if passes else None
         if is_defined(atom, Kind.JOIN) or is_op(atom, Ops.SELECT):
-            options = (value for guards, value in alternatives(atom) if all(on_host(g.condition) for g in guards))
+            options = (value for guards, value in alternatives(atom) if _holds_at_first(guards))
             return next((n for option in options if (n := _at_first(option, seen | {atom})) is not None), None)
         if isinstance(atom, Op) and len(atom.operands) == 2:
             left, right = (_at_first(operand, seen) for operand in atom.operands)

@@ -9,8 +9,10 @@ from tileport.ascend.analysis.load_points import Aliases, LoadPoints
 from tileport.ascend.analysis.lower_bounds import lower_bound
 from tileport.ascend.analysis.operands import Operands
 from tileport.ascend.analysis.sharing import shared_buffer
+from tileport.ascend.analysis.short_operands import short_operands
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import ascend
+from tileport.ir.poly import ONE
 from tileport.ir.trace import Access, Evaluated, Trace
 from tileport.ir.values import Num, leaves
 from tileport.source.files import Location
@@ -34,7 +36,10 @@ def plan_buffers(trace: Trace, aliases: Aliases = ()) -> list[Buffer]:
         windows = [window for window in windows if window.site.node not in done]
         loads = [operand for operand in loads if operand.load.node not in done]
         used = [load for load in used if load.node not in done]
-    return buffers + [_alone(_shifted(operands, load), load_points) for load in used if lower_bound(load)]
+    blocks = dict.fromkeys(buffer.block for buffer in buffers if buffer.block != ONE)
+    buffers += [_alone(_shifted(operands, load), load_points) for load in used if lower_bound(load)]
+    loads = [operand for operand in loads if not lower_bound(operand.load)]
+    return buffers + [buffer for block in blocks for buffer in short_operands(loads, block, load_points)]
 
 
 def location_of(site: Evaluated) -> Location:

@@ -24,7 +24,7 @@ class Signature:
         """The end of a sentence about a plan."""
         values = self.types | {name: repr(value) for name, value in self.constants.items()}
         known = " ".join(f"{name}={values[name]}" for name in self.constants if name not in self.guessed)
-        guesses = " ".join(f"{name}={values[name]}" for name in self.guessed)
+        guesses = " ".join(f"{name}={values[name]}" for name in self.guessed if self.constants.get(name) != _LARGE)
         return f", with {known}" * bool(known) + f"; guessed {guesses}" * bool(guesses)
 
 

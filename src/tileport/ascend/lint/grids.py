@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from tileport.analysis.host.launches import tuned_values
 from tileport.analysis.host.scope import Scope
+from tileport.ascend.analysis.blocks import grid_expression
 from tileport.ascend.analysis.configurations import Configuration
 from tileport.backends.ascend import CHIPS, MAX_PROGRAMS, Chip
 from tileport.diagnostics.messages import Diagnostic
@@ -64,16 +65,9 @@ def _asks_for_cores(kernel: Function, decorator: ast.expr) -> bool:
 
 
 def _sizes(launch: LaunchSite) -> list[Poly] | None:
-    grid: ast.AST = launch.grid
-    if isinstance(grid, ast.Name) and len(found := launch.definitions(grid.id)) == 1:
-        grid = found[0] if isinstance(found[0], ast.FunctionDef) else next(iter(launch.values(grid.id)), grid)
-    if isinstance(grid, ast.Lambda | ast.FunctionDef):
-        result = grid.body if isinstance(grid, ast.Lambda) else getattr(grid.body[-1], "value", None)
-        if result is None or not grid.args.args:
-            return None
-        grid = _Arguments(launch, grid.args.args[0].arg).visit(copy.deepcopy(result))
-    if not isinstance(grid, ast.expr):
+    if (found := grid_expression(launch)) is None:
         return None
+    grid = found[0] if found[1] is None else _Arguments(launch, found[1]).visit(copy.deepcopy(found[0]))
     scope = Scope(launch.kernel.module, {})
     scope.run(launch.scopes[max(len(launch.scopes) - 2, 0)].body, until=launch.call)
     sizes = scope.value(grid).symbol

@@ -8,7 +8,7 @@ from tileport.ascend.analysis.conditions import at_least
 from tileport.ascend.analysis.operands import ElementType
 from tileport.ascend.rewrite.columns import ColumnTerms, Label
 from tileport.codegen.printer import Printer
-from tileport.codegen.workspace import Workspace
+from tileport.codegen.workspace import Workspace, stem_of
 from tileport.ir.atoms import Lane, is_const
 from tileport.ir.lowered import Assign, Comment, Evaluate, If, Stage, Statement
 from tileport.ir.operators import Ops
@@ -18,14 +18,17 @@ from tileport.ir.trace import Point, Trace
 from tileport.source.nodes import global_statements
 
 
-def write_buffer(workspace: Workspace, buffer: Buffer) -> None:
-    _Writer(workspace, buffer).write()
+def write_buffer(workspace: Workspace, buffer: Buffer, borrows: bool) -> None:
+    _Writer(workspace, buffer, borrows).write()
 
 
 class _Writer:
-    def __init__(self, workspace: Workspace, buffer: Buffer) -> None:
-        self.workspace, self.buffer, self.frame = workspace, buffer, buffer.point.frame
-        self.name = Name(workspace.fresh(self.frame, "joined" if len(buffer.pieces) > 1 else "shifted"))
+    def __init__(self, workspace: Workspace, buffer: Buffer, borrows: bool) -> None:
+        self.workspace, self.buffer, self.frame, self.borrows = workspace, buffer, buffer.point.frame, borrows
+        base = buffer.pieces[0].strip.operand.base
+        self.stem = f"{stem_of(base)}_" if buffer.is_short and base.isidentifier() and stem_of(base) else ""
+        wanted = f"{self.stem}tile" if buffer.is_short else "joined" if len(buffer.pieces) > 1 else "shifted"
+        self.name = Name(workspace.fresh(self.frame, wanted))
         self.labels: dict[Poly, Poly] = {}
         self.carried = _carried_names(workspace.trace, buffer.point)
         self.types: dict[ElementType, Term] = {}
@@ -33,11 +36,12 @@ class _Writer:
     def write(self) -> None:
         buffer, terms = self.buffer, ColumnTerms(self.workspace, self.buffer.point)
         what = "state, then tokens" if len(buffer.pieces) > 1 else "zeros, then what was loaded"
+        what = "all of them from one load" if buffer.is_short else what
         lines: list[Statement] = [Comment(f"# One flat buffer in UB, column after column: {what}.")]
         lines += [Evaluate(tl("static_assert", terms.size(at_least(poly, ZERO)))) for poly in buffer.asserted]
         if not buffer.point.loops():  # an unrolled loop cannot define a constexpr again
             lines += self._name_constant(terms, "SEAM", buffer.pieces[-1].at)
-            lines += self._name_constant(terms, "COLUMNS", buffer.columns)
+            lines += self._name_constant(terms, f"{self.stem.upper()}COLUMNS", buffer.columns)
             for wanted, piece in zip(("STATE_TYPE", "TOKEN_TYPE"), buffer.pieces, strict=False):
                 if len(buffer.pieces) > 1 and piece.element.pointer is not None and piece.element not in self.types:
                     name = self.workspace.fresh(self.frame, wanted)
@@ -74,7 +78,11 @@ class _Writer:
         return count if self.buffer.block == ONE else Apply((count, terms.size(self.buffer.block)), Ops.MUL)
 
     def _insertion(self, terms: ColumnTerms, piece: Piece) -> Term:
-        strip = piece.strip
+        strip, block = piece.strip, self.buffer.block
+        is_whole = piece.live is None and is_const(piece.at) and piece.element.pointer == strip.operand.base
+        if self.borrows and is_whole and (run := terms.as_run(strip, piece.first, piece.mask, block, self._short)):
+            sizes = (terms.size(self._short(size)) for size in (piece.count, block))
+            return support("_insert_run", self.name, terms.index(self._short(piece.at)), *run, *sizes)
         arguments = [
             self.name,
             terms.index(self._short(piece.at)),

@@ -1,12 +1,14 @@
 """The parts of a strip as the arguments of the support functions."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
+from tileport.analysis.masks import read_mask
 from tileport.ascend.analysis.column_ranges import Strip
 from tileport.ascend.analysis.operands import ElementType
 from tileport.codegen.device_terms import DeviceTerms
 from tileport.codegen.widening import as_signed, widened
-from tileport.ir.atoms import Atom, Guard, Op, axes, is_const
+from tileport.ir.atoms import Atom, Guard, Lane, Op, axes, is_const
 from tileport.ir.dtypes import IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, Poly
@@ -86,6 +88,28 @@ class ColumnTerms(DeviceTerms):
             step = step if strip.stride == ONE else arithmetic(Ops.MUL, step, self.poly(strip.stride))
             pointers = Offset((pointers, step), Ops.ADD)
         return Offset((pointers, tl("arange", number(0), number(1))), Ops.ADD) if block == ONE else pointers
+
+    def as_run(
+        self,
+        strip: Strip,
+        position: Poly,
+        conditions: Sequence[Poly],
+        block: Poly,
+        shorten: Callable[[Poly], Poly] = Poly.of,
+    ) -> list[Term] | None:
+        """Its first address, two strides and a count of channels, if it may prove to be one run as it compiles."""
+        lane, mask = Lane(0, block), [read_mask(condition) for condition in conditions]
+        across, first = strip.origin.divmod(lane.poly)
+        bounds = [bound for part in mask for bound in part.bounds]
+        if block == ONE or across == ONE or not is_const(across) or not is_const(strip.stride) or axes(first):
+            return None
+        if len(bounds) != 1 or not bounds[0].is_upper or bounds[0].lane != lane or any(part.residual for part in mask):
+            return None
+        channels = self.poly(bounds[0].limit)
+        if gates := [gate for part in mask for gate in part.gates]:
+            channels = tl("where", self.all_of(gates), channels, number(0))
+        address = self.first_column(replace(strip, origin=first), position, block, shorten)
+        return [address, self.size(across), self.size(strip.stride), channels]
 
     def stride(self, strip: Strip) -> Term:
         """As the launch gave it if possible, since a cast would hide a stride of 1 from the helpers."""

@@ -6,7 +6,15 @@ from tileport.codegen.dead_code import parse_function
 from tileport.codegen.printer import Binding, binding_of
 from tileport.ir.trace import Trace
 from tileport.ir.values import Num
-from tileport.source.edits import Editor, spliced
+from tileport.source.edits import Editor, function_splice, spliced
+
+
+def in_dialect(trace: Trace) -> str:
+    """The kernel's module, with no other change. It stands for the original in a comparison of plans."""
+    kernel = trace.kernel.function
+    put_constants_last(trace, editor := Editor(kernel.module.source, kernel.node))
+    splice = function_splice(kernel, unchain_conditions(editor.render()), kernel.node.decorator_list[0].lineno)
+    return spliced(kernel.module.source.text, [splice])
 
 
 def put_constants_last(trace: Trace, editor: Editor) -> None:

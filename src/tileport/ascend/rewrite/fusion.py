@@ -1,15 +1,18 @@
 """`fuse`: from a file to its fused text, or to the reasons why not."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from tileport.analysis.statements import trace_kernel
 from tileport.ascend.analysis.planning import location_of
 from tileport.ascend.rewrite.kernel import FusedKernel, fuse_kernel
 from tileport.ascend.rewrite.module import write_module
+from tileport.ascend.rewrite.tuning import Tuning
 from tileport.codegen.vocabulary import Vocabulary
 from tileport.diagnostics.messages import Diagnostic, Refusal, refusal_of
 from tileport.diagnostics.rules import ascend
+from tileport.errors import InputError
+from tileport.ir.trace import Trace
 from tileport.source.modules import Function, Module
 
 
@@ -19,13 +22,23 @@ class Fusion:
     refusals: list[Diagnostic] = field(default_factory=list)
     skipped: list[Diagnostic] = field(default_factory=list)  # kernels that were not named, and have nothing to fuse
     text: str = ""
+    tunings: dict[Function, Tuning] = field(default_factory=dict)  # empty without Ascend's compiler
 
 
-def fuse(module: Module, kernels: Sequence[Function], are_named: bool) -> Fusion:
+def fuse(
+    module: Module, kernels: Sequence[Function], are_named: bool, tuner: Callable[[Trace], Tuning] | None = None
+) -> Fusion:
     fusion, vocabulary = Fusion(), Vocabulary(kernels)
     for kernel in kernels:
         try:
-            fusion.kernels.append(fuse_kernel(trace_kernel(kernel), vocabulary))
+            trace, tuning = trace_kernel(kernel), Tuning()
+            if tuner:
+                tuning = fusion.tunings[kernel] = tuner(trace)
+            fused = fuse_kernel(trace, vocabulary, tuning.borrows)
+            numbers = dict.fromkeys(tuning.literals, tuning.block[1]) if tuning.block else {}
+            fusion.kernels.append(replace(fused, numbers=numbers))
+        except InputError:
+            raise
         except Refusal as refusal:
             is_bystander = refusal.rule is ascend.NO_CONCATENATION and not are_named
             (fusion.skipped if is_bystander else fusion.refusals).append(refusal.at(kernel.location))
@@ -46,7 +59,9 @@ def notes_on(fused: FusedKernel) -> list[str]:
         lines = sorted({location_of(part.window.site).line for part in buffer.slices})
         where = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
         notes.append(f"one buffer holds {tensors}; slices of it replace {where}")
-    if fused.launches:
+    if not fused.grid:
+        notes.append("it already shares its tiles among its programs, so its grid stays as it is")
+    elif fused.launches:
         lines = [launch.call.lineno for launch in fused.launches]
         notes.append(
             f"the launch on line {', '.join(map(str, lines))} now starts one program for each vector core; "

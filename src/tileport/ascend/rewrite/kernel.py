@@ -2,7 +2,7 @@
 
 import ast
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tileport.analysis.signs import as_inequality
 from tileport.ascend.analysis.buffers import Buffer
@@ -11,18 +11,21 @@ from tileport.ascend.analysis.planning import plan_buffers
 from tileport.ascend.rewrite.assembly import write_buffer
 from tileport.ascend.rewrite.dialect import put_constants_last, unchain_conditions
 from tileport.ascend.rewrite.stores import rewrite_stores
-from tileport.ascend.rewrite.tile_loop import loop_over_tiles
+from tileport.ascend.rewrite.tile_loop import POLICY_LINES, loop_over_tiles
 from tileport.codegen.dead_code import remove_dead_code
 from tileport.codegen.vocabulary import Vocabulary
 from tileport.codegen.workspace import Workspace
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import ascend
-from tileport.ir.atoms import Guard, Kind, is_defined
+from tileport.ir.atoms import Guard, Kind, Op, is_defined
+from tileport.ir.lowered import Comment, Stage
+from tileport.ir.operators import Ops
+from tileport.ir.poly import ZERO
 from tileport.ir.trace import Point, Trace
 from tileport.source.kernels import jit_functions
 from tileport.source.launches import LaunchSite, find_launches
-from tileport.source.modules import TL, Function
-from tileport.source.nodes import called_name
+from tileport.source.modules import TL, Function, Module
+from tileport.source.nodes import called_name, global_statements
 
 _WRAPPERS = ("triton.autotune", "triton.heuristics")
 
@@ -34,6 +37,8 @@ class FusedKernel:
     buffers: list[Buffer]
     launches: list[LaunchSite]  # to be wrapped; none if the kernel itself is
     policy: str | None  # the one that the user had stated
+    grid: tuple[str, ...]  # its new parameters; none if it shared its tiles among its programs already
+    numbers: dict[ast.Constant, int] = field(default_factory=dict)  # literals of its launches, with their new values
 
 
 class _Workspace(Workspace):
@@ -43,20 +48,27 @@ class _Workspace(Workspace):
         return super().can_insert(point) and not (is_first and ast.get_docstring(point.frame.function.node))
 
 
-def fuse_kernel(trace: Trace, vocabulary: Vocabulary) -> FusedKernel:
+def fuse_kernel(trace: Trace, vocabulary: Vocabulary, borrows: bool = False) -> FusedKernel:
     """Raises Refusal."""
     kernel = trace.kernel.function
     launches = find_launches(kernel)
     buffers = plan_buffers(trace, {pair for launch in launches for pair in _same_tensors(launch)})
-    _check_can_loop(trace)
+    policy, needs_loop = stated_policy(kernel), not _shares_its_tiles(trace)
+    _check_can_rewrite(kernel)
+    if needs_loop:
+        _check_can_loop(trace)
     workspace = _Workspace(trace, vocabulary)
     put_constants_last(trace, workspace.editor(trace.kernel))
+    if policy is None and not needs_loop:
+        workspace.insert(trace.kernel.start, (0, Stage.VALUE), *map(Comment, POLICY_LINES))
     for buffer in buffers:
-        write_buffer(workspace, buffer)
-    rewrite_stores(workspace, {buffer.block for buffer in buffers})
+        write_buffer(workspace, buffer, borrows)
+    rewrite_stores(workspace, {buffer.block for buffer in buffers}, borrows)
     editor = workspace.printed(trace.kernel)
-    launcher = vocabulary.use("_OnVectorCores")
-    if not _are_all_launches(kernel, launches):
+    if not needs_loop:
+        launches = []
+    elif not _are_all_launches(kernel, launches):
+        launcher = vocabulary.use("_OnVectorCores")
         # Under an autotuner the grid depends on the configuration, so it is only known below that.
         assert kernel.jit_decorator is not None
         source = kernel.module.source
@@ -67,9 +79,19 @@ def fuse_kernel(trace: Trace, vocabulary: Vocabulary) -> FusedKernel:
     acting = {called_name(frame.call) for frame in workspace.frames_with_effects if frame.call}
     acting |= {name for name, _ in trace.effects}
     text = unchain_conditions(remove_dead_code(editor.render(), kernel.node, acting).text)
-    policy = stated_policy(kernel)
-    text = loop_over_tiles(text, kernel.module, vocabulary.tl, _integer_tests(trace), add_policy=policy is None)
-    return FusedKernel(kernel, text, buffers, launches, policy)
+    if not needs_loop:
+        return FusedKernel(kernel, text, buffers, launches, policy, ())
+    text, grid = loop_over_tiles(text, kernel.module, vocabulary.tl, _integer_tests(trace), add_policy=policy is None)
+    return FusedKernel(kernel, text, buffers, launches, policy, grid)
+
+
+def _shares_its_tiles(trace: Trace) -> bool:
+    """Whether every store is in a loop from `program_id(0)` in steps of `num_programs(0)`."""
+    shared = Op(Ops.PROGRAM_ID, (ZERO,)).poly, Op(Ops.NUM_PROGRAMS, (ZERO,)).poly
+    counters = ([loop.iteration for loop in access.point.loops()] for access in trace.accesses if access.writes)
+    return all(
+        any(is_defined(c, Kind.ITERATION) and c.definition.operands[::2] == shared for c in own) for own in counters
+    )
 
 
 def _same_tensors(launch: LaunchSite) -> set[frozenset[str]]:
@@ -101,6 +123,26 @@ def _integer_tests(trace: Trace) -> set[str]:
     }
 
 
+def _is_tritons_wrapper(module: Module, decorator: ast.expr) -> bool:
+    """An autotuner or heuristics, or a call of a project's own function that only ever returns one."""
+    if not isinstance(decorator, ast.Call) or module.external_name(decorator.func) in _WRAPPERS:
+        return isinstance(decorator, ast.Call)
+    returned = [
+        (meaning.module, statement.value)
+        for meaning in module.functions_named(decorator.func)
+        for statement in global_statements(meaning.node.body)
+        if isinstance(statement, ast.Return)
+    ]
+    names = [home.external_name(value.func) if isinstance(value, ast.Call) else None for home, value in returned]
+    return bool(names) and all(name in _WRAPPERS for name in names)
+
+
+def _check_can_rewrite(kernel: Function) -> None:
+    if kernel.module.bindings.get(kernel.name) != [kernel.node] or kernel.wrapping:
+        reason = "it is not the one definition of a global name of its module"
+        raise Refusal(ascend.NO_TILE_LOOP, reason, kernel.module.source.locate(kernel.node))
+
+
 def _check_can_loop(trace: Trace) -> None:
     kernel = trace.kernel.function
     module, arguments = kernel.module, kernel.node.args
@@ -108,13 +150,10 @@ def _check_can_loop(trace: Trace) -> None:
     def refuse(reason: str, node: ast.expr | ast.stmt, function: Function = kernel) -> Refusal:
         return Refusal(ascend.NO_TILE_LOOP, reason, function.module.source.locate(node))
 
-    if module.bindings.get(kernel.name) != [kernel.node] or kernel.wrapping:
-        raise refuse("it is not the one definition of a global name of its module", kernel.node)
     if arguments.kwonlyargs or arguments.posonlyargs:
         raise refuse("its parameters are not all plain ones", kernel.node)
     for decorator in kernel.node.decorator_list:
-        name = module.external_name(getattr(decorator, "func", decorator))
-        if decorator is not kernel.jit_decorator and name not in _WRAPPERS:
+        if decorator is not kernel.jit_decorator and not _is_tritons_wrapper(module, decorator):
             raise refuse("this decorator may launch the kernel in a way of its own", decorator)
     for function in {frame.function for frame in (trace.kernel, *trace.helpers)}:
         for call in function.calls:

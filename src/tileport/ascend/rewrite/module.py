@@ -20,6 +20,7 @@ def write_module(module: Module, fused: Sequence[FusedKernel], vocabulary: Vocab
     for one in fused:
         node = one.kernel.node
         edits.append(function_splice(one.kernel, one.text, node.decorator_list[0].lineno))
+        edits += [(*source.span(literal), str(value)) for literal, value in one.numbers.items()]
         for launch in one.launches:
             edits.append((*source.span(launch.name), f"{vocabulary.use('_OnVectorCores')}({node.name})"))
     imports, functions = _support_code(vocabulary, set(module.bindings))
@@ -38,13 +39,15 @@ def write_module(module: Module, fused: Sequence[FusedKernel], vocabulary: Vocab
 def _support_code(vocabulary: Vocabulary, bound: set[str]) -> tuple[list[str], list[str]]:
     """The imports that a module with these names lacks, and the text of each function in use."""
     extension = vocabulary.fresh_global("extension")
-    lines = {
-        vocabulary.triton: "import triton",
-        vocabulary.tl: "import triton.language",
-        extension: "from triton.language.extra.cann import extension",
-    }
+    lines = {vocabulary.triton: "import triton", vocabulary.tl: "import triton.language"}
     imports = [
         line if line.endswith(f" {name}") else f"{line} as {name}" for name, line in lines.items() if name not in bound
+    ]
+    imports += [
+        "try:",
+        "    from triton.language.extra.cann import extension" + f" as {extension}" * (extension != "extension"),
+        "except ImportError:  # triton-ascend 3.2.0 has the slice operations in triton.language",
+        f"    import triton.language as {extension}",
     ]
     texts = {name: found.text for name, found in read_definitions(Path(__file__).with_name("support.py")).items()}
     return imports, paste({**support_templates(), **texts}, vocabulary, {"extension": extension})

@@ -16,14 +16,14 @@ from tileport.ascend.analysis.planning import remaining_offset
 from tileport.ascend.rewrite.columns import ColumnTerms
 from tileport.codegen.workspace import Workspace
 from tileport.diagnostics.messages import Refusal
-from tileport.ir.atoms import Lane, axes
+from tileport.ir.atoms import Lane, axes, is_const
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.terms import Source, Term, support, tl
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import Num, shape_of
 
 
-def rewrite_stores(workspace: Workspace, blocks: Collection[Poly]) -> None:
+def rewrite_stores(workspace: Workspace, blocks: Collection[Poly], borrows: bool) -> None:
     """`blocks` are the sizes of the channel axes. Raises Refusal for a negative offset that cannot be removed."""
     trace = workspace.trace
     operands = Operands(trace)
@@ -34,7 +34,7 @@ def rewrite_stores(workspace: Workspace, blocks: Collection[Poly]) -> None:
             try:
                 if operand is None:
                     raise unproved("it is not a plain store of a whole tile in the kernel's own body")
-                _columns(workspace, store, operand, Layout.of(shape, bound[0].axis))
+                _columns(workspace, store, operand, Layout.of(shape, bound[0].axis), borrows=False)
             except Refusal as refusal:
                 raise remaining_offset(store, refusal.message) from None
         elif operand is not None and shape and ONE not in shape:
@@ -45,7 +45,7 @@ def rewrite_stores(workspace: Workspace, blocks: Collection[Poly]) -> None:
                 if len(shape) == 1 and shape[0] in blocks and _is_prefix(operand):
                     _one_column(workspace, store, stride)
                 elif len(shape) == 2 and (shape[0] in blocks) != (shape[1] in blocks):
-                    _columns(workspace, store, operand, Layout.of(shape, int(shape[1] in blocks)))
+                    _columns(workspace, store, operand, Layout.of(shape, int(shape[1] in blocks)), borrows)
 
 
 def _is_plain(trace: Trace, store: Access) -> bool:
@@ -74,7 +74,7 @@ def _one_column(workspace: Workspace, store: Access, stride: Poly) -> None:
     workspace.replace(store.point, store.node, support("_store_column", pointer, step, *rest))
 
 
-def _columns(workspace: Workspace, store: Access, operand: Operand, layout: Layout) -> None:
+def _columns(workspace: Workspace, store: Access, operand: Operand, layout: Layout, borrows: bool) -> None:
     assert layout.time is not None
     strip = read_strip(operand, layout, Lane(layout.time, layout.count).poly)
     terms, sizes = ColumnTerms(workspace, store.point), Sizes((), [], may_assert=False)
@@ -84,6 +84,10 @@ def _columns(workspace: Workspace, store: Access, operand: Operand, layout: Layo
     if layout.channel is None or len(layout.shape) != 2:
         value = tl("reshape", value, terms.sizes([layout.count, layout.block]))
     skipped = sizes.largest(*strip.lowers, ZERO)
+    count = sizes.smallest(*strip.uppers, layout.count)
+    if borrows and not skipped and is_const(count) and (run := terms.as_run(strip, ZERO, strip.common, layout.block)):
+        workspace.replace(store.point, store.node, support("_store_run", *run, value, terms.size(count)))
+        return
     if skipped:
         value = support("_without_first", value, terms.index(sizes.smallest(skipped, layout.count)))
     pointers, mask = terms.first_column(strip, skipped, layout.block), terms.channel_mask(strip.common, layout.block)

@@ -73,6 +73,52 @@ def _store_columns(pointers, stride, mask, tile, live=None):
 
 
 @triton.jit
+def _insert_run(
+    joined, at, first, ACROSS: tl.constexpr, STRIDE: tl.constexpr, channels, COUNT: tl.constexpr, BLOCK: tl.constexpr
+):
+    """As `_insert_columns`. A tile that is one run in memory borrows channels for its last axis, and is not padded."""
+    LANES: tl.constexpr = 256 // first.dtype.element_ty.primitive_bitwidth
+    if (STRIDE == 1 and ACROSS == COUNT) and (COUNT > 1 and BLOCK % (LANES * (LANES if LANES > 16 else 16)) == 0):
+        run = tl.arange(0, BLOCK * COUNT)
+        tile = tl.load(first + run, run < tl.minimum(channels, BLOCK) * COUNT, other=0)
+        tile = tl.trans(tl.reshape(tile, (BLOCK // LANES, LANES * COUNT)))
+        tile = tl.trans(tl.reshape(_copied(tile, 16), (LANES, COUNT * BLOCK // LANES)))
+        flat = tl.reshape(tile, (COUNT * BLOCK,)).to(joined.dtype)
+        joined = extension.insert_slice(joined, flat, (at * BLOCK,), (COUNT * BLOCK,), (1,))
+    else:
+        lanes = tl.arange(0, BLOCK)
+        joined = _insert_columns(joined, at, first + lanes.to(tl.int64) * ACROSS, STRIDE, lanes < channels, COUNT)
+    return joined
+
+
+@triton.jit
+def _store_run(first, ACROSS: tl.constexpr, STRIDE: tl.constexpr, channels, tile, COUNT: tl.constexpr):
+    """As `_store_columns`, for the first COUNT columns. A tile that is one run in memory borrows an axis."""
+    BLOCK: tl.constexpr = tile.shape[1]
+    LANES: tl.constexpr = 256 // first.dtype.element_ty.primitive_bitwidth
+    if (STRIDE == 1 and ACROSS == COUNT) and (COUNT > 1 and BLOCK % (LANES * (LANES if LANES > 16 else 16)) == 0):
+        flat = tl.reshape(tile.to(first.dtype.element_ty), (tile.numel,))
+        flat = extension.extract_slice(flat, (0,), (COUNT * BLOCK,), (1,))
+        turned = tl.trans(tl.reshape(flat, (COUNT * BLOCK // LANES, LANES)))
+        # Not the cut of `_insert_run`: where two copies meet, equal cuts lose a part.
+        turned = tl.trans(tl.reshape(_copied(turned, 32), (LANES * COUNT, BLOCK // LANES)))
+        run = tl.arange(0, BLOCK * COUNT)
+        tl.store(first + run, tl.reshape(turned, (BLOCK * COUNT,)), run < tl.minimum(channels, BLOCK) * COUNT)
+    else:
+        lanes = tl.arange(0, BLOCK)
+        _store_columns(first + lanes.to(tl.int64) * ACROSS, STRIDE, lanes < channels, tile, COUNT)
+
+
+@triton.jit
+def _copied(tile, CUT: tl.constexpr):
+    """A flat copy, made in two parts. Without it the compiler merges two reshapes, and transposes the wrong buffer."""
+    REST: tl.constexpr = tile.numel - CUT
+    flat, copy = tl.reshape(tile, (CUT + REST,)), tl.zeros((CUT + REST,), tile.dtype)
+    copy = extension.insert_slice(copy, extension.extract_slice(flat, (0,), (CUT,), (1,)), (0,), (CUT,), (1,))
+    return extension.insert_slice(copy, extension.extract_slice(flat, (CUT,), (REST,), (1,)), (CUT,), (REST,), (1,))
+
+
+@triton.jit
 def _store_column(pointers, stride, column, mask=None):
     """A strided store takes 32 bytes of UB for each element. Padding it here keeps that from its inputs."""
     if False if isinstance(stride, tl.tensor) else stride == 1:

@@ -13,15 +13,18 @@ from tileport.source.kernels import calls
 from tileport.source.modules import TL, Module
 from tileport.source.nodes import bound_names, global_statements
 
-_POLICY_LINES = (
+POLICY_LINES = (
     "# As in the original, no two tiles may write the same state: their order is not defined.",
     "# tileport: repeats=unique",
 )
 
 
-def loop_over_tiles(text: str, module: Module, tl: str, integer_tests: Collection[str], add_policy: bool) -> str:
+def loop_over_tiles(
+    text: str, module: Module, tl: str, integer_tests: Collection[str], add_policy: bool
+) -> tuple[str, tuple[str, ...]]:
     """`text` is one kernel. It gains three last parameters, which are the sizes of the grid that it was written for."""
-    return _Loop(text, module, tl, integer_tests).render(add_policy)
+    loop = _Loop(text, module, tl, integer_tests)
+    return loop.render(add_policy), tuple(loop.grid)
 
 
 class _Loop:
@@ -52,7 +55,7 @@ class _Loop:
         tile, (g0, g1, g2) = self._fresh("tile"), self.grid
         places = (f"{tile} % {g0}", f"{tile} // {g0} % {g1}", f"{tile} // ({g0} * {g1})")
         opening = [
-            *_POLICY_LINES * add_policy,
+            *POLICY_LINES * add_policy,
             f"for {tile} in range({self.tl}.program_id(0), {g0} * {g1} * {g2}, {self.tl}.num_programs(0)):",
             *(f"{self.unit}{name} = {places[axis]}" for axis, name in sorted(self.ids.items())),
         ]
