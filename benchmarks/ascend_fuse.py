@@ -20,7 +20,7 @@ from tileport.source.modules import Project
 
 UPDATE = "_causal_conv1d_update_kernel"
 SHARED = "width=4 dim=4096 stride_w_dim=4 stride_w_width=1 stride_x_dim=1 stride_o_dim=1 HAS_BIAS=True"
-SHARED += " SILU_ACTIVATION=True IS_CONTINUOUS_BATCHING=True USE_PAD_SLOT=True HAS_NULL_BLOCK=True"
+SHARED += " SILU_ACTIVATION=True IS_CONTINUOUS_BATCHING=True USE_PAD_SLOT=True HAS_NULL_BLOCK=True NP2_WINDOW_COLS=1"
 BY_CHANNELS = "stride_conv_state_dim=1 stride_conv_state_tok=4096"
 BY_COLUMNS = "stride_conv_state_dim=3 stride_conv_state_tok=1"
 ONE_TOKEN = f"{SHARED} seqlen=1 state_len=3 NP2_STATELEN=4 stride_x_token=1 stride_o_token=1"

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from pathlib import Path
 
 import torch
@@ -24,6 +25,12 @@ def compiler():
     return AscendCompiler.find(
         folder / "bin" / "python", next(folder.glob("lib/*/site-packages/*/bin/bishengir-compile"))
     )
+
+
+def users_environment():
+    """The variables by which the commands find the compiler."""
+    path = os.pathsep.join([str(compiler().planner.parent), os.defpath])
+    return {"PATH": path, "TILEPORT_ASCEND_PYTHON": str(compiler().python)}
 
 
 def compile_launch(kernel, arguments, chip):

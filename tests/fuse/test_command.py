@@ -141,6 +141,23 @@ def test_sglang_follows_the_rules_and_changes_nothing_else():
     assert after.startswith(before[:300])
 
 
+@interpreted
+def test_a_projects_own_autotuner_a_loop_over_cores_and_a_block_pointer_before_its_start(tmp_path):
+    above = "def tuned(**options):\n    return triton.autotune(**options)\n@tuned(configs=[triton.Config({})], key=[])"
+    shifted = "tl.load(tl.make_block_ptr(x, (n,), (1,), (-2,), (8,), (0,)), boundary_check=(0,), padding_option='zero')"
+    source, out = written(tmp_path, above=above, join=f"old + new + {shifted}")
+    assert tileport("fuse", source, "--out", out).exit_code == 0
+    assert "make_block_ptr" not in out.read_text()
+    looping = tmp_path / "looping.py"
+    store = "for row in range(tl.program_id(0), n, tl.num_programs(0)):\n        tl.store(y + row * 8"
+    looping.write_text(KERNEL.format(**PARTS).replace("tl.store(y + tl.program_id(0) * 8", store))
+    assert "_OnVectorCores" not in fused(looping).read_text() and "repeats=unique" in fused(looping).read_text()
+    call = {"state": torch.randn(16), "x": torch.randn(16), "y": torch.zeros(48), "n": 5}
+    with npu(2):
+        for original, port in ((source, out), (looping, fused(looping))):
+            assert_same(outcome(imported(port).run, call), outcome(imported(original).run, call))
+
+
 def test_a_stated_policy_is_kept(tmp_path):
     source, out = written(tmp_path, before="# tileport: repeats=serial")
     assert "repeats=unique" not in tileport("fuse", source, "--out", out).output + out.read_text()

@@ -1,7 +1,6 @@
 """`check --target ascend`."""
 
 import json
-import os
 import re
 import sys
 
@@ -9,6 +8,8 @@ import pytest
 
 from tests.ascend.compiling import compiler
 from tests.fuse.support import DATA, SGLANG_KERNEL, fused, sglang_file, tileport
+from tileport.ascend.toolchain.reports import read_transfers
+from tileport.harness.recording import RecordedLaunch, Recording
 
 FINDINGS = DATA / "findings.py"
 TILES = """\
@@ -23,18 +24,6 @@ def add(x, z, y, BLOCK: tl.constexpr):
     b = tl.load(z + i)
     tl.store(y + i, a + b)
 """
-
-
-@pytest.fixture(autouse=True)
-def no_compiler(monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    monkeypatch.delenv("TILEPORT_ASCEND_PYTHON", raising=False)
-
-
-@pytest.fixture
-def with_compiler(no_compiler, monkeypatch):
-    monkeypatch.setenv("PATH", os.pathsep.join([str(compiler().planner.parent), os.defpath]))
-    monkeypatch.setenv("TILEPORT_ASCEND_PYTHON", str(compiler().python))
 
 
 def check(path, *options):
@@ -53,6 +42,29 @@ def test_each_finding_is_on_its_line_and_nowhere_else():
     status, found = check(FINDINGS)
     assert (status, [(one["line"], one["code"]) for one in found]) == (1, expected)
     assert {code for _, code in expected} >= {f"TP50{number}" for number in range(1, 9)}
+
+
+def test_the_compiler_keeps_and_drops_the_masks_that_the_lint_says():
+    types = {"x": "*fp16", "y": "*fp16", "n": "i32"}
+    linalg, _ = compiler().lower(FINDINGS, "kept_and_dropped_masks", types, {})
+    loads = [transfer for transfer in read_transfers(linalg, ()) if not transfer.writes]
+    assert [transfer.skips_start for transfer in loads[:4]] == [True, False, False, False]
+
+
+def test_sizes_come_from_settings_host_variables_and_recordings(tmp_path):
+    path = tiles(tmp_path, "")
+    path.write_text(TILES.format(comment="") + "def run(x, n):\n    add[(1,)](x, x, x, triton.next_power_of_2(n))\n")
+    assert check(path) == (0, [])
+    for setting in ("BLOCK=65536", "n=40000"):
+        assert [one["code"] for one in check(path, "--set", setting)[1]] == ["TP505"]
+    recording, tensor = Recording(tmp_path / "recording"), {"type": "tensor", "dtype": "torch.float32"}
+    recording.create()
+    recording.add_launch("one", RecordedLaunch("", "add", ["x", "z", "y", "BLOCK"], [1, 1, 1], [tensor] * 3 + [32768]))
+    assert check(path, "--replay", recording.folder)[0] == 1
+    assert check(path, "--replay", recording.folder, "--set", "x=*fp16", "--set", "z=*fp16")[0] == 0
+    for bad in (["--set", "BLOK=1"], ["--set", "BLOCK=big"], ["--replay", tmp_path]):
+        assert check(path, *bad)[0] == 2
+    assert tileport("check", path, "--set", "BLOCK=1").exit_code == 2
 
 
 def test_fuse_clears_the_findings_in_sglang():

@@ -6,6 +6,8 @@ import triton.language as language
 from triton.language.extra.cann import extension
 from triton.runtime import driver
 
+from by_version import get_element
+
 CORES = 48
 
 
@@ -25,6 +27,52 @@ def joined(state, x, y):
 def bound_that_always_holds(x, y, n):
     i = tl.program_id(0) * 64 + tl.arange(0, 64)
     tl.store(y + i, tl.load(x + i, mask=(i >= 0) & (i < n)), mask=i < n)
+
+
+@triton.jit
+def middle_section(x, y, LO: tl.constexpr, HI: tl.constexpr):
+    i = tl.arange(0, 64)
+    tl.store(y + i, tl.load(x + i, mask=(LO - 1 < i) & (i < HI), other=0.0))
+
+
+@triton.jit
+def kept_and_dropped_masks(x, y, n):
+    i = tl.program_id(0) * 64 + tl.arange(0, 64)
+    a = tl.load(x + i - 2, mask=(i >= 2) & (i < n), other=0.0)
+    a += tl.load(x + i - 3, mask=i - 3 >= 0, other=0.0)  # TP501
+    a += tl.load(x + i - 4, mask=(i > 3) & (i < n), other=0.0)  # TP501
+    a += tl.where(i == 0, 0, tl.load(x + i - 1, mask=i < n))  # TP501
+    if tl.program_id(0) > 0:
+        a += tl.load(x + i - 5)
+    tl.store(y + i, a + tl.load(x + n - 64 + tl.arange(0, 64)))
+
+
+@triton.jit
+def block_pointers(x, y, n):
+    start = tl.program_id(0) * 64
+    a = tl.load(tl.make_block_ptr(x, (n,), (1,), (start - 3,), (64,), (0,)), boundary_check=(0,))  # TP501
+    for back in range(tl.cdiv(n, 64) * 64 - 64, -64, -64):
+        a += tl.load(tl.make_block_ptr(x, (n,), (1,), (back,), (64,), (0,)), boundary_check=(0,))
+    tl.store(y + start + tl.arange(0, 64), a)
+
+
+@triton.jit
+def loaded_start(x, y, chunks, n):
+    # tileport: repeats=unique
+    t = tl.load(chunks + tl.program_id(0)) * 64 + tl.arange(0, 64)
+    tl.store(y + t, tl.load(x + t, mask=(t >= 0) & (t < n), other=0.0), mask=(t >= 0) & (t < n))
+
+
+@triton.jit
+def wrapped_rows(x, y, n):
+    rows, columns = tl.arange(0, 16)[:, None], tl.arange(0, 64)[None, :]
+    tl.store(y + rows * 64 + columns, tl.load(x + rows % n * 64 + columns))  # TP512
+
+
+@triton.jit
+def one_of_the_indices(x, indices, y):
+    t = tl.arange(0, 64)
+    tl.store(y + t, tl.load(x + get_element(tl.load(indices + t), (3,)) * 64 + t))
 
 
 @triton.jit
@@ -140,6 +188,13 @@ def promised(state, indices):
 @triton.jit
 def ranges(y, starts):
     start, end = tl.load(starts + tl.program_id(0)), tl.load(starts + tl.program_id(0) + 1)
+    t = tl.arange(0, 64)
+    tl.store(y + start + t, 0.0, mask=t < end - start)
+
+
+@triton.jit
+def strided_ranges(y, starts, step):
+    start, end = tl.load(starts + tl.program_id(0) * step), tl.load(starts + (tl.program_id(0) + 1) * step)
     t = tl.arange(0, 64)
     tl.store(y + start + t, 0.0, mask=t < end - start)
 

@@ -147,7 +147,10 @@ def _launched(kernel: Function, settings: Configuration) -> list[Configuration]:
     for launch in launches_of(kernel):
         one, facts = Configuration(), launch.facts
         named = ((poly.symbol, name) for poly, names in launch.names.items() for name in names)
-        host = Configuration({atom: settings.values[name] for atom, name in named if atom and name in settings.values})
+        known: dict[str, Setting] = {
+            atom: settings.values[name] for atom, name in named if atom and name in settings.values
+        }
+        host = settings | Configuration(known)
         for name, poly in (facts.arguments or {}).items():
             if (constant := lone(poly, Constant)) is not None and isinstance(constant.value, Setting):
                 one.values[name] = constant.value

@@ -9,7 +9,7 @@ from tileport.ascend.analysis.conditions import Sizes, at_least, beyond, conditi
 from tileport.ascend.analysis.load_points import LoadPoints, known_at
 from tileport.ascend.analysis.operands import Operand
 from tileport.diagnostics.messages import Refusal
-from tileport.ir.atoms import Kind, Lane, atoms, axes, deep_atoms, is_const, is_defined
+from tileport.ir.atoms import Kind, Lane, atoms, deep_atoms, is_const, is_defined, on_host
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.trace import Evaluated, Point
 
@@ -39,7 +39,12 @@ def _in_loop(operand: Operand, load_points: LoadPoints) -> Buffer | None:
     strip = window.strips[0]
     # What depends on anything but the channel may be tokens, and there may be many of those.
     of_channel = {atom for condition in strip.common for atom in deep_atoms(condition)}
-    if not stride or strip.lowers or strip.uppers or not all(a.on_host or a in of_channel for a in atoms(strip.origin)):
+    if (
+        not _is_forwards(strip.stride)
+        or strip.lowers
+        or strip.uppers
+        or not all(a.on_host or a in of_channel for a in atoms(strip.origin))
+    ):
         return None
     point = next((point for point in load_points.places(window) if loop not in point.loops()), None)
     if point is None:
@@ -61,7 +66,7 @@ def _in_a_row(first: Operand, others: Sequence[Operand], load_points: LoadPoints
     if not alike or set(first.load.guards) != set(point.guards):
         return None
     stride = alike[0].address - first.address
-    if not stride or axes(stride) or not known_at(point, [stride, first.address, *first.conditions]):
+    if not _is_forwards(stride) or not known_at(point, [stride, first.address, *first.conditions]):
         return None
     known, windows = conditions_of(point.guards), [_column(first, ZERO, stride)]
     tests: list[list[Poly]] = [[]]
@@ -82,19 +87,27 @@ def _in_a_row(first: Operand, others: Sequence[Operand], load_points: LoadPoints
     return Buffer(point, windows[0].layout.block, count, [piece], slices, is_short=True)
 
 
+def _is_forwards(stride: Poly) -> bool:
+    """A difference of two addresses may be anything, and a transfer cannot step backwards."""
+    return bool(stride) and on_host(stride) and all(coefficient > 0 for coefficient in stride.terms.values())
+
+
 def _count(tests: Sequence[list[Poly]], known: list[Poly]) -> Poly | None:
     """How many columns are read, if column `j` is read exactly when `j` is below some constexpr."""
-    total = Poly.of(len(tests))
+    total, always = Poly.of(len(tests)), tests.count([])
+    if any(tests[:always]):
+        return None
     if not tests[-1]:
-        return None if any(tests) else total
+        return total
     if (margin := slack(tests[-1][0])) is None or not is_const(margin):
         return None
-    limit = margin + total
-    for column, own in enumerate(tests):
+    limit, sizes = margin + total, Sizes((), [], may_assert=False)
+    for column, own in list(enumerate(tests))[always:]:
         wanted = at_least(limit, Poly.of(column + 1))
         if not implies([*known, *own], wanted) or beyond(own, [wanted]):
             return None
-    return Sizes((), [], may_assert=False).smallest(limit, total)
+    count = sizes.smallest(limit, total)
+    return count if implies(known, at_least(limit, Poly.of(always))) else sizes.largest(count, Poly.of(always))
 
 
 def _follows(point: Point, later: Point) -> bool:

@@ -1,11 +1,12 @@
 """Masks and offsets that Ascend's compiler handles badly, and writes that may race."""
 
+import contextlib
 from collections.abc import Iterator
 
-from tileport.ascend.analysis.concat_proof import find_joins
+from tileport.ascend.analysis.concat_proof import find_joins, prove
 from tileport.ascend.analysis.directives import POLICIES, stated_policy
 from tileport.ascend.analysis.lower_bounds import hides_negative_offset, keeps_mask, starts_before_tensor
-from tileport.diagnostics.messages import Diagnostic
+from tileport.diagnostics.messages import Diagnostic, Refusal
 from tileport.diagnostics.rules import ascend
 from tileport.ir.atoms import UNKNOWN_AXIS, Atom, Defined, Kind, Lane, Op, alternatives, atoms, is_defined, is_op
 from tileport.ir.base_pointer import find_base
@@ -20,7 +21,9 @@ _NOT_AFFINE = {Ops.MAX: "tl.maximum", Ops.MIN: "tl.minimum", Ops.WHERE: "tl.wher
 def negative_offsets(trace: Trace) -> Iterator[Diagnostic]:
     partners: dict[Access, Access] = {}
     for join in find_joins(trace):
-        partners |= {join.first.load: join.second.load, join.second.load: join.first.load}
+        with contextlib.suppress(Refusal):
+            older, newer = prove(join).loads
+            partners |= {older: newer, newer: older}
     for access in trace.accesses:
         masks = leaves(access.arguments.get("mask"))
         if access in partners and hides_negative_offset(access):

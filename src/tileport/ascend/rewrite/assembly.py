@@ -92,6 +92,9 @@ class _Writer:
             terms.size(self._short(piece.count)),
         ]
         keywords = {} if piece.live is None else {"live": terms.poly(piece.live)}
+        across = strip.origin.divmod(Lane(0, block).poly)[0]
+        if piece.live is not None and across and is_const(across) and strip.stride.constant in (None, 1):
+            keywords["ACROSS"] = terms.size(across)
         if piece.element.pointer != strip.operand.base:
             keywords["DTYPE"] = self._type(terms, piece.element)
         return support("_insert_columns", *arguments, **keywords)

@@ -24,13 +24,26 @@ def _zeroed(SIZE: tl.constexpr, OLDER: tl.constexpr, NEWER: tl.constexpr):
 
 
 @triton.jit
-def _insert_columns(joined, at, pointers, stride, mask, COUNT: tl.constexpr, live=None, DTYPE: tl.constexpr = None):
+def _insert_columns(
+    joined,
+    at,
+    pointers,
+    stride,
+    mask,
+    COUNT: tl.constexpr,
+    live=None,
+    DTYPE: tl.constexpr = None,
+    ACROSS: tl.constexpr = 0,
+):
     """Load COUNT columns, of which `live` exist, into column `at` onwards. `pointers` is the first of them."""
     if COUNT > 0:
         BLOCK: tl.constexpr = pointers.shape[0]
         columns = tl.arange(0, COUNT)
         # Triton makes a stride of 1 a constant. Contiguous columns are loaded as they lie, and then transposed.
-        TRANSPOSE: tl.constexpr = False if isinstance(stride, tl.tensor) else stride == 1 and COUNT > 1
+        # ACROSS is the stride of the channels. If that is 1 too, there is one token.
+        TRANSPOSE: tl.constexpr = (
+            False if isinstance(stride, tl.tensor) else (stride == 1 and COUNT > 1) and ACROSS != 1
+        )
         if TRANSPOSE:
             mask = mask[:, None]
             if live is not None:
