@@ -10,6 +10,8 @@ def random_concatenations(rng: random.Random) -> list[str]:
     gates = [choose(["", "", " & gate"]) for _ in range(2)]
     blocks = [choose([_join, _join, _column, _column, _tile, _store])(choose, gates, slot) for slot in range(1, 4)]
     blocks.insert(choose([0, 0, 1, 3]), _join(choose, gates, 0))
+    if rng.random() < 0.5:
+        blocks.insert(choose([0, 2, 4]), _taps(choose, gates))
     return [
         "row = tl.program_id(1)",
         "lanes = tl.program_id(0) * 4 + tl.arange(0, 4)",
@@ -57,6 +59,25 @@ def _column(choose, gates, slot):
     ]
     head = "for n in tl.static_range(4):" if column == "n" else choose([None, "if BM > 2:", "if gate:"])
     return [head, *(f"    {line}" for line in lines)] if head else lines
+
+
+def _taps(choose, gates):
+    """Columns of one operand, as weights are read. Some skip a column, or have another test or mask than the rest."""
+    pointer = choose(["b_ptr + 8", "x", "state"]) + " + lanes * step_d + ({}) * step_t"
+
+    def tap(column, place):
+        load = f"tl.load({pointer.format(column)}, mask=live{choose([''] * 7 + gates[:1])}, other=0.0)"
+        return [f"tap = {load}", f"tl.store(out + 3968 + ({place}) * 8 + lanes, tap, mask=live)"]
+
+    if loop := choose([None, None, "tl.static_range(3)", "range(BM // 4)", "range(3, 0, -1)", "range(0, 4, 2)"]):
+        return [f"for w in {loop}:", *(f"    {line}" for line in tap(choose(["w", "w + 1", "3 - w"]), "w"))]
+    lines, size = [], choose(["BM", "L", "T"])
+    for place in range(4):
+        own = tap(place + choose([0] * 9 + [1]), place)
+        test = choose([*[f"{size} >= {place + 1}"] * 6, f"{size} > {place + 1}", "gate", None])
+        lines += [f"if {test}:", *(f"    {line}" for line in own)] if test else own
+        lines += choose([[]] * 7 + [_store(choose, gates, 1)])
+    return lines
 
 
 def _tile(choose, gates, slot):
