@@ -1,11 +1,12 @@
 """What `fuse` does to the UB plan and the loads of real kernels. Target: no launch needs more UB than it did.
 
-Run `scripts/setup ascend`, then `python -m benchmarks.ascend_fuse [--only TEXT] [--tutorial FILE]`. FILE is
+Run `scripts/setup ascend`, then `python -m benchmarks.ascend_fuse [--only PATTERN] [--tutorial FILE]`. FILE is
 `003-fused-cat-slice-conv1d.py` of Triton-Ascend's tutorials. Its target is no strided load, and a block of 1,024.
 """
 
 import argparse
 import difflib
+import re
 from functools import partial
 from pathlib import Path
 
@@ -30,7 +31,9 @@ ENGINE = {
     "columns contiguous": f"{ONE_TOKEN} {BY_COLUMNS}",
     "speculative": f"{DRAFTS} {BY_CHANNELS}",
 }
-FLA = "D=4096 W=4 BW=4 BD=256 stride_x_d=1 stride_y_d=1 ACTIVATION='silu' USE_INITIAL_STATE=True HAS_WEIGHT=True"
+PREFILL = f"{SHARED} NP2_STATELEN=4 stride_istate_dim=1 stride_istate_token=4096 stride_x_token=4096"
+PREFILL += " stride_o_token=4096"
+FLA = "D=4096 W=4 BW=4 stride_x_d=1 stride_y_d=1 ACTIVATION='silu' USE_INITIAL_STATE=True HAS_WEIGHT=True"
 
 
 def cases(tutorial: Path | None) -> list[tuple[str, Path, str, str]]:
@@ -42,10 +45,18 @@ def cases(tutorial: Path | None) -> list[tuple[str, Path, str, str]]:
         if tutorial
         else []
     )
-    for library, file in (("vLLM", vllm), ("sglang", sglang)):
+    engines = {"vLLM": vllm, "sglang": sglang}
+    for library, file in engines.items():
         found += [(f"{library}, {name}", file, UPDATE, settings) for name, settings in ENGINE.items()]
     found.append(("vLLM, packed", vllm, UPDATE, f"{ENGINE['speculative']} IS_VARLEN=True"))
-    return [*found, ("fla", fla, "causal_conv1d_update_kernel", FLA)]
+    return [
+        *found,
+        # Only at its own block, and without sglang's: the planner takes minutes over these.
+        ("vLLM, prefill", vllm, "_causal_conv1d_fwd_kernel", f"{PREFILL} dim=256"),
+        ("fla, update", fla, "causal_conv1d_update_kernel", f"{FLA} BD=256"),
+        ("fla, prefill", fla, "causal_conv1d_fwd_kernel", f"{FLA} BD=64 BT=32"),
+        ("fla, final state", fla, "causal_conv1d_states_fwd_kernel", f"{FLA} BD=256"),
+    ]
 
 
 def changed_lines(before: str, after: str, ignoring_indentation: bool) -> int:
@@ -61,10 +72,10 @@ def cell(cost: Cost) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tutorial", type=Path)
-    parser.add_argument("--only", default="", help="the cases with this in their name")
+    parser.add_argument("--only", default="", help="the cases whose names match this pattern")
     options = parser.parse_args()
     print("| Kernel | UB before | Loads (strided) | UB after | Loads (strided) | Block | Borrows | Lines changed |")
-    for name, file, kernel, settings in (case for case in cases(options.tutorial) if options.only in case[0]):
+    for name, file, kernel, settings in (case for case in cases(options.tutorial) if re.search(options.only, case[0])):
         module, given = Project().open(str(file)), Given(read_settings(settings.split(), name))
         kernels = [one for one in find_kernels(module) if one.name == kernel]
         fusion = fuse(module, kernels, True, partial(tune, compiler(), given=given, chip=DEFAULT_CHIP))
