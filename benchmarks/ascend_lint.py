@@ -73,7 +73,7 @@ def verdicts(trace: Trace) -> dict[Diagnostic, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--share", type=float, default=0.05, help="of the kernels without a TP501")
+    parser.add_argument("--share", type=float, default=0.02, help="of the kernels without a TP501")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--list", action="store_true", help="print each finding with its verdict")
     options = parser.parse_args()
