@@ -1,7 +1,8 @@
 """How many of the corpus's TP501, TP502 and TP512 findings Ascend's compiler confirms. Target: 90% of the first two.
 
-Run `scripts/setup ascend`, then `python -m benchmarks.ascend_lint [--share P] [--seed S] [--list]`. The findings are
-made without the compiler. Each kernel is then lowered with its unknown flags off, and on if a finding was not reached.
+Run `scripts/setup ascend`, then `python -m benchmarks.ascend_lint [PACKAGE...] [--share P] [--seed S] [--list]`.
+The findings are made without the compiler. Each kernel is then lowered with its unknown flags off, and with them on if
+a finding was not confirmed.
 """
 
 import argparse
@@ -73,12 +74,13 @@ def verdicts(trace: Trace) -> dict[Diagnostic, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("packages", nargs="*")
     parser.add_argument("--share", type=float, default=0.02, help="of the kernels without a TP501")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--list", action="store_true", help="print each finding with its verdict")
     options = parser.parse_args()
     found: dict[Diagnostic, str] = {}
-    for package in LIBRARIES:
+    for package in options.packages or LIBRARIES:
         for trace in sampled(package, options.share, options.seed):
             for finding, verdict in verdicts(trace).items():
                 found[finding] = verdict

@@ -34,6 +34,7 @@ class Python:
     modules: tuple[tuple[str, Path], ...] = ()  # top-level modules that it must take from a given place
     likely_files: tuple[Path, ...] = ()  # its workers import these while they wait
     as_cuda: bool = False  # its torch acts as if it had a GPU
+    as_npu: bool = False  # in a command that is recorded, its Triton has Ascend's operations
 
     def environment(self, *, interpret: bool) -> dict[str, str]:
         pinned = {"tileport": Path(__file__).parents[1], **dict(self.modules)}
@@ -46,6 +47,7 @@ class Python:
             "TILEPORT_MODULES": json.dumps({name: str(place) for name, place in pinned.items()}),
             "TRITON_INTERPRET": "1" if interpret else "0",
             "TILEPORT_AS_CUDA": "1" * self.as_cuda,
+            "TILEPORT_AS_NPU": "1" * self.as_npu,
         }
 
 

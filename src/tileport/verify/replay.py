@@ -12,7 +12,6 @@ from tileport.harness.session import Session, Task
 from tileport.harness.workers import Mode, WorkerLost
 from tileport.source.kernels import has_switch
 
-_TASKS = "tileport.verify.worker:"
 # What the model is given of a launch that the card has run: all of so many programs, or else a sample, and a time.
 _MOST_PROGRAMS, _SAMPLED_PROGRAMS, _MODEL_SECONDS = 1024, 8, 60
 
@@ -30,6 +29,8 @@ class Replay:
 class Replayer:
     """For one task, in any thread. `arch` is what a CPU run compiles for: None for the default, "none" for nothing."""
 
+    tasks = "tileport.verify.worker:"  # another back end has its own, and gives each of them its `details`
+
     def __init__(self, session: Session, task: Task, mode: Mode, arch: str | None) -> None:
         self._session, self._task, self._mode, self._arch = session, task, mode, arch
         self._expectation = session.scratch / f"expected-{uuid.uuid4().hex}.npz"
@@ -37,6 +38,7 @@ class Replayer:
         self._result = Replay(task, Outcome("inconclusive"))
         self._sample, self._timeout = task.sample, session.settings.timeout
         self._caller: Caller | None = None
+        self.details: dict[str, Any] = {}
         self._takes_descriptors = False
         self._reference = Reference(False, [])  # of the latest comparison
 
@@ -186,7 +188,8 @@ class Replayer:
         kernel = pair.port if role == "port" else pair.original
         assert kernel
         form = replace(kernel.form, takes_descriptors=self._takes_descriptors and role == "port")
-        job = session.job(_TASKS + task, form, [pair.original, kernel], role, self._task.name, **details)
+        details |= self.details
+        job = session.job(self.tasks + task, form, [pair.original, kernel], role, self._task.name, **details)
         python = settings.port_python if role == "port" else settings.original_python
         try:
             return session.pool(python, mode).ask(replace(job, sample=self._sample), self._timeout)

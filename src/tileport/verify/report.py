@@ -18,6 +18,7 @@ def as_json(report: Verification) -> dict[str, object]:
         "verdict": report.verdict,
         "device": "cuda" if report.gpu else "cpu",
         "gpu": report.gpu,
+        "npu": report.npu,
         "triton": {"original": report.original_triton, "port": report.port_triton},
         "kernels": [_kernel_json(kernel) for kernel in report.kernels],
         "unreached": [
@@ -103,7 +104,8 @@ def closing_lines(report: Verification) -> Iterator[str]:
         rest = {"rewritten": missed, "untouched": len(report.unreached) - missed}
         counts += [f"{count} {kind} and not reached" for kind, count in rest.items() if count]
     versions = " against ".join(dict.fromkeys((report.original_triton, report.port_triton)))
-    yield f"{', '.join(counts)} (on {report.gpu or 'the CPU, under the hardware model'}; Triton {versions})"
+    device = f"a simulated {report.npu}" if report.npu else report.gpu or "the CPU, under the hardware model"
+    yield f"{', '.join(counts)} (on {device}; Triton {versions})"
 
 
 def branches(report: Verification) -> tuple[int, int]:

@@ -5,7 +5,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tileport.diagnostics.wording import counted
 from tileport.errors import InputError
@@ -25,9 +25,15 @@ _NO_STAND_IN = re.compile(r"NotImplementedError: (--as-cuda cannot stand in for 
 
 
 def verify(
-    workload: Workload, settings: Settings, device: str, arch: str | None, progress: Progress, strict: bool = False
+    workload: Workload,
+    settings: Settings,
+    device: str,
+    arch: str | None,
+    progress: Progress,
+    strict: bool = False,
+    replayer_of: Callable[[Session, Task], Replayer] | None = None,
 ) -> Verification:
-    """`device` is auto, cpu or cuda. `arch` is as for a Replayer."""
+    """`device` is auto, cpu or cuda. `arch` is as for a Replayer, which `replayer_of` may replace."""
     pythons, start = (settings.original_python, settings.port_python), time.time()
     with Session(workload, settings) as session:
         session.open_recording()  # a bad one fails before any worker starts
@@ -48,7 +54,9 @@ def verify(
         budget = settings.budget
         queue = Queue(tasks, budget.deadline(), threads, may_sample=not gpu) if budget else None
 
-        replayer = functools.cache(lambda task: Replayer(session, task, mode, arch))
+        replayer = functools.cache(
+            lambda task: replayer_of(session, task) if replayer_of else Replayer(session, task, mode, arch)
+        )
 
         def replay(task: Task) -> None:
             replays[task] = replayer(task).run()

@@ -65,6 +65,7 @@ class Verification:
     budget: float | None = None
     seconds: float = 0.0
     hint: str = ""
+    npu: str | None = None  # the chip that was simulated
 
     @property
     def kernels(self) -> list[KernelVerdict]:

@@ -57,6 +57,16 @@ def block_pointers(x, y, n):
 
 
 @triton.jit
+def search(x, y, n):
+    low = 0
+    while low < n:
+        if low < 7:
+            low += 2
+        tl.store(y + low + tl.arange(0, 64), 0.0)
+        low += 1
+
+
+@triton.jit
 def loaded_start(x, y, chunks, n):
     # tileport: repeats=unique
     t = tl.load(chunks + tl.program_id(0)) * 64 + tl.arange(0, 64)

@@ -26,6 +26,7 @@ from tileport.ir.trace import Access, Trace
 from tileport.ir.values import BlockPtr, Num
 
 _TYPICAL_CONSTANT, _TYPICAL_SIZE = 16, 4096
+_Known = dict[Symbol, int | None]
 
 
 def lower_bound(access: Access) -> tuple[Lane, Poly] | None:
@@ -73,10 +74,12 @@ def starts_before_tensor(trace: Trace, access: Access) -> bool:
     return False
 
 
-def _holds_at_first(guards: Guards) -> bool:
+def _holds_at_first(guards: Guards, known: _Known | None = None) -> bool:
     """A flag of the launch may go either way."""
     decided = (g for g in guards if not on_host(g.condition) or is_op(g.condition.symbol, Ops.LT, Ops.LE))
-    return all((value := _at_first(guard.condition)) is not None and bool(value) == guard.holds for guard in decided)
+    return all(
+        (value := _at_first(guard.condition, known)) is not None and bool(value) == guard.holds for guard in decided
+    )
 
 
 def keeps_mask(mask: Num, seen: frozenset[Num] = frozenset()) -> bool:
@@ -112,8 +115,16 @@ def _may_be_negative(variant: Variant, offset: Poly) -> bool:
     return is_reduced and not prover_for(variant).nonnegative(offset, trusting=data)
 
 
-def _at_first(poly: Poly, seen: frozenset[Symbol] = frozenset()) -> int | None:
+def _at_first(poly: Poly, known: _Known | None = None) -> int | None:
     """In the first lane of the first program, at typical sizes, with each loop at its lowest. None if data decides."""
+
+    values = {} if known is None else known
+
+    def settled(atom: Symbol) -> Poly | None:
+        if atom not in values:
+            values[atom] = None  # a loop may lead back here
+            values[atom] = value_of(atom)
+        return None if (value := values[atom]) is None else Poly.of(value)
 
     def value_of(atom: Symbol) -> int | None:
         assert isinstance(atom, Atom)
@@ -123,21 +134,19 @@ def _at_first(poly: Poly, seen: frozenset[Symbol] = frozenset()) -> int | None:
             return atom.literal
         if isinstance(atom, Param | Global) or is_op(atom, Ops.NUM_PROGRAMS):
             return _TYPICAL_CONSTANT if atom.const else _TYPICAL_SIZE
-        if atom in seen:
-            return None
         if is_defined(atom, Kind.ITERATION):
-            start, stop, step = (_at_first(operand, seen | {atom}) for operand in atom.definition.operands)
+            start, stop, step = (_at_first(operand, values) for operand in atom.definition.operands)
             if start is None or not step or (stop is None and step < 0):
                 return None
             passes = range(start, start + 1 if stop is None else stop, step)
             return min(passes[0], passes[-1]) if passes else None
         if is_defined(atom, Kind.JOIN) or is_op(atom, Ops.SELECT):
-            options = (value for guards, value in alternatives(atom) if _holds_at_first(guards))
-            return next((n for option in options if (n := _at_first(option, seen | {atom})) is not None), None)
+            options = (value for guards, value in alternatives(atom) if _holds_at_first(guards, values))
+            return next((n for option in options if (n := _at_first(option, values)) is not None), None)
         if isinstance(atom, Op) and len(atom.operands) == 2:
-            left, right = (_at_first(operand, seen) for operand in atom.operands)
+            left, right = (_at_first(operand, values) for operand in atom.operands)
             name = {Ops.AND: Ops.BIT_AND, Ops.OR: Ops.BIT_OR}.get(atom.name, atom.name)
             return None if left is None or right is None else apply(name, Poly.of(left), Poly.of(right)).constant
         return None
 
-    return poly.substitute(lambda atom: None if (value := value_of(atom)) is None else Poly.of(value)).constant
+    return poly.substitute(settled).constant

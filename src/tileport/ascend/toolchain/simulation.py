@@ -17,6 +17,8 @@ from tileport.runtime.patching import patch
 
 Order = Literal["forward", "backward", "shuffled"]
 
+_FOR_GOOD = ExitStack()
+
 
 def _integers(values: Sequence[Any]) -> list[int]:
     return [int(value.handle.data.item() if isinstance(value, tl.tensor) else value) for value in values]
@@ -75,7 +77,7 @@ def is_simulating() -> bool:
 
 
 @contextmanager
-def simulated_npu(chip: Chip = DEFAULT_CHIP, order: Order = "forward") -> Iterator[None]:
+def simulated_npu(chip: Chip = DEFAULT_CHIP, order: Order = "forward", limits_grid: bool = True) -> Iterator[None]:
     """Import and launch Ascend kernels in this block. The process needs `TRITON_INTERPRET=1`.
 
     Kernels get the slice operations and blocks of any size. The driver reports the chip's vector cores, and `order` is
@@ -88,8 +90,13 @@ def simulated_npu(chip: Chip = DEFAULT_CHIP, order: Order = "forward") -> Iterat
             patch(undo, tl, name, operation)  # the deprecated spelling
         patch(undo, triton.runtime.driver, "_active", SimulatedDriver(chip))
         _allow_any_block_size(undo)
-        _reorder_programs(undo, order)
+        _reorder_programs(undo, order, limits_grid)
         yield
+
+
+def simulate_for_good() -> None:
+    """In the command of `verify`, which may launch an original that was never meant for the chip."""
+    _FOR_GOOD.enter_context(simulated_npu(limits_grid=False))
 
 
 def _allow_any_block_size(undo: ExitStack) -> None:
@@ -103,12 +110,12 @@ def _allow_any_block_size(undo: ExitStack) -> None:
     patch(undo, triton._utils, "is_power_of_two", lambda size: True)
 
 
-def _reorder_programs(undo: ExitStack, order: Order) -> None:
+def _reorder_programs(undo: ExitStack, order: Order, limits_grid: bool) -> None:
     builder = interpreter.interpreter_builder
     axes: list[list[int]] = []
 
     def set_grid_dim(*sizes: int) -> None:
-        if sizes[0] * sizes[1] * sizes[2] > MAX_PROGRAMS:
+        if limits_grid and sizes[0] * sizes[1] * sizes[2] > MAX_PROGRAMS:
             raise ValueError(f"the grid {sizes} has more than the {MAX_PROGRAMS} programs that Ascend allows")
         axes[:] = [list(range(size))[:: -1 if order == "backward" else 1] for size in sizes]
         if order == "shuffled":

@@ -3,11 +3,15 @@
 import math
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO, cast
 
 import click
 
+from tileport.ascend.toolchain.compiler import AscendCompiler
+from tileport.ascend.verifying.replay import Npu, changed_pairs
+from tileport.backends.ascend import CHIPS, DEFAULT_CHIP, find_chip
 from tileport.backends.chips import ARCHITECTURES
 from tileport.cli.launching import WithTrailingCommand, interruptible, launch_options, settle_launches
 from tileport.cli.options import PATH, json_option
@@ -34,7 +38,19 @@ _ARCHES = [*(chip.name for chip in ARCHITECTURES.values() if chip.backend == "cu
     help="Launches to generate for a kernel.",
 )
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="auto: a GPU if it has TMA.")
-@click.option("--arch", type=click.Choice(_ARCHES), help="What a CPU run compiles the port for.  [default: sm_90]")
+@click.option(
+    "--target",
+    type=click.Choice(["cuda", "ascend"]),
+    default="cuda",
+    help="ascend: for what `fuse` wrote, on a simulated NPU.",
+)
+@click.option(
+    "--arch",
+    type=click.Choice([*_ARCHES, *CHIPS]),
+    metavar="CHIP",
+    help=f"What a CPU run compiles the port for: {', '.join(_ARCHES)}, or an Ascend chip."
+    f"  [default: sm_90, or {DEFAULT_CHIP.name}]",
+)
 @click.option("--port-python", metavar="EXE", help="The Python for the port.  [default: the same]")
 @click.option(
     "--repeats",
@@ -59,6 +75,7 @@ def command(
     paths: tuple[Path, ...],
     ports: Path | None,
     device: str,
+    target: str,
     arch: str | None,
     run_new: bool,
     strict: bool,
@@ -81,6 +98,7 @@ def command(
       tileport verify kernels/rms_norm -- pytest tests/test_rms_norm.py
       tileport verify softmax.py softmax_td.py               (generates launches)
       tileport verify softmax.py softmax_td.py -- python train.py --steps 1
+      tileport verify conv.py conv_npu.py --target ascend -- python run_conv.py
       tileport verify --ports ports/ -- python run_all_ops.py
       tileport verify old/fla fla --as-cuda --budget 600 --generate --strict -- pytest tests/ops
       tileport verify old/fla new/fla --port-python triton39/bin/python -- pytest tests/ops
@@ -94,20 +112,36 @@ def command(
     if run_new and not (workload.is_package and launching["words"]):
         raise InputError("--run-new needs two trees of a package, and a command")
     workload.runs_port = run_new
+    npu = _npu(arch, device) if target == "ascend" else None
+    if npu:
+        workload.pairs, device, arch = changed_pairs(workload.pairs), "cpu", "none"
+    elif arch in CHIPS:
+        raise InputError(f"--arch {arch} goes with --target ascend")
     settings = settle_launches(workload, budget=time_allowed, **launching)
+    if npu:
+        settings = replace(settings, original_python=replace(settings.original_python, as_npu=True))
     with ExitStack() as files:
         # They are opened first, so that a bad path does not cost a whole run.
         wanted = ((junit, "w", summaries.as_junit), (summary, "a", summaries.as_markdown))
         outputs = [(files.enter_context(_opened(path, mode)), render) for path, mode, render in wanted if path]
         with progress_bar() as bar, interruptible():
             progress = Progress(workload, time_allowed, bar, _log)
-            result = session.verify(workload, settings, device, arch, progress, strict)
+            result = session.verify(workload, settings, device, arch, progress, strict, npu.replayer if npu else None)
+        result.npu = npu.chip.name if npu else None
         for file, render in outputs:
             file.write(render(result))
     print_report(as_json, report.as_json(result), report.as_lines(result))
     if result.was_interrupted:
         raise KeyboardInterrupt
     finish(result.verdict != "equal")
+
+
+def _npu(arch: str | None, device: str) -> Npu:
+    if device == "cuda":
+        raise InputError("--target ascend runs on the CPU")
+    if arch == "none":
+        return Npu(DEFAULT_CHIP, None)
+    return Npu(find_chip(arch) if arch else DEFAULT_CHIP, AscendCompiler.installed())
 
 
 def _opened(path: Path, mode: str) -> TextIO:

@@ -58,10 +58,16 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
+def _record(settings: str) -> None:
+    importlib.import_module("tileport.harness.recorder").start(settings)
+    if os.environ.get("TILEPORT_AS_NPU"):
+        importlib.import_module("tileport.ascend.toolchain.simulation").simulate_for_good()
+
+
 def _after_import() -> dict[str, Callable[[], None]]:
     hooks: dict[str, Callable[[], None]] = dict.fromkeys(("torch", "triton"), lambda: None)
     if settings := os.environ.get("TILEPORT_RECORDER"):
-        hooks["triton"] = lambda: importlib.import_module("tileport.harness.recorder").start(settings)
+        hooks["triton"] = lambda: _record(settings)
     if os.environ.get("TILEPORT_AS_CUDA"):
         hooks["torch"] = lambda: importlib.import_module("tileport.runtime.as_cuda").install()
     return hooks

@@ -1,0 +1,1 @@
+"""`verify --target ascend`: a fused kernel against its original, on a simulated NPU."""
