@@ -31,8 +31,6 @@ ENGINE = {
     "columns contiguous": f"{ONE_TOKEN} {BY_COLUMNS}",
     "speculative": f"{DRAFTS} {BY_CHANNELS}",
 }
-PREFILL = f"{SHARED} NP2_STATELEN=4 stride_istate_dim=1 stride_istate_token=4096 stride_x_token=4096"
-PREFILL += " stride_o_token=4096"
 FLA = "D=4096 W=4 BW=4 stride_x_d=1 stride_y_d=1 ACTIVATION='silu' USE_INITIAL_STATE=True HAS_WEIGHT=True"
 
 
@@ -51,8 +49,6 @@ def cases(tutorial: Path | None) -> list[tuple[str, Path, str, str]]:
     found.append(("vLLM, packed", vllm, UPDATE, f"{ENGINE['speculative']} IS_VARLEN=True"))
     return [
         *found,
-        # Only at its own block, and without sglang's: the planner takes minutes over these.
-        ("vLLM, prefill", vllm, "_causal_conv1d_fwd_kernel", f"{PREFILL} dim=256"),
         ("fla, update", fla, "causal_conv1d_update_kernel", f"{FLA} BD=256"),
         ("fla, prefill", fla, "causal_conv1d_fwd_kernel", f"{FLA} BD=64 BT=32"),
         ("fla, final state", fla, "causal_conv1d_states_fwd_kernel", f"{FLA} BD=256"),

@@ -3,6 +3,7 @@
 `python -m benchmarks.ascend_verify [LIBRARY...]`. It compiles nothing: `benchmarks.ascend_fuse` does that.
 """
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -25,7 +26,7 @@ KERNELS = {
 DIM, LENGTHS = 40, [1, 2, 11]
 
 
-def launch(library: str) -> None:
+def launch(library: str, file: str) -> None:
     """Runs under `verify`, and takes each function without the rest of its library."""
     import torch
     import triton
@@ -39,7 +40,7 @@ def launch(library: str) -> None:
     provided |= {"NULL_BLOCK_ID": 0, "PAD_SLOT_ID": -1}
 
     def own(name: str):
-        return load_definition(fetch(library) / FILES[library], name, provided)
+        return load_definition(Path(file), name, provided)
 
     def indices(*values: int) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.int32)
@@ -77,12 +78,15 @@ def main(libraries: list[str]) -> None:
     tileport = [sys.executable, "-m", "tileport"]
     for library in libraries or FILES:
         with tempfile.TemporaryDirectory() as folder:
-            source, fused = fetch(library) / FILES[library], Path(folder, "fused.py")
+            source = shutil.copytree(fetch(library), Path(folder, "copy")) / FILES[library]
+            fused = source.with_name("fused.py")  # inside its package, which may be importable only in part
             names = [f"--kernel={name}" for name in KERNELS[library]]
             subprocess.run([*tileport, "fuse", source, "--out", fused, *names], check=True, stdout=subprocess.DEVNULL)
-            command = [sys.executable, "-c", f"from benchmarks.ascend_verify import launch; launch({library!r})"]
+            code = f"from benchmarks.ascend_verify import launch; launch({library!r}, {str(source)!r})"
             options = ["--target=ascend", "--arch=none", "--jobs=1"]
-            subprocess.run([*tileport, "verify", source, fused, *options, "--", *command], check=False)
+            subprocess.run(
+                [*tileport, "verify", source, fused, *options, "--", sys.executable, "-c", code], check=False
+            )
 
 
 if __name__ == "__main__":
