@@ -13,7 +13,9 @@ class Bug:
 
 BUGS = (
     Bug("`<` is read as `<=`", "right - left - (atom.name == Ops.LT)", "right - left"),
-    Bug("`|` in a mask is split like `&`", "is_op(atom, Ops.BIT_AND, Ops.AND)", "is_op(atom, Ops.BIT_AND, Ops.BIT_OR)"),
+    Bug(
+        "`|` in a mask is split like `&`", "is_op(atom, Ops.BIT_AND, Ops.AND):", "is_op(atom, Ops.BIT_AND, Ops.BIT_OR):"
+    ),
     Bug("a scalar condition in a mask is lost", "mask.gates.append(part)", "pass"),
     Bug(
         "a block pointer has no lower bound",
