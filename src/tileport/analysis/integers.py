@@ -45,6 +45,11 @@ def integer_requirements(trace: Trace, sources: Iterable[Param]) -> list[Require
     ]
 
 
+def loaded_from(trace: Trace, integers: Iterable[Poly]) -> set[Param]:
+    """The tensors whose type they may have."""
+    return {source for source in _loaded_sources(integers, frozenset()) if source in trace.tensors}
+
+
 def data_sources(poly: Poly, seen: frozenset[Atom] = frozenset()) -> set[Param] | None:
     """The tensors whose elements must have 32 bits or more for this to have. None if it may be short anyway."""
     data = (atom for atom in atoms(poly) if atom.type is IntType.DATA and atom not in seen)

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from tileport.analysis.integers import integer_requirements
+from tileport.analysis.integers import integer_requirements, loaded_from
 from tileport.analysis.operators import apply
 from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import prover_for
@@ -21,7 +21,6 @@ from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelP
 from tileport.descriptors.plan.negative_indices import admit_negative_indices, is_negative_only_by_data, steps_before
 from tileport.descriptors.plan.obligations import Obligations, sign_requirements
 from tileport.descriptors.plan.pipelining import may_be_pipelined
-from tileport.descriptors.plan.value_types import loaded_from
 from tileport.ir.atoms import (
     Guard,
     Guards,

@@ -1,9 +1,9 @@
 """What a planned access requires of the types of the arguments."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from tileport.analysis.integers import data_sources, integer_requirements, integer_sources
+from tileport.analysis.integers import data_sources, integer_requirements, integer_sources, loaded_from
 from tileport.analysis.ranges import ranges_of
 from tileport.analysis.signs import as_inequality
 from tileport.analysis.tiles import Tile
@@ -27,7 +27,6 @@ from tileport.ir.atoms import (
     rewrite,
 )
 from tileport.ir.base_pointer import base_candidates, origins
-from tileport.ir.dtypes import IntType
 from tileport.ir.intervals import INT32_RANGE
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly
@@ -69,12 +68,6 @@ def _offset_tensors(trace: Trace, tile: Tile) -> set[Param]:
     """A block pointer reads a uint32 offset as signed, and a port would not."""
     offsets = tile.variant.pointer.offsets if isinstance(tile.variant.pointer, BlockPtr) else ()
     return loaded_from(trace, offsets)
-
-
-def loaded_from(trace: Trace, integers: Iterable[Poly]) -> set[Param]:
-    """The tensors whose type they may have."""
-    data = (atom for poly in integers for atom in atoms(poly) if atom.type in (IntType.DATA, IntType.PROMOTED))
-    return {source for atom in data for source in integer_sources(atom.poly) or () if source in trace.tensors}
 
 
 def _signed_limits(tile: Tile, obligations: Obligations) -> Iterator[Requirement]:
