@@ -82,12 +82,13 @@ def main() -> int:
             print(f"Triton {version('triton')}, {mode}: {dict(Counter(x for one in compared for x in one.verdicts))}")
             print(f"{len(failures)} failures", *failures, sep="\n  ", flush=True)
             show_arms({line for one in compared for line in one.log})
-        if failures or mode == "model" or arguments.only == "compare":
+            chosen = [case for case, one in zip(chosen, compared, strict=True) if not one.failures]
+        if mode == "model" or arguments.only == "compare":
             return int(bool(failures))
         timed = [case for case in chosen if case.origin == "model"]
         with pool_of(1, initargs=(mode,)) as pool:
             ratios = list(pool.map(partial(running.time_default, folder=folder), timed))
-    return int(not show_costs({kernel: ratio for one in ratios for kernel, ratio in one.items()}))
+    return int(not show_costs({kernel: ratio for one in ratios for kernel, ratio in one.items()}) or bool(failures))
 
 
 if __name__ == "__main__":

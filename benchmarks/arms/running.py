@@ -60,6 +60,7 @@ def compare(case: Case, folder: Path, mode: Mode) -> Compared:
             found.verdicts.append("the original raises")
             found.failures += [] if is_transposed else [f"{label}: the original raises {error!r:.200}"]
             continue
+        noises = _errors(again, expected)
         for form, setting in _RUNS:
             os.environ["TILEPORT_DESCRIPTORS"] = setting
             try:
@@ -69,7 +70,6 @@ def compare(case: Case, folder: Path, mode: Mode) -> Compared:
                 found.failures.append(f"{label}, {form}, switch {setting}: {raised!r:.200}")
                 continue
             found.log |= {f"{form} {line}" for line in log.getvalue().splitlines()}
-            noises = _errors(again, expected)
             error = max((one for one, noise in zip(errors, noises, strict=True) if not noise), default=0.0)
             if not error:
                 varies = f"same bits, but for {max(errors):.0e} where the original varies by {max(noises):.0e}"
