@@ -53,6 +53,7 @@ def _check_embedding_launch(table_ptr, ids_ptr, out_ptr, n_tokens, dim, BLOCK_T,
     _check_aligned("ids_ptr", ids_ptr, {"BLOCK_T": BLOCK_T})
     _check_aligned("table_ptr", table_ptr, {"dim": dim}, may_be_bool=True)
     _check_aligned("out_ptr", out_ptr, {"dim": dim, "BLOCK_D": BLOCK_D}, may_be_bool=True)
+    _require(_holds_indices(ids_ptr), "ids_ptr must hold integers other than uint32 and uint64")
     _require(
         not dim or (_storage_offset(table_ptr) + _span(table_ptr)) // dim < 2**31 - 2**21,
         f"table_ptr must span under 2**31 steps of {dim=}",
@@ -70,6 +71,11 @@ def _check_aligned(name, tensor, counts, may_be_bool=False):
     _require(tensor.data_ptr() % 16 == 0, f"{name} must start on a 16-byte boundary")
     for what, count in counts.items():
         _require(count * tensor.dtype.itemsize % 16 == 0, f"{what}={count} must be a multiple of 16 bytes of {name}")
+
+
+def _holds_indices(tensor):
+    """Beside a uint32 or a uint64, a negative number is a large one."""
+    return str(tensor.dtype).removeprefix("torch.") in ("int8", "int16", "int32", "int64", "uint8", "uint16", "bool")
 
 
 def _span(tensor):
@@ -121,4 +127,4 @@ _embedding_kernel_td = _checked(_embedding_kernel_td, _check_embedding_launch)
 
 
 # tileport: source=bafcc9225a02a026
-# tileport: format=2 sha256=6b75889c0b65408daae9d5c614383fee
+# tileport: format=2 sha256=119b3ae8923cf6ee6496aeaef59307ab

@@ -105,6 +105,7 @@ def _check_kv_cache_scatter_launch(
     _check_aligned("k_cache_ptr", k_cache_ptr, {"width": width}, may_be_bool=True)
     _check_aligned("v_ptr", v_ptr, {"width": width, "BLOCK_W": BLOCK_W}, may_be_bool=True)
     _check_aligned("v_cache_ptr", v_cache_ptr, {"width": width}, may_be_bool=True)
+    _require(_holds_indices(slots_ptr), "slots_ptr must hold integers other than uint32 and uint64")
     _require(
         not width or _span(k_cache_ptr) // width < 2**31 - 2**21, f"k_cache_ptr must span under 2**31 steps of {width=}"
     )
@@ -127,6 +128,11 @@ def _check_aligned(name, tensor, counts, may_be_bool=False):
     _require(tensor.data_ptr() % 16 == 0, f"{name} must start on a 16-byte boundary")
     for what, count in counts.items():
         _require(count * tensor.dtype.itemsize % 16 == 0, f"{what}={count} must be a multiple of 16 bytes of {name}")
+
+
+def _holds_indices(tensor):
+    """Beside a uint32 or a uint64, a negative number is a large one."""
+    return str(tensor.dtype).removeprefix("torch.") in ("int8", "int16", "int32", "int64", "uint8", "uint16", "bool")
 
 
 def _span(tensor):
@@ -170,4 +176,4 @@ _kv_cache_scatter_kernel_td = _checked(_kv_cache_scatter_kernel_td, _check_kv_ca
 
 
 # tileport: source=b4164f9b0e9d0695
-# tileport: format=2 sha256=bac26cef25741a4b367a3c0ad10f21ef
+# tileport: format=2 sha256=786034ac1acff730e707cc100a729a27

@@ -147,6 +147,7 @@ def _check_paged_attention_launch(
         "v_cache_ptr", v_cache_ptr, {"slot_stride": slot_stride, "page_stride": page_stride, "HEAD_DIM": HEAD_DIM}
     )
     _check_aligned("out_ptr", out_ptr, {"HEAD_DIM": HEAD_DIM})
+    _require(_holds_indices(page_table_ptr), "page_table_ptr must hold integers other than uint32 and uint64")
     _require(
         _span(page_table_ptr) // (16 // page_table_ptr.dtype.itemsize) < 2**31 - 2**21,
         "page_table_ptr must be under 32 GiB",
@@ -178,6 +179,11 @@ def _check_aligned(name, tensor, counts, may_be_bool=False):
     _require(tensor.data_ptr() % 16 == 0, f"{name} must start on a 16-byte boundary")
     for what, count in counts.items():
         _require(count * tensor.dtype.itemsize % 16 == 0, f"{what}={count} must be a multiple of 16 bytes of {name}")
+
+
+def _holds_indices(tensor):
+    """Beside a uint32 or a uint64, a negative number is a large one."""
+    return str(tensor.dtype).removeprefix("torch.") in ("int8", "int16", "int32", "int64", "uint8", "uint16", "bool")
 
 
 def _span(tensor):
@@ -231,4 +237,4 @@ _paged_attention_kernel_td = _checked(
 
 
 # tileport: source=4b8c9e9b73b6a701
-# tileport: format=2 sha256=6662e206677a503dd8b024de5b7a2741
+# tileport: format=2 sha256=d0fa20b5fe6c5e20aef681ffaecff0fb

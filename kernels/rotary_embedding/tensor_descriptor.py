@@ -90,6 +90,7 @@ def _check_rotary_embedding_launch(
     _check_aligned(
         "x_ptr", x_ptr, {"head_stride": head_stride, "token_stride": token_stride, "HALF": HALF, "BLOCK_D": BLOCK_D}
     )
+    _require(_holds_indices(positions_ptr), "positions_ptr must hold integers other than uint32 and uint64")
     _require(
         positions_ptr.dtype.itemsize >= 4 or "int" not in str(positions_ptr.dtype),
         "positions_ptr must hold at least 32 bits",
@@ -106,6 +107,11 @@ def _check_aligned(name, tensor, counts, may_be_bool=False):
     _require(tensor.data_ptr() % 16 == 0, f"{name} must start on a 16-byte boundary")
     for what, count in counts.items():
         _require(count * tensor.dtype.itemsize % 16 == 0, f"{what}={count} must be a multiple of 16 bytes of {name}")
+
+
+def _holds_indices(tensor):
+    """Beside a uint32 or a uint64, a negative number is a large one."""
+    return str(tensor.dtype).removeprefix("torch.") in ("int8", "int16", "int32", "int64", "uint8", "uint16", "bool")
 
 
 def _checked(kernel, check, describe=lambda **_: {}):
@@ -140,4 +146,4 @@ _rotary_embedding_kernel_td = _checked(_rotary_embedding_kernel_td, _check_rotar
 
 
 # tileport: source=188ac1afd7f4037b
-# tileport: format=2 sha256=329f7ab9b3c2b6fc101f531260702e01
+# tileport: format=2 sha256=b0e3583eef30bd47b354ae12c3a7207a

@@ -134,3 +134,10 @@ def test_a_bound_on_a_multiple_must_be_an_integer():
     body = "at = tl.arange(0, B)\ntl.store(y_ptr + at, 1.0, mask=at * 3 < M)"
     requirements = attempt(kernel_text(body)).plan.accesses[0].requirements
     assert [found.value.symbol for found in requirements if found.need is Need.INTEGER] == ["M"]
+
+
+@pytest.mark.parametrize("step", ["N", "B"])
+def test_an_index_from_memory_must_not_wrap_around_as_a_uint32(step):
+    body = f"tl.store(y_ptr + 4, tl.sum(tl.load(x_ptr + tl.load(y_ptr) * {step} + tl.arange(0, B))))"
+    requirements = attempt(kernel_text(body)).plan.accesses[1].requirements
+    assert any(found.need is Need.HOLDS_INDICES and found.element == "y_ptr" for found in requirements)

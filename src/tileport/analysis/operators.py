@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from tileport.analysis.integers import data_sources, depends_on_memory, integer_sources, is_condition
 from tileport.analysis.machine import Machine, common_type
 from tileport.ir.atoms import (
+    Atom,
     Defined,
     Global,
     Kind,
@@ -26,6 +27,7 @@ from tileport.ir.atoms import (
     lone,
     move_axes,
 )
+from tileport.ir.base_pointer import base_candidates
 from tileport.ir.dtypes import FLOAT32, INT1, INT32, INT64, SOME_FLOAT, DType, IntType, at_run_time, promoted
 from tileport.ir.operators import BITWISE, COMPARISONS, MIRRORED, RING, ROUNDED, Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
@@ -113,6 +115,8 @@ def _ring(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
     if exact.symbol is not None and is_condition(exact) and not (a.const and b.const) and machine.trace.follows_types:
         # `test * 1` is a number, which negates and divides otherwise than the bit that its polynomial would be.
         return machine.lanewise(node, [a, b])
+    if machine.trace.follows_types and _may_be_in_uint32(name, a, b):
+        return machine.lanewise(node, [a, b], type=IntType.UNSIGNED)
     if name is Ops.SUB and b.type is IntType.DATA and not b.const:
         machine.trace.subtracted.append((a.poly, b.poly))
     if not _is_data(machine, a, b):
@@ -133,6 +137,19 @@ def _computed(machine: Machine, node: ast.expr, exact: Poly, inputs: list[Num], 
 def _is_data(machine: Machine, *operands: Num) -> bool:
     """Whether arithmetic on them is in the type of loaded data, which a constant does not widen."""
     return machine.trace.follows_types and common_type(operands) is IntType.DATA and not any(map(is_truth, operands))
+
+
+def _may_be_in_uint32(name: Ops, a: Num, b: Num) -> bool:
+    """Arithmetic in uint64 wraps around as an address does, and so does that on what may be a pointer."""
+    if common_type([a, b]) is not IntType.UNSIGNED or IntType.INT64 in (a.type, b.type):
+        return False
+    may_point = name is not Ops.MUL and bool(base_candidates(a.poly) or base_candidates(b.poly))
+    return not may_point and not any(map(_is_uint64, atoms(a.poly) + atoms(b.poly)))
+
+
+def _is_uint64(atom: Atom) -> bool:
+    dtype = atom.definition.dtype if isinstance(atom, Defined) else atom.dtype if isinstance(atom, Param) else None
+    return dtype is not None and dtype.name == "uint64"
 
 
 def _is_kept_if_wide(machine: Machine, product: Poly) -> bool:

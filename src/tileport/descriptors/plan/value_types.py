@@ -65,9 +65,9 @@ def require_types(plan: AccessPlan, obligations: Obligations) -> None:
 
 
 def _offset_tensors(trace: Trace, tile: Tile) -> set[Param]:
-    """A block pointer reads a uint32 offset as signed, and a port would not."""
+    """Arithmetic on a uint32 wraps around, and a block pointer reads one as signed. A port would do neither."""
     offsets = tile.variant.pointer.offsets if isinstance(tile.variant.pointer, BlockPtr) else ()
-    return loaded_from(trace, offsets)
+    return loaded_from(trace, [*offsets, tile.address - tile.base.poly])
 
 
 def _signed_limits(tile: Tile, obligations: Obligations) -> Iterator[Requirement]:
