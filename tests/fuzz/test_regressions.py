@@ -141,3 +141,10 @@ def test_an_index_from_memory_must_not_wrap_around_as_a_uint32(step):
     body = f"tl.store(y_ptr + 4, tl.sum(tl.load(x_ptr + tl.load(y_ptr) * {step} + tl.arange(0, B))))"
     requirements = attempt(kernel_text(body)).plan.accesses[1].requirements
     assert any(found.need is Need.HOLDS_INDICES and found.element == "y_ptr" for found in requirements)
+
+
+def test_the_launch_check_adds_nothing_to_a_tensor():
+    body = "p = x_ptr if B > 4 else y_ptr + N\ntl.store(y_ptr, tl.sum(tl.load(p + tl.arange(0, B) // 3)))"
+    (kernel,) = find_kernels(Module(SourceFile("sample.py", kernel_text(body))))
+    check = port_kernel(kernel, Policy(Options())).text.partition("\ndef _check_")[2]
+    assert "_span(y_ptr) // (16 // y_ptr.dtype.itemsize)" in check and "y_ptr + N" not in check

@@ -18,7 +18,12 @@ from tileport.descriptors.plan.coordinates import indices_by_stride
 from tileport.descriptors.plan.flags import assuming, chosen, open_flags, with_chosen_base
 from tileport.descriptors.plan.int32_limits import fitted_to_int32
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan, Tail
-from tileport.descriptors.plan.negative_indices import admit_negative_indices, is_negative_only_by_data, steps_before
+from tileport.descriptors.plan.negative_indices import (
+    admit_negative_indices,
+    is_negative_only_by_data,
+    may_leave_its_row,
+    steps_before,
+)
 from tileport.descriptors.plan.obligations import Obligations, sign_requirements
 from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.ir.atoms import (
@@ -124,7 +129,7 @@ class _Placer:
             if None in dimensions:
                 return None
             plan = replace(access, dimensions=list(filter(None, dimensions)), spans_tensor=True, base_valid_if=[])
-            if lift(plan, offset, obligations):
+            if lift(plan, offset, obligations) and not (plan.before and may_leave_its_row(plan)):
                 plan.gates = [gate for gate in plan.gates if gate not in plan.base_gates]
                 # What the proofs took for granted is required wherever the access is compiled, whatever else they knew.
                 added = (replace(r, guards=_within(r.guards, obligations.guards)) for r in obligations.requirements)

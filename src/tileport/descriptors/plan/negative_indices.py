@@ -11,7 +11,7 @@ from tileport.backends.tma import MAX_RANK
 from tileport.descriptors.plan.coordinates import indices_by_stride, loaded_atoms
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form
 from tileport.descriptors.plan.obligations import Obligations
-from tileport.ir.atoms import Op, Param, axes, born, born_since, lone, packed
+from tileport.ir.atoms import Op, Param, atoms, axes, born, born_since, is_op, lone, packed
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 
@@ -31,6 +31,13 @@ def steps_before(plan: AccessPlan, stride: Poly, offset: Poly = ZERO) -> Poly:
     return Op(Ops.DIV, (before, step)).poly
 
 
+def may_leave_its_row(plan: AccessPlan) -> bool:
+    """Whether an argument, and no mask, says how far a coordinate goes. That may make up for a negative row."""
+    unmasked = (dimension for dimension in plan.dimensions if dimension.axis is not None and not dimension.clips)
+    others = (one for one in unmasked if not any(is_op(atom, Ops.STEPS_BEFORE) for atom in atoms(one.origin)))
+    return any(isinstance(atom, Param) for one in others for atom in {*atoms(one.origin)} - {*atoms(one.block)})
+
+
 def _may_shift_back(offset: Poly) -> bool:
     return any(lone(term, Param) or min(term.terms.values()) < 0 for term in offset.summands())
 
@@ -44,7 +51,7 @@ def admit_negative_indices(access: AccessPlan, obligations: Obligations) -> Acce
         min((clock for clock in loops if fixed < clock), default=None) if isinstance(plan.tile.base, Param) else None
     )
     if plan.rows_may_be_negative:
-        _shift_rows(plan, since is not None and born(plan.base) < loops[0])
+        _shift_rows(plan, since is not None and born(plan.base) < loops[0] and not may_leave_its_row(plan))
     elif since is not None and (plan.form is Form.TILE or (plan.form is Form.COLUMN and not plan.access.writes)):
         _split_off_index(plan, plan.base.having(born_since(since)), obligations)
     plan.requirements = (
@@ -72,7 +79,7 @@ def _split_off_index(plan: AccessPlan, moving: Poly, obligations: Obligations) -
     if stride.constant is not None or not is_negative_only_by_data(index, obligations):
         return
     offset = plan.base - moving - plan.tile.base.poly
-    if _may_shift_back(offset) and any(dimension.origin for dimension in plan.dimensions[:-1]):
+    if may_leave_its_row(plan) or (_may_shift_back(offset) and any(one.origin for one in plan.dimensions[:-1])):
         return  # it may be another coordinate that brings the row back into the storage
     if obligations.is_aligned(stride, plan.requirements) and obligations.prover.nonnegative(stride):
         shift = steps_before(plan, stride, offset)

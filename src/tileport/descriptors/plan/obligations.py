@@ -70,7 +70,7 @@ class Obligations:
         is_static = requirement.need in (Need.BLOCK_BYTES, Need.DTYPE, Need.NOT_BOOL)
         takes_views = requirement.need in (Need.ALIGNED, Need.BLOCK_BYTES)  # of a size in bytes, after a cast
         return [
-            replace(requirement, element=element).under(self._static(guards, element) if is_static else guards)
+            _about(requirement, element).under(self._static(guards, element) if is_static else guards)
             for guards, element in self.element_sources(self.base, self.guards)
             if takes_views or isinstance(element, Atom)
         ]
@@ -215,6 +215,13 @@ class Obligations:
             if atom is not None and atom not in seen
             for found in self.element_sources(atom, guards + more, seen)
         ]
+
+
+def _about(requirement: Requirement, element: Element) -> Requirement:
+    """The host asks the tensor for its type. A pointer that was moved would be a sum of tensors there."""
+    if isinstance(element, Atom) and is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES):
+        requirement = replace(requirement, value=Op(Ops.ELEMENTS_IN_16_BYTES, (element.poly,)).poly)
+    return replace(requirement, element=element)
 
 
 def _is_literal(atom: object) -> bool:
