@@ -32,6 +32,7 @@ from tileport.ir.dtypes import FLOAT32, INT1, INT32, INT64, SOME_FLOAT, DType, I
 from tileport.ir.operators import BITWISE, COMPARISONS, MIRRORED, RING, ROUNDED, Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 from tileport.ir.values import Num, constant, integer
+from tileport.source.graphs import reachable
 
 _FOLDS: dict[Ops, Callable[[int, int], int]] = {
     Ops.LT: operator.lt,
@@ -51,6 +52,7 @@ _DIVISIONS: dict[Ops, Callable[[int, int], int]] = {
     Ops.SHR: operator.rshift,
     Ops.CDIV: lambda a, b: -(-a // b),
 }
+_MAY_GIVE_TENSORS = (Ops.MIN, Ops.MAX, Ops.CDIV)  # even of constants
 _LARGEST_INDEX_FACTOR = 2**16  # a larger literal makes a hash, which a cast to int32 is meant to cut
 
 
@@ -104,7 +106,9 @@ def binary(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
     if name in ROUNDED and is_op(result.symbol, name) and _may_round_either_way(a, b):
         details = {"dtype": dtype or INT32, "type": computed_in, "const": a.const and b.const}
         return machine.lanewise(node, [a, b], kind=Kind.DIVISION, **details)
-    return machine.derive(node, lone(result, Op) or result, [a, b], dtype)
+    number = machine.derive(node, lone(result, Op) or result, [a, b], dtype)
+    number.may_be_tensor = name in _MAY_GIVE_TENSORS
+    return number
 
 
 def _ring(machine: Machine, node: ast.expr, name: Ops, a: Num, b: Num) -> Num:
@@ -187,15 +191,17 @@ def _may_round_either_way(a: Num, b: Num) -> bool:
     inside = [atom for number in (a, b) for atom in deep_atoms(number.poly)]
     if not all(atom.const or atom.on_host for atom in inside):
         return False
-    if (
-        a.const and b.const and not any(is_op(atom, Ops.MIN, Ops.MAX, Ops.CDIV) for atom in inside)
-    ):  # which may be tensors
+    if a.const and b.const and not any(is_op(atom, *_MAY_GIVE_TENSORS) for atom in inside) and not _is_folded(a, b):
         return False
     if all(atom.const for atom in inside) and not (a.const and b.const):
         return True
     ones: dict[Symbol, Poly] = {atom: ONE for atom in inside if isinstance(atom, Param) and not atom.const}
     operands = (a.poly - b.poly + 1 if a.poly.contains(b.poly - 1) else a.poly, b.poly)  # rounding up adds no sign
     return any(coefficient < 0 for poly in operands for coefficient in poly.substitute(ones.get).terms.values())
+
+
+def _is_folded(*constants: Num) -> bool:
+    return any(number.may_be_tensor for number in reachable(constants, lambda number: number.inputs))
 
 
 def is_truth(value: Num) -> bool:

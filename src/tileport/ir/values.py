@@ -32,6 +32,7 @@ class Num:
     dtype: DType | None = None  # where it is known
     flow: Flow | Mapping[int, int] = Flow.LANEWISE  # a mapping moves axes, and mixes the lanes of those it omits
     carried_by: int = 0  # the clock of the loop whose passes it joins
+    may_be_tensor: bool = False  # though it is `const`, and its polynomial may be a plain number
 
     @property
     def is_float(self) -> bool:
