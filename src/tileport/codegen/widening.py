@@ -58,7 +58,7 @@ def operands_for(operation: Ops, operands: Sequence[Term]) -> list[Term]:
         operands = [as_signed(operand) for operand in operands]
     # Triton makes a uint32 of a constant that is just past int32.
     operands = [_with_room(x) if isinstance(x, Apply) and x.type is IntType.CONSTANT else x for x in operands]
-    if common_type(operands) is not IntType.CONSTANT and any(_may_be_long(operation, x) for x in operands):
+    if common_type(operands) is not IntType.CONSTANT and _has_long_constant(operation, operands):
         operands = _with_int64(operands)
     if operation is Ops.CDIV and may_overflow(Ops.ADD, operands):
         return _with_int64([_with_room(operand) for operand in operands])
@@ -67,10 +67,13 @@ def operands_for(operation: Ops, operands: Sequence[Term]) -> list[Term]:
     return list(operands)
 
 
-def _may_be_long(operation: Ops, term: Term) -> bool:
-    """Triton 3.9 takes no minimum of such a constant and an int32. Beside other constexprs, the plan sees to it."""
-    is_long = term.type is IntType.CONSTANT and not term.range.is_within(INT32_RANGE)
-    return is_long and (isinstance(term, Literal) or operation in (Ops.MIN, Ops.MAX))
+def _has_long_constant(operation: Ops, operands: Sequence[Term]) -> bool:
+    """Triton divides none by an int32, and 3.9 takes no minimum of the two. The plan sees to other constexprs."""
+    long = (term for term in operands if term.type is IntType.CONSTANT and not term.range.is_within(INT32_RANGE))
+    return any(
+        isinstance(term, Literal) or operation in (Ops.MIN, Ops.MAX) or (operation is Ops.DIV and term is operands[0])
+        for term in long
+    )
 
 
 def as_signed(term: Term) -> Term:
