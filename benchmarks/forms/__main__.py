@@ -1,8 +1,9 @@
 """Time the ports of matmul, attention, chunk, norm and elementwise kernels on a GPU, and hold them to their targets.
 
-    python -m benchmarks.forms [CASE...] [--no-tune] [--budget SECONDS] [--json FILE] [--plot FILE] [--ports DIR]
-        [--profile]
+    python -m benchmarks.forms [CASE | GROUP]... [--no-tune] [--budget SECONDS] [--json FILE] [--plot FILE]
+        [--ports DIR] [--profile]
 
+The groups are `own`, `vllm` and `more-dots`. The first two have targets, and no mean mixes them.
 Each form gets its best num_warps and num_stages, and so does the original. It exits 1 if a target is missed.
 """
 
@@ -16,7 +17,7 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.forms.cases import CASES
+from benchmarks.forms.cases import CASES, GROUPS
 from benchmarks.forms.entries import FORMS, TIMEOUT, Entry
 from benchmarks.forms.profiling import COUNTERS, profile
 from benchmarks.forms.targets import Target, judge
@@ -53,6 +54,7 @@ def measure(entries: list[Entry], budget: float, with_tune: bool, cleanup: ExitS
         card = rig.find_card(TIMEOUT)
         for_each("searching", lambda entry: entry.search(rig, card, budget, with_tune), entries, len(entries))
         for_each("timing", Entry.time, entries, 1)
+        for_each("timing the limits", lambda entry: entry.time_limit(rig), entries, 1)
     return card
 
 
@@ -66,7 +68,7 @@ def print_profiles(entries: list[Entry], scratch: Path) -> None:
 
 
 def print_table(entries: list[Entry]) -> None:
-    rows = [("case", "size", "µs", "untuned", *FORMS, "CPU µs", *(f"CPU {form}" for form in FORMS), "won by")]
+    rows = [("case", "size", "µs", "untuned", *FORMS, "limit", "CPU µs", *(f"CPU {form}" for form in FORMS), "won by")]
     for entry in entries:
         figures = entry.figures()
         cpu = entry.comparison and entry.comparison.row(ORIGINAL).timing.cpu
@@ -74,7 +76,9 @@ def print_table(entries: list[Entry]) -> None:
         values = [*(figures.speed(form) for form in (ORIGINAL, *FORMS)), *map((figures.cpu_ratios or {}).get, FORMS)]
         ratios = [f"{value:.2f}" if value else "-" for value in values]
         won_by = str(entry.winner.design) if entry.winner else entry.problem
-        rows.append((entry.name, CASES[entry.name].size, times[0], *ratios[:4], times[1], *ratios[4:], won_by))
+        case = CASES[entry.name]
+        limit = f"{figures.limit_speed:.2f} {case.limit.name}" if figures.limit_speed else "-"
+        rows.append((entry.name, case.size, times[0], *ratios[:4], limit, times[1], *ratios[4:], won_by))
     print(*aligned(rows), sep="\n")
 
 
@@ -98,7 +102,7 @@ def publish(entries: list[Entry], card: Card, targets: list[Target], arguments: 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join([*GROUPS, *CASES]))
     parser.add_argument("--no-tune", action="store_true", help="time only the device and host forms")
     parser.add_argument("--budget", type=float, default=600, metavar="SECONDS", help="for all the searches together")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure and every trial here")
@@ -106,9 +110,10 @@ def main() -> int:
     parser.add_argument("--ports", type=Path, metavar="DIR", help="keep each winner here")
     parser.add_argument("--profile", action="store_true", help="read counters with ncu where the host form loses")
     arguments = parser.parse_args()
-    if unknown := set(arguments.cases) - CASES.keys():
+    names = [name for given in arguments.cases for name in GROUPS.get(given, [given])]
+    if unknown := set(names) - CASES.keys():
         parser.error(f"no case is named {min(unknown)}")
-    entries = [Entry(name) for name in dict.fromkeys(arguments.cases or CASES)]
+    entries = [Entry(name) for name in dict.fromkeys(names or CASES)]
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
         try:
             if arguments.plot:

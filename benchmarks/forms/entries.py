@@ -4,8 +4,10 @@ import sys
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 
-from benchmarks.forms.cases import CASES
+from benchmarks.forms.cases import CASES, GROUPS
 from benchmarks.forms.targets import Figures
+from tileport.harness.jobs import Job
+from tileport.harness.outcomes import Outcome
 from tileport.harness.session import Session
 from tileport.harness.timing.comparisons import ORIGINAL, Comparison, comparison_json
 from tileport.harness.timing.lab import Lab, Rig
@@ -32,6 +34,7 @@ class Entry:
     winner: Finalist | None = None
     comparison: Comparison | None = None
     problem: str = ""
+    limit_us: float | None = None
 
     def record(self, settings: Settings, cleanup: ExitStack) -> None:
         case = CASES[self.name]
@@ -58,6 +61,14 @@ class Entry:
             self.winner, comparisons = result.winner, result.comparisons
         (self.comparison,) = comparisons
 
+    def time_limit(self, rig: Rig) -> None:
+        if CASES[self.name].limit:
+            answer = rig.launcher.ask(Job("benchmarks.forms.cases:time_limit", details={"name": self.name}), TIMEOUT)
+            if isinstance(answer, Outcome):
+                self.problem = f"its limit failed: {answer.reason}"
+            else:
+                self.limit_us = answer
+
     def runs_to_profile(self) -> dict[str, Run]:
         """Where the host form loses."""
         if not 0 < self.figures().speed("host") < PROFILED_BELOW:
@@ -67,12 +78,13 @@ class Entry:
 
     def figures(self) -> Figures:
         has_dot = self.original is None or "tl.dot(" in self._source()
+        group = next(group for group, cases in GROUPS.items() if self.name in cases)
         if self.comparison is None:
-            return Figures(self.name, has_dot)
+            return Figures(self.name, has_dot, group=group)
         rows = {row.form: row for row in self.comparison.rows if row.timing}
         speeds = {form: self.comparison.speed(row, TUNED_ORIGINAL) for form, row in rows.items()}
         cpu = {form: rows[form].timing.cpu / rows[ORIGINAL].timing.cpu for form in FORMS if form in rows}
-        return Figures(self.name, has_dot, rows[TUNED_ORIGINAL].timing.median, speeds, cpu)
+        return Figures(self.name, has_dot, rows[TUNED_ORIGINAL].timing.median, speeds, cpu, self.limit_us, group)
 
     def as_json(self) -> dict:
         trials = [

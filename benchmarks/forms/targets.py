@@ -17,6 +17,12 @@ class Figures:
     original_us: float | None = None
     speeds: dict[str, float | None] | None = None
     cpu_ratios: dict[str, float | None] | None = None
+    limit_us: float | None = None  # of cuBLAS or SDPA
+    group: str = "own"
+
+    @property
+    def limit_speed(self) -> float | None:
+        return self.original_us and self.limit_us and self.original_us / self.limit_us
 
     def speed(self, form: str) -> float:
         return (self.speeds or {}).get(form) or 0.0
@@ -31,6 +37,15 @@ class Target:
 
 def judge(cases: Sequence[Figures], with_tune: bool) -> list[Target]:
     """A form that failed has the speed 0, and so misses its targets."""
+    own, vllm = ([case for case in cases if case.group == group] for group in ("own", "vllm"))
+    targets = _judge_own(own, with_tune) if own else []
+    if vllm:
+        targets.append(_mean_at_least("--host on vLLM's kernels, geometric mean", vllm, "host", 0.80))
+        targets.append(_each_at_least("--host on vLLM's kernels", vllm, "host", 0.50))
+    return targets
+
+
+def _judge_own(cases: Sequence[Figures], with_tune: bool) -> list[Target]:
     long = [case for case in cases if case.original_us is None or case.original_us > _SHORT]
     targets = [_mean_at_least("--host, geometric mean", cases, "host", 0.97)]
     targets += [_each_at_least(f"--host, kernels over {_SHORT} µs", long, "host", 0.90)] if long else []

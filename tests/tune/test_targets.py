@@ -37,3 +37,14 @@ def test_a_case_that_failed_misses_every_target_of_speed():
 def test_half_of_the_kernels_are_from_the_corpus():
     kernels = {(case.package, case.kernel) for case in CASES.values()}
     assert len(kernels) >= 12 and 2 * sum(package is not None for package, _ in kernels) >= len(kernels)
+
+
+@pytest.mark.parametrize(("speeds", "misses"), [((0.9, 0.8), 0), ((0.9, 0.6), 1), ((1.5, 0.45), 1), ((0.9, None), 2)])
+def test_the_engines_kernels_have_their_own_targets(speeds, misses):
+    own = [Figures("own", True, 50, {"host": 1.0, "winner": 1.1})]
+    vllm = [Figures("vllm", True, 50, {"host": speed}, group="vllm") for speed in speeds]
+    failed = Figures("failed", True, group="more-dots")
+    *of_own, mean, each = judge([*own, *vllm, failed], with_tune=True)
+    assert of_own == judge(own, with_tune=True)
+    assert [mean, each] == judge(vllm, with_tune=True)
+    assert [mean.is_met, each.is_met].count(False) == misses
