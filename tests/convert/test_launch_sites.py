@@ -47,6 +47,11 @@ def test_a_stride_that_the_launch_breaks_gets_another_form(tmp_path, stride, for
     assert "rejected" not in tileport("convert", source).stderr
 
 
+def test_a_shape_that_is_put_together_is_not_taken_for_one_size(tmp_path):
+    source = library(tmp_path, ROWS, "x.new_empty(x.shape[:-1] + (x.shape[0],)).stride(-2), 1")
+    assert forms(source) == [["tile"]] * 2
+
+
 def test_a_view_that_starts_anywhere_gets_another_form(tmp_path):
     assert forms(library(tmp_path, ROWS, "x.stride(0), 1", "x[:, 1:]")) == [["window"], ["tile"]]
 

@@ -90,7 +90,8 @@ class Tensors:
 
     def _sizes(self, tensor: Poly) -> list[Poly]:
         shape = attribute_of(tensor, "shape") or ZERO
-        return [item_of(shape, Poly.of(position)) for position in range(self._length(shape) or 0)]
+        rank = self._length(Op(Ops.STRIDE, (tensor,)).poly)
+        return [item_of(shape, Poly.of(position)) for position in range(rank or 0)]
 
     def _length(self, sizes: Poly) -> int | None:
         shape = self.shape_behind(sizes)
