@@ -52,6 +52,14 @@ def test_a_shape_that_is_put_together_is_not_taken_for_one_size(tmp_path):
     assert forms(source) == [["tile"]] * 2
 
 
+def test_indices_that_only_a_flag_loads_may_be_none():
+    body = "row = 0\nif FLAG:\n    row = tl.load(ids)\ntl.store(y + row * 64 + tl.arange(0, 64), 1)"
+    (requirement,) = (
+        text for text in attempt(kernel_text(body, "y, ids, FLAG: tl.constexpr")).requires if "uint32" in text
+    )
+    assert "ids is not None" in requirement
+
+
 def test_a_view_that_starts_anywhere_gets_another_form(tmp_path):
     assert forms(library(tmp_path, ROWS, "x.stride(0), 1", "x[:, 1:]")) == [["window"], ["tile"]]
 

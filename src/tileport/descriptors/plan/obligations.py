@@ -33,6 +33,7 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.requirements import Element, Need, Requirement, implies
 from tileport.ir.trace import Trace
+from tileport.ir.values import leaves
 
 Needs = list[Requirement] | None
 
@@ -93,7 +94,20 @@ class Obligations:
         self._requirements += [requirement.under(self.guards).if_given() for requirement in requirements]
 
     def require_all(self, requirements: Iterable[Requirement]) -> None:
-        self._requirements += [requirement.under(self.guards) for requirement in requirements]
+        for requirement in (requirement.under(self.guards) for requirement in requirements):
+            self._requirements.append(requirement.if_given() if self._is_optional(requirement.element) else requirement)
+
+    def _is_optional(self, tensor: Element | None) -> bool:
+        """Whether only branches read it that this access is not in, so that it may be None."""
+        if not isinstance(tensor, Param):
+            return False
+        readers = (
+            access
+            for access in self.trace.accesses
+            if any(tensor in atoms(leaf.poly) for leaf in leaves(access.arguments["pointer"]))
+        )
+        is_left_out = [any(on_host(g.condition) and g not in self.guards for g in one.guards) for one in readers]
+        return bool(is_left_out) and all(is_left_out)
 
     def align(self, count: Poly) -> bool:
         """Make sure that `count` elements are a multiple of 16 bytes, if a launch can be expected to meet that."""
