@@ -170,6 +170,10 @@ BLOCKS = {
     "fla-chunk-o": {"BK": 64, "BV": 64},
     "fla-gla-o": {"BK": 64, "BV": 128},
     "fla-l2norm": {"BT": 16},
+    "vllm-state-passing": {"BLOCK_SIZE": 2048},
+    "vllm-chunk-bmm": {"BLOCK_SIZE_M": 128, "BLOCK_SIZE_N": 64, "BLOCK_SIZE_K": 32},
+    "sglang-chunk-state": {"BLOCK_SIZE_M": 64, "BLOCK_SIZE_N": 128, "BLOCK_SIZE_K": 32},
+    "sglang-chunk-scan": {"BLOCK_SIZE_M": 64, "BLOCK_SIZE_N": 64, "BLOCK_SIZE_K": 32},
 }
 
 
@@ -197,8 +201,7 @@ def main(name: str) -> None:
     import torch
 
     case = CASES[name]
-    if name in BLOCKS or name in OWN:
-        pin_blocks(BLOCKS.get(name, {}))
+    pin_blocks(BLOCKS.get(name, {}))
     make_importable(case.package)
     torch.manual_seed(0)
     sys.path.insert(0, str(case.root))
