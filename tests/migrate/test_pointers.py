@@ -48,6 +48,16 @@ def assert_same_bits(package, driver, count, triton, tmp_path):
     assert migrate(port, "--check").exit_code == 0
 
 
+def test_two_int32_vectors_of_the_authors_are_not_summed_in_int32(tmp_path):
+    body = """
+        rows = M * B + tl.arange(0, B)
+        columns = N * B + tl.arange(0, B)
+        p = tl.make_block_ptr(x, (M, N), (1, 1), (M * B, N * B), (B, B), (1, 0))
+        tl.store(y + rows[:, None] * B + columns, tl.load(p))
+    """
+    assert "p = x + (rows[:, None].to(tl.int64) + columns[None, :])" in rewritten(tmp_path, body)
+
+
 def test_vectors_and_masks_are_shared_and_named_in_the_kernels_style(tmp_path):
     body = """
         i_t = tl.program_id(0)
@@ -67,8 +77,8 @@ def test_vectors_and_masks_are_shared_and_named_in_the_kernels_style(tmp_path):
         for i_k in range(tl.cdiv(K, BK)):
             o_k = i_k * BK + tl.arange(0, BK).to(tl.int64)
             m_k = o_k < K
-            p_q = q + o_t[:, None] * (H*K) + o_k[None, :]
-            p_k = k + o_k[:, None] + o_t[None, :] * (H*K)
+            p_q = q + (o_t[:, None] * (H*K) + o_k[None, :])
+            p_k = k + (o_k[:, None] + o_t[None, :] * (H*K))
             b_q = tl.load(p_q, mask=m_t[:, None] & m_k[None, :], other=0.0)  # [BT, BK]
             tl.store(p_k, tl.exp(b_q.T).to(p_k.dtype.element_ty), mask=m_t[None, :])
         p_g = q + o_t * H

@@ -81,8 +81,11 @@ def _fit(line: str, width: int, indent_unit: str) -> str:
     indent, target, total = match.groups()
     inner = indent + indent_unit
     joined = total.replace(_PLUS, " + ")
-    body = joined if len(inner + joined) <= width else total.replace(_PLUS, f"\n{inner}+ ")
-    return f"{indent}{target}(\n{inner}{body}\n{indent})"
+    if len(inner + joined) <= width:
+        return f"{indent}{target}(\n{inner}{joined}\n{indent})"
+    summands = (inner + total.replace(_PLUS, f"\n{inner}+ ")).split("\n")
+    body = (part for summand in summands for part in wrap(summand, indent_unit, is_inside=True))
+    return "\n".join([f"{indent}{target}(", *body, f"{indent})"])
 
 
 def _is_balanced(summands: list[str]) -> bool:

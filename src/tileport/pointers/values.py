@@ -213,7 +213,15 @@ def _if_checked(access: BlockAccess, axis: int, mask: Term | None) -> Term | Non
 
 
 def _address(pointer: Term, shares: list[Term]) -> Term:
-    return terms.Offset((pointer, *shares), Ops.ADD) if shares else pointer
+    """The shares are summed first, as Triton does. Tiles then have their offsets in common, and compile as they did."""
+    if not shares:
+        return pointer
+    total, *others = shares
+    if others and IntType.INT64 not in (total.type, others[0].type):
+        total = terms.cast(total, INT64, is_method=True)
+    for share in others:
+        total = terms.arithmetic(Ops.ADD, total, share)
+    return terms.Offset((pointer, total), Ops.ADD)
 
 
 def _all_of(masks: list[Term | None]) -> Term | None:
