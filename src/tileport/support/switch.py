@@ -6,7 +6,6 @@ import functools
 import inspect
 import os
 import sys
-import types
 from typing import Any
 
 try:
@@ -30,33 +29,34 @@ make_tensor_descriptor = getattr(tl, "make_tensor_descriptor", None)  # an old T
 _UNTESTABLE = (ArithmeticError, AttributeError, LookupError, NameError, RuntimeError, TypeError, ValueError)
 
 
-def aligned(tensors: Any, *counts: int) -> bool:
+def aligned(tensor: Any, *counts: int) -> bool:
     """Whether each tensor starts on a 16-byte boundary, and each count of its elements is a multiple of 16 bytes."""
-    return all(
-        all(count >= 0 and count * one.dtype.itemsize % 16 == 0 for count in counts)
-        and sizes(getattr(one, "base", one).untyped_storage().nbytes() // one.dtype.itemsize)  # type: ignore[union-attr]
-        and (one.data_ptr() % 16 == 0 and str(one.dtype) != "torch.bool")
-        for one in (tensors if isinstance(tensors, list) else [tensors])
-    )
+    if isinstance(tensor, list):
+        return all(aligned(one, *counts) for one in tensor)
+    size, stored = tensor.dtype.itemsize, getattr(tensor, "base", tensor).untyped_storage().nbytes()
+    fits = all(count >= 0 and count * size % 16 == 0 for count in counts) and sizes(stored // size)
+    return fits and tensor.data_ptr() % 16 == 0 and str(tensor.dtype) != "torch.bool"
 
 
-def sizes(*values: Any) -> bool:
-    """Whether a descriptor's int32 holds each."""
+def sizes(*values: Any) -> bool:  # whether a descriptor's int32 holds each
     return all(isinstance(value, int) and 0 <= value < 2**31 - 2**21 for value in values)
 
 
-class with_descriptors:
-    """`needs` lists what a launch must meet. `host` gives the layouts of the tensors that go in as descriptors."""
-
+class with_descriptors:  # `needs` lists what a launch must meet; `host`, the tensors that go in as descriptors
     def __init__(self, on: Any, needs: Any, host: Any = None) -> None:
         self.needs, self.on, self.host, self.told, self.failure = needs, set(on), host, set(), ""
 
     def __call__(self, kernel: Any) -> Any:
         if hasattr(kernel, "run"):  # torch.compile looks past `run`, and so takes pointers
-            self.kernel, self.is_compiled, kernel.run, kernel.switch = kernel, hasattr(kernel, "src"), self.run, self
+            self.kernel, self.names, self.is_compiled = kernel, kernel.arg_names, hasattr(kernel, "src")
             self.defaults = {name: one.default for name, one in inspect.signature(kernel.fn).parameters.items()}
-            self.names = [*self.defaults]
+            self.caught: Any = Exception if self.is_compiled else ()  # an interpreter may fail after it has stored
+            kernel.switch, kernel.run = self, type("Run", (), {"__call__": property(self.choose)})()
         return kernel
+
+    def choose(self, _: Any) -> Any:  # what a launch calls: a wrapper would copy its arguments, even when off
+        is_off = not (os.environ.get("TILEPORT_DESCRIPTORS") or self.is_on)
+        return functools.partial(type(self.kernel).run, self.kernel) if is_off else self.run
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         """TILEPORT_DESCRIPTORS is 0 for never, 1 for every chip, and `log` or `1,log` to print which arm runs."""
@@ -66,9 +66,7 @@ class with_descriptors:
             why = self.unmet(named) or ("" if is_on else why)
         try:
             result = why or contextvars.copy_context().run(self._launch, args, kwargs, named)
-        except Exception as error:  # Triton raises before it starts a program, and its interpreter may not
-            if not self.is_compiled:
-                raise
+        except self.caught as error:
             why = f"its descriptor arm fails: {error!r}"
             failure = "" if isinstance(error, triton.OutOfResources) else why  # which would compile at each launch
         if why:
@@ -102,7 +100,7 @@ class with_descriptors:
             new[id(make)] = functools.wraps(make)(lambda *args, **kwargs: tl.make_tensor_descriptor(*args, **kwargs))
         fn, kept = self.kernel.fn, ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "launch_metadata")
         scope = {name: new.get(id(value), value) for name, value in fn.__globals__.items()}
-        fn = functools.wraps(fn)(types.FunctionType(fn.__code__, scope, None, fn.__defaults__, fn.__closure__))
+        fn = functools.wraps(fn)(type(fn)(fn.__code__, scope, None, fn.__defaults__, fn.__closure__))
         return type(self.kernel)(fn, **{name: getattr(self.kernel, name, None) for name in kept})
 
     @functools.cached_property
@@ -127,21 +125,23 @@ class with_descriptors:
         return compiled and _Compiled(compiled, functools.partial(self.run, warmup=False, **options))
 
 
-class _Compiled:
-    """Launchers keep what a launch returns, and start it again. Those launches must be tested too."""
-
+class _Compiled:  # launchers keep what a launch returns, and start it again; those launches must be tested too
     def __init__(self, compiled: Any, launch: Any) -> None:
-        self.compiled, self.launch, self.run = compiled, launch, lambda *args: launch(*args[9:], grid=args[:3])
+        self.compiled, self.launch, self.run = compiled, launch, lambda *raw: self[raw[:3]](*raw[9:], stream=raw[3])
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.compiled, name)
 
     def __getitem__(self, grid: Any) -> Any:
-        return functools.partial(self.launch, grid=grid)
+        return functools.partial(self.start, grid)
+
+    def start(self, grid: Any, *args: Any, stream: Any = None) -> None:
+        device = sys.modules["torch"].get_device_module()
+        with device.stream(None if stream is None else device.get_stream_from_external(stream)):
+            self.launch(*args, grid=grid)
 
 
 def _allocate(size: int, alignment: int, stream: Any) -> Any:
     if size > 2**31:  # Triton 3.6 and 3.7 index it by an int32
         raise triton.OutOfResources(size, 2**31, "scratch memory")
-    torch = sys.modules["torch"]  # the pointers work without it
-    return torch.empty(size, dtype=torch.int8, device=triton.runtime.driver.active.get_active_torch_device())
+    return sys.modules["torch"].empty(size, dtype=bool, device=triton.runtime.driver.active.get_active_torch_device())

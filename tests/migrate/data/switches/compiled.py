@@ -42,12 +42,12 @@ def copies_through_tma(launch, *arguments):
     return ["cp.async.bulk.tensor" in kernel.asm["ptx"] for kernel in compiled]
 
 
-def relaunch(first, second):
+def relaunch(first, second, **options):
     """As a launcher that keeps what Triton returned."""
     arguments = lambda b: (a, b, torch.empty(20, 36), 20, 36, 24, *a.stride(), *b.stride(), 16)  # noqa: E731
     kept = ops.matmul_kernel[(2, 3)](*arguments(first), num_warps=2)
     assert kept.n_regs == 7
-    kept[(2, 3, 1)](*arguments(second))
+    kept[(2, 3, 1)](*arguments(second), **options)
 
 
 os.environ.pop("TILEPORT_DESCRIPTORS", None)
@@ -57,6 +57,14 @@ assert copies_through_tma(matmul, a, b) == copies_through_tma(scores, a, b.T.con
 assert copies_through_tma(scores, numbers(5, 7), numbers(9, 7)) == [False]
 assert arms(relaunch, b, b) == ["descriptors"] * 2
 assert arms(relaunch, b, b.T.contiguous().T) == ["descriptors", "pointers"]
+with mock.patch.object(torch, "get_device_module") as device:
+    assert arms(lambda: relaunch(b, b, stream=5)) == ["descriptors"] * 2
+    device().get_stream_from_external.assert_called_once_with(5)
+    device().stream.assert_called_once_with(device().get_stream_from_external())
+with mock.patch.object(switch, "is_on", False), mock.patch.object(switch, "unmet", wraps=switch.unmet) as tests:
+    assert arms(matmul, a, b) == ["pointers"] and not tests.called
+    with mock.patch.dict(os.environ, TILEPORT_DESCRIPTORS="1"):  # it is read at each launch
+        assert arms(matmul, a, b) == ["descriptors"]
 with mock.patch.dict(os.environ, TILEPORT_DESCRIPTORS="0"):
     assert arms(matmul, a, b) == ["pointers"]
 with mock.patch.object(triton, "__version__", "3.3.1"):

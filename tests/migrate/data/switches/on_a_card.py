@@ -22,6 +22,17 @@ a += 1
 graph.replay()
 assert torch.equal(captured[0], a @ b) and torch.equal(captured[1], a @ b + b[0])
 
+c, side = torch.zeros(20, 36, device="cuda"), torch.cuda.Stream()
+kept = ops.matmul_kernel[2, 3](*(arguments := (a, b, c, 20, 36, 24, 24, 1, 36, 1, 16)))
+for stream in (side, torch.cuda.default_stream()):
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(10_000_000)
+        c.zero_()
+    with torch.cuda.stream(torch.cuda.Stream()):  # on this one, the launch would come before the zeros
+        kept[2, 3, 1](*arguments, stream=stream.cuda_stream)
+    torch.cuda.synchronize()
+    assert torch.equal(c, a @ b)
+
 
 def with_block(a, b, kernel=ops.matmul_kernel):
     """Inductor needs each constexpr to be passed, with or without a switch."""
