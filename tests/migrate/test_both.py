@@ -215,3 +215,19 @@ def test_no_kernel_grows_by_more_than_the_limit(tmp_path):
     before = len(path.read_text().partition("\n\n\n")[2].splitlines())
     assert 5 < len(switches(path)["kernel"]) < 15
     assert 40 < len(path.read_text().partition("\n\n\n")[2].splitlines()) - before <= 45
+
+
+def test_constructors_join_the_next_if_and_take_a_line_each(tmp_path):
+    offset = " + ".join(f"tl.program_id({axis}) * stride" for axis in range(3))
+    body = f"""
+        x += M * B
+        y += M * B
+        at = tl.arange(0, B)[:, None] * B + tl.arange(0, B)
+        t = tl.load(x + at)
+        t = tl.dot(t, tl.load(y + at))
+        tl.store(z + {offset} + at, t)
+    """
+    path = write(tmp_path / "k.py", kernel(body, parameters="x, y, z, M, N, stride, B: tl.constexpr"))
+    assert switches(path) == {"kernel": ["x", "y", "z"]}
+    assert (text := path.read_text()).count("if USE_DESCRIPTORS:") == 1
+    assert f"z_base = z + {offset}\n        z_desc = make_tensor_descriptor(z_base, [B, B], [B, 1], [B, B])" in text

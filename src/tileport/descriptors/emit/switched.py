@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from tileport.codegen.printer import Binding, Printer, apply_edits
 from tileport.codegen.workspace import Workspace
+from tileport.descriptors.emit.switch_layout import SWITCH, gather, shortened, take_last_body
 from tileport.descriptors.lower.host_layouts import HostParameter
 from tileport.descriptors.lower.kernel import LoweredKernel
 from tileport.diagnostics.messages import Refusal
@@ -28,7 +29,6 @@ from tileport.source.edits import Editor
 from tileport.source.indentation import reindented
 from tileport.source.layout import GENERATED
 
-SWITCH = "USE_DESCRIPTORS"
 _IN_THE_MODULE = {"_coordinate": "coordinate"}  # the support functions that `support.switch` has too
 
 
@@ -55,9 +55,11 @@ def switched_text(kernel: LoweredKernel, accesses: Sequence[Access]) -> str:
     inserted = {point: function.before(point) for point in function.inserted}
     inserted[frame.start] = [*_arrivals(workspace, kernel.parameters), *inserted.get(frame.start, [])]
     guarded = {point: [*_guarded(own)] for point, own in inserted.items()}
+    gather(guarded, points)
+    guarded = {point: shortened(own, point, workspace, printer) for point, own in guarded.items()}
     runs = {run[0]: run for run in _runs(points, guarded)}
     # What comes just before an access joins its `if`.
-    leading = {point: _take_last_body(guarded.get(point, [])) for point in runs}
+    leading = {point: take_last_body(guarded.get(point, [])) for point in runs}
     kept = {point: [((0, Stage.VALUE), one) for one in own] for point, own in guarded.items() if own}
     apply_edits(replace(function, statements={}, inserted=kept), editor, printer)
     for first, run in runs.items():
@@ -91,13 +93,6 @@ def _guarded(inserted: list[Statement]) -> Iterator[Statement]:
         run = list(group)
         # Not joined to a test by `and`, of which an older Triton evaluates both sides.
         yield from run if is_hoisted else [If(Support(SWITCH), with_else(run))]
-
-
-def _take_last_body(guarded: list[Statement]) -> Sequence[Statement]:
-    if not guarded or not isinstance(last := guarded[-1], If) or last.test != Support(SWITCH):
-        return []
-    guarded.pop()
-    return last.then
 
 
 def _is_hoisted(statement: Statement) -> bool:
