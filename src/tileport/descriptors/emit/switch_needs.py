@@ -21,7 +21,7 @@ from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.requirements import Need, Requirement
 from tileport.ir.terms import UNBOUNDED, Apply, Literal, Name, Support, Term, attribute, joined, listed, select, support
-from tileport.source.layout import LINE_WIDTH
+from tileport.source.layout import LINE_WIDTH, wrap
 
 _OF_ANY_ALIGNED = (Need.ALIGNED_BASE, Need.NOT_BOOL, Need.SPAN_FITS_INT32, Need.STORAGE_FITS_INT32)
 
@@ -39,7 +39,8 @@ def switch_decorator(kernel: LoweredKernel, chips: Sequence[str], indent: str, u
             raise Refusal(migration.NOT_A_PLAIN_TILE, f"its launch would need more tests (`{helper.name}`)")
     opening = f"@{printer.text(Support('with_descriptors'))}(on={printer.text(listed(map(Literal, chips)))},"
     lines = _filled([opening, *_lambda(kernel, "needs", tests, "[")], indent, indent + unit * 2)
-    lines += _filled([f"{printer.text(test)}," for test in tests], indent + unit)
+    filled = _filled([f"{printer.text(test)}," for test in tests], indent + unit)
+    lines += [part for line in filled for part in wrap(line, unit, is_inside=True)]
     if layouts := {str(one.plan.tile.base): _layout(one) for one in kernel.parameters if one.plan}:
         entries = [f"{printer.text(Literal(tensor))}: {printer.text(layout)}," for tensor, layout in layouts.items()]
         lines += _filled(["],", *_lambda(kernel, "host", [*layouts.values()], "{")], indent, indent + unit * 2)

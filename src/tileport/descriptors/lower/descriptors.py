@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 from tileport.codegen.device_terms import DeviceTerms
 from tileport.codegen.workspace import Workspace, stem_of
-from tileport.descriptors.lower.hoisting import Slide
+from tileport.descriptors.lower.hoisting import Slide, exit_point
 from tileport.descriptors.lower.host_layouts import HostParameters
 from tileport.descriptors.lower.views import View, through
 from tileport.descriptors.plan.dependent_launch import gdc_calls
-from tileport.descriptors.plan.empty_extents import exit_position
 from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan
 from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.diagnostics.messages import Refusal
@@ -44,8 +43,7 @@ class Descriptors:
         self._branches: dict[tuple[Point, Order, Guards], list[Statement]] = {}
         self._spaced: set[Point] = set()
         self._slides: dict[Block, Slide] = {}
-        floors = [exit_position(plan, gate) or 0 for gate in plan.exits]
-        self._exit_clock = plan.trace.kernel.body.points[max([*floors, 0])].clock
+        self._exit_clock = max((exit_point(plan, gate).clock for gate in plan.exits), default=0)
         self._gdc_clocks = [point.clock for point in gdc_calls(plan.trace) if not point.loops()]
 
     def of(self, plan: AccessPlan) -> Name:

@@ -14,8 +14,8 @@ from tileport.descriptors.lower.assertions import assert_statically
 from tileport.descriptors.lower.constexprs import assume_fixed_values
 from tileport.descriptors.lower.descriptors import Descriptors
 from tileport.descriptors.lower.effects import hoist_effects, wait_for_stores, wait_for_the_kernel_before
+from tileport.descriptors.lower.hoisting import exit_point
 from tileport.descriptors.lower.host_layouts import HostParameter
-from tileport.descriptors.plan.empty_extents import exit_position
 from tileport.descriptors.plan.model import AccessPlan, KernelPlan, RedundantWhere
 from tileport.descriptors.plan.requirements import simplified
 from tileport.diagnostics.messages import Refusal
@@ -84,12 +84,11 @@ def _blaming(access: Access) -> Iterator[None]:
 
 
 def _add_exits(workspace: Workspace, plan: KernelPlan) -> None:
-    top, first_statement = plan.trace.kernel.body, plan.trace.kernel.start.index
-    by_position: dict[int, list[Poly]] = {}
+    by_point: dict[Point, list[Poly]] = {}
     for gate in plan.exits:
-        by_position.setdefault(max(exit_position(plan, gate) or 0, first_statement), []).append(gate)
-    for position, gates in by_position.items():
-        terms = DeviceTerms(workspace, top.points[position])
+        by_point.setdefault(exit_point(plan, gate), []).append(gate)
+    for point, gates in by_point.items():
+        terms = DeviceTerms(workspace, point)
         test = joined(Ops.OR, (terms.guard(Guard(gate, False)) for gate in gates))
         leave = Return(comment="nothing to write, and a descriptor cannot be empty")
         workspace.insert(terms.point, (terms.point.clock, Stage.EXIT), If(test, [leave]))
