@@ -81,8 +81,9 @@ def main() -> int:
             failures = [failure for one in compared for failure in one.failures]
             print(f"Triton {version('triton')}, {mode}: {dict(Counter(x for one in compared for x in one.verdicts))}")
             print(f"{len(failures)} failures", *failures, sep="\n  ", flush=True)
+            print("Of the originals:", *(line for one in compared for line in one.remarks), sep="\n  ")
             show_arms({line for one in compared for line in one.log})
-            chosen = [case for case, one in zip(chosen, compared, strict=True) if not one.failures]
+            chosen = [case for case, one in zip(chosen, compared, strict=True) if one.log and not one.failures]
         if mode == "model" or arguments.only == "compare":
             return int(bool(failures))
         timed = [case for case in chosen if case.origin == "model"]

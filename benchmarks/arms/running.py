@@ -3,19 +3,24 @@
 import contextlib
 import importlib
 import io
+import math
 import os
 import statistics
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
-from triton import JITFunction
+from triton import CompilationError, JITFunction
+from triton.runtime import Autotuner
 
 from benchmarks.arms.cases import KeptInputs
 from benchmarks.clocks import milliseconds
+from benchmarks.corpus import fetch
 from benchmarks.ports.cases import Case, Mode
 from benchmarks.trees import importing_from
 from tileport.runtime.patching import wrap
@@ -30,6 +35,7 @@ _ROUNDS, _REPEATS = 9, 20
 class Compared:
     verdicts: list[str] = field(default_factory=list)  # one for each run
     failures: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # where the original is no sound reference
     log: set[str] = field(default_factory=set)  # what the switches printed
 
 
@@ -44,52 +50,91 @@ def run(case: Case, folder: Path, tree: str, mode: Mode, is_transposed: bool = F
 
 
 def _errors(results: list[torch.Tensor], expected: list[torch.Tensor]) -> list[float]:
-    """Of each tensor, relative to its norm."""
-    pairs = [(a.double().nan_to_num(), b.double().nan_to_num()) for a, b in zip(results, expected, strict=True)]
-    return [0.0 if torch.equal(a, b) else float((a - b).norm() / b.norm()) for a, b in pairs]
+    """Of each tensor, relative to its norm. What is not finite must be the same in both."""
+    errors = []
+    for a, b in ((a.double(), b.double()) for a, b in zip(results, expected, strict=True)):
+        differences = torch.where((a == b) | (a.isnan() & b.isnan()), 0, a - b).nan_to_num(math.inf)
+        errors.append(float(differences.norm() / b.nan_to_num(0, 0, 0).norm()) if differences.any() else 0.0)
+    return errors
+
+
+@contextlib.contextmanager
+def _last_configs() -> Iterator[None]:
+    def reversed_run(original: Callable[..., object], tuner: Any, *args: Any, **kwargs: Any) -> object:
+        with mock.patch.object(tuner, "configs", tuner.configs[::-1]):
+            return original(tuner, *args, **kwargs)
+
+    with contextlib.ExitStack() as undo:
+        wrap(undo, Autotuner, "run", reversed_run)
+        yield
+
+
+def _is_the_librarys(error: Exception, package: str) -> bool:
+    """The reference may be a migration. A kernel that it left unchanged down to the failing line never compiled."""
+    if not isinstance(error, CompilationError) or not error.src:
+        return False
+    head = "\n".join(error.src.split("\n")[: error.node.end_lineno])
+    return any(head.encode() in path.read_bytes() for path in fetch(package).rglob("*.py"))
+
+
+def _compare_runs(case: Case, found: Compared, label: str, run_in: Callable[[str], list[torch.Tensor]]) -> None:
+    """Descriptors may change the order of a sum, so they may be off by one rounding of the inputs' type."""
+    expected, step = run_in(REFERENCE), torch.finfo(case.shape[0]).eps
+    noises, spreads = _errors(run_in(REFERENCE), expected), None
+    if any(x.isnan().any() for x in expected):
+        found.remarks.append(f"{label}: the original leaves NaN or unset memory, which is held to be the same")
+    for form, setting in _RUNS:
+        os.environ["TILEPORT_DESCRIPTORS"], which = setting, f"{label}, {form}, switch {setting}"
+        try:
+            with contextlib.redirect_stderr(io.StringIO()) as log:
+                errors = _errors(run_in(form), expected)
+        except Exception as raised:
+            found.failures.append(f"{which}: {raised!r:.200}")
+            continue
+        found.log |= {f"{form} {line}" for line in log.getvalue().splitlines()}
+        beyond = [at for at, error in enumerate(errors) if error > (step if setting != "0" or noises[at] else 0)]
+        if not beyond:
+            found.verdicts.append("within rounding" if any(errors) else "same bits")
+            continue
+        if spreads is None:
+            with _last_configs():
+                spreads = _errors(run_in(REFERENCE), expected)
+        own = {at: max(2 * noises[at], spreads[at] if setting != "0" else 0) for at in beyond}
+        unexplained = [at for at in beyond if not errors[at] <= own[at] < math.inf]
+        worst = max(unexplained or beyond, key=errors.__getitem__)
+        found.verdicts += [] if unexplained else ["no verdict"]
+        (found.failures if unexplained else found.remarks).append(
+            f"{which}: off by {errors[worst]:.1e}; the original differs from itself "
+            f"by {noises[worst]:.1e} between runs and {spreads[worst]:.1e} between configs"
+        )
 
 
 def compare(case: Case, folder: Path, mode: Mode) -> Compared:
-    """Descriptors may change the order of a sum, so they may be off by one rounding of the inputs' type."""
+    torch.use_deterministic_algorithms(
+        True, warn_only=True
+    )  # so `torch.empty` gives NaN, not an earlier result
     found = Compared()
     for is_transposed in (False, True):
         label = f"{case.workload} {case.shape}{' transposed' * is_transposed}"
         try:
-            expected, again = (run(case, folder, REFERENCE, mode, is_transposed) for _ in range(2))
+            _compare_runs(case, found, label, partial(run, case, folder, mode=mode, is_transposed=is_transposed))
         except Exception as error:
             found.verdicts.append("the original raises")
-            found.failures += [] if is_transposed else [f"{label}: the original raises {error!r:.200}"]
-            continue
-        noises = _errors(again, expected)
-        for form, setting in _RUNS:
-            os.environ["TILEPORT_DESCRIPTORS"] = setting
-            try:
-                with contextlib.redirect_stderr(io.StringIO()) as log:
-                    errors = _errors(run(case, folder, form, mode, is_transposed), expected)
-            except Exception as raised:
-                found.failures.append(f"{label}, {form}, switch {setting}: {raised!r:.200}")
-                continue
-            found.log |= {f"{form} {line}" for line in log.getvalue().splitlines()}
-            error = max((one for one, noise in zip(errors, noises, strict=True) if not noise), default=0.0)
-            if not error:
-                varies = f"same bits, but for {max(errors):.0e} where the original varies by {max(noises):.0e}"
-                found.verdicts.append(varies if any(errors) else "same bits")
-            elif setting != "0" and error <= torch.finfo(case.shape[0]).eps:
-                found.verdicts.append("within rounding")
-            else:
-                found.failures.append(f"{label}, {form}, switch {setting}: off by {error:.1e}")
+            is_expected = is_transposed or _is_the_librarys(error, case.package)
+            (found.remarks if is_expected else found.failures).append(f"{label}: the original raises {error!r:.200}")
     print(f"{case.workload} {case.shape}:", *found.verdicts, *found.failures, sep="; ", file=sys.stderr, flush=True)
     return found
 
 
 @contextlib.contextmanager
-def _launches() -> Iterator[list[tuple[Any, Callable[[], object]]]]:
-    """Each kernel that runs meanwhile, with a function that launches it so again."""
+def _launches() -> Iterator[list[tuple[Any, tuple[Any, ...], dict[str, Any]]]]:
+    """Each kernel that runs meanwhile, with its arguments."""
     found = []
 
-    def note(original: Callable[..., object], kernel: Any, *args: Any, **kwargs: Any) -> object:
-        found.append((kernel, lambda: kernel.run(*args, **kwargs)))  # looked up once `note` is gone
-        return original(kernel, *args, **kwargs)
+    def note(original: Callable[..., object], kernel: Any, /, *args: Any, **kwargs: Any) -> object:
+        result = original(kernel, *args, **kwargs)
+        found.append((kernel, args, kwargs))
+        return result
 
     with contextlib.ExitStack() as undo:
         wrap(undo, JITFunction, "run", note)
@@ -105,8 +150,9 @@ def time_default(case: Case, folder: Path) -> dict[str, tuple[float, float]]:
             run(case, folder, tree, "card")
         launched.append(found)
     ratios = {}
-    for (_, old), (kernel, new) in zip(*launched, strict=True):
+    for (original, args, kwargs), (kernel, *_) in zip(*launched, strict=True):
         if hasattr(kernel, "switch"):
+            old, new = (partial(one.run, *args, **kwargs) for one in (original, kernel))  # one config, the same memory
             rounds = [(*milliseconds(old, _REPEATS), *milliseconds(new, _REPEATS)) for _ in range(_ROUNDS)]
             card, cpu, new_card, new_cpu = map(statistics.median, zip(*rounds, strict=True))
             ratios[f"{kernel.fn.__module__}.{kernel.fn.__name__}"] = card / new_card, new_cpu / cpu
