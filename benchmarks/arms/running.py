@@ -81,8 +81,8 @@ def _compare_runs(case: Case, found: Compared, label: str, run_in: Callable[[str
     """Descriptors may change the order of a sum, so they may be off by one rounding of the inputs' type."""
     expected, step = run_in(REFERENCE), torch.finfo(case.shape[0]).eps
     noises, spreads = _errors(run_in(REFERENCE), expected), None
-    if any(x.isnan().any() for x in expected):
-        found.remarks.append(f"{label}: the original leaves NaN or unset memory, which is held to be the same")
+    if unset := [f"{x.isnan().double().mean():.0%} of tensor {at}" for at, x in enumerate(expected) if x.isnan().any()]:
+        found.remarks.append(f"{label}: the original leaves NaN or unset memory in {', '.join(unset)}")
     for form, setting in _RUNS:
         os.environ["TILEPORT_DESCRIPTORS"], which = setting, f"{label}, {form}, switch {setting}"
         try:
@@ -110,9 +110,7 @@ def _compare_runs(case: Case, found: Compared, label: str, run_in: Callable[[str
 
 
 def compare(case: Case, folder: Path, mode: Mode) -> Compared:
-    torch.use_deterministic_algorithms(
-        True, warn_only=True
-    )  # so `torch.empty` gives NaN, not an earlier result
+    torch.use_deterministic_algorithms(True, warn_only=True)  # so `torch.empty` gives NaN, not an earlier result
     found = Compared()
     for is_transposed in (False, True):
         label = f"{case.workload} {case.shape}{' transposed' * is_transposed}"

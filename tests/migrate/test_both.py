@@ -99,13 +99,14 @@ def test_the_report_names_tensors_needs_and_reasons(tmp_path):
     body = """
         at = tl.arange(0, B)
         picked = tl.load(x + tl.load(M + at)[:, None] * B + at)
-        tl.store(y + at[:, None] * N + at, tl.dot(picked, picked))
+        other = tl.load(x + tl.load(M + B + at)[:, None] * B + at)
+        tl.store(y + at[:, None] * N + at, tl.dot(picked, other))
     """
     lines = migrate(write(tmp_path / "k.py", kernel(body)), "--to", "both", "--on", "sm_90").stdout.splitlines()
     assert lines[:3] == [
         f"- `kernel` ({tmp_path}/k.py:6): descriptors for `y`, on sm_90",
         "  - For launches with `aligned(y, B, N)`",
-        "  - Pointers at line 8: `x`: its rows are picked by indices (TP310)",
+        "  - Pointers at lines 8, 9: `x`: its rows are picked by indices (TP310)",
     ]
 
 

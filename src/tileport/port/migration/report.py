@@ -43,9 +43,11 @@ def _switch_lines(kernel: MigratedKernel, switch: Switch) -> Iterator[str]:
     yield f"- `{switch.kernel}` ({kernel.location.path}:{kernel.location.line}): {outcome}"
     if switch.needs:
         yield f"  - For launches with {', '.join(f'`{need}`' for need in switch.needs)}"
-    yield from (
-        f"  - Pointers at line {one.location.line}: {one.message} ({one.rule.code})" for one in kernel.fallbacks
-    )
+    reasons: dict[str, list[str]] = {}
+    for one in kernel.fallbacks:
+        reasons.setdefault(f"{one.message} ({one.rule.code})", []).append(str(one.location.line))
+    for reason, lines in reasons.items():
+        yield f"  - Pointers at line{'s' * (len(lines) > 1)} {', '.join(lines)}: {reason}"
 
 
 def _summary(results: Sequence[MigratedFile], to: str, is_written: bool) -> Iterator[str]:

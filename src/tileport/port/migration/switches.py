@@ -84,9 +84,7 @@ def _record(port: Port, entry: MigratedKernel, goal: Goal, output: Switched) -> 
         entry.fallbacks = port.refusals
     else:
         entry.fallbacks = [
-            Diagnostic(
-                reason.rule, reason.location, f"`{'`, `'.join(_tensors(port.trace, access)) or '?'}`: {reason.message}"
-            )
+            Diagnostic(reason.rule, reason.location, _subject(_tensors(port.trace, access)) + reason.message)
             for access, reason in sorted(port.fallbacks.items(), key=lambda item: item[0].clock)
         ]
         entry.fallbacks = list(dict.fromkeys(entry.fallbacks))
@@ -99,6 +97,10 @@ def _record(port: Port, entry: MigratedKernel, goal: Goal, output: Switched) -> 
         entry.fallbacks = [Diagnostic(migration.NOTHING_TO_GAIN, entry.location, reason)]
     entry.descriptor_accesses, entry.requires = len(accesses), port.requires if accesses else []
     entry.switch = Switch(qualified_name(port.kernel), tensors, [*goal.chips], output.needs.get(port.kernel, []))
+
+
+def _subject(tensors: list[str]) -> str:
+    return f"`{'`, `'.join(tensors)}`: " if tensors else ""
 
 
 def _tensors(trace: Trace | None, access: Access) -> list[str]:
