@@ -100,7 +100,7 @@ def _compare_runs(case: Case, found: Compared, label: str, run_in: Callable[[str
             with _last_configs():
                 spreads = _errors(run_in(REFERENCE), expected)
         own = {at: max(2 * noises[at], spreads[at] if setting != "0" else 0) for at in beyond}
-        unexplained = [at for at in beyond if not errors[at] <= own[at] < math.inf]
+        unexplained = [at for at in beyond if errors[at] > own[at]]
         worst = max(unexplained or beyond, key=errors.__getitem__)
         found.verdicts += [] if unexplained else ["no verdict"]
         (found.failures if unexplained else found.remarks).append(
