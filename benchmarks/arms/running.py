@@ -69,6 +69,11 @@ def _last_configs() -> Iterator[None]:
         yield
 
 
+def _cause(error: Exception) -> str:
+    """Triton's message starts with the kernel's text."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[-200:]}"
+
+
 def _is_the_librarys(error: Exception, package: str) -> bool:
     """The reference may be a migration. A kernel that it left unchanged down to the failing line never compiled."""
     if not isinstance(error, CompilationError) or not error.src:
@@ -89,7 +94,7 @@ def _compare_runs(case: Case, found: Compared, label: str, run_in: Callable[[str
             with contextlib.redirect_stderr(io.StringIO()) as log:
                 errors = _errors(run_in(form), expected)
         except Exception as raised:
-            found.failures.append(f"{which}: {raised!r:.200}")
+            found.failures.append(f"{which}: {_cause(raised)}")
             continue
         found.log |= {f"{form} {line}" for line in log.getvalue().splitlines()}
         beyond = [at for at, error in enumerate(errors) if error > (step if setting != "0" or noises[at] else 0)]
@@ -119,7 +124,7 @@ def compare(case: Case, folder: Path, mode: Mode) -> Compared:
         except Exception as error:
             found.verdicts.append("the original raises")
             is_expected = is_transposed or _is_the_librarys(error, case.package)
-            (found.remarks if is_expected else found.failures).append(f"{label}: the original raises {error!r:.200}")
+            (found.remarks if is_expected else found.failures).append(f"{label}: the original raises {_cause(error)}")
     print(f"{case.workload} {case.shape}:", *found.verdicts, *found.failures, sep="; ", file=sys.stderr, flush=True)
     return found
 
