@@ -44,7 +44,8 @@ OPS = {
     "chunk_hgrn": Op("hgrn", "flat flat_decays", False, small_length=150),
     "chunk_mesa_net": Op("mesa_net", "q k v decay beta positive", options={"max_CG_iteration": 3}),
     "chunk_ttt_linear": Op("ttt", "q k v per_head per_head rate", False, small_width=32),
-    "fused_chunk_ttt_linear": Op("ttt", "q k v per_head per_head rate", False, small_width=32),
+    # With the default `eps`, its first chunk is scaled by 1,000, and a fifth of its fp16 gradients are NaN.
+    "fused_chunk_ttt_linear": Op("ttt", "q k v per_head per_head rate", False, {"eps": 0.1}, small_width=32),
     "parallel_attn": Op("attn", "q k v"),
     "parallel_forgetting_attn": Op("forgetting_attn", "q k v decay"),
     "fused_chunk_based": Op("based", "feature feature v", False, small_width=16),
