@@ -48,16 +48,6 @@ def assert_same_bits(package, driver, count, triton, tmp_path):
     assert migrate(port, "--check").exit_code == 0
 
 
-def test_two_int32_vectors_of_the_authors_are_not_summed_in_int32(tmp_path):
-    body = """
-        rows = M * B + tl.arange(0, B)
-        columns = N * B + tl.arange(0, B)
-        p = tl.make_block_ptr(x, (M, N), (1, 1), (M * B, N * B), (B, B), (1, 0))
-        tl.store(y + rows[:, None] * B + columns, tl.load(p))
-    """
-    assert "p = x + (rows[:, None].to(tl.int64) + columns[None, :])" in rewritten(tmp_path, body)
-
-
 def test_vectors_and_masks_are_shared_and_named_in_the_kernels_style(tmp_path):
     body = """
         i_t = tl.program_id(0)
@@ -106,13 +96,17 @@ def test_pointers_that_advance_together_share_an_offset(tmp_path):
             # the next tile""")
 
 
-def test_the_users_own_vector_is_used_and_widened_before_it_is_multiplied(tmp_path):
+def test_lanes_are_widened_before_their_sum_though_the_author_has_that_vector(tmp_path):
     body = """
         rows = tl.program_id(0) * B + tl.arange(0, B)
         inside = rows < M
         v = tl.load(tl.make_block_ptr(x, (M,), (N,), (tl.program_id(0) * B,), (B,), (0,)), boundary_check=(0,))
     """
-    assert rewritten(tmp_path, body).endswith("v = tl.load(x + rows.to(tl.int64) * N, mask=inside, other=0.0)")
+    assert rewritten(tmp_path, body).splitlines()[2:] == [
+        "offs_m = tl.program_id(0) * B + tl.arange(0, B).to(tl.int64)",
+        "mask_m = offs_m < M",
+        "v = tl.load(x + offs_m * N, mask=mask_m, other=0.0)",
+    ]
 
 
 @pytest.mark.parametrize(

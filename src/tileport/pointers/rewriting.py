@@ -83,9 +83,7 @@ def _count(result: Rewrite, groups: list[PointerGroup], flows: list[FunctionFlow
 def _rewrite(
     groups: PointerGroups, bools: Bools, own_groups: list[PointerGroup], flows: list[FunctionFlow]
 ) -> dict[Function, str]:
-    writers = {
-        flow: Writer(flow, [m for group in own_groups for m in group.makes if m.place.flow is flow]) for flow in flows
-    }
+    writers = {flow: Writer(flow) for flow in flows}
     layouts = lay_out(own_groups, groups.holders.pointers)
     share_offsets(list(layouts.values()), groups.holders.pointers)
     packed = packed_parameters(list(layouts.values()))

@@ -217,8 +217,6 @@ def _address(pointer: Term, shares: list[Term]) -> Term:
     if not shares:
         return pointer
     total, *others = shares
-    if others and IntType.INT64 not in (total.type, others[0].type):
-        total = terms.cast(total, INT64, is_method=True)
     for share in others:
         total = terms.arithmetic(Ops.ADD, total, share)
     return terms.Offset((pointer, total), Ops.ADD)

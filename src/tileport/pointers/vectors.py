@@ -26,8 +26,11 @@ class Request:
     labels: list[str]
     may_be_named: bool  # otherwise it uses a name only if another request has made one
     index: "Request | None" = None  # for a mask, what its term refers to
-    is_mask: bool = False
     vector: "Vector | None" = None
+
+    @property
+    def is_mask(self) -> bool:
+        return self.index is not None
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from tileport.pointers.layouts import Layout, Part
 from tileport.pointers.naming import Namer
 from tileport.pointers.printing import CheckedPrinter, Item, fitted
 from tileport.pointers.signs import Signs
-from tileport.pointers.syntax import Make
 from tileport.pointers.vectors import Vectors
 from tileport.source.edits import Editor
 from tileport.source.layout import MAY_WRAP
@@ -23,13 +22,13 @@ from tileport.source.modules import External
 
 
 class Writer:
-    def __init__(self, flow: FunctionFlow, makes: list[Make]) -> None:
-        self._makes = makes
+    def __init__(self, flow: FunctionFlow) -> None:
         self.flow, self.source = flow, flow.module.source
         self.editor = Editor(self.source, flow.function.node)
         self.namer = Namer(flow)
         self.signs = Signs(flow)
         self._vectors = Vectors(self.namer, self.editor.is_elif)
+        self.axes = AxisWriter(self._vectors)
         self._variables: dict[tuple[Layout, str, Part], str] = {}
         self._edits: list[Callable[[], None]] = []
         self._kept: list[ast.expr] = []
@@ -46,10 +45,6 @@ class Writer:
             return "triton.language"
         message = "the new code needs `import triton.language as tl`"
         raise Refusal(migration.UNREADABLE_ARGUMENT, message, self.source.locate(self.flow.function.node))
-
-    @cached_property
-    def axes(self) -> AxisWriter:
-        return AxisWriter(self.flow, self._makes, self._vectors, self.tl)
 
     @cached_property
     def _printer(self) -> CheckedPrinter:
