@@ -2,8 +2,9 @@
 
 import torch
 
-from tileport.ops._conv1d import engine_contract, engine_update
 from tileport.ops._conv1d.contract import check_tensors
+from tileport.ops._conv1d.engine_contract import Options, is_silu
+from tileport.ops._conv1d.engine_update import Tensors, update
 
 __all__ = ["causal_conv1d_update"]
 
@@ -69,10 +70,19 @@ def causal_conv1d_update(
         },
     )
     out = torch.empty_like(x)
-    engine_update.update(
-        x, conv_state, weight, bias, conv_state_indices, out,
-        num_accept_tokens, None, intermediate_conv_window, intermediate_state_indices,
-        retrieve_next_token, retrieve_next_sibling, retrieve_parent_token,
-        "sglang", engine_contract.is_silu(activation), pad_slot_id, -1, False,
-    )  # fmt: skip
+    tensors = Tensors(
+        x,
+        conv_state,
+        weight,
+        bias,
+        indices=conv_state_indices,
+        out=out,
+        accepted=num_accept_tokens,
+        windows=intermediate_conv_window,
+        slots=intermediate_state_indices,
+        children=retrieve_next_token,
+        siblings=retrieve_next_sibling,
+        parents=retrieve_parent_token,
+    )
+    update(tensors, Options("sglang", is_silu(activation), null=pad_slot_id))
     return out

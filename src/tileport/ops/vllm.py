@@ -2,8 +2,9 @@
 
 import torch
 
-from tileport.ops._conv1d import engine_contract, engine_update
 from tileport.ops._conv1d.contract import FLOATS, check_tensors
+from tileport.ops._conv1d.engine_contract import Options, is_silu
+from tileport.ops._conv1d.engine_update import Tensors, update
 
 __all__ = ["causal_conv1d_update"]
 
@@ -54,16 +55,23 @@ def causal_conv1d_update(
             "out": out,
         },
     )
-    silu = engine_contract.is_silu(activation)
+    silu = is_silu(activation)
     if x.dtype not in FLOATS or conv_state.dtype not in FLOATS:
         raise ValueError(f"x and conv_state must be fp32, fp16 or bf16, not {x.dtype} and {conv_state.dtype}")
     if out is not None and out.dtype != x.dtype:
         raise ValueError(f"out must have the dtype of x, {x.dtype}, not {out.dtype}")
     tokens = x if x.dtype == conv_state.dtype else x.to(conv_state.dtype)
     target = tokens if out is None else out
-    engine_update.update(
-        None if target is tokens else tokens, conv_state, weight, bias, conv_state_indices, target,
-        num_accepted_tokens, query_start_loc, None, None, None, None, None,
-        "vllm", silu, None if conv_state_indices is None else null_block_id, max_query_len, enable_pdl,
-    )  # fmt: skip
+    tensors = Tensors(
+        None if target is tokens else tokens,
+        conv_state,
+        weight,
+        bias,
+        indices=conv_state_indices,
+        out=target,
+        accepted=num_accepted_tokens,
+        starts=query_start_loc,
+    )
+    null = None if conv_state_indices is None else null_block_id
+    update(tensors, Options("vllm", silu, null, longest=max_query_len, preloads=enable_pdl))
     return target if target.dtype == x.dtype else target.to(x.dtype)

@@ -6,6 +6,14 @@ from tileport.ops._conv1d import contract
 from tileport.ops._conv1d.contract import FLOATS, INTEGERS, Call, EngineCall, Operand
 
 
+class Options(NamedTuple):
+    engine: str
+    silu: bool
+    null: int | None  # the index that marks padding
+    longest: int = -1  # the most tokens in a sequence of a packed batch
+    preloads: bool = False
+
+
 class _Interface(NamedTuple):
     widths: range
     accepted: str  # its name for the counts of accepted tokens
@@ -25,16 +33,14 @@ def is_silu(activation: object) -> bool:
     return bool(activation)
 
 
-def checked_call(
-    operands: list[Operand | None], engine: str, silu: bool, null: int | None, longest: int, preloads: bool
-) -> Call:
+def checked_call(operands: list[Operand | None], options: Options) -> Call:
     x, state, weight, bias, _, indices, out, accepted, starts, windows, slots, children, siblings, parents = operands
     assert x and state and weight and out
-    interface, tree = _INTERFACES[engine], [children, siblings, parents]
+    interface, tree = _INTERFACES[options.engine], [children, siblings, parents]
     contract.check_axes(x, state, weight, interface.widths)
     if indices and len(indices.shape) == 2 and indices.shape[1]:  # vLLM passes whole block tables
         indices = indices._replace(shape=indices.shape[:1], strides=indices.strides[:1])
-    batch, dim, tokens = _packed_shape(x, indices, longest) if starts else contract.with_token_axis(x).shape
+    batch, dim, tokens = _packed_shape(x, indices, options.longest) if starts else contract.with_token_axis(x).shape
     history = weight.shape[1] - 1
     if indices is None and state.shape[0] < batch:
         raise ValueError(f"without conv_state_indices, conv_state needs {batch} rows like x, not {state.shape[0]}")
@@ -79,8 +85,8 @@ def checked_call(
         x, out = (one._replace(shape=(*one.shape, tokens), strides=(*one.strides, one.strides[0])) for one in (x, out))
     x, out = contract.with_token_axis(x), contract.with_token_axis(out)
     extras = (accepted, starts, windows, slots if windows else None, children, siblings, parents)
-    engine_call = EngineCall(*extras, null, interface.zeroes_padding, preloads)
-    return Call(x, state, weight, bias, None, indices, out, silu, "unique", engine_call)
+    engine_call = EngineCall(*extras, options.null, interface.zeroes_padding, options.preloads)
+    return Call(x, state, weight, bias, None, indices, out, options.silu, "unique", engine_call)
 
 
 def _packed_shape(x: Operand, indices: Operand | None, longest: int) -> tuple[int, int, int]:
