@@ -21,9 +21,9 @@ def _vector(elements, bits):
 
 @triton.jit
 def _unzip(tile):
-    """The columns of a tile whose width is a power of two."""
+    """The columns of a tile whose width is a power of two. They keep both axes, or Triton would lose their layout."""
     if tile.shape[1] == 1:
-        columns = (tl.reshape(tile, (tile.shape[0],)),)
+        columns = (tile,)
     else:
         even, odd = tl.split(tl.reshape(tile, (tile.shape[0], tile.shape[1] // 2, 2)))
         evens, odds = _unzip(even), _unzip(odd)
@@ -34,14 +34,12 @@ def _unzip(tile):
 
 
 @triton.jit
-def _zip(columns, FIRST: tl.constexpr, STEP: tl.constexpr, COUNT: tl.constexpr):
-    """A tile of COUNT of the columns, a power of two, taken STEP apart."""
-    if COUNT == 1:
-        tile = columns[FIRST][:, None]
+def _zip(columns):
+    """A tile of the columns, whose number is a power of two."""
+    if len(columns) == 1:
+        tile = columns[0]
     else:
-        even = _zip(columns, FIRST, 2 * STEP, COUNT // 2)
-        odd = _zip(columns, FIRST + STEP, 2 * STEP, COUNT // 2)
-        tile = tl.reshape(tl.join(even, odd), (even.shape[0], COUNT))
+        tile = tl.reshape(tl.join(_zip(columns[::2]), _zip(columns[1::2])), (columns[0].shape[0], len(columns)))
     return tile
 
 
@@ -54,7 +52,7 @@ def load_columns(base, strides, starts, mask, RUN: tl.constexpr, COUNT: tl.const
         for first in tl.static_range(0, RUN * COUNT, VECTOR):
             elements += _unzip(tl.load(base + (starts * COUNT + first + tl.arange(0, VECTOR)[None, :]), mask))
         for column in tl.static_range(COUNT):
-            columns += (_zip(elements, column, COUNT, RUN),)
+            columns += (_zip(elements[column::COUNT]),)
     else:
         pointers = base + (starts + tl.arange(0, RUN)[None, :]) * strides[0]
         for column in tl.static_range(COUNT):
@@ -67,16 +65,18 @@ def store_columns(base, strides, starts, mask, columns, PACKED: tl.constexpr, en
     RUN: tl.constexpr = columns[0].shape[1]
     COUNT: tl.constexpr = len(columns)
     if PACKED:
-        VECTOR: tl.constexpr = _vector(RUN * COUNT, base.dtype.element_ty.primitive_bitwidth)
         by_column = ()
         for column in tl.static_range(COUNT):
             by_column += (_unzip(columns[column]),)
         elements = ()
         for i in tl.static_range(RUN * COUNT):
             elements += (by_column[i % COUNT][i // COUNT],)
-        for first in tl.static_range(0, RUN * COUNT, VECTOR):
-            pointers = base + (starts * COUNT + first + tl.arange(0, VECTOR)[None, :])
-            tl.store(pointers, _zip(elements, first, 1, VECTOR), mask)
+        # A store for each vector would fill half of each 32-byte sector at a time. Given one store, Triton deals the
+        # vectors out through shared memory, and neighbouring threads write neighbouring ones.
+        PADDED: tl.constexpr = triton.next_power_of_2(RUN * COUNT)
+        offsets = tl.arange(0, PADDED)[None, :]
+        tile = _zip((elements + elements)[:PADDED])
+        tl.store(base + (starts * COUNT + offsets), tile, mask & (offsets < RUN * COUNT))
     else:
         pointers = base + (starts + tl.arange(0, RUN)[None, :]) * strides[0]
         for column in tl.static_range(COUNT):
