@@ -44,14 +44,21 @@ def accesses(ptx):
     return re.findall(r"\b(?:ld|st)\.global\.([\w.]+)", ptx)
 
 
-@pytest.mark.parametrize("layout", ["channels", "columns"])
-def test_decoding_moves_sixteen_bytes_at_a_time_and_stays_in_registers(ptx_of, layout):
+@pytest.mark.parametrize(("layout", "shared"), [("channels", set()), ("columns", {"v4.b32"})])
+def test_decoding_moves_sixteen_bytes_at_a_time_and_stores_the_state_last(ptx_of, layout, shared):
     arguments = Case(dim=2048, dtype=torch.bfloat16, state_layout=layout, indices=None).arguments()
     # As in Mamba-2, x is a slice of a projection whose rows are no multiple of 16 elements.
     arguments["x"] = torch.ones(3, 3352, dtype=torch.bfloat16)[:, 1024:3072]
     ptx = ptx_of(arguments)
     assert set(accesses(ptx)) == {"v4.b32"}
-    assert not re.search(r"\.shared\.|shfl|\.local", ptx)
+    assert set(re.findall(r"\bst\.shared(?:::cta)?\.([\w.]+)", ptx)) == shared  # which lets a warp store whole sectors
+    assert not re.search(r"shfl|\.local", ptx)
+    assert ptx.rindex("ex2.") < ptx.index("st.global")
+
+
+def test_a_new_batch_size_needs_no_new_kernel(ptx_of):
+    few, many = (ptx_of(Case(dim=7, indices=tuple(range(batch))).arguments()) for batch in (3, 16))
+    assert few is many
 
 
 def test_launches_overlap_only_where_the_card_can(ptx_of):

@@ -149,23 +149,6 @@ def update_in_registers(
             # The thread that overwrites an element, of the state or of x, need not be the one that read it.
             tl.debug_barrier()
 
-            # The first `fresh` columns of `new` go to the state at `column`.
-            if accepted is not None:
-                new, column, fresh = joined[1:], start, HISTORY - 1 + left
-            elif tokens is not None:
-                new, column, fresh = joined[HISTORY:], HISTORY - tokens + start, left
-            else:
-                # A packed sequence that is short by n leaves the last n columns as they are. So does vLLM's kernel.
-                new, column, fresh = joined[TOKENS:], 0, HISTORY - TOKENS + left
-                if starts is not None and TOKENS < HISTORY:
-                    new = rotate(history, left)[: HISTORY - TOKENS] + joined[HISTORY:]
-                if positions is not None:
-                    new = rotate(new, (LENGTH - (oldest + TOKENS) % LENGTH) % LENGTH)
-            if STATE_PACKED:
-                store_columns(state, state_strides, channels, inside & writes, overwrite(old, new, fresh), True)
-            elif column > -TOKENS:
-                base = state + column * state_strides[1]
-                store_columns(base, state_strides, channels, inside & writes, new, False, fresh, -column)
             if ONE_WINDOW:
                 saved, mask = windows + start * windows_strides[1], inside & (valid & saves)
                 store_columns(saved, windows_strides, channels, mask, joined[1:], WINDOWS_PACKED, HISTORY - 1 + left)
@@ -184,4 +167,23 @@ def update_in_registers(
                     store_columns(saved, windows_strides, channels, mask, window[1:], WINDOWS_PACKED)
             mask = inside if ZEROES else inside & valid
             store_columns(target + start * out_strides[1], out_strides, channels, mask, outputs, OUT_PACKED, left)
+
+            # The state goes last, when its loads have surely arrived. A store that overtook one cost up to 50%.
+            # The first `fresh` columns of `new` go to the state at `column`.
+            if accepted is not None:
+                new, column, fresh = joined[1:], start, HISTORY - 1 + left
+            elif tokens is not None:
+                new, column, fresh = joined[HISTORY:], HISTORY - tokens + start, left
+            else:
+                # A packed sequence that is short by n leaves the last n columns as they are. So does vLLM's kernel.
+                new, column, fresh = joined[TOKENS:], 0, HISTORY - TOKENS + left
+                if starts is not None and TOKENS < HISTORY:
+                    new = rotate(history, left)[: HISTORY - TOKENS] + joined[HISTORY:]
+                if positions is not None:
+                    new = rotate(new, (LENGTH - (oldest + TOKENS) % LENGTH) % LENGTH)
+            if STATE_PACKED:
+                store_columns(state, state_strides, channels, inside & writes, overwrite(old, new, fresh), True)
+            elif column > -TOKENS:
+                base = state + column * state_strides[1]
+                store_columns(base, state_strides, channels, inside & writes, new, False, fresh, -column)
             history = joined[TOKENS:]

@@ -1,7 +1,6 @@
 """Chooses the CUDA kernel and its tile.
 
-The tiles of a short call of `tileport.ops.causal_conv1d_update` were measured on an H100 with benchmarks/conv1d.py.
-The others were chosen by their compiled code.
+The tiles were measured on an H100, at the shapes of benchmarks/conv1d.py and benchmarks/conv1d_serving.py.
 """
 
 import math
@@ -20,7 +19,7 @@ _WARP = 32
 _VECTOR_BYTES = 16
 _MOST_COLUMNS = 8  # of history, and of tokens, for the registers
 _MOST_DRAFTS = 16  # tokens of an engine's call, which may have to store them all in a packed tile
-_CHUNK = 4  # tokens of a longer run. A thread holds two chunks
+_CHUNK = 8  # tokens of a longer run. A thread holds two chunks
 _MOST_ELEMENTS = 32  # of one tile in one thread
 _FEWEST_THREADS = 1 << 15  # two warps for each scheduler of an H100; below that a thread's own work sets the time
 _SHORT_SCAN = 128
@@ -90,26 +89,29 @@ def _run(call: Call, columns: int) -> int:
     if _is_packed(call.x):
         # With one vector of tokens for each thread, a warp moves whole cache lines at once.
         run = min(run, max(vector // triton.next_power_of_2(tokens), vector // 4))
-    while call.engine and run > 2 and batch * dim < run * _FEWEST_THREADS:
+    # A call with accepted tokens is up to a tenth faster in short runs, until its batch is much larger.
+    fewest = _FEWEST_THREADS * (8 if call.engine and call.engine.accepted else 1)
+    while call.engine and run > 2 and batch * dim < run * fewest:
         run //= 2
     return run
 
 
 def _register_tile(call: Call) -> tuple[dict[str, Any], dict[str, Any]]:
-    _, dim, tokens = call.sizes
+    batch, dim, tokens = call.sizes
     in_chunks = tokens > (_MOST_DRAFTS if call.engine else _MOST_COLUMNS)
     packed = _packed_tiles(call, in_chunks)
     align = _alignment(call, packed)
     packed = packed if align > 1 else set()
     chunk, length = _CHUNK if in_chunks else tokens, call.state.shape[2] if "STATE" in packed else call.history
     run = math.gcd(_run(call, 2 * chunk if in_chunks else max(chunk, length)), align, dim)
-    # A packed state is a sixth slower in tiles of 1024 channels. Contiguous channels are a little faster in them.
+    # A packed tile is no faster with more channels, and with fewer the card cannot start programs fast enough.
     block = 256 if _is_packed(call.state) or _is_packed(call.x) else 4 * _WARP * run
     block = max(min(block, triton.next_power_of_2(dim)), _WARP * run)
     overlaps_launches = (
         not is_interpreting() and not torch.version.hip and torch.cuda.get_device_capability(call.x.device) >= (9, 0)
     )
     constants = {
+        "batch": None if call.repeats == "unique" else batch,  # unused, so it must not cost a compilation
         "tokens": tokens if in_chunks else None,
         "DIM": dim,
         "TOKENS": chunk,
