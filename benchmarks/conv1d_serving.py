@@ -156,8 +156,10 @@ def main() -> int:
         print(f"{engine}, {method}: geometric mean {mean:.2f}, least {min(gains):.2f}")
         missed += [f"{engine}, {method}: a mean under {MEAN_GAIN}"] * (mean < MEAN_GAIN)
         missed += [f"{engine}, {method}: slower on some shape"] * (min(gains) < LEAST_GAIN)
+    moved = 2 * 1024 * DIM * WIDTH * DTYPE.itemsize
+    ceiling = moved / gpu_microseconds({"copy": copy_of(moved)})["copy"] / bytes_per_microsecond
+    print(f"A copy of as many bytes as batch 1024 moves: {ceiling:.1%} of copy speed alone")
     for shape in (shape for shape in SHAPES if shape.batch == 1024):
-        moved = 2 * shape.batch * DIM * WIDTH * DTYPE.itemsize
         alone, in_graph = (moved / found["ours"] / bytes_per_microsecond for found in times[shape].values())
         print(f"{shape.engine}, {shape.layout}, batch 1024: {alone:.1%} of copy speed alone, {in_graph:.1%} in a graph")
         missed += [f"{shape.engine}, {shape.layout}: under {SHARE_OF_COPY:.0%} of copy speed"] * (alone < SHARE_OF_COPY)
