@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tileport.ascend.analysis.column_ranges import Strip, Window
-from tileport.ascend.analysis.conditions import Sizes
+from tileport.ascend.analysis.conditions import Sizes, settled
 from tileport.ascend.analysis.load_points import LoadPoints, known_at
 from tileport.ascend.analysis.operands import ElementType
 from tileport.diagnostics.messages import Refusal
@@ -63,15 +63,18 @@ def own_buffer(window: Window, load_points: LoadPoints) -> Buffer:
         raise Refusal(ascend.NO_PLACE_TO_ASSEMBLE, reason)
     count = window.layout.count
     sizes = Sizes(point.guards, [count])
-    pieces = []
+    pieces, overhangs = [], []
     for strip, element in zip(window.strips, element_types(window), strict=True):
-        at = sizes.largest(*(lower - window.first for lower in strip.lowers), ZERO)
-        length = sizes.smallest(*(upper - window.first for upper in strip.uppers), count) - at
+        starts, ends = ([settled(bound - window.first) for bound in side] for side in (strip.lowers, strip.uppers))
+        fixed, running = [end for end in ends if is_const(end)], [end for end in ends if not is_const(end)]
+        at = sizes.largest(*starts, ZERO)
         first = window.first + at
-        if is_const(at) and is_const(length):
-            pieces.append(Piece(strip, first, length, at, None, strip.common, element))
-        else:
-            pieces.append(Piece(strip, first, count, sizes.smallest(at, count), length, strip.common, element))
-    overhangs = any(piece.live is not None and piece.at for piece in pieces)
-    columns = count * 2 if overhangs else count
+        if is_const(at):
+            live = sizes.smallest(*running) - at if running else None
+            pieces.append(Piece(strip, first, sizes.smallest(*fixed, count) - at, at, live, strip.common, element))
+        else:  # the size of a slice is static, so it may reach past the window
+            overhangs.append(sizes.shortened(count, fixed[0]) if fixed else count)
+            live = sizes.smallest(*ends, count) - at
+            pieces.append(Piece(strip, first, overhangs[-1], sizes.smallest(at, count), live, strip.common, element))
+    columns = count + sizes.largest(*overhangs) if overhangs else count
     return Buffer(point, window.layout.block, columns, pieces, [Slice(window, ZERO)], list(sizes.asserted))

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from tileport.analysis.masks import conjuncts
 from tileport.analysis.signs import Prover, as_inequality
-from tileport.ir.atoms import Guard, Guards, Op, is_const, is_op
+from tileport.ir.atoms import Guard, Guards, Kind, Op, alternatives, atoms, is_const, is_defined, is_op
 from tileport.ir.operators import Ops
-from tileport.ir.poly import ZERO, Poly
+from tileport.ir.poly import ZERO, Poly, Symbol
 
 
 def slack(condition: Poly) -> Poly | None:
@@ -56,6 +56,17 @@ def beyond(conditions: Iterable[Poly], known: Iterable[Poly]) -> list[Poly]:
     return [condition for condition in conditions if not implies(known, condition)]
 
 
+def settled(poly: Poly) -> Poly:
+    """As a constant, if a branch changes its parts and not their sum. A packed batch does that to two lengths."""
+    arms: dict[Symbol, list[tuple[Guards, Poly]]]
+    arms = {atom: alternatives(atom) for atom in atoms(poly) if is_defined(atom, Kind.JOIN)}
+    tests = {tuple(guards for guards, _ in own) for own in arms.values()}
+    if len(tests) != 1 or len(test := tests.pop()) != 2 or not all(test):
+        return poly
+    first, second = (poly.substitute({atom: own[n][1] for atom, own in arms.items()}.get) for n in (0, 1))
+    return first if first == second and is_const(first) else poly
+
+
 class Sizes:
     """Proofs at one point. They may take a constexpr to be at least zero, because the port then asserts it."""
 
@@ -89,6 +100,15 @@ class Sizes:
             if not any(self.nonnegative(poly - other) for other in kept):
                 kept = [*(other for other in kept if not self.nonnegative(other - poly)), poly]
         return functools.reduce(lambda a, b: _choose(Ops.MIN, a, b), kept)
+
+    def shortened(self, size: Poly, end: Poly) -> Poly:
+        """`end`, if it lies within a size. The result is positive either way."""
+        if self.nonnegative(end - size):
+            return size
+        tests = [Op(Ops.LT, (a, b)).poly for a, b in ((ZERO, end), (end, size)) if not self.nonnegative(b - a - 1)]
+        if not tests:
+            return end
+        return Op(Ops.SELECT, (Op(Ops.AND, tuple(tests)).poly if tests[1:] else tests[0], end, size)).poly
 
 
 def _choose(name: Ops, a: Poly, b: Poly) -> Poly:

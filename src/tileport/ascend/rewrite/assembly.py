@@ -1,6 +1,7 @@
 """Writing a planned buffer into its kernel: the statements that fill it, and a slice in place of each window."""
 
 import ast
+import itertools
 
 from tileport.ascend.analysis.buffers import Buffer, Piece, Slice
 from tileport.ascend.analysis.column_ranges import Layout
@@ -40,7 +41,9 @@ class _Writer:
         lines: list[Statement] = [Comment(f"# One flat buffer in UB, column after column: {what}.")]
         lines += [Evaluate(tl("static_assert", terms.size(at_least(poly, ZERO)))) for poly in buffer.asserted]
         if not buffer.point.loops():  # an unrolled loop cannot define a constexpr again
-            lines += self._name_constant(terms, "SEAM", buffer.pieces[-1].at)
+            last = buffer.pieces[-1]
+            named = ("SEAM", last.at) if is_const(last.at) else ("ROOM", last.count)
+            lines += self._name_constant(terms, *named)
             lines += self._name_constant(terms, f"{self.stem.upper()}COLUMNS", buffer.columns)
             for wanted, piece in zip(("STATE_TYPE", "TOKEN_TYPE"), buffer.pieces, strict=False):
                 if len(buffer.pieces) > 1 and piece.element.pointer is not None and piece.element not in self.types:
@@ -66,11 +69,9 @@ class _Writer:
 
     def _short(self, poly: Poly) -> Poly:
         """With the named constants in place of what they stand for."""
-        seam = self.buffer.pieces[-1].at
-        if poly not in self.labels and seam in self.labels:
-            for sign in (1, -1):
-                if len((poly - seam * sign).terms) < len(poly.terms) - (len(seam.terms) > 1):
-                    return poly + (self.labels[seam] - seam) * sign
+        for (value, label), sign in itertools.product(self.labels.items(), (1, -1)):
+            if poly not in self.labels and len((poly - value * sign).terms) < len(poly.terms) - (len(value.terms) > 1):
+                return poly + (label - value) * sign
         return self.labels.get(poly, poly)
 
     def _elements(self, terms: ColumnTerms, columns: Poly) -> Term:
@@ -91,7 +92,7 @@ class _Writer:
             terms.channel_mask(piece.mask, self.buffer.block),
             terms.size(self._short(piece.count)),
         ]
-        keywords = {} if piece.live is None else {"live": terms.poly(piece.live)}
+        keywords = {} if piece.live is None else {"live": terms.poly(self._short(piece.live))}
         across = strip.origin.divmod(Lane(0, block).poly)[0]
         if piece.live is not None and across and is_const(across) and strip.stride.constant in (None, 1):
             keywords["ACROSS"] = terms.size(across)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tileport.analysis.masks import read_mask
 from tileport.ascend.analysis.column_ranges import Strip
+from tileport.ascend.analysis.conditions import settled
 from tileport.ascend.analysis.operands import ElementType
 from tileport.codegen.device_terms import DeviceTerms
 from tileport.codegen.widening import as_signed, widened
@@ -82,8 +83,10 @@ class ColumnTerms(DeviceTerms):
     ) -> Term:
         """The pointers of one column. Its place in the row is kept apart, so that the author's names spell the rest."""
         terms = self._for(strip)
-        pointers = terms.address(strip.origin - strip.column * strip.stride, strip.operand.base)
-        if strip.stride and (column := strip.column + position):
+        row, column = strip.origin - strip.column * strip.stride, strip.column + position
+        cancelling = Poly.total(part for part in column.summands() if row.contains(-part * strip.stride))
+        pointers = terms.address(row + cancelling * strip.stride, strip.operand.base)
+        if strip.stride and (column := settled(column - cancelling)):
             step = widened(self.poly(shorten(column))) if terms.is_wide else self.poly(shorten(column))
             step = step if strip.stride == ONE else arithmetic(Ops.MUL, step, self.poly(strip.stride))
             pointers = Offset((pointers, step), Ops.ADD)

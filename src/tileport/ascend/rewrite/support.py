@@ -17,9 +17,10 @@ def _zeroed(SIZE: tl.constexpr, OLDER: tl.constexpr, NEWER: tl.constexpr):
         joined = tl.zeros((SIZE,), OLDER)
     else:
         older, newer = tl.zeros((1,), OLDER), tl.zeros((1,), NEWER)
-        tl.static_assert(older.dtype.is_floating(), "only floats can be joined to another type")
-        tl.static_assert(newer.dtype.is_floating(), "only floats can be joined to another type")
-        joined = tl.zeros((SIZE,), (older + newer + tl.zeros((1,), tl.float32)).dtype)
+        FLOATS: tl.constexpr = older.dtype.is_floating() + newer.dtype.is_floating()
+        SIGNED: tl.constexpr = older.dtype.is_int_signed() + newer.dtype.is_int_signed()
+        tl.static_assert(FLOATS == 2 or SIGNED == 2, "two types can be joined if both are floats or signed integers")
+        joined = tl.zeros((SIZE,), (older + newer + tl.zeros((1,), tl.float32 if FLOATS else tl.int8)).dtype)
     return joined
 
 
@@ -57,8 +58,9 @@ def _insert_columns(
         if DTYPE is not None:
             tile = tile.to(DTYPE)
         tile = tile.to(joined.dtype)
-        if isinstance(at, tl.tensor):
+        if True if live is not None else isinstance(at, tl.tensor):
             # By rows, so that the compiler can see that the offset is aligned. Otherwise it pads every element.
+            # A piece that is cut at run time goes with such a one, and buffers of one shape share their zeros.
             rows = tl.reshape(joined, (joined.shape[0] // BLOCK, BLOCK))
             joined = tl.reshape(extension.insert_slice(rows, tile, (at, 0), (COUNT, BLOCK), (1, 1)), joined.shape)
         else:
