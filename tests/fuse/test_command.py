@@ -7,6 +7,7 @@ import textwrap
 import pytest
 import torch
 
+from tests.ascend.compiling import compiler
 from tests.fuse.calls import assert_same, outcome
 from tests.fuse.support import DATA, SGLANG_KERNEL, fused, imported, npu, sglang_file, tileport
 from tests.ops.interpreting import interpreted
@@ -37,6 +38,8 @@ PARTS = {
     "join": "old + new",
     "y": "y",
 }
+LONG = "# enough lines for the end of the body to become a helper\n" * 16
+AT_M_LESS_N = {"old": "state + t, mask=t < m - n, other=0.0", "new": "x + t - (m - n), mask=t >= m - n, other=0.0"}
 
 
 def written(folder, **parts):
@@ -104,6 +107,27 @@ def test_refusal(tmp_path, parts, code, reason):
         {"before": "joined = n; tile = n + 1; grid_0 = 2", "join": "old + new + joined + tile + grid_0"},
         {"before": "if tl.program_id(0) > 0:\n    return", "between": "tl.store(state + t, new, mask=t < K)"},
         {"above": "extension = _window = None"},
+        {
+            "before": "if K > 1:\n    if K < 9:\n        z = n + 1\nif n < 0:\n    return",
+            "after": LONG + "if K > 1:\n    tl.store(y + 40, z)",
+        },
+        {"before": "if K > 9:\n    z = n\nn += 1", "after": LONG + "if K > 9:\n    tl.store(y + 40, z)\nreturn"},
+        {
+            "before": "z = 0\nfor j in range(n):\n    z += j\n    w = z",
+            "after": LONG + "tl.store(y + 40, z + tl.num_programs(0))",
+        },
+        {
+            "before": "m = n\nif n > 1:\n    m = n + tl.program_id(0)\n    n = m - 2\nelse:\n    n = m - 2",
+            **AT_M_LESS_N,
+        },
+        {
+            "before": "m = n\nif tl.program_id(0) > 1:\n    m = n + 5\n    n = m - 2\nelse:\n    n = m - 1",
+            **AT_M_LESS_N,
+        },
+        {
+            "old": "state + t, mask=t < 3 * tl.program_id(0)",
+            "new": "x + t - 3 * tl.program_id(0), (t >= 3 * tl.program_id(0)) & (t < K + 1)",
+        },
     ],
     ids=str,
 )
@@ -116,11 +140,53 @@ def test_control_flow_and_names(tmp_path, parts):
         assert_same(outcome(imported(out).run, call), outcome(imported(source).run, call))
 
 
-@pytest.mark.parametrize(("y", "is_sliced"), [("y", True), ("x", False)])
+@pytest.mark.parametrize(
+    ("y", "is_sliced"),
+    [
+        *((y, True) for y in ("y", "x.new_zeros(48)", "triton.cast(y, x.dtype)")),
+        *(
+            (y, False)
+            for y in ("x", "x[1:].T", "x.view_as(y)", "y if y is not None else x", "triton.reinterpret(x, n)")
+        ),
+    ],
+)
 def test_a_load_is_not_moved_across_a_store_to_the_same_argument(tmp_path, y, is_sliced):
     source, out = written(tmp_path, y=y, after="tl.store(y + 40, tl.load(x + 1))")
     assert tileport("fuse", source, "--out", out).exit_code == 0
     assert ("_column(" in out.read_text()) == is_sliced
+
+
+def test_the_end_of_a_long_body_keeps_its_lines_and_what_the_kernel_states_stays_in_it(tmp_path):
+    before = "if n < 0:\n    return\n# tileport: repeats=serial\nn += 1"
+    kernel, helper = (
+        fused(written(tmp_path, before=before, after=LONG + "x += 1")[0]).read_text().split("def _kernel_tile")
+    )
+    assert "repeats=serial" in kernel and textwrap.indent(LONG, "    ") in helper
+
+
+def test_a_seam_that_both_arms_leave_alone_needs_no_room_to_move(tmp_path):
+    before = "m, z = n + K, n\nif K > 1:\n    z = tl.program_id(0)\n    m = z + K\nn = z"
+    assert "_zeroed(8, " in fused(written(tmp_path, before=before, **AT_M_LESS_N)[0]).read_text()
+
+
+def test_a_replaced_load_goes_though_the_author_left_a_dead_one_like_it(tmp_path):
+    assert "t - K" not in fused(written(tmp_path, after=f"new = tl.load({PARTS['new']})")[0]).read_text()
+
+
+@interpreted
+def test_integers_of_two_widths(tmp_path):
+    source, out = written(tmp_path)
+    call = {"state": torch.arange(16) << 40, "x": -torch.arange(16).int(), "y": torch.zeros(48).long(), "n": 3}
+    assert tileport("fuse", source, "--out", out).exit_code == 0
+    with npu(2):
+        assert_same(outcome(imported(out).run, call), outcome(imported(source).run, call))
+
+
+def test_early_returns_compile_on_the_oldest_triton_ascend(tmp_path):
+    before = "if tl.load(state):\n    return\nif n == 1:\n    old = n\n    tl.store(y, old)\n    return"
+    types = dict.fromkeys(("state", "x", "y"), "*i32") | dict.fromkeys(("n", "grid_0", "grid_1", "grid_2"), "i32")
+    linalg, _ = compiler().lower(fused(written(tmp_path, before=before)[0]), "kernel", types, {"K": 3})
+    assert "tensor.insert_slice" in linalg
 
 
 def test_sglang_follows_the_rules_and_changes_nothing_else():
@@ -131,7 +197,7 @@ def test_sglang_follows_the_rules_and_changes_nothing_else():
         new["causal_conv1d_update"].replace(f"_OnVectorCores({SGLANG_KERNEL})", SGLANG_KERNEL)
         == old["causal_conv1d_update"]
     )
-    kernel = new[SGLANG_KERNEL]
+    kernel = new[SGLANG_KERNEL] + new["_causal_conv1d_update_tile"]
     assert (
         "VAL" not in kernel.replace("_INTERVAL", "") and "col2 = _column" in kernel and "matrix_x = _column" in kernel
     )

@@ -1,15 +1,14 @@
 """Where in a kernel the loads of a window may be repeated, and still read what they read."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
+from tileport.ascend.analysis.aliases import Aliases
 from tileport.ascend.analysis.column_ranges import Strip, Window
 from tileport.ir.atoms import Kind, born, is_const, is_defined
 from tileport.ir.base_pointer import find_base, origins
 from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Access, Block, Point, Trace
 from tileport.ir.values import leaves
-
-Aliases = Collection[frozenset[str]]  # pairs of parameters that some launch gives the same tensor
 
 
 class LoadPoints:
@@ -51,7 +50,8 @@ class LoadPoints:
         read = origins(strip.operand.base, arithmetic)
         if None in bases or not all(tensor.on_host for tensor in (*written, *read)):
             return True
-        return any(a == b or frozenset((a, b)) in self.aliases for a in written for b in read)
+        shared = {one.parameters for one in self.aliases if not any(g.negated() in store.guards for g in one.guards)}
+        return any(a == b or frozenset((a, b)) in shared for a in written for b in read)
 
 
 def known_at(point: Point, polys: Iterable[Poly]) -> bool:

@@ -2,10 +2,11 @@
 
 import dataclasses
 
+from tileport.ascend.analysis.aliases import Aliases
 from tileport.ascend.analysis.buffers import Buffer, own_buffer
 from tileport.ascend.analysis.column_ranges import Layout, Window, read_strip, unproved
 from tileport.ascend.analysis.concat_proof import Join, find_joins, prove
-from tileport.ascend.analysis.load_points import Aliases, LoadPoints
+from tileport.ascend.analysis.load_points import LoadPoints
 from tileport.ascend.analysis.lower_bounds import lower_bound
 from tileport.ascend.analysis.operands import Operands
 from tileport.ascend.analysis.sharing import shared_buffer

@@ -1,26 +1,26 @@
 """Fusing one kernel: its buffers, its loop over tiles, and how its launches reach the vector cores."""
 
 import ast
-import itertools
 from dataclasses import dataclass, field
 
-from tileport.analysis.signs import as_inequality
+from tileport.ascend.analysis.aliases import same_tensors
 from tileport.ascend.analysis.buffers import Buffer
 from tileport.ascend.analysis.directives import stated_policy
 from tileport.ascend.analysis.planning import plan_buffers
 from tileport.ascend.rewrite.assembly import write_buffer
-from tileport.ascend.rewrite.dialect import put_constants_last, unchain_conditions
+from tileport.ascend.rewrite.dialect import turn_operands, unchain_conditions
+from tileport.ascend.rewrite.returns import Tests
 from tileport.ascend.rewrite.stores import rewrite_stores
 from tileport.ascend.rewrite.tile_loop import POLICY_LINES, loop_over_tiles
-from tileport.codegen.dead_code import remove_dead_code
+from tileport.codegen.dead_code import remove_assignments, remove_dead_code
 from tileport.codegen.vocabulary import Vocabulary
 from tileport.codegen.workspace import Workspace
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import ascend
-from tileport.ir.atoms import Guard, Kind, Op, is_defined
+from tileport.ir.atoms import Kind, Op, is_defined
 from tileport.ir.lowered import Comment, Stage
 from tileport.ir.operators import Ops
-from tileport.ir.poly import ZERO
+from tileport.ir.poly import ZERO, Poly
 from tileport.ir.trace import Point, Trace
 from tileport.source.kernels import jit_functions
 from tileport.source.launches import LaunchSite, find_launches
@@ -52,13 +52,13 @@ def fuse_kernel(trace: Trace, vocabulary: Vocabulary, borrows: bool = False) -> 
     """Raises Refusal."""
     kernel = trace.kernel.function
     launches = find_launches(kernel)
-    buffers = plan_buffers(trace, {pair for launch in launches for pair in _same_tensors(launch)})
+    buffers = plan_buffers(trace, same_tensors(trace))
     policy, needs_loop = stated_policy(kernel), not _shares_its_tiles(trace)
     _check_can_rewrite(kernel)
     if needs_loop:
         _check_can_loop(trace)
     workspace = _Workspace(trace, vocabulary)
-    put_constants_last(trace, workspace.editor(trace.kernel))
+    turn_operands(trace, workspace.editor(trace.kernel))
     if policy is None and not needs_loop:
         workspace.insert(trace.kernel.start, (0, Stage.VALUE), *map(Comment, POLICY_LINES))
     for buffer in buffers:
@@ -78,11 +78,20 @@ def fuse_kernel(trace: Trace, vocabulary: Vocabulary, borrows: bool = False) -> 
         launches = []
     acting = {called_name(frame.call) for frame in workspace.frames_with_effects if frame.call}
     acting |= {name for name, _ in trace.effects}
-    text = unchain_conditions(remove_dead_code(editor.render(), kernel.node, acting).text)
+    text = _without_replaced_loads(editor.render(), buffers)
+    text = unchain_conditions(remove_dead_code(text, kernel.node, acting).text)
     if not needs_loop:
         return FusedKernel(kernel, text, buffers, launches, policy, ())
-    text, grid = loop_over_tiles(text, kernel.module, vocabulary.tl, _integer_tests(trace), add_policy=policy is None)
+    text, grid = loop_over_tiles(text, kernel.module, vocabulary, _tests(trace), add_policy=policy is None)
     return FusedKernel(kernel, text, buffers, launches, policy, grid)
+
+
+def _without_replaced_loads(text: str, buffers: list[Buffer]) -> str:
+    """Dead code stays if the original had a dead statement like it. A negative offset must go all the same."""
+    loads = [load for buffer in buffers for part in buffer.slices for load in part.window.loads]
+    whole = [load.point.statement for load in loads if getattr(load.point.statement, "value", None) is load.node]
+    replaced = {ast.dump(statement) for statement in whole if statement is not None}
+    return remove_assignments(text, lambda statement: ast.dump(statement) in replaced).text
 
 
 def _shares_its_tiles(trace: Trace) -> bool:
@@ -94,33 +103,18 @@ def _shares_its_tiles(trace: Trace) -> bool:
     )
 
 
-def _same_tensors(launch: LaunchSite) -> set[frozenset[str]]:
-    """The pairs of parameters that are given one variable, or two of which one was assigned from the other."""
-
-    def sources(node: ast.expr, seen: frozenset[str] = frozenset()) -> set[str]:
-        if not isinstance(node, ast.Name):
-            return {ast.dump(node)} if isinstance(node, ast.Attribute | ast.Subscript) else set()
-        earlier = [value for value in launch.values(node.id) if isinstance(value, ast.Name) and node.id not in seen]
-        return {node.id}.union(*(sources(value, seen | {node.id}) for value in earlier))
-
-    given = {name: sources(node) for name, node in launch.arguments.items()}
-    return {frozenset((a, b)) for a, b in itertools.combinations(given, 2) if given[a] & given[b]}
-
-
 def _are_all_launches(kernel: Function, launches: list[LaunchSite]) -> bool:
     names = (node for node in ast.walk(kernel.module.source.tree) if isinstance(node, ast.Name))
     uses = sum(node.id == kernel.name for node in names)
     return len(kernel.node.decorator_list) == 1 and 0 < len(launches) == uses
 
 
-def _integer_tests(trace: Trace) -> set[str]:
-    return {
-        ast.dump(point.statement.test)
-        for point in trace.kernel.body.points
-        if isinstance(point.statement, ast.If)
-        for arm in point.arms[:1]
-        if arm.condition is not None and as_inequality(Guard(arm.condition, True)) is not None
-    }
+def _tests(trace: Trace) -> Tests:
+    tests: dict[str, list[Poly]] = {}
+    for point in trace.kernel.body.points:
+        if isinstance(point.statement, ast.If) and point.arms and (value := point.arms[0].condition) is not None:
+            tests.setdefault(ast.dump(point.statement.test), []).append(value)
+    return tests
 
 
 def _is_tritons_wrapper(module: Module, decorator: ast.expr) -> bool:

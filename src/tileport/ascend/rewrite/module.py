@@ -49,8 +49,12 @@ def _support_code(vocabulary: Vocabulary, bound: set[str]) -> tuple[list[str], l
         "except ImportError:  # triton-ascend 3.2.0 has the slice operations in triton.language",
         f"    import triton.language as {extension}",
     ]
-    texts = {name: found.text for name, found in read_definitions(Path(__file__).with_name("support.py")).items()}
-    return imports, paste({**support_templates(), **texts}, vocabulary, {"extension": extension})
+    return imports, paste(support_texts(), vocabulary, {"extension": extension})
+
+
+def support_texts() -> dict[str, str]:
+    own = read_definitions(Path(__file__).with_name("support.py"))
+    return {**support_templates(), **{name: found.text for name, found in own.items()}}
 
 
 def _last_triton_import(module: Module, before: int) -> ast.stmt | None:

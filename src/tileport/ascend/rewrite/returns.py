@@ -1,11 +1,15 @@
 """Triton allows no `return` in a loop. Each early return becomes a branch around the rest of the body."""
 
 import ast
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from tileport.analysis.integers import is_condition
+from tileport.ascend.analysis.conditions import slack
 from tileport.diagnostics.messages import Refusal
 from tileport.diagnostics.rules import ascend
+from tileport.ir.atoms import is_const
+from tileport.ir.poly import Poly
 from tileport.source.files import SourceFile
 from tileport.source.nodes import bound_names, global_statements
 from tileport.source.operations import following
@@ -13,6 +17,8 @@ from tileport.source.operations import following
 _OPPOSITES = {ast.Eq: "!=", ast.NotEq: "==", ast.Is: "is not", ast.IsNot: "is"}
 _INTEGER_OPPOSITES = {ast.Lt: ">=", ast.LtE: ">", ast.Gt: "<=", ast.GtE: "<"}
 _HARMLESS_CALLS = following("arange", "arithmetic", "cast", "filled", "grid", "where") - {"cdiv"}  # it divides
+
+Tests = Mapping[str, list[Poly]]  # the values of the tests of the kernel's own branches, by `ast.dump`
 
 
 @dataclass
@@ -26,9 +32,7 @@ class Exit:
     needs_flag: bool = False
 
 
-def exit_of(
-    statement: ast.stmt, rest: Sequence[ast.stmt], source: SourceFile, integer_tests: Collection[str]
-) -> Exit | None:
+def exit_of(statement: ast.stmt, rest: Sequence[ast.stmt], source: SourceFile, tests: Tests) -> Exit | None:
     returns = _returns([statement])
     if not returns:
         return None
@@ -41,7 +45,8 @@ def exit_of(
     if isinstance(statement, ast.If) and returns == statement.body[-1:] and not statement.orelse:
         if len(statement.body) > 1:
             return Exit({span: "\0" if statement.body[-2].end_lineno != returns[0].lineno else "pass"}, needs_else=True)
-        edits = _inverted(statement.test, source, integer_tests)
+        if (edits := _inverted(statement.test, source, tests.get(ast.dump(statement.test), []))) is None:
+            return Exit({span: "pass"}, needs_else=True)
         # The comments in the branch were about returning, and go with it.
         start = source.text.index(":", source.span(statement.test)[1]) + 1
         return Exit({**edits, (start, source.line_starts[statement.end_lineno or 0] - 1): ""}, is_inverted=True)
@@ -63,17 +68,20 @@ def _returns(statements: Sequence[ast.stmt]) -> list[ast.stmt]:
     return [inner for inner in global_statements(statements) if isinstance(inner, ast.Return)]
 
 
-def _inverted(test: ast.expr, source: SourceFile, integer_tests: Collection[str]) -> dict[tuple[int, int], str]:
+def _inverted(test: ast.expr, source: SourceFile, values: list[Poly]) -> dict[tuple[int, int], str] | None:
+    """None for a test that may be a number. triton-ascend 3.2 has `not` only for a bool."""
     start, end = source.span(test)
     if isinstance(test, ast.Compare) and len(test.ops) == 1:
         # With a NaN, `not a < b` is not `a >= b`.
-        opposites = _OPPOSITES | (_INTEGER_OPPOSITES if ast.dump(test) in integer_tests else {})
+        is_of_integers = bool(values) and all(slack(value) is not None for value in values)
+        opposites = _OPPOSITES | (_INTEGER_OPPOSITES if is_of_integers else {})
         between = source.span(test.left)[1], source.span(test.comparators[0])[0]
         if type(test.ops[0]) in opposites and not set("()\n") & set(source.text[between[0] : between[1]]):
             return {between: f" {opposites[type(test.ops[0])]} "}
     if source.text[start:end].startswith("not ") and isinstance(test, ast.UnaryOp):
         return {(start, start + len("not ")): ""}
-    return {(start, start): "not (", (end, end): ")"}
+    is_bool = bool(values) and all(is_const(value) or is_condition(value) for value in values)
+    return {(start, start): "not (", (end, end): ")"} if is_bool or isinstance(test, ast.Compare | ast.BoolOp) else None
 
 
 def _check_tails(block: Sequence[ast.stmt], rest: Sequence[ast.stmt]) -> None:

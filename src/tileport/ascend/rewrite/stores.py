@@ -10,17 +10,18 @@ from collections.abc import Collection
 from tileport.analysis.masks import read_mask
 from tileport.ascend.analysis.column_ranges import Layout, read_strip, unproved
 from tileport.ascend.analysis.conditions import Sizes
-from tileport.ascend.analysis.lower_bounds import lower_bound
+from tileport.ascend.analysis.lower_bounds import keeps_mask, lower_bound
 from tileport.ascend.analysis.operands import Operand, Operands
 from tileport.ascend.analysis.planning import remaining_offset
 from tileport.ascend.rewrite.columns import ColumnTerms
+from tileport.ascend.rewrite.dialect import limits_first
 from tileport.codegen.workspace import Workspace
 from tileport.diagnostics.messages import Refusal
 from tileport.ir.atoms import Lane, axes, is_const
 from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.terms import Source, Term, support, tl
 from tileport.ir.trace import Access, Trace
-from tileport.ir.values import Num, shape_of
+from tileport.ir.values import Num, leaves, shape_of
 
 
 def rewrite_stores(workspace: Workspace, blocks: Collection[Poly], borrows: bool) -> None:
@@ -42,7 +43,7 @@ def rewrite_stores(workspace: Workspace, blocks: Collection[Poly], borrows: bool
             if stride == ONE or not stride or axes(stride):
                 continue
             with contextlib.suppress(Refusal):
-                if len(shape) == 1 and shape[0] in blocks and _is_prefix(operand):
+                if len(shape) == 1 and shape[0] in blocks and _is_prefix(trace, operand):
                     _one_column(workspace, store, stride)
                 elif len(shape) == 2 and (shape[0] in blocks) != (shape[1] in blocks):
                     _columns(workspace, store, operand, Layout.of(shape, int(shape[1] in blocks)), borrows)
@@ -56,8 +57,12 @@ def _is_plain(trace: Trace, store: Access) -> bool:
     return is_whole and store.point.frame is trace.kernel and store.is_statement
 
 
-def _is_prefix(operand: Operand) -> bool:
+def _is_prefix(trace: Trace, operand: Operand) -> bool:
     """Whether the mask only shortens the transfer. The compiler may apply any other by writing the padding too."""
+    if not all(map(keeps_mask, leaves(operand.load.arguments.get("mask")))):
+        return False
+    if any(limits_first(trace, helper) for helper in trace.helpers):  # only the kernel's own are turned round
+        return False
     masks = [read_mask(condition) for condition in operand.conditions]
     return not any(mask.residual or not all(bound.is_upper for bound in mask.bounds) for mask in masks)
 

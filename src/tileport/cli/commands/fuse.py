@@ -109,7 +109,7 @@ def _print_as_text(fusion: Fusion, out: str) -> None:
         plans = notes_on_tuning(fusion.tunings.get(one.kernel, Tuning()))
         say("\n  ".join([f"fused {one.kernel.name}", *notes_on(one), *plans]))
     if not fusion.tunings:
-        say("no UB plan, and no change of block: those need bishengir-compile on PATH")
+        say("no UB plan, and no change of block: those need bishengir-compile on PATH. It may use more UB than before")
     for skipped in fusion.skipped:
         say(f"left as it is, at {skipped.location}: {skipped.message}")
     say(f"wrote {out}; `tileport check --target ascend {out}` reports what remains")
