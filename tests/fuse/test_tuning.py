@@ -94,6 +94,25 @@ def test_the_block_changes_only_if_it_just_shares_out_the_channels(tmp_path, old
     assert bool(split and block_literal(find_launches(kernel)[0], trace.parameters[-1], *split)) == may_change
 
 
+@pytest.mark.parametrize(("then", "may_change"), [("pass", True), ("other[grid](y, BLOCK=128)", False)])
+def test_a_block_in_a_variable_changes_only_if_its_grid_serves_no_other_launch(tmp_path, then, may_change):
+    text = (
+        TAPS.read_text().replace("grid = lambda meta: ", "BLOCK = 128\n    grid = ").replace('meta["BLOCK"]', "BLOCK")
+    )
+    (path := tmp_path / "shared.py").write_text(text.replace("BLOCK=128)", f"BLOCK=BLOCK)\n    {then}"))
+    (kernel,) = find_kernels(Project().open(str(path)))
+    trace = trace_kernel(kernel)
+    split = split_of(trace, trace.parameters[-1])
+    assert bool(block_literal(find_launches(kernel)[0], trace.parameters[-1], *split)) == may_change
+
+
+@pytest.mark.parametrize(("mask", "is_padded"), [("dim > d", True), ("d - dim < 0", False)])
+def test_a_store_is_padded_only_under_a_mask_that_the_compiler_keeps(tmp_path, mask, is_padded):
+    path = changed(tmp_path, "row * sx + d, total, live", f"row * sx + d * sst, total, {mask}")
+    text = fused(path).read_text()
+    assert ("sst, total, d < dim)" in text) == ("_store_column(" in text) == is_padded
+
+
 def test_the_output_imports_on_the_oldest_triton_ascend():
     code = "import runpy, sys; assert runpy.run_path(sys.argv[1])['extension'].insert_slice"
     subprocess.run([compiler().python, "-I", "-c", code, fused(TAPS)], check=True)

@@ -97,24 +97,32 @@ def grid_expression(launch: LaunchSite) -> tuple[ast.expr, str | None] | None:
     return (grid, None) if isinstance(grid, ast.expr) else None
 
 
-def block_literal(launch: LaunchSite, block: Param, axis: int, limit: Param) -> ast.Constant | None:
-    """The number to change in a launch, if only the block and the grid's `cdiv(limit, block)` follow from it."""
+def grid_divisor(launch: LaunchSite, block: Param, axis: int, limit: Param) -> ast.expr | None:
+    """The block as the launch's grid reads it, if that is `cdiv(limit, block)` on one axis."""
     given, counted, found = launch.arguments.get(block), launch.arguments.get(limit), grid_expression(launch)
-    if given is None or counted is None or found is None or launch.owner is None:
+    if given is None or counted is None or found is None:
         return None
     grid, table = found
     size = grid.elts[axis] if isinstance(grid, ast.Tuple) and axis < len(grid.elts) else None
     if not isinstance(size, ast.Call) or called_name(size) != "cdiv" or len(size.args) != 2:
         return None
-    names = [node for node in ast.walk(launch.owner) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
-    divisors = [f"{table}[{block.name!r}]", *[ast.unparse(given)] * isinstance(given, ast.Name)]
-    if ast.dump(size.args[0]) != ast.dump(counted) or ast.unparse(size.args[1]) not in divisors:
-        return None
     if any(f"{block.name!r}" in ast.unparse(other) for other in getattr(grid, "elts", []) if other is not size):
+        return None
+    is_own = ast.unparse(size.args[1]) in (f"{table}[{block.name!r}]", ast.unparse(given))
+    return size.args[1] if is_own and ast.dump(size.args[0]) == ast.dump(counted) else None
+
+
+def block_literal(launch: LaunchSite, block: Param, axis: int, limit: Param) -> ast.Constant | None:
+    """The number to change in a launch, if only the block and its own grid's `cdiv(limit, block)` follow from it."""
+    given, divisor = launch.arguments.get(block), grid_divisor(launch, block, axis, limit)
+    if divisor is None or isinstance(divisor, ast.Constant) or launch.owner is None:
         return None
     if isinstance(given, ast.Name):
         definitions, values = launch.definitions(given.id), launch.values(given.id)
         is_local = len(definitions) == len(values) == 1 and definitions[0] in ast.walk(launch.owner)
-        is_private = {node for node in names if node.id == given.id} <= {given, size.args[1]}
+        # A grid that is computed from the variable must not serve another launch either.
+        names = {given.id, *[getattr(launch.grid, "id", "")] * isinstance(divisor, ast.Name)}
+        reads = (node for node in ast.walk(launch.owner) if isinstance(node, ast.Name) and node.id in names)
+        is_private = {node for node in reads if isinstance(node.ctx, ast.Load)} <= {given, divisor, launch.grid}
         given = values[0] if is_local and is_private and len(getattr(definitions[0], "targets", "1")) == 1 else None
     return given if isinstance(given, ast.Constant) and type(given.value) is int else None

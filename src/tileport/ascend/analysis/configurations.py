@@ -112,7 +112,7 @@ def configurations(trace: Trace, given: Given) -> list[Configuration]:
     """One for each `# tileport: compile` comment; failing that for each recorded launch, or else each launch site."""
     kernel = trace.kernel.function
     comments = [text.replace(",", " ").split()[1:] for text in directives(kernel) if re.match(r"compile\b", text)]
-    found = given.recorded(kernel) or _launched(kernel, given.settings)
+    found = given.recorded(kernel) or launched(kernel, given.settings)
     if comments:
         place = f"{kernel.module.source.locate(kernel.node)}: `# tileport: compile`"
         stated = [read_settings(words, place) for words in comments]
@@ -141,7 +141,7 @@ def read_settings(words: Iterable[str], place: str) -> Configuration:
     return one
 
 
-def _launched(kernel: Function, settings: Configuration) -> list[Configuration]:
+def launched(kernel: Function, settings: Configuration) -> list[Configuration]:
     """A setting may name a variable of the host, and so settle every argument that is computed from it."""
     found = []
     for launch in launches_of(kernel):

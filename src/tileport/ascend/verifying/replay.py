@@ -9,7 +9,14 @@ from tileport.ascend.analysis.signatures import signatures
 from tileport.ascend.lint import trace_for_lints
 from tileport.ascend.rewrite.dialect import in_dialect
 from tileport.ascend.toolchain.compiler import AscendCompileError, AscendCompiler
-from tileport.ascend.verifying.launches import for_fused, for_original, grid_parameters, new_block
+from tileport.ascend.verifying.launches import (
+    changed_constants,
+    covers_its_channels,
+    for_fused,
+    for_original,
+    grid_parameters,
+    new_block,
+)
 from tileport.backends.ascend import Chip
 from tileport.diagnostics.messages import Refusal
 from tileport.harness.outcomes import Outcome
@@ -71,7 +78,7 @@ class _Replayer(Replayer):
         self.fused = task.pair.port.function if task.pair.port else self.original
         self.grid = grid_parameters(self.original, self.fused)
         block = None if task.launched_port else new_block(self.original, self.fused)
-        self.block = block if block and {block[0], block[3]} <= task.launch.arguments.keys() else None
+        self.block = block if block and covers_its_channels(task.launch, block) else None
         self.details = {"chip": npu.chip.name, "grid": self.grid, "block": self.block}
 
     def run(self, *, defers_configs: bool = False) -> Replay:
@@ -80,6 +87,10 @@ class _Replayer(Replayer):
         launch, outcome = result.task.launch, result.outcome
         if outcome.verdict != "equal":
             return result
+        if (changed := changed_constants(self.original, self.fused)) and not new_block(self.original, self.fused):
+            values = ", ".join(sorted(f"{name}={value!r}" for name, own in changed.items() for value in own))
+            reason = f"the fused file launches it with {values}, and only a block of channels and its grid may change"
+            return replace(result, outcome=Outcome("inconclusive", reason))
         if npu.compiler is None:
             outcome.notes.append(_NOT_INSTALLED)
             return result
