@@ -110,6 +110,12 @@ def divided(x, y, n):
 
 
 @triton.jit
+def paired(x, y):
+    t = tl.arange(0, 64)
+    tl.store(y + t, tl.load(x + (t ^ 1)))  # TP502
+
+
+@triton.jit
 def gathered(x, indices, y):
     t = tl.arange(0, 64)
     tl.store(y + t, tl.load(x + tl.load(indices + t).to(tl.int64)))  # TP502

@@ -15,7 +15,8 @@ from tileport.ir.poly import ONE, Poly
 from tileport.ir.trace import Access, Trace
 from tileport.ir.values import leaves
 
-_NOT_AFFINE = {Ops.MAX: "tl.maximum", Ops.MIN: "tl.minimum", Ops.WHERE: "tl.where", Ops.MOD: "%", Ops.DIV: "//"}
+_NOT_AFFINE = {Ops.MAX: "tl.maximum", Ops.MIN: "tl.minimum", Ops.WHERE: "tl.where", Ops.CDIV: "tl.cdiv"}
+_NOT_AFFINE |= {name: name.value for name in (Ops.MOD, Ops.DIV, Ops.SHR, Ops.BIT_AND, Ops.BIT_XOR)}
 
 
 def negative_offsets(trace: Trace) -> Iterator[Diagnostic]:
