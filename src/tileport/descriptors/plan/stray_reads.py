@@ -33,7 +33,7 @@ from tileport.ir.atoms import (
 )
 from tileport.ir.base_pointer import uncast_origin
 from tileport.ir.operators import Ops
-from tileport.ir.poly import ZERO, Poly
+from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 
 
 def skip_loads_outside(plan: AccessPlan, obligations: Obligations) -> None:
@@ -93,14 +93,31 @@ def _choose_base(plan: AccessPlan, dimension: Dimension) -> bool:
     conditions = [*plan.tile.mask.gates, *(guard.condition for guard in plan.tile.variant.guards)]
     if lowest is None or highest is None or (lowest != highest and max(map(born, [ZERO, *conditions])) >= since):
         return False
-    tests = (
-        _overlap(plan, dimension, lowest, highest)
-        if _overlap(plan, dimension, dimension.origin, dimension.origin)
-        else []
-    )
+    if not _overlap(plan, dimension, dimension.origin, dimension.origin):
+        return True
+    if not _meets_its_range(plan, dimension, lowest, since):
+        return False
+    tests = _overlap(plan, dimension, lowest, highest)
     is_known = max(map(born, [ZERO, *tests])) < since
     plan.base_valid_if += tests if is_known else []
     return is_known
+
+
+def _meets_its_range(plan: AccessPlan, dimension: Dimension, lowest: Poly, since: int) -> bool:
+    """Whether bounds on the origin that overlap the range mean a live pass. Long steps may stop short, or jump it."""
+    origin = dimension.origin
+    counters = [atom for atom in atoms(origin) if is_defined(atom, Kind.ITERATION) and atom.born >= since]
+    starts: dict[Symbol, Poly] = {counter: counter.definition.operands[0] for counter in counters}
+    first = origin
+    for _ in counters:  # an inner loop may start at an outer one's counter
+        first = first.substitute(starts.get)
+    has_floor = dimension.axis is not None and plan.tile.mask.limits(dimension.axis, upper=False)
+    is_dense = all(
+        counter.definition.operands[2].constant in (1, -1)
+        and origin.divmod(counter.poly)[0] in (dimension.block, -dimension.block, ONE, -ONE)
+        for counter in counters
+    )
+    return is_dense or (first == lowest and not (has_floor and not prover_for(plan.tile.variant).is_sure(first)))
 
 
 def _is_not_before_tensor(plan: AccessPlan, strides: Strides) -> bool:
