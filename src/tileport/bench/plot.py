@@ -4,6 +4,7 @@ import importlib.util
 import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tileport.errors import InputError
 from tileport.harness.timing.comparisons import ORIGINAL, Comparison
@@ -47,6 +48,28 @@ def draw(comparisons: Sequence[tuple[str, Comparison]], title: str, file: Path, 
     axes.set(xlabel=f"speed over the {over}", title=_plain(title))
     if forms:
         figure.legend(loc="outside lower center", ncols=min(len(forms), 4))
+    return _image(figure, file)
+
+
+def draw_before_and_after(rows: Sequence[tuple[str, float, float]], title: str, file: Path) -> bytes:
+    """Two bars of microseconds for each label, and the speed beside the second."""
+    from matplotlib.figure import Figure
+
+    labels, before, after = zip(*rows, strict=True)
+    figure = Figure((9, 1.6 + 0.45 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    axes.barh([place - 0.2 for place in range(len(rows))], before, 0.4, label="before", color="darkgrey")
+    bars = axes.barh([place + 0.2 for place in range(len(rows))], after, 0.4, label="after")
+    axes.bar_label(bars, [f"{old / new:.2f}" if new else "" for _, old, new in rows], padding=3, fontsize=8)
+    axes.set_yticks(range(len(rows)), [*map(_plain, labels)])
+    axes.invert_yaxis()
+    axes.margins(x=0.08, y=0.02)
+    axes.set(xlabel="µs on the card, over the workload", title=_plain(title))
+    figure.legend(loc="outside lower center", ncols=2)
+    return _image(figure, file)
+
+
+def _image(figure: Any, file: Path) -> bytes:
     image = io.BytesIO()
     figure.savefig(image, format=_format(file), dpi=120)
     return image.getvalue()

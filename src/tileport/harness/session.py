@@ -61,7 +61,7 @@ class Session(ExitStack):
         self.setbacks: dict[Pair, str] = {}  # why no launch could be generated, or ""
         self.endings: list[Ending] = []  # of the commands
         # Where the commands found their modules. This is kept out of the recording, which must not steer imports.
-        self._search_path = [os.getcwd()] if workload.unscripted else []
+        self.search_path = [os.getcwd()] if workload.unscripted else []
         self._pools: dict[tuple[Python, Mode], Pool] = {}
         self._lock = threading.Lock()
 
@@ -77,7 +77,7 @@ class Session(ExitStack):
     ) -> Job:
         """`form` may import from the packages of `related` kernels. A copy of a package imports only itself."""
         files = [form.file] if self.workload.is_package else [kernel.form.file for kernel in related]
-        return Job(task, form, role, str(self.recording.folder.resolve()), launch, self._search_path, files, details)
+        return Job(task, form, role, str(self.recording.folder.resolve()), launch, self.search_path, files, details)
 
     def open_recording(self) -> None:
         """Raises InputError for a folder that cannot take a new recording, or that holds a damaged one."""
@@ -101,7 +101,7 @@ class Session(ExitStack):
             elif ending.status is None and (failed := self.scratch / FAILED_TEST).exists():
                 self.problems.append(f"{failed.read_text('utf-8')} failed before the budget stopped the command")
         found = [folder for file in sorted(self.scratch.glob("path-*.json")) for folder in json.loads(file.read_text())]
-        self._search_path = [*dict.fromkeys(found), *self._search_path]
+        self.search_path = [*dict.fromkeys(found), *self.search_path]
         if self.workload.fills_gaps:
             reached = {task.pair for task in self.tasks()}
             pairs = [p for p in self.workload.pairs if p.is_rewritten and p.port and not (p.is_helper or p in reached)]
@@ -185,7 +185,7 @@ class Session(ExitStack):
         job = self.job(_GENERATE, original.form, [original, port], "original", "", **details)
         try:
             answer = pool.ask(
-                replace(job, search_path=[*self._search_path, os.getcwd()]), min(self.settings.timeout, left)
+                replace(job, search_path=[*self.search_path, os.getcwd()]), min(self.settings.timeout, left)
             )
         except WorkerLost as lost:
             return OUT_OF_TIME if time.time() > deadline else f"the worker ended: {lost}"

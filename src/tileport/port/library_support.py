@@ -29,21 +29,22 @@ _DOCSTRING = '"""What kernels with tensor descriptors share. `tileport migrate` 
 class LibrarySupport:
     """As one module sees it: at the top of its package, or beside it if it has none."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, name: str = MODULE) -> None:
+        self._name = name
         self._source, self._depth = module.source, len(module.package)
         self._package = module.package[0] if module.package else ""
-        self.path = os.path.normpath(os.path.join(module.source.path, *[".."] * max(self._depth, 1), f"{MODULE}.py"))
+        self.path = os.path.normpath(os.path.join(module.source.path, *[".."] * max(self._depth, 1), f"{name}.py"))
         body = module.source.tree.body
         self._imports = [node for node in body if isinstance(node, ast.Import | ast.ImportFrom)]
         self._layout = Layout(module)
         origins = (node for node in self._imports if isinstance(node, ast.ImportFrom))
-        self._own = [node for node in origins if self._layout.leads_to(_origin(node), MODULE)]
+        self._own = [node for node in origins if self._layout.leads_to(_origin(node), name)]
 
     def vocabulary(self, functions: Iterable[Function]) -> Vocabulary:
         vocabulary = Vocabulary(functions)
         vocabulary.support = self.imported()
         offered = {*support_templates(), *SWITCH_NAMES} - vocabulary.support.keys()
-        vocabulary.taken |= self._layout.names_in_use(offered, MODULE)
+        vocabulary.taken |= self._layout.names_in_use(offered, self._name)
         return vocabulary
 
     def imported(self) -> dict[str, str]:
@@ -58,7 +59,7 @@ class LibrarySupport:
         ]
         if self._own and len(listed) == len(self.imported()):
             return []
-        origin = _origin(self._own[0]) if self._own else self._layout.origin(MODULE)
+        origin = _origin(self._own[0]) if self._own else self._layout.origin(self._name)
         text = import_block([f"from {origin} import {', '.join(listed)}"], ())
         return [(*self._source.span(self._own[0]), text) if self._own else self._new_import(origin, text)]
 
@@ -83,13 +84,29 @@ class LibrarySupport:
 
 def library_module(path: str, old: bytes | None, names: Collection[str], imports: str) -> bytes | None:
     """With these names too, and up to date; None if it is so already. `imports` is how the library gets Triton."""
-    header = found[0] if old and (found := _HEADER.match(old)) else b""
-    old = old and old[len(header) :]
+    header, old = _split(old)
     kept = _defined(path, old) if old is not None else []
     templates = with_their_needs(name for name in (*kept, *names) if name in support_templates())
     has_switch = any(name not in support_templates() for name in (*kept, *names))
     opening = switch_module() if has_switch else f"{_DOCSTRING}\n\n{imports or _imports_of(path, old)}"
     text = "\n\n\n".join([opening, *map(support_templates().__getitem__, templates)]) + "\n"
+    return _renewed(path, header, old, text)
+
+
+def whole_module(path: str, old: bytes | None, text: str) -> bytes | None:
+    """Likewise for a support module that is always written whole."""
+    header, old = _split(old)
+    if old is not None:
+        _defined(path, old)
+    return _renewed(path, header, old, text + "\n")
+
+
+def _split(data: bytes | None) -> tuple[bytes, bytes | None]:
+    header = found[0] if data and (found := _HEADER.match(data)) else b""
+    return header, data and data[len(header) :]
+
+
+def _renewed(path: str, header: bytes, old: bytes | None, text: str) -> bytes | None:
     text = stamped(text, f"# tileport: library={FORMAT_VERSION}")
     is_current = old is not None and fingerprint(decode(path, old).text) == fingerprint(text)
     return None if is_current else header + text.encode()

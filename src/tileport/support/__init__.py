@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tileport.support.reading import Definition, read_definitions, read_module
 
-__all__ = ["parameters", "support_templates", "switch_module", "with_their_needs"]
+__all__ = ["parameters", "support_templates", "switch_module", "tuning_module", "with_their_needs"]
 
 _MODULES = ("integers", "basics", "writes", "atomics", "windows", "spanning", "gathers", "checks", "hosted", "launch")
 _ATOMICS = ("atomic_add", "atomic_min", "atomic_max", "atomic_and", "atomic_or", "atomic_xor")
@@ -40,6 +40,11 @@ def with_their_needs(names: Iterable[str]) -> list[str]:
 def switch_module() -> str:
     """What the kernels of `migrate --to both` import."""
     return read_module(Path(__file__).with_name("switch.py"))
+
+
+def tuning_module() -> str:
+    """What the kernels of `tune --in-place` import."""
+    return read_module(Path(__file__).with_name("tuning.py"))
 
 
 def parameters(name: str) -> tuple[str, ...]:

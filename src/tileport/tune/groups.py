@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -24,10 +24,10 @@ def own_options(launch: RecordedLaunch) -> LaunchOptions:
     return LaunchOptions(**{name: value for name in names if isinstance(value := launch.kwargs.get(name), int)})
 
 
-def group_launches(kernel: Function, tasks: Sequence[Task]) -> list[Group]:
+def group_launches(kernel: Function, tasks: Sequence[Task], left_out: Collection[str] = ()) -> list[Group]:
     launches = [task.launch.arguments for task in tasks]
     columns: dict[str, list[Constant]] = {}
-    for parameter in kernel.parameters:
+    for parameter in (one for one in kernel.parameters if one.arg not in left_out):
         values = [launch.get(parameter.arg) for launch in launches]
         dtypes: list[Constant] = [_dtype(value) for value in values]
         holds_tensors = any(dtypes) and all(dtype or value is None for dtype, value in zip(dtypes, values, strict=True))

@@ -6,14 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tileport.harness.jobs import FormFile
 from tileport.harness.outcomes import Outcome
-from tileport.harness.timing.forms import as_form
 from tileport.harness.timing.lab import Lab
 from tileport.harness.timing.runs import ROUGH, Run, Timing
 from tileport.harness.workers import side_by_side
 from tileport.tune.space import ORIGINAL, Design, Trial
-from tileport.tune.writing import Unwritable, Writer
+from tileport.tune.writing import Unwritable
 
 _MOST_CRASHES = 2  # of one design: each costs a worker
 _GRACE = 10  # seconds past the budget for a compilation under way, since stopping it costs a worker too
@@ -23,25 +21,21 @@ class Measurer:
     def __init__(
         self,
         lab: Lab,
-        writer: Writer,
+        run_of: Callable[[Trial, str], Run],
         launches: Sequence[Sequence[str]],
         seconds_left: Callable[[], float | None],
         progress: Callable[[str], None],
     ) -> None:
-        """`launches` are those to time, by group. While `seconds_left` gives None, a batch is finished at any cost."""
-        self._lab, self._writer, self._launches = lab, writer, launches
+        """`launches` are those to time, by group. While `seconds_left` gives None, a batch is finished at any cost.
+
+        `run_of` puts a trial to a launch, or raises Unwritable.
+        """
+        self._lab, self._run_of, self._launches = lab, run_of, launches
         self._seconds_left, self._progress = seconds_left, progress
-        self._forms = {ORIGINAL: lab.original.form}
         self._crashes: Counter[Design] = Counter()
         self.failures: dict[Trial, Outcome] = {}
         self._faulty: set[Trial] = set()
         self.tried = 0
-
-    def form(self, design: Design) -> FormFile:
-        """Raises Unwritable."""
-        if design not in self._forms:
-            self._forms[design] = as_form(self._writer.kernel, self._writer.text(design), self._lab.scratch)
-        return self._forms[design]
 
     def is_suspect(self, design: Design) -> bool:
         """It was wrong, or crashed, with options that the original takes. That may be a race, which can strike
@@ -66,28 +60,28 @@ class Measurer:
             return False
         self.tried += 1
         try:
-            form = self.form(trial.design)
+            runs = [self._run_of(trial, launch) for launch in self._launches[trial.group]]
         except Unwritable as reason:
-            return self._fail(trial, Outcome("inconclusive", str(reason), "refused"))
-        for run in (Run(form, launch, trial.options) for launch in self._launches[trial.group]):
+            return self.fail(trial, Outcome("inconclusive", str(reason), "refused"))
+        for run in runs:
             if failure := self._lab.compile(run, timeout=seconds and seconds + _GRACE):
-                return self._fail(trial, failure)
+                return self.fail(trial, failure)
             if self._crashes[trial.design] >= _MOST_CRASHES:
-                return self._fail(trial, Outcome("inconclusive", "it crashed with other options", "skipped"))
+                return self.fail(trial, Outcome("inconclusive", "it crashed with other options", "skipped"))
             check = self._lab.check(run, is_quick=True)
             if check.outcome.verdict != "equal":
-                return self._fail(trial, check.outcome)
+                return self.fail(trial, check.outcome)
             if (
                 trial.design.warp_specialize
                 and check.footprint
                 and check.footprint.num_warps == trial.options.num_warps
             ):
-                return self._fail(trial, Outcome("inconclusive", "the compiler left its warps alike", "unspecialized"))
+                return self.fail(trial, Outcome("inconclusive", "the compiler left its warps alike", "unspecialized"))
         return True
 
     def _time(self, launch: str, ratios: dict[Trial, list[float]]) -> None:
         """Batches are timed apart, so each is set against the original in the same batch."""
-        runs = {t: Run(self.form(t.design), launch, t.options) for t in ratios if t not in self.failures}
+        runs = {t: self._run_of(t, launch) for t in ratios if t not in self.failures}
         distinct = list(dict.fromkeys(runs.values()))
         if not distinct:
             return
@@ -98,9 +92,9 @@ class Measurer:
             if isinstance(timing, Timing) and isinstance(reference, Timing):
                 ratios[trial].append(timing.median / reference.median)
             elif isinstance(timing, Outcome):
-                self._fail(trial, timing)
+                self.fail(trial, timing)
 
-    def _fail(self, trial: Trial, outcome: Outcome) -> bool:
+    def fail(self, trial: Trial, outcome: Outcome) -> bool:
         self.failures[trial] = outcome
         if outcome.differences or outcome.fault == "crash":
             self._faulty.add(trial)

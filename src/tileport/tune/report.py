@@ -47,11 +47,11 @@ def as_lines(tuner: Tuner, result: Result) -> Iterator[str]:
     yield str(kernel)
     for comparison in result.comparisons:
         yield from comparison_lines(comparison)
-    failures = Counter(map(_kind, tuner.measurer.failures.values()))
+    failures = Counter(map(kind_of_failure, tuner.measurer.failures.values()))
     counts = "".join(f"; {count} {kind}" for kind, count in failures.most_common())
     yield f"Tried {tuner.measurer.tried} candidates{' before the budget ran out' * tuner.ran_out}{counts}."
     for trial, outcome in tuner.measurer.failures.items():
-        if _kind(outcome) in ("crashed", "gave other results"):
+        if kind_of_failure(outcome) in ("crashed", "gave other results"):
             yield f"  {trial.design} with {_spelt(vars(trial.options))}: {outcome.reason}"
     for design, reason in result.passed_over.items():
         yield f"Passed over: {design}: {reason}"
@@ -66,7 +66,7 @@ def as_lines(tuner: Tuner, result: Result) -> Iterator[str]:
     yield from footnotes(result.comparisons, tuner.lab.card)
 
 
-def _kind(outcome: Outcome) -> str:
+def kind_of_failure(outcome: Outcome) -> str:
     return _FAILURES.get(outcome.fault or "", "gave other results" if outcome.differences else "could not be run")
 
 

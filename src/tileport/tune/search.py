@@ -15,7 +15,7 @@ Measure = Callable[[str, Sequence[Trial]], Mapping[Trial, float]]
 
 FINALISTS = 3
 WORTHWHILE = 1.01  # a smaller gain may be noise, and does not pay for more code
-_PROMISING = 1.25  # times the leader's time: beyond that, other options will not make up the difference
+PROMISING = 1.25  # times the leader's time: beyond that, other options will not make up the difference
 _CLOSE = 1.1
 _EACH_DESCRIPTOR = 1.001  # it costs CPU time at every launch
 _MOST_TO_COMBINE = 6  # tensors
@@ -25,7 +25,8 @@ _SPECIALIZED = (LaunchOptions(4, 2), LaunchOptions(4, 3))  # Hopper takes one wa
 def handicapped(design: Design, time: float) -> float:
     """Of two designs that are about as fast, the plainer one wins."""
     descriptors = len(design.placements) - len(design.tensors(Placement.POINTER))
-    return time * WORTHWHILE ** (design.has_descriptors + design.warp_specialize) * _EACH_DESCRIPTOR**descriptors
+    extras = design.has_descriptors + design.warp_specialize + bool(design.tile_loop)
+    return time * WORTHWHILE**extras * _EACH_DESCRIPTOR**descriptors
 
 
 class Search:
@@ -42,7 +43,7 @@ class Search:
         """The likeliest gains come first, since time may run out."""
         seeds = self._seeds()
         self.try_out("Trying each form", [ORIGINAL, *seeds])
-        self.tune_options([ORIGINAL, *self._within(_PROMISING, seeds)])
+        self.tune_options([ORIGINAL, *self._within(PROMISING, seeds)])
         for design in self._within(_CLOSE, seeds)[:2]:
             self._move_tensors(design)
         self._combine()
@@ -52,6 +53,11 @@ class Search:
             self.tune_options(leaders)
             self._move_tensors(leader)
         self._specialize()
+
+    def note(self, times: Mapping[Trial, float]) -> None:
+        self.times |= times
+        for trial in (trial for trial, time in times.items() if math.isfinite(time)):
+            self._sound.setdefault((trial.design, trial.group), []).append(trial)
 
     def ranking(self) -> list[Design]:
         """The designs that were right in every group, the best first."""
@@ -169,11 +175,11 @@ class Search:
         ]
         self._try("Specialising warps", trials)
         designs = dict.fromkeys(trial.design for trial in trials)
-        limit = _PROMISING * min(map(self.score, self.ranking()), default=0)
+        limit = PROMISING * min(map(self.score, self.ranking()), default=0)
         self.tune_options([design for design in designs if self.score(design) <= limit])
 
     def _measured_as(self, design: Design) -> Design:
-        return design if design.has_descriptors or self.space.has_block_pointers else ORIGINAL
+        return design if design.has_descriptors or design.tile_loop or self.space.has_block_pointers else ORIGINAL
 
     def _try(self, step: str, trials: Iterable[Trial], *, is_needed: bool = False) -> bool:
         """Returns whether anything new was tried."""
@@ -182,7 +188,5 @@ class Search:
         if not new or not (is_needed or self._has_time()):
             return False
         times = self._measure(step, new)
-        self.times |= {trial: times.get(trial, math.inf) for trial in new}
-        for trial in times:
-            self._sound.setdefault((trial.design, trial.group), []).append(trial)
+        self.note({trial: times.get(trial, math.inf) for trial in new})
         return True

@@ -18,7 +18,7 @@ from tileport.tune.groups import Group, group_launches, own_options
 from tileport.tune.launch_options import Case
 from tileport.tune.measuring import Measurer
 from tileport.tune.search import FINALISTS, WORTHWHILE, Search, handicapped
-from tileport.tune.space import ORIGINAL, Design
+from tileport.tune.space import ORIGINAL, Design, Trial
 from tileport.tune.warp_specialization import SWITCH
 from tileport.tune.writing import Unwritable, Writer
 
@@ -72,7 +72,7 @@ class Tuner:
         self.lab, self.original = lab, lab.original
         self._writer = Writer(self.original.kernel.function, Options(lab.card.architecture, assume_aligned))
         self._budget, self._show, self._start = budget, progress, time.monotonic()
-        self._is_bounded = True
+        self._is_bounded, self._forms = True, {ORIGINAL: lab.original.form}
         self._progress("Running the original")
         self._tasks, heaviest = self._sound_launches()
         groups = group_launches(self.original.kernel.function, self._tasks)
@@ -85,7 +85,7 @@ class Tuner:
         except Unwritable as reason:
             raise NoWinner(f"it cannot be analysed: {reason}") from reason
         launches = [[task.name for task in group.tasks] for group in self.groups]
-        self.measurer = Measurer(self.lab, self._writer, launches, self._seconds_left, self._search_progress)
+        self.measurer = Measurer(self.lab, self._run_of, launches, self._seconds_left, self._search_progress)
         self.search = Search(space, self.measurer, self._has_time, self.measurer.is_suspect)
         self.ran_out = False
 
@@ -150,7 +150,12 @@ class Tuner:
 
     def best_run(self, design: Design, group: int, task: Task) -> Run | None:
         best = self.search.best(design, group)
-        return Run(self.measurer.form(best.design), task.name, best.options) if best else None
+        return self._run_of(best, task.name) if best else None
+
+    def _run_of(self, trial: Trial, launch: str) -> Run:
+        if trial.design not in self._forms:
+            self._forms[trial.design] = as_form(self._writer.kernel, self._writer.text(trial.design), self.lab.scratch)
+        return Run(self._forms[trial.design], launch, trial.options)
 
     def _runs(self, group: int, task: Task, finalists: Sequence[Finalist], others: dict[str, Design]) -> dict[str, Run]:
         runs = {AS_RECORDED: Run(self.original.form, task.name)}

@@ -17,6 +17,7 @@ class Design:
 
     placements: tuple[tuple[str, Placement], ...]
     warp_specialize: bool = False
+    tile_loop: str = ""  # "persistent" or "persistent, flattened"
 
     def tensors(self, placement: Placement) -> list[str]:
         return [name for name, placed in self.placements if placed is placement]
@@ -31,7 +32,10 @@ class Design:
     def __str__(self) -> str:
         used = [placement for placement in Placement if self.tensors(placement)]
         parts = [placement.value + f" ({', '.join(self.tensors(placement))})" * (len(used) > 1) for placement in used]
-        return ", ".join([*parts, *["warp-specialised"] * self.warp_specialize]) or "original"
+        return (
+            ", ".join([*parts, *["warp-specialised"] * self.warp_specialize, *filter(None, [self.tile_loop])])
+            or "original"
+        )
 
 
 ORIGINAL = Design(())

@@ -13,7 +13,7 @@ from tileport.harness.outcomes import Outcome, excuse_fusion
 from tileport.harness.session import NEEDS_A_GPU, Session, Task, has_cuda_driver
 from tileport.harness.timing.comparisons import Comparison, Row
 from tileport.harness.timing.originals import Original, find_launches
-from tileport.harness.timing.runs import CAREFUL, Card, Check, Effort, Run, Timing
+from tileport.harness.timing.runs import CAREFUL, Card, Check, Effort, Run, Supplied, Timing
 from tileport.harness.workers import Pool, Python, WorkerLost, side_by_side
 from tileport.harness.workload import Settings, Workload
 
@@ -106,6 +106,10 @@ class Lab:
         middle = len(runs) // 2 + 1
         return [*self.time(runs[:middle], effort), *self.time([runs[0], *runs[middle:]], effort)[1:]]
 
+    def supplied(self) -> Supplied | Outcome:
+        answer: Supplied | Outcome = self._on_card(self.job("read_decorators", [Run(self.original.form, "")]))
+        return answer
+
     def job(self, task: str, runs: Sequence[Run], **details: Any) -> Job:
         kernel, form = self.original.kernel, runs[-1].form
         details |= {"runs": runs, "original": kernel.form}
@@ -113,7 +117,7 @@ class Lab:
         return self._session.job(_TASKS + task, form, [kernel], role, runs[0].launch, **details)
 
     def _compare(self, run: Run, is_quick: bool) -> Check:
-        failure = self.compile(run) or self.compile(replace(run, form=self.original.form, options=None))
+        failure = self.compile(run) or self.compile(Run(self.original.form, run.launch, unfused=run.unfused))
         answer = failure or self._on_card(self.job("check_run", [run], is_quick=is_quick))
         return answer if isinstance(answer, Check) else Check(answer)
 

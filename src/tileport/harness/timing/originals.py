@@ -20,6 +20,7 @@ class Original:
     ports: list[Kernel] = field(default_factory=list)  # the user's
     launches: list[Task] = field(default_factory=list)
     setback: str = ""  # why it has no launch
+    unrecorded: list[str] = field(default_factory=list)  # why some are missing
 
     @property
     def form(self) -> FormFile:
@@ -62,7 +63,7 @@ def find_launches(session: Session, originals: Sequence[Original]) -> None:
         kernel = original.kernel
         own = {task.name: task for task in tasks if task.pair.original == kernel}.values()
         original.launches = [task for task in own if not task.launch.problem]
-        unrecorded = dict.fromkeys(task.launch.problem for task in own if task.launch.problem)
-        session.problems += [f"a launch of {kernel.name} could not be recorded: {why}" for why in unrecorded]
+        original.unrecorded = [*dict.fromkeys(task.launch.problem for task in own if task.launch.problem)]
+        session.problems += [f"a launch of {kernel.name} could not be recorded: {why}" for why in original.unrecorded]
         if not original.launches:
             original.setback = why_unlaunched(session.setbacks.get(Pair(kernel, kernel)))

@@ -1,6 +1,7 @@
 """What is run on the card, and what comes back."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from tileport.backends.chips import Architecture, with_capability
 from tileport.harness.jobs import FormFile
@@ -27,11 +28,30 @@ class LaunchOptions:
 
 
 @dataclass(frozen=True)
+class Change:
+    """To a recorded launch, for `tune --in-place`. The form's switches then decide, as they do for its users."""
+
+    arguments: tuple[tuple[str, Any], ...]
+    grid: tuple[int, ...]
+    is_by_decorator: bool = False  # the form's `tuned` must make this change by itself
+
+
+@dataclass(frozen=True)
+class Supplied:
+    """The names that a kernel's decorators add to a launch."""
+
+    by_configs: frozenset[str] = frozenset()
+    by_heuristics: tuple[frozenset[str], ...] = ()  # the outermost first
+    has_hook: bool = False  # in a config
+
+
+@dataclass(frozen=True)
 class Run:
     form: FormFile
     launch: str  # its name in the recording
     options: LaunchOptions | None = None  # None: as recorded
     unfused: bool = False
+    change: Change | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,140 @@
+"""Settings that were faster, for the chip and the launches that were measured. `tileport tune` wrote this file."""
+
+import copy
+import functools
+import math
+import os
+import sys
+import types
+from typing import Any
+
+try:
+    import triton
+    import triton.language as tl
+except ImportError:
+    PERSISTENT = None
+else:
+    PERSISTENT = tl.constexpr(False)  # true in the copy of a kernel that `persistent` makes
+
+_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+
+
+class tuned:
+    """Each case has the constants and dtypes of a launch, and what that launch gets. Any other launch stays as it is.
+
+    Above an autotuner, a case joins its configs. With `changes_grid`, only a launch whose grid is a function gets one.
+    """
+
+    def __init__(self, on: str, cases: Any, changes_grid: bool = False) -> None:
+        self.on, self.cases, self.changes_grid = on, cases, changes_grid
+
+    def __call__(self, kernel: Any) -> Any:
+        if hasattr(kernel, "run"):
+            self.kernel, self.untuned, kernel.run, kernel.tuned = kernel, kernel.run, self.run, self
+            self.places = [(name, kernel.arg_names.index(name)) for name in self.cases[0][0]]
+            self.launchers = {tuple(when.values()): self._launcher(when) for when, _ in self.cases}
+        return kernel
+
+    def run(self, *args: Any, **kwargs: Any) -> Any:
+        """TILEPORT_DESCRIPTORS is 0 for never, and 1 for every chip."""
+        if sys.modules["torch"].compiler.is_compiling() or (self.changes_grid and not callable(kwargs["grid"])):
+            return self.untuned(*args, **kwargs)
+        setting = os.environ.get("TILEPORT_DESCRIPTORS", "")
+        values: Any = [args[place] if place < len(args) else kwargs.get(name) for name, place in self.places]
+        launch = self.launchers.get(tuple([str(one.dtype) if hasattr(one, "dtype") else one for one in values]))
+        if launch and ("1" in setting or ("0" not in setting and self.is_on)):
+            try:
+                return launch(args, kwargs)
+            except triton.OutOfResources:  # raised before a program starts. Other strides may take more shared memory
+                pass
+        return self.untuned(*args, **kwargs)
+
+    @functools.cached_property
+    def is_on(self) -> bool:
+        if os.environ.get("TRITON_INTERPRET") == "1" or [*map(int, triton.__version__.split(".")[:2])] < [3, 6]:
+            return False
+        return self.on == f"sm_{triton.runtime.driver.active.get_current_target().arch}"
+
+    def _launcher(self, when: Any) -> Any:
+        winners, names = [setting for other, setting in self.cases if other == when], self.kernel.arg_names
+        replaced = {name: when[name] for setting in winners for name in setting if name in when}
+        first = min(map(names.index, replaced), default=len(names))
+        run = self._joined(winners, replaced) if hasattr(self.kernel, "configs") else None
+
+        def launch(args: Any, kwargs: Any) -> Any:
+            named = {**dict(zip(names[first:], args[first:], strict=False)), **kwargs}
+            if run is None:
+                return self.untuned(*args[:first], **{**named, **winners[0]})
+            return run(*args[:first], **{name: value for name, value in named.items() if name not in replaced})
+
+        return launch
+
+    def _joined(self, winners: Any, replaced: Any) -> Any:
+        """The `run` of a second autotuner, which chooses among the winners and the kernel's own configs."""
+        tuner, own = copy.copy(self.kernel), [*map(copy.copy, self.kernel.configs)]
+        for config in own:
+            config.kwargs = {**config.kwargs, **replaced}
+        new = [
+            triton.Config(
+                {**replaced, **{name: value for name, value in setting.items() if name not in _OPTIONS}},
+                **{name: value for name, value in setting.items() if name in _OPTIONS},
+            )
+            for setting in winners
+        ]
+        # One config is never timed, so its kernel need not survive being run again and again.
+        tuner.configs, tuner.cache = new + own if len(own) > 1 else new[:1], {}
+
+        def run(*args: Any, **kwargs: Any) -> Any:
+            compiled = type(tuner).run(tuner, *args, **kwargs)
+            self.kernel.best_config = tuner.best_config
+            return compiled
+
+        return run
+
+
+class persistent:
+    """A launch with `programs_per_sm` starts so many programs for each multiprocessor, which share out the tiles.
+
+    `grid` is what the kernel's loop covers. A launch with any other grid runs one program for each tile, as before.
+    """
+
+    def __init__(self, grid: Any) -> None:
+        self.grid, self.sizes = grid, grid.__code__.co_varnames[: grid.__code__.co_argcount]
+
+    def __call__(self, kernel: Any) -> Any:
+        if hasattr(kernel, "run"):  # torch.compile looks past `run`, and so keeps the grid
+            self.kernel, self.tile_by_tile, kernel.run = kernel, kernel.run, self.run
+        return kernel
+
+    def run(self, *args: Any, grid: Any, programs_per_sm: int = 0, **kwargs: Any) -> Any:
+        if programs_per_sm and grid is None:  # a warm-up
+            return self.looping.run(*args, grid=grid, **kwargs)
+        if programs_per_sm:
+            named = {**self.defaults, **dict(zip(self.kernel.arg_names, args, strict=False)), **kwargs}
+            given = [*(grid(named) if callable(grid) else grid), 1, 1][:3]
+            fits = all(type(named[name]) is int and 0 < named[name] < 2**30 for name in self.sizes)
+            if fits and given == [*self.grid(**named), 1, 1][:3] and math.prod(given) < 2**30:
+                programs = min(math.prod(given), programs_per_sm * self.multiprocessors)
+                return self.looping.run(*args, grid=(programs,), **kwargs)
+        return self.tile_by_tile(*args, grid=grid, **kwargs)
+
+    @functools.cached_property
+    def defaults(self) -> Any:
+        return dict(zip(self.kernel.arg_names[::-1], (self.kernel.fn.__defaults__ or ())[::-1], strict=False))
+
+    @functools.cached_property
+    def multiprocessors(self) -> Any:
+        if os.environ.get("TRITON_INTERPRET") == "1":
+            return 3  # few enough for a small test to loop
+        driver = triton.runtime.driver.active
+        return driver.utils.get_device_properties(driver.get_current_device())["multiprocessor_count"]
+
+    @functools.cached_property
+    def looping(self) -> Any:
+        kernel, kept = self.kernel, ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "launch_metadata")
+        scope = {name: tl.constexpr(True) if one is PERSISTENT else one for name, one in kernel.fn.__globals__.items()}
+        fn = types.FunctionType(kernel.fn.__code__, scope, None, kernel.fn.__defaults__, kernel.fn.__closure__)
+        looping = type(kernel)(functools.wraps(kernel.fn)(fn), **{name: getattr(kernel, name, None) for name in kept})
+        looping.pre_run_hooks = kernel.pre_run_hooks
+        switch = getattr(kernel, "switch", None)
+        return type(switch)(switch.on, switch.needs, switch.host)(looping) if switch else looping

@@ -1,0 +1,112 @@
+"""What may change in the launches that have certain constants: which blocks, and whether the grid may shrink."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tileport.analysis.statements import trace_kernel
+from tileport.analysis.usage import ingredients, loaded_from
+from tileport.diagnostics.messages import as_refusal
+from tileport.harness.recording import RecordedLaunch
+from tileport.ir.atoms import Kind, Param, is_defined
+from tileport.ir.trace import Trace
+from tileport.source.modules import Function
+from tileport.tune.in_place.blocks import Block, block_parameters, read_block
+from tileport.tune.in_place.decorators import Decorators, Divisibility
+from tileport.tune.in_place.grids import Doubt, Grid, site_grids
+from tileport.tune.in_place.tile_loop import check_programs_are_apart
+from tileport.tune.in_place.tiling import check_tiling
+
+SMALLEST_BLOCK = 16  # that a dot takes
+_LARGEST_AROUND_A_DOT, _FARTHEST = 256, 8  # the latter in times the recorded size
+
+
+@dataclass
+class Freedom:
+    ranges: dict[str, range] = field(default_factory=dict)  # of the blocks that may change
+    sizes: dict[str, set[str]] = field(default_factory=dict)  # for each, the arguments that its limits come from
+    cutting: set[str] = field(default_factory=set)  # the blocks that a program's number steps by, free or not
+    flags: dict[str, Divisibility] = field(default_factory=dict)
+    grid: Grid | None = None
+    kept: dict[str, str] = field(default_factory=dict)  # why each other block stays
+    loop_doubt: str = ""  # why the programs cannot share out the tiles
+
+
+def find_freedom(kernel: Function, constants: Mapping[str, Any], launches: Sequence[RecordedLaunch]) -> Freedom:
+    """`constants` are the constexprs that all launches with one setting have. Never raises."""
+    freedom, arguments = Freedom(), launches[0].arguments
+    try:
+        freedom.flags, tied = Decorators(kernel).reading_blocks()
+        # With a flag such as EVEN_K false, the masks are there to be read.
+        constants = {**constants, **dict.fromkeys(freedom.flags, False)}
+        switches = {name: value for name, value in constants.items() if not _may_be_a_block(value)}
+        names = [
+            one.name for one in block_parameters(_trace(kernel, switches)) if _may_be_a_block(arguments.get(one.name))
+        ]
+        constants = {name: value for name, value in constants.items() if name not in names}
+        trace = _trace(kernel, constants)
+    except Doubt as doubt:
+        return Freedom(kept={"its blocks": str(doubt)}, loop_doubt=str(doubt))
+    constants |= {name: arguments[name] for name in names}
+
+    blocks = []
+    for parameter in (one for one in trace.parameters if one.name in names):
+        try:
+            if parameter.name in tied:
+                raise Doubt("a heuristic sets it, or reads it")
+            blocks.append(read_block(trace, parameter))
+        except Doubt as doubt:
+            freedom.kept[parameter.name] = str(doubt)
+    freedom.cutting = {block.name for block in blocks if block.tile is not None}
+    sites, grid_doubt = [], ""
+    try:
+        sites = site_grids(kernel, freedom.cutting)
+        for launch in launches:
+            sites[0].grid.resized(launch.grid, launch.arguments, launch.arguments)
+        freedom.grid = sites[0].grid
+        check_programs_are_apart(trace)
+    except Doubt as doubt:
+        freedom.loop_doubt, grid_doubt = str(doubt), "" if freedom.grid else str(doubt)
+
+    for block in blocks:
+        try:
+            if block.tile is None and any(block.name in site.read for site in sites):
+                raise Doubt("the grid depends on it, though only a loop steps by it")
+            if block.tile is not None:
+                if freedom.grid is None or not all(site.can_follow(block.name) for site in sites):
+                    raise Doubt(grid_doubt or "a launch site's grid would not follow it")
+                check_tiling(block, freedom.grid, constants, arguments)
+            freedom.sizes[block.name] = _sizes_behind(trace, block)
+            freedom.ranges[block.name] = _range(block, arguments[block.name], bool(trace.dots), freedom.grid)
+        except Doubt as doubt:
+            freedom.kept[block.name] = str(doubt)
+    return freedom
+
+
+def _may_be_a_block(value: Any) -> bool:
+    return type(value) is int and value >= SMALLEST_BLOCK and value.bit_count() == 1
+
+
+def _trace(kernel: Function, constants: Mapping[str, Any]) -> Trace:
+    try:
+        return trace_kernel(kernel, fixed=tuple(constants.items()))
+    except Exception as error:
+        raise Doubt(f"it cannot be analysed: {as_refusal(error)}") from error
+
+
+def _sizes_behind(trace: Trace, block: Block) -> set[str]:
+    parts = ingredients(block.limits)
+    tables = [loaded_from(trace, atom) for atom in parts if is_defined(atom, Kind.LOAD)]
+    if not all(tables):
+        raise Doubt("its limit is loaded from an unknown place")
+    arguments = (one for one in (*parts, *(one for table in tables for one in table)) if isinstance(one, Param))
+    return {one.name for one in arguments if not one.const}
+
+
+def _range(block: Block, own: int, has_dot: bool, grid: Grid | None) -> range:
+    largest = _LARGEST_AROUND_A_DOT if has_dot else own * _FARTHEST
+    for limit in filter(None, (limit.constant for limit in block.limits)):
+        largest = min(largest, 2 * limit - 1)
+    # A grid's later axes end at 65,535, which a smaller block would reach sooner.
+    is_on_a_short_axis = any(one.block == block.name for axis in (grid.axes[1:] if grid else ()) for one in axis)
+    return range(own if is_on_a_short_axis else max(SMALLEST_BLOCK, own // _FARTHEST), max(largest, own) + 1)
