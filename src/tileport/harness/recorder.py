@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -83,6 +83,7 @@ class Recorder:
         self._tuning = _Tuning()
         self._has_budget = BUDGET in os.environ
         self.meter: _Meter | None = None
+        self.tries_grids = False
 
     def launch(
         self, run: Callable[..., Any], kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any
@@ -151,6 +152,8 @@ class Recorder:
                 self._recording.count_repeat(kept[0])
                 return None
             kept.append(name)
+            if self.tries_grids and callable(grid):
+                self._recording.add_grids(name, _grids_for_halves(grid, arguments))
             launch.storages = [self._save(address, tensor) for address, tensor in encoder.tensors.items()]
         except Exception as error:  # the user's command goes on, and the verdict gives the reason
             launch.problem = str(error) or type(error).__name__
@@ -172,6 +175,15 @@ class Recorder:
         return self._recording.add_storage(contents.numpy().data, address % ALIGNMENT)
 
 
+def _grids_for_halves(grid: Any, arguments: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    grids = {}
+    for name, value in arguments.items():
+        if type(value) is int and value > 1 and value.bit_count() == 1:
+            with suppress(Exception):  # the function may insist on its own sizes
+                grids[name] = resolve_grid(grid, {**arguments, name: value // 2})
+    return grids
+
+
 def _place_of(function: Any) -> tuple[str, str]:
     return _real_path(function.__code__.co_filename), function.__qualname__
 
@@ -182,6 +194,7 @@ def start(settings_file: str) -> None:
     recorder = Recorder(
         Recording(Path(settings["recording"])), watched, settings["repeats"], Path(settings_file).parent
     )
+    recorder.tries_grids = settings.get("tries_grids", False)
     for_good = ExitStack()  # never undone
     os.environ["TILEPORT_DESCRIPTORS"] = "0"  # so that a launch has the caller's arguments; a replay takes both arms
     if triton.knobs.runtime.interpret:

@@ -4,6 +4,7 @@ recording.json          {"format": 1}
 launches/ID.json        one launch: its kernel, grid, arguments and storages
 launches/ID.repeats     one byte for each later launch of the same form that was not kept
 launches/ID.run         with a budget, on a CPU: how long the command took over it, and its branches
+launches/ID.grids       for `tune --blocks`: what its grid function gives for half of each block
 storages/SHA256         the bytes of a storage before a launch
 """
 
@@ -111,6 +112,17 @@ class Recording:
             return CommandRun(float(fields["seconds"]), list(map(str, fields["branches"])))
         except (OSError, ValueError, TypeError, KeyError, RecursionError):
             return CommandRun()
+
+    def add_grids(self, name: str, grids: dict[str, tuple[int, ...]]) -> None:
+        _publish(self._launch_file(name).with_suffix(".grids"), json.dumps(grids).encode())
+
+    def grids(self, name: str) -> dict[str, tuple[int, ...]]:
+        """By the argument that was halved. Without them, fewer blocks are tried."""
+        try:
+            saved = json.loads(self._launch_file(name).with_suffix(".grids").read_bytes())
+            return {argument: tuple(grid) for argument, grid in saved.items()}
+        except (OSError, ValueError, TypeError, AttributeError, RecursionError):
+            return {}
 
     def count(self) -> int:
         return sum(name.endswith(".json") for name in os.listdir(self.folder / "launches"))

@@ -153,6 +153,7 @@ class Session(ExitStack):
             "watched": [(kernel.form.file, kernel.name) for _, kernel in self._watched()],
             "repeats": self.settings.repeats,
             "autotune": self.settings.autotune,
+            "tries_grids": self.settings.tries_grids,
         }
         settings_file = self.scratch / "recorder.json"
         settings_file.write_text(json.dumps(recorder_settings))

@@ -62,6 +62,7 @@ class Settings:
     timeout: float = 600
     launches: int = 4  # to generate for each kernel that no command launches
     budget: Budget | None = None
+    tries_grids: bool = False  # the recorder asks each grid function what other blocks would give
 
 
 def default_jobs() -> int:

@@ -22,11 +22,12 @@ _OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 class tuned:
     """Each case has the constants and dtypes of a launch, and what that launch gets. Any other launch stays as it is.
 
-    Above an autotuner, a case joins its configs. With `changes_grid`, only a launch whose grid is a function gets one.
+    Above an autotuner, a case joins its configs. `grid` is what new blocks need, with None for an axis that may be
+    anything: only a launch whose grid is a function, and comes to that, gets them.
     """
 
-    def __init__(self, on: str, cases: Any, changes_grid: bool = False) -> None:
-        self.on, self.cases, self.changes_grid = on, cases, changes_grid
+    def __init__(self, on: str, cases: Any, grid: Any = None) -> None:
+        self.on, self.cases, self.grid = on, cases, grid
 
     def __call__(self, kernel: Any) -> Any:
         if hasattr(kernel, "run"):
@@ -37,7 +38,7 @@ class tuned:
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         """TILEPORT_DESCRIPTORS is 0 for never, and 1 for every chip."""
-        if sys.modules["torch"].compiler.is_compiling() or (self.changes_grid and not callable(kwargs["grid"])):
+        if sys.modules["torch"].compiler.is_compiling():
             return self.untuned(*args, **kwargs)
         setting = os.environ.get("TILEPORT_DESCRIPTORS", "")
         values: Any = [args[place] if place < len(args) else kwargs.get(name) for name, place in self.places]
@@ -62,12 +63,23 @@ class tuned:
         run = self._joined(winners, replaced) if hasattr(self.kernel, "configs") else None
 
         def launch(args: Any, kwargs: Any) -> Any:
+            if self.grid and not all(
+                self._follows(dict(zip(names, args, strict=False), **kwargs) | x) for x in winners
+            ):
+                return self.untuned(*args, **kwargs)
             named = {**dict(zip(names[first:], args[first:], strict=False)), **kwargs}
             if run is None:
                 return self.untuned(*args[:first], **{**named, **winners[0]})
             return run(*args[:first], **{name: value for name, value in named.items() if name not in replaced})
 
         return launch
+
+    def _follows(self, named: Any) -> bool:
+        try:
+            given, needed = [*named["grid"](named), 1, 1], self.grid(**named)
+        except (LookupError, TypeError):  # it is no function, or it reads what a heuristic has yet to add
+            return False
+        return all(size is None or size == given[axis] for axis, size in enumerate(needed))
 
     def _joined(self, winners: Any, replaced: Any) -> Any:
         """The `run` of a second autotuner, which chooses among the winners and the kernel's own configs."""

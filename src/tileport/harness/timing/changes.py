@@ -61,7 +61,7 @@ class _AsItsCallerLaunches(KernelInterface):  # type: ignore[misc]
 
     def _grid(self, arguments: dict[str, Any]) -> tuple[int, ...]:
         for name, value in self._change.arguments:
-            if name in self.arg_names and arguments[name] != value:
+            if name in self.arg_names and arguments.get(name, value) != value:
                 reason = f"its decorators give it {name}={arguments[name]}, and not {value}"
                 raise Stop(Outcome("inconclusive", reason, "rejected"))
         return self._change.grid

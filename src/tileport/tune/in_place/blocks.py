@@ -184,7 +184,7 @@ class _Reader:
         elif is_op(atom, Ops.NUM_PROGRAMS):
             raise Doubt("the kernel asks for the size of its grid")
         elif is_op(atom, *COMPARISONS):
-            if not self._tests_for_an_empty_tile(atom):
+            if not self._goes_one_way(atom):
                 self._visit(atom.operands[1] - atom.operands[0])
         elif isinstance(atom, Op):
             self._visit(*atom.operands)
@@ -221,10 +221,11 @@ class _Reader:
                 return True
         return self._lanes(address)
 
-    def _tests_for_an_empty_tile(self, test: Op) -> bool:
-        """It goes one way in every tile that stores anything."""
-        firsts = [limit - self._origins[0] - 1 for limit in self._block.limits] if self._block.tile else []
-        return any(_is_at_least(slack, first) for slack in _either_way(test) for first in firsts)
+    def _goes_one_way(self, test: Op) -> bool:
+        """In every tile that stores anything, and in every pass."""
+        known = [limit - self._origins[0] - 1 for limit in self._block.limits] if self._block.tile else []
+        known += [loop.counter.poly - loop.counter.definition.operands[0] for loop in self._loops]
+        return any(_is_at_least(slack, one) for slack in _either_way(test) for one in known)
 
     def _is_causal(self, loop: _Loop, end: Poly) -> bool:
         """Whether the loop ends behind the last row of the tile, and a comparison with the rows masks what follows."""

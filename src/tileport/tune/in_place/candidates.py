@@ -68,13 +68,15 @@ class Candidates:
         )
         self.groups = sorted(self._groups(tasks, computed), key=lambda group: tasks.index(group.tasks[0]))
         self._texts: dict[Design, Rewritten] = {}
+        self._forms: dict[tuple[Design, Setting | None], FormFile] = {}
 
     def run(self, design: Design, group: LaunchGroup, setting: Setting | None, task: Task) -> Run:
         """Without a setting, the launch keeps its own. Raises Unwritable."""
         form = self._lab.original.form
         if design.has_descriptors or design.tile_loop:
             # A switch remembers that its descriptors failed, so each setting has a copy of the kernel.
-            form = self.form(self.bare(design), setting)
+            form = self._forms.get((design, setting)) or self.form(self.bare(design), setting)
+            self._forms[design, setting] = form
         if setting is None:
             return Run(form, task.name, change=Change((), tuple(task.launch.grid)))
         options = LaunchOptions(setting.num_warps, setting.num_stages)
@@ -97,7 +99,13 @@ class Candidates:
         cases = tuple((group.when, self._case(candidate.design, group, setting)) for group, setting in pairs)
         cutting = frozenset(name for group in self.groups for name in group.freedom.cutting)
         regridded = cutting.intersection(name for group, setting in pairs for name in group.changed_blocks(setting))
-        edit = Edit(self.chip, candidate.design, self.groups[0].freedom.grid, cases, cutting, regridded)
+        first = self.groups[0].freedom
+        needing = (
+            group for group, one in pairs if candidate.design.tile_loop or cutting & {*group.changed_blocks(one)}
+        )
+        if any(group.freedom.grid != first.grid for group in needing):
+            raise Unwritable("its launches have different kinds of grid")
+        edit = Edit(self.chip, candidate.design, first.grid, cases, cutting, regridded, first.is_read)
         return edit, self._rewritten(edit)
 
     def form(self, kernel: Rewritten, remark: object = "") -> FormFile:
@@ -119,8 +127,7 @@ class Candidates:
 
     def _change(self, design: Design, group: LaunchGroup, setting: Setting, launch: RecordedLaunch) -> Change:
         old, new, freedom = launch.arguments, dict[str, Any](group.changed_blocks(setting)), group.freedom
-        for flag, test in freedom.flags.items():
-            new[flag] = old[test.size] % (old | new)[test.block] == 0
+        new |= freedom.flags_for(old | new)
         grid = freedom.grid.resized(launch.grid, old, old | new) if freedom.grid else tuple(launch.grid)
         new |= {"programs_per_sm": setting.programs_per_sm} if design.tile_loop else {}
         return Change(tuple(new.items()), grid)

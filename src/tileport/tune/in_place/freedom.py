@@ -1,5 +1,6 @@
 """What may change in the launches that have certain constants: which blocks, and whether the grid may shrink."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,9 +14,11 @@ from tileport.ir.trace import Trace
 from tileport.source.modules import Function
 from tileport.tune.in_place.blocks import Block, block_parameters, read_block
 from tileport.tune.in_place.decorators import Decorators, Divisibility
-from tileport.tune.in_place.grids import Doubt, Grid, site_grids
+from tileport.tune.in_place.grids import Doubt, Grid, UnreadGrid, site_grids
 from tileport.tune.in_place.tile_loop import check_programs_are_apart
-from tileport.tune.in_place.tiling import check_tiling
+from tileport.tune.in_place.tiling import check_tiling, grid_of_tiles
+
+Launch = tuple[RecordedLaunch, Mapping[str, tuple[int, ...]]]  # with its grid for half of each block
 
 SMALLEST_BLOCK = 16  # that a dot takes
 _LARGEST_AROUND_A_DOT, _FARTHEST = 256, 8  # the latter in times the recorded size
@@ -28,13 +31,17 @@ class Freedom:
     cutting: set[str] = field(default_factory=set)  # the blocks that a program's number steps by, free or not
     flags: dict[str, Divisibility] = field(default_factory=dict)
     grid: Grid | None = None
+    is_read: bool = False  # the grid is that of the launch sites, and not worked out from the kernel
     kept: dict[str, str] = field(default_factory=dict)  # why each other block stays
     loop_doubt: str = ""  # why the programs cannot share out the tiles
 
+    def flags_for(self, arguments: Mapping[str, Any]) -> dict[str, bool]:
+        return {flag: arguments[test.size] % arguments[test.block] == 0 for flag, test in self.flags.items()}
 
-def find_freedom(kernel: Function, constants: Mapping[str, Any], launches: Sequence[RecordedLaunch]) -> Freedom:
+
+def find_freedom(kernel: Function, constants: Mapping[str, Any], launches: Sequence[Launch]) -> Freedom:
     """`constants` are the constexprs that all launches with one setting have. Never raises."""
-    freedom, arguments = Freedom(), launches[0].arguments
+    freedom, arguments = Freedom(), launches[0][0].arguments
     try:
         freedom.flags, tied = Decorators(kernel).reading_blocks()
         # With a flag such as EVEN_K false, the masks are there to be read.
@@ -60,10 +67,12 @@ def find_freedom(kernel: Function, constants: Mapping[str, Any], launches: Seque
     freedom.cutting = {block.name for block in blocks if block.tile is not None}
     sites, grid_doubt = [], ""
     try:
-        sites = site_grids(kernel, freedom.cutting)
-        for launch in launches:
-            sites[0].grid.resized(launch.grid, launch.arguments, launch.arguments)
-        freedom.grid = sites[0].grid
+        with contextlib.suppress(UnreadGrid):
+            sites = site_grids(kernel, freedom.cutting)
+        grid = sites[0].grid if sites else grid_of_tiles(blocks, launches[0][0].grid, arguments)
+        for launch, _ in launches:
+            grid.resized(launch.grid, launch.arguments, launch.arguments)
+        freedom.grid, freedom.is_read = grid, bool(sites)
         check_programs_are_apart(trace)
     except Doubt as doubt:
         freedom.loop_doubt, grid_doubt = str(doubt), "" if freedom.grid else str(doubt)
@@ -76,11 +85,18 @@ def find_freedom(kernel: Function, constants: Mapping[str, Any], launches: Seque
                 if freedom.grid is None or not all(site.can_follow(block.name) for site in sites):
                     raise Doubt(grid_doubt or "a launch site's grid would not follow it")
                 check_tiling(block, freedom.grid, constants, arguments)
+                if not sites and not all(_follows(freedom.grid, block.name, *launch) for launch in launches):
+                    raise Doubt("the launch's grid is no function of it")
             freedom.sizes[block.name] = _sizes_behind(trace, block)
             freedom.ranges[block.name] = _range(block, arguments[block.name], bool(trace.dots), freedom.grid)
         except Doubt as doubt:
             freedom.kept[block.name] = str(doubt)
     return freedom
+
+
+def _follows(grid: Grid, block: str, launch: RecordedLaunch, halved: Mapping[str, tuple[int, ...]]) -> bool:
+    old = launch.arguments
+    return halved.get(block) == grid.resized(launch.grid, old, old | {block: old[block] // 2})
 
 
 def _may_be_a_block(value: Any) -> bool:

@@ -19,6 +19,10 @@ class Doubt(Exception):
     """Why a kernel's blocks or its grid stay as they are."""
 
 
+class UnreadGrid(Doubt):
+    """The launch sites do not show how the grid is made."""
+
+
 @dataclass(frozen=True)
 class Factor:
     """`cdiv(size, block)`. A string is a parameter. The size is None if only the host knows it."""
@@ -48,10 +52,24 @@ class Grid:
     def names(self) -> set[str]:
         return {part for factor in self.factors for part in (factor.size, factor.block) if isinstance(part, str)}
 
+    def function(self, kernel: Function, axes: Collection[int]) -> str:
+        """For a decorator: the size of these axes, and None for the others. `triton.cdiv` is slow on the host."""
+
+        def spelt(factor: Factor, is_alone: bool) -> str:
+            count = f"({factor.size} - 1) // {factor.block} + 1"
+            return str(factor.size) if factor.block == 1 else count if is_alone else f"({count})"
+
+        known = Grid(tuple(axis if at in axes else () for at, axis in enumerate(self.axes)))
+        products = (" * ".join(spelt(factor, len(axis) == 1) for factor in axis) or "1" for axis in known.axes)
+        sizes = ", ".join(product if at in axes else "None" for at, product in enumerate(products))
+        names = [parameter.arg for parameter in kernel.parameters]
+        read = "".join(f"{name}, " for name in names if name in known.names)
+        return f"lambda {read}**{unique('_', {*names})}: [{sizes}]"
+
     def resized(self, grid: Sequence[int], old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[int, ...]:
         """The grid of a launch, had it other arguments. Raises Doubt if the launch does not have this kind of grid."""
         sizes = []
-        for axis, size in zip((*self.axes, (), ()), grid, strict=False):
+        for axis, size in zip((*self.axes, (), (), ()), grid, strict=False):
             known = [factor for factor in axis if factor.size is not None]
             before = math.prod(factor.count(old) for factor in known)
             if not before or size % before or (len(known) == len(axis) and size != before):
@@ -84,7 +102,7 @@ class SiteGrid:
             ):
                 self._meta, value = meta.arg, body
         if not isinstance(value, ast.Tuple | ast.List) or any(isinstance(axis, ast.Starred) for axis in value.elts):
-            raise Doubt(f"the grid at {self.site.location} is not written out")
+            raise UnreadGrid(f"the grid at {self.site.location} is not written out")
         self._tuple = value
         axes = [tuple(one for one in self._factors(axis, 0) if one != Factor(1)) for axis in value.elts]
         while axes and not axes[-1]:
@@ -137,7 +155,7 @@ class SiteGrid:
     def _tangle(self, root: ast.expr) -> None:
         nodes = [node for node in ast.walk(root) if isinstance(node, ast.expr)]
         if sum(getattr(node, "id", "") == self._meta for node in nodes) > sum(bool(self._from_meta(x)) for x in nodes):
-            raise Doubt(f"the grid at {self.site.location} passes its argument on")
+            raise UnreadGrid(f"the grid at {self.site.location} passes its argument on")
         self.tangled |= {name for name in map(self._parameter, nodes) if isinstance(name, str)}
 
     def _from_meta(self, node: ast.expr) -> str | None:
@@ -198,16 +216,16 @@ def _rounded_up(node: ast.expr) -> list[ast.expr] | None:
 def site_grids(kernel: Function, blocks: Collection[str] = ()) -> list[SiteGrid]:
     """Of every launch in the library, which all have one kind of grid. Raises Doubt."""
     sites = [*possible_launches(kernel), *launches_elsewhere(kernel)]
-    named = {site.name for site in sites}
-    for node in ast.walk(kernel.module.source.tree):
-        is_use = isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load) and node not in named
-        if is_use and kernel.launch_name in (getattr(node, "id", ""), getattr(node, "attr", "")):
-            raise Doubt(f"line {getattr(node, 'lineno', 0)} uses it otherwise than as `kernel[grid](...)`")
     for site in sites:
         statements = (node for node in ast.walk(site.scopes[0]) if isinstance(node, ast.Expr))
         if site.is_wrapped or not any(statement.value is site.call for statement in statements):
             raise Doubt(f"the launch at {site.location} is wrapped, or keeps the compiled kernel")
+    named = {site.name for site in sites}
+    for node in ast.walk(kernel.module.source.tree):
+        is_use = isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load) and node not in named
+        if is_use and kernel.launch_name in (getattr(node, "id", ""), getattr(node, "attr", "")):
+            raise UnreadGrid(f"line {getattr(node, 'lineno', 0)} uses it otherwise than as `kernel[grid](...)`")
     grids = [SiteGrid(site, blocks) for site in sites]
     if len({one.grid for one in grids}) != 1:
-        raise Doubt("its launch sites compute different grids" if grids else "no launch site of it was found")
+        raise UnreadGrid("its launch sites compute different grids" if grids else "no launch site of it was found")
     return grids

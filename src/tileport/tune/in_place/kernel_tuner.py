@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from tileport.harness.kernels import Kernel
 from tileport.harness.outcomes import Outcome
-from tileport.harness.recording import Recording
+from tileport.harness.recording import RecordedLaunch, Recording
 from tileport.harness.session import Task
 from tileport.harness.timing.forms import analysing
 from tileport.harness.timing.lab import Lab
@@ -20,7 +20,7 @@ from tileport.tune.in_place.journal import Progress
 from tileport.tune.in_place.racing import Race, race
 from tileport.tune.in_place.rewriting import Edit, Rewritten, pointer_arm, switchable_tensors
 from tileport.tune.in_place.search import TILE_LOOPS, KernelSearch, Setting
-from tileport.tune.in_place.verifying import Verifier, vet_blocks
+from tileport.tune.in_place.verifying import Verifier
 from tileport.tune.measuring import Measurer
 from tileport.tune.space import ORIGINAL, Design, Space, Trial
 from tileport.tune.writing import Unwritable
@@ -44,7 +44,7 @@ class Result:
     """Times are in microseconds, summed over the workload."""
 
     kernel: Kernel
-    launches: int
+    launches: int = 0
     before: float = 0.0
     race: Race | None = None
     winner: Candidate | None = None
@@ -53,7 +53,7 @@ class Result:
     reason: str = ""  # why it is left as it is
     kept: dict[str, str] = field(default_factory=dict)  # why a block, or the grid, was not searched
     trials: Mapping[Trial, float | Outcome] = field(default_factory=dict)
-    passed_over: list[str] = field(default_factory=list)
+    passed_over: dict[Candidate, str] = field(default_factory=dict)
     verified: int = 0  # launches, with the probes
     is_bit_for_bit: bool = True
 
@@ -70,13 +70,13 @@ class KernelTuner:
         self._tasks = lab.original.launches
         self._weights: dict[Task, float] = {}  # one for those that differ only in their tensors' contents
         self._counts: dict[Task, int] = {}
-        self.result = Result(lab.original.kernel, sum(1 + task.repeats for task in self._tasks), trials=progress.trials)
+        self.result = Result(lab.original.kernel, trials=progress.trials)
 
-    def weigh(self) -> None:
-        firsts: dict[str, Task] = {}
-        for task in self._tasks:
-            first = firsts.setdefault(repr((task.launch.grid, task.launch.arguments)), task)
-            self._counts[first] = self._counts.get(first, 0) + 1 + task.repeats
+    def weigh(self, counts: Mapping[str, int]) -> None:
+        """`counts` says how often the workload makes a launch, by its `form_of`."""
+        firsts = {form_of(task.launch): task for task in reversed(self._tasks)}
+        self._counts = {task: counts[form] for form, task in firsts.items()}
+        self.result.launches = sum(self._counts.values())
         for task, count in self._counts.items():
             if task.name not in self._progress.times:
                 (timing,) = self._lab.time([Run(self._lab.original.form, task.name)], ROUGH)
@@ -141,25 +141,25 @@ class KernelTuner:
         plain = [design for design in ranking if not design.tile_loop][:1]
         options_only = with_own_blocks(search.pointers)
         # The plainer ones stand by, in case a launch turns the best down.
-        finalists = [*map(best, (*ranking[:2], *plain)), pointers, *map(with_own_blocks, plain), options_only]
+        finalists = [*map(best, (*ranking[:2], *plain)), pointers, *map(with_own_blocks, ranking[:1]), options_only]
         counts = {task: self._counts[task] for task in sorted(self._weights, key=lambda task: -self._weights[task])}
         self.result.race = race(self._lab, self._candidates, finalists, counts, self._progress.times)
-        self.result.race.options_only, self.result.race.pointers = options_only, pointers
+        self.result.race.options_only = options_only
         self.result.before = self.result.race.total(None)
 
     def verify(self) -> None:
         """The fastest that is right on every launch wins."""
-        result, verifier = self.result, Verifier(self._lab, self._candidates, self._recording)
+        result = self.result
         assert result.race is not None
         for candidate, objection in result.race.standings():
             try:
                 if objection:
                     raise Doubt(objection)
                 result.edit, result.text = self._candidates.finished(candidate)
-                result.verified, result.is_bit_for_bit = verifier.verify(candidate, result.text)
+                result.verified, result.is_bit_for_bit = self._verifier.verify(candidate, result.text)
             except (Doubt, Unwritable) as reason:
                 result.edit = result.text = None
-                result.passed_over.append(f"{candidate.design}: {reason}")
+                result.passed_over[candidate] = str(reason)
             else:
                 result.winner = candidate
                 return
@@ -192,10 +192,12 @@ class KernelTuner:
             tensors, outputs = switchable_tensors(kernel, chip)
             for group in groups if self._wishes.blocks or self._wishes.persistent else []:
                 readable = pointer_arm(kernel) if decorators.switch else kernel
-                group.freedom = find_freedom(readable, group.constants, [task.launch for task in group.tasks])
+                launches = [(task.launch, self._recording.grids(task.name)) for task in group.tasks]
+                group.freedom = find_freedom(readable, group.constants, launches)
                 group.freedom.ranges = group.freedom.ranges if self._wishes.blocks else {}
+        self._verifier = Verifier(lab, candidates, self._recording)
         for group in groups if self._wishes.blocks else []:
-            vet_blocks(lab, candidates, group)
+            self._verifier.vet_blocks(group)
             self.result.kept |= group.freedom.kept
         owns = tuple(group.own for group in groups)
         return Space(tuple(tensors), owns, free_options=candidates.free_options, awkward=frozenset(outputs))
@@ -216,6 +218,11 @@ class KernelTuner:
 
     def _weight(self, group: LaunchGroup) -> float:
         return sum(self._weights.get(task, 0) for task in group.tasks)
+
+
+def form_of(launch: RecordedLaunch) -> str:
+    """All but its tensors' contents."""
+    return repr((launch.file, launch.kernel, launch.grid, launch.arguments))
 
 
 def _fits(trial: Trial, space: Space) -> bool:

@@ -4,6 +4,7 @@ import os
 import shutil
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -28,7 +29,7 @@ from tileport.source.settings import SettingsFinder
 from tileport.tune.in_place.files import changed_files, check_support_modules
 from tileport.tune.in_place.grids import Doubt
 from tileport.tune.in_place.journal import Journal, Progress, open_journal
-from tileport.tune.in_place.kernel_tuner import KernelTuner, Result, Wishes
+from tileport.tune.in_place.kernel_tuner import KernelTuner, Result, Wishes, form_of
 
 Show = Callable[[str, float, float], None]
 _WORKERS_FOR_A_KERNEL = 4  # one kernel's batches cannot keep more of them busy
@@ -88,7 +89,7 @@ def tune_library(
                 show(f"Starting anew: {journal.dropped}" if journal.dropped else "Going on where it stopped", 0, 1)
             commands = [] if report.was_resumed else workload.commands
             workload = replace(workload, commands=commands, folder=workload.folder or journal.folder / "recording")
-            with Session(workload, replace(settings, original_python=python)) as session:
+            with Session(workload, replace(settings, original_python=python, tries_grids=wishes.blocks)) as session:
                 report.problem = _record(session, library.originals, journal)
                 if not report.problem:
                     launched = [one for one in library.originals if one.launches]
@@ -144,7 +145,10 @@ def _tune(labs: Sequence[lab.Lab], session: Session, journal: Journal, wishes: W
         left = [tuner for tuner in tuners if not tuner.result.reason]
         side_by_side(guarded, left, threads, lambda done, total: show(f"{title}: {done} of {total}", done, total))
 
-    for_each("Timing the kernels", KernelTuner.weigh, 1)
+    counts = Counter[str]()
+    for name, launch in session.recording.launches().items():
+        counts[form_of(launch)] += 1 + session.recording.repeats(name)
+    for_each("Timing the kernels", lambda tuner: tuner.weigh(counts), 1)
     tuners.sort(key=lambda tuner: -tuner.result.before)
     lanes = max(1, session.settings.jobs // _WORKERS_FOR_A_KERNEL)
     budget = _Budget(journal, wishes.budget, [tuner for tuner in tuners if not tuner.result.reason], lanes)

@@ -24,7 +24,6 @@ class Race:
     comparisons: list[tuple[Comparison, int]] = field(default_factory=list)  # each with the number of its launches
     rest: float = 0.0  # the time of the launches that were not raced
     options_only: Candidate | None = None  # the original with its best `num_warps` and `num_stages`
-    pointers: Candidate | None = None  # the best that the same search found without descriptors
 
     def total(self, candidate: Candidate | None) -> float:
         """On the card, over the workload. None is the original, whose time a candidate has where it failed."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from tileport.diagnostics.wording import counted
 from tileport.harness.outcomes import Outcome
@@ -9,6 +10,7 @@ from tileport.harness.timing.comparisons import aligned
 from tileport.port.policy import Placement
 from tileport.tune.in_place.kernel_tuner import Result
 from tileport.tune.in_place.library import Report
+from tileport.tune.in_place.rewriting import OWN_SWITCH
 from tileport.tune.report import kind_of_failure
 
 WHOLE = "all kernels"
@@ -50,11 +52,12 @@ def _kernel_json(result: Result) -> dict[str, object]:
         "cpu_us": race and {"before": race.cpu(None), "after": race.cpu(result.winner)},
         "changed": edit is not None,
         "reason": result.reason,
-        "forms": {name: at.value for name, at in edit.design.placements} if edit else {},
+        "forms": {name: at.value for name, at in _forms(result).items() if name != OWN_SWITCH},
+        "descriptors": bool(edit and edit.design.has_descriptors),
         "persistent": bool(edit and edit.design.tile_loop),
         "cases": [{"when": when, "set": setting} for when, setting in edit.cases] if edit else [],
         "kept": result.kept,
-        "passed_over": result.passed_over,
+        "passed_over": [*_passed_over(result)],
         "candidates": len(result.trials),
         "failures": dict(_failures([result])),
         "verified_launches": result.verified,
@@ -88,15 +91,24 @@ def _kernel_lines(result: Result) -> Iterator[str]:
     if result.edit is None:
         yield f"{result.kernel}: left as it is: {result.reason}"
     else:
-        design = result.edit.design
+        design = replace(result.edit.design, placements=tuple(_forms(result).items()))
         forms = ((at.value, design.tensors(at)) for at in (Placement.HOST, Placement.DEVICE))
         parts = [f"{where} descriptors for {', '.join(names)}" for where, names in forms if names] or ["pointers"]
+        parts = ["its switch, on for this chip"] if design.has_descriptors and OWN_SWITCH in _forms(result) else parts
         settings = (", ".join(f"{name}={value}" for name, value in one.items()) for _, one in result.edit.cases)
         yield f"{result.kernel}: {'; '.join(filter(None, [*parts, design.tile_loop, *dict.fromkeys(settings)]))}"
         exactness = "bit for bit" if result.is_bit_for_bit else "up to rounding"
         yield f"  equals the original {exactness} in {counted(result.verified, 'launch', 'launches')}"
     yield from (f"  {name} not searched: {why}" for name, why in result.kept.items())
-    yield from (f"  passed over: {why}" for why in result.passed_over)
+    yield from (f"  passed over: {why}" for why in _passed_over(result))
+
+
+def _forms(result: Result) -> dict[str, Placement]:
+    return result.text.forms(result.edit.design) if result.text and result.edit else {}
+
+
+def _passed_over(result: Result) -> Iterator[str]:
+    yield from dict.fromkeys(f"{candidate.design}: {why}" for candidate, why in result.passed_over.items())
 
 
 def _speeds(result: Result) -> tuple[float | None, float | None, float | None]:
@@ -104,7 +116,8 @@ def _speeds(result: Result) -> tuple[float | None, float | None, float | None]:
     race = result.race
     if race is None or result.winner is None:
         return 1.0 if result.before else None, None, None
-    options, pointers = (min(race.total(one), result.before) for one in (race.options_only, race.pointers))
+    plain = (one for one in race.labels if not one.design.has_descriptors and one not in result.passed_over)
+    options, pointers = (min(map(race.total, (None, *some))) for some in ([race.options_only], plain))
     return result.before / result.after, options / result.after, pointers / result.after
 
 

@@ -23,7 +23,7 @@ from tileport.support import support_templates
 from tileport.tune.in_place.decorators import Decorators
 from tileport.tune.in_place.grids import Doubt, Grid, site_grids
 from tileport.tune.in_place.search import TILE_LOOPS
-from tileport.tune.in_place.tile_loop import grid_function, with_tile_loop
+from tileport.tune.in_place.tile_loop import with_tile_loop
 from tileport.tune.space import Design
 
 MODULE = "_tuning"
@@ -40,6 +40,7 @@ class Edit:
     cases: tuple[tuple[Mapping[str, Any], Mapping[str, Any]], ...] = ()  # what a launch has, and what it then gets
     cutting: frozenset[str] = frozenset()  # the blocks that a program's number steps by
     regridded: frozenset[str] = frozenset()  # those of them that a case changes
+    has_sites: bool = False  # whose grids were read
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,16 @@ class Rewritten:
     new: Function
     at_sites: list[Splice]  # in the original's text
 
+    def forms(self, design: Design) -> dict[str, Placement]:
+        """Where the host cannot describe a tensor, it has device descriptors whatever was asked for."""
+        switch = Decorators(self.new).switch
+        layouts = (
+            node for word in (switch.keywords if switch else ()) if word.arg == "host" for node in ast.walk(word)
+        )
+        hosted = {getattr(key, "value", "") for node in layouts if isinstance(node, ast.Dict) for key in node.keys}
+        on_device = [name for name in design.tensors(Placement.HOST) if name not in hosted]
+        return dict(design.moving(dict.fromkeys(on_device, Placement.DEVICE)).placements)
+
     def imports(self, support: str) -> dict[str, str]:
         return LibrarySupport(self.new.module, support).imported()
 
@@ -57,7 +68,7 @@ class Rewritten:
 def rewritten(original: Function, edit: Edit) -> Rewritten:
     """Raises Doubt."""
     kernel, at_sites = original, []
-    for site in site_grids(original, edit.cutting) if edit.regridded else []:
+    for site in site_grids(original, edit.cutting) if edit.regridded and edit.has_sites else []:
         if not all(block in site.grid.names and site.can_follow(block) for block in edit.regridded):
             raise Doubt("a launch site's grid would not follow its blocks")
         at_sites += site.following(edit.regridded)
@@ -82,7 +93,7 @@ def merged(kernels: Sequence[Rewritten]) -> str:
         splices.append((*_extent(one.original), one.new.module.source.text[start:end]))
     module = kernels[0].original.module
     module = module.with_text(spliced(module.source.text, splices))
-    for support in (SWITCH_MODULE, MODULE):
+    for support in (MODULE, SWITCH_MODULE):  # a new import goes above its like
         # Two kernels may know one name by two aliases, so each is given as it is to be written.
         pairs = (pair for one in kernels for pair in one.imports(support).items())
         if names := [name if name == here else f"{name} as {here}" for name, here in pairs]:
@@ -189,17 +200,27 @@ def _decorated(kernel: Function, below: ast.expr, lines: Sequence[str]) -> Funct
 
 
 def _persistent(kernel: Function, decorator: str, grid: Grid) -> list[str]:
-    head, _, axes = grid_function(grid, kernel).partition("[")
-    whole, unit = f"@{decorator}(grid={head}[{axes})", kernel.module.source.indent_unit(kernel.node)
-    return [whole] if len(whole) <= LINE_WIDTH - len(unit) else [f"@{decorator}(grid={head}[", unit + axes[:-1], "])"]
+    unit = kernel.module.source.indent_unit(kernel.node)
+    return _ending_with(f"@{decorator}(grid=", grid.function(kernel, range(3)), unit)
+
+
+def _ending_with(opening: str, function: str, unit: str) -> list[str]:
+    head, _, sizes = function.partition("[")
+    whole = f"{opening}{function})"
+    return [whole] if len(whole) <= LINE_WIDTH - 4 else [f"{opening}{head}[", unit + sizes[:-1], "])"]
 
 
 def _tuned(kernel: Function, decorator: str, edit: Edit) -> list[str]:
     unit = kernel.module.source.indent_unit(kernel.node)
-    lines = [f'@{decorator}(on="{edit.chip}", {"changes_grid=True, " * bool(edit.regridded)}cases=[']
+    lines = [f'@{decorator}(on="{edit.chip}", cases=[']
     for when, setting in edit.cases:
         lines += [*_dictionary(when, f"{unit}(", ","), *_dictionary(setting, f"{unit} ", "),")]
-    return [*lines, "])"]
+    if not edit.regridded:
+        return [*lines, "])"]
+    assert edit.grid is not None
+    own = ((at, axis) for at, axis in enumerate(edit.grid.axes) if edit.regridded & {one.block for one in axis})
+    function = edit.grid.function(kernel, [at for at, axis in own if all(one.size is not None for one in axis)])
+    return [*lines, *_ending_with("], grid=", function, unit)]
 
 
 def _dictionary(values: Mapping[str, Any], before: str, after: str) -> list[str]:

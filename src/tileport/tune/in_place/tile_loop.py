@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 
 from tileport.codegen.vocabulary import local_names, unique
 from tileport.descriptors.plan.aliasing import can_precede
-from tileport.ir.trace import Trace
+from tileport.ir.trace import Access, Trace
 from tileport.source.edits import Splice, spliced
 from tileport.source.files import SourceFile
 from tileport.source.indentation import reindented
 from tileport.source.kernels import call_touches_memory, calls, with_helpers
-from tileport.source.layout import wrap
+from tileport.source.layout import LINE_WIDTH, wrap
 from tileport.source.modules import TL, Function
 from tileport.source.nodes import bound_arguments, called_name
-from tileport.tune.in_place.grids import Doubt, Factor, Grid
+from tileport.tune.in_place.grids import Doubt, Grid
 
 _OF_THE_GRID = ("program_id", "num_programs", "smid")
 
@@ -28,20 +28,15 @@ def check_programs_are_apart(trace: Trace) -> None:
         line = access.location.line
         if (access.operation not in ("load", "store") and not access.is_statement) or "volatile" in access.arguments:
             raise Doubt(f"line {line} may wait for another program")
-        if not access.writes and any(can_precede(write, access) for write in writes):
+        if not access.writes and any(_can_follow(access, write) for write in writes):
             raise Doubt(f"line {line} loads after a store, and a pipelined loop would load it earlier")
 
 
-def grid_function(grid: Grid, kernel: Function) -> str:
-    """For the decorator. It rounds up by itself, since `triton.cdiv` is slow on the host."""
-
-    def spelt(factor: Factor, is_alone: bool) -> str:
-        count = f"({factor.size} - 1) // {factor.block} + 1"
-        return str(factor.size) if factor.block == 1 else count if is_alone else f"({count})"
-
-    axes = ", ".join(" * ".join(spelt(factor, len(axis) == 1) for factor in axis) or "1" for axis in grid.axes)
-    names = [parameter.arg for parameter in kernel.parameters]
-    return f"lambda {''.join(f'{name}, ' for name in names if name in grid.names)}**{unique('_', {*names})}: [{axes}]"
+def _can_follow(load: Access, write: Access) -> bool:
+    """Not if the store stands in a branch of its own that ends the program."""
+    around = {point.block for point in load.point.ancestors()}
+    own = (point.block for point in write.point.ancestors() if point.block not in around)
+    return can_precede(write, load) and not any(block.returns and not block.frame.call for block in own)
 
 
 def with_tile_loop(kernel: Function, grid: Grid, flag: str, *, flattens: bool) -> str:
@@ -93,11 +88,24 @@ class _Loop:
                 lines.append(reindented(source, range(line, last + 1), outer, indent))
             else:
                 lines.append(reindented(source, range(line, last), outer, indent))  # less the `return`
+                _, sign, remark = source.lines[last - 1].partition("#")
+                lines += [f"{indent}{self._unit}#{remark}"] * bool(sign)
                 lines += [f"{indent}else:"] * (len(getattr(part[-1], "body", ())) > 1)
             line = last + 1
             while part is not self._parts[-1] and not source.lines[line - 1].strip():
                 line += 1
-        return "\n".join([*source.lines[: first - 1], *lines, *source.lines[line - 1 :]])
+        moved = SourceFile(source.path, "\n".join([*source.lines[: first - 1], *lines, *source.lines[line - 1 :]]))
+        return self._wrapped(moved, range(first, len(moved.lines) - len(source.lines) + line))
+
+    def _wrapped(self, source: SourceFile, numbers: range) -> str:
+        """Statements of one line that have grown too long, in a kernel whose own lines were not."""
+        lines, node = list(source.lines), self._kernel.node
+        if all(len(line) <= LINE_WIDTH for line in self._source.lines[node.lineno : node.end_lineno]):
+            simple = (one for one in ast.walk(source.tree) if isinstance(one, ast.Assign | ast.AugAssign | ast.Expr))
+            for one in (one for one in simple if one.lineno in numbers):
+                if lines[one.lineno - 1].strip() == source.segment(one):
+                    lines[one.lineno - 1] = "\n".join(wrap(lines[one.lineno - 1], self._unit))
+        return "\n".join(lines)
 
     def _head(self, flattens: bool) -> list[str]:
         first, end, step = map(self._fresh, ("first_tile", "num_tiles", "tile_step"))
@@ -182,11 +190,18 @@ def _parts(statements: Sequence[ast.stmt]) -> list[list[ast.stmt]]:
             continue
         is_guard = isinstance(statement, ast.If) and not statement.orelse and returns == statement.body[-1:]
         others = (node for node in ast.walk(statement) if isinstance(node, ast.stmt) and node not in returns)
-        is_plain = all(isinstance(node, ast.If | ast.Expr) and node.lineno < returns[0].lineno for node in others)
+        is_plain = all(isinstance(node, ast.If | ast.Expr) for node in others)
+        is_plain &= all(
+            _last_line(one) < returns[0].lineno for one in ast.iter_child_nodes(statement) if one not in returns
+        )
         if not (is_guard and is_plain and _is_a_truth(statement)) or statement is statements[-1] or returns[0].value:
             raise Doubt(f"the `return` in line {returns[0].lineno} cannot be moved into a loop")
         parts.append([])
     return parts
+
+
+def _last_line(node: ast.AST) -> int:
+    return getattr(node, "end_lineno", None) or 0
 
 
 def _is_a_truth(node: ast.AST) -> bool:

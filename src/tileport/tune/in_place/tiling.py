@@ -4,11 +4,11 @@ import itertools
 import math
 import random
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tileport.analysis.operators import apply
-from tileport.ir.atoms import Op, Param, deep_atoms, is_op, on_host
+from tileport.ir.atoms import Op, Param, deep_atoms, is_op, lone, on_host
 from tileport.ir.operators import Ops
 from tileport.ir.poly import Poly, Symbol
 from tileport.tune.in_place.blocks import Block
@@ -50,6 +50,22 @@ def check_tiling(block: Block, grid: Grid, constants: Mapping[str, Any], argumen
             raise Doubt("the tile's number is used apart from the whole index")
 
 
+def grid_of_tiles(blocks: Sequence[Block], recorded: Sequence[int], arguments: Mapping[str, Any]) -> Grid:
+    """The grid that a kernel's tiles call for, where no launch site says. Each launch is then checked against it."""
+    axes = []
+    for axis, size in enumerate(recorded):
+        own = [block for block in blocks if block.tile is not None and _axes(block.tile) == {axis}]
+        ends = (
+            (block.limits[0].constant or getattr(lone(block.limits[0], Param), "name", None), block) for block in own
+        )
+        factors = [Factor(end, block.name) for end, block in ends if end]
+        is_whole = size == math.prod(factor.count(arguments) for factor in factors)
+        axes.append(tuple(factors) if is_whole else (Factor(None),))
+    while axes and not axes[-1]:
+        axes.pop()
+    return Grid(tuple(axes))
+
+
 def _rest_of_each_tile(
     tile: Poly, sharing: list[Poly], axis: tuple[Factor, ...], own: Factor, values: dict[str, int], unknown: int
 ) -> Counter[tuple[int, ...]]:
@@ -85,4 +101,4 @@ def _axes(poly: Poly) -> set[int | None]:
 
 def _is_size(limit: Poly, size: str | int, constants: Mapping[str, Any]) -> bool:
     value = constants.get(size) if isinstance(size, str) else size
-    return limit.symbol == size if value is None else limit.constant == value
+    return limit.symbol == size or (value is not None and limit.constant == value)
