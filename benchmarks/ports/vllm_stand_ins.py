@@ -17,6 +17,7 @@ from tileport.backends.chips import ARCHITECTURES
 
 REAL = (
     "vllm._descriptors",  # after `migrate --to both`
+    "vllm._tuning",  # after `tune --in-place`
     "vllm.envs",
     "vllm.model_executor.determinism.batch_invariant",
     "vllm.model_executor.layers.lightning_attn",

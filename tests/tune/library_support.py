@@ -13,6 +13,15 @@ from tileport.harness.outcomes import Outcome
 from tileport.harness.recording import RecordedLaunch, Recording
 from tileport.harness.timing import lab
 from tileport.harness.timing.runs import Check, Footprint, LaunchOptions, Supplied, Timing
+from tileport.port.migration.library import write_batches
+from tileport.port.policy import Placement
+from tileport.source.kernels import find_kernels
+from tileport.source.modules import Project
+from tileport.tune.in_place.files import changed_files
+from tileport.tune.in_place.grids import site_grids
+from tileport.tune.in_place.rewriting import Edit, rewritten
+from tileport.tune.in_place.search import TILE_LOOPS
+from tileport.tune.space import Design
 
 WORKLOAD = Path(__file__).parent / "data" / "workload"
 CONFIG = {"BM": 32, "BN": 32, "BK": 32, "GROUP": 2, "num_warps": 4, "num_ctas": 1, "num_stages": 3}
@@ -77,3 +86,20 @@ def tune_in_place(monkeypatch, behave, *more, rig=LibraryRig):
     launches = [] if "--" in more else ["--replay", "recording"]
     words = ["tune", "shop", "--in-place", "-j1", *launches, *map(str, more)]
     return CliRunner().invoke(main, words, catch_exceptions=False)
+
+
+def write_everything(folder):
+    """As if descriptors, new blocks and a flattened loop had won for both dot kernels."""
+    file, blocks = folder / "shop" / "ops.py", frozenset(["BM"])
+    matmul, attention, _ = find_kernels(Project().open(str(file)))
+    new = {"BM": 64, "BN": 64, "num_warps": 4, "num_stages": 3, "programs_per_sm": 1}
+    wanted = [
+        (matmul, "abc", {"BM", "BN"}, ({"a": "torch.float16"}, {**new, "BK": 32, "GROUP": 2})),
+        (attention, ("q", "k", "v", "out"), blocks, ({"q": "torch.float16", "DIM": 16, "BM": 32, "BN": 32}, new)),
+    ]
+    kernels = []
+    for kernel, tensors, cutting, case in wanted:
+        design = Design(tuple((name, Placement.HOST) for name in tensors), tile_loop=TILE_LOOPS[1])
+        grid = site_grids(kernel, cutting)[0].grid
+        kernels.append(rewritten(kernel, Edit("sm_90", design, grid, (case,), frozenset(cutting), blocks, True)))
+    write_batches([changed_files(kernels, {str(file): file.read_bytes()})])

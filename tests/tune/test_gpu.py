@@ -1,11 +1,13 @@
 """bench and tune on a real card. No test depends on which form is faster."""
 
 import json
+import shutil
 import sys
 
 import pytest
 
-from tests.support import ROOT, run_tileport
+from tests.support import ROOT, run_python, run_tileport
+from tests.tune.library_support import WORKLOAD, write_everything
 from tileport.descriptors.plan.model import Options
 from tileport.harness.timing.originals import find_originals
 from tileport.harness.timing.runs import Card
@@ -77,3 +79,25 @@ def test_a_tuned_port_passes_verify(strict, tmp_path):
     assert not strict or "pointer" not in report["forms"].values()
     done = run_tileport("verify", folder / "original.py", "tuned.py", "--replay", "launches", "-j1", cwd=tmp_path)
     assert done.returncode == 0, done.stdout
+
+
+def test_a_library_that_is_tuned_in_place_is_right_on_other_sizes(tmp_path):
+    shutil.copytree(WORKLOAD, tmp_path, dirs_exist_ok=True)
+    words = ["--in-place", "--blocks", "--persistent", "--budget", "20", "-j4", "--json"]
+    cache = {"XDG_CACHE_HOME": str(tmp_path)}
+    done = run_tileport("tune", "shop", *words, "--", sys.executable, "step.py", "4096", cwd=tmp_path, env=cache)
+    assert done.returncode == 0, done.stderr
+    kernels = {one["name"]: one for one in json.loads(done.stdout)["kernels"]}
+    assert (
+        kernels["attention_kernel"]["candidates"] > 3
+        and "with shorter sizes" in kernels["mean_kernel"]["kept"]["BLOCK"]
+    )
+    done = run_python("step.py", 4096, 1000, 21, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
+def test_what_is_written_in_place_works_under_an_autotuner_threads_graphs_and_torch_compile(tmp_path):
+    shutil.copytree(WORKLOAD, tmp_path, dirs_exist_ok=True)
+    write_everything(tmp_path)
+    done = run_python(tmp_path / "on_a_card.py")
+    assert done.returncode == 0, done.stderr

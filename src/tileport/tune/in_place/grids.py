@@ -191,8 +191,9 @@ class SiteGrid:
         """What the name holds at the launch, if a statement on the way there says so."""
         call, definitions = self.site.call, self.site.definitions(name)
         last = max((one for one in definitions if one.lineno < call.lineno), key=lambda x: x.lineno, default=None)
-        owners = [node for node in ast.walk(self.site.scopes[0]) if call in ast.walk(node)]
-        inner = (block for node in owners if isinstance(node, ast.stmt) for block in child_blocks(node))
+        statements = (node for node in ast.walk(self.site.scopes[0]) if isinstance(node, ast.stmt))
+        owners = [node for node in statements if node.lineno <= call.lineno <= (node.end_lineno or 0)]
+        inner = (block for node in owners for block in child_blocks(node))
         blocks = [self.site.scopes[0].body, *inner]
         is_on_the_way = any(last in block and any(one in owners for one in block) for block in blocks)
         if not is_on_the_way or (definitions[1:] and any(isinstance(node, ast.For | ast.While) for node in owners)):

@@ -14,13 +14,14 @@ from tileport.tune.search import handicapped
 _MOST_LAUNCHES = 12  # the heaviest. The others count as unchanged
 _LEAST_GAIN = 1.02  # less does not pay for a change to a file
 _MOST_LOSS = 1.02  # in any one launch, which is as close as two timings of one kernel agree
-_LOOKUP = 3.0  # microseconds of CPU time, roughly, for `tuned` to find a launch's case. A replay goes in below it
+# Microseconds of CPU time, roughly, for `tuned` to find a case and to test a grid. A replay goes in below it.
+_LOOKUP, _GRID_TEST = 4.0, 6.0
 
 
 @dataclass
 class Race:
     labels: dict[Candidate, str]
-    has_cases: dict[Candidate, bool]
+    lookups: dict[Candidate, float]
     comparisons: list[tuple[Comparison, int]] = field(default_factory=list)  # each with the number of its launches
     rest: float = 0.0  # the time of the launches that were not raced
     options_only: Candidate | None = None  # the original with its best `num_warps` and `num_stages`
@@ -53,7 +54,7 @@ class Race:
 
     def _cost(self, candidate: Candidate | None) -> float:
         """Half-way between a CUDA graph, where only the card counts, and eager code, where the slower one does."""
-        lookup = _LOOKUP if candidate and self.has_cases[candidate] else 0
+        lookup = self.lookups[candidate] if candidate else 0
         pairs = ((self._timing(each, candidate), count) for each, count in self.comparisons)
         return self.rest + sum(
             n * (one.median + max(one.median, (one.cpu or 0) + lookup)) / 2 for one, n in pairs if one
@@ -72,8 +73,8 @@ def race(
 ) -> Race:
     """`counts` has the heaviest launch first. Raises Doubt."""
     labels = {one: f"finalist {number}" for number, one in enumerate(dict.fromkeys(finalists), start=1)}
-    has_cases = {one: any(candidates.setting(one, group) for group in candidates.groups) for one in labels}
-    result = Race(labels, has_cases, rest=sum(counts[task] * times[task.name] for task in [*counts][_MOST_LAUNCHES:]))
+    lookups = {one: _lookup(candidates, one) for one in labels}
+    result = Race(labels, lookups, rest=sum(counts[task] * times[task.name] for task in [*counts][_MOST_LAUNCHES:]))
     for task in [*counts][:_MOST_LAUNCHES]:
         group = next(group for group in candidates.groups if task in group.tasks)
         runs = {labels[one]: candidates.run(one.design, group, candidates.setting(one, group), task) for one in labels}
@@ -82,3 +83,9 @@ def race(
             raise Doubt(f"it cannot be timed: {comparison.row(ORIGINAL).check.outcome.reason}")
         result.comparisons.append((comparison, counts[task]))
     return result
+
+
+def _lookup(candidates: Candidates, candidate: Candidate) -> float:
+    pairs = [(group, setting) for group in candidates.groups if (setting := candidates.setting(candidate, group))]
+    changes_grid = any(group.freedom.cutting & group.changed_blocks(setting).keys() for group, setting in pairs)
+    return _LOOKUP * bool(pairs) + _GRID_TEST * changes_grid

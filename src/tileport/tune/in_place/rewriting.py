@@ -1,6 +1,7 @@
 """Writes a design and its settings over a kernel, in the text of its module."""
 
 import ast
+import functools
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -73,7 +74,7 @@ def rewritten(original: Function, edit: Edit) -> Rewritten:
             raise Doubt("a launch site's grid would not follow its blocks")
         at_sites += site.following(edit.regridded)
     if edit.design.has_descriptors:
-        kernel = _with_switch(kernel, edit.design, edit.chip)
+        kernel = _with_switch(kernel, edit.design.placements, edit.chip)
     if edit.design.tile_loop:
         assert edit.grid is not None
         kernel, (flag, decorator) = _importing(kernel, "PERSISTENT", "persistent")
@@ -170,14 +171,15 @@ def _ported(kernel: Function, placements: Mapping[str, Placement], chip: str) ->
     return port_kernel(kernel, policy), output
 
 
-def _with_switch(kernel: Function, design: Design, chip: str) -> Function:
+@functools.lru_cache(maxsize=32)  # one port serves with and without a loop, and again for the finished text
+def _with_switch(kernel: Function, placements: tuple[tuple[str, Placement], ...], chip: str) -> Function:
     if (decorators := Decorators(kernel)).switch:
         if decorators.chips is None or not decorators.chips.elts:
             raise Doubt("the chips of its switch are not written out")
         end = kernel.module.source.span(decorators.chips.elts[-1])[1]
         return _spliced(kernel, [(end, end, f', "{chip}"')])
     left = dict.fromkeys((parameter.arg for parameter in kernel.parameters), Placement.POINTER)
-    port, output = _ported(kernel, left | dict(design.placements), chip)
+    port, output = _ported(kernel, left | dict(placements), chip)
     if not port.text:
         reasons = (*port.refusals, *port.fallbacks.values())
         raise Doubt(next((f"{one.rule.code} {one.message}" for one in reasons), "no access of it takes a descriptor"))

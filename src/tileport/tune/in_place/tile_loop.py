@@ -101,9 +101,10 @@ class _Loop:
         """Statements of one line that have grown too long, in a kernel whose own lines were not."""
         lines, node = list(source.lines), self._kernel.node
         if all(len(line) <= LINE_WIDTH for line in self._source.lines[node.lineno : node.end_lineno]):
-            simple = (one for one in ast.walk(source.tree) if isinstance(one, ast.Assign | ast.AugAssign | ast.Expr))
-            for one in (one for one in simple if one.lineno in numbers):
-                if lines[one.lineno - 1].strip() == source.segment(one):
+            long = {number for number in numbers if len(lines[number - 1]) > LINE_WIDTH}
+            for one in ast.walk(source.tree) if long else ():
+                is_simple = isinstance(one, ast.Assign | ast.AugAssign | ast.Expr) and one.lineno in long
+                if isinstance(one, ast.stmt) and is_simple and lines[one.lineno - 1].strip() == source.segment(one):
                     lines[one.lineno - 1] = "\n".join(wrap(lines[one.lineno - 1], self._unit))
         return "\n".join(lines)
 

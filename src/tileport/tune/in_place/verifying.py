@@ -23,7 +23,7 @@ class Verifier:
         self._lab, self._candidates, self._recording = lab, candidates, recording
 
     def vet_blocks(self, group: LaunchGroup) -> None:
-        """Each is tried at a size that cuts a launch into many pieces: where one piece holds it all, any size passes."""
+        """Each is tried at a size that cuts a launch into many pieces: where one holds it all, any size passes."""
         freedom, own, runs = group.freedom, group.own, {}
         for name, size in own.blocks:
             small = max(freedom.ranges[name].start, _SMALL_BLOCK)

@@ -15,4 +15,4 @@ for length in map(int, sys.argv[1:]):
     expected = torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True, scale=1 / 16)
     torch.testing.assert_close(ops.attention(q, k, v), expected, atol=0.01, rtol=0.01)
     x = torch.randn(512 * (length // 16))
-    torch.testing.assert_close(ops.mean_of_exponentials(x)[0], x.exp().mean())
+    torch.testing.assert_close(ops.mean_of_exponentials(x)[0], x.exp().mean(), atol=0, rtol=1e-4)

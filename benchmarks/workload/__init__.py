@@ -1,0 +1,1 @@
+"""One real workload, before and after one run of `tune --in-place`."""

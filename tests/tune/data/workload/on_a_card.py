@@ -1,0 +1,91 @@
+"""Run on a card, after both dot kernels got descriptors, new blocks and a loop over tiles."""
+
+import os
+import threading
+
+import torch
+import torch.nn.functional as F
+from shop import ops
+
+torch.manual_seed(0)
+
+
+def numbers(*shape):
+    return torch.randn(*shape, device="cuda").half()
+
+
+def check_matmul(rows, columns, inner, matmul=ops.matmul):
+    a, b = numbers(rows, inner), numbers(inner, columns)
+    torch.testing.assert_close(matmul(a, b).float(), a.float() @ b.float(), atol=0.1, rtol=0.01)
+
+
+def check_attention(length, attention=ops.attention):
+    q, k, v = (numbers(5, length, 16) for _ in range(3))
+    expected = F.scaled_dot_product_attention(q, k, v, is_causal=True, scale=1 / 16)
+    torch.testing.assert_close(attention(q, k, v), expected, atol=0.01, rtol=0.01)
+
+
+def grids(step):
+    """Those with which the kernels are started."""
+    from triton import JITFunction
+
+    seen, run = [], JITFunction.run
+
+    def noting(kernel, *args, grid, **kwargs):
+        seen.append(tuple(grid(dict(zip(kernel.arg_names, args), **kwargs)) if callable(grid) else grid))
+        return run(kernel, *args, grid=grid, **kwargs)
+
+    JITFunction.run = noting
+    try:
+        step()
+    finally:
+        JITFunction.run = run
+    return seen
+
+
+def the_winner_joins_the_autotuner():
+    multiprocessors = torch.cuda.get_device_properties(0).multi_processor_count
+    assert {(multiprocessors,), (32 * 32,), (64 * 32,)} <= {*grids(lambda: check_matmul(1024, 1024, 256))}
+    assert ops.matmul_kernel.best_config.kwargs["BN"] in (32, 64) and len(ops.matmul_kernel.configs) == 2
+    assert grids(lambda: check_attention(4096)) == [(multiprocessors,)]
+
+
+def other_sizes():
+    check_matmul(1000, 999, 77)
+    for length in (1, 33, 3001):
+        check_attention(length)
+
+
+def a_new_thread():
+    done = []
+    thread = threading.Thread(target=lambda: done.append(check_attention(4096)))
+    thread.start()
+    thread.join()
+    assert done
+
+
+def a_graph():
+    def replayed(*tensors):
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            out = ops.attention(*tensors)
+        graph.replay()
+        return out
+
+    check_attention(4096, replayed)
+
+
+def torch_compile():
+    check_attention(512, torch.compile(ops.attention, fullgraph=True))
+    check_matmul(256, 256, 256, torch.compile(ops.matmul, fullgraph=True))
+
+
+def switched_off():
+    os.environ["TILEPORT_DESCRIPTORS"] = "0"
+    assert grids(lambda: check_attention(4096)) == [(128, 5)]
+
+
+STEPS = [the_winner_joins_the_autotuner, other_sizes, a_new_thread, a_graph, torch_compile, switched_off]
+
+if __name__ == "__main__":
+    for step in STEPS:
+        step()
