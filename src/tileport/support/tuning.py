@@ -38,7 +38,8 @@ class tuned:
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         """TILEPORT_DESCRIPTORS is 0 for never, and 1 for every chip."""
-        if sys.modules["torch"].compiler.is_compiling():
+        is_compiling = "torch" in sys.modules and sys.modules["torch"].compiler.is_compiling()
+        if is_compiling or kwargs.get("warmup"):  # either may start the compiled kernel with a grid of its own
             return self.untuned(*args, **kwargs)
         setting = os.environ.get("TILEPORT_DESCRIPTORS", "")
         values: Any = [args[place] if place < len(args) else kwargs.get(name) for name, place in self.places]

@@ -139,7 +139,7 @@ class _Reader:
                 raise Doubt(f"what line {line} stores in one pass depends on other lanes or passes")
             if around and any(isinstance(x, Lane) and x.size == self._size for x in deep_atoms(place.address)):
                 ends = [end for end in _ends(around[0].stop) if not self._is_causal(around[0], end)]
-                if not limits or not all(end in limits for end in ends):
+                if not limits or not {*ends} <= {end for limit in limits for end in _ends(limit)}:
                     raise Doubt(f"the access in line {line} has no mask that ends where its loop does")
                 self._block.limits += [limit for limit in limits if limit not in self._block.limits]
         for loop in self._loops:

@@ -48,7 +48,7 @@ def find_freedom(kernel: Function, constants: Mapping[str, Any], launches: Seque
         constants = {**constants, **dict.fromkeys(freedom.flags, False)}
         switches = {name: value for name, value in constants.items() if not _may_be_a_block(value)}
         names = [
-            one.name for one in block_parameters(_trace(kernel, switches)) if _may_be_a_block(arguments.get(one.name))
+            one.name for one in block_parameters(_trace(kernel, switches)) if _may_be_a_block(constants.get(one.name))
         ]
         constants = {name: value for name, value in constants.items() if name not in names}
         trace = _trace(kernel, constants)

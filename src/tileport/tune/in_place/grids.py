@@ -10,7 +10,7 @@ from tileport.codegen.vocabulary import unique
 from tileport.source.edits import Splice
 from tileport.source.launches import LaunchSite, launches_elsewhere, possible_launches
 from tileport.source.modules import Function
-from tileport.source.nodes import called_name, child_blocks
+from tileport.source.nodes import called_name, child_blocks, dotted_parts
 
 _MOST_NAMES_FOLLOWED = 4
 
@@ -221,6 +221,9 @@ def site_grids(kernel: Function, blocks: Collection[str] = ()) -> list[SiteGrid]
         statements = (node for node in ast.walk(site.scopes[0]) if isinstance(node, ast.Expr))
         if site.is_wrapped or not any(statement.value is site.call for statement in statements):
             raise Doubt(f"the launch at {site.location} is wrapped, or keeps the compiled kernel")
+    for method in (node for node in ast.walk(kernel.module.source.tree) if isinstance(node, ast.Attribute)):
+        if method.attr in ("run", "warmup") and (dotted_parts(method.value) or [""])[-1] == kernel.launch_name:
+            raise Doubt(f"line {method.lineno} may keep the compiled kernel")
     named = {site.name for site in sites}
     for node in ast.walk(kernel.module.source.tree):
         is_use = isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load) and node not in named

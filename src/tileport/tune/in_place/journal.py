@@ -67,10 +67,12 @@ class Journal:
         """An interrupt also ends the workers, which is no fault of the trials that they had."""
         with self._lock:
             self._is_closed = True
+        if self.search_path is None:  # part of a recording is of no use
+            shutil.rmtree(self.folder, ignore_errors=True)
 
     def discard(self) -> None:
+        self.search_path = None
         self.close()
-        shutil.rmtree(self.folder, ignore_errors=True)
 
     def _read(self) -> str:
         try:

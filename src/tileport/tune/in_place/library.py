@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from tileport.harness.pairing import Pair
 from tileport.harness.recording import Recording
 from tileport.harness.session import Session
 from tileport.harness.timing import lab
+from tileport.harness.timing.forms import analysing
 from tileport.harness.timing.originals import Original, find_launches
 from tileport.harness.timing.runs import Card
 from tileport.harness.workers import side_by_side
@@ -89,7 +90,10 @@ def tune_library(
                 show(f"Starting anew: {journal.dropped}" if journal.dropped else "Going on where it stopped", 0, 1)
             commands = [] if report.was_resumed else workload.commands
             workload = replace(workload, commands=commands, folder=workload.folder or journal.folder / "recording")
-            with Session(workload, replace(settings, original_python=python, tries_grids=wishes.blocks)) as session:
+            settings = replace(settings, original_python=python, tries_grids=wishes.blocks)
+            with ExitStack() as afterwards, Session(workload, settings) as session:
+                # After an interrupt, no thread may still add files to the scratch folder while it is removed.
+                session.callback(afterwards.enter_context, analysing)
                 report.problem = _record(session, library.originals, journal)
                 if not report.problem:
                     launched = [one for one in library.originals if one.launches]

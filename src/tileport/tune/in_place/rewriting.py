@@ -135,7 +135,9 @@ def standalone(kernel: Rewritten, remark: object = "") -> str:
     operators twice. Triton compiles a kernel anew at another line, so the `remark` comes last.
     """
     source, (start, end) = kernel.new.module.source, _extent(kernel.new)
+    futures = (one for one in source.tree.body if isinstance(one, ast.ImportFrom) and one.module == "__future__")
     lines = [
+        *map(ast.unparse, futures),
         "from tileport.harness.loading import load_kernel",
         f"_own = load_kernel({source.real_path!a}, {qualified_name(kernel.original)!a}).function.fn.__globals__",
         "globals().update({name: value for name, value in _own.items() if not name.startswith('__')})",

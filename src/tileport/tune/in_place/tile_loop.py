@@ -68,6 +68,8 @@ class _Loop:
         for part in self._parts:
             # A name from outside would be carried from tile to tile, and could not change its type.
             new = {name: self._fresh(f"{name}_tile") for name in sorted(names & self._bound(part))}
+            for name in (one.arg for one in self._kernel.parameters if one.arg in new and one.annotation):
+                raise Doubt(f"it assigns to `{name}`, whose copy would lose its annotation")
             copies.append({copy: renamed.get(name, name) for name, copy in new.items()})
             renamed, names = renamed | new, names | self._bound(part)
             nodes = (node for statement in part for node in ast.walk(statement) if isinstance(node, ast.Name))

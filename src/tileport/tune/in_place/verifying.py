@@ -7,12 +7,14 @@ from dataclasses import replace
 from tileport.harness.jobs import FormFile
 from tileport.harness.recording import Recording
 from tileport.harness.session import Task
+from tileport.harness.timing.forms import analysing
 from tileport.harness.timing.lab import Lab
 from tileport.harness.timing.runs import Check, Run
 from tileport.tune.in_place.candidates import Candidate, Candidates, LaunchGroup
 from tileport.tune.in_place.grids import Doubt
 from tileport.tune.in_place.probes import ALIGNED, RAGGED, SHORT, probe_of
 from tileport.tune.in_place.rewriting import Rewritten
+from tileport.tune.in_place.search import Setting
 from tileport.tune.space import ORIGINAL
 
 _SMALL_BLOCK = 32  # that a dot takes in every format
@@ -24,7 +26,7 @@ class Verifier:
 
     def vet_blocks(self, group: LaunchGroup) -> None:
         """Each is tried at a size that cuts a launch into many pieces: where one holds it all, any size passes."""
-        freedom, own, runs = group.freedom, group.own, {}
+        freedom, own, runs = group.freedom, group.own, dict[Run, tuple[str, Setting]]()
         for name, size in own.blocks:
             small = max(freedom.ranges[name].start, _SMALL_BLOCK)
             setting = own.resized({name: small / size if small < size else 2})
@@ -86,9 +88,10 @@ class Verifier:
         """Those on which the original is sound."""
         task, tag, probes = group.tasks[0], zlib.crc32(repr(sorted(sizes)).encode()), {}
         for kind in kinds if sizes else ():
-            launch = probe_of(task.launch, kind, sizes, group.freedom, self._recording)
-            probes[kind] = Task(task.pair, f"probe-{kind}-{tag}-{task.name}", launch, launched_port=False)
-            self._recording.add_launch(probes[kind].name, launch)
+            with analysing:  # under which all files go into the scratch folder
+                launch = probe_of(task.launch, kind, sizes, group.freedom, self._recording)
+                probes[kind] = Task(task.pair, f"probe-{kind}-{tag}-{task.name}", launch, launched_port=False)
+                self._recording.add_launch(probes[kind].name, launch)
         checks = self._lab.check_all([Run(self._lab.original.form, probe.name) for probe in probes.values()])
         pairs = zip(probes.items(), checks, strict=True)
         return dict(item for item, check in pairs if check.outcome.verdict == "equal" and check.is_evidence)

@@ -5,7 +5,10 @@ import threading
 
 import torch
 import torch.nn.functional as F
+import triton
+import triton.language as tl
 from shop import ops
+from shop._tuning import tuned
 
 torch.manual_seed(0)
 
@@ -27,19 +30,17 @@ def check_attention(length, attention=ops.attention):
 
 def grids(step):
     """Those with which the kernels are started."""
-    from triton import JITFunction
-
-    seen, run = [], JITFunction.run
+    seen, run = [], triton.JITFunction.run
 
     def noting(kernel, *args, grid, **kwargs):
         seen.append(tuple(grid(dict(zip(kernel.arg_names, args), **kwargs)) if callable(grid) else grid))
         return run(kernel, *args, grid=grid, **kwargs)
 
-    JITFunction.run = noting
+    triton.JITFunction.run = noting
     try:
         step()
     finally:
-        JITFunction.run = run
+        triton.JITFunction.run = run
     return seen
 
 
@@ -79,12 +80,35 @@ def torch_compile():
     check_matmul(256, 256, 256, torch.compile(ops.matmul, fullgraph=True))
 
 
+@tuned(on="sm_90", cases=[({"B": 64}, {"B": 128})], grid=lambda n, B, **_: [(n - 1) // B + 1])
+@triton.heuristics({"EVEN": lambda args: args["n"] % args["B"] == 0})
+@triton.jit
+def double_kernel(x, y, n, B: tl.constexpr, EVEN: tl.constexpr):
+    at = tl.program_id(0) * B + tl.arange(0, B)
+    if EVEN:
+        tl.store(y + at, 2 * tl.load(x + at))
+    else:
+        tl.store(y + at, 2 * tl.load(x + at, mask=at < n), mask=at < n)
+
+
+def above_heuristics():
+    def double(x):
+        y = torch.zeros_like(x)
+        double_kernel[lambda meta: (triton.cdiv(192, meta["B"]),)](x, y, 192, B=64)
+        return y
+
+    x = numbers(256)
+    assert grids(lambda: double(x)) == [(2,)]
+    for y in (double(x), torch.compile(double, fullgraph=True)(x)):
+        assert torch.equal(y[:192], 2 * x[:192]) and not y[192:].any()
+
+
 def switched_off():
     os.environ["TILEPORT_DESCRIPTORS"] = "0"
     assert grids(lambda: check_attention(4096)) == [(128, 5)]
 
 
-STEPS = [the_winner_joins_the_autotuner, other_sizes, a_new_thread, a_graph, torch_compile, switched_off]
+STEPS = [the_winner_joins_the_autotuner, other_sizes, a_new_thread, a_graph, torch_compile, above_heuristics, switched_off]
 
 if __name__ == "__main__":
     for step in STEPS:
