@@ -122,7 +122,11 @@ def test_a_block_along_a_later_axis_only_grows(tmp_path):
     ("launch", "expected"),
     [
         ("kernel[triton.cdiv(n, block), 1](x, y, n, m, block)", 'kernel[lambda meta: (triton.cdiv(n, meta["B"]), 1)]('),
-        ("g = ((n + block - 1) // block,)\nkernel[g](x, y, n, m, block)", 'meta: ((n + meta["B"] - 1) // meta["B"],)'),
+        (
+            "g = ((n + block - 1) // block,)\nkernel[g](x, y, n, m, block)",
+            'g(meta):\n        return ((n + meta["B"] - 1) // meta["B"],)',
+        ),
+        ("g = (triton.cdiv(n, block),); h = 1\nkernel[g](x, y, n, m, block)", "g = lambda meta: (triton.cdiv(n, meta"),
         ("kernel[lambda a: (triton.cdiv(n, block),)](x, y, n, m, block)", 'lambda a: (triton.cdiv(n, a["B"]),)]('),
     ],
 )

@@ -1,5 +1,6 @@
 """One kernel's launches in groups, and how a design with its settings becomes runs on the card and text in the file."""
 
+import ast
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +11,7 @@ from tileport.harness.session import Task
 from tileport.harness.timing.forms import analysing, as_form
 from tileport.harness.timing.lab import Lab
 from tileport.harness.timing.runs import Change, LaunchOptions, Run, Supplied
+from tileport.source.kernels import with_helpers
 from tileport.tune.groups import group_launches, own_options
 from tileport.tune.in_place.decorators import Decorators
 from tileport.tune.in_place.freedom import Freedom
@@ -63,9 +65,9 @@ class Candidates:
             raise Doubt("its autotune configs have a `pre_hook`, which a replay does not run")
         inner = supplied.by_heuristics[len(supplied.by_heuristics) - decorators.inner_heuristics :]
         computed = {name for names in inner for name in names}
-        self.free_options = frozenset(
-            {"num_warps", "num_stages"} - computed - {one.arg for one in self.kernel.parameters}
-        )
+        nodes = (node for function in with_helpers(self.kernel) for node in ast.walk(function.node))
+        options = {"num_warps", *["num_stages"] * any(isinstance(node, ast.For | ast.While) for node in nodes)}
+        self.free_options = frozenset(options - computed - {one.arg for one in self.kernel.parameters})
         self.groups = sorted(self._groups(tasks, computed), key=lambda group: tasks.index(group.tasks[0]))
         self._texts: dict[Design, Rewritten] = {}
         self._forms: dict[tuple[Design, Setting | None], FormFile] = {}

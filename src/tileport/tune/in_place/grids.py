@@ -126,11 +126,18 @@ class SiteGrid:
         source, stale = self.site.module.source, [(b, node) for b in blocks for node in self.stale.get(b, ())]
         meta = self._meta or unique("meta", {getattr(node, "id", "") for node in ast.walk(self._tuple)})
         splices = [(*source.span(node), f'{meta}["{block}"]') for block, node in stale]
-        if splices and self._meta is None:
-            (start, end), text = source.span(self._tuple), source.segment(self._tuple)
-            is_bare = ast.dump(ast.parse(f"f({text})")).count("Tuple") < ast.dump(self._tuple).count("Tuple")
-            splices += [(start, start, f"lambda {meta}: " + "(" * is_bare), (end, end, ")" * is_bare)]
-        return splices
+        if not splices or self._meta is not None:
+            return splices
+        (start, end), text = source.span(self._tuple), source.segment(self._tuple)
+        if isinstance(self._definition, ast.Name):  # linters object to a lambda with a name
+            name, owner = self._definition.id, self.site.owner
+            statement = next(one for one in self.site.definitions(name) if getattr(one, "value", None) is self._tuple)
+            indent, rest = source.line_prefix(statement), source.text[end : source.line_end(statement)]
+            if owner and indent.isspace() and statement.lineno == self._tuple.lineno and not set(rest) & {";", ")"}:
+                head = f"def {name}({meta}):\n{indent}{source.indent_unit(owner)}return "
+                return [(source.span(statement)[0], start, head), *splices]
+        is_bare = ast.dump(ast.parse(f"f({text})")).count("Tuple") < ast.dump(self._tuple).count("Tuple")
+        return [(start, start, f"lambda {meta}: " + "(" * is_bare), *splices, (end, end, ")" * is_bare)]
 
     def _factors(self, node: ast.expr, depth: int) -> Iterator[Factor]:
         """`depth` counts the variables that led here."""

@@ -88,14 +88,14 @@ class KernelSearch(Search):
             designs = [design for design in designs if not self._is_suspect(design)]
 
     def _steps(self, designs: Sequence[Design], group: int) -> Iterator[Trial]:
-        for options in self.space.around(self.with_own_blocks(ORIGINAL, group)):
-            yield Trial(ORIGINAL, group, options)
-        for design in designs:
-            best = self.setting(design, group)
-            borrowed = (replace(self.setting(one, group), programs_per_sm=best.programs_per_sm) for one in designs)
-            programs = [replace(best, programs_per_sm=count) for count in _PROGRAMS_PER_SM if design.tile_loop]
-            for setting in (*borrowed, *self.space.around(best), *self._other_blocks(best, group), *programs):
-                yield Trial(design, group, setting)
+        """Blocks come first, since time may run out and their author has mostly tried the options."""
+        bests = {design: self.setting(design, group) for design in designs}
+        for design, best in bests.items():
+            borrowed = (replace(other, programs_per_sm=best.programs_per_sm) for other in bests.values())
+            yield from (Trial(design, group, one) for one in (*borrowed, *self._other_blocks(best, group)))
+        for design, best in (*bests.items(), (ORIGINAL, self.with_own_blocks(ORIGINAL, group))):
+            programs = (replace(best, programs_per_sm=count) for count in _PROGRAMS_PER_SM if design.tile_loop)
+            yield from (Trial(design, group, one) for one in (*self.space.around(best), *programs))
 
     def _other_blocks(self, best: Setting, group: int) -> Iterable[Setting]:
         """A tile twice as large may need twice the warps, or fewer stages to fit."""
