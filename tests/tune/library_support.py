@@ -55,7 +55,6 @@ def subject(run):
         launch=run.launch,
         has_descriptors=bool(re.search(r"with_descriptors\(on=.*sm_90", text)),
         is_hosted="host=" in text,
-        stores_by_descriptor="_desc.store(" in text,
         is_flattened="flatten=" in text,
         is_finished="@tuned" in text,
         options=run.options or LaunchOptions(),

@@ -1,6 +1,8 @@
 """A worker for `tune` whose card is the hardware model. It runs what is to be checked in earnest, and times nothing."""
 
+import importlib
 import os
+import runpy
 import sys
 
 import torch
@@ -33,6 +35,14 @@ def check_run(job, runs, original, is_quick):
     is_equal = all(torch.allclose(ours, theirs, rtol=0.005, atol=0.005, equal_nan=True) for ours, theirs in pairs)
     outcome = Outcome("equal") if is_equal else Outcome("different", "they disagree", differences=[{"kind": "changed"}])
     return Check(outcome, Footprint(*vars(runs[0].options or LaunchOptions()).values(), 64, 0, 0), is_evidence=True)
+
+
+def run_script(_job, file):
+    """On the library as it is now, and in this process, which has torch already."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "shop"]:
+        del sys.modules[name]
+    importlib.invalidate_caches()
+    runpy.run_path(file)
 
 
 if __name__ == "__main__":

@@ -8,13 +8,16 @@ from pathlib import Path
 import pytest
 
 from tests.migrate.support import migrate
-from tests.support import ROOT, run_python
+from tests.support import ROOT
 from tests.tune.library_support import WORKLOAD, LibraryRig, copy_with_recording, tune_in_place
 from tests.tune.support import json_of, run_pretended
+from tileport.harness.jobs import Job
 from tileport.harness.outcomes import Outcome
 from tileport.harness.session import Session
 from tileport.harness.workers import Pool, Python, WorkerLost
+from tileport.port.policy import Placement
 from tileport.port.stamp import is_untouched
+from tileport.tune.search import Search
 
 WRONG = Outcome("different", "the kernels disagree", differences=[{"kind": "unwritten"}])
 OPS, ORIGINAL = Path("shop/ops.py"), (WORKLOAD / "shop" / "ops.py").read_text()
@@ -24,6 +27,9 @@ MATMUL, ATTENTION, MEAN = (("--kernel", f"{name}_kernel") for name in ("matmul",
 @pytest.fixture(autouse=True)
 def recording(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    # Each design takes a port, and test_search.py covers the choice among them.
+    monkeypatch.setattr(Search, "_seeds", lambda search: [search.space.uniform(Placement.HOST)])
+    monkeypatch.setattr(Search, "_move_tensors", lambda *_: None)
     made = copy_with_recording(tmp_path / "work")
     monkeypatch.chdir(tmp_path / "work")
     return made
@@ -67,12 +73,11 @@ def test_the_winners_are_written_and_the_rest_is_left(monkeypatch, recording):
 
 def test_a_switch_is_the_one_that_migrate_writes_and_one_of_migrate_gets_this_chip(monkeypatch):
     def behave(run):
-        return 100.0 * 0.8**run.is_hosted * 0.9**run.stores_by_descriptor * 0.8 ** (run.changes.get("BN") == 64)
+        return 100.0 * 0.8**run.is_hosted * 0.8 ** (run.changes.get("BN") == 64)
 
     migrate("shop", "--to", "both", "--host", "--on", "sm_90", *ATTENTION)
     expected = OPS.read_text()
     OPS.write_text(ORIGINAL)
-    monkeypatch.setattr("tileport.tune.search.Search._move_tensors", lambda *_: None)
     tune_in_place(monkeypatch, behave, *ATTENTION)
     assert OPS.read_text() == expected and not Path("shop/_tuning.py").exists()
 
@@ -229,15 +234,13 @@ def test_what_is_written_is_right_on_sizes_that_were_never_recorded(monkeypatch)
         wanted = [run.is_hosted, run.is_flattened, run.changes.get("BM") == 64, run.changes.get("BLOCK") == 1024]
         return 100.0 * 0.9 ** sum(wanted)
 
-    monkeypatch.setattr("tileport.tune.search.Search._move_tensors", lambda *_: None)
     command = ["--blocks", "--persistent", "--json", "--", sys.executable, "step.py", "64"]
     try:
         kernels = by_name(tune_in_place(monkeypatch, behave, *command, rig=Rig))
+        assert model.ask(Job("tests.tune.model_worker:run_script", details={"file": "interpreted.py"}), 600) is None
     finally:
         model.close()
     for won in (kernels["matmul"], kernels["attention"]):
         assert won["descriptors"] and won["persistent"] and won["cases"][0]["set"]["BM"] == 64, won
         assert won["verified_launches"] == 4
     assert "with shorter sizes" in kernels["mean"]["kept"]["BLOCK"] and not kernels["mean"]["changed"]
-    done = run_python("interpreted.py", env={"TRITON_INTERPRET": "1"})
-    assert done.returncode == 0, done.stderr

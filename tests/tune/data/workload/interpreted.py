@@ -1,17 +1,13 @@
-"""Run after tuning, under the interpreter: which launches get the new blocks and the loop, and that all are right."""
+"""Run after tuning, under the hardware model: which launches get the new blocks and the loop, and that all are right."""
 
 import os
 import runpy
 import sys
-from contextlib import ExitStack
 
 import torch
 import triton
 from triton.runtime.interpreter import InterpretedFunction
 
-from tileport.runtime.model.launch import install
-
-install(ExitStack(), checked=False)
 launches, run = [], InterpretedFunction.run
 
 
@@ -32,8 +28,8 @@ def step(setting, *lengths):
     return [launch for launch in launches if launch[0]]
 
 
-assert step("1", 136, 21) == [(64, (3,)), (64, (3,)), (64, (1,)), (64, (2,))], launches
-assert step("0", 40) == step("", 40) == [(32, (4,)), (32, (2, 2))], launches
+assert step("1", 72, 21) == [(64, (3,)), (64, (3,)), (64, (1,)), (64, (2,))], launches
+assert step("0", 20) == step("", 20) == [(32, (1,)), (32, (1, 2))], launches
 
 # A caller that the library does not show keeps its own blocks, unless its grid follows the new ones.
 os.environ["TILEPORT_DESCRIPTORS"], q = "1", torch.randn(2, 80, 16).half()
