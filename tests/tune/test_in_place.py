@@ -114,6 +114,7 @@ def test_a_candidate_that_is_wrong_or_hangs_costs_only_itself(monkeypatch, troub
     [
         (lambda run: (9.0, 60.0) if run.options.num_warps == 8 else (10.0, 15.0), "more from the CPU"),
         (lambda run: WRONG if run.is_finished else eight_warps(run), "the kernels disagree"),
+        (lambda run: RuntimeError("a slip") if run.is_finished else eight_warps(run), "a slip"),
         (lambda run: 100.0 - (run.options.num_warps == 8) * 1.8, "nothing was faster"),
         (lambda run: Outcome("inconclusive", "two runs differ", "race") if not run.changes else 1, "two runs differ"),
     ],

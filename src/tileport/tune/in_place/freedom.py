@@ -40,7 +40,7 @@ class Freedom:
 
 
 def find_freedom(kernel: Function, constants: Mapping[str, Any], launches: Sequence[Launch]) -> Freedom:
-    """`constants` are the constexprs that all launches with one setting have. Never raises."""
+    """`constants` are the constexprs that all launches with one setting have."""
     freedom, arguments = Freedom(), launches[0][0].arguments
     try:
         freedom.flags, tied = Decorators(kernel).reading_blocks()

@@ -155,13 +155,12 @@ class KernelTuner:
             try:
                 if objection:
                     raise Doubt(objection)
-                result.edit, result.text = self._candidates.finished(candidate)
-                result.verified, result.is_bit_for_bit = self._verifier.verify(candidate, result.text)
+                edit, text = self._candidates.finished(candidate)
+                result.verified, result.is_bit_for_bit = self._verifier.verify(candidate, text)
             except (Doubt, Unwritable) as reason:
-                result.edit = result.text = None
                 result.passed_over[candidate] = str(reason)
             else:
-                result.winner = candidate
+                result.winner, result.edit, result.text = candidate, edit, text
                 return
         raise Doubt("what was faster was passed over" if result.passed_over else NO_GAIN)
 

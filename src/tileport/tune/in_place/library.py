@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import tileport
+from tileport.diagnostics.messages import as_refusal
 from tileport.errors import InputError
 from tileport.harness.kernels import jitted_functions
 from tileport.harness.pairing import Pair
@@ -145,6 +146,10 @@ def _tune(labs: Sequence[lab.Lab], session: Session, journal: Journal, wishes: W
                 step(tuner)
             except Doubt as doubt:
                 tuner.result.reason = str(doubt)
+            except (InputError, OSError):
+                raise
+            except Exception as error:  # one kernel must not stop a library
+                tuner.result.reason = str(as_refusal(error))
 
         left = [tuner for tuner in tuners if not tuner.result.reason]
         side_by_side(guarded, left, threads, lambda done, total: show(f"{title}: {done} of {total}", done, total))
