@@ -61,6 +61,7 @@ EVEN = '@triton.heuristics({"EVEN": lambda args: args["n"] % args["B"] == 0})'
         (summed("range(tl.cdiv(n, B))", "i * B", "tl.arange(0, B) < n - i * B"), ONE_PROGRAM),
         (COPY, {"launch": 'kernel[((n + config["B"] - 1) // config["B"],)](x, y, n, m, **config)'}),
         (COPY, {"launch": "pass", "halved": {"B": (8, 1, 1)}}),
+        (COPY, {"launch": f"bench(lambda: {LAUNCH})", "halved": {"B": (8, 1, 1)}}),
     ],
 )
 def test_a_block_that_only_cuts_the_work_is_free(tmp_path, body, more):

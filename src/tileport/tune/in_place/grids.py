@@ -224,13 +224,17 @@ def _rounded_up(node: ast.expr) -> list[ast.expr] | None:
 def site_grids(kernel: Function, blocks: Collection[str] = ()) -> list[SiteGrid]:
     """Of every launch in the library, which all have one kind of grid. Raises Doubt."""
     sites = [*possible_launches(kernel), *launches_elsewhere(kernel)]
+    lambdas = (node for site in sites for node in ast.walk(site.scopes[0]) if isinstance(node, ast.Lambda))
+    deferred = {site.call for site in sites}.intersection(node for one in lambdas for node in ast.walk(one))
     for site in sites:
         statements = (node for node in ast.walk(site.scopes[0]) if isinstance(node, ast.Expr))
-        if site.is_wrapped or not any(statement.value is site.call for statement in statements):
+        if site.is_wrapped or not (site.call in deferred or any(one.value is site.call for one in statements)):
             raise Doubt(f"the launch at {site.location} is wrapped, or keeps the compiled kernel")
     for method in (node for node in ast.walk(kernel.module.source.tree) if isinstance(node, ast.Attribute)):
         if method.attr in ("run", "warmup") and (dotted_parts(method.value) or [""])[-1] == kernel.launch_name:
             raise Doubt(f"line {method.lineno} may keep the compiled kernel")
+    if deferred:  # as for a benchmark
+        raise UnreadGrid("it is launched in a lambda, where its names may hold other values")
     named = {site.name for site in sites}
     for node in ast.walk(kernel.module.source.tree):
         is_use = isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load) and node not in named
