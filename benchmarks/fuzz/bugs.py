@@ -44,7 +44,7 @@ BUGS = (
     ),
     Bug(
         "descriptors and pointers mix on one output",
-        "    writes = [access for access in trace.accesses if access.writes]\n",
+        '    """The planned accesses that the card might reorder with a pointer access."""\n',
         "    return {}\n",
         ("migrate-descriptors", "migrate-host", "mixture"),
     ),

@@ -92,7 +92,7 @@ def test_a_refusal_in_a_helper_points_into_the_helper():
 
 def test_an_unsigned_extent_that_may_wrap_is_refused():
     body = "tl.store(tl.make_block_ptr(y_ptr, ({},), (1,), (0,), (B,), (0,)), 0.0, boundary_check=(0,))"
-    wraps, plain = (kernel_text(body.format(end), "y_ptr, N: tl.uint32, B: tl.constexpr") for end in ("N - 2", "N"))
+    wraps, plain = (kernel_text(body.format(end), "y_ptr, N: tl.uint64, B: tl.constexpr") for end in ("N - 2", "N"))
     assert "unsigned" in attempt(wraps).refusals[0].message
     assert not attempt(plain).refusals
 
