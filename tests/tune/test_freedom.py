@@ -1,5 +1,6 @@
 """Which blocks `--blocks` may change, and which kernels `--persistent` may put in a loop."""
 
+import contextlib
 import textwrap
 
 import pytest
@@ -7,8 +8,10 @@ import pytest
 from tileport.harness.recording import RecordedLaunch
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Project
-from tileport.tune.in_place.freedom import find_freedom
+from tileport.tune.in_place.decorators import Decorators
+from tileport.tune.in_place.freedom import find_freedom, trace_with
 from tileport.tune.in_place.grids import Doubt
+from tileport.tune.in_place.reruns import check_can_be_rerun
 from tileport.tune.in_place.rewriting import Edit, merged, rewritten
 from tileport.tune.space import Design
 
@@ -46,6 +49,17 @@ SHARED_AXIS = {"launch": LAUNCH.replace('["B"]),)', '["B"]) * m,)'), "grid": (12
 ROWS = "row, tile = tl.program_id(0) // {0}, tl.program_id(0) % {0}\nx += row * n\ny += row * n\n"
 BY_ROWS = COPY.replace("tl.program_id(0)", "tile")
 EVEN = '@triton.heuristics({"EVEN": lambda args: args["n"] % args["B"] == 0})'
+UNLESS_EVEN = TILE + "v = tl.load(x + at) if EVEN else tl.load(x + at, mask=at < n)\n" + STORE
+LOOP = summed("range(0, n, B)", "i")
+CAUSAL = f"""{TILE}total = tl.zeros([B], tl.float32)
+for i in range(0, (tl.program_id(0) + 1) * B, m):
+    keys = i + tl.arange(0, m)
+    v = tl.load(x + keys, mask=keys < n, other=0.0)[None, :] + tl.zeros([B, m], tl.float32)
+    v = tl.where(at[:, None] >= keys[None, :], v, 0.0)
+    total += tl.sum(v, 1)
+tl.store(y + at, total, mask=at < n)"""
+NAMED, BY_NAME = "g = (triton.cdiv(n, block),)\n", "kernel[g](x, y, n, m, block)"
+HOSTS_FACTOR = LAUNCH.replace('["B"]),)', '["B"]) * len(x),)')
 
 
 @pytest.mark.parametrize(
@@ -54,7 +68,11 @@ EVEN = '@triton.heuristics({"EVEN": lambda args: args["n"] % args["B"] == 0})'
         (COPY, {}),
         ("if tl.program_id(0) * B >= n:\n    return\n" + COPY, {}),
         (TILE + "v = tl.load(x + at % n) * tl.load(x + at % n // m)\n" + STORE, {}),
-        (TILE + "v = tl.load(x + at) if EVEN else tl.load(x + at, mask=at < n)\n" + STORE, {"above": EVEN}),
+        (UNLESS_EVEN, {"above": EVEN}),
+        (CAUSAL, {}),
+        ("tl.assume(tl.program_id(0) >= 0)\n" + COPY, {}),
+        (TILE + "v = tl.load(x + tl.where(at < n, at, 0))\n" + STORE, {}),
+        (LOOP.replace("total += v", "total = tl.maximum(total, tl.where(at < n, v, -1e9))"), ONE_PROGRAM),
         (ROWS.format("tl.cdiv(n, B)") + BY_ROWS, SHARED_AXIS),
         (summed("range(0, n, B)", "i"), ONE_PROGRAM),
         (summed("range(0, min(n, 999), B)", "i", "at < min(n, 999)"), ONE_PROGRAM),
@@ -76,7 +94,7 @@ def test_a_block_that_only_cuts_the_work_is_free(tmp_path, body, more):
         (TILE + "tl.store(y + at, tl.load(x + at))", {}, "with a mask"),
         (TILE + "v = tl.load(x + at)\n" + STORE, {}, "has no mask for it"),
         (COPY + "tl.store(x + at, v, mask=at < m)", {}, "do not all end at one limit"),
-        (COPY + "tl.atomic_add(x, 1)", {}, "do not all end at one limit"),
+        (COPY + "tl.atomic_add(m, 1)", {}, "do not all end at one limit"),
         (TILE + LOAD + "v *= tl.load(x + tl.program_id(0) * B // m)\n" + STORE, {}, "apart from the whole index"),
         (TILE + LOAD + "v *= tl.load(x + tl.program_id(0) // 1000)\n" + STORE, {}, "apart from the whole index"),
         (TILE + LOAD + "if B > m:\n    v = v * 2\n" + STORE, {}, "apart from the whole index"),
@@ -86,7 +104,7 @@ def test_a_block_that_only_cuts_the_work_is_free(tmp_path, body, more):
         (TILE + LOAD + "v /= tl.max(v)\n" + STORE, {}, "combined with each other"),
         (TILE + LOAD + "v = tl.cumsum(v, 0)\n" + STORE, {}, "combined with each other"),
         ("if tl.program_id(0) * B + B > n:\n    return\n" + COPY, {}, "apart from the whole index"),
-        (COPY.replace("tl.program_id(0)", "tl.load(y + tl.program_id(0))"), {}, "nor a program's number"),
+        (COPY.replace("tl.program_id(0)", "tl.load(x + tl.program_id(0))"), {}, "nor a program's number"),
         (ROWS.format("(n // B)") + BY_ROWS, SHARED_AXIS, "cannot be worked out"),
         (ROWS.format("tl.cdiv(n, 64)") + BY_ROWS, SHARED_AXIS, "each tile once"),
         (COPY.replace("< n", "< m"), {}, "not made for the size"),
@@ -95,12 +113,36 @@ def test_a_block_that_only_cuts_the_work_is_free(tmp_path, body, more):
         (summed("range(0, n, B)", "i", term="v * tl.load(x + i // m)"), ONE_PROGRAM, "apart from the whole index"),
         (summed("range(0, n, B)", "i", term="v\n    tl.store(y + at, total, mask=at < n)"), ONE_PROGRAM, "other lanes"),
         (summed("range(0, n, B)", "i", term="v\n    tl.store(x + at + m, v, mask=at < n)"), ONE_PROGRAM, "other lanes"),
+        (COPY.replace("tl.program_id(0)", "(m + tl.program_id(0))"), {}, "may count in blocks"),
+        (TILE + "v = tl.load(x + tl.where(m > 0, at, n - 1 - at))\n" + STORE, {}, "has no mask for it"),
+        ("tl.assume(n % B == 0)\n" + COPY, {}, "apart from the whole index"),
+        (TILE + LOAD + "tl.debug_barrier()\n" + STORE, {}, "debug_barrier"),
+        (TILE + "v = tl.load(y + n - 1 - at, mask=at < n)\n" + STORE, {}, "also reached at other places"),
+        (UNLESS_EVEN, {"above": EVEN.replace('args["B"]', 'args["m"]')}, "has no mask for it"),
+        (UNLESS_EVEN, {"above": EVEN.replace('args["n"]', 'args["m"]')}, "divides another size"),
+        (TILE + LOAD + "if EVEN:\n    v /= tl.max(v)\n" + STORE, {"above": EVEN}, "combined with each other"),
+        (LOOP.replace("total += v", "total = tl.minimum(total, v)"), ONE_PROGRAM, "a minimum or a maximum"),
+        (LOOP.replace("total += v", "total += tl.max(v)"), ONE_PROGRAM, "a minimum or a maximum"),
+        (LOOP.replace("total += v", "if m > 0:\n        v *= tl.sum(v)\n    total += v"), ONE_PROGRAM, "a branch"),
+        (LOOP.replace("+= v", "+= v * tl.sum(v) if m > 0 else v"), ONE_PROGRAM, "a branch"),
+        (LOOP.replace("+= v", "+= tl.where(m > 0, v * tl.sum(v), v)"), ONE_PROGRAM, "a branch"),
+        (LOOP.replace("tl.store(", "if m > 0:\n    total *= total\ntl.store("), ONE_PROGRAM, "a branch"),
+        (CAUSAL.replace("v = tl.where", "if m > 0:\n        v = tl.where"), {}, "apart from the whole index"),
+        (CAUSAL.replace("v, 0.0)\n", "v, 0.0) if m > 0 else v\n"), {}, "apart from the whole index"),
+        (TILE + LOAD + "if tl.program_id(0) % 2:\n    v = tl.where(at < m, v, 1.0)\n" + STORE, {}, "apart from"),
+        (TILE + LOAD + "odd = tl.program_id(0) % 2\nv = v if odd else -v\n" + STORE, {}, "apart from"),
+        (TILE + LOAD + "v = v if tl.program_id(0) % 2 else -v\n" + STORE, {}, "no comparison"),
+        (CAUSAL.replace("v = tl.where", "unused = tl.where"), {}, "apart from the whole index"),
         # The kernel could take any block, and its launch cannot.
         (COPY, {"launch": "kernel[(triton.cdiv(n, 64),)](x, y, n, m, B=64)"}, "does not derive its grid"),
         (COPY, {"launch": 'kernel[lambda meta: (n // meta["B"],)](x, y, n, m, B=64)'}, "would not follow"),
         (COPY, {"launch": "count = triton.cdiv(n, block)\nkernel[(count,)](x, y, n, m, block)"}, "would not follow"),
         (COPY, {"launch": "g = (triton.cdiv(n, block),)\nkernel[g](x, y, n, m, block)\nprint(g)"}, "would not follow"),
         (COPY, {"launch": "g = (triton.cdiv(n, block),)\nn = n + m\nkernel[g](x, y, n, m, block)"}, "would not follow"),
+        (COPY, {"launch": NAMED + "for _ in x:\n    " + BY_NAME + "\n    n -= 1"}, "would not follow"),
+        (COPY, {"launch": NAMED + "config.update()\n" + BY_NAME}, "would not follow"),
+        (COPY, {"launch": NAMED.replace(",)", ", config.n)") + "config.n = 2\n" + BY_NAME}, "would not follow"),
+        (ROWS.format("tl.cdiv(n, B)") + BY_ROWS, {**SHARED_AXIS, "launch": HOSTS_FACTOR}, "only the host knows"),
         (COPY, {"launch": "return " + LAUNCH}, "keeps the compiled kernel"),
         (COPY, {"launch": "kernel.warmup(x, y, n, m, 64, grid=(4,))", "halved": {"B": (8, 1, 1)}}, "keep the compiled"),
         (COPY, {"launch": LAUNCH + "\nkernel[(4,)](x, y, n, m, B=64)"}, "no function of it"),
@@ -176,6 +218,8 @@ def test_no_name_is_carried_from_tile_to_tile_and_no_loop_holds_a_return(tmp_pat
         ("while tl.load(y) == 0:\n    pass\n" + COPY, {}, "`while`"),
         (COPY + "tl.debug_barrier()", {}, "debug_barrier"),
         (COPY + "EVEN = not EVEN", {}, "lose its annotation"),
+        (COPY + "if EVEN:\n    tl.debug_barrier()", {"above": EVEN}, "debug_barrier"),
+        ("if EVEN:\n    s = m * 2\n" + COPY + "if EVEN:\n    s += 1", {}, "not always defined"),
         (COPY + LOAD + STORE, {}, "loads after a store"),
         (TILE + LOAD + "v += tl.num_programs(0)\n" + STORE, {}, "size of the grid"),
         (TILE + "if m > 0:\n    if n > 4:\n        return\n" + LOAD + STORE, {}, "`return`"),
@@ -191,3 +235,28 @@ def test_no_name_is_carried_from_tile_to_tile_and_no_loop_holds_a_return(tmp_pat
 def test_a_loop_over_tiles_is_refused_in_doubt(tmp_path, body, more, reason):
     with pytest.raises(Doubt, match=reason):
         looped(tmp_path, body, **more)
+
+
+def test_a_guard_that_starts_with_the_programs_number_is_negated_whole(tmp_path):
+    text = looped(tmp_path, "if tl.program_id(0) < m:\n    return\n" + COPY)
+    assert "if not ((tile if PERSISTENT else tl.program_id(0)) < m):" in text
+
+
+@pytest.mark.parametrize(
+    ("body", "protection", "storages", "is_safe"),
+    [
+        (COPY, "", (0, 1), True),
+        (COPY, "", (0, 0), False),
+        (COPY.replace("x + at", "y + at"), "", (0, 1), False),
+        (COPY.replace("x + at", "y + at"), ', restore_value=["y"]', (0, 1), True),
+        (COPY.replace("tl.store", "tl.atomic_add"), ', reset_to_zero=["x"]', (0, 1), False),
+        (COPY.replace("tl.store", "tl.atomic_add"), ', reset_to_zero=["y"]', (0, 1), True),
+    ],
+)
+def test_no_config_joins_an_autotuner_whose_trials_would_spoil_a_tensor(tmp_path, body, protection, storages, is_safe):
+    kernel, _ = read(tmp_path, body, above=f"@triton.autotune([], ['n']{protection})")
+    tensors = {name: {"type": "tensor", "storage": at} for name, at in zip("xy", storages, strict=True)}
+    with contextlib.nullcontext() if is_safe else pytest.raises(Doubt, match="it updates `y`"):
+        check_can_be_rerun(
+            trace_with(kernel, {}), Decorators(kernel).autotuner, [RecordedLaunch("", "", kwargs=tensors)]
+        )

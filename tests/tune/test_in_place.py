@@ -1,6 +1,7 @@
 """`tune --in-place` from the command line: on a pretended card, and once with the hardware model as the card."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,9 +12,12 @@ from tests.migrate.support import migrate
 from tests.support import ROOT
 from tests.tune.library_support import WORKLOAD, LibraryRig, copy_with_recording, tune_in_place
 from tests.tune.support import json_of, run_pretended
+from tileport.harness.command import Ending
 from tileport.harness.jobs import Job
 from tileport.harness.outcomes import Outcome
 from tileport.harness.session import Session
+from tileport.harness.timing.lab import Lab
+from tileport.harness.timing.runs import Supplied
 from tileport.harness.workers import Pool, Python, WorkerLost
 from tileport.port.policy import Placement
 from tileport.port.stamp import is_untouched
@@ -142,7 +146,7 @@ def test_a_gain_on_one_launch_must_not_cost_another(monkeypatch, recording):
     assert OPS.read_text() == ORIGINAL
 
 
-@pytest.mark.parametrize("probe", ["aligned", "ragged", "short"])
+@pytest.mark.parametrize("probe", ["aligned", "ragged", "short", "512"])
 def test_a_block_that_is_right_only_on_the_recorded_sizes_is_not_written(monkeypatch, probe):
     def behave(run):
         is_wrong = "BLOCK" in run.changes and run.launch.startswith(f"probe-{probe}")
@@ -189,6 +193,30 @@ def test_an_interrupted_run_goes_on_where_it_stopped(monkeypatch, meddle, messag
     )
     assert message in result.stderr and by_name(result)["mean"]["speed"] == pytest.approx(100 / 90) and not journals()
     assert json_of(result)["resumed"] == (2 not in seen) == message.startswith("Going on") and 16 in seen
+
+
+def test_a_run_whose_recording_is_gone_records_anew(monkeypatch, recording):
+    def record(session, command, *_):
+        shutil.copytree(recording.folder, session.recording.folder, dirs_exist_ok=True)
+        return Ending(0, "")
+
+    monkeypatch.setattr(Session, "_record", record)
+    words = [*MEAN, "--save", "kept", "--", "true"]
+    tune_in_place(monkeypatch, lambda run: KeyboardInterrupt() if run.options.num_warps == 8 else 100.0, *words)
+    shutil.rmtree("kept")
+    result = tune_in_place(monkeypatch, eight_warps, *words)
+    assert "its recording is gone" in result.stderr and "wrote shop/ops.py" in result.stdout
+
+
+def test_an_argument_that_is_left_out_is_not_taken_for_none(monkeypatch, recording):
+    OPS.write_text(ORIGINAL.replace("n, BLOCK: tl.constexpr)", "n, BLOCK: tl.constexpr, F: tl.constexpr = 'max')"))
+    tune_in_place(monkeypatch, eight_warps, *MEAN)
+    assert '"BLOCK": 512, "F": ...}' in OPS.read_text()
+
+
+def test_a_kernel_whose_configs_have_a_hook_is_left(monkeypatch):
+    monkeypatch.setattr(Lab, "supplied", lambda _: Supplied(frozenset(["BM"]), has_hook=True))
+    assert "`pre_hook`" in tune_in_place(monkeypatch, eight_warps, *MATMUL).stdout and OPS.read_text() == ORIGINAL
 
 
 def test_a_file_that_is_edited_during_the_run_is_not_overwritten(monkeypatch):
@@ -243,5 +271,5 @@ def test_what_is_written_is_right_on_sizes_that_were_never_recorded(monkeypatch)
         model.close()
     for won in (kernels["matmul"], kernels["attention"]):
         assert won["descriptors"] and won["persistent"] and won["cases"][0]["set"]["BM"] == 64, won
-        assert won["verified_launches"] == 4
+        assert won["verified_launches"] == 5
     assert "with shorter sizes" in kernels["mean"]["kept"]["BLOCK"] and not kernels["mean"]["changed"]

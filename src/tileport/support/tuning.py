@@ -22,8 +22,9 @@ _OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 class tuned:
     """Each case has the constants and dtypes of a launch, and what that launch gets. Any other launch stays as it is.
 
-    Above an autotuner, a case joins its configs. `grid` is what new blocks need, with None for an axis that may be
-    anything: only a launch whose grid is a function, and comes to that, gets them.
+    Above an autotuner, a case joins its configs. `...` is an argument that the launch leaves out. `grid` is what new
+    blocks need: only a launch whose grid is a function, and comes to that, gets them. An axis of it may be None, for
+    any size, or the name of a block, for a size that only the launch knows and that is cut into those blocks.
     """
 
     def __init__(self, on: str, cases: Any, grid: Any = None) -> None:
@@ -32,6 +33,7 @@ class tuned:
     def __call__(self, kernel: Any) -> Any:
         if hasattr(kernel, "run"):
             self.kernel, self.untuned, kernel.run, kernel.tuned = kernel, kernel.run, self.run, self
+            self.configs = [*getattr(kernel, "configs", ())]
             self.places = [(name, kernel.arg_names.index(name)) for name in self.cases[0][0]]
             self.launchers = {tuple(when.values()): self._launcher(when) for when, _ in self.cases}
         return kernel
@@ -41,8 +43,10 @@ class tuned:
         is_compiling = "torch" in sys.modules and sys.modules["torch"].compiler.is_compiling()
         if is_compiling or kwargs.get("warmup"):  # either may start the compiled kernel with a grid of its own
             return self.untuned(*args, **kwargs)
+        if self.configs and [*self.kernel.configs] != self.configs:  # somebody has chosen among them
+            return self.untuned(*args, **kwargs)
         setting = os.environ.get("TILEPORT_DESCRIPTORS", "")
-        values: Any = [args[place] if place < len(args) else kwargs.get(name) for name, place in self.places]
+        values: Any = [args[place] if place < len(args) else kwargs.get(name, ...) for name, place in self.places]
         launch = self.launchers.get(tuple([str(one.dtype) if hasattr(one, "dtype") else one for one in values]))
         if launch and ("1" in setting or ("0" not in setting and self.is_on)):
             try:
@@ -78,7 +82,11 @@ class tuned:
     def _follows(self, named: Any) -> bool:
         try:
             given, needed = [*named["grid"](named), 1, 1], self.grid(**named)
-        except (LookupError, TypeError):  # it is no function, or it reads what a heuristic has yet to add
+            for axis, size in enumerate(needed):
+                if isinstance(size, str):  # with blocks of 1, the axis is the size itself
+                    whole = [*named["grid"]({**named, size: 1}), 1, 1][axis]
+                    needed[axis] = (whole - 1) // named[size] + 1 if whole > 1 else -1
+        except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError):  # as when it is no function
             return False
         return all(size is None or size == given[axis] for axis, size in enumerate(needed))
 

@@ -5,6 +5,7 @@ only in the whole index `tile * BLOCK + tl.arange(0, BLOCK)`, masks that index, 
 of the mask. Left to trial: that masked lanes add nothing to a sum, and that the pieces of a sum are rightly joined.
 """
 
+import ast
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -12,7 +13,7 @@ from tileport.analysis.integers import is_condition
 from tileport.analysis.masks import conjuncts
 from tileport.analysis.signs import as_inequality
 from tileport.analysis.tiles import variants
-from tileport.analysis.usage import operations
+from tileport.descriptors.plan.mixtures import tensors_of
 from tileport.ir.atoms import (
     Atom,
     Defined,
@@ -32,7 +33,10 @@ from tileport.ir.operators import COMPARISONS, Ops
 from tileport.ir.poly import ONE, ZERO, Poly, Symbol
 from tileport.ir.trace import Access, Point, Trace
 from tileport.ir.values import BlockPtr, Flow, Num, leaves, with_inputs
+from tileport.source.graphs import reachable
+from tileport.source.nodes import child_blocks
 from tileport.tune.in_place.grids import Doubt
+from tileport.tune.in_place.passes import has_lanes, has_open_branch, takes_an_extreme_of_zeros
 
 _INDEX = Param("<index>", -1, False, "")  # stands for the whole index
 _OF_PROGRAMS = (Ops.PROGRAM_ID, Ops.DIV, Ops.MOD, Ops.CDIV, Ops.MIN, Ops.MAX)
@@ -63,9 +67,9 @@ class _Place:
     tests: list[Poly]  # which all hold in each lane that it touches
 
 
-def read_block(trace: Trace, parameter: Param) -> Block:
-    """Raises Doubt."""
-    return _Reader(trace, parameter).read()
+def read_block(trace: Trace, parameter: Param, masked: Block | None = None) -> Block:
+    """`masked` is what was read of the arm with masks, if this is the arm for sizes that it divides. Raises Doubt."""
+    return _Reader(trace, parameter, masked).read()
 
 
 def block_parameters(trace: Trace) -> list[Param]:
@@ -75,20 +79,27 @@ def block_parameters(trace: Trace) -> list[Param]:
 
 
 class _Reader:
-    def __init__(self, trace: Trace, parameter: Param) -> None:
-        self._trace, self._size, self._block = trace, parameter.poly, Block(parameter.name)
+    def __init__(self, trace: Trace, parameter: Param, masked: Block | None) -> None:
+        self._trace, self._size, self._block = trace, parameter.poly, masked or Block(parameter.name)
+        self._needs_masks = masked is None
         self._places = [place for access in trace.accesses for place in _places(access)]
         self._tests = [number for number in trace.observed if is_condition(number.poly)]
         self._numbers = with_inputs([*(x for access in trace.accesses for x in access.operands), *self._tests])
         definitions = (atom.definition for number in self._numbers if (atom := lone(number.poly, Defined)))
         points: list[Point] = [*(access.point for access in trace.accesses), *(one.point for one in definitions)]
-        self._scopes = list(dict.fromkeys(outer.block for point in points for outer in point.ancestors()))
+        points += [one.point for one in trace.expressions]
+        known = [*(outer.block for point in points for outer in point.ancestors()), *(x.body for x in trace.helpers)]
+        self._scopes = reachable(known, lambda scope: (arm for point in scope.points for arm in point.arms))
         loops = (_as_loop(scope.iteration) for scope in self._scopes if scope.iteration)
         self._loops = [loop for loop in loops if loop and loop.block == self._size]
         self._origins = [loop.origin for loop in self._loops]
         self._seen: set[Symbol] = set()
 
     def read(self) -> Block:
+        for name, effect in self._trace.effects:  # a barrier orders one program's accesses, and no others
+            raise Doubt(f"line {effect.node.lineno} calls `{name}`")
+        if not self._needs_masks and bool(self._loops) != (self._block.tile is None):
+            raise Doubt("it cuts other work where it divides the size")
         if self._loops:
             self._check_loops()
         else:
@@ -101,7 +112,10 @@ class _Reader:
             )
             self._visit(place.address, *place.tests, *values)
         self._visit(*(number.poly for number in self._tests))
+        assumed = (one.poly for number in self._trace.constrained for one in number.inputs if is_condition(one.poly))
+        self._visit(*(test for test in assumed if not _says_a_coordinate_is_not_negative(test)))
         self._visit(*(scope.condition for scope in self._scopes if scope.condition is not None))
+        self._visit(*(test for scope in self._scopes for point in scope.points for test in _bare_tests(point)))
         counters = filter(None, (scope.iteration for scope in self._scopes))
         self._visit(*(counter.poly for counter in counters if self._is_other_loop(counter)))
         for number in self._numbers:  # what a loop carries may be known by its inputs alone
@@ -114,6 +128,13 @@ class _Reader:
 
     def _check_tiles(self) -> None:
         writes = [place for place in self._places if place.access.writes]
+        for write in (one for one in writes if not self._is_alone_in_its_tensor(one, self._places)):
+            raise Doubt(f"line {write.access.location.line} stores to a tensor that is also reached at other places")
+        if self._block.tile is not None:
+            self._origins = [self._block.tile * self._size]
+            if not all(self._lanes(write.address) for write in writes):
+                raise Doubt("one of its stores is made once for each tile")
+            return
         slacks = (slack for place in writes[:1] for slack in _slacks(place.tests) if self._lanes(slack))
         origins = (-slack.having(lambda atom: atom == self._size.symbol) for slack in slacks)
         tile = next(filter(None, (origin.exact_quotient(self._size) for origin in origins)), None)
@@ -139,11 +160,20 @@ class _Reader:
                 raise Doubt(f"what line {line} stores in one pass depends on other lanes or passes")
             if around and any(isinstance(x, Lane) and x.size == self._size for x in deep_atoms(place.address)):
                 ends = [end for end in _ends(around[0].stop) if not self._is_causal(around[0], end)]
+                limits = limits if self._needs_masks else self._block.limits
                 if not limits or not {*ends} <= {end for limit in limits for end in _ends(limit)}:
                     raise Doubt(f"the access in line {line} has no mask that ends where its loop does")
                 self._block.limits += [limit for limit in limits if limit not in self._block.limits]
         for loop in self._loops:
             self._visit(loop.counter.definition.operands[0], loop.stop)
+            if self._has_open_branch(loop):
+                raise Doubt("its loop has a branch that the launch's constants do not decide")
+        combining = (number for number in self._numbers if self._size in _mixed_sizes(number))
+        if takes_an_extreme_of_zeros(self._trace, self._size, combining, self._numbers):
+            raise Doubt("a masked lane's zero goes into a minimum or a maximum")
+
+    def _has_open_branch(self, loop: _Loop) -> bool:
+        return has_open_branch(self._trace, loop.counter, loop.block, self._numbers, self._scopes)
 
     def _is_lanewise(self, write: _Place) -> bool:
         """It stores nothing that its loop carries or sums over the block, and nothing that the loop reads elsewhere."""
@@ -155,9 +185,13 @@ class _Reader:
             is_inside, heads_it = bodies[0] in point.loops(), point is bodies[0].parent
             if (number.carried_by and heads_it) or (is_inside and self._size in _mixed_sizes(number)):
                 return False
-        tensors = self._trace.tensors.intersection(atoms(write.address))
-        inside = (place for place in self._places if bodies[0] in place.access.point.loops())
-        return bool(tensors) and all(x.address == write.address or tensors.isdisjoint(atoms(x.address)) for x in inside)
+        return self._is_alone_in_its_tensor(write, [x for x in self._places if bodies[0] in x.access.point.loops()])
+
+    def _is_alone_in_its_tensor(self, write: _Place, places: Iterable[_Place]) -> bool:
+        """Which of two accesses to one element comes first may depend on the block."""
+        tensors = tensors_of(self._trace, write.access.arguments["pointer"])
+        others = (tensors_of(self._trace, x.access.arguments["pointer"]) for x in places if x.address != write.address)
+        return tensors is not None and all(other is not None and tensors.isdisjoint(other) for other in others)
 
     def _check_lanes(self, number: Num) -> None:
         if number.shape is None and any(one.shape != () for one in number.inputs):
@@ -212,7 +246,7 @@ class _Reader:
     def _runs_on(self, address: Poly) -> bool:
         """Whether it grows with the index, and is not wrapped around or clamped."""
         for atom in atoms(address):
-            if isinstance(atom, Op) and not is_op(atom, Ops.MOD, Ops.MIN, Ops.WHERE):
+            if isinstance(atom, Op) and not self._is_clamp(atom):
                 operands: Iterable[Poly] = atom.operands
             else:
                 is_computed = isinstance(atom, Defined) and atom.definition.kind not in (Kind.LOAD, Kind.ITERATION)
@@ -220,6 +254,12 @@ class _Reader:
             if any(map(self._runs_on, operands)):
                 return True
         return self._lanes(address)
+
+    def _is_clamp(self, atom: Op) -> bool:
+        if atom.name is Ops.WHERE:
+            is_bounded = any(self._limits(_Place(self._places[0].access, ZERO, conjuncts(atom.operands[0]))))
+            return is_bounded and not self._runs_on(atom.operands[2])
+        return atom.name in (Ops.MOD, Ops.MIN) and not has_lanes(atom.operands[1], self._size)
 
     def _goes_one_way(self, test: Op) -> bool:
         """In every tile that stores anything, and in every pass."""
@@ -229,12 +269,15 @@ class _Reader:
 
     def _is_causal(self, loop: _Loop, end: Poly) -> bool:
         """Whether the loop ends behind the last row of the tile, and a comparison with the rows masks what follows."""
-        for slack in (slack for test in operations(self._trace) for slack in _either_way(test)):
+        inside = (one for one in self._trace.expressions if loop.counter in (x.iteration for x in one.point.loops()))
+        wheres = (x.poly.symbol for one in inside for x in leaves(one.value) if x in self._numbers)
+        tests = [lone(test, Op) for one in wheres if is_op(one, Ops.WHERE) for test in conjuncts(one.operands[0])]
+        for slack in (slack for test in filter(None, tests) for slack in _either_way(test)):
             row = _with_index(slack, loop.block, loop.origin) + _INDEX.poly
             lanes = [atom for atom in atoms(row) if atom.axes]
             lane = lanes[0] if len(lanes) == 1 and row.contains(lanes[0].poly) else None
             if isinstance(lane, Lane) and _is_at_least(end, row - lane.poly + lane.size):
-                return True
+                return not self._has_open_branch(loop)
         return False
 
 
@@ -252,6 +295,16 @@ def _places(access: Access) -> Iterator[_Place]:
         else:
             raise Doubt(f"the address in line {access.location.line} is not understood")
         yield _Place(access, _unswizzled(address), [*map(_unswizzled, tests)])
+
+
+def _bare_tests(point: Point) -> Iterator[Poly]:
+    """The numbers that a statement takes for truths, as in `a if odd else b`. Comparisons are known already."""
+    statement = point.statement
+    for node in ast.walk(statement) if statement and not child_blocks(statement) else ():
+        if isinstance(node, ast.IfExp) and isinstance(node.test, ast.Name):
+            yield from (leaf.poly for leaf in leaves(point.names.get(node.test.id)))
+        elif isinstance(node, ast.IfExp) and not isinstance(node.test, ast.Compare | ast.BoolOp | ast.UnaryOp):
+            raise Doubt(f"line {node.lineno} chooses by a number that is no comparison")
 
 
 def _as_loop(counter: Defined) -> _Loop | None:
@@ -306,6 +359,12 @@ def _mixed_sizes(number: Num) -> list[Poly]:
     if number.flow is Flow.DOT:
         return [*shapes[0][-1:]]
     return [size for shape in shapes for size in shape] if number.flow is Flow.MIXED else []
+
+
+def _says_a_coordinate_is_not_negative(test: Poly) -> bool:
+    """Such as `tl.assume(pid_m >= 0)`, which holds for any block."""
+    terms = [term for slack in _slacks([_unswizzled(test)]) for term in slack.summands()]
+    return bool(terms) and all(min(one.terms.values()) > 0 and any(map(_is_coordinate, atoms(one))) for one in terms)
 
 
 def _is_coordinate(atom: Atom) -> bool:

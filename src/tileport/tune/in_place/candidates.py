@@ -27,7 +27,7 @@ from tileport.tune.writing import Unwritable
 class LaunchGroup:
     """Launches that get one setting: they have the same constants and dtypes, and their autotuner chose alike."""
 
-    when: dict[str, Any]  # as `tuned` sees them
+    when: dict[str, Any]  # as `tuned` sees them, with `...` for one that is left to its default
     config: dict[str, Any]
     tasks: list[Task]  # the heaviest first
     freedom: Freedom = field(default_factory=Freedom)
@@ -35,7 +35,11 @@ class LaunchGroup:
     @property
     def constants(self) -> dict[str, Any]:
         arguments = self.tasks[0].launch.arguments
-        return {name: value for name, value in (self.when | self.config).items() if arguments.get(name, ...) == value}
+        return {
+            name: value
+            for name, value in (self.when | self.config).items()
+            if name in arguments and arguments[name] == value
+        }
 
     @property
     def own(self) -> Setting:
@@ -60,7 +64,7 @@ class Candidates:
         """`tasks` come with the heaviest first."""
         self._lab, self.kernel, self.chip = lab, lab.original.kernel.function, f"sm_{lab.card.capability}"
         decorators = Decorators(self.kernel)
-        self._configured = supplied.by_configs if decorators.has_autotuner else frozenset()
+        self._configured = supplied.by_configs if decorators.autotuner else frozenset()
         if self._configured and supplied.has_hook:
             raise Doubt("its autotune configs have a `pre_hook`, which a replay does not run")
         inner = supplied.by_heuristics[len(supplied.by_heuristics) - decorators.inner_heuristics :]
@@ -140,7 +144,8 @@ class Candidates:
             by_config: dict[str, LaunchGroup] = {}
             for task in group.tasks:
                 config = _config(task.launch.kwargs, self._configured)
-                by_config.setdefault(repr(config), LaunchGroup(when, config, [])).tasks.append(task)
+                own = {name: value if name in task.launch.arguments else ... for name, value in when.items()}
+                by_config.setdefault(repr((config, own)), LaunchGroup(own, config, [])).tasks.append(task)
             yield from by_config.values()
 
 

@@ -33,7 +33,7 @@ class Decorators:
         self.is_tuned = "tuned" in own
         # Another launcher may keep compiled kernels, and work out their grids by itself.
         self.are_known = len(kernel.decorators) - 1 == len([*self._heuristics, *tuners[:1], *own.values()])
-        self.has_autotuner = self.are_known and bool(tuners)
+        self.autotuner = tuners[0] if self.are_known and tuners else None
         self.innermost = own.get("persistent") or self.switch or kernel.decorators[-1]
         # As far in as it can be, where it sees the most constants.
         following = [call for call in self._heuristics if _DIVIDES.search(ast.unparse(call))]

@@ -44,14 +44,14 @@ def find_freedom(kernel: Function, constants: Mapping[str, Any], launches: Seque
     freedom, arguments = Freedom(), launches[0][0].arguments
     try:
         freedom.flags, tied = Decorators(kernel).reading_blocks()
-        # With a flag such as EVEN_K false, the masks are there to be read.
-        constants = {**constants, **dict.fromkeys(freedom.flags, False)}
         switches = {name: value for name, value in constants.items() if not _may_be_a_block(value)}
         names = [
-            one.name for one in block_parameters(_trace(kernel, switches)) if _may_be_a_block(constants.get(one.name))
+            one.name
+            for one in block_parameters(trace_with(kernel, switches))
+            if _may_be_a_block(constants.get(one.name))
         ]
         constants = {name: value for name, value in constants.items() if name not in names}
-        trace = _trace(kernel, constants)
+        trace = trace_with(kernel, constants)
     except Doubt as doubt:
         return Freedom(kept={"its blocks": str(doubt)}, loop_doubt=str(doubt))
     constants |= {name: arguments[name] for name in names}
@@ -61,7 +61,9 @@ def find_freedom(kernel: Function, constants: Mapping[str, Any], launches: Seque
         try:
             if parameter.name in tied:
                 raise Doubt("a heuristic sets it, or reads it")
-            blocks.append(read_block(trace, parameter))
+            block, own_trace = _read_with_its_flags(kernel, trace, parameter, freedom.flags)
+            freedom.sizes[block.name] = _sizes_behind(own_trace, block)
+            blocks.append(block)
         except Doubt as doubt:
             freedom.kept[parameter.name] = str(doubt)
     freedom.cutting = {block.name for block in blocks if block.tile is not None}
@@ -87,11 +89,24 @@ def find_freedom(kernel: Function, constants: Mapping[str, Any], launches: Seque
                 check_tiling(block, freedom.grid, constants, arguments)
                 if not sites and not all(_follows(freedom.grid, block.name, *launch) for launch in launches):
                     raise Doubt("the launch's grid is no function of it")
-            freedom.sizes[block.name] = _sizes_behind(trace, block)
             freedom.ranges[block.name] = _range(block, arguments[block.name], bool(trace.dots), freedom.grid)
         except Doubt as doubt:
             freedom.kept[block.name] = str(doubt)
     return freedom
+
+
+def _read_with_its_flags(
+    kernel: Function, trace: Trace, parameter: Param, flags: Mapping[str, Divisibility]
+) -> tuple[Block, Trace]:
+    """Under a flag such as EVEN_K, only the block that it is about may go without masks."""
+    own = {flag: test for flag, test in flags.items() if test.block == parameter.name}
+    if not own:
+        return read_block(trace, parameter), trace
+    uneven, even = (trace_with(kernel, dict(trace.fixed) | dict.fromkeys(own, value)) for value in (False, True))
+    block = read_block(uneven, parameter)
+    if len(own) > 1 or {repr(limit) for limit in block.limits} != {test.size for test in own.values()}:
+        raise Doubt("a heuristic tests whether it divides another size than the one at which its masks end")
+    return read_block(even, parameter, block), uneven
 
 
 def _follows(grid: Grid, block: str, launch: RecordedLaunch, halved: Mapping[str, tuple[int, ...]]) -> bool:
@@ -103,7 +118,7 @@ def _may_be_a_block(value: Any) -> bool:
     return type(value) is int and value >= SMALLEST_BLOCK and value.bit_count() == 1
 
 
-def _trace(kernel: Function, constants: Mapping[str, Any]) -> Trace:
+def trace_with(kernel: Function, constants: Mapping[str, Any]) -> Trace:
     try:
         return trace_kernel(kernel, fixed=tuple(constants.items()))
     except Exception as error:

@@ -57,13 +57,16 @@ class Grid:
 
         def spelt(factor: Factor, is_alone: bool) -> str:
             count = f"({factor.size} - 1) // {factor.block} + 1"
+            if factor.size is None:  # `tuned` then asks the launch's own function for the size
+                return f'"{factor.block}"'
             return str(factor.size) if factor.block == 1 else count if is_alone else f"({count})"
 
         known = Grid(tuple(axis if at in axes else () for at, axis in enumerate(self.axes)))
         products = (" * ".join(spelt(factor, len(axis) == 1) for factor in axis) or "1" for axis in known.axes)
         sizes = ", ".join(product if at in axes else "None" for at, product in enumerate(products))
+        counted = (tuple(factor for factor in known.factors if factor.size is not None),)
         names = [parameter.arg for parameter in kernel.parameters]
-        read = "".join(f"{name}, " for name in names if name in known.names)
+        read = "".join(f"{name}, " for name in names if name in Grid(counted).names)
         return f"lambda {read}**{unique('_', {*names})}: [{sizes}]"
 
     def resized(self, grid: Sequence[int], old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[int, ...]:
@@ -115,7 +118,7 @@ class SiteGrid:
             return block not in self.tangled
         if self.site.module is not self.site.kernel.module:
             return False
-        if self._meta is None and not all(map(self._is_steady, ast.walk(self._tuple))):  # a function would read later
+        if self._meta is None and not self._reads_the_same_later():
             return False
         name = getattr(self._definition, "id", None)
         uses = (node for node in ast.walk(self.site.scopes[0]) if isinstance(node, ast.Name) and node.id == name)
@@ -135,9 +138,39 @@ class SiteGrid:
             indent, rest = source.line_prefix(statement), source.text[end : source.line_end(statement)]
             if owner and indent.isspace() and statement.lineno == self._tuple.lineno and not set(rest) & {";", ")"}:
                 head = f"def {name}({meta}):\n{indent}{source.indent_unit(owner)}return "
-                return [(source.span(statement)[0], start, head), *splices]
+                line, last = statement.lineno, statement.end_lineno or 0
+                above, below = source.lines[line - 2].strip(), source.lines[last].strip()
+                gap = "\n" * bool(above and above[0] != "#" and above[-1] != ":")
+                after = source.line_end(statement)
+                return [
+                    (source.line_starts[line - 1], start, gap + indent + head),
+                    *splices,
+                    (after, after, "\n" * bool(below)),
+                ]
         is_bare = ast.dump(ast.parse(f"f({text})")).count("Tuple") < ast.dump(self._tuple).count("Tuple")
         return [(start, start, f"lambda {meta}: " + "(" * is_bare), *splices, (end, end, ")" * is_bare)]
+
+    def _reads_the_same_later(self) -> bool:
+        """As a function, the grid would read its values at the launch."""
+        call, nodes = self.site.call, list(ast.walk(self._tuple))
+        if not isinstance(self._definition, ast.Name):
+            return True
+        statements = [node for node in ast.walk(self.site.scopes[0]) if isinstance(node, ast.stmt)]
+        for block in (block for statement in statements for block in child_blocks(statement)):
+            own = [at for at, one in enumerate(block) if getattr(one, "value", None) in (self._tuple, call)]
+            if len(own) == 2:  # in one block, so no loop runs one of them without the other
+                callees = {
+                    x for one in nodes if isinstance(one, ast.Call) and _rounded_up(one) for x in (one, one.func)
+                }
+                is_plain = all(
+                    one in callees for one in nodes if isinstance(one, ast.Call | ast.Attribute | ast.Subscript)
+                )
+                between = (x for one in block[own[0] + 1 : own[1]] for x in ast.walk(one))
+                is_quiet = not any(
+                    isinstance(one, ast.Call) or isinstance(getattr(one, "ctx", None), ast.Del) for one in between
+                )
+                return own[1] == own[0] + 1 or (is_plain and is_quiet and all(map(self._is_steady, nodes)))
+        return False
 
     def _factors(self, node: ast.expr, depth: int) -> Iterator[Factor]:
         """`depth` counts the variables that led here."""

@@ -1,7 +1,7 @@
 """What an interrupted run leaves in the user's cache, so that the same command goes on from there.
 
 recording/      the launches, unless the user keeps them with `--save` or gave them with `--replay`
-journal.json    format, inputs, search_path, seconds, and for each kernel: times, trials, is_searched
+journal.json    format, inputs, launches, search_path, seconds, and for each kernel: times, trials, is_searched
 """
 
 import fcntl
@@ -39,11 +39,12 @@ class Progress:
 class Journal:
     """Safe to save from many threads."""
 
-    def __init__(self, folder: Path, inputs: str) -> None:
+    def __init__(self, folder: Path, inputs: str, recording: Path | None) -> None:
         """`inputs` is a digest of all that the measurements depend on."""
         self.folder, self._inputs, self._lock = folder, inputs, threading.Lock()
         self.search_path: list[str] | None = None  # of the command, once it has been recorded
         self.seconds, self._is_closed = 0.0, False  # spent of the budget
+        self.recording = recording or folder / "recording"
         self.kernels: dict[str, Progress] = {}
         self.dropped = ""  # why an earlier run cannot be continued
         if (folder / "journal.json").exists():
@@ -59,7 +60,8 @@ class Journal:
                 name: {**vars(one), "trials": [_entry(*item) for item in one.trials.copy().items()]}
                 for name, one in self.kernels.copy().items()
             }
-            fields = {"inputs": self._inputs, "search_path": self.search_path, "seconds": self.seconds}
+            fields: dict[str, Any] = {"inputs": self._inputs, "search_path": self.search_path, "seconds": self.seconds}
+            fields["launches"] = self._launches()
             text = json.dumps({"format": FORMAT, **fields, "kernels": kernels})
             write_files({self.folder / "journal.json": text.encode()})
 
@@ -74,6 +76,10 @@ class Journal:
         self.search_path = None
         self.close()
 
+    def _launches(self) -> list[str]:
+        """A recorded launch is named for the moment at which it was made."""
+        return sorted(file.stem for file in self.recording.glob("launches/*.json"))
+
     def _read(self) -> str:
         try:
             saved = json.loads((self.folder / "journal.json").read_bytes())
@@ -81,6 +87,8 @@ class Journal:
                 return f"its journal has format {saved['format']!r}, and this tileport reads {FORMAT}"
             if saved["inputs"] != self._inputs:
                 return "the files, the card or Triton have changed"
+            if saved["launches"] != self._launches():
+                return "its recording is gone, or is another"
             kernels = {
                 name: Progress(
                     {launch: _positive(time) for launch, time in one["times"].items()},
@@ -97,7 +105,7 @@ class Journal:
 
 
 @contextmanager
-def open_journal(request: object, inputs: Iterable[bytes]) -> Iterator[Journal]:
+def open_journal(request: object, inputs: Iterable[bytes], recording: Path | None) -> Iterator[Journal]:
     """There is one for each working folder and `request`, and one run at a time may have it."""
     name = hashlib.sha256(ascii((os.getcwd(), request)).encode()).hexdigest()[:16]
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tileport", "tune", name).absolute()
@@ -112,7 +120,7 @@ def open_journal(request: object, inputs: Iterable[bytes]) -> Iterator[Journal]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError("the same command is running already") from None
-        with closing(Journal(folder, digest)) as journal:
+        with closing(Journal(folder, digest, recording)) as journal:
             yield journal
 
 

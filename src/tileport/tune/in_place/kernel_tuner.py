@@ -14,10 +14,11 @@ from tileport.harness.timing.lab import Lab
 from tileport.harness.timing.runs import ROUGH, Run, Timing
 from tileport.tune.in_place.candidates import Candidate, Candidates, LaunchGroup
 from tileport.tune.in_place.decorators import Decorators
-from tileport.tune.in_place.freedom import find_freedom
+from tileport.tune.in_place.freedom import find_freedom, trace_with
 from tileport.tune.in_place.grids import Doubt
 from tileport.tune.in_place.journal import Progress
 from tileport.tune.in_place.racing import Race, race
+from tileport.tune.in_place.reruns import check_can_be_rerun
 from tileport.tune.in_place.rewriting import Edit, Rewritten, pointer_arm, switchable_tensors
 from tileport.tune.in_place.search import TILE_LOOPS, KernelSearch, Setting
 from tileport.tune.in_place.verifying import Verifier
@@ -188,9 +189,13 @@ class KernelTuner:
             if not (groups := groups[:_MOST_GROUPS]):
                 raise Doubt("it wrote nothing but NaN, or nothing at all")
             candidates.groups.sort(key=lambda one: all(one is not searched for searched in groups))
+            readable = pointer_arm(kernel) if decorators.switch else kernel
+            for group in groups if decorators.autotuner else []:
+                assert decorators.autotuner is not None
+                launched = [task.launch for task in group.tasks]
+                check_can_be_rerun(trace_with(readable, group.constants), decorators.autotuner, launched)
             tensors, outputs = switchable_tensors(kernel, chip)
             for group in groups if self._wishes.blocks or self._wishes.persistent else []:
-                readable = pointer_arm(kernel) if decorators.switch else kernel
                 launches = [(task.launch, self._recording.grids(task.name)) for task in group.tasks]
                 group.freedom = find_freedom(readable, group.constants, launches)
                 group.freedom.ranges = group.freedom.ranges if self._wishes.blocks else {}

@@ -85,12 +85,12 @@ def tune_library(
     request = kernels, workload.commands, workload.folder, settings.autotune, wishes.blocks, wishes.persistent
     with closing(lab.Rig(python, settings.jobs)) as rig:
         report = Report(rig.find_card(settings.timeout))
-        with open_journal(request, _inputs(library, workload, report.card)) as journal:
+        with open_journal(request, _inputs(library, workload, report.card), workload.folder) as journal:
             report.was_resumed = journal.search_path is not None
             if report.was_resumed or journal.dropped:
                 show(f"Starting anew: {journal.dropped}" if journal.dropped else "Going on where it stopped", 0, 1)
             commands = [] if report.was_resumed else workload.commands
-            workload = replace(workload, commands=commands, folder=workload.folder or journal.folder / "recording")
+            workload = replace(workload, commands=commands, folder=journal.recording)
             settings = replace(settings, original_python=python, tries_grids=wishes.blocks)
             with ExitStack() as afterwards, Session(workload, settings) as session:
                 # After an interrupt, no thread may still add files to the scratch folder while it is removed.

@@ -1,7 +1,8 @@
 """A recorded launch with shorter sizes that no block divides. A workload's own sizes are mostly round."""
 
 import array
-from collections.abc import Callable, Collection
+import itertools
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,18 +21,25 @@ _SHRINKINGS: dict[str, Callable[[int], int]] = {
 
 
 def probe_of(
-    launch: RecordedLaunch, kind: str, sizes: Collection[str], freedom: Freedom, recording: Recording
+    launch: RecordedLaunch, kind: str | int, sizes: Collection[str], freedom: Freedom, recording: Recording
 ) -> RecordedLaunch:
-    """`sizes` names integers, and tensors of lengths or offsets, whose new storages go into the recording."""
-    shrink, old, storages, new = _SHRINKINGS[kind], launch.arguments, [*launch.storages], dict[str, Any]()
+    """`sizes` names integers, and tensors of lengths or offsets, whose new storages go into the recording.
+
+    A `kind` that is a number asks for odd multiples of it.
+    """
+    old, storages, new = launch.arguments, [*launch.storages], dict[str, Any]()
     for name, value in ((name, old.get(name, 0)) for name in sizes):
         if type(value) is int and value > 1:
-            new[name] = min(value, shrink(value) | (16 if kind == ALIGNED else 1))
+            if isinstance(kind, int):
+                new[name] = min(value, ((value // kind - 1) | 1) * kind) if value >= kind else value
+            else:
+                new[name] = min(value, _SHRINKINGS[kind](value) | (16 if kind == ALIGNED else 1))
         elif is_tensor(value):
             storage = launch.storages[value["storage"]]
             if value["dtype"] not in _TYPECODES or storage["size"] % array.array(_TYPECODES[value["dtype"]]).itemsize:
                 raise Doubt(f"its limits come from `{name}`, which holds neither int32 nor int64")
             lengths = array.array(_TYPECODES[value["dtype"]], recording.storage(storage["sha256"]).read_bytes())
+            shrink = _to_odd_multiples(lengths, kind) if isinstance(kind, int) else _SHRINKINGS[kind]
             shorter = array.array(lengths.typecode, (shrink(one) if one > 0 else one for one in lengths))
             storages[value["storage"]] = recording.add_storage(memoryview(shorter.tobytes()), storage["alignment"])
     new |= freedom.flags_for(old | new)
@@ -39,3 +47,14 @@ def probe_of(
     kwargs = {name: new.get(name, value) for name, value in launch.kwargs.items()}
     grid = [*freedom.grid.resized(launch.grid, old, old | new)] if freedom.grid else launch.grid
     return replace(launch, grid=grid, args=args, kwargs=kwargs, storages=storages)
+
+
+def _to_odd_multiples(table: Sequence[int], unit: int) -> Callable[[int], int]:
+    """It may hold lengths, or offsets whose differences are lengths. Either way, one is to be an odd multiple."""
+    for sixteenths in range(16, 0, -1):
+        counts = [value * sixteenths // 16 // unit for value in table]
+        steps = [later - earlier for earlier, later in itertools.pairwise(counts)]
+        may_be_offsets = len({*table}) > 1 and sorted(table) == [*table]
+        if any(count % 2 for count in counts) and (not may_be_offsets or any(step % 2 for step in steps)):
+            return lambda value: value * sixteenths // 16 // unit * unit
+    raise Doubt(f"its recorded lengths are too short to try an odd multiple of {unit}")

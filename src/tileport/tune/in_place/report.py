@@ -55,7 +55,12 @@ def _kernel_json(result: Result) -> dict[str, object]:
         "forms": {name: at.value for name, at in _forms(result).items() if name != OWN_SWITCH},
         "descriptors": bool(edit and edit.design.has_descriptors),
         "persistent": bool(edit and edit.design.tile_loop),
-        "cases": [{"when": when, "set": setting} for when, setting in edit.cases] if edit else [],
+        "cases": [
+            {"when": {name: one for name, one in when.items() if one is not ...}, "set": setting}
+            for when, setting in edit.cases
+        ]
+        if edit
+        else [],
         "kept": result.kept,
         "passed_over": [*_passed_over(result)],
         "candidates": len(result.trials),

@@ -223,12 +223,14 @@ def _tuned(kernel: Function, decorator: str, edit: Edit) -> list[str]:
         return [*lines, "])"]
     assert edit.grid is not None
     own = ((at, axis) for at, axis in enumerate(edit.grid.axes) if edit.regridded & {one.block for one in axis})
-    function = edit.grid.function(kernel, [at for at, axis in own if all(one.size is not None for one in axis)])
+    function = edit.grid.function(kernel, [at for at, _ in own])
     return [*lines, *_ending_with("], grid=", function, unit)]
 
 
 def _dictionary(values: Mapping[str, Any], before: str, after: str) -> list[str]:
     def spelt(value: Any) -> str:
+        if value is ...:
+            return "..."
         return json.dumps(value) if isinstance(value, str) and value.isascii() else ascii(value)
 
     lines, indent = [before + "{"], re.sub(r"\S", " ", before) + " "

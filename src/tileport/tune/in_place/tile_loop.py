@@ -13,7 +13,7 @@ from tileport.source.indentation import reindented
 from tileport.source.kernels import call_touches_memory, calls, with_helpers
 from tileport.source.layout import LINE_WIDTH, wrap
 from tileport.source.modules import TL, Function
-from tileport.source.nodes import bound_arguments, called_name
+from tileport.source.nodes import bound_arguments, bound_names, called_name
 from tileport.tune.in_place.grids import Doubt, Grid
 
 _OF_THE_GRID = ("program_id", "num_programs", "smid")
@@ -64,12 +64,16 @@ class _Loop:
     def text(self, flattens: bool) -> str:
         """Names and program numbers change first, within their lines. Then the lines move."""
         names = self._bound(self._before) | {parameter.arg for parameter in self._kernel.parameters}
+        certain = _always_bound(self._before) | {parameter.arg for parameter in self._kernel.parameters}
         splices, renamed, copies = self._tile_numbers(), dict[str, str](), []
         for part in self._parts:
             # A name from outside would be carried from tile to tile, and could not change its type.
             new = {name: self._fresh(f"{name}_tile") for name in sorted(names & self._bound(part))}
             for name in (one.arg for one in self._kernel.parameters if one.arg in new and one.annotation):
                 raise Doubt(f"it assigns to `{name}`, whose copy would lose its annotation")
+            for name in sorted(new.keys() - certain):
+                raise Doubt(f"it assigns to `{name}`, which would need a copy and is not always defined")
+            certain |= _always_bound(part)
             copies.append({copy: renamed.get(name, name) for name, copy in new.items()})
             renamed, names = renamed | new, names | self._bound(part)
             nodes = (node for statement in part for node in ast.walk(statement) if isinstance(node, ast.Name))
@@ -137,7 +141,8 @@ class _Loop:
                 number += f" % {self._counts[axis]}" * (axis < len(self._counts) - 1)
                 start, end = self._source.span(call)
                 opening, closing = ("", "") if call in whole else ("(", ")")
-                splices += [(start, start, f"{opening}{number} if {self._flag} else "), (end, end, closing)]
+                own = self._source.segment(call)  # in one splice, which comes behind one that only inserts
+                splices.append((start, end, f"{opening}{number} if {self._flag} else {own}{closing}"))
         return splices
 
     def _without_return(self, guard: ast.stmt) -> list[Splice]:
@@ -201,6 +206,13 @@ def _parts(statements: Sequence[ast.stmt]) -> list[list[ast.stmt]]:
             raise Doubt(f"the `return` in line {returns[0].lineno} cannot be moved into a loop")
         parts.append([])
     return parts
+
+
+def _always_bound(statements: Sequence[ast.stmt]) -> set[str]:
+    """By assignments that no constant can skip. A constexpr's copy would be none."""
+    names = {name for one in statements if isinstance(one, ast.Assign) for name in bound_names(one)}
+    branches = (one for one in statements if isinstance(one, ast.If))
+    return names.union(*(_always_bound(one.body) & _always_bound(one.orelse) for one in branches))
 
 
 def _last_line(node: ast.AST) -> int:

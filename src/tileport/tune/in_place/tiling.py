@@ -28,6 +28,12 @@ def check_tiling(block: Block, grid: Grid, constants: Mapping[str, Any], argumen
     sharing = [one.poly for one in block.coordinates if axis in _axes(one.poly)]
     if any(_axes(one) != {axis} for one in sharing) or (sharing and len(grid.axes[axis]) == 1):
         raise Doubt("the tile's number is used apart from the whole index")
+    varied = {block.name, *constants, *Grid((grid.axes[axis],)).names}
+    for atom in (atom for one in (block.tile, *sharing) for atom in deep_atoms(one) if isinstance(atom, Param)):
+        if atom.name not in varied:
+            raise Doubt(f"the tile's number depends on `{atom.name}`, which may count in blocks")
+    if len(grid.axes[axis]) > 1 and any(one.size is None for one in grid.axes[axis]):
+        raise Doubt("its axis of the grid has a factor that only the host knows, so no launch could be tested")
     if factor.size is None:  # the longest of the lengths that the kernel loads
         is_covered = len(grid.axes[axis]) == 1 and not any(map(on_host, block.limits))
     else:

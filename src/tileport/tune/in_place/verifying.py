@@ -64,14 +64,17 @@ class Verifier:
 
     def _as_written(self, candidate: Candidate, finished: FormFile) -> Iterator[Run]:
         """Through its decorators. Of the configs that join one autotuner, a worker takes the first."""
-        candidates, seen = self._candidates, []
+        candidates, seen, (edit, _) = self._candidates, [], self._candidates.finished(candidate)
+        # `tuned` then asks the launch's grid function for a size, and a replay has only the grid.
+        asks_the_host = edit.grid and any(one.size is None and one.block in edit.regridded for one in edit.grid.factors)
         for group in sorted(candidates.groups, key=lambda group: candidates.setting(candidate, group) is None):
             if group.when not in seen:
                 seen.append(group.when)
                 setting = candidates.setting(candidate, group)
                 run = candidates.run(candidate.design, group, setting, group.tasks[0])
                 assert run.change is not None
-                yield replace(run, form=finished, change=replace(run.change, is_by_decorator=setting is not None))
+                is_by_decorator = setting is not None and not asks_the_host
+                yield replace(run, form=finished, change=replace(run.change, is_by_decorator=is_by_decorator))
 
     def _probes_for(self, candidate: Candidate, group: LaunchGroup) -> list[Task]:
         freedom, setting = group.freedom, self._candidates.setting(candidate, group)
@@ -82,9 +85,24 @@ class Verifier:
         probes = self._probes(group, needed | of_grid, [ALIGNED, RAGGED, SHORT])
         if needed and not probes.keys() & {ALIGNED, RAGGED}:
             raise Doubt("its new blocks cannot be tried on ragged sizes, where the original itself is not sound")
-        return [*probes.values()]
+        tasks = [*probes.values()]
+        # Where the old block divides a size and the new one does not, lanes are masked for the first time. Where the
+        # new one divides it, a flag such as EVEN_K is true.
+        for name, size in group.changed_blocks(setting).items():
+            old, sizes = dict(group.own.blocks)[name], freedom.sizes[name]
+            units = [old << step for step in range((size // old).bit_length() - 1)]
+            units += [size] * any(test.block == name for test in freedom.flags.values())
+            arguments = group.tasks[0].launch.arguments
+            if any(type(value := arguments.get(one)) is int and value < max(units, default=0) for one in sizes):
+                raise Doubt(f"its recorded sizes are too short to try {name}={size}")
+            if len(more := self._probes(group, sizes, units)) < len(units) and sizes:
+                raise Doubt(f"{name}={size} cannot be tried on other round sizes, where the original is not sound")
+            tasks += more.values()
+        return [*{task.name: task for task in tasks}.values()]
 
-    def _probes(self, group: LaunchGroup, sizes: Collection[str], kinds: Collection[str]) -> dict[str, Task]:
+    def _probes(
+        self, group: LaunchGroup, sizes: Collection[str], kinds: Collection[str | int]
+    ) -> dict[str | int, Task]:
         """Those on which the original is sound."""
         task, tag, probes = group.tasks[0], zlib.crc32(repr(sorted(sizes)).encode()), {}
         for kind in kinds if sizes else ():

@@ -43,3 +43,29 @@ assert launches[-1] == (64, (2, 1)) and torch.allclose(out[0], expected[0], atol
 # Other constants were not verified.
 ops.attention(q, q, q, block=16)
 assert launches[-1] == (16, (5, 2))
+# Nor were a warm-up, or configs that somebody has chosen.
+ops.attention_kernel.run(q, q, q, out, 80, 2, 16, 32, 32, grid=lambda meta: (triton.cdiv(80, meta["BM"]), 2), warmup=True)
+assert launches[-1] == (32, (3, 2))
+ops.matmul_kernel.configs = ops.matmul_kernel.configs[1:]
+ops.matmul(q[0], q[0].T.contiguous())
+assert launches[-1] == (16, (15,))
+
+from shop._tuning import tuned  # noqa: E402
+
+
+class Kernel:
+    """Answers with the block that it got."""
+
+    arg_names = ["B", "F"]
+
+    def run(self, B, F="max", *, grid, fits=True):
+        if B != 64 and not fits:
+            raise triton.OutOfResources(2, 1, "shared memory")
+        return B
+
+
+kernel = tuned("sm_90", [({"B": 64, "F": None}, {"B": 32})], lambda **_: ["B"])(Kernel())
+follows = lambda meta: (triton.cdiv(100, meta["B"]),)  # noqa: E731
+assert kernel.run(64, None, grid=follows) == 32
+assert kernel.run(64, grid=follows) == kernel.run(64, None, grid=follows, fits=False) == 64
+assert [kernel.run(64, None, grid=lambda meta: (programs,)) for programs in (1, 2, 4)] == [64] * 3

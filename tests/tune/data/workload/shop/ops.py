@@ -48,7 +48,7 @@ def matmul(a, b):
 @triton.jit
 def attention_kernel(q, k, v, out, length, heads, DIM: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr):
     block, head = tl.program_id(0), tl.program_id(1)
-    if block * BM >= length:
+    if tl.program_id(0) * BM >= length:
         return
 
     q += head * length * DIM
