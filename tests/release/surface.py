@@ -26,7 +26,8 @@ def surface():
 def command_lines(command, path):
     yield f"command {path}"
     for position, argument in enumerate(p for p in command.params if isinstance(p, click.Argument)):
-        yield f"command {path} takes {'many arguments' if argument.nargs < 0 else 'an argument'} at {position}"
+        yield f"command {path} takes an argument at {position}"
+        yield from [f"command {path} takes many arguments at {position}"] if argument.nargs < 0 else []
     for option in (p for p in command.params if isinstance(p, click.Option)):
         for flag in (*option.opts, *option.secondary_opts):
             yield f"command {path} {flag}{'' if option.is_flag else ' VALUE'}"
