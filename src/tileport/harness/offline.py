@@ -39,9 +39,14 @@ def compile_for(stage: Stage, arch: str, *, is_quick: bool = False) -> None:
             compiled = compile_launch(stage.kernel, stage.args, stage.kwargs, arch)
         except _Lowered as lowered:
             return check_pipelines(str(lowered))
-    if not is_quick and compiled.metadata.shared > (limit := ARCHITECTURES[arch].shared_bytes):
-        raise OutOfResources(compiled.metadata.shared, limit, "shared memory")
+    if not is_quick:
+        check_shared_memory(compiled, arch)
     return check_pipelines(compiled.asm["ttgir"])
+
+
+def check_shared_memory(compiled: Any, arch: str) -> None:
+    if compiled.metadata.shared > (limit := ARCHITECTURES[arch].shared_bytes):
+        raise OutOfResources(compiled.metadata.shared, limit, "shared memory")
 
 
 def check_pipelines(ir: str) -> None:

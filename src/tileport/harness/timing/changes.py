@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from triton.runtime.autotuner import Autotuner, Heuristics
-from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import KernelInterface
 
 from tileport.backends.chips import ARCHITECTURES
 from tileport.harness.calling import Call
 from tileport.harness.loading import LoadedKernel
+from tileport.harness.offline import check_shared_memory
 from tileport.harness.outcomes import Outcome, Stop
 from tileport.harness.staging import Stage
 from tileport.harness.timing.runs import Change, Run
@@ -30,8 +30,8 @@ def changed(stage: Stage, change: Change) -> Stage:
 
 def check_fits(stage: Stage, compiled: Any, arch: str) -> None:
     """A switch takes pointers where its descriptors fail, and the search would put their time down to descriptors."""
-    if arch in ARCHITECTURES and compiled.metadata.shared > (limit := ARCHITECTURES[arch].shared_bytes):
-        raise OutOfResources(compiled.metadata.shared, limit, "shared memory")
+    if arch in ARCHITECTURES:
+        check_shared_memory(compiled, arch)
     if (switch := getattr(stage.kernel, "switch", None)) and "tensordesc" not in compiled.asm["ttir"]:
         named = {**switch.defaults, **Call(stage.kernel.arg_names, [*stage.args], stage.kwargs).named}
         why = switch.unmet(named)
