@@ -9,7 +9,6 @@ import argparse
 import multiprocessing
 import os
 import shutil
-import statistics
 import sys
 import tempfile
 from collections import Counter
@@ -46,16 +45,6 @@ def show_arms(log: set[str]) -> None:
                 print(f"  {kernel}: {arm:.200}")
 
 
-def show_costs(ratios: dict[str, tuple[float, float]]) -> bool:
-    speeds, costs = zip(*ratios.values(), strict=True)
-    print(f"{len(ratios)} kernels at the default: speed {statistics.median(speeds):.3f}, at worst {min(speeds):.3f}")
-    print(f"CPU time of a launch: {statistics.median(costs):.2f} times the original's, at worst {max(costs):.2f}")
-    missed = {kernel: ratio for kernel, ratio in ratios.items() if ratio[0] < 0.98 or ratio[1] > 1.2}
-    for kernel, (speed, cost) in missed.items():
-        print(f"  {kernel}: speed {speed:.3f}, CPU {cost:.2f}")
-    return not missed
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help="how names start: liger, fla-chunk_gla")
@@ -65,7 +54,7 @@ def main() -> int:
     arguments = parser.parse_args()
     mode = "card" if has_cuda_driver() else "model"
     os.environ["TRITON_INTERPRET"] = "1" if mode == "model" else "0"
-    from benchmarks.arms import cases, running  # Triton reads TRITON_INTERPRET when it is imported
+    from benchmarks.arms import cases, running, timing  # Triton reads TRITON_INTERPRET when it is imported
     from benchmarks.ports.launching import prepare_process
 
     chosen = [case for case in cases.CASES if case.workload.startswith(tuple(arguments.workloads or [""]))]
@@ -88,8 +77,8 @@ def main() -> int:
             return int(bool(failures))
         timed = [case for case in chosen if case.origin == "model"]
         with pool_of(1, initargs=(mode,)) as pool:
-            ratios = list(pool.map(partial(running.time_default, folder=folder), timed))
-    return int(not show_costs({kernel: ratio for one in ratios for kernel, ratio in one.items()}) or bool(failures))
+            costs = list(pool.map(partial(timing.time_default, folder=folder, jobs=arguments.jobs), timed))
+    return int(not timing.show_costs({kernel: one[kernel] for one in costs for kernel in one}) or bool(failures))
 
 
 if __name__ == "__main__":

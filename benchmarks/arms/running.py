@@ -1,11 +1,10 @@
-"""Runs one case in each copy of its library, and compares or times what it launches."""
+"""Runs one case in each copy of its library, and compares the results."""
 
 import contextlib
 import importlib
 import io
 import math
 import os
-import statistics
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -15,11 +14,10 @@ from typing import Any
 from unittest import mock
 
 import torch
-from triton import CompilationError, JITFunction
+from triton import CompilationError
 from triton.runtime import Autotuner
 
 from benchmarks.arms.cases import KeptInputs
-from benchmarks.clocks import milliseconds
 from benchmarks.corpus import fetch
 from benchmarks.ports.cases import Case, Mode
 from benchmarks.trees import importing_from
@@ -28,7 +26,6 @@ from tileport.runtime.patching import wrap
 REFERENCE = "reference"
 # The odd shapes take the pointers of `host`.
 _RUNS = (("device", "0"), ("device", "1,log"), ("host", "1,log"))
-_ROUNDS, _REPEATS = 9, 20
 
 
 @dataclass
@@ -127,36 +124,3 @@ def compare(case: Case, folder: Path, mode: Mode) -> Compared:
             (found.remarks if is_expected else found.failures).append(f"{label}: the original raises {_cause(error)}")
     print(f"{case.workload} {case.shape}:", *found.verdicts, *found.failures, sep="; ", file=sys.stderr, flush=True)
     return found
-
-
-@contextlib.contextmanager
-def _launches() -> Iterator[list[tuple[Any, tuple[Any, ...], dict[str, Any]]]]:
-    """Each kernel that runs meanwhile, with its arguments."""
-    found = []
-
-    def note(original: Callable[..., object], kernel: Any, /, *args: Any, **kwargs: Any) -> object:
-        result = original(kernel, *args, **kwargs)
-        found.append((kernel, args, kwargs))
-        return result
-
-    with contextlib.ExitStack() as undo:
-        wrap(undo, JITFunction, "run", note)
-        yield found
-
-
-def time_default(case: Case, folder: Path) -> dict[str, tuple[float, float]]:
-    """For each kernel with a switch at its default: its speed on the card and its CPU time, over the original's."""
-    os.environ.pop("TILEPORT_DESCRIPTORS", None)
-    launched = []
-    for tree in (REFERENCE, "device"):
-        with _launches() as found:
-            run(case, folder, tree, "card")
-        launched.append(found)
-    ratios = {}
-    for (original, args, kwargs), (kernel, *_) in zip(*launched, strict=True):
-        if hasattr(kernel, "switch"):
-            old, new = (partial(one.run, *args, **kwargs) for one in (original, kernel))  # one config, the same memory
-            rounds = [(*milliseconds(old, _REPEATS), *milliseconds(new, _REPEATS)) for _ in range(_ROUNDS)]
-            card, cpu, new_card, new_cpu = map(statistics.median, zip(*rounds, strict=True))
-            ratios[f"{kernel.fn.__module__}.{kernel.fn.__name__}"] = card / new_card, new_cpu / cpu
-    return ratios
