@@ -100,8 +100,10 @@ class Campaign:
         return self._rewriter.call("rewrite", case.program, case.target, case.seed)
 
     def _with_proof(self, case: Case, result: Result) -> Result:
-        proof = self._prover.call("prove_port", case.program, result.port, result.fitted[0])
-        if proof.verdict == "proved" and result.verdict in ("different", "unordered", "fault"):
+        is_wrong = result.verdict in ("different", "unordered", "fault")
+        seconds = 30 if is_wrong else 1  # only a wrong port can show the two to disagree
+        proof = self._prover.call("prove_port", case.program, result.port, result.fitted[0], seconds)
+        if proof.verdict == "proved" and is_wrong:
             detail = f"the model says {result.verdict}: {result.detail}; the proof assumes: {proof.detail}"
             return replace(result, verdict="misproved", detail=detail, proof=proof)
         return replace(result, proof=proof)

@@ -20,10 +20,8 @@ from tileport.prove import lowering, proof
 from tileport.runtime.autotuning import run_first_config
 from tileport.runtime.calls import bind
 
-_SECONDS = 10
 
-
-def prove_port(program: Program, port: Program, inputs: Inputs) -> Result:
+def prove_port(program: Program, port: Program, inputs: Inputs, seconds: float) -> Result:
     """It is "proved" or "unknown". The fuzzer has launches of its own, so no counterexample is looked for."""
     os.environ.setdefault("TILEPORT_MODULES", "{}")
     sys.setrecursionlimit(5000)
@@ -36,7 +34,7 @@ def prove_port(program: Program, port: Program, inputs: Inputs) -> Result:
         return Result("unknown", lowered.failure)
     forms = pickle.loads(original.pickled), pickle.loads(lowered.pickled)
     with mock.patch.object(proof, "witnesses", return_value=[]), mock.patch.object(proof, "_MOST_DOUBTS", 0):
-        finding = proof.prove(original.parameters, *forms, _SECONDS)
+        finding = proof.prove(original.parameters, *forms, seconds)
     return Result(finding.verdict, finding.reason or "; ".join(finding.assumptions))
 
 

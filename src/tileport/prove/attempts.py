@@ -13,7 +13,7 @@ from tileport.harness.session import Session, Task, why_unlaunched
 from tileport.harness.workers import Mode, Pool, WorkerLost
 from tileport.prove import choosing
 from tileport.prove.choosing import Specialisation
-from tileport.prove.findings import NO_COMPILE, NO_LAUNCH, NO_ORIGINAL, Finding, Place, Verdict, Witness
+from tileport.prove.findings import LONG_STRIDE, NO_COMPILE, NO_LAUNCH, NO_ORIGINAL, Finding, Place, Verdict, Witness
 from tileport.prove.signatures import Parameter
 from tileport.prove.surveys import Lowered, Survey
 
@@ -191,7 +191,7 @@ class Attempt:
             result.failing = []
             result.finding.assumptions = list(dict.fromkeys([*result.finding.assumptions, *finding.assumptions]))
             return True
-        if is_wide and finding.reason.startswith((NO_LAUNCH, NO_COMPILE)):  # such a launch raises an error
+        if is_wide and finding.reason.startswith((NO_LAUNCH, NO_COMPILE, LONG_STRIDE)):  # no such launch runs
             result.notes += [f"with an integer beyond int32, {finding.reason}"] * (finding.reason != NO_LAUNCH)
             result.failing = []
             return True

@@ -78,17 +78,19 @@ def specialisations(
 
 
 def variations(survey: Survey, covered: Sequence[Sequence[Parameter]]) -> list[dict[str, Any]]:
-    """Generated launches have small, equal blocks, take one arm of each branch, and may have only float32."""
+    """Generated launches have small sizes and equal blocks, take one arm of each branch, and may have only float32."""
     arguments = {one.name: one.sample for one in covered[0]}
     tuned = survey.configs[0] if survey.configs else {}
     constants = {name: arguments[name] for name in survey.constexprs if name not in tuned}
     blocks = [name for name, value in constants.items() if type(value) is int and value in (8, 16, 32, 64)]
     larger = dict(zip(blocks, itertools.cycle(_LARGE_BLOCKS)))
+    sizes = {name: 8 * value for name, value in constants.items() if type(value) is int and 8 < value < 64}
+    longer = sizes | larger if sizes.keys() - larger.keys() else {}
     others = {name: value / 2 + 1 for name, value in constants.items() if type(value) is float}
     others |= {name: not value for name, value in constants.items() if type(value) is bool}
     halves = {one.name: {"type": "tensor", "dtype": "torch.bfloat16"} for one in covered[0] if one.words == "float32"}
     has_halves = any(one.words in ("float16", "bfloat16") for parameters in covered for one in parameters)
-    changes: list[Mapping[str, Any]] = [larger, others, {} if has_halves else halves]
+    changes: list[Mapping[str, Any]] = [larger, longer, others, {} if has_halves else halves]
     return [{**arguments, **change} for change in changes if change]
 
 

@@ -148,7 +148,7 @@ class Comparer(Simplifier):
             return self.equal(x, y, context)
         if not (x.op == y.op == "apply"):
             y = self._aligned(x, y, context)
-        if self.holds(equals(x, y), context):
+        if self.holds(equals(x, y), context) or self._same_constant(x, y, context):
             return True
         return self._doubted("two integers may differ", context, equals(x, y), a, b)
 

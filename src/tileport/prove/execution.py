@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tileport.prove.accesses import READS, WRITES, Held, layout_of, transfer_of
+from tileport.prove.allowances import HAS_SMALL_PRODUCTS, LARGEST_PRODUCT
 from tileport.prove.findings import Place, Unmodelled
 from tileport.prove.operations import Site, head_of, select
 from tileport.prove.slicing import index_values
@@ -240,9 +241,9 @@ class _Execution:
                 amounts = tuple(map(int, re.findall(r"\d+", text.partition(" :")[0])))
                 self.trace.hints.append(Hint(kind, amounts, held, guard, self._place(operation)))
 
-    def _assume(self, guard: Term, claim: Term) -> None:
+    def _assume(self, guard: Term, claim: Term, allowance: str = "") -> None:
         if self._is_original and claim is not TRUE and guard is not FALSE:
-            self.trace.facts[Fact(guard, claim)] = None
+            self.trace.facts[Fact(guard, claim, allowance)] = None
 
     def _new_epoch(self, *name: Hashable) -> Term:
         """One with a name is its partner's too. The others are paired once both traces are known."""
@@ -378,6 +379,8 @@ class _Execution:
             loop.continues = all_of([below(start, stop), below(counter, stop)])
             loop.bits = bits_of(operation.operands[0].type.element)
             self._assume(all_of([guard, loop.continues]), fits(counter + step, loop.bits))
+            if loop.bits == 64:
+                self._assume(guard, below(stop - start, LARGEST_PRODUCT), HAS_SMALL_PRODUCTS)
             held = [scalar(operation.operands[0].type.element, counter), *held]
         else:
             loop.is_reached = apply(("reached", loop.path), "i1", *self._scope.iterations)

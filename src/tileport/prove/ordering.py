@@ -10,12 +10,13 @@ from tileport.prove.execution import START_NEXT_KERNEL, WAIT_FOR_EARLIER_KERNEL
 from tileport.prove.obligations import Obligations
 from tileport.prove.operations import reshaped
 from tileport.prove.pairing import tensors
-from tileport.prove.terms import Term, all_of, conjuncts, equals, negated, substitute, symbol
+from tileport.prove.terms import Term, all_of, conjuncts, equals, from_polynomial, negated, product, substitute, symbol
 from tileport.prove.trace import Access, Barrier, Event, Loop, flattened, fresh_lanes, is_within
 
 NO_READ_BACK = "what a program writes through one argument, it reaches through another only after a barrier"
 NO_POINTER_READ_BACK = "no pointer load reaches, through another argument, what its program wrote by a descriptor"
 NO_SIGNALS = "no other program or kernel takes an atomic for a sign that earlier accesses are done"
+OWN_ROWS_APART = "two rows that one program writes are the same or do not overlap"
 _RELAXED, _ACQUIRE, _RELEASE = 1, 2, 3  # the default does both, so it says nothing of the author's intent
 
 
@@ -133,9 +134,13 @@ class _Order:
         context, goal = proof.where(write.guard, first.is_live, happens), negated(equals(first.address, address))
         if proof.comparer.holds(goal, context, tries_hard=False):
             return True
-        strides = _arguments(first.address - address)
-        if not proof.comparer.holds(goal, context.adding(*(negated(equals(one, 0)) for one in strides))):
-            return False
+        strides = _arguments(distance := first.address - address)
+        moving = context.adding(*(negated(equals(one, 0)) for one in strides))
+        if not proof.comparer.holds(goal, moving):
+            rows = from_polynomial({m: c for m, c in distance.polynomial.items() if _arguments(product(m))})
+            if not later.writes or not proof.comparer.holds(goal, moving.adding(equals(rows, 0))):
+                return False
+            proof.assumptions[OWN_ROWS_APART] = None
         for one in strides:
             if not proof.comparer.holds(negated(equals(one, 0)), context, tries_hard=False):
                 proof.assumptions[f"`{one.data[1]}` is not 0"] = None

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from tileport.prove.execution import WAIT_FOR_EARLIER_KERNEL
 from tileport.prove.findings import Place
-from tileport.prove.terms import Term, conjuncts, negated
-from tileport.prove.trace import Access, Barrier, Claim, Effect, Event, Loop, Trace, corners, tensors_of
+from tileport.prove.terms import FALSE, Term, conjuncts, negated
+from tileport.prove.trace import Access, Barrier, Claim, Effect, Event, Loop, Trace, corners, fresh_lanes, tensors_of
 
 # Two atomics that together store some lanes of a block, and leave the others as they are.
 _HALVES = (("and", "or"), ("umin", "umax"))
@@ -94,11 +94,13 @@ def _record(theirs: Step | None, ours: Step | tuple[Write, ...], pairing: Pairin
         pairing.effects.append((theirs, ours))
         pairing.epochs[ours.after] = theirs.after
     else:
-        assert theirs is None and isinstance(ours, Barrier | Effect)
+        assert theirs is None and isinstance(ours, Access | Barrier | Effect)
         pairing.epochs[ours.after] = ours.before
 
 
 def _may_be_extra(step: Step) -> bool:
+    if isinstance(step, Access):  # wholly out of range
+        return step.operation == "store" and step.lane(fresh_lanes(step.shape)).is_live is FALSE
     return isinstance(step, Barrier) or (isinstance(step, Effect) and step.head == WAIT_FOR_EARLIER_KERNEL)
 
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
+from tileport.prove.findings import LONG_STRIDE
 from tileport.prove.lanes import correspondences
 from tileport.prove.obligations import Obligations
 from tileport.prove.pairing import tensors
@@ -19,6 +20,7 @@ from tileport.prove.terms import (
     div,
     divides,
     equals,
+    from_polynomial,
     implies,
     negated,
     number,
@@ -41,6 +43,7 @@ from tileport.prove.trace import (
 from tileport.prove.turns import Whole
 
 SHORT_STRIDES = "a descriptor's stride is under 2**40 bytes"
+ROWS_START_INSIDE = "indices from memory give no negative offset to a block that the original reaches"
 _NEAREST = 4  # accesses of the original to try as a partner
 _MOST_MOVED = 4
 _PRIVATE = ("node", "reached", "trips")
@@ -124,11 +127,13 @@ def _require_rules(proof: Obligations, access: Access, index: Index, partners: S
     require(equals(strides[-1], 1), "the descriptor's last stride may not be 1")
     for stride in strides[:-1]:
         require(divides(CHUNK, stride * size), "a stride may not be a multiple of 16 bytes")
-        require(at_least(stride, 0), "a stride may be negative")
-        if not proof.comparer.holds(is_short := below(stride * size, 2**40), context, tries_hard=False):
+        inside = context
+        is_short = below((stride.args[0] if stride.op == "wrap" and stride.data == 64 else stride) * size, 2**40)
+        if not proof.comparer.holds(is_short, context, tries_hard=False):
             if proof.comparer.holds(negated(is_short), context, tries_hard=False):
-                require(is_short, "a stride is 2**40 bytes or more")
-            proof.assumptions[SHORT_STRIDES] = None
+                require(is_short, LONG_STRIDE)
+            proof.assumptions[SHORT_STRIDES], inside = None, proof.comparer.assuming(context, is_short)
+        proof.require(at_least(stride, 0), inside, "a stride may be negative", place, access.place)
     for extent, offset, length in zip(extents, offsets, block, strict=True):
         require(between(1, extent, 2**31), "an extent may be empty, which crashes the card")
         require(at_least(2**31, offset + length), "a block may end beyond int32")
@@ -149,9 +154,24 @@ def _require_rules(proof: Obligations, access: Access, index: Index, partners: S
         outside = (negated(between(1 - n, o, e)) for e, o, n in zip(extents, offsets, block, strict=True))
         context = proof.comparer.assuming(context, any_of(outside))
         if not proof.comparer.holds(FALSE, context, tries_hard=False):
-            look_at_other_programs(proof, partners, proof.comparer.simplified(base, context))
-            reason = "a load that is wholly out of range reads at its base, which may be outside the tensor"
-            require(_is_mapped(proof, base, context), reason)
+            look_at_other_programs(proof, partners, base := proof.comparer.simplified(base, context))
+            goal = _is_mapped(proof, base, context)
+            if "memory" in base.heads and not proof.comparer.holds(goal, context):
+                proof.assumptions[ROWS_START_INSIDE] = None
+                context = context.adding(_picks_no_negative_row(proof, partners, base, context))
+            require(goal, "a load that is wholly out of range reads at its base, which may be outside the tensor")
+
+
+def _picks_no_negative_row(proof: Obligations, partners: Sequence[Access], base: Term, context: Context) -> Term:
+    """It is said only of an offset that the original adds too, in a lane that is live: -1 may well mark a gap."""
+    picked = {m: c for m, c in base.polynomial.items() if any("memory" in atom.heads for atom in m)}
+    uses = (use for partner in partners[:_NEAREST] for use in _in_first_programs(partner, ()))
+    lives = [
+        happens
+        for happens, address in uses
+        if picked.items() <= proof.comparer.simplified(address, context).polynomial.items()
+    ]
+    return implies(any_of(lives), at_least(from_polynomial(picked), 0))
 
 
 def _may_be_pipelined_short(proof: Obligations, access: Access) -> bool:
@@ -173,20 +193,26 @@ def look_at_other_programs(proof: Obligations, partners: Sequence[Access], wante
         if (partner, *points) in proof.looked_at:
             continue
         proof.looked_at.add((partner, *points))
-        index = fresh_lanes(partner.shape)
-        is_live, address = partner.lane(index)
-        inside = list(subterms([happens := all_of([partner.guard, is_live]), address]))
-        # Each program has its own view of what has been written, and its own reductions.
-        is_private = any(one.kind in _PRIVATE or (one.kind == "epoch" and one is not FIRST_EPOCH) for one in inside)
-        movable = [one for one in inside if one.kind == "iteration" or (one.kind == "program" and not is_private)]
-        subsets = (itertools.combinations(movable[:_MOST_MOVED], n + 1) for n in range(_MOST_MOVED))
-        zeros = {i: number(0) for i in index}
-        lanes = [zeros, *(zeros | {i: point} for i in index for point in (i, *points) if i.high == point.high)]
-        for moved, lane in itertools.product(itertools.chain(*subsets), lanes):
-            change = dict.fromkeys(moved, number(0)) | lane
+        for happens, address in _in_first_programs(partner, points):
             for name, condition in tensors_of(address).items():
-                guard, claim = all_of([happens, condition]), proof.storages[name].holds(address, partner.size)
-                proof.original.facts[Fact(substitute(guard, change), substitute(claim, change))] = None
+                claim = proof.storages[name].holds(address, partner.size)
+                proof.original.facts[Fact(all_of([happens, condition]), claim)] = None
+
+
+def _in_first_programs(access: Access, points: Sequence[Term]) -> Iterator[tuple[Term, Term]]:
+    """Whether a lane is reached, and its address, with some of the program's ids and iterations at 0."""
+    index = fresh_lanes(access.shape)
+    is_live, address = access.lane(index)
+    inside = list(subterms([happens := all_of([access.guard, is_live]), address]))
+    # Each program has its own view of what has been written, and its own reductions.
+    is_private = any(one.kind in _PRIVATE or (one.kind == "epoch" and one is not FIRST_EPOCH) for one in inside)
+    movable = [one for one in inside if one.kind == "iteration" or (one.kind == "program" and not is_private)]
+    subsets = (itertools.combinations(movable[:_MOST_MOVED], n + 1) for n in range(_MOST_MOVED))
+    zeros = {i: number(0) for i in index}
+    lanes = [zeros, *(zeros | {i: point} for i in index for point in (i, *points) if i.high == point.high)]
+    for moved, lane in itertools.product(itertools.chain(*subsets), lanes):
+        change = dict.fromkeys(moved, number(0)) | lane
+        yield substitute(happens, change), substitute(address, change)
 
 
 def _is_mapped(proof: Obligations, address: Term, context: Context) -> Term:
@@ -213,15 +239,19 @@ def _require_readable(proof: Obligations, access: Access, index: Index, partners
             is_near = TRUE if is_same else equals(div(address, CHUNK), div(their_address, CHUNK))
             if comparer.holds(all_of([happens, is_near]), context, tries_hard=not tensors(access)):
                 return
+    near = [(partner, theirs) for partner, theirs, _ in lanes[: 2 * _NEAREST]]
     if access.descriptor:
         first = (*index[:-1], div(index[-1], CHUNK // access.size) * (CHUNK // access.size))
         for partner, theirs in _counterparts(access, first, partners[:_NEAREST]):
             partner.lane(theirs)
+            near.append((partner, theirs))
     else:
         proof.require(divides(access.size, address), context, "an address may be misaligned", place, access.place)
     for partner, theirs, _ in lanes[: 2 * _NEAREST]:
         _look_at_edges(partner, theirs)
     reason = f"the port may {'write' if access.writes else 'read'} beyond what the original shows the tensor to hold"
     if not comparer.holds(goal := _is_mapped(proof, address, context), context):
+        for partner, theirs in near:  # a window's lane is found by its address, which is still in the port's terms
+            _look_at_edges(partner, tuple(without_remainders(comparer.simplified(i, context)) for i in theirs))
         look_at_other_programs(proof, partners, goal)
         proof.require(goal, context, reason, place, access.place)

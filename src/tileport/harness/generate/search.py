@@ -16,6 +16,7 @@ from triton.runtime.errors import OutOfResources
 from tileport.analysis.integers import depends_on_memory
 from tileport.analysis.roles import Holds
 from tileport.analysis.statements import trace_kernel
+from tileport.analysis.usage import index_tensors
 from tileport.descriptors.plan.model import Options
 from tileport.descriptors.plan.planning import plan_kernel
 from tileport.diagnostics.messages import Refusal
@@ -105,8 +106,11 @@ class Search:
                 yield draft.style, self._recorded(draft, arguments, gaps)
 
     def guesses(self) -> Iterator[dict[str, Any]]:
+        holds, indices = self._subject.roles.holds, index_tensors(self._plan.trace, by_tests=False)
+        tables = [tensor for tensor in indices if holds.get(tensor) in (Holds.DATA, Holds.INTEGERS)]  # of addresses
         for setbacks in range(_DRAFTS):
             draft = self._draft(STYLES[setbacks % 2], random.Random(setbacks), setbacks, {})
+            draft.dtypes |= dict.fromkeys(tables, "int64")
             yield arguments_of(draft, room=1, is_positive=False)
 
     def _find(self, style: Style, seed: str) -> tuple[Draft, dict[str, Any]] | None:
