@@ -68,3 +68,33 @@ def test_migrate_proves_what_it_wrote_against_a_copy_of_the_original(tmp_path):
     (proof,) = json.loads(done.stdout)["proofs"]
     assert [(kernel["name"], kernel["verdict"]) for kernel in proof["kernels"]] == [("block_kernel", "proved")]
     assert done.returncode == 0 and "make_block_ptr" not in (tmp_path / "sums.py").read_text()
+
+
+ROW = """
+import torch
+import triton
+import triton.language as tl
+
+triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8))
+
+
+@triton.jit
+def row_kernel(x_ptr, out_ptr, WIDTH: tl.constexpr, BLOCK: tl.constexpr):
+    cols = tl.arange(0, BLOCK)
+    tl.store(out_ptr + cols, tl.load(x_ptr + cols, mask=cols < {width}, other=0.0))
+
+
+@triton.jit
+def table_kernel(sources, out_ptr, BLOCK: tl.constexpr):
+    row = tl.load(sources).to(tl.pointer_type(tl.float32))
+    tl.store(out_ptr + tl.arange(0, BLOCK), tl.load(row + {lanes}))
+"""
+
+
+def test_guesses_cover_large_constant_sizes_and_tables_of_addresses(tmp_path):
+    (tmp_path / "original.py").write_text(ROW.format(width="WIDTH", lanes="tl.arange(0, BLOCK)"))
+    (tmp_path / "port.py").write_text(ROW.format(width="min(WIDTH, 64)", lanes="0 + tl.arange(0, BLOCK)"))
+    done = run_tileport("prove", "original.py", "port.py", "--arch", "none", "--jobs", "1", "--json", cwd=tmp_path)
+    row, table = json.loads(done.stdout)["kernels"]
+    assert row["verdict"] == "different" and int(row["failed_for"]["WIDTH"]) > 64
+    assert table["verdict"] == "proved" and table["proved_for"][0]["sources"] == "int64"

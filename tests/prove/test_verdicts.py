@@ -13,6 +13,7 @@ from tests.support import run_tileport
 DATA = Path(__file__).with_name("data")
 RIGHT = ["rows", "product", "block", "hashed", "unsigned", "picked", "reread", "twice", "counter", "turns"]
 RIGHT += ["helped", "limited", "either", "summed", "chosen", "parted", "released", "fenced", "tuned"]
+RIGHT += ["sequence", "unrolled", "striding"]
 WAIT = "tl.inline_asm_elementwise('cp.async.bulk.wait_group 0; mov.u32 $0, 0;', '=r', [], tl.int32, False, 1)"
 BY_POINTERS, BY_DESCRIPTOR = (
     "tl.store(tl.arange(0, B) + out,",
@@ -77,6 +78,19 @@ DIFFERENT = {
         "x, [1, B], [2**40, 1], [1, B]).load([0, 0]).reshape(B)",
         "2**40",
     ),
+    "base_a_row_early": (
+        "sequence",
+        "first * B, [4, B], [B, 1], [1, B]).load([3,",
+        "first * B - B, [5, B], [B, 1], [1, B]).load([4,",
+        "at its base",
+    ),
+    "base_in_a_gap": (
+        "sequence",
+        "if first != -4:",
+        "start = tl.where(first == -4, B, start)\n    if True:",
+        "at its base",
+    ),
+    "dead_store_is_live": ("unrolled", "out, [B]", "out, [2 * B]", "nothing more"),
     "heuristics_swapped": (
         "tuned",
         "'LOW': lambda a: a['n'] < 8, 'HIGH'",
@@ -168,6 +182,11 @@ def test_a_proof_lists_what_it_covers(run):
     }
     assert {"`x` starts on a 16-byte boundary", "`stride` is a multiple of 4"} <= set(rows["assumptions"])
     assert "int64" in run[1]["block"]["proved_for"][1].values()
+
+
+@pytest.mark.parametrize(("name", "words"), [("sequence", "no negative offset"), ("striding", "one program writes")])
+def test_only_a_proof_that_needs_an_assumption_lists_it(run, name, words):
+    assert [one for one in RIGHT if words in " ".join(run[1][one]["assumptions"])] == [name]
 
 
 def test_a_port_that_pairs_with_nothing_is_named(run):

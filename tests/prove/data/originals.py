@@ -152,3 +152,23 @@ def clear(arguments, **_):
 @triton.jit
 def tuned_kernel(out, n, T: tl.constexpr, LOW: tl.constexpr, HIGH: tl.constexpr):
     tl.atomic_add(out, T + LOW - HIGH)
+
+
+@triton.jit
+def sequence_kernel(x, ids, out, B: tl.constexpr):
+    first, cols = tl.load(ids).to(tl.int64), tl.program_id(0) * B + tl.arange(0, B)
+    tl.store(out + cols, tl.load(x + (first + 3) * B + cols, mask=(cols < B) & (first != -4), other=0.0))
+
+
+@triton.jit
+def unrolled_kernel(x, out, B: tl.constexpr):
+    for start in tl.static_range(0, 2 * B, B):
+        cols = start + tl.arange(0, B)
+        tl.store(out + cols, tl.load(x + tl.arange(0, B)), mask=cols < B)
+
+
+@triton.jit
+def striding_kernel(out, m, stride, B: tl.constexpr):
+    for row in range(m):
+        for start in range(0, 2 * B, B):
+            tl.store(out + row * stride + start + tl.arange(0, B), row)

@@ -196,3 +196,25 @@ def tuned_kernel(out, n, T: tl.constexpr, LOW: tl.constexpr, HIGH: tl.constexpr)
 @triton.jit
 def misnamed(out):
     tl.store(out + tl.program_id(0), 0)
+
+
+@triton.jit
+def sequence_kernel(x, ids, out, B: tl.constexpr):
+    first, start, v = tl.load(ids).to(tl.int64), tl.program_id(0) * B, tl.zeros([1, B], tl.float32)
+    if first != -4:
+        v = tl.make_tensor_descriptor(x + first * B, [4, B], [B, 1], [1, B]).load([3, start])
+    tl.store(out + tl.program_id(0) * B + tl.arange(0, B), v.reshape(B))
+
+
+@triton.jit
+def unrolled_kernel(x, out, B: tl.constexpr):
+    for start in tl.static_range(0, 2 * B, B):
+        tl.make_tensor_descriptor(out, [B], [1], [B]).store([start], tl.make_tensor_descriptor(x, [B], [1], [B]).load([0]))
+
+
+@triton.jit
+def striding_kernel(out, m, stride, B: tl.constexpr):
+    for row in range(m):
+        for start in range(0, 2 * B, B):
+            target = tl.make_tensor_descriptor(out + row * stride, [2 * B], [1], [B])
+            target.store([start], tl.full([B], row, tl.float32))
