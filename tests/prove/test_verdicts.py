@@ -13,7 +13,7 @@ from tests.support import run_tileport
 DATA = Path(__file__).with_name("data")
 RIGHT = ["rows", "product", "block", "hashed", "unsigned", "picked", "reread", "twice", "counter", "turns"]
 RIGHT += ["helped", "limited", "either", "summed", "chosen", "parted", "released", "fenced", "tuned"]
-RIGHT += ["sequence", "unrolled", "striding"]
+RIGHT += ["sequence", "padded", "unrolled", "striding", "patched", "divided"]
 WAIT = "tl.inline_asm_elementwise('cp.async.bulk.wait_group 0; mov.u32 $0, 0;', '=r', [], tl.int32, False, 1)"
 BY_POINTERS, BY_DESCRIPTOR = (
     "tl.store(tl.arange(0, B) + out,",
@@ -90,6 +90,14 @@ DIFFERENT = {
         "start = tl.where(first == -4, B, start)\n    if True:",
         "at its base",
     ),
+    "base_moves_back": (
+        "padded",
+        "x + (8 - pad) * B, [1, B], [B, 1], [1, B]).load([0,",
+        "x - pad * B, [9, B], [B, 1], [1, B]).load([8,",
+        "at its base",
+    ),
+    "idle_lane_divides_by_zero": ("divided", "total +=", "total -=", "values"),
+    "loop_is_assumed_away": ("unsound", "total +=", "total -=", "assumptions"),
     "dead_store_is_live": ("unrolled", "out, [B]", "out, [2 * B]", "nothing more"),
     "heuristics_swapped": (
         "tuned",
@@ -119,6 +127,7 @@ UNKNOWN = {
     "released_too_soon": ("released", BY_POINTERS, BY_DESCRIPTOR, "releases"),
     "fenced_too_soon": ("fenced", BY_POINTERS, BY_DESCRIPTOR, "effect"),
     "assembly_of_a_warp": ("hashed", "    keys =", f"    {ACROSS_LANES}\n    keys =", "more than its operands"),
+    "last_row_overtakes": ("patched", "wait()", "pass", "overtake"),
     "one_hook_lost": ("tuned", "2}, pre_hook=clear", "2}", "hook"),
     "tuner_has_a_hook": ("tuned", "key=[]", "key=[], pre_hook=clear", "otherwise"),
 }
@@ -184,7 +193,7 @@ def test_a_proof_lists_what_it_covers(run):
     assert "int64" in run[1]["block"]["proved_for"][1].values()
 
 
-@pytest.mark.parametrize(("name", "words"), [("sequence", "no negative offset"), ("striding", "one program writes")])
+@pytest.mark.parametrize(("name", "words"), [("sequence", "loaded indices add"), ("striding", "two passes of a loop")])
 def test_only_a_proof_that_needs_an_assumption_lists_it(run, name, words):
     assert [one for one in RIGHT if words in " ".join(run[1][one]["assumptions"])] == [name]
 

@@ -8,7 +8,7 @@ from tileport.prove.trace import Access, Fact, Storage, Trace, corners, room_bef
 LAST_INDEX = 2**31 - 1  # of an axis: beyond a descriptor's reach
 LARGEST_PRODUCT = 2**56
 SPARES_LAST_INDEX = "no int32 index of the original is exactly 2**31 - 1"
-HAS_SMALL_PRODUCTS = "the original's int64 products of indices, their factors and its loops' counts are within 2**56"
+HAS_SMALL_PRODUCTS = "the original's int64 products of indices, their factors and its loops' ranges are within 2**56"
 _ROOM_BEFORE = 2**20
 _LARGEST_STRIDE = 2**40
 _FAR = 2**31 - 2**21  # a launch check that bounds a span bounds it by this

@@ -191,7 +191,7 @@ class Attempt:
             result.failing = []
             result.finding.assumptions = list(dict.fromkeys([*result.finding.assumptions, *finding.assumptions]))
             return True
-        if is_wide and finding.reason.startswith((NO_LAUNCH, NO_COMPILE, LONG_STRIDE)):  # no such launch runs
+        if is_wide and finding.reason.startswith((NO_LAUNCH, NO_COMPILE, LONG_STRIDE)):  # so int64 is not listed
             result.notes += [f"with an integer beyond int32, {finding.reason}"] * (finding.reason != NO_LAUNCH)
             result.failing = []
             return True

@@ -229,13 +229,14 @@ class Site:
             if is_exact and name in integers.EXACT and not integers.is_too_large(name, x, y):
                 result = integers.EXACT[name](x, y)
                 for size in (x, y, result) if bits == 64 and name == "arith.muli" else ():
-                    self._assume(index, between(-LARGEST_PRODUCT, size, LARGEST_PRODUCT), HAS_SMALL_PRODUCTS)
+                    if size.constant is None:
+                        self._assume(index, between(-LARGEST_PRODUCT, size, LARGEST_PRODUCT), HAS_SMALL_PRODUCTS)
                 if result.constant is None:
                     self._assume(index, fits(result, bits))
                     if bits == 32 and index:
                         self._assume(index, below(result, LAST_INDEX), SPARES_LAST_INDEX)
                     return result
-            if is_exact and name in ("arith.divsi", "arith.remsi") and not y.constant:
+            if is_exact and name in ("arith.divsi", "arith.remsi") and y.constant is None:
                 if not a.shape or not y.heads & {"memory", "node"}:  # a lane that is masked off may load a zero
                     self._assume(index, negated(equals(y, 0)))
                 result = quot(x, y) if name == "arith.divsi" else rem(x, y)

@@ -10,13 +10,13 @@ from tileport.prove.execution import START_NEXT_KERNEL, WAIT_FOR_EARLIER_KERNEL
 from tileport.prove.obligations import Obligations
 from tileport.prove.operations import reshaped
 from tileport.prove.pairing import tensors
-from tileport.prove.terms import Term, all_of, conjuncts, equals, from_polynomial, negated, product, substitute, symbol
+from tileport.prove.terms import Term, all_of, conjuncts, equals, negated, product, substitute, symbol
 from tileport.prove.trace import Access, Barrier, Event, Loop, flattened, fresh_lanes, is_within
 
 NO_READ_BACK = "what a program writes through one argument, it reaches through another only after a barrier"
 NO_POINTER_READ_BACK = "no pointer load reaches, through another argument, what its program wrote by a descriptor"
 NO_SIGNALS = "no other program or kernel takes an atomic for a sign that earlier accesses are done"
-OWN_ROWS_APART = "two rows that one program writes are the same or do not overlap"
+OWN_ROWS_APART = "two rows that a store writes in two passes of a loop are the same or do not overlap"
 _RELAXED, _ACQUIRE, _RELEASE = 1, 2, 3  # the default does both, so it says nothing of the author's intent
 
 
@@ -134,11 +134,15 @@ class _Order:
         context, goal = proof.where(write.guard, first.is_live, happens), negated(equals(first.address, address))
         if proof.comparer.holds(goal, context, tries_hard=False):
             return True
-        strides = _arguments(distance := first.address - address)
+        strides = _arguments(first.address - address)
         moving = context.adding(*(negated(equals(one, 0)) for one in strides))
         if not proof.comparer.holds(goal, moving):
-            rows = from_polynomial({m: c for m, c in distance.polynomial.items() if _arguments(product(m))})
-            if not later.writes or not proof.comparer.holds(goal, moving.adding(equals(rows, 0))):
+            if later is not write or loop is None:
+                return False
+            # Each pass of the loop writes a row, if a stride takes it from one to the next.
+            rows = first.address - substitute(first.address, {loop.iteration: shift[loop.iteration]})
+            is_strided = rows.constant is None and all(_arguments(product(one)) for one in rows.polynomial)
+            if not is_strided or not proof.comparer.holds(goal, moving.adding(equals(rows, 0))):
                 return False
             proof.assumptions[OWN_ROWS_APART] = None
         for one in strides:

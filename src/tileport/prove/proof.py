@@ -18,8 +18,8 @@ from tileport.prove.pairing import Pairing, Unpaired, pair, tensors
 from tileport.prove.safety import look_at_other_programs, prove_safety
 from tileport.prove.signatures import Case, Form, Numbers, Parameter
 from tileport.prove.solver import OutOfTime, Solver
-from tileport.prove.terms import FALSE, TRUE, all_of, at_least, below, divides, equals, fits
-from tileport.prove.trace import DIVISIBILITY, Claim, Fact, Trace, corners, flattened, fresh_lanes
+from tileport.prove.terms import FALSE, TRUE, all_of, at_least, below, conjuncts, divides, equals, fits
+from tileport.prove.trace import DIVISIBILITY, Access, Claim, Fact, Trace, corners, flattened, fresh_lanes
 from tileport.prove.ttir import Module, parse
 from tileport.prove.witnesses import witnesses
 from tileport.prove.writes import prove_writes
@@ -115,7 +115,19 @@ class _Proof:
             first = _first_doubt(proof := afresh())
         if first:
             return self._with_witnesses(proof, first, goes_on=True)
+        if assumed_away := self._assumed_away(original, solver):
+            reason = "no launch that gets here meets the proof's assumptions"
+            return Finding("unknown", reason, original=assumed_away.place)
         return Finding("proved", assumptions=[*assumptions, *proof.assumptions])
+
+    def _assumed_away(self, original: Trace, solver: Solver) -> Access | None:
+        """In a loop or a branch that only the assumptions close, anything at all is proved."""
+        unassuming = Solver(dict.fromkeys(self._given()), self._deadline)
+        for access in {access.guard: access for access in original.accesses}.values():
+            conditions = conjuncts(access.guard)
+            if solver.is_impossible(conditions) and not unassuming.is_impossible(conditions):
+                return access
+        return None
 
     def _allow(self, original: Trace, port: Trace) -> list[str]:
         extra = allowances(original, port, self._launches.conditions)
@@ -137,10 +149,13 @@ class _Proof:
     def _trace(self, form: Form, module: Module, launches: Launches, *, is_original: bool) -> Trace:
         return execute(module, launches.arguments(form, module), launches.storages, is_original=is_original)
 
-    def _add_facts(self, original: Trace) -> None:
+    def _given(self) -> list[Fact]:
         truths = [*self._launches.conditions, *(below(program(axis), programs(axis)) for axis in range(3))]
         truths += [at_least(storage.start, 0) for storage in self._launches.storages.values()]
-        original.facts |= dict.fromkeys(Fact(TRUE, truth) for truth in truths)
+        return [Fact(TRUE, truth) for truth in truths]
+
+    def _add_facts(self, original: Trace) -> None:
+        original.facts |= dict.fromkeys(self._given())
         for access in original.accesses:
             for corner in corners(access.shape):
                 access.lane(corner)

@@ -43,7 +43,7 @@ from tileport.prove.trace import (
 from tileport.prove.turns import Whole
 
 SHORT_STRIDES = "a descriptor's stride is under 2**40 bytes"
-ROWS_START_INSIDE = "indices from memory give no negative offset to a block that the original reaches"
+ROWS_START_INSIDE = "what loaded indices add to a descriptor's base is not negative, if the original reaches its tile"
 _NEAREST = 4  # accesses of the original to try as a partner
 _MOST_MOVED = 4
 _PRIVATE = ("node", "reached", "trips")
@@ -171,7 +171,10 @@ def _picks_no_negative_row(proof: Obligations, partners: Sequence[Access], base:
         for happens, address in uses
         if picked.items() <= proof.comparer.simplified(address, context).polynomial.items()
     ]
-    return implies(any_of(lives), at_least(from_polynomial(picked), 0))
+    is_live, is_forward = any_of(lives), at_least(from_polynomial(picked), 0)
+    never_is = proof.comparer.holds(FALSE, context.adding(is_live, is_forward), tries_hard=False)
+    is_meant_to_go_back = never_is or min(picked.values(), default=0) < 0
+    return TRUE if is_meant_to_go_back else implies(is_live, is_forward)
 
 
 def _may_be_pipelined_short(proof: Obligations, access: Access) -> bool:

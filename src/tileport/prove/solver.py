@@ -69,6 +69,11 @@ class Solver:
         query += self._relevant(query, widely=True)
         return any(self._check(query, exact=exact) == "unsat" for exact in (False, True))
 
+    def is_impossible(self, conditions: Sequence[Term]) -> bool:
+        """Together with every fact."""
+        query = [*conditions, *self._relevant(conditions, widely=True, everything=True)]
+        return FALSE in conditions or self._check(query, exact=False) == "unsat"
+
     def is_possible(self, conditions: Sequence[Term]) -> bool:
         """Together with every fact. Small arguments are tried first, since they make the products easy."""
         query = [*conditions, *self._relevant(conditions, widely=True, everything=True)]

@@ -172,3 +172,34 @@ def striding_kernel(out, m, stride, B: tl.constexpr):
     for row in range(m):
         for start in range(0, 2 * B, B):
             tl.store(out + row * stride + start + tl.arange(0, B), row)
+
+
+@triton.jit
+def divided_kernel(x, ids, out, n, B: tl.constexpr):
+    cols, total = tl.arange(0, B), tl.zeros([B], tl.float32)
+    size = tl.load(ids + cols, mask=cols < 12, other=-1) + 1
+    for k in range(n):
+        total += tl.load(x + k // size, mask=cols < 12, other=0.0)
+    tl.store(out + cols, total, mask=cols < 12)
+
+
+@triton.jit
+def unsound_kernel(x, out, n, B: tl.constexpr):
+    cols, total = tl.arange(0, B), tl.zeros([B], tl.float32)
+    for k in range(n):
+        tl.assume(n < 0)
+        total += tl.load(x + k * B + cols)
+    tl.store(out + cols, total)
+
+
+@triton.jit
+def padded_kernel(x, ids, out, B: tl.constexpr):
+    pad, cols = tl.load(ids).to(tl.int64), tl.program_id(0) * B + tl.arange(0, B)
+    if pad > 0 and pad <= 8:
+        tl.store(out + cols, tl.load(x + (8 - pad) * B + cols, mask=cols < B, other=0.0))
+
+
+@triton.jit
+def patched_kernel(out, n, B: tl.constexpr):
+    tl.store(out + tl.arange(0, B), 0.0)
+    tl.store(out + (n - 1) * B + tl.arange(0, B), 1.0)

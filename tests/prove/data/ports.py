@@ -218,3 +218,36 @@ def striding_kernel(out, m, stride, B: tl.constexpr):
         for start in range(0, 2 * B, B):
             target = tl.make_tensor_descriptor(out + row * stride, [2 * B], [1], [B])
             target.store([start], tl.full([B], row, tl.float32))
+
+
+@triton.jit
+def divided_kernel(x, ids, out, n, B: tl.constexpr):
+    cols, total = tl.arange(0, B), tl.zeros([B], tl.float32)
+    size = tl.load(ids + cols, mask=cols < 12, other=-1) + 1
+    for k in range(n):
+        total += tl.load(x + k // size, mask=cols < 12, other=0.0)
+    tl.store(cols + out, total, mask=cols < 12)
+
+
+@triton.jit
+def unsound_kernel(x, out, n, B: tl.constexpr):
+    cols, total = tl.arange(0, B), tl.zeros([B], tl.float32)
+    for k in range(n):
+        tl.assume(n < 0)
+        total += tl.load(x + k * B + cols)
+    tl.store(cols + out, total)
+
+
+@triton.jit
+def padded_kernel(x, ids, out, B: tl.constexpr):
+    pad, start = tl.load(ids).to(tl.int64), tl.program_id(0) * B
+    if pad > 0 and pad <= 8:
+        v = tl.make_tensor_descriptor(x + (8 - pad) * B, [1, B], [B, 1], [1, B]).load([0, start])
+        tl.store(out + (start + tl.arange(0, B)), v.reshape(B))
+
+
+@triton.jit
+def patched_kernel(out, n, B: tl.constexpr):
+    tl.make_tensor_descriptor(out, [B], [1], [B]).store([0], tl.zeros([B], tl.float32))
+    wait()
+    tl.make_tensor_descriptor(out + (n - 1) * B, [B], [1], [B]).store([0], tl.full([B], 1.0, tl.float32))
