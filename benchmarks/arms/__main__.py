@@ -75,10 +75,18 @@ def main() -> int:
             chosen = [case for case, one in zip(chosen, compared, strict=True) if one.log and not one.failures]
         if mode == "model" or arguments.only == "compare":
             return int(bool(failures))
-        timed = [case for case in chosen if case.origin == "model"]
-        with pool_of(1, initargs=(mode,)) as pool:
-            costs = list(pool.map(partial(timing.time_default, folder=folder, jobs=arguments.jobs), timed))
-    return int(not timing.show_costs({kernel: one[kernel] for one in costs for kernel in one}) or bool(failures))
+        waiting = [case for case in chosen if case.origin == "model"]
+        costs, crashes = dict[str, timing.Cost](), list[str]()
+        while waiting:
+            with pool_of(1, initargs=(mode,)) as pool:
+                try:
+                    while waiting:
+                        costs |= pool.submit(timing.time_default, waiting[0], folder, arguments.jobs, crashes).result()
+                        del waiting[0]
+                except timing.Crash as crash:
+                    print(f"The original crashes the card, so both leave it out: {crash}")
+                    crashes.append(str(crash))
+    return int(not timing.show_costs(costs) or bool(failures))
 
 
 if __name__ == "__main__":

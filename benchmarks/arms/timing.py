@@ -59,6 +59,10 @@ class Cost:
         return self.best_speed or self.first_speed
 
 
+class Crash(Exception):
+    """Of an original, at the config that the argument names. It leaves the card useless to its process."""
+
+
 @contextlib.contextmanager
 def _launches() -> Iterator[list[Launch]]:
     found: list[Launch] = []
@@ -86,14 +90,25 @@ def _ratios(old: Launch, new: Launch) -> tuple[float, float]:
     return median(a / b for a, _, b, _ in rounds), median(b / a for _, a, _, b in rounds)
 
 
-def _autotuned(launches: list[Launch], jobs: int) -> list[Launch]:
-    choices = [[replace(one, kwargs=one.kwargs | config.all_kwargs()) for config in one.configs] for one in launches]
+def _best_speed(old: Launch, new: Launch, jobs: int, crashes: list[str]) -> float:
+    named = {f"{old.kernel.fn.__name__} with {config}": config.all_kwargs() for config in old.configs}
+    olds, news = (
+        {name: replace(one, kwargs=one.kwargs | named[name]) for name in named if name not in crashes}
+        for one in (old, new)
+    )
     with ThreadPoolExecutor(jobs) as pool:
-        list(pool.map(Launch.compile, [choice for own in choices for choice in own]))
-    return [min(own, key=Launch.milliseconds) for own in choices]
+        list(pool.map(Launch.compile, [*olds.values(), *news.values()]))
+
+    def milliseconds_of_original(name: str) -> float:
+        try:
+            return olds[name].milliseconds()
+        except RuntimeError as error:
+            raise Crash(name) from error
+
+    return _ratios(olds[min(olds, key=milliseconds_of_original)], min(news.values(), key=Launch.milliseconds))[0]
 
 
-def time_default(case: Case, folder: Path, jobs: int) -> dict[str, Cost]:
+def time_default(case: Case, folder: Path, jobs: int, crashes: list[str]) -> dict[str, Cost]:
     """Compiling every config of every kernel takes too long, so only those that lose at their first are autotuned."""
     os.environ.pop("TILEPORT_DESCRIPTORS", None)
     launched = []
@@ -107,7 +122,7 @@ def time_default(case: Case, folder: Path, jobs: int) -> dict[str, Cost]:
         new, name = replace(old, kernel=kernel), f"{kernel.fn.__module__}.{kernel.fn.__name__}"  # the same memory
         costs[name] = cost = Cost(*_ratios(old, new))
         if cost.speed < LEAST_SPEED and len(old.configs) > 1:
-            costs[name] = replace(cost, best_speed=_ratios(*_autotuned([old, new], jobs))[0])
+            costs[name] = replace(cost, best_speed=_best_speed(old, new, jobs, crashes))
         print(name, costs[name], file=sys.stderr, flush=True)
     return costs
 
