@@ -13,7 +13,17 @@ from tileport.harness.session import Session, Task, why_unlaunched
 from tileport.harness.workers import Mode, Pool, WorkerLost
 from tileport.prove import choosing
 from tileport.prove.choosing import Specialisation
-from tileport.prove.findings import LONG_STRIDE, NO_COMPILE, NO_LAUNCH, NO_ORIGINAL, Finding, Place, Verdict, Witness
+from tileport.prove.findings import (
+    ASSUMED_AWAY,
+    LONG_STRIDE,
+    NO_COMPILE,
+    NO_LAUNCH,
+    NO_ORIGINAL,
+    Finding,
+    Place,
+    Verdict,
+    Witness,
+)
 from tileport.prove.signatures import Parameter
 from tileport.prove.surveys import Lowered, Survey
 
@@ -22,6 +32,7 @@ Replay = Callable[[Session, Task], Outcome]  # under the hardware model
 _LOWERING, _STAGING = "tileport.prove.lowering:", "tileport.prove.staging:"
 _GUESS = "tileport.harness.generate.search:guess"
 _PATIENCE, _GRACE = 8, 10  # on the clock, for a prover that shares its core, or that is slow to notice its time is up
+_RULE_OUT_INT64 = (NO_LAUNCH, NO_COMPILE, LONG_STRIDE, ASSUMED_AWAY)  # a proof for int32 stands, and lists only that
 _MOST_REPLAYED = 4  # of a kernel's own launches
 
 
@@ -191,7 +202,7 @@ class Attempt:
             result.failing = []
             result.finding.assumptions = list(dict.fromkeys([*result.finding.assumptions, *finding.assumptions]))
             return True
-        if is_wide and finding.reason.startswith((NO_LAUNCH, NO_COMPILE, LONG_STRIDE)):  # so int64 is not listed
+        if is_wide and finding.reason.startswith(_RULE_OUT_INT64):
             result.notes += [f"with an integer beyond int32, {finding.reason}"] * (finding.reason != NO_LAUNCH)
             result.failing = []
             return True

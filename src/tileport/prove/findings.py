@@ -7,6 +7,7 @@ Verdict = Literal["proved", "different", "unknown"]
 NO_COMPILE = "the port does not compile"
 NO_ORIGINAL = "the original does not compile"
 NO_LAUNCH = "no launch was found that meets the assumptions, and in which the original writes anything"
+ASSUMED_AWAY = "no launch that meets the assumptions gets as far as one of the original's accesses"
 LONG_STRIDE = "a stride is 2**40 bytes or more"
 
 

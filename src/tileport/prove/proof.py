@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from tileport.prove.allowances import SPARES_LAST_INDEX, allowances, far_facts, may_spare_last_index, picks_rows
 from tileport.prove.comparing import Comparer, Doubt
 from tileport.prove.execution import execute
-from tileport.prove.findings import NO_LAUNCH, Finding, Unmodelled
+from tileport.prove.findings import ASSUMED_AWAY, NO_LAUNCH, Finding, Unmodelled
 from tileport.prove.launches import Launches, own_rules
 from tileport.prove.obligations import Obligations, Unproved
 from tileport.prove.operations import FROM_ZERO, program, programs
@@ -116,8 +116,7 @@ class _Proof:
         if first:
             return self._with_witnesses(proof, first, goes_on=True)
         if assumed_away := self._assumed_away(original, solver):
-            reason = "no launch that gets here meets the proof's assumptions"
-            return Finding("unknown", reason, original=assumed_away.place)
+            return Finding("unknown", ASSUMED_AWAY, original=assumed_away.place)
         return Finding("proved", assumptions=[*assumptions, *proof.assumptions])
 
     def _assumed_away(self, original: Trace, solver: Solver) -> Access | None:
