@@ -2,6 +2,7 @@
 
 import itertools
 
+import pytest
 import torch
 
 from tests.convert.support import attempt, kernel_text
@@ -57,3 +58,15 @@ def test_a_constexpr_limit_that_triton_makes_unsigned_is_rejected_beside_a_negat
 
     assert admitted("at - shift") == [True, False, True]
     assert admitted("at") == [True, True, True]
+
+
+@pytest.mark.parametrize(
+    ("limit", "host", "takes_negative"),
+    [("N - N // B * B", False, False), ("N % B", False, False), ("M + N // B", True, False), ("N // B", False, True)],
+)
+def test_the_host_divides_a_negative_number_only_where_its_rounding_cannot_matter(limit, host, takes_negative):
+    body = f"at = tl.arange(0, B)\ntl.store(y_ptr + at, tl.load(x_ptr + at, mask=at < {limit}, other=0.0))"
+    port = attempt(kernel_text(body), host=host)
+    given = {"x_ptr": torch.zeros(16), "y_ptr": torch.zeros(16), "M": 9, "B": 16}
+    assert not error_of(port, given | {"N": 37})
+    assert (not error_of(port, given | {"N": -1})) == takes_negative

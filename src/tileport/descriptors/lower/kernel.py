@@ -18,6 +18,7 @@ from tileport.descriptors.lower.hoisting import exit_point
 from tileport.descriptors.lower.host_layouts import HostParameter
 from tileport.descriptors.plan.model import AccessPlan, KernelPlan, RedundantWhere
 from tileport.descriptors.plan.requirements import simplified
+from tileport.descriptors.plan.rounding import rounding_requirements
 from tileport.diagnostics.messages import Refusal
 from tileport.ir.atoms import Guard
 from tileport.ir.base_pointer import find_base
@@ -67,7 +68,7 @@ def lower_kernel(plan: KernelPlan, vocabulary: Vocabulary) -> LoweredKernel:
     requirements = dict.fromkeys(
         [*(r for access in plan.accesses for r in access.requirements), *workspace.requirements]
     )
-    left = simplified(plan.trace, requirements)
+    left = simplified(plan.trace, [*requirements, *rounding_requirements(plan, requirements)])
     if plan.options.bare:
         left = assert_statically(workspace, plan.trace.kernel.start, left)
     validate(workspace, requirements)
