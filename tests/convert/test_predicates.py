@@ -61,12 +61,21 @@ def test_a_constexpr_limit_that_triton_makes_unsigned_is_rejected_beside_a_negat
 
 
 @pytest.mark.parametrize(
-    ("limit", "host", "takes_negative"),
-    [("N - N // B * B", False, False), ("N % B", False, False), ("M + N // B", True, False), ("N // B", False, True)],
+    ("limit", "host"), [("N - N // B * B", False), ("N % B", False), ("M + N // B", True), ("N // B", False)]
 )
-def test_the_host_divides_a_negative_number_only_where_its_rounding_cannot_matter(limit, host, takes_negative):
+def test_the_host_divides_no_negative_number(limit, host):
     body = f"at = tl.arange(0, B)\ntl.store(y_ptr + at, tl.load(x_ptr + at, mask=at < {limit}, other=0.0))"
     port = attempt(kernel_text(body), host=host)
     given = {"x_ptr": torch.zeros(16), "y_ptr": torch.zeros(16), "M": 9, "B": 16}
     assert not error_of(port, given | {"N": 37})
-    assert (not error_of(port, given | {"N": -1})) == takes_negative
+    assert "at least" in error_of(port, given | {"N": -1})
+
+
+def test_a_count_of_rows_that_becomes_one_of_elements_cannot_overflow():
+    body = """
+    rows = tl.arange(0, B)[:, None]
+    at = rows * B + tl.arange(0, B)[None, :]
+    tl.store(y_ptr + at, tl.load(x_ptr + at, mask=(rows < M) & (at < N), other=0.0))
+    """
+    port, given = attempt(kernel_text(body)), {"x_ptr": torch.zeros(256), "y_ptr": torch.zeros(256), "N": 37, "B": 16}
+    assert [not error_of(port, given | {"M": rows}) for rows in (3, 2**61 + 1)] == [True, False]

@@ -198,6 +198,10 @@ def test_only_a_proof_that_needs_an_assumption_lists_it(run, name, words):
     assert [one for one in RIGHT if words in " ".join(run[1][one]["assumptions"])] == [name]
 
 
+def test_a_difference_shows_the_loaded_index_that_causes_it(run):
+    assert run[1]["padding_row_read"]["launch"].endswith("; ids[0]=-1")
+
+
 def test_a_port_that_pairs_with_nothing_is_named(run):
     notes = [note for kernel in run[1].values() for note in kernel["notes"] if "pairs with no kernel" in note]
     assert [note.split("`")[1] for note in notes] == ["misnamed"]

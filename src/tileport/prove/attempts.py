@@ -33,6 +33,7 @@ _LOWERING, _STAGING = "tileport.prove.lowering:", "tileport.prove.staging:"
 _GUESS = "tileport.harness.generate.search:guess"
 _PATIENCE, _GRACE = 8, 10  # on the clock, for a prover that shares its core, or that is slow to notice its time is up
 _RULE_OUT_INT64 = (NO_LAUNCH, NO_COMPILE, LONG_STRIDE, ASSUMED_AWAY)  # a proof for int32 stands, and lists only that
+_MOST_CONTENTS = 8
 _MOST_REPLAYED = 4  # of a kernel's own launches
 
 
@@ -242,6 +243,7 @@ class Attempt:
         except _Stopped:
             return False
         if is_sound and self._confirm(Task(self.pair, name, recording.launch(name), launched_port=False)):
+            self._result.finding.launch += _contents(witness, parameters)
             return True
         recording.remove_launch(name)
         return False
@@ -271,3 +273,11 @@ class Attempt:
             return session.pool(python, mode).ask(job, settings.timeout)
         except WorkerLost as lost:
             raise _Stopped(f"the worker for the {role} ended: {lost}") from lost
+
+
+def _contents(witness: Witness, parameters: Sequence[Parameter]) -> str:
+    """The cause may lie in an index that is loaded."""
+    sizes = {one.name: one.size for one in parameters if "int" in one.words}
+    held = (f"{name}[{at // size}]={value}" for name, at, size, value in witness.contents if sizes.get(name) == size)
+    shown = sorted(set(held))[:_MOST_CONTENTS]
+    return f"; {', '.join(shown)}" if shown else ""

@@ -81,7 +81,7 @@ def tolerant_forms(trace: Trace, tile: Tile, options: Options, free: frozenset[P
 
 def _attempted(attempt: _Attempt, obligations: Obligations, tile: Tile, free: frozenset[Poly]) -> AccessPlan | None:
     if any(map(is_flat_bound, tile.mask.residual)) or _is_short(tile.shape[-1] if tile.shape else ZERO):
-        tile = flattened(tile) or tile
+        tile = flattened(tile, obligations) or tile
     plan = attempt(with_matching_sizes(tile, obligations), obligations)
     if plan is None or any(r.value in free and r.need in (Need.EQUALS, Need.ALIGNED) for r in obligations.requirements):
         return None

@@ -5,6 +5,7 @@ import functools
 
 from tileport.analysis.masks import Bound, Mask
 from tileport.analysis.operators import apply
+from tileport.analysis.ranges import ranges_of
 from tileport.analysis.signs import as_inequality
 from tileport.analysis.tiles import Tile
 from tileport.descriptors.plan.coordinates import loaded_atoms
@@ -18,6 +19,7 @@ from tileport.ir.atoms import (
     Lane,
     Op,
     Param,
+    atoms,
     axes,
     deep_atoms,
     is_op,
@@ -26,8 +28,9 @@ from tileport.ir.atoms import (
     varies_by_lane,
 )
 from tileport.ir.base_pointer import steps_to
+from tileport.ir.intervals import SIZE_RANGE
 from tileport.ir.operators import Ops
-from tileport.ir.poly import ONE, Poly
+from tileport.ir.poly import ONE, ZERO, Poly
 from tileport.ir.requirements import Need
 
 
@@ -139,7 +142,7 @@ def is_flat_bound(condition: Poly) -> bool:
     return False
 
 
-def flattened(tile: Tile) -> Tile | None:
+def flattened(tile: Tile, obligations: Obligations) -> Tile | None:
     """A matrix whose rows follow each other with no gap, as one long row."""
     if len(tile.shape) != 2 or len(tile.strides) != 2 or tile.indexed:
         return None
@@ -148,16 +151,28 @@ def flattened(tile: Tile) -> Tile | None:
         return None
     lane, flat = Lane(0, outer.size * inner.size), outer.poly * inner.size + inner.poly
     mask = Mask(gates=tile.mask.gates)
-    for bound in tile.mask.bounds:
-        if bound.lane.axis == outer.axis:
-            mask.bounds.append(Bound(lane, bound.limit * inner.size, bound.is_upper))
-        elif bound.limit != (inner.size if bound.is_upper else Poly.of(0)):
-            return None
+    of_rows = [bound for bound in tile.mask.bounds if bound.lane.axis == outer.axis]
+    if any(one.limit != (inner.size if one.is_upper else ZERO) for one in tile.mask.bounds if one not in of_rows):
+        return None
     for condition in tile.mask.residual:
         slack = as_inequality(Guard(condition, True))
         if slack is None or (slack + flat).having(varies_by_lane):
             return None
         mask.bounds.append(Bound(lane, slack + flat + 1, is_upper=True))
+    mask.bounds[:0] = [Bound(lane, _countable(one, obligations) * inner.size, one.is_upper) for one in of_rows]
     return dataclasses.replace(
         tile, shape=(lane.size,), strides={lane: inner_stride}, mask=mask, flattened_from=tile.shape
     )
+
+
+def _countable(bound: Bound, obligations: Obligations) -> Poly:
+    """A limit that the author only compares with may be so large that a product of it overflows."""
+    ranges = ranges_of(obligations.trace)
+    large = [atom.poly for atom in atoms(bound.limit) if not ranges.of(atom.poly).is_within(SIZE_RANGE)]
+    if not all(on_host(value) and ranges.is_sized(value) for value in large):
+        least, most = (ZERO, bound.lane.size) if bound.is_upper else (-bound.lane.size, ZERO)
+        return apply(Ops.MAX, apply(Ops.MIN, bound.limit, most), least)
+    for size in large:
+        obligations.require(Need.AT_LEAST, size)
+        obligations.require(Need.BELOW, size, Poly.of(2**31))
+    return bound.limit
