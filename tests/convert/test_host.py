@@ -96,6 +96,14 @@ def test_what_the_host_cannot_know_stays_on_the_device(details, expected):
     assert places_of_x(hosted(**details)) == expected
 
 
+@pytest.mark.parametrize("offset", ["shift", "(B - 1) * ld + i * batch", "i - 1"])
+def test_the_host_describes_a_scalar_whose_offset_may_be_negative(offset):
+    body = f"total = 0.0\nfor i in range(N):\n    total += tl.load(x_ptr + {offset})\ntl.store(y_ptr, total)"
+    result = attempt(kernel_text(body, PARAMETERS), host=True)
+    assert "make_tensor_descriptor" not in result.text
+    assert "_scalar_descriptor(_moved_back(x_ptr, " in result.text
+
+
 def test_a_slowdown_comes_with_its_remedy():
     text = kernel_text(TILE.format(offset="0", rows="M", before=""), PARAMETERS)
     (warning,) = warnings_for(attempt(text).plan)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from tileport.analysis.integers import depends_on_memory
 from tileport.descriptors.emit.module import port_name
 from tileport.descriptors.plan.dependent_launch import early_waits
 from tileport.descriptors.plan.model import AccessPlan, Form, Tail
@@ -78,7 +79,15 @@ _REMARKS: list[tuple[_Test, str]] = [
         "Waits for earlier stores if two arguments are one tensor: {}.",
     ),
     (
-        lambda a: bool(a.before) or a.rows_may_be_negative or (a.starts_in_storage and not a.is_hosted),
+        lambda a: bool(a.before) and not depends_on_memory(a.tile.address),
+        "Offsets that may be negative: {}. The descriptor starts as far back as the storage goes.",
+    ),
+    (
+        lambda a: (
+            (bool(a.before) and depends_on_memory(a.tile.address))
+            or a.rows_may_be_negative
+            or (a.starts_in_storage and not a.is_hosted)
+        ),
         "Indices from memory: {}. One may pick a row before the view, so the descriptor starts earlier.",
     ),
     (

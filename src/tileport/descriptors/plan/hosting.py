@@ -119,10 +119,12 @@ class _Placer:
 
     def _from_start(self, access: AccessPlan) -> AccessPlan | None:
         access = with_chosen_base(self.kernel.trace, access)
-        if not isinstance(access.tile.base, Param) or self._may_be_shifted_back(access):
+        if not isinstance(access.tile.base, Param):
             return None
         offset, is_box = access.base - access.tile.base.poly, access.form in (Form.TILE, Form.ROWS)
-        for lift in (_by_stride, _by_common_factor, _by_windows) if is_box else (_anywhere,):
+        lifts = [_by_stride, _by_common_factor, _by_windows] if is_box else [_anywhere]
+        lifts = [] if self._may_be_shifted_back(access) else lifts
+        for lift in [*lifts, _in_storage] if access.form is Form.SCALAR and self.kernel.options.host else lifts:
             obligations = Obligations(self.kernel.trace, access.tile, self.kernel.options)
             obligations.prover = self._prover(access)
             dimensions = [_known_dimension(dimension, obligations) for dimension in access.dimensions]
@@ -217,6 +219,13 @@ def _anywhere(plan: AccessPlan, offset: Poly, obligations: Obligations) -> bool:
     if len(plan.dimensions) + 2 > MAX_RANK or _as_coordinate(plan, offset, ONE, True, obligations) is None:
         return False
     obligations.require_of_elements(Need.STORAGE_FITS_INT32 if plan.before else Need.SPAN_FITS_INT32, _window(plan))
+    return True
+
+
+def _in_storage(plan: AccessPlan, _offset: Poly, obligations: Obligations) -> bool:
+    """A single element lies within its tensor's storage, whatever the sign of its offset."""
+    plan.before = steps_before(plan, ONE)
+    obligations.require_of_elements(Need.STORAGE_FITS_INT32, _window(plan))
     return True
 
 
