@@ -34,6 +34,10 @@ _REMARKS: list[tuple[_Test, str]] = [
         "Strided columns: {}. No axis is contiguous, so each element moves 16 bytes.",
     ),
     (
+        lambda a: a.in_runs,
+        "Runs of elements: {}. They form no box, so each run of neighbours moves on its own and is shifted in registers.",
+    ),
+    (
         lambda a: a.is_fallback,
         "Two forms: {}. A size may well not fill 16 bytes, so a compile-time test chooses a slower form for that case.",
     ),

@@ -12,6 +12,7 @@ from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan, Tail
 from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.descriptors.plan.planning import as_hosted
 from tileport.descriptors.plan.requirements import simplified
+from tileport.descriptors.plan.runs import is_one_row
 from tileport.diagnostics.notes import one_line
 from tileport.ir.atoms import is_const
 from tileport.ir.base_pointer import origins
@@ -48,7 +49,8 @@ def breaches_in(plan: KernelPlan) -> list[Breach]:
 
 def slow_accesses(plan: KernelPlan) -> list[AccessPlan]:
     """Those that move one row or element at a time."""
-    return [a for a in plan.accesses if a.form in (Form.ROWS, Form.ELEMENTS) and not _is_native_gather(plan, a)]
+    scattered = (a for a in plan.accesses if a.form in (Form.ROWS, Form.ELEMENTS) and not _is_native_gather(plan, a))
+    return [access for access in scattered if not (access.in_runs and is_one_row(access.tile))]
 
 
 def _broken_requirements(plan: KernelPlan) -> Iterator[str]:

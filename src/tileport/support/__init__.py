@@ -17,7 +17,7 @@ __all__ = ["parameters", "support_templates", "switch_module", "tuning_module", 
 _MODULES = ("integers", "basics", "writes", "atomics", "windows", "spanning", "gathers", "checks", "hosted", "launch")
 _ATOMICS = ("atomic_add", "atomic_min", "atomic_max", "atomic_and", "atomic_or", "atomic_xor")
 # `_store_FORM` only finds where its lanes lie, and leaves the writing to another function. So it serves atomics too.
-_FORMS = ("scalar", "column", "window", "staggered", "scalar_in", "column_in", "rows", "elements")
+_FORMS = ("scalar", "column", "window", "staggered", "scalar_in", "column_in", "rows", "elements", "runs")
 
 
 @cache

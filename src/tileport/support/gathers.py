@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 
 from tileport.support.basics import _as_bytes, _broadcast, _pick
-from tileport.support.windows import _store_scalar
+from tileport.support.windows import _store_scalar, _store_window
 from tileport.support.writes import _store_exact, _store_masked
 
 
@@ -98,6 +98,30 @@ def _load_elements(ptrs, mask=True, other=0.0):
 
 
 @triton.jit
+def _load_runs(ptrs, mask=True, other=0.0):
+    """Elements of which many lie near each other: load a span from the lowest on, take those in it, and repeat."""
+    DTYPE: tl.constexpr = tl.int8 if ptrs.dtype.element_ty == tl.int1 else ptrs.dtype.element_ty
+    LANES: tl.constexpr = 128 // DTYPE.primitive_bitwidth
+    addresses, mine = tl.broadcast(ptrs.to(tl.int64), _broadcast(mask, [1]))
+    SPAN: tl.constexpr = min(2 * max(addresses.numel, LANES), 1024 * LANES)
+    values = _broadcast(tl.cast(other, DTYPE), addresses.shape).reshape(addresses.numel)
+    first = tl.min(tl.where(mine, addresses, 2**62)) & -16
+    places = tl.where(mine, (addresses - first) // (16 // LANES), -1).reshape(addresses.numel)
+    count = tl.max(places) + 1
+    for part in range(0, count, 2**30):  # they may lie further apart than int32 reaches
+        base = first.to(tl.pointer_type(DTYPE)) + part
+        desc = tl.make_tensor_descriptor(base, [tl.minimum(count - part, 2**30).to(tl.int32)], [1], [SPAN])
+        left = tl.where((places >= part) & (places - part < 2**30), places - part, 2**31 - 1).to(tl.int32)
+        start = tl.min(left) & -LANES
+        while start < 2**30:
+            near = left - start < SPAN
+            values = tl.where(near, tl.gather(desc.load([start]), tl.where(near, left - start, 0), 0), values)
+            left = tl.where(near, 2**31 - 1, left)
+            start = tl.min(left) & -LANES
+    return values.reshape(addresses.shape).to(ptrs.dtype.element_ty)
+
+
+@triton.jit
 def _gather_elements(ptrs, mask=True, other=0.0):
     """The same as one gather, which takes at least 8 rows of 32 bytes, within 32 GiB."""
     base, windows, lanes = _locate_elements(ptrs, mask)
@@ -122,3 +146,18 @@ def _store_elements(ptrs, value, mask=True):
     live = _broadcast(mask, ptrs.shape).to(tl.int8).reshape(ptrs.numel)
     for i in range(ptrs.numel):
         _store_scalar(_item_of(addresses, i).to(ptrs.dtype), _item_of(values, i), _item_of(live, i) != 0)
+
+
+@triton.jit
+def _store_runs(ptrs, value, mask=True):
+    """Elements of which many follow each other in memory: each run of those is one window."""
+    addresses, lanes = ptrs.to(tl.int64).reshape(ptrs.numel), tl.arange(0, ptrs.numel)
+    values = _broadcast(value, ptrs.shape).to(_as_bytes(ptrs).dtype.element_ty).reshape(ptrs.numel)
+    live = _broadcast(mask, ptrs.shape).reshape(ptrs.numel)
+    before = tl.gather(tl.where(live, addresses, 0), tl.maximum(lanes - 1, 0), 0)
+    starts = live & (addresses != before + values.dtype.itemsize)
+    runs = tl.where(live, tl.cumsum(starts.to(tl.int32), 0), 0)
+    for run in range(1, tl.max(runs) + 1):
+        first = tl.min(tl.where(runs == run, lanes, ptrs.numel))
+        start = _item_of(addresses, first).to(ptrs.dtype)
+        _store_window(start, [tl.sum((runs == run).to(tl.int32))], [1], [-first], values)

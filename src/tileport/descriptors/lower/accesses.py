@@ -79,7 +79,7 @@ class _Variant:
         plan, fills_with_zero = self.plan, is_zero_fill(self.access.arguments.get("other"))
         if plan.keeps_address:
             is_gather = plan.form is Form.ELEMENTS and self.options.architecture.has_gather
-            function = "_gather_elements" if is_gather else f"_load_{plan.form.value}"
+            function = "_gather_elements" if is_gather else f"_load_{plan.form_name}"
             pointer, mask = self._argument("pointer"), self._mask()
             if plan.form is Form.SCALAR and plan.spans_tensor and not mask and self._is_pipelined_index():
                 function = "_load_index"
@@ -96,7 +96,7 @@ class _Variant:
     def write(self) -> Statement:
         plan = self.plan
         if plan.keeps_address:
-            function, pointer = f"_{self.access.operation}_{plan.form.value}", self._argument("pointer")
+            function, pointer = f"_{self.access.operation}_{plan.form_name}", self._argument("pointer")
             return Evaluate(self._at(function, pointer, value=self._value(), mask=self._mask()))
         value = self.shaper.to_block(self._value(), self._shape_of("value"))
         mask = self.shaper.to_block(self._argument("mask"), self._shape_of("mask")) if plan.keeps_mask else None

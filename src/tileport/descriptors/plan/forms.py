@@ -24,6 +24,7 @@ from tileport.descriptors.plan.reshaping import (
     with_safe_box,
     without_lower_bound,
 )
+from tileport.descriptors.plan.runs import lies_in_runs
 from tileport.descriptors.plan.stray_reads import allow_dead_rows, skip_loads_outside
 from tileport.descriptors.plan.strides import strides_of
 from tileport.descriptors.plan.value_types import require_types
@@ -297,7 +298,8 @@ def _elements(tile: Tile, obligations: Obligations) -> AccessPlan | None:
     obligations.require_of_elements(
         Need.SPAN_FITS_INT32, Op(Ops.ELEMENTS_IN_16_BYTES, (tile.base.poly,)).poly if tile.base.on_host else Poly.of(2)
     )
-    return AccessPlan(tile, Form.ELEMENTS, keeps_mask=tile.variant.mask is not None)
+    in_runs = lies_in_runs(tile, obligations)
+    return AccessPlan(tile, Form.ELEMENTS, keeps_mask=tile.variant.mask is not None, in_runs=in_runs)
 
 
 def _is_short(block: Poly) -> bool:

@@ -78,6 +78,7 @@ class AccessPlan:
     base_valid_if: list[Poly] = field(default_factory=list)  # known before the loop, so they choose the base instead
     may_be_bool: bool = False
     is_staggered: bool = False  # for WINDOW: the stride between its rows need not be aligned either
+    in_runs: bool = False  # for ELEMENTS: most lie beside their neighbours, and move together with those
     is_fallback: bool = False  # constexprs choose it only where a plainer form would reject the launch
     chosen_if: Guards = ()  # between two such forms
     waits_for_stores: bool = False
@@ -95,7 +96,7 @@ class AccessPlan:
 
     @property
     def form_name(self) -> str:
-        return "staggered" if self.is_staggered else self.form.value
+        return "staggered" if self.is_staggered else "runs" if self.in_runs else self.form.value
 
     @property
     def layout(self) -> list[Poly]:

@@ -1,0 +1,31 @@
+"""Indices that are divided, wrapped or clamped."""
+
+import torch
+import triton
+import triton.language as tl
+from launching import launches, values
+
+
+@triton.jit
+def flat_copy(x_ptr, y_ptr, n, D, ld, B: tl.constexpr):
+    i = tl.program_id(0) * B + tl.arange(0, B)
+    x = tl.load(x_ptr + i // D * ld + i % D, mask=i < n, other=3)
+    tl.store(y_ptr + i // D * ld + i % D, x + 1, mask=(i < n) & (i % 7 != 2))
+
+
+@launches((11, 13, torch.float16), (32, 48, torch.float32), (3, 700, torch.int8))
+def _(D, ld, dtype):
+    x, y = (values(2 * ld + D, dtype=dtype) for _ in range(2))
+    flat_copy[(triton.cdiv(3 * D, 32),)](x, y, 3 * D, D, ld, B=32)
+
+
+@triton.jit
+def fold(x_ptr, y_ptr, n, shift, B: tl.constexpr):
+    i = tl.arange(0, B)
+    x = tl.load(x_ptr + tl.minimum(tl.maximum(i - shift, 0), n - 1)) + tl.load(x_ptr + (n - 1 - i), mask=i < n)
+    tl.atomic_add(y_ptr + (i + shift) % n, x)
+
+
+@launches((13, 5))
+def _(n, shift):
+    fold[(1,)](values(n + 1)[1:], values(n + 3)[3:], n, shift, B=16)
