@@ -129,6 +129,8 @@ class Expressions:
             plain = self.pick(*scope.vectors[axis])
         else:
             plain = f"({self.origin(scope, axis)} + tl.arange(0, {block}))"
+        if self.has(Feature.PERIODS, 0.35):
+            return self.divided(plain)
         if self.has(Feature.CASTS, 0.12):
             return self.cast(plain)
         if self.has(Feature.LIMITS, 0.04):
@@ -143,6 +145,14 @@ class Expressions:
             *(f"({plain} * 3)", f"({plain} % 4)", f"({plain} // 4 * 4 + {plain} % 4)", f"tl.arange(2, {block} + 2)"),
             f"tl.load(ids_ptr + {plain}, mask={plain} >= 0, other=0).to(tl.int32)",
         )
+
+    def divided(self, block: str, is_distinct: bool = False) -> str:
+        """By a period that its size divides in some launches."""
+        self.needs.divides = True
+        period = self.pick("N", "M", "(M * 4)", "16", "BN", "(BM * 2)", "(stride_r // 4)")
+        split = f"({block} // {period} * {self.pick(f'({period} + 8)', f'({period} * 2)')} + {block} % {period})"
+        others = [f"({block} // {period})", f"({block} // {period})", f"({block} % {period})"]
+        return split if is_distinct else self.pick(split, f"({block} // {period} % 3)", *others)
 
     def cast(self, block: str) -> str:
         """To another integer type, which it may not fit."""
@@ -161,6 +171,8 @@ class Expressions:
     def wrapped(self, axis: str) -> str:
         """The program's own indices, kept in bounds with no mask."""
         plain, size = f"({PROGRAM[axis]} * {BLOCK[axis]} + tl.arange(0, {BLOCK[axis]}))", SIZE[axis]
+        if self.has(Feature.PERIODS, 0.7):
+            return self.divided(f"({plain} % {size})")
         return self.pick(f"({plain} % {size})", f"({plain} % {size})", f"tl.where({plain} < {size}, {plain}, 0)")
 
     def bounds(self, scope: Scope, vector: str, axis: str) -> list[str]:

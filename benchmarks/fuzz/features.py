@@ -23,6 +23,7 @@ class Feature(str, enum.Enum):
     MODULES = "modules"  # helpers in another file
     HALVING = "halving"  # a block that shrinks in a static loop
     ORDERED = "ordered"  # volatile loads and accesses that acquire or release
+    PERIODS = "periods"  # indices that are divided by a size, which a block may divide
 
 
 # Few at a time: one that is refused or ill defined would hide the others. What is often refused is rarer.
@@ -30,6 +31,7 @@ _USUAL_SHARE = 0.2
 _SHARES = {
     **dict.fromkeys((Feature.NARROW, Feature.CASTS, Feature.LIMITS), 0.3),
     **{Feature.TIGHT: 0.7, Feature.RAGGED: 0.5, Feature.HUGE: 0.12, Feature.HALVING: 0.04, Feature.ORDERED: 0.04},
+    Feature.PERIODS: 0.1,
 }
 
 

@@ -68,7 +68,7 @@ class Places(Helpers):
         if layout and (self.chance(0.1) or self.has(Feature.NARROW, 0.3) or self.has(Feature.VIEWS, 0.2)):
             axis = "m" if "m" in layout else "n"
             vectors[axis] = self.picked(axis)
-        unmasked = [axis for axis in layout if axis in PROGRAM and self.chance(0.06)]
+        unmasked = [axis for axis in layout if axis in PROGRAM and (self.chance(0.06) or self.has(Feature.PERIODS, 0.15))]
         vectors |= {axis: self.wrapped(axis) for axis in unmasked}
         strides = {**STRIDE, "n": self.pick("1", "1", "stride_c")}
         if self.chance(self.oddness / 2):
@@ -192,6 +192,8 @@ class Places(Helpers):
 
     def _distinct(self, origin: str, axis: str, layout: str) -> str:
         plain = f"({origin} + tl.arange(0, {BLOCK[axis]}))"
+        if axis == layout[0] and axis != "2" and self.has(Feature.PERIODS, 0.3):
+            return self.divided(plain, is_distinct=True)
         if axis == "2" or not self.chance(0.04 + self.oddness / 3):
             return plain
         if len(layout) > 1 and axis == "n":  # the model takes too long over a whole tile of scattered elements

@@ -36,6 +36,28 @@ def test_neighbours_move_in_runs(index, load, store):
         assert (plan.form_name, bool(slow)) == (form, form == "elements")
 
 
+@pytest.mark.parametrize(
+    ("start", "index", "forms"),
+    [
+        ("tl.program_id(0) * B", "i // D", ["scalar", "runs"]),
+        ("tl.program_id(0) * B", "i // G * ld + i % G", ["tile", "runs"]),
+        ("tl.program_id(0) * B", "i // D * ld + i % D", ["tile", "runs"]),
+        ("tl.program_id(0) * B", "i // (2 * B)", ["scalar"]),
+        ("tl.program_id(0) * B + 1", "i // D", ["runs"]),
+        ("(tl.program_id(0) - 1) * B", "i // D", ["runs"]),
+        ("tl.program_id(0) * B", "i % n // D", ["scalar", "runs"]),
+    ],
+)
+def test_a_block_within_one_period_is_plain(start, index, forms):
+    plans, _ = plans_of_x(LOAD, index, start)
+    assert [plan.form_name for plan in plans] == forms
+
+
+def test_lanes_that_wrap_around_and_are_stored_need_a_test_of_their_own():
+    (plain, _), _ = plans_of_x(LOAD, "i % n // D", "tl.program_id(0) * B")
+    assert "%(n,B)" in repr(plain.chosen_if)
+
+
 def test_ports_equal_their_originals(tmp_path):
     check_features(tmp_path, ["divided"], ["--host", "--arch", "sm_90"], "--device", "cpu", "--arch", "sm_90")
 

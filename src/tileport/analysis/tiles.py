@@ -93,6 +93,16 @@ class Tile:
     def size(self, axis: int) -> Poly:
         return self.shape[-1 - axis]
 
+    def with_address(self, address: Poly) -> "Tile":
+        varying = address.having(varies_by_lane)
+        parts = varying.collect(varies_by_lane)
+        lanes = {lane: stride for part, stride in parts.items() if (lane := lone(part, Lane)) is not None}
+        indexed = Poly.total(part * stride for part, stride in parts.items() if lone(part, Lane) is None)
+        strides = dict(sorted(lanes.items(), key=lambda item: -item[0].axis))
+        tile = dataclasses.replace(self, offset=address - varying - self.base.poly, strides=strides, indexed=indexed)
+        assert tile.address == address  # a wrong reading must never become a port
+        return tile
+
     def with_unit(self, stride: Atom) -> "Tile":
         """The same tile, given that a stride is 1."""
 
@@ -138,15 +148,7 @@ def infer_tile(trace: Trace, variant: Variant, prover: Prover) -> Tile:
     shape = broadcast(pointer.shape, condition.shape or (), *(shape or () for shape in fill))
     assert shape is not None
     address, mask = _unwrap(trace, variant.access, _recombine(pointer.poly), condition.poly, prover)
-    base = _base_of(trace, address)
-    varying = address.having(varies_by_lane)
-    parts = varying.collect(varies_by_lane)
-    lanes = {lane: stride for part, stride in parts.items() if (lane := lone(part, Lane)) is not None}
-    indexed = Poly.total(part * stride for part, stride in parts.items() if lone(part, Lane) is None)
-    strides = dict(sorted(lanes.items(), key=lambda item: -item[0].axis))
-    tile = Tile(variant, shape, base, address - varying - base.poly, strides, indexed, mask, pointer.type)
-    assert tile.address == address  # a wrong reading must never become a port
-    return tile
+    return Tile(variant, shape, _base_of(trace, address), ZERO, {}, ZERO, mask, pointer.type).with_address(address)
 
 
 def _from_block_pointer(trace: Trace, variant: Variant, pointer: BlockPtr) -> Tile:

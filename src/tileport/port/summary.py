@@ -35,10 +35,14 @@ _REMARKS: list[tuple[_Test, str]] = [
     ),
     (
         lambda a: a.in_runs,
-        "Runs of elements: {}. They form no box, so each run of neighbours moves on its own and is shifted in registers.",
+        "Runs of elements: {}. They form no box, so each run of neighbours is moved, and shifted in registers.",
     ),
     (
-        lambda a: a.is_fallback,
+        lambda a: a.is_fallback and bool(a.tile.indexed),
+        "Two forms: {}. A compile-time test chooses a plain one for blocks that lie within one period of a division.",
+    ),
+    (
+        lambda a: a.is_fallback and not a.tile.indexed,
         "Two forms: {}. A size may well not fill 16 bytes, so a compile-time test chooses a slower form for that case.",
     ),
     (

@@ -20,6 +20,17 @@ def _(D, ld, dtype):
 
 
 @triton.jit
+def group_scales(x_ptr, scales_ptr, y_ptr, N, group, B: tl.constexpr):
+    i = tl.program_id(0) * B + tl.arange(0, B)
+    tl.store(y_ptr + i, tl.load(x_ptr + i % N) * tl.load(scales_ptr + i % N // group), mask=i < N)
+
+
+@launches((40, 32), (40, 12))
+def _(N, group):
+    group_scales[(4,)](values(N), values(triton.cdiv(N, group)), values(64), N, group, B=16)
+
+
+@triton.jit
 def fold(x_ptr, y_ptr, n, shift, B: tl.constexpr):
     i = tl.arange(0, B)
     x = tl.load(x_ptr + tl.minimum(tl.maximum(i - shift, 0), n - 1)) + tl.load(x_ptr + (n - 1 - i), mask=i < n)

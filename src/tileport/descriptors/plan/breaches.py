@@ -192,7 +192,12 @@ def guard_for(requirement: Requirement, options: Options) -> Poly | None:
         return None
     if requirement.need is Need.BLOCK_BYTES:
         return apply(Ops.LE, Poly.of((requirement.bound.constant or 0) * step // ALIGNMENT), value)
-    test = apply(Ops.EQ, apply(Ops.MOD, value, Poly.of(step)), ZERO)
+    return multiple_test(value, Poly.of(step), bool(requirement.guards), options)
+
+
+def multiple_test(value: Poly, step: Poly, may_be_unused: bool, options: Options) -> Poly | None:
+    """A compile-time test that a value of the arguments is a multiple of a block's size, or of a number."""
+    test = apply(Ops.EQ, apply(Ops.MOD, value, step), ZERO)
     if is_const(value):
         return test
     # Every launch makes this test, also one that leaves the access out: it may divide by no argument, nor meet a None.
@@ -200,7 +205,11 @@ def guard_for(requirement: Requirement, options: Options) -> Poly | None:
     is_plain = all(isinstance(atom, Param) or is_op(atom, *ROUNDED) for atom in deep_atoms(value))
     if options.bare or not is_plain or not all(divisor.constant for divisor in divisors):
         return None
-    for given in reversed(Requirement(Need.ALIGNED, value=value).if_given().guards) if requirement.guards else ():
+    if step.constant is None and not lone(step, Param):
+        return None
+    if step.constant is None and may_be_unused:
+        test = Op(Ops.AND, (apply(Ops.LT, ZERO, step), test)).poly
+    for given in Requirement(Need.ALIGNED, value=value, bound=step).if_given().guards[::-1] if may_be_unused else ():
         test = Op(Ops.AND, (Op(Ops.NOT, (given.condition,)).poly, test)).poly
     return Op(Ops.AT_LAUNCH, (test,)).poly
 
