@@ -1,8 +1,10 @@
 """Indices that are divided, wrapped or clamped do not move one element at a time."""
 
+import json
+
 import pytest
 
-from tests.convert.support import attempt, kernel_text
+from tests.convert.support import DATA, attempt, convert, kernel_text, tileport
 from tests.convert.test_ports_run import check_features
 from tileport.port.warnings import slow_accesses
 
@@ -60,6 +62,24 @@ def test_lanes_that_wrap_around_and_are_stored_need_a_test_of_their_own():
 
 def test_ports_equal_their_originals(tmp_path):
     check_features(tmp_path, ["divided"], ["--host", "--arch", "sm_90"], "--device", "cpu", "--arch", "sm_90")
+
+
+def test_scan_and_convert_estimate_a_large_slowdown(tmp_path):
+    def estimate(index):
+        (source := tmp_path / "sample.py").write_text(kernel_text(LOAD.format(index=index, start=0), PARAMETERS))
+        (kernel,) = json.loads(tileport("scan", source, "--arch=sm_90", "--json").stdout)["kernels"]
+        times = kernel["slowdown"]
+        assert (f"roughly {times} times" in tileport("scan", source, "--arch=sm_90").stdout) == bool(times)
+        assert (f"{times} times slower" in tileport("convert", source, "--arch=sm_90").stderr) == bool(times)
+        return times
+
+    assert estimate("i") is None
+    assert estimate("tl.load(ids_ptr + i)") >= 20
+
+
+def test_check_finds_nothing_in_ports(tmp_path):
+    convert(DATA / "divided.py", tmp_path / "port.py", "--host", "--arch", "sm_90")
+    assert tileport("check", tmp_path, "--arch", "sm_90").exit_code == 0
 
 
 @pytest.mark.gpu

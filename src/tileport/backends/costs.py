@@ -12,13 +12,13 @@ class Cost(NamedTuple):
 
 LOADS = {
     "tile": Cost(1),
-    "scalar": Cost(0, 200),
-    "column": Cost(3),
-    "window": Cost(2),
-    "staggered": Cost(2, 2000),
-    "runs": Cost(2, 1000),
-    "rows": Cost(2, 1000),
-    "elements": Cost(0, 400),
+    "scalar": Cost(0, 300),
+    "column": Cost(1),  # pointers waste as much
+    "window": Cost(1.25),
+    "staggered": Cost(1.25, 4000),  # a guess, from the number of its windows
+    "runs": Cost(1, 2400),
+    "rows": Cost(1, 500),
+    "elements": Cost(0, 500),
 }
-WRITES = LOADS | {"window": Cost(4), "runs": Cost(4, 4000), "elements": Cost(0, 4000)}
-DEVICE_DESCRIPTOR = 3000  # to build one in a program
+WRITES = LOADS | {"window": Cost(3), "staggered": Cost(3, 4000), "runs": Cost(3, 2400), "elements": Cost(0, 1100)}
+PROGRAM = 500.0  # a guess at starting and ending one, in any form

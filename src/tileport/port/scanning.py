@@ -13,6 +13,7 @@ from tileport.port.constexprs import require_constexprs
 from tileport.port.contiguous import Choices, check_contiguous, choices_of
 from tileport.port.driver import Port, port_kernel
 from tileport.port.policy import Policy
+from tileport.port.warnings import estimated_slowdown
 from tileport.source.files import Location, read_bytes
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Project
@@ -39,6 +40,7 @@ class ScannedKernel:
     refusals: tuple[Diagnostic, ...]
     parameters: dict[str, Fixable]
     strides: Choices
+    slowdown: int | None
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -48,6 +50,7 @@ class ScannedKernel:
             "portable": not self.refusals,
             "accesses": [access.as_json() for access in self.accesses],
             "requires": list(self.requires),
+            "slowdown": self.slowdown,
             "diagnostics": [refusal.as_json() for refusal in self.refusals],
         }
 
@@ -73,6 +76,7 @@ def scanned(port: Port) -> ScannedKernel:
         tuple(port.refusals),
         fixable_parameters(kernel),
         strides,
+        estimated_slowdown(plan) if plan and not port.refusals else None,
     )
 
 

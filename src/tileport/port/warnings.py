@@ -7,6 +7,7 @@ from tileport.analysis.integers import depends_on_memory
 from tileport.backends.chips import ARCHITECTURES, chips_lacking
 from tileport.descriptors.emit.predicates import describe
 from tileport.descriptors.plan.breaches import Breach, breaches_of
+from tileport.descriptors.plan.costs import slowdown
 from tileport.descriptors.plan.forms import uses_native_rows
 from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan, Tail
 from tileport.descriptors.plan.pipelining import may_be_pipelined
@@ -19,6 +20,7 @@ from tileport.ir.base_pointer import origins
 from tileport.ir.requirements import Need, Requirement
 from tileport.source.files import Location
 
+_MUCH_SLOWER = 4
 _TUNE = "`tileport tune` can keep such tensors on pointers."
 
 
@@ -28,6 +30,7 @@ def warnings_for(plan: KernelPlan) -> list[str]:
         _missing_instructions,
         _shared_elements,
         _slow_accesses,
+        _estimate,
         _device_descriptors,
         _foreign_launchers,
     )
@@ -51,6 +54,18 @@ def slow_accesses(plan: KernelPlan) -> list[AccessPlan]:
     """Those that move one row or element at a time."""
     scattered = (a for a in plan.accesses if a.form in (Form.ROWS, Form.ELEMENTS) and not _is_native_gather(plan, a))
     return [access for access in scattered if not (access.in_runs and is_one_row(access.tile))]
+
+
+def estimated_slowdown(plan: KernelPlan) -> int | None:
+    """To one digit, if it is large. The cost of a chip's own gathers is not known."""
+    if any(_is_native_gather(plan, access) for access in plan.accesses) or (times := slowdown(plan)) < _MUCH_SLOWER:
+        return None
+    return int(float(f"{times:.0e}"))
+
+
+def _estimate(plan: KernelPlan) -> Iterator[str]:
+    if times := estimated_slowdown(plan):
+        yield f"By a rough estimate for an H100, its forms make it {times} times slower than the original."
 
 
 def _broken_requirements(plan: KernelPlan) -> Iterator[str]:
@@ -101,7 +116,12 @@ def _slow_accesses(plan: KernelPlan) -> Iterator[str]:
     usual = [access for access in plan.accesses if not access.is_fallback]
     looped = [access for access in usual if may_be_pipelined(plan.trace, access.access.point)]
     reasons = {
-        "Much slower than pointers: it moves one row or element at a time in {}.": slow_accesses(plan),
+        "Much slower than pointers: it moves one row or element at a time in {}.": [
+            a for a in slow_accesses(plan) if not a.is_fallback
+        ],
+        "Much slower than pointers in launches whose block does not divide the period of an index into {}.": [
+            a for a in slow_accesses(plan) if a.is_fallback
+        ],
         "May be several times slower: Triton does not pipeline the conditional loads of {}.": [
             a for a in looped if not a.access.writes and a.form is Form.TILE and not all(map(is_const, a.gates))
         ],

@@ -66,6 +66,7 @@ def _describe(kernel: ScannedKernel, brief: bool) -> str:
         where = f"{place.line}:{place.column}" if place.path == kernel.location.path else str(place)
         lines.append(f"  {where:<8} {access.operation:<11} {' or '.join(access.forms) or 'refused'}")
     lines += [f"  requires: {requirement}" for requirement in kernel.requires]
+    lines += [f"  slow: roughly {kernel.slowdown} times the original's time on an H100"] * bool(kernel.slowdown)
     return "\n".join([*lines, *(refusal.render() for refusal in kernel.refusals), ""])
 
 

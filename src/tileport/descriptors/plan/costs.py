@@ -4,11 +4,23 @@ import math
 import statistics
 
 from tileport.backends import costs
-from tileport.descriptors.plan.breaches import Breaches
-from tileport.descriptors.plan.model import AccessPlan
+from tileport.descriptors.plan.breaches import Breaches, breaches_of
+from tileport.descriptors.plan.model import AccessPlan, KernelPlan
 from tileport.ir.atoms import axes
 
 _USUAL_ELEMENTS = 1024  # of a tile whose size no launch shows
+_USUAL_PASSES = 16  # of a loop
+
+
+def slowdown(plan: KernelPlan) -> float:
+    """The port's time over the original's, for its forms alone, and as if the kernel did nothing but move data."""
+    launches = breaches_of(plan.trace, plan.options)
+    with_forms = with_pointers = costs.PROGRAM
+    for access in (access for access in plan.accesses if not access.is_fallback):
+        passes = _USUAL_PASSES ** len(access.access.point.loops())
+        with_forms += passes * cost_of(access, launches)
+        with_pointers += passes * math.prod(_sizes(access, launches))
+    return with_forms / with_pointers
 
 
 def cost_of(plan: AccessPlan, launches: Breaches) -> float:
