@@ -59,6 +59,20 @@ def test_a_loop_over_a_length_shows_that_it_is_not_empty(passes, is_gated):
     assert any("does not pipeline" in warning for warning in warnings_for(attempt(kernel_text(body)).plan)) == is_gated
 
 
+def test_an_early_return_settles_the_start_of_a_loop_over_smaller_blocks():
+    body = """
+    i, T = tl.load(ids_ptr).to(tl.int32), tl.load(ids_ptr + 1).to(tl.int32)
+    x_ptr += tl.load(ids_ptr + 2) * B
+    total = tl.zeros([ROWS, B], tl.float32)
+    for start in range(i * ROWS, T, B):
+        x = tl.load(tl.make_block_ptr(x_ptr, (T, B), (B, 1), (start, 0), (B, B), (1, 0)), boundary_check=(0,))
+        total = tl.dot(total, x)
+    tl.store(tl.make_block_ptr(y_ptr, (T, B), (B, 1), (i * ROWS, 0), (ROWS, B), (1, 0)), total, boundary_check=(0,))
+    """
+    text = port(kernel_text(body, "x_ptr, y_ptr, ids_ptr, ROWS: tl.constexpr, B: tl.constexpr"))
+    assert "i < 0" in text and "x = x_desc.load([start, 0])\n" in text
+
+
 def test_sm_90_gets_no_gather():
     assert "desc.gather(" in case_port("embedding_row_gather")
     assert "desc.gather(" not in case_port("embedding_row_gather", arch="sm_90")

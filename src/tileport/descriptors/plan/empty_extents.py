@@ -77,7 +77,8 @@ def _drop_settled_gates(plan: KernelPlan, access: AccessPlan) -> None:
     top, clock = plan.trace.kernel.body.points, access.access.clock
     passed = [Guard(gate, True) for gate in plan.exits if top[exit_position(plan, gate) or 0].clock < clock]
     slacks = {gate: as_inequality(Guard(gate, True)) for gate in _range_gates(access) if passed}
-    prover = Prover(tuple(passed if slacks else ()), sizes=access.tile.shape)
+    blocks = [size for other in plan.accesses if _is_always_compiled(other) for size in other.tile.shape]
+    prover = Prover(tuple(passed if slacks else ()), sizes=[*access.tile.shape, *blocks])
     settled = {gate for gate, slack in slacks.items() if slack is not None and prover.is_sure(slack)}
     access.gates = [gate for gate in access.gates if gate not in settled]
     access.base_valid_if = [gate for gate in access.base_valid_if if gate not in settled]
