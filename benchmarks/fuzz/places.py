@@ -68,7 +68,9 @@ class Places(Helpers):
         if layout and (self.chance(0.1) or self.has(Feature.NARROW, 0.3) or self.has(Feature.VIEWS, 0.2)):
             axis = "m" if "m" in layout else "n"
             vectors[axis] = self.picked(axis)
-        unmasked = [axis for axis in layout if axis in PROGRAM and (self.chance(0.06) or self.has(Feature.PERIODS, 0.15))]
+        unmasked = [
+            axis for axis in layout if axis in PROGRAM and (self.chance(0.06) or self.has(Feature.PERIODS, 0.15))
+        ]
         vectors |= {axis: self.wrapped(axis) for axis in unmasked}
         strides = {**STRIDE, "n": self.pick("1", "1", "stride_c")}
         if self.chance(self.oddness / 2):

@@ -6,43 +6,32 @@ The original runs first, which fills Triton's caches as on any machine that trai
 """
 
 import argparse
-import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import torch
 
 from benchmarks.corpus import fetch
+from benchmarks.trees import run_in
 
 LEAST_SPEED, MOST_SECONDS = 1.05, 600
 LARGEST_ERROR = 2**-6  # of a result's norm: two roundings to bfloat16
-ROOT = Path(__file__).resolve().parents[2]
-
-
-def run(tree: Path, *words: object) -> float:
-    """Python, with this tree's fla. Returns the seconds that it took."""
-    paths = os.pathsep.join(filter(None, [str(tree), str(ROOT), os.environ.get("PYTHONPATH")]))
-    start = time.monotonic()
-    subprocess.run([sys.executable, *map(str, words)], env={**os.environ, "PYTHONPATH": paths}, cwd=tree, check=True)
-    return time.monotonic() - start
 
 
 def measure(folder: Path, arguments: argparse.Namespace) -> bool:
     before, after = fetch("fla-core"), folder / "tuned"
     shutil.copytree(before, after)
     step = ["-m", "benchmarks.workload.step", *(["--shape", *arguments.shape] if arguments.shape else [])]
-    print(f"The original's first step took {run(before, *step):.0f} s", flush=True)
+    print(f"The original's first step took {run_in(before, *step):.0f} s", flush=True)
     options = ["--in-place", "--blocks", "--persistent", "--budget", arguments.budget]
-    seconds = run(after, "-m", "tileport", "tune", "fla", *options, "--", sys.executable, *step)
+    seconds = run_in(after, "-m", "tileport", "tune", "fla", *options, "--", sys.executable, *step)
 
     saved: dict[Path, list[dict]] = {before: [], after: []}
     for tree in [before, after] * arguments.rounds:  # in turns, so that a drift of the card falls on both
-        run(tree, *step, "--time", folder / "step.pt")
+        run_in(tree, *step, "--time", folder / "step.pt")
         saved[tree].append(torch.load(folder / "step.pt"))
     old, new = (statistics.median(one["milliseconds"] for one in runs) for runs in saved.values())
     pairs = zip(saved[before][0]["results"], saved[after][0]["results"], strict=True)

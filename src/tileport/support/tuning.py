@@ -1,5 +1,6 @@
 """Settings that were faster, for the chip and the launches that were measured. `tileport tune` wrote this file."""
 
+import contextvars
 import copy
 import functools
 import math
@@ -17,6 +18,7 @@ else:
     PERSISTENT = tl.constexpr(False)  # true in the copy of a kernel that `persistent` makes
 
 _OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+_PLAIN = {int, float, bool, str, type(None)}
 
 
 class tuned:
@@ -68,11 +70,10 @@ class tuned:
         run = self._joined(winners, replaced) if hasattr(self.kernel, "configs") else None
 
         def launch(args: Any, kwargs: Any) -> Any:
-            if self.grid and not all(
-                self._follows(dict(zip(names, args, strict=False), **kwargs) | x) for x in winners
-            ):
-                return self.untuned(*args, **kwargs)
-            named = {**dict(zip(names[first:], args[first:], strict=False)), **kwargs}
+            for setting in winners if self.grid else ():
+                if not self._follows(dict(zip(names, args, strict=False), **{**kwargs, **setting})):
+                    return self.untuned(*args, **kwargs)
+            named = dict(zip(names[first:], args[first:], strict=False), **kwargs) if args[first:] else kwargs
             if run is None:
                 return self.untuned(*args[:first], **{**named, **winners[0]})
             return run(*args[:first], **{name: value for name, value in named.items() if name not in replaced})
@@ -81,14 +82,16 @@ class tuned:
 
     def _follows(self, named: Any) -> bool:
         try:
-            given, needed = [*named["grid"](named), 1, 1], self.grid(**named)
-            for axis, size in enumerate(needed):
+            given = [*named["grid"](named), 1, 1]
+            for axis, size in enumerate(self.grid(**named)):
                 if isinstance(size, str):  # with blocks of 1, the axis is the size itself
                     whole = [*named["grid"]({**named, size: 1}), 1, 1][axis]
-                    needed[axis] = (whole - 1) // named[size] + 1 if whole > 1 else -1
+                    size = (whole - 1) // named[size] + 1 if whole > 1 else -1
+                if size is not None and size != given[axis]:
+                    return False
         except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError):  # as when it is no function
             return False
-        return all(size is None or size == given[axis] for axis, size in enumerate(needed))
+        return True
 
     def _joined(self, winners: Any, replaced: Any) -> Any:
         """The `run` of a second autotuner, which chooses among the winners and the kernel's own configs."""
@@ -131,10 +134,9 @@ class persistent:
         if programs_per_sm and grid is None:  # a warm-up
             return self.looping.run(*args, grid=grid, **kwargs)
         if programs_per_sm:
-            named = {**self.defaults, **dict(zip(self.kernel.arg_names, args, strict=False)), **kwargs}
-            given = [*(grid(named) if callable(grid) else grid), 1, 1][:3]
+            named, given = _bound(self.kernel, self.defaults, args, kwargs, grid)
             fits = all(type(named[name]) is int and 0 < named[name] < 2**30 for name in self.sizes)
-            if fits and given == [*self.grid(**named), 1, 1][:3] and math.prod(given) < 2**30:
+            if fits and given == (*self.grid(**named), 1, 1)[:3] and math.prod(given) < 2**30:
                 programs = min(math.prod(given), programs_per_sm * self.multiprocessors)
                 return self.looping.run(*args, grid=(programs,), **kwargs)
         return self.tile_by_tile(*args, grid=grid, **kwargs)
@@ -158,4 +160,65 @@ class persistent:
         looping = type(kernel)(functools.wraps(kernel.fn)(fn), **{name: getattr(kernel, name, None) for name in kept})
         looping.pre_run_hooks = kernel.pre_run_hooks
         switch = getattr(kernel, "switch", None)
-        return type(switch)(switch.on, switch.needs, switch.host)(looping) if switch else looping
+        looping = type(switch)(switch.on, switch.needs, switch.host)(looping) if switch else looping
+        return remembered(kernel.remembered.launches)(looping) if hasattr(kernel, "remembered") else looping
+
+
+class remembered:
+    """Starts the descriptor arm at once for a launch like one that the switch has passed, which saves most CPU time.
+
+    Launches are alike if they differ only in their tensors' contents and in 16-byte steps of their addresses.
+    """
+
+    def __init__(self, launches: int) -> None:
+        self.launches = launches
+        self.known: Any = {}
+
+    def __call__(self, kernel: Any) -> Any:
+        if hasattr(kernel, "switch") and kernel.switch.is_compiled:
+            self.kernel, self.tested, kernel.run, kernel.remembered = kernel, kernel.run, self.run, self
+        return kernel
+
+    def run(self, *args: Any, grid: Any, **kwargs: Any) -> Any:
+        switch, setting = self.kernel.switch, os.environ.get("TILEPORT_DESCRIPTORS", "")
+        if "0" in setting or not (setting or switch.is_on) or kwargs.get("warmup") or self.kernel.pre_run_hooks:
+            return self.tested(*args, grid=grid, **kwargs)
+        (named, grid), torch = _bound(self.kernel, switch.defaults, args, kwargs, grid), sys.modules["torch"]
+        likeness = [(one, type(one)) if type(one) in _PLAIN else _likeness(one, torch) for one in named.values()]
+        device = triton.runtime.driver.active.get_current_device()
+        key = (setting, device, grid, len(args), *kwargs, *likeness)
+        if (known := self.known.get(key)) is None:
+            result = self.tested(*args, grid=grid, **kwargs)
+            if hasattr(result, "compiled") and None not in likeness:
+                described = switch.described(named) if switch.host else ()
+                if len(self.known) >= self.launches:
+                    self.known.clear()
+                self.known[key] = result, [(name, type(one), {**vars(one), "base": None}) for name, one in described]
+            return result
+        result, layouts = known
+        for name, kind, layout in layouts:
+            tensor, named[name] = named[name], kind.__new__(kind)  # its constructor would only test it again
+            vars(named[name]).update(layout, base=tensor)
+        if layouts and torch.cuda.is_initialized():
+            torch.cuda.set_device(device)  # encoding needs a context, and a new thread has none
+        context = contextvars.copy_context()
+        context.run(triton.set_allocator, _allocate)
+        context.run(result.compiled[grid], *map(named.get, self.kernel.arg_names))
+        return result
+
+
+def _bound(kernel: Any, defaults: Any, args: Any, kwargs: Any, grid: Any) -> Any:
+    """A launch's arguments by name, and its grid on three axes."""
+    named = {**defaults, **dict(zip(kernel.arg_names, args, strict=False)), **kwargs}
+    return named, (*(grid(named) if callable(grid) else grid), 1, 1)[:3]
+
+
+def _likeness(value: Any, torch: Any) -> Any:
+    """All that a switch or Triton asks of an argument. None where that is not known."""
+    if type(value) in (torch.Tensor, torch.nn.Parameter):
+        return value.dtype, value.shape, value.stride(), value.data_ptr() % 16, value.untyped_storage().nbytes()
+    return value.name if type(value) is tl.dtype else None
+
+
+def _allocate(size: int, alignment: int, stream: Any) -> Any:
+    return sys.modules["torch"].empty(size, dtype=bool, device=triton.runtime.driver.active.get_active_torch_device())

@@ -8,7 +8,7 @@ from tileport.source.modules import Function
 from tileport.source.nodes import called_name
 from tileport.tune.in_place.grids import Doubt
 
-_OWN = re.compile(r"(with_descriptors|tuned|persistent)(_\d+)?")
+_OWN = re.compile(r"(with_descriptors|tuned|persistent|remembered)(_\d+)?")
 _DIVIDES = re.compile(r"\w+\['\w+'] % \w+\['\w+'] == 0")
 
 
@@ -30,11 +30,11 @@ class Decorators:
         tuners = [call for call in calls if re.fullmatch(r"triton\.(\w+\.)*autotune", named[call])]
         own = {match[1]: call for call in calls if (match := _OWN.fullmatch(called_name(call)))}
         self.switch = own.get("with_descriptors")
-        self.is_tuned = "tuned" in own
+        self.is_tuned, self.is_remembered = "tuned" in own, "remembered" in own
         # Another launcher may keep compiled kernels, and work out their grids by itself.
         self.are_known = len(kernel.decorators) - 1 == len([*self._heuristics, *tuners[:1], *own.values()])
         self.autotuner = tuners[0] if self.are_known and tuners else None
-        self.innermost = own.get("persistent") or self.switch or kernel.decorators[-1]
+        self.innermost = own.get("persistent") or own.get("remembered") or self.switch or kernel.decorators[-1]
         # As far in as it can be, where it sees the most constants.
         following = [call for call in self._heuristics if _DIVIDES.search(ast.unparse(call))]
         self.below_tuned = [*tuners, *following, self.innermost][0] if self.are_known else self.innermost

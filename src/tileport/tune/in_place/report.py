@@ -119,7 +119,7 @@ def _passed_over(result: Result) -> Iterator[str]:
 def _speeds(result: Result) -> tuple[float | None, float | None, float | None]:
     """Over the original, over the original with its best options, and over the best without descriptors."""
     race = result.race
-    if race is None or result.winner is None:
+    if race is None:
         return 1.0 if result.before else None, None, None
     plain = (one for one in race.labels if not one.design.has_descriptors and one not in result.passed_over)
     options, pointers = (min(map(race.total, (None, *some))) for some in ([race.options_only], plain))

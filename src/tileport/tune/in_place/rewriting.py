@@ -29,6 +29,7 @@ from tileport.tune.space import Design
 
 MODULE = "_tuning"
 OWN_SWITCH = "its switch"  # stands for the tensors of a kernel that `migrate --to both` has given one
+_REMEMBERED = 256  # kinds of launch, of which a server may make any number
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,11 @@ def rewritten(original: Function, edit: Edit) -> Rewritten:
         at_sites += site.following(edit.regridded)
     if edit.design.has_descriptors:
         kernel = _with_switch(kernel, edit.design.placements, edit.chip)
+    if edit.design.has_descriptors and not Decorators(kernel).is_remembered:
+        kernel, (decorator,) = _importing(kernel, "remembered")
+        switch = Decorators(kernel).switch
+        assert switch is not None
+        kernel = _decorated(kernel, switch, [f"@{decorator}(launches={_REMEMBERED})"])
     if edit.design.tile_loop:
         assert edit.grid is not None
         kernel, (flag, decorator) = _importing(kernel, "PERSISTENT", "persistent")
