@@ -232,3 +232,22 @@ def test_constructors_join_the_next_if_and_take_a_line_each(tmp_path):
     assert switches(path) == {"kernel": ["x", "y", "z"]}
     assert (text := path.read_text()).count("if USE_DESCRIPTORS:") == 1
     assert f"z_base = z + {offset}\n        z_desc = make_tensor_descriptor(z_base, [B, B], [B, 1], [B, B])" in text
+
+
+@pytest.mark.parametrize(
+    ("mask", "can_return"),
+    [("rows < length", True), ("rows - 5 < length", False), ("rows + shift < length", False), ("rows < shift", False)],
+)
+def test_an_empty_sequence_returns_early_only_if_the_stores_through_pointers_write_nothing(tmp_path, mask, can_return):
+    body = f"""
+        length = tl.load(lengths)
+        rows, inner = tl.program_id(0) * B + tl.arange(0, B)[:, None], tl.arange(0, B)
+        total = tl.zeros([B, B], tl.float32)
+        for first in range(0, n, B):
+            keys = first + inner[:, None]
+            t = tl.load(x + keys * B + inner, mask=keys < length, other=0.0)
+            total += tl.dot(t, t)
+        tl.atomic_add(y + rows * B + inner, total + 1, mask={mask}, sem="relaxed")
+    """
+    path = write(tmp_path / "k.py", kernel(body, parameters="x, y, lengths, n, shift, B: tl.constexpr"))
+    assert bool(switches(path)["kernel"]) == ("if length <= 0:" in path.read_text()) == can_return

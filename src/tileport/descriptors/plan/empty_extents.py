@@ -5,7 +5,7 @@ from tileport.analysis.operators import apply
 from tileport.analysis.ranges import ranges_of
 from tileport.analysis.signs import Prover, as_inequality
 from tileport.analysis.tiles import prover_for
-from tileport.descriptors.plan.mixtures import needed_extents
+from tileport.descriptors.plan.mixtures import is_idle_unless
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, KernelPlan
 from tileport.descriptors.plan.obligations import sign_requirements
 from tileport.descriptors.plan.pipelining import may_be_pipelined
@@ -33,12 +33,12 @@ def avoid_empty_extents(plan: KernelPlan) -> None:
         access.requirements += sign_requirements(prover)
     writes = [access for access in plan.accesses if access.access.writes]
     has_other_effects = any(name not in ("debug_barrier",) for name, _ in plan.trace.effects)
-    other_writes = [needed_extents(access) for access in plan.with_pointers if access.writes]
+    other_writes = [access for access in plan.with_pointers if access.writes]
     if (writes or other_writes) and not has_other_effects and not plan.refusals:
         candidates = [gate for _, _, gate in doubtful] + [
             gate for access in plan.accesses for gate in _range_gates(access)
         ]
-        candidates = [gate for gate in candidates if all(gate in needed for needed in other_writes)]
+        candidates = [gate for gate in candidates if all(is_idle_unless(one, gate) for one in other_writes)]
         plan.exits = [gate for gate in dict.fromkeys(candidates) if _can_exit_on(plan, gate, writes)]
     # The width of the rows that are written; failing that, the one width that is read.
     widths = {

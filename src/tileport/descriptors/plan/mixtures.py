@@ -4,16 +4,18 @@ import functools
 import itertools
 from collections.abc import Callable, Collection
 
+from tileport.analysis.masks import read_mask
 from tileport.analysis.operators import apply
+from tileport.analysis.signs import Prover, as_inequality
 from tileport.analysis.tiles import Tile, infer_tile, prover_for, variants
 from tileport.descriptors.plan.aliasing import awaits, can_precede, comes_back_to, pattern_of, publishes
 from tileport.diagnostics.messages import Refusal
-from tileport.ir.atoms import Atom
+from tileport.ir.atoms import Atom, Guard
 from tileport.ir.base_pointer import find_base, origins
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.trace import Access, Trace
-from tileport.ir.values import BlockPtr, Choice, Value, leaves
+from tileport.ir.values import BlockPtr, Choice, Num, Value, leaves
 
 
 def tensors_of(trace: Trace, pointer: Value) -> set[Atom] | None:
@@ -65,12 +67,20 @@ def _tiles_of(trace: Trace, access: Access) -> list[Tile]:
         return []
 
 
-def needed_extents(access: Access) -> set[Poly]:
-    """That each extent which a block pointer checks is positive. Otherwise the access touches nothing."""
-    return _needed_extents(access.arguments["pointer"], access.checked_axes)
+def is_idle_unless(access: Access, gate: Poly) -> bool:
+    """Whether an access through pointers touches nothing where the gate is false."""
+    pointer, mask = access.arguments["pointer"], access.arguments.get("mask")
+    if gate in _needed_extents(pointer, access.checked_axes):
+        return True
+    if not isinstance(mask, Num) or (slack := as_inequality(Guard(gate, True))) is None:
+        return False
+    prover = Prover((), sizes=mask.shape or ())
+    # A live lane is under its limit, which is then at least 1.
+    return any(bound.is_upper and prover.is_sure(slack - bound.limit + 1) for bound in read_mask(mask.poly).bounds)
 
 
 def _needed_extents(pointer: Value, checked: list[object]) -> set[Poly]:
+    """That each extent which a block pointer checks is positive."""
     if isinstance(pointer, Choice):
         return _needed_extents(pointer.then, checked) & _needed_extents(pointer.otherwise, checked)
     if not isinstance(pointer, BlockPtr):
