@@ -8,12 +8,14 @@ It exits 1 if a target is missed.
 
 import argparse
 import json
+import os
 import shutil
 import statistics
 import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks import ports
 from benchmarks.forms.cases import CASES
 from benchmarks.in_place.calls import module_of
 from benchmarks.trees import run_in
@@ -90,6 +92,8 @@ def main() -> int:
     if unknown := set(arguments.cases) - CASES.keys():
         parser.error(f"no case is named {min(unknown)}")
     names = arguments.cases or [*filter(has_dot, CASES)]
+    startup = Path(ports.__file__).with_name("startup")  # with which tune's workers can import vLLM too
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(startup), os.environ.get("PYTHONPATH")]))
     with tempfile.TemporaryDirectory() as scratch:
         return int(not measure(names, (arguments.keep or Path(scratch)).resolve(), arguments.budget))
 

@@ -4,6 +4,7 @@ python -m benchmarks.in_place.calls CASE... [--time FILE]
 """
 
 import argparse
+import functools
 import importlib
 import json
 from pathlib import Path
@@ -46,10 +47,8 @@ def call(name: str, is_timed: bool) -> float | None:
     kernel = getattr(module, case.kernel)
     with mock.patch.object(kernel, "run", wraps=kernel.run) as run:
         case.launch(module)
-    args, kwargs = run.call_args
-    return (
-        1e3 * triton.testing.do_bench(lambda: kernel.run(*args, **kwargs), return_mode="median") if is_timed else None
-    )
+    again = functools.partial(kernel.run, *run.call_args.args, **run.call_args.kwargs)
+    return 1e3 * triton.testing.do_bench(again, return_mode="median") if is_timed else None
 
 
 def main() -> None:

@@ -1,8 +1,9 @@
-"""Tune a copy of fla-core for a training step of a Gated DeltaNet layer, then time the step on both copies.
+"""Tune a copy of fla-core for a training step of one layer, then time the step on both copies.
 
-    python -m benchmarks.workload [--budget SECONDS] [--rounds N] [--keep DIR] [--shape BATCH LENGTH HEADS WIDTH]
+    python -m benchmarks.workload LAYER [--budget SECONDS] [--rounds N] [--keep DIR] [--shape BATCH LENGTH HEADS WIDTH]
 
-The original runs first, which fills Triton's caches as on any machine that trains. It exits 1 if a target is missed.
+LAYER is GatedDeltaNet or ForgettingAttention. The original runs first, which fills Triton's caches as on any machine
+that trains. It exits 1 if a target is missed.
 """
 
 import argparse
@@ -24,7 +25,8 @@ LARGEST_ERROR = 2**-6  # of a result's norm: two roundings to bfloat16
 def measure(folder: Path, arguments: argparse.Namespace) -> bool:
     before, after = fetch("fla-core"), folder / "tuned"
     shutil.copytree(before, after)
-    step = ["-m", "benchmarks.workload.step", *(["--shape", *arguments.shape] if arguments.shape else [])]
+    shape = ["--shape", *arguments.shape] if arguments.shape else []
+    step = ["-m", "benchmarks.workload.step", arguments.layer, *shape]
     print(f"The original's first step took {run_in(before, *step):.0f} s", flush=True)
     options = ["--in-place", "--blocks", "--persistent", "--budget", arguments.budget]
     seconds = run_in(after, "-m", "tileport", "tune", "fla", *options, "--", sys.executable, *step)
@@ -49,6 +51,7 @@ def measure(folder: Path, arguments: argparse.Namespace) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("layer", metavar="LAYER")
     parser.add_argument("--budget", type=float, default=240, metavar="SECONDS", help="for the search")
     parser.add_argument("--rounds", type=int, default=3, metavar="N", help="timed processes for each copy")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the tuned copy here")

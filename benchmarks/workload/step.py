@@ -1,6 +1,6 @@
-"""Training steps of one Gated DeltaNet layer, on whichever fla is imported.
+"""Training steps of one layer, on whichever fla is imported.
 
-python -m benchmarks.workload.step [--shape BATCH LENGTH HEADS WIDTH] [--time FILE]
+python -m benchmarks.workload.step LAYER [--shape BATCH LENGTH HEADS WIDTH] [--time FILE]
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 from fla.modules import FusedRMSNormGated, ShortConvolution
+from fla.ops.forgetting_attn import parallel_forgetting_attn
 from fla.ops.gated_delta_rule import chunk_gated_delta_rule
 from torch import nn
 
@@ -38,14 +39,32 @@ class GatedDeltaNet(nn.Module):
         return self.output(self.norm(mixed, self.gate(x).unflatten(-1, self.heads)).flatten(-2))
 
 
+class ForgettingAttention(nn.Module):
+    """Projections, and causal softmax attention with a forget gate."""
+
+    def __init__(self, heads: int, width: int) -> None:
+        super().__init__()
+        hidden, self.heads = heads * width, (heads, width)
+        self.inputs = nn.ModuleList(nn.Linear(hidden, hidden, bias=False) for _ in "qkv")
+        self.forget, self.output = nn.Linear(hidden, heads), nn.Linear(hidden, hidden, bias=False)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        q, k, v = (project(x).unflatten(-1, self.heads) for project in self.inputs)
+        return self.output(parallel_forgetting_attn(q, k, v, F.logsigmoid(self.forget(x).float() + 4)).flatten(-2))
+
+
+LAYERS = {layer.__name__: layer for layer in (GatedDeltaNet, ForgettingAttention)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("layer", choices=LAYERS)
     parser.add_argument("--shape", type=int, nargs=4, default=SHAPE)
     parser.add_argument("--time", type=Path, metavar="FILE", help="time more steps, and save that with the gradients")
     arguments = parser.parse_args()
     batch, length, heads, width = arguments.shape
     torch.manual_seed(0)
-    layer = GatedDeltaNet(heads, width).to("cuda", torch.bfloat16)
+    layer = LAYERS[arguments.layer](heads, width).to("cuda", torch.bfloat16)
     optimizer = torch.optim.SGD(layer.parameters(), lr=1e-6)
     x, upstream = (torch.randn(batch, length, heads * width, device="cuda", dtype=torch.bfloat16) for _ in range(2))
 
