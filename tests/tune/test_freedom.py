@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from tests.support import ROOT
 from tileport.harness.recording import RecordedLaunch
 from tileport.source.kernels import find_kernels
 from tileport.source.modules import Project
@@ -260,3 +261,12 @@ def test_no_config_joins_an_autotuner_whose_trials_would_spoil_a_tensor(tmp_path
         check_can_be_rerun(
             trace_with(kernel, {}), Decorators(kernel).autotuner, [RecordedLaunch("", "", kwargs=tensors)]
         )
+
+
+@pytest.mark.parametrize(("dtype", "smallest"), [("torch.float16", 16), ("torch.float8_e4m3fn", 64)])
+def test_a_dot_of_fp8_keeps_blocks_that_round_alike(dtype, smallest):
+    (kernel,) = find_kernels(Project().open(str(ROOT / "kernels" / "matmul" / "original.py")))
+    blocks = dict.fromkeys(["BLOCK_M", "BLOCK_N", "BLOCK_K"], 64)
+    arguments = {"a_ptr": {"type": "tensor", "dtype": dtype}, "M": 256, "N": 256, "K": 256, **blocks}
+    launch = RecordedLaunch("", "", [], [4, 4, 1], [], arguments)
+    assert find_freedom(kernel, blocks, [(launch, {})]).ranges["BLOCK_K"] == range(smallest, 257)

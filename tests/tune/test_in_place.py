@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.migrate.support import migrate
-from tests.support import ROOT
-from tests.tune.library_support import WORKLOAD, LibraryRig, copy_with_recording, tune_in_place
+from tests.support import ROOT, run_python
+from tests.tune.library_support import WORKLOAD, LibraryRig, copy_with_recording, tune_in_place, write_everything
 from tests.tune.support import json_of, run_pretended
 from tileport.harness.command import Ending
 from tileport.harness.jobs import Job
@@ -83,7 +83,7 @@ def test_a_switch_is_the_one_that_migrate_writes_and_one_of_migrate_gets_this_ch
     expected = OPS.read_text()
     OPS.write_text(ORIGINAL)
     tune_in_place(monkeypatch, behave, *ATTENTION)
-    assert OPS.read_text() == expected and not Path("shop/_tuning.py").exists()
+    assert [line for line in OPS.read_text().splitlines() if "remembered" not in line] == expected.splitlines()
 
     OPS.write_text(expected.replace('"sm_90"', '"xpu"'))
     result = tune_in_place(monkeypatch, behave, "--blocks", *ATTENTION)
@@ -273,3 +273,9 @@ def test_what_is_written_is_right_on_sizes_that_were_never_recorded(monkeypatch)
         assert won["descriptors"] and won["persistent"] and won["cases"][0]["set"]["BM"] == 64, won
         assert won["verified_launches"] == 5
     assert "with shorter sizes" in kernels["mean"]["kept"]["BLOCK"] and not kernels["mean"]["changed"]
+
+
+def test_a_launch_like_an_earlier_one_is_started_at_once_on_its_own_tensors():
+    write_everything(Path.cwd())
+    done = run_python(Path("repeated.py").resolve(), env={"TRITON_INTERPRET": "0"})
+    assert done.returncode == 0, done.stderr

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import textwrap
 from types import SimpleNamespace
 
@@ -18,6 +19,7 @@ from tileport.port.policy import Placement
 from tileport.source.files import SourceFile
 from tileport.source.modules import Module
 from tileport.tune.groups import group_launches
+from tileport.tune.in_place.rewriting import Edit, merged, recorded_layouts, rewritten
 from tileport.tune.launch_options import Dtype, with_launch_options
 from tileport.tune.space import Design
 from tileport.tune.warp_specialization import warp_specialized
@@ -143,3 +145,13 @@ def test_a_finished_port_verifies_and_passes_check(tmp_path):
     words = [MATMUL, port, "--device", "cpu", "-j1", "--json", "--", "python", MATMUL.with_name("wrapper.py")]
     (kernel,) = json.loads(run_tileport("verify", *words).stdout)["kernels"]
     assert (kernel["verdict"], kernel["launches"], kernel["compiled_for"]) == ("equal", 2, ["sm_90"]), kernel
+
+
+@pytest.mark.parametrize(("strides", "unit"), [((64, 1), "stride_bn"), ((1, 64), "stride_bk")])
+def test_a_port_takes_the_layout_that_was_recorded(strides, unit):
+    arguments = {"stride_am": 64, "stride_ak": 1, "stride_bk": strides[0], "stride_bn": strides[1], "stride_cn": 1}
+    writer, design = writer_of("matmul"), Design((("b_ptr", Placement.HOST),))
+    writer.follow_layouts(arguments)
+    edit = Edit("sm_90", design, contiguous=recorded_layouts(writer.kernel, "sm_90", arguments))
+    for text in (writer.text(design), merged([rewritten(writer.kernel, edit)])):
+        assert re.findall(r"(stride_b\w) ==", text) == [unit]

@@ -68,7 +68,7 @@ class LibrarySupport:
         source, body = self._source, self._source.tree.body
         start = int(ast.get_docstring(source.tree) is not None)
         leading = body[start : next((at for at in range(start, len(body)) if body[at] not in self._imports), len(body))]
-        alike = [node for node in leading if _origin(node).partition(".")[0] == origin.partition(".")[0]]
+        alike = [node for node in leading if _section(_origin(node)) == _section(origin)]
         later = (node for node in alike if isinstance(node, ast.ImportFrom) and _origin(node) != self._package)
         if (before := next(later, None)) and not source.line_prefix(before):
             at = source.line_starts[
@@ -129,6 +129,12 @@ def _imports_of(path: str, old: bytes | None) -> str:
     source = decode(path, old or b"")
     opening = [node for node in source.tree.body[1:] if not isinstance(node, ast.FunctionDef | ast.ClassDef)]
     return "\n".join(map(source.segment, opening)) or PLAIN_IMPORTS
+
+
+def _section(origin: str) -> str:
+    """Support modules beside a script belong together."""
+    package = origin.partition(".")[0]
+    return MODULE if re.fullmatch(r"_[a-z]+", package) else package
 
 
 def _origin(node: ast.stmt) -> str:

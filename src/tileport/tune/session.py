@@ -80,6 +80,7 @@ class Tuner:
             Group(g.when, tasks) for g in groups if (tasks := [task for task in heaviest if task in g.tasks])
         ]
         given = {name for task in self._tasks for name, value in task.launch.arguments.items() if value is not None}
+        self._writer.follow_layouts(heaviest[0].launch.arguments)
         try:
             space = self._writer.space([own_options(group.tasks[0].launch) for group in self.groups], given, is_strict)
         except Unwritable as reason:

@@ -1,8 +1,9 @@
 """From a kernel to its search space, and from a design to the text of its port."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from tileport.descriptors.emit.module import port_name
 from tileport.descriptors.plan.mixtures import tensors_of
@@ -16,6 +17,7 @@ from tileport.port.provenance import provenance_line
 from tileport.port.stamp import header, stamped
 from tileport.source.modules import Function
 from tileport.tune.launch_options import Case, with_launch_options
+from tileport.tune.layouts import corrected_strides
 from tileport.tune.space import Design, Space
 from tileport.tune.warp_specialization import warp_specialized
 
@@ -31,6 +33,12 @@ class Writer:
         self.kernel, self._options = kernel, options
         self._port_name = port_name(short_name(kernel))
         self._ports: dict[object, Port] = {}
+
+    def follow_layouts(self, arguments: Mapping[str, Any]) -> None:
+        """Those of a recorded launch."""
+        with analysing:
+            if contiguous := corrected_strides(self._port().plan, arguments):
+                self._options, self._ports = replace(self._options, contiguous=contiguous), {}
 
     def space(self, own_options: Sequence[LaunchOptions], given: set[str], is_strict: bool) -> Space:
         """`given` holds the arguments that some launch gave a value other than None."""

@@ -16,7 +16,7 @@ from tileport.tune.groups import group_launches, own_options
 from tileport.tune.in_place.decorators import Decorators
 from tileport.tune.in_place.freedom import Freedom
 from tileport.tune.in_place.grids import Doubt
-from tileport.tune.in_place.rewriting import Edit, Rewritten, rewritten, standalone
+from tileport.tune.in_place.rewriting import Edit, Rewritten, recorded_layouts, rewritten, standalone
 from tileport.tune.in_place.search import Setting
 from tileport.tune.launch_options import Dtype
 from tileport.tune.space import Design
@@ -73,6 +73,7 @@ class Candidates:
         options = {"num_warps", *["num_stages"] * any(isinstance(node, ast.For | ast.While) for node in nodes)}
         self.free_options = frozenset(options - computed - {one.arg for one in self.kernel.parameters})
         self.groups = sorted(self._groups(tasks, computed), key=lambda group: tasks.index(group.tasks[0]))
+        self.contiguous = recorded_layouts(self.kernel, self.chip, tasks[0].launch.arguments)
         self._texts: dict[Design, Rewritten] = {}
         self._forms: dict[tuple[Design, Setting | None], FormFile] = {}
 
@@ -96,7 +97,8 @@ class Candidates:
     def bare(self, design: Design) -> Rewritten:
         """Without any setting. Raises Unwritable."""
         if design not in self._texts:
-            self._texts[design] = self._rewritten(Edit(self.chip, design, self.groups[0].freedom.grid))
+            edit = Edit(self.chip, design, self.groups[0].freedom.grid, contiguous=self.contiguous)
+            self._texts[design] = self._rewritten(edit)
         return self._texts[design]
 
     def finished(self, candidate: Candidate) -> tuple[Edit, Rewritten]:
@@ -111,7 +113,7 @@ class Candidates:
         )
         if any(group.freedom.grid != first.grid for group in needing):
             raise Unwritable("its launches have different kinds of grid")
-        edit = Edit(self.chip, candidate.design, first.grid, cases, cutting, regridded, first.is_read)
+        edit = Edit(self.chip, candidate.design, first.grid, cases, cutting, regridded, first.is_read, self.contiguous)
         return edit, self._rewritten(edit)
 
     def form(self, kernel: Rewritten, remark: object = "") -> FormFile:

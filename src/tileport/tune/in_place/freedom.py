@@ -8,7 +8,7 @@ from typing import Any
 from tileport.analysis.statements import trace_kernel
 from tileport.analysis.usage import ingredients, loaded_from
 from tileport.diagnostics.messages import as_refusal
-from tileport.harness.recording import RecordedLaunch
+from tileport.harness.recording import RecordedLaunch, is_tensor
 from tileport.ir.atoms import Kind, Param, is_defined
 from tileport.ir.trace import Trace
 from tileport.source.modules import Function
@@ -21,6 +21,7 @@ from tileport.tune.in_place.tiling import check_tiling, grid_of_tiles
 Launch = tuple[RecordedLaunch, Mapping[str, tuple[int, ...]]]  # with its grid for half of each block
 
 SMALLEST_BLOCK = 16  # that a dot takes
+_SMALLEST_FOR_FP8 = 64  # a smaller dot takes another instruction, which rounds its sums otherwise
 _LARGEST_AROUND_A_DOT, _FARTHEST = 256, 8  # the latter in times the recorded size
 
 
@@ -56,6 +57,8 @@ def find_freedom(kernel: Function, constants: Mapping[str, Any], launches: Seque
         return Freedom(kept={"its blocks": str(doubt)}, loop_doubt=str(doubt))
     constants |= {name: arguments[name] for name in names}
 
+    has_fp8 = any(is_tensor(value) and "float8" in value["dtype"] for value in arguments.values())
+    smallest = _SMALLEST_FOR_FP8 if has_fp8 and trace.dots else SMALLEST_BLOCK
     blocks = []
     for parameter in (one for one in trace.parameters if one.name in names):
         try:
@@ -89,7 +92,7 @@ def find_freedom(kernel: Function, constants: Mapping[str, Any], launches: Seque
                 check_tiling(block, freedom.grid, constants, arguments)
                 if not sites and not all(_follows(freedom.grid, block.name, *launch) for launch in launches):
                     raise Doubt("the launch's grid is no function of it")
-            freedom.ranges[block.name] = _range(block, arguments[block.name], bool(trace.dots), freedom.grid)
+            freedom.ranges[block.name] = _range(block, arguments[block.name], smallest, bool(trace.dots), freedom.grid)
         except Doubt as doubt:
             freedom.kept[block.name] = str(doubt)
     return freedom
@@ -134,10 +137,10 @@ def _sizes_behind(trace: Trace, block: Block) -> set[str]:
     return {one.name for one in arguments if not one.const}
 
 
-def _range(block: Block, own: int, has_dot: bool, grid: Grid | None) -> range:
+def _range(block: Block, own: int, smallest: int, has_dot: bool, grid: Grid | None) -> range:
     largest = _LARGEST_AROUND_A_DOT if has_dot else own * _FARTHEST
     for limit in filter(None, (limit.constant for limit in block.limits)):
         largest = min(largest, 2 * limit - 1)
     # A grid's later axes end at 65,535, which a smaller block would reach sooner.
     is_on_a_short_axis = any(one.block == block.name for axis in (grid.axes[1:] if grid else ()) for one in axis)
-    return range(own if is_on_a_short_axis else max(SMALLEST_BLOCK, own // _FARTHEST), max(largest, own) + 1)
+    return range(own if is_on_a_short_axis else max(min(smallest, own), own // _FARTHEST), max(largest, own) + 1)

@@ -194,7 +194,7 @@ class KernelTuner:
                 assert decorators.autotuner is not None
                 launched = [task.launch for task in group.tasks]
                 check_can_be_rerun(trace_with(readable, group.constants), decorators.autotuner, launched)
-            tensors, outputs = switchable_tensors(kernel, chip)
+            tensors, outputs = switchable_tensors(kernel, chip, candidates.contiguous)
             for group in groups if self._wishes.blocks or self._wishes.persistent else []:
                 launches = [(task.launch, self._recording.grids(task.name)) for task in group.tasks]
                 group.freedom = find_freedom(readable, group.constants, launches)

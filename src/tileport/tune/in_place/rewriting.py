@@ -25,6 +25,7 @@ from tileport.tune.in_place.decorators import Decorators
 from tileport.tune.in_place.grids import Doubt, Grid, site_grids
 from tileport.tune.in_place.search import TILE_LOOPS
 from tileport.tune.in_place.tile_loop import with_tile_loop
+from tileport.tune.layouts import Contiguous, corrected_strides
 from tileport.tune.space import Design
 
 MODULE = "_tuning"
@@ -43,6 +44,7 @@ class Edit:
     cutting: frozenset[str] = frozenset()  # the blocks that a program's number steps by
     regridded: frozenset[str] = frozenset()  # those of them that a case changes
     has_sites: bool = False  # whose grids were read
+    contiguous: Contiguous = ()
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def rewritten(original: Function, edit: Edit) -> Rewritten:
             raise Doubt("a launch site's grid would not follow its blocks")
         at_sites += site.following(edit.regridded)
     if edit.design.has_descriptors:
-        kernel = _with_switch(kernel, edit.design.placements, edit.chip)
+        kernel = _with_switch(kernel, edit.design.placements, edit.chip, edit.contiguous)
     if edit.design.has_descriptors and not Decorators(kernel).is_remembered:
         kernel, (decorator,) = _importing(kernel, "remembered")
         switch = Decorators(kernel).switch
@@ -109,11 +111,15 @@ def merged(kernels: Sequence[Rewritten]) -> str:
     return module.source.text
 
 
-def switchable_tensors(kernel: Function, chip: str) -> tuple[list[str], set[str]]:
+def recorded_layouts(kernel: Function, chip: str, arguments: Mapping[str, Any]) -> Contiguous:
+    return () if Decorators(kernel).switch else corrected_strides(_ported(kernel, {}, chip, ())[0].plan, arguments)
+
+
+def switchable_tensors(kernel: Function, chip: str, contiguous: Contiguous) -> tuple[list[str], set[str]]:
     """Those that `migrate --to both` would give descriptors, and the ones among them that are stored to."""
     if Decorators(kernel).switch:
         return [OWN_SWITCH], set()
-    port, _ = _ported(kernel, {}, chip)
+    port, _ = _ported(kernel, {}, chip, contiguous)
     if port.refusals or port.plan is None:
         return [], set()
     accesses, trace = [one.access for one in port.plan.accesses], port.plan.trace
@@ -173,21 +179,26 @@ def _spliced(kernel: Function, splices: Sequence[Splice]) -> Function:
     return _in(kernel, spliced(kernel.module.source.text, splices))
 
 
-def _ported(kernel: Function, placements: Mapping[str, Placement], chip: str) -> tuple[Port, Switched]:
+def _ported(
+    kernel: Function, placements: Mapping[str, Placement], chip: str, contiguous: Contiguous
+) -> tuple[Port, Switched]:
     output = Switched(kernel.module, [kernel], [chip])
-    policy = Policy(Options(switched=True), placements, Accesses.PLAIN_TILES, falls_back=True, output=output)
+    options = Options(switched=True, contiguous=contiguous)
+    policy = Policy(options, placements, Accesses.PLAIN_TILES, falls_back=True, output=output)
     return port_kernel(kernel, policy), output
 
 
 @functools.lru_cache(maxsize=32)  # one port serves with and without a loop, and again for the finished text
-def _with_switch(kernel: Function, placements: tuple[tuple[str, Placement], ...], chip: str) -> Function:
+def _with_switch(
+    kernel: Function, placements: tuple[tuple[str, Placement], ...], chip: str, contiguous: Contiguous
+) -> Function:
     if (decorators := Decorators(kernel)).switch:
         if decorators.chips is None or not decorators.chips.elts:
             raise Doubt("the chips of its switch are not written out")
         end = kernel.module.source.span(decorators.chips.elts[-1])[1]
         return _spliced(kernel, [(end, end, f', "{chip}"')])
     left = dict.fromkeys((parameter.arg for parameter in kernel.parameters), Placement.POINTER)
-    port, output = _ported(kernel, left | dict(placements), chip)
+    port, output = _ported(kernel, left | dict(placements), chip, contiguous)
     if not port.text:
         reasons = (*port.refusals, *port.fallbacks.values())
         raise Doubt(next((f"{one.rule.code} {one.message}" for one in reasons), "no access of it takes a descriptor"))

@@ -57,6 +57,19 @@ def other_sizes():
         check_attention(length)
 
 
+def a_launch_like_an_earlier_one():
+    """It has other tensors, or tensors that no descriptor takes."""
+    check_attention(2048)
+    assert grids(lambda: check_attention(2048)) == []
+
+    def off_a_boundary(*tensors):
+        return ops.attention(*(torch.cat([x.new_zeros(1), x.flatten()])[1:].view(x.shape) for x in tensors))
+
+    assert len(grids(lambda: check_attention(2048, off_a_boundary))) == 1
+    for _ in range(2):
+        check_matmul(512, 512, 256)
+
+
 def a_new_thread():
     done = []
     thread = threading.Thread(target=lambda: done.append(check_attention(4096)))
@@ -108,7 +121,8 @@ def switched_off():
     assert grids(lambda: check_attention(4096)) == [(128, 5)]
 
 
-STEPS = [the_winner_joins_the_autotuner, other_sizes, a_new_thread, a_graph, torch_compile, above_heuristics, switched_off]
+STEPS = [the_winner_joins_the_autotuner, other_sizes, a_launch_like_an_earlier_one, a_new_thread, a_graph]
+STEPS += [torch_compile, above_heuristics, switched_off]
 
 if __name__ == "__main__":
     for step in STEPS:
