@@ -16,7 +16,6 @@ from triton.runtime.errors import OutOfResources
 from tileport.analysis.integers import depends_on_memory
 from tileport.analysis.roles import Holds
 from tileport.analysis.statements import trace_kernel
-from tileport.analysis.usage import index_tensors
 from tileport.descriptors.plan.model import Options
 from tileport.descriptors.plan.planning import plan_kernel
 from tileport.diagnostics.messages import Refusal
@@ -106,7 +105,7 @@ class Search:
                 yield draft.style, self._recorded(draft, arguments, gaps)
 
     def guesses(self) -> Iterator[dict[str, Any]]:
-        holds, indices = self._subject.roles.holds, index_tensors(self._plan.trace, by_tests=False)
+        holds, indices = self._subject.roles.holds, self._subject.steering
         tables = [tensor for tensor in indices if holds.get(tensor) in (Holds.DATA, Holds.INTEGERS)]  # of addresses
         for setbacks in range(_DRAFTS):
             draft = self._draft(STYLES[setbacks % 2], random.Random(setbacks), setbacks, {})
