@@ -71,6 +71,8 @@ def test_every_lemma_is_true():
     factors = [(a, b), (a, a, b), (b, wrap(a, 4)), (a, integers.rem(a, b)), (a, integers.minimum(a, b))]
     known = [lemma for each in factors for lemma in lemmas.of_product(each)]
     known += [*lemmas.of_quotient(integers.quot(a, b)), *lemmas.of_quotient(floor(a, b))]
+    for step, lane, period in ((8, 0, 16), (8, 7, 8), (6, 13, 4), (-4, 3, 12)):
+        known += lemmas.of_quotient(integers.quot(a * step + lane, b * period))
     known += lemmas.of_multiples((a, b), integers.mod(a * 2, 6))
     for x, y in ((x, y) for x in (-9, -4, -1, 0, 1, 3, 9) for y in (-4, -1, 1, 2, 10)):
         assert [lemma for lemma in known if substitute(lemma, {a: number(x), b: number(y)}) is not TRUE] == []

@@ -1,5 +1,6 @@
 """What linear arithmetic needs to know of products and quotients, which it takes for unrelated numbers."""
 
+import math
 from collections.abc import Iterator
 
 from tileport.prove.terms import (
@@ -9,6 +10,7 @@ from tileport.prove.terms import (
     at_least,
     below,
     between,
+    div,
     equals,
     fits,
     floor,
@@ -66,6 +68,17 @@ def of_quotient(atom: Term) -> Iterator[Term]:
     yield implies(all_of([is_defined, at_least(0, a)]), between(0, -left, size))
     yield implies(between(0, a, b), all_of([equals(whole, 0), equals(left, a)]))
     yield implies(all_of([at_least(a, 0), at_least(b, 1)]), all_of([between(0, whole, a + 1), at_least(a, left)]))
+    yield from _of_blocks(a, b)
+
+
+def _of_blocks(a: Term, b: Term) -> Iterator[Term]:
+    """If the divisor is a whole number of blocks, the quotient is the same in each lane of a block."""
+    steps = (step for monomial, step in a.polynomial.items() if monomial and abs(step) > 1)
+    if (block := math.gcd(*b.polynomial.values(), *steps)) < 2:
+        return
+    first, lane, period = div(a, block), mod(a, block), div(b, block)
+    same = all_of([equals(quot(a, b), quot(first, period)), equals(rem(a, b), rem(first, period) * block + lane)])
+    yield implies(all_of([at_least(a, 0), negated(equals(b, 0))]), same)
 
 
 def of_multiples(factors: Monomial, remainder: Term) -> Iterator[Term]:

@@ -18,6 +18,7 @@ from tileport.prove.terms import (
     below,
     between,
     congruent,
+    conjuncts,
     div,
     equals,
     fits,
@@ -33,7 +34,7 @@ from tileport.prove.terms import (
     total,
     wrap,
 )
-from tileport.prove.trace import HINTS, Fact, Index, Node, Tensor, Trace, is_within, scalar
+from tileport.prove.trace import HINTS, Fact, Index, Node, Tensor, Trace, fresh_lanes, is_within, scalar
 from tileport.prove.ttir import Operation, Type, bits_of, is_integer, size_of
 
 UNSIGNED = "tileport.unsigned"  # the IR's integers have no sign, so the front end is made to leave this mark
@@ -339,4 +340,16 @@ class Site:
         nodes = [self._node(result, (formula, is_reversed), (length,), operands) for result in range(len(inputs))]
         if is_simple:
             nodes[0].extreme = {minimum(*blanks): "min", maximum(*blanks): "max"}.get(formula[0], "")
-        return [node.tensor for node in nodes]
+        return [(self._first_like(node) if node.extreme else node).tensor for node in nodes]
+
+    def _first_like(self, node: Node) -> Node:
+        """A port may write out the same least or greatest lane for an extent, and again for its gate."""
+        lanes = fresh_lanes((*node.shape, *node.bound))
+        index, inner = lanes[: len(node.shape)], lanes[len(node.shape) :]
+        for other in self.trace.nodes[:-1]:
+            is_alike = (other.head, other.shape, other.iterations) == (node.head, node.shape, node.iterations)
+            has_run = is_alike and {*conjuncts(other.guard)} <= {*conjuncts(node.guard)}
+            if has_run and other.operands(index, inner) == node.operands(index, inner):
+                self.trace.nodes.remove(node)
+                return other
+        return node

@@ -37,6 +37,7 @@ _REWRITTEN = frozenset(("wrap", "ite", "rem", "quot", "epoch", "node"))
 _INDEXING = _REWRITTEN | {"number", "symbol", "div", "mod", "floor", "and", "not", "ge", "eq", "truth"}
 _INDEXING |= {"memory", "reached", "trips", "attains"}
 _MOST_NESTED = 2  # reductions, each of the one before
+_PACKS = (2, 4)  # elements in a word
 
 
 class Context:
@@ -99,6 +100,7 @@ class Simplifier:
     def lemmas(self, terms: list[Term]) -> list[Term]:
         """A least or greatest lane bounds each lane, and is one of them."""
         lanes = sorted({one for term in terms for one in term.symbols if one.kind == "lane"}, key=lambda one: one.id)
+        words = [(lane, pack) for lane in lanes for pack in _PACKS]
         lanes += [a * (b.high + 1) + b for a, b in itertools.permutations(lanes, 2)]  # of a matrix that is flattened
         found, seen = list[Term](), set[Term]()
         for _ in range(_MOST_NESTED):
@@ -108,6 +110,8 @@ class Simplifier:
                 if (node := node_of(term)[0]).extreme and node not in self._own_nodes:
                     attained = attained_at(term)
                     points = [attained, number(0), *(lane for lane in lanes if lane.high == node.bound[0] - 1)]
+                    packed = ((word, pack) for word, pack in words if (word.high + 1) * pack == node.bound[0])
+                    points += [word * pack + k for word, pack in packed for k in range(pack)]
                     found += [self._lemma(term, point, is_attained=point is attained) for point in points]
         return found
 

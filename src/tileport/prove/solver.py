@@ -66,17 +66,22 @@ class Solver:
             return True
         if not tries_hard:
             return False
-        query += self._relevant(query, widely=True)
-        return any(self._check(query, exact=exact) == "unsat" for exact in (False, True))
+        facts = self._relevant(query, widely=True)
+        answer = self._check([*query, *facts], exact=False)
+        # Among the facts about every tensor, z3 may run out of work before it comes to those that matter.
+        if answer == "unknown" and (tensors := _tensors(query)):
+            simple = {term for term, _, claim, _ in self._about if len(claim.symbols) == 1}  # such as a divisor's
+            few = [fact for fact in facts if fact in simple or tensors & _tensors([fact])]
+            answer = self._check([*query, *few], exact=False, work=_NONLINEAR_WORK)
+        return answer == "unsat" or self._check([*query, *facts], exact=True) == "unsat"
 
     def is_impossible(self, conditions: Sequence[Term]) -> bool:
         """Together with every fact."""
-        query = [*conditions, *self._relevant(conditions, widely=True, everything=True)]
-        return FALSE in conditions or self._check(query, exact=False) == "unsat"
+        return FALSE in conditions or self._check(self._with_every_fact(conditions), exact=False) == "unsat"
 
     def is_possible(self, conditions: Sequence[Term]) -> bool:
         """Together with every fact. Small arguments are tried first, since they make the products easy."""
-        query = [*conditions, *self._relevant(conditions, widely=True, everything=True)]
+        query = self._with_every_fact(conditions)
         symbols = sorted({one for term in query for one in term.symbols}, key=lambda one: one.id)
         firsts = [equals(one, max(one.low, 0)) for one in symbols if one.kind in ("program", "iteration", "lane")]
         small = [at_least(max(one.low, 64), one) for one in symbols if one.kind == "argument"]
@@ -86,7 +91,7 @@ class Solver:
         self, conditions: Sequence[Term], wishes: Iterable[Sequence[Term]], wanted: Sequence[Term]
     ) -> dict[Term, int] | None:
         """Values of the wanted terms where the conditions hold, and of each list of wishes the first that can."""
-        query = [*conditions, *self._relevant([*conditions, *wanted], widely=True, everything=True)]
+        query = self._with_every_fact(conditions, wanted)
         choices = [[wish for wish in options if wish is not FALSE] or [TRUE] for options in wishes]
         names = [self._name(term) for term in wanted]
         text = self._assertions(query, exact=True, also=[*wanted, *(wish for each in choices for wish in each)])
@@ -115,6 +120,9 @@ class Solver:
     def _values(self, names: Sequence[str]) -> list[int]:
         answers = self._run("".join(f"(eval {name} :completion true)" for name in names)).splitlines()
         return [int(re.sub(r"[() ]", "", answer)) for answer in answers]
+
+    def _with_every_fact(self, conditions: Sequence[Term], wanted: Sequence[Term] = ()) -> list[Term]:
+        return [*conditions, *self._relevant([*conditions, *wanted], widely=True, everything=True)]
 
     def _relevant(self, query: Sequence[Term], *, widely: bool, everything: bool = False) -> list[Term]:
         for fact in itertools.islice(self._facts, len(self._about), None):
@@ -153,11 +161,11 @@ class Solver:
             self._scopes[term] = _Scope(term.symbols, frozenset(local), products)
         return self._scopes[term]
 
-    def _check(self, query: Sequence[Term], *, exact: bool) -> str:
-        key = frozenset(query), exact
+    def _check(self, query: Sequence[Term], *, exact: bool, work: int = _LINEAR_WORK) -> str:
+        work = _NONLINEAR_WORK if exact else work
+        key = frozenset(query), exact, work
         if key not in self._answers:
             text = self._assertions(query, exact=exact)
-            work = _NONLINEAR_WORK if exact else _LINEAR_WORK
             script = f"(push){text}(set-option :rlimit {work})(check-sat)(set-option :rlimit 0)(pop)"
             self._answers[key] = self._run(script)
         return self._answers[key]
@@ -258,6 +266,10 @@ def _is_product(term: Term) -> bool:
 def _stable_order(factor: Term) -> tuple[bool, int]:
     """Products of equal factors are then mostly the same call."""
     return factor.op != "symbol", factor.id
+
+
+def _tensors(terms: Iterable[Term]) -> set[str]:
+    return {one.data[1] for term in terms for one in term.symbols if one.kind in ("address", "span", "before")}
 
 
 def _has(symbols: Iterable[Term], kind: str) -> bool:
