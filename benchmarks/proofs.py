@@ -70,8 +70,9 @@ def corpus(work: Path, arguments: argparse.Namespace) -> Workload:
         rows = [
             row for row in csv.DictReader(table, delimiter="\t") if (HERE.parent / ".corpus" / row["library"]).is_dir()
         ]
-    verdict = "slow" if arguments.slow else "ported"
-    chosen = (row for row in rows if row["verdict"] == verdict and "elements" not in row["forms"])
+    verdicts = ("ported", "slow") if arguments.elements else ("slow" if arguments.slow else "ported",)
+    rows = [row for row in rows if row["verdict"] in verdicts]
+    chosen = (row for row in rows if bool(re.search("elements|runs", row["forms"])) == arguments.elements)
     ported = {(row["library"], row["function"]): row for row in chosen}
     folders, project = [], Project()
     for row in drawn(list(ported.values()), arguments):
@@ -137,6 +138,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--host", action="store_true", help="build descriptors on the host")
     parser.add_argument("--slow", action="store_true", help="take the corpus's ports with rows or staggered forms")
+    parser.add_argument("--elements", action="store_true", help="take those with the elements or runs form")
     parser.add_argument("--to", default="pointers", help="as for `migrate`")
     parser.add_argument("--port-python", default=sys.executable, metavar="EXE")
     parser.add_argument("--launches", type=int, default=proving.LAUNCHES, help="to generate for each kernel")

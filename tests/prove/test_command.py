@@ -17,12 +17,28 @@ DATA = "x out weight table a b c q k v k_cache v_cache cos sin logits"
 INDICES = {"ids": "int64", "slots": "int64", "token_ids": "int64", "ranks": "int64", "positions": "int64"}
 INDICES |= dict.fromkeys(["page_table", "lengths", "cu_seqlens"], "int32")
 BLOCKS = "BLOCK BLOCK_T BLOCK_D BLOCK_W BLOCK_M BLOCK_N BLOCK_K BLOCK_H HEAD_DIM PAGE_SIZE HALF"
+# Its port moves a tile if the block divides D, and runs if not.
+PAGED = """
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def paged_kernel(x_ptr, out_ptr, n, D, stride, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    at = i // D * stride + i % D
+    tl.store(out_ptr + at, tl.load(x_ptr + at, mask=i < n), mask=(i < n) & (i % 7 != 2))
+"""
 
 
 def test_the_examples_are_proved_plain_and_host(tmp_path):
     for example in (ROOT / "kernels" / name for name in HOSTED):
         hosted = shutil.copytree(example, tmp_path / example.name)
         (hosted / "tensor_descriptor.py").write_text(api.convert(hosted / "original.py", host=True))
+    (paged := tmp_path / "paged").mkdir()
+    (paged / "original.py").write_text(PAGED)
+    (paged / "tensor_descriptor.py").write_text(api.convert(paged / "original.py", host=True))
+    assert "D_BLOCK_ALIGNED" in (paged / "tensor_descriptor.py").read_text()
     values = {f"{name}_ptr": dtype for name, dtype in (dict.fromkeys(DATA.split(), "float16") | INDICES).items()}
     values |= dict.fromkeys(BLOCKS.split(), 32) | {"eps": 0.5, "scale": 0.5}
     settings = [f"--set={name}={value}" for name, value in values.items()]
@@ -30,7 +46,7 @@ def test_the_examples_are_proved_plain_and_host(tmp_path):
     done = run_tileport("prove", *EXAMPLES, *tmp_path.iterdir(), *settings, *options)
     kernels = json.loads(done.stdout)["kernels"]
     assert [(kernel["name"], kernel["reason"]) for kernel in kernels if kernel["verdict"] != "proved"] == []
-    assert done.returncode == 0 and len(kernels) == len(EXAMPLES) + len(HOSTED)
+    assert done.returncode == 0 and len(kernels) == len(EXAMPLES) + len(HOSTED) + 1
     assert all("the port's launch check passes" in kernel["assumptions"] for kernel in kernels)
 
 

@@ -9,11 +9,13 @@ from pathlib import Path
 import pytest
 
 from tests.support import run_tileport
+from tileport.support import support_templates, with_their_needs
 
 DATA = Path(__file__).with_name("data")
 RIGHT = ["rows", "product", "block", "hashed", "unsigned", "picked", "reread", "twice", "counter", "turns"]
 RIGHT += ["helped", "limited", "either", "summed", "chosen", "parted", "released", "fenced", "tuned"]
-RIGHT += ["sequence", "padded", "unrolled", "striding", "patched", "divided"]
+RIGHT += ["sequence", "padded", "unrolled", "striding", "patched", "divided", "scattered", "counted", "paged"]
+CARRIED = ["_load_runs", "_gather_elements", "_store_runs", "_store_elements", "_atomic_add_elements", "_finish_stores"]
 WAIT = "tl.inline_asm_elementwise('cp.async.bulk.wait_group 0; mov.u32 $0, 0;', '=r', [], tl.int32, False, 1)"
 BY_POINTERS, BY_DESCRIPTOR = (
     "tl.store(tl.arange(0, B) + out,",
@@ -99,6 +101,12 @@ DIFFERENT = {
     "idle_lane_divides_by_zero": ("divided", "total +=", "total -=", "values"),
     "loop_is_assumed_away": ("unsound", "total +=", "total -=", "assumptions"),
     "dead_store_is_live": ("unrolled", "out, [B]", "out, [2 * B]", "nothing more"),
+    "element_from_elsewhere": ("scattered", "x + rows,", "x + rows + 1,", "addresses"),
+    "element_not_masked": ("scattered", "at < n, 2.0", "at <= n, 2.0", "fills"),
+    "element_filled_otherwise": ("scattered", "2.0", "0.0", "values"),
+    "element_stored_otherwise": ("scattered", ", v,", ", -v,", "values"),
+    "elements_read_by_pointers": ("counted", "_load_elements(", "tl.load(", "overtake"),
+    "runs_of_two_tensors": ("counted", "_gather_elements(", "_load_runs(", "different tensors"),
     "heuristics_swapped": (
         "tuned",
         "'LOW': lambda a: a['n'] < 8, 'HIGH'",
@@ -128,6 +136,9 @@ UNKNOWN = {
     "fenced_too_soon": ("fenced", BY_POINTERS, BY_DESCRIPTOR, "effect"),
     "assembly_of_a_warp": ("hashed", "    keys =", f"    {ACROSS_LANES}\n    keys =", "more than its operands"),
     "last_row_overtakes": ("patched", "wait()", "pass", "overtake"),
+    "elements_not_awaited": ("counted", "_finish_stores()", "tl.debug_barrier()", "does not wait"),
+    "support_calls_an_edited_one": ("paged", "_store_runs", "_store_runs_2", "a loop"),
+    "support_is_edited": ("paged", "_store_runs", "_store_runs_3", "a loop"),
     "one_hook_lost": ("tuned", "2}, pre_hook=clear", "2}", "hook"),
     "tuner_has_a_hook": ("tuned", "key=[]", "key=[], pre_hook=clear", "otherwise"),
 }
@@ -140,11 +151,21 @@ def functions(file):
     return rest, {name: ast.unparse(node) for name, node in kernels.items()}
 
 
+def carried():
+    """What ports carry, and copies that were edited where the tests' launch does not show it."""
+    texts = support_templates()
+    window = texts["_store_window"].replace("_store_window", "_store_window_2").replace("count > 0", "count > 1")
+    calling = texts["_store_runs"].replace("_store_runs", "_store_runs_2").replace("_store_window", "_store_window_2")
+    edited = texts["_store_runs"].replace("_store_runs", "_store_runs_3").replace("tl.max(runs) + 1", "2")
+    return [*(texts[name] for name in with_their_needs(CARRIED)), window, calling, edited]
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder, edits = tmp_path_factory.mktemp("verdicts"), {name: (name, "", "", "") for name in RIGHT}
     for file in ("originals.py", "ports.py"):
         texts, kernels = functions(file)
+        texts += carried() if file == "ports.py" else []
         for name, (kernel, old, new, _) in (edits | DIFFERENT | UNKNOWN).items():
             text = kernels[kernel].replace(f"{kernel}_kernel", f"{name}_kernel")
             if file == "ports.py":
@@ -193,7 +214,10 @@ def test_a_proof_lists_what_it_covers(run):
     assert "int64" in run[1]["block"]["proved_for"][1].values()
 
 
-@pytest.mark.parametrize(("name", "words"), [("sequence", "loaded indices add"), ("striding", "two passes of a loop")])
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("sequence", "loaded indices add"), ("striding", "two passes"), ("paged", "`_store_runs`"), ("paged", "16-bit")],
+)
 def test_only_a_proof_that_needs_an_assumption_lists_it(run, name, words):
     assert [one for one in RIGHT if words in " ".join(run[1][one]["assumptions"])] == [name]
 

@@ -16,6 +16,7 @@ Held = Tensor | Layout
 _POINTER_ATOMICS = dict(enumerate(("and", "or", "xor", "add", "fadd", "max", "min", "umax", "umin", "xchg"), start=1))
 _DESCRIPTOR_ATOMICS = {1: "add", 2: "min", 3: "max", 6: "and", 7: "or", 8: "xor"}
 _PAD_NAN = 2
+CARRIED_BY = "tileport.carried_by"  # on the pointers of an access that stands for a support function: its name
 READS = ("tt.load", "tt.descriptor_load", "tt.descriptor_gather")
 WRITES = (
     *("tt.store", "tt.atomic_rmw", "tt.atomic_cas"),
@@ -49,6 +50,7 @@ class Transfer:
     descriptor: Layout | None = None
     offsets: Callable[[Index], Index] = lambda _: ()
     ordering: tuple[int, int] | None = None
+    carried_by: str = ""
 
 
 def layout_of(operation: Operation, operands: Sequence[Held]) -> Layout:
@@ -100,8 +102,9 @@ def _through_pointers(operation: Operation, pointers: Tensor, rest: Sequence[Ten
 
     transfer = Transfer(name.removeprefix("tt.").removeprefix("atomic_"), element, pointers.shape, lane, values)
     transfer.fill = (lambda _: _zero(element)) if other is None else other.at
+    transfer.carried_by = pointers.carried_by
     if name.startswith("tt.atomic"):
-        transfer.ordering = operation.number("sem"), operation.number("scope")
+        transfer.ordering = None if pointers.carried_by else (operation.number("sem"), operation.number("scope"))
         transfer.operation = "cas" if count == 2 else _POINTER_ATOMICS[operation.number("atomic_rmw_op")]
     return transfer
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from tileport.prove.accesses import READS, WRITES, Held, layout_of, transfer_of
+from tileport.prove.accesses import CARRIED_BY, READS, WRITES, Held, layout_of, transfer_of
 from tileport.prove.allowances import HAS_SMALL_PRODUCTS, LARGEST_PRODUCT
 from tileport.prove.findings import Place, Unmodelled
 from tileport.prove.operations import Site, head_of, select
@@ -199,6 +199,10 @@ class _Execution:
             return self._loop(operation, operands, values, guard)
         if name in _LAYOUTS:
             return [layout_of(operation, operands)]
+        if CARRIED_BY in operation.attributes:
+            pointers = Tensor(operation.results[0].type.element, _tensor(operands[0]).shape, _tensor(operands[0]).at)
+            pointers.carried_by = operation.attributes[CARRIED_BY].strip('"')
+            return [pointers]
         if name in READS or name in WRITES:
             return self._access(operation, operands, guard)
         if _is_barrier(operation):
@@ -291,7 +295,7 @@ class _Execution:
             self._epoch = self._new_epoch()
         access = Access(transfer.operation, element, shape, lane, guard, place, self._scope.loops, before, self._epoch)
         access.values, access.descriptor, access.offsets = transfer.values, transfer.descriptor, transfer.offsets
-        access.ordering, access.turn = transfer.ordering, self._scope.turn
+        access.ordering, access.turn, access.carried_by = transfer.ordering, self._scope.turn, transfer.carried_by
         access.is_result_used = any(result in self._used for result in operation.results)
         self._scope.events.append(access)
         if not access.writes:

@@ -9,14 +9,16 @@ from typing import Any
 import triton
 from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
+from triton.compiler.code_generator import CodeGenerator
 from triton.compiler.compiler import ASTSource, make_backend
 from triton.language.semantic import TritonSemantic
 from triton.runtime.errors import OutOfResources
 
 from tileport.backends.chips import ARCHITECTURES, compiler_target
+from tileport.prove.carried import call_as_access
 from tileport.prove.operations import UNSIGNED
 from tileport.runtime.no_gpu import AbsentDriver
-from tileport.runtime.patching import patch
+from tileport.runtime.patching import patch, wrap
 
 
 def ir_of(kernel: Any, types: Mapping[str, str], constants: Mapping[str, Any], arch: str) -> str:
@@ -24,6 +26,7 @@ def ir_of(kernel: Any, types: Mapping[str, str], constants: Mapping[str, Any], a
     with _as_if_on(arch) as target, ExitStack() as undo:
         for name in ("add", "sub", "mul"):
             patch(undo, TritonSemantic, name, _marking_unsigned(getattr(TritonSemantic, name)))
+        wrap(undo, CodeGenerator, "call_JitFunction", call_as_access)
         backend, context = make_backend(target), ir.context()
         options = backend.parse_options({"sanitize_overflow": False, "debug": False})
         ir.load_dialects(context)

@@ -29,14 +29,14 @@ def prove_order(proof: Obligations) -> None:
         proof.require(ours.guard, context, "the port may skip a barrier", barrier.place, ours.place)
     for _, effect in proof.pairing.effects:
         if effect.head not in (WAIT_FOR_EARLIER_KERNEL, START_NEXT_KERNEL):
-            for access in (one for one in proof.port.accesses if one.descriptor):
+            for access in (one for one in proof.port.accesses if not one.by_pointers):
                 proof.refuse("a call with an effect is not ordered with a descriptor's access", None, access.place)
     for theirs, write in written:
-        if write.descriptor:
+        if not write.by_pointers:
             order.require_at_barriers(write)
             order.require_atomic_may_relax(theirs, write)
         for later, loop in order.after(write):
-            if isinstance(later, Access) and (write.descriptor or later.descriptor):
+            if isinstance(later, Access) and not (write.by_pointers and later.by_pointers):
                 order.require_apart(theirs, write, later, loop)
 
 
@@ -61,8 +61,8 @@ class _Order:
             last = first + len(list(flattened(loop.events)))
             stretches = [(self._events[start + 1 : last + 1], [write.guard]), (self._events[first:end], [later.guard])]
         # One thread issues a descriptor's access and waits for it. Only a barrier orders that with the other threads.
-        by_pointers = not write.descriptor or (isinstance(later, Access) and not later.descriptor)
-        waits = [True] * bool(write.descriptor) + [False] * by_pointers
+        by_pointers = write.by_pointers or (isinstance(later, Access) and later.by_pointers)
+        waits = [True] * (not write.by_pointers) + [False] * by_pointers
         for events, guards in stretches:
             for event in events:
                 is_next = isinstance(event, Barrier) and [event.waits] == waits[:1]
@@ -92,7 +92,7 @@ class _Order:
 
     def require_apart(self, theirs: Access, write: Access, later: Access, loop: Loop | None) -> None:
         proof = self._proof
-        overtakes = write.descriptor and not later.descriptor and not later.writes
+        overtakes = not write.by_pointers and later.by_pointers and not later.writes
         if not _may_share(write, later):
             proof.assumptions[NO_POINTER_READ_BACK if overtakes else NO_READ_BACK] = None
             return

@@ -25,6 +25,7 @@ from tileport.prove.witnesses import witnesses
 from tileport.prove.writes import prove_writes
 
 _MOST_DOUBTS, _ENOUGH_WITNESSES = 3, 5
+_AS_TESTED = "tileport's own `{}` does what the access by pointers does, which is tested and not proved"
 _SAME_NEGATION = "the sign of a zero does not matter: `-x` is `0 - x` in one Triton and not in the other"
 
 
@@ -117,7 +118,8 @@ class _Proof:
             return self._with_witnesses(proof, first, goes_on=True)
         if assumed_away := self._assumed_away(original, solver):
             return Finding("unknown", ASSUMED_AWAY, original=assumed_away.place)
-        return Finding("proved", assumptions=[*assumptions, *proof.assumptions])
+        carried = (one.carried_by for one in (*original.accesses, *port.accesses) if one.carried_by)
+        return Finding("proved", assumptions=[*assumptions, *proof.assumptions, *map(_AS_TESTED.format, carried)])
 
     def _assumed_away(self, original: Trace, solver: Solver) -> Access | None:
         """In a loop or a branch that only the assumptions close, anything at all is proved."""

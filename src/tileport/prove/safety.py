@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from tileport.prove.findings import LONG_STRIDE
+from tileport.prove.findings import LONG_STRIDE, Place
 from tileport.prove.lanes import correspondences
 from tileport.prove.obligations import Obligations
 from tileport.prove.pairing import tensors
@@ -34,12 +34,14 @@ from tileport.prove.trace import (
     Barrier,
     Fact,
     Index,
+    Layout,
     flattened,
     fresh_lanes,
     is_within,
     node_of,
     tensors_of,
 )
+from tileport.prove.ttir import size_of
 from tileport.prove.turns import Whole
 
 SHORT_STRIDES = "a descriptor's stride is under 2**40 bytes"
@@ -48,6 +50,8 @@ _NEAREST = 4  # accesses of the original to try as a partner
 _MOST_MOVED = 4
 _PRIVATE = ("node", "reached", "trips")
 _SMALLEST_PIPELINED = 128  # bytes
+
+_Places = tuple[Place | None, Place | None]  # in the original, and in the port
 
 
 def prove_safety(proof: Obligations) -> None:
@@ -58,6 +62,8 @@ def prove_safety(proof: Obligations) -> None:
                 _look_at_edges(partner, theirs)
             _require_rules(proof, access, index, partners)
         _require_readable(proof, access, index, partners)
+        if access.carried_by == "_load_runs":
+            _require_one_tensor(proof, access, index, partners)
 
 
 def _partners(proof: Obligations, access: Access) -> list[Access]:
@@ -115,51 +121,81 @@ def _look_at_edges(access: Access, index: Index) -> None:
 
 def _require_rules(proof: Obligations, access: Access, index: Index, partners: Sequence[Access]) -> None:
     assert access.descriptor
-    descriptor, size, block = access.descriptor, access.size, access.descriptor.type.shape
-    context, offsets = proof.where(access.guard), access.offsets(index)
-    place = partners[0].place if partners else None
-    extents, strides = ([part.at() for part in parts] for parts in (descriptor.extents, descriptor.strides))
+    descriptor, context = access.descriptor, proof.where(access.guard)
+    places = partners[0].place if partners else None, access.place
+    is_aligned = divides(CHUNK, descriptor.base.at())
+    proof.require(is_aligned, context, "the descriptor's base may be off a 16-byte boundary", *places)
+    _require_strides(proof, descriptor, context, places)
+    _require_extents(proof, access, index, context, places)
+    if access.operation in ("and", "or", "xor") and access.size == 8 and not descriptor.type.is_unsigned:
+        proof.require(FALSE, context, "a bitwise descriptor atomic on int64 crashes the card", *places)
+    if not access.writes:
+        if _may_be_pipelined_short(proof, access):
+            proof.refuse("a pipelined loop may load a block of under 128 bytes, which crashes the card", *places)
+        _require_mapped_base(proof, access, index, partners, places)
 
-    def require(goal: Term, reason: str) -> None:
-        proof.require(goal, context, reason, place, access.place)
 
-    require(divides(CHUNK, descriptor.base.at()), "the descriptor's base may be off a 16-byte boundary")
-    require(equals(strides[-1], 1), "the descriptor's last stride may not be 1")
-    for stride in strides[:-1]:
-        require(divides(CHUNK, stride * size), "a stride may not be a multiple of 16 bytes")
+def _require_strides(proof: Obligations, descriptor: Layout, context: Context, places: _Places) -> None:
+    (*outer, last), size = (stride.at() for stride in descriptor.strides), size_of(descriptor.type.element)
+    proof.require(equals(last, 1), context, "the descriptor's last stride may not be 1", *places)
+    for stride in outer:
+        proof.require(divides(CHUNK, stride * size), context, "a stride may not be a multiple of 16 bytes", *places)
         inside = context
         is_short = below((stride.args[0] if stride.op == "wrap" and stride.data == 64 else stride) * size, 2**40)
         if not proof.comparer.holds(is_short, context, tries_hard=False):
             if proof.comparer.holds(negated(is_short), context, tries_hard=False):
-                require(is_short, LONG_STRIDE)
+                proof.require(is_short, context, LONG_STRIDE, *places)
             proof.assumptions[SHORT_STRIDES], inside = None, proof.comparer.assuming(context, is_short)
-        proof.require(at_least(stride, 0), inside, "a stride may be negative", place, access.place)
-    for extent, offset, length in zip(extents, offsets, block, strict=True):
+        proof.require(at_least(stride, 0), inside, "a stride may be negative", *places)
+
+
+def _axes(access: Access, index: Index) -> Iterator[tuple[Term, Term, int]]:
+    """The extent of each, and the block's offset and length along it."""
+    assert access.descriptor
+    extents = (extent.at() for extent in access.descriptor.extents)
+    return zip(extents, access.offsets(index), access.descriptor.type.shape, strict=True)
+
+
+def _require_extents(proof: Obligations, access: Access, index: Index, context: Context, places: _Places) -> None:
+    def require(goal: Term, reason: str) -> None:
+        proof.require(goal, context, reason, *places)
+
+    for extent, offset, length in _axes(access, index):
         require(between(1, extent, 2**31), "an extent may be empty, which crashes the card")
         require(at_least(2**31, offset + length), "a block may end beyond int32")
-        require(
-            at_least(offset, 0) if access.writes else TRUE, "a write's offset may be negative, which crashes the card"
-        )
-    require(divides(CHUNK, offsets[-1] * size), "the inner offset may be off a 16-byte boundary")
-    if access.operation in ("and", "or", "xor") and size == 8 and not descriptor.type.is_unsigned:
-        require(FALSE, "a bitwise descriptor atomic on int64 crashes the card")
-    if access.writes:
+        if access.writes:
+            require(at_least(offset, 0), "a write's offset may be negative, which crashes the card")
+    require(divides(CHUNK, access.offsets(index)[-1] * access.size), "the inner offset may be off a 16-byte boundary")
+
+
+def _require_mapped_base(
+    proof: Obligations, access: Access, index: Index, partners: Sequence[Access], places: _Places
+) -> None:
+    assert access.descriptor
+    base = access.descriptor.base.at()
+    if any(base is storage.pointer for storage in proof.storages.values()):
         return
-    if _may_be_pipelined_short(proof, access):
-        proof.refuse(
-            "a pipelined loop may load a block of under 128 bytes, which crashes the card", place, access.place
-        )
-    base = descriptor.base.at()
-    if not any(base is storage.pointer for storage in proof.storages.values()):
-        outside = (negated(between(1 - n, o, e)) for e, o, n in zip(extents, offsets, block, strict=True))
-        context = proof.comparer.assuming(context, any_of(outside))
-        if not proof.comparer.holds(FALSE, context, tries_hard=False):
-            look_at_other_programs(proof, partners, base := proof.comparer.simplified(base, context))
-            goal = _is_mapped(proof, base, context)
-            if "memory" in base.heads and not proof.comparer.holds(goal, context):
-                proof.assumptions[ROWS_START_INSIDE] = None
-                context = context.adding(_picks_no_negative_row(proof, partners, base, context))
-            require(goal, "a load that is wholly out of range reads at its base, which may be outside the tensor")
+    outside = any_of(negated(between(1 - length, offset, extent)) for extent, offset, length in _axes(access, index))
+    context = proof.where(access.guard, outside)
+    if proof.comparer.holds(FALSE, context, tries_hard=False):
+        return
+    look_at_other_programs(proof, partners, base := proof.comparer.simplified(base, context))
+    goal = _is_mapped(proof, base, context)
+    if "memory" in base.heads and not proof.comparer.holds(goal, context):
+        proof.assumptions[ROWS_START_INSIDE] = None
+        context = context.adding(_picks_no_negative_row(proof, partners, base, context))
+    reason = "a load that is wholly out of range reads at its base, which may be outside the tensor"
+    proof.require(goal, context, reason, *places)
+
+
+def _require_one_tensor(proof: Obligations, access: Access, index: Index, partners: Sequence[Access]) -> None:
+    """A load in runs also reads what lies between its lanes."""
+    is_live, address = access.lane(index)
+    context = proof.where(access.guard, is_live)
+    choices = tensors_of(proof.comparer.simplified(address, context)).values()
+    if not choices or not all(choice.symbols.isdisjoint(index) for choice in choices):
+        reason = "a load in runs reads what lies between its lanes, which may be in different tensors"
+        proof.require(FALSE, context, reason, partners[0].place if partners else None, access.place)
 
 
 def _picks_no_negative_row(proof: Obligations, partners: Sequence[Access], base: Term, context: Context) -> Term:
@@ -243,6 +279,8 @@ def _require_readable(proof: Obligations, access: Access, index: Index, partners
             if comparer.holds(all_of([happens, is_near]), context, tries_hard=not tensors(access)):
                 return
     near = [(partner, theirs) for partner, theirs, _ in lanes[: 2 * _NEAREST]]
+    for partner, theirs in near:
+        _look_at_edges(partner, theirs)
     if access.descriptor:
         first = (*index[:-1], div(index[-1], CHUNK // access.size) * (CHUNK // access.size))
         for partner, theirs in _counterparts(access, first, partners[:_NEAREST]):
@@ -250,8 +288,6 @@ def _require_readable(proof: Obligations, access: Access, index: Index, partners
             near.append((partner, theirs))
     else:
         proof.require(divides(access.size, address), context, "an address may be misaligned", place, access.place)
-    for partner, theirs, _ in lanes[: 2 * _NEAREST]:
-        _look_at_edges(partner, theirs)
     reason = f"the port may {'write' if access.writes else 'read'} beyond what the original shows the tensor to hold"
     if not comparer.holds(goal := _is_mapped(proof, address, context), context):
         for partner, theirs in near:  # a window's lane is found by its address, which is still in the port's terms

@@ -28,6 +28,7 @@ class Tensor:
         self._known: dict[Index, Term] = {}
         self.in_order: Tensor | None = None  # for one whose lanes the compiler may shuffle
         self.half_of: tuple[Tensor, int] | None = None  # for a result of `split`
+        self.carried_by = ""  # for the pointers that such a support function is given
 
     def at(self, index: Index = ()) -> Term:
         if index not in self._known:
@@ -82,6 +83,11 @@ class Access:
     ordering: tuple[int, int] | None = None  # of an atomic through pointers: its semantics and its scope
     is_result_used: bool = False
     turn: Term | None = None  # the counter of a loop in which it takes turns
+    carried_by: str = ""  # the support function that it stands for, which moves these lanes through descriptors
+
+    @property
+    def by_pointers(self) -> bool:
+        return not self.descriptor and not self.carried_by
 
     @property
     def size(self) -> int:

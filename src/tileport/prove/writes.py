@@ -32,8 +32,9 @@ from tileport.prove.ttir import is_integer
 from tileport.prove.turns import Whole
 
 ROWS_APART = "two rows that the original writes are the same or do not overlap, and no other kernel writes between them"
-ONE_VALUE = "programs that store to one 8- or 16-bit element store the same value"
+ONE_VALUE = "programs or lanes that store to one 8- or 16-bit element store the same value"
 NO_NAN_NEARBY = "a NaN beside a float atomic may become another NaN"
+_WORD = 4  # bytes
 
 
 @dataclass
@@ -127,7 +128,12 @@ def _require_same_kind(proof: Obligations, original: Access, block: _Block) -> N
             proof.assumptions[ONE_VALUE] = None
     elif port.size != original.size or (port.element != original.element and port.operation != "store"):
         raise _unlike(proof, original, port)
-    elif port.descriptor is None and port.ordering != original.ordering:
+    elif port.carried_by:  # it stores by two atomics, and gives the rest of each 16 bytes a neutral operand
+        if port.operation == "store" and port.size < _WORD:
+            proof.assumptions[ONE_VALUE] = None
+        if port.operation == "fadd":
+            proof.assumptions[NO_NAN_NEARBY] = None
+    elif port.by_pointers and port.ordering != original.ordering:
         proof.refuse("the atomics differ in their semantics or their scope", *places)
 
 
@@ -138,7 +144,7 @@ def _options(proof: Obligations, original: Access, block: _Block) -> list[Corres
         return [
             option
             for option in options
-            if option.is_identity and block.access.descriptor is None and block.access.turn is None
+            if option.is_identity and block.access.by_pointers and block.access.turn is None
         ]
     direct = [option for option in options if not option.by_address]
     if len(direct) > 1:

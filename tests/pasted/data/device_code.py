@@ -1,5 +1,6 @@
 """The device code that ports carry, at the ends of its integers' ranges and on every kind of element."""
 import itertools
+import random
 from unittest import mock
 
 import pasted
@@ -155,6 +156,40 @@ def test_elements_may_lie_far_apart():
         assert out.tolist() == [0, 11, 2, -1, 4, 15, 6, 17]
         load_elements[(1,)](x, x, out, load)
         assert out.tolist() == [0, 1, 2, -1, 4, 5, 6, 7]
+
+
+@triton.jit
+def move_lanes(x, y, out, where, live, LOAD: tl.constexpr, WRITE: tl.constexpr):
+    i = tl.arange(0, 2)[:, None] * 8 + tl.arange(0, 8)
+    at, mask = tl.load(where + i), tl.load(live + i)
+    if LOAD is None:
+        tl.store(out + i, tl.load(x + at, mask, 1))
+        getattr(tl, WRITE)(y + at, tl.load(x + i), mask)
+    else:
+        tl.store(out + i, LOAD(x + at, mask, 1))
+        WRITE(y + at, tl.load(x + i), mask)
+
+
+def test_elements_and_runs_do_what_pointers_do():
+    """`prove` relies on it. The lanes come in runs that may overlap, and those that are masked off point anywhere."""
+    rng = random.Random(0)
+    has_gather = MODE != "card" or torch.cuda.get_device_capability()[0] == 10
+    loads = itertools.cycle([pasted._load_runs, _load_elements, _gather_elements][: 2 + has_gather])
+    writes = [("store", dtype) for dtype in (torch.bool, torch.int8, torch.float16, torch.float32, torch.int64)]
+    writes += [("atomic_add", torch.float32), *((f"atomic_{name}", torch.int32) for name in ("add", "min", "max", "and", "or", "xor"))]
+    for (write, dtype), form in itertools.product(writes, ("elements", "runs")):
+        starts = [0, 87, *rng.choices(range(88), k=8)]
+        at = [start + i for start in starts for i in range(rng.randint(2, 4))][:16]
+        is_first = [write != "store" or place not in at[:lane] for lane, place in enumerate(at)]
+        live = [first and rng.random() < 0.8 for first in is_first]
+        at = [place if is_live else rng.choice([-(2**50), 2**50, place]) for place, is_live in zip(at, live)]
+        x, y = (tensor([rng.randint(-1, 99) * rng.randint(0, 1) for _ in range(92)], dtype) for _ in "xy")
+        results = []
+        for functions in ((None, write), (next(loads), getattr(pasted, f"_{write}_{form}"))):
+            results.append([y.clone(), tensor([0] * 16, dtype)])
+            written, out = results[-1]
+            move_lanes[(1,)](x[1:], written[1:], out, tensor(at, torch.int64), tensor(live, torch.bool), *functions)
+        assert all(map(torch.equal, *results)), (write, dtype, form, at, live)
 
 
 @triton.jit

@@ -203,3 +203,24 @@ def padded_kernel(x, ids, out, B: tl.constexpr):
 def patched_kernel(out, n, B: tl.constexpr):
     tl.store(out + tl.arange(0, B), 0.0)
     tl.store(out + (n - 1) * B + tl.arange(0, B), 1.0)
+
+
+@triton.jit
+def scattered_kernel(x, ids, out, n, B: tl.constexpr):
+    at = tl.arange(0, B)
+    rows = tl.load(ids + at)
+    tl.store(out + 3 * at, tl.load(x + rows, at < n, 2.0), at != 3)
+
+
+@triton.jit
+def counted_kernel(x, y, out, B: tl.constexpr):
+    at = tl.arange(0, B)
+    tl.atomic_add(out + at, tl.load(tl.where(at % 2 == 0, x, y) + at))
+    tl.debug_barrier()
+    tl.store(out + B + at, tl.load(out + (B - 1 - at)))
+
+
+@triton.jit
+def paged_kernel(x, out, n, stride, B: tl.constexpr):
+    at = tl.arange(0, B)
+    tl.store(out.to(tl.pointer_type(tl.float16)) + at // n * stride + at % n, tl.load(x + at % n))

@@ -251,3 +251,26 @@ def patched_kernel(out, n, B: tl.constexpr):
     tl.make_tensor_descriptor(out, [B], [1], [B]).store([0], tl.zeros([B], tl.float32))
     wait()
     tl.make_tensor_descriptor(out + (n - 1) * B, [B], [1], [B]).store([0], tl.full([B], 1.0, tl.float32))
+
+
+# The test pastes the support functions that these call.
+@triton.jit
+def scattered_kernel(x, ids, out, n, B: tl.constexpr):
+    at = tl.arange(0, B)
+    rows = _load_runs(ids + at)
+    v = _load_elements(x + rows, at < n, 2.0)
+    _store_elements(out + 3 * at, v, at != 3)
+
+
+@triton.jit
+def counted_kernel(x, y, out, B: tl.constexpr):
+    at = tl.arange(0, B)
+    _atomic_add_elements(out + at, _gather_elements(tl.where(at % 2 == 0, x, y) + at))
+    _finish_stores()
+    _store_elements(out + B + at, _load_elements(out + (B - 1 - at)))
+
+
+@triton.jit
+def paged_kernel(x, out, n, stride, B: tl.constexpr):
+    at = tl.arange(0, B)
+    _store_runs(out.to(tl.pointer_type(tl.float16)) + at // n * stride + at % n, _load_runs(x + at % n))
