@@ -6,6 +6,7 @@ import pytest
 
 from tests.convert.support import DATA, attempt, convert, kernel_text, tileport
 from tests.convert.test_ports_run import check_features
+from tests.support import run_python
 from tileport.port.warnings import slow_accesses
 
 PARAMETERS = "x_ptr, y_ptr, ids_ptr, n, D, ld, B: tl.constexpr, G: tl.constexpr"
@@ -13,8 +14,9 @@ LOAD = "i = {start} + tl.arange(0, B)\ntl.store(y_ptr + tl.arange(0, B), tl.load
 STORE = "i = {start} + tl.arange(0, B)\ntl.store(x_ptr + {index}, i)"
 
 
-def plans_of_x(body, index, start="n"):
-    result = attempt(kernel_text(body.format(index=index, start=start), PARAMETERS), arch="sm_90", host=True)
+def plans_of_x(body, index, start="n", **options):
+    text = kernel_text(body.format(index=index, start=start), PARAMETERS)
+    result = attempt(text, arch="sm_90", host=True, **options)
     assert not result.refusals
     return [access for access in result.plan.accesses if access.tile.base == "x_ptr"], slow_accesses(result.plan)
 
@@ -42,8 +44,9 @@ def test_neighbours_move_in_runs(index, load, store):
     ("start", "index", "forms"),
     [
         ("tl.program_id(0) * B", "i // D", ["scalar", "runs"]),
-        ("tl.program_id(0) * B", "i // G * ld + i % G", ["tile", "runs"]),
-        ("tl.program_id(0) * B", "i // D * ld + i % D", ["tile", "runs"]),
+        ("tl.program_id(0) * B", "i // G * ld + i % G", ["runs"]),
+        ("tl.program_id(0) * B", "i // D + i % D * ld", ["column", "staggered", "elements"]),
+        ("(n + tl.program_id(0)) * B", "i // D", ["runs"]),
         ("tl.program_id(0) * B", "i // (2 * B)", ["scalar"]),
         ("tl.program_id(0) * B + 1", "i // D", ["runs"]),
         ("(tl.program_id(0) - 1) * B", "i // D", ["runs"]),
@@ -53,6 +56,18 @@ def test_neighbours_move_in_runs(index, load, store):
 def test_a_block_within_one_period_is_plain(start, index, forms):
     plans, _ = plans_of_x(LOAD, index, start)
     assert [plan.form_name for plan in plans] == forms
+
+
+@pytest.mark.parametrize(("is_aligned", "forms"), [(False, ["runs"]), (True, ["tile", "runs"])])
+def test_a_plain_block_rejects_no_launch_that_runs_would_take(is_aligned, forms):
+    plans, _ = plans_of_x(LOAD, "i // D * ld + i % D", "tl.program_id(0) * B", assume_aligned=is_aligned)
+    assert [plan.form_name for plan in plans] == forms
+
+
+def test_ports_compile_and_fit_in_shared_memory(tmp_path):
+    convert(DATA / "divided.py", tmp_path / "port.py", "--host", "--arch", "sm_90")
+    done = run_python(DATA / "divided_compiled.py", tmp_path / "port.py")
+    assert done.returncode == 0, done.stderr
 
 
 def test_lanes_that_wrap_around_and_are_stored_need_a_test_of_their_own():

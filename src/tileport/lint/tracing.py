@@ -88,7 +88,7 @@ class LintTrace(DescriptorTrace):
         return self._support_access(call, match.group(1), match.group(2) or "", given) if match else None
 
     def _support_access(self, call: Call, operation: str, form: str, given: dict[str, Value]) -> Value | None:
-        if form in ("scalar", "scalar_in", "elements", "runs"):
+        if form in ("scalar", "scalar_in", "index_in", "elements", "runs"):
             result = self._elements(call, "load" if operation == "gather" else operation, given)
             count = math.prod(size.constant or MIN_GATHERED_ROWS for size in result.shape or ())
             self.element_gathers += (

@@ -7,13 +7,11 @@ from tileport.analysis.integers import depends_on_memory
 from tileport.backends.chips import ARCHITECTURES, chips_lacking
 from tileport.descriptors.emit.predicates import describe
 from tileport.descriptors.plan.breaches import Breach, breaches_of
-from tileport.descriptors.plan.costs import slowdown
-from tileport.descriptors.plan.forms import uses_native_rows
+from tileport.descriptors.plan.costs import is_native_gather, is_slow, slowdown
 from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan, Tail
 from tileport.descriptors.plan.pipelining import may_be_pipelined
 from tileport.descriptors.plan.planning import as_hosted
 from tileport.descriptors.plan.requirements import simplified
-from tileport.descriptors.plan.runs import is_one_row
 from tileport.diagnostics.notes import one_line
 from tileport.ir.atoms import is_const
 from tileport.ir.base_pointer import origins
@@ -51,14 +49,12 @@ def breaches_in(plan: KernelPlan) -> list[Breach]:
 
 
 def slow_accesses(plan: KernelPlan) -> list[AccessPlan]:
-    """Those that move one row or element at a time."""
-    scattered = (a for a in plan.accesses if a.form in (Form.ROWS, Form.ELEMENTS) and not _is_native_gather(plan, a))
-    return [access for access in scattered if not (access.in_runs and is_one_row(access.tile))]
+    return [access for access in plan.accesses if is_slow(access, plan.options)]
 
 
 def estimated_slowdown(plan: KernelPlan) -> int | None:
     """To one digit, if it is large. The cost of a chip's own gathers is not known."""
-    if any(_is_native_gather(plan, access) for access in plan.accesses) or (times := slowdown(plan)) < _MUCH_SLOWER:
+    if any(is_native_gather(a, plan.options) for a in plan.accesses) or (times := slowdown(plan)) < _MUCH_SLOWER:
         return None
     return int(float(f"{times:.0e}"))
 
@@ -83,14 +79,8 @@ def _broken_requirements(plan: KernelPlan) -> Iterator[str]:
         yield f"{launch} {'will' if is_sure else 'may well'} be rejected, since the port requires: {broken}.{remedy}"
 
 
-def _is_native_gather(plan: KernelPlan, access: AccessPlan) -> bool:
-    gathers = access.form is Form.ELEMENTS and not access.access.writes and plan.options.architecture.has_gather
-    by_rows = access.form is Form.ROWS and uses_native_rows(access, plan.options)
-    return gathers or (by_rows and access.tail is not Tail.MASKED)
-
-
 def _missing_instructions(plan: KernelPlan) -> Iterator[str]:
-    native = [access for access in plan.accesses if _is_native_gather(plan, access)]
+    native = [access for access in plan.accesses if is_native_gather(access, plan.options)]
     scatters = any(access.access.writes for access in native)
     lacking = chips_lacking("scatter" if scatters else "gather")
     if native and plan.options.architecture.name not in ARCHITECTURES:

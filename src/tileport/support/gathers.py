@@ -155,9 +155,11 @@ def _store_runs(ptrs, value, mask=True):
     values = _broadcast(value, ptrs.shape).to(_as_bytes(ptrs).dtype.element_ty).reshape(ptrs.numel)
     live = _broadcast(mask, ptrs.shape).reshape(ptrs.numel)
     before = tl.gather(tl.where(live, addresses, 0), tl.maximum(lanes - 1, 0), 0)
-    starts = live & (addresses != before + values.dtype.itemsize)
+    PART: tl.constexpr = min(ptrs.numel, 1024)  # a window takes several times its size in shared memory
+    starts = live & ((addresses != before + values.dtype.itemsize) | (lanes % PART == 0))
     runs = tl.where(live, tl.cumsum(starts.to(tl.int32), 0), 0)
     for run in range(1, tl.max(runs) + 1):
         first = tl.min(tl.where(runs == run, lanes, ptrs.numel))
         start = _item_of(addresses, first).to(ptrs.dtype)
-        _store_window(start, [tl.sum((runs == run).to(tl.int32))], [1], [-first], values)
+        part = values if ptrs.numel == PART else tl.gather(values, first // PART * PART + tl.arange(0, PART), 0)
+        _store_window(start, [tl.sum((runs == run).to(tl.int32))], [1], [-(first % PART)], part)

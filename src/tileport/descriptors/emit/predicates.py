@@ -134,6 +134,9 @@ def _of_a_tensor(requirement: Requirement) -> Predicate:
     steps = span if requirement.value == ONE else Apply((span, count), Ops.DIV)
     test = Apply((steps, number(MAX_STEPS)), Ops.LT)
     test = test if is_positive else joined(Ops.OR, [Apply((count,), Ops.NOT), test])
+    if is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES) and need is Need.STORAGE_FITS_INT32:
+        words = "in the first 32 GiB of its storage"
+        return predicate(test, f"{name} must lie {words}", words)
     if is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES):
         return predicate(test, f"{name} must be under 32 GiB", "under 32 GiB")
     if requirement.value == ONE:

@@ -81,8 +81,7 @@ class _Variant:
             is_gather = plan.form is Form.ELEMENTS and self.options.architecture.has_gather
             function = "_gather_elements" if is_gather else f"_load_{plan.form_name}"
             pointer, mask = self._argument("pointer"), self._mask()
-            if plan.form is Form.SCALAR and plan.spans_tensor and not mask and self._is_pipelined_index():
-                function = "_load_index"
+            function = self._scalar_function(mask) if plan.form is Form.SCALAR else function
             return self._at(function, pointer, mask=mask, other=None if fills_with_zero or not mask else self._fill())
         block = self.shaper.to_tile(self._load_block())
         if plan.may_be_bool and not plan.tile.is_block_pointer:
@@ -108,7 +107,7 @@ class _Variant:
         if plan.form in (Form.SCALAR, Form.WINDOW):
             gate = self._all(plan.gates, Ops.BIT_AND) if plan.gates else None
             if plan.form is Form.SCALAR:
-                return self._at("_load_scalar", view.base(), mask=gate)
+                return self._at(self._scalar_function(gate), view.base(), mask=gate)
             return self._with_own_descriptor(f"_load_{plan.form_name}", block_shape=view.block(), mask=gate)
         descriptor = self.descriptors.of(plan)
         if plan.form is Form.COLUMN and plan.spans_tensor:
@@ -135,6 +134,10 @@ class _Variant:
             else tl("zeros", shape, dtype)
         )
         return select(self._all(plan.gates, Ops.AND), block, padding)
+
+    def _scalar_function(self, mask: Term | None) -> str:
+        is_bare_index = self.plan.spans_tensor and not mask and self._is_pipelined_index()
+        return "_load_index" if is_bare_index else "_load_scalar"
 
     def _is_pipelined_index(self) -> bool:
         trace, result = self.terms.workspace.trace, self.access.result

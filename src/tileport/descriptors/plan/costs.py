@@ -5,7 +5,9 @@ import statistics
 
 from tileport.backends import costs
 from tileport.descriptors.plan.breaches import Breaches, breaches_of
-from tileport.descriptors.plan.model import AccessPlan, KernelPlan
+from tileport.descriptors.plan.forms import uses_native_rows
+from tileport.descriptors.plan.model import AccessPlan, Form, KernelPlan, Options, Tail
+from tileport.descriptors.plan.runs import is_one_row
 from tileport.ir.atoms import axes
 
 _USUAL_ELEMENTS = 1024  # of a tile whose size no launch shows
@@ -30,6 +32,18 @@ def cost_of(plan: AccessPlan, launches: Breaches) -> float:
     count, rows = math.prod(sizes), math.prod(sizes[:-1])
     steps = {"elements": count, "rows": rows, "runs": rows}.get(plan.form_name, 1)
     return cost.element * count + cost.step * steps
+
+
+def is_slow(plan: AccessPlan, options: Options) -> bool:
+    """Whether it moves one row or element at a time."""
+    is_scattered = plan.form in (Form.ROWS, Form.ELEMENTS) and not is_native_gather(plan, options)
+    return is_scattered and not (plan.in_runs and is_one_row(plan.tile))
+
+
+def is_native_gather(plan: AccessPlan, options: Options) -> bool:
+    gathers = plan.form is Form.ELEMENTS and not plan.access.writes and options.architecture.has_gather
+    by_rows = plan.form is Form.ROWS and uses_native_rows(plan, options)
+    return gathers or (by_rows and plan.tail is not Tail.MASKED)
 
 
 def _sizes(plan: AccessPlan, launches: Breaches) -> list[float]:

@@ -65,6 +65,8 @@ class _Reader:
             first = index - index.having(varies_by_lane)
         lanes = index.having(varies_by_lane)
         # Below zero, a division rounds the other way.
+        if self._may_be_shifted_back(index - lanes):
+            return None
         if not all(map(self.prover.nonnegative, (index - lanes, first, period))):
             return None
         if not lanes:
@@ -81,6 +83,10 @@ class _Reader:
             return whole
         # In whole blocks, which shows that it is aligned.
         return lanes + (whole if is_const(period) else apply(Ops.DIV, whole, lane.size) * lane.size)
+
+    def _may_be_shifted_back(self, start: Poly) -> bool:
+        """By an offset that is passed in, which the general form takes with either sign."""
+        return any(on_host(term) and not is_const(term) for term in start.summands()) and not self.prover.is_sure(start)
 
     def _unwrapped(self, index: Poly) -> tuple[Poly, Poly] | None:
         """`rows % M` as `rows`, and its first lane, for a load whose lanes past `M` do not matter.

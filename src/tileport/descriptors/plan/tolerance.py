@@ -9,7 +9,7 @@ from dataclasses import replace
 from tileport.analysis.host.sizes import Size
 from tileport.analysis.tiles import Tile
 from tileport.descriptors.plan.breaches import Breaches, breaches_of, guard_for, multiple_test
-from tileport.descriptors.plan.costs import cost_of
+from tileport.descriptors.plan.costs import cost_of, is_slow
 from tileport.descriptors.plan.flags import assuming
 from tileport.descriptors.plan.forms import choose_form, tolerant_forms
 from tileport.descriptors.plan.model import AccessPlan, Form, Options
@@ -20,7 +20,7 @@ from tileport.diagnostics.messages import Refusal
 from tileport.ir.atoms import Guard, Op
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
-from tileport.ir.requirements import Need
+from tileport.ir.requirements import Need, Requirement
 from tileport.ir.trace import Trace
 from tileport.ir.values import implied
 
@@ -53,11 +53,20 @@ def _by_period(
     special = _accepting(trace, replace(found.tile, variant=variant), options, free)
     if special[0].form in (Form.WINDOW, Form.ELEMENTS) or cost_of(special[0], judge) >= cost_of(general[0], judge):
         return []
+    # Only a slow form is worth the launches that another would reject.
+    if not (options.assume_aligned or is_slow(general[0], options) or _layout(special) <= _layout(general)):
+        return []
     for plan in special:
         check_loop_nest(plan)
         plan.requirements += [one.under(one.guards + implied(*guards)) for one in found.requirements]
         plan.chosen_if += implied(*guards)
     return [*special, *(_otherwise(plan, tile, guard.negated()) for guard in guards for plan in general)]
+
+
+def _layout(plans: list[AccessPlan]) -> set[Requirement]:
+    """What these require of a tensor's start and strides, and of a block."""
+    needs = (*_OF_THE_FORM, Need.EQUALS)
+    return {replace(one, guards=()) for plan in plans for one in plan.requirements if one.need in needs}
 
 
 def _may_divide(judge: Breaches, period: Poly, block: Poly) -> bool:
