@@ -64,6 +64,12 @@ def test_a_plain_block_rejects_no_launch_that_runs_would_take(is_aligned, forms)
     assert [plan.form_name for plan in plans] == forms
 
 
+@pytest.mark.parametrize(("first", "forms"), [("0", ["scalar", "runs"]), ("ld", ["runs"])])
+def test_a_loop_may_start_below_zero(first, forms):
+    body = f"for k in range({first}, n):\n    " + LOAD.replace("\n", "\n    ")
+    assert [plan.form_name for plan in plans_of_x(body, "i // D", "k * B")[0]] == forms
+
+
 def test_ports_compile_and_fit_in_shared_memory(tmp_path):
     convert(DATA / "divided.py", tmp_path / "port.py", "--host", "--arch", "sm_90")
     done = run_python(DATA / "divided_compiled.py", tmp_path / "port.py")
@@ -100,3 +106,12 @@ def test_check_finds_nothing_in_ports(tmp_path):
 @pytest.mark.gpu
 def test_ports_equal_their_originals_on_the_card(tmp_path):
     check_features(tmp_path, ["divided"], ["--host", "--arch", "sm_90"], "--device", "cuda")
+
+
+@pytest.mark.parametrize("options", [[], ["--unaligned"]])
+def test_rows_that_every_launch_misaligns_take_another_form(tmp_path, options):
+    body = "i = tl.arange(0, B)\ntl.store(y_ptr + i, tl.sum(tl.load(x_ptr + (i % D)[:, None] * ld + i), 0))"
+    launch = "def run(x, y, n, D):\n    sample_kernel[(1,)](x, y, None, n, D, 21, 32, 32)\n"
+    (tmp_path / "sample.py").write_text(kernel_text(body, PARAMETERS) + launch)
+    convert(tmp_path / "sample.py", tmp_path / "port.py", "--arch", "sm_90", *options)
+    assert "_load_runs(x_ptr" in (tmp_path / "port.py").read_text()

@@ -236,7 +236,13 @@ def test_constructors_join_the_next_if_and_take_a_line_each(tmp_path):
 
 @pytest.mark.parametrize(
     ("mask", "can_return"),
-    [("rows < length", True), ("rows - 5 < length", False), ("rows + shift < length", False), ("rows < shift", False)],
+    [
+        ("rows < length", True),
+        ("rows - 5 < length", False),
+        ("rows + shift < length", False),
+        ("rows < shift", False),
+        ("rows < tl.minimum(length, tl.load(caps))", False),  # which may be unsigned
+    ],
 )
 def test_an_empty_sequence_returns_early_only_if_the_stores_through_pointers_write_nothing(tmp_path, mask, can_return):
     body = f"""
@@ -249,5 +255,5 @@ def test_an_empty_sequence_returns_early_only_if_the_stores_through_pointers_wri
             total += tl.dot(t, t)
         tl.atomic_add(y + rows * B + inner, total + 1, mask={mask}, sem="relaxed")
     """
-    path = write(tmp_path / "k.py", kernel(body, parameters="x, y, lengths, n, shift, B: tl.constexpr"))
+    path = write(tmp_path / "k.py", kernel(body, parameters="x, y, lengths, caps, n, shift, B: tl.constexpr"))
     assert bool(switches(path)["kernel"]) == ("if length <= 0:" in path.read_text()) == can_return

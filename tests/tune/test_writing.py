@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.convert.support import kernel_text
 from tests.support import ROOT, run_tileport
 from tests.tune.support import MATMUL
 from tileport.backends.chips import ARCHITECTURES
@@ -17,6 +18,7 @@ from tileport.harness.timing.originals import find_originals
 from tileport.harness.timing.runs import Card, LaunchOptions
 from tileport.port.policy import Placement
 from tileport.source.files import SourceFile
+from tileport.source.kernels import find_kernels
 from tileport.source.modules import Module
 from tileport.tune.groups import group_launches
 from tileport.tune.in_place.rewriting import Edit, merged, recorded_layouts, rewritten
@@ -155,3 +157,17 @@ def test_a_port_takes_the_layout_that_was_recorded(strides, unit):
     edit = Edit("sm_90", design, contiguous=recorded_layouts(writer.kernel, "sm_90", arguments))
     for text in (writer.text(design), merged([rewritten(writer.kernel, edit)])):
         assert re.findall(r"(stride_b\w) ==", text) == [unit]
+
+
+def test_a_factor_that_happens_to_be_1_is_no_stride():
+    body = """
+        rows, columns = tl.arange(0, B)[:, None], tl.program_id(0) * top_k * B + tl.arange(0, B)
+        total = tl.zeros([B, B], tl.float32)
+        for k in range(0, K, B):
+            tile = tl.load(x + (k + rows) * stride_k + columns * stride_n)
+            total += tl.dot(tile, tile)
+        tl.store(y + rows * B + tl.arange(0, B), total)
+    """
+    text = kernel_text(body, "x, y, K, stride_k, stride_n, top_k, B: tl.constexpr")
+    (kernel,) = find_kernels(Module(SourceFile("sample.py", text)))
+    assert recorded_layouts(kernel, "sm_90", {"stride_k": 1, "stride_n": 64, "top_k": 1}) == (("x", "stride_k"),)

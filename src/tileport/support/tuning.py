@@ -4,6 +4,7 @@ import contextvars
 import copy
 import functools
 import math
+import operator
 import os
 import sys
 import types
@@ -187,15 +188,17 @@ class remembered:
         likeness = [(one, type(one)) if type(one) in _PLAIN else _likeness(one, torch) for one in named.values()]
         device = triton.runtime.driver.active.get_current_device()
         key = (setting, device, grid, len(args), *kwargs, *likeness)
-        if (known := self.known.get(key)) is None:
+        result, knobs, layouts = self.known.get(key) or (None, None, None)
+        if result is None or knobs != _knobs():
             result = self.tested(*args, grid=grid, **kwargs)
             if hasattr(result, "compiled") and None not in likeness:
-                described = switch.described(named) if switch.host else ()
-                if len(self.known) >= self.launches:
-                    self.known.clear()
-                self.known[key] = result, [(name, type(one), {**vars(one), "base": None}) for name, one in described]
+                if len(keys := [*self.known]) >= self.launches:
+                    self.known.pop(keys[hash(key) % len(keys)], None)  # not the oldest, which a cycle needs next
+                self.known[key] = result, _knobs(), None if switch.host else []
             return result
-        result, layouts = known
+        if layouts is None:  # only now, since many launches never come again
+            layouts = [(name, type(one), {**vars(one), "base": None}) for name, one in switch.described(named)]
+            self.known[key] = result, knobs, layouts
         for name, kind, layout in layouts:
             tensor, named[name] = named[name], kind.__new__(kind)  # its constructor would only test it again
             vars(named[name]).update(layout, base=tensor)
@@ -210,7 +213,12 @@ class remembered:
 def _bound(kernel: Any, defaults: Any, args: Any, kwargs: Any, grid: Any) -> Any:
     """A launch's arguments by name, and its grid on three axes."""
     named = {**defaults, **dict(zip(kernel.arg_names, args, strict=False)), **kwargs}
-    return named, (*(grid(named) if callable(grid) else grid), 1, 1)[:3]
+    return named, (*map(operator.index, grid(named) if callable(grid) else grid), 1, 1)[:3]
+
+
+def _knobs() -> Any:
+    """Those for which Triton compiles a kernel again."""
+    return triton.knobs.runtime.debug, triton.knobs.compilation.instrumentation_mode
 
 
 def _likeness(value: Any, torch: Any) -> Any:

@@ -98,7 +98,12 @@ class Breaches:
             return [], {}
         values, size = self._sizes[launch].values(count), _element_bytes(launch, requirement)
         doubtful = {Size.COUNT, Size.LENGTH, Size.VOCABULARY}
-        is_anything = self._options.unaligned and count.constant is None
+
+        def fails(number: int, size: int) -> bool:
+            return number * size < (requirement.bound.constant or 0) if is_block else number * size % ALIGNMENT != 0
+
+        is_broken = all(isinstance(value, int) and fails(value, size or ROUND) for value in values)
+        is_anything = self._options.unaligned and count.constant is None and not (values and is_broken)
         if is_anything or (not is_block and (_is_a_lower_bound(plan, count) or self._has_odd_rows(plan, count))):
             values = [*values, Size.LENGTH]
         elif plan.form is Form.COLUMN:  # its stride counts heads or the like
@@ -108,9 +113,6 @@ class Breaches:
             values = [*values, Size.COUNT]
         elif set(values) <= _OPEN and lone(count, Param) and not is_block and (width := _row_width(plan)):
             values += [value for value in self._sizes[launch].values(width) if value in doubtful]  # if rows are dense
-
-        def fails(number: int, size: int) -> bool:
-            return number * size < (requirement.bound.constant or 0) if is_block else number * size % ALIGNMENT != 0
 
         failing: dict[Value, bool] = {}
         for value in values:

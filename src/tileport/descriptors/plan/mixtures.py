@@ -10,8 +10,9 @@ from tileport.analysis.signs import Prover, as_inequality
 from tileport.analysis.tiles import Tile, infer_tile, prover_for, variants
 from tileport.descriptors.plan.aliasing import awaits, can_precede, comes_back_to, pattern_of, publishes
 from tileport.diagnostics.messages import Refusal
-from tileport.ir.atoms import Atom, Guard
+from tileport.ir.atoms import Atom, Guard, deep_atoms, is_op
 from tileport.ir.base_pointer import find_base, origins
+from tileport.ir.dtypes import IntType
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ZERO, Poly
 from tileport.ir.trace import Access, Trace
@@ -75,8 +76,15 @@ def is_idle_unless(access: Access, gate: Poly) -> bool:
     if not isinstance(mask, Num) or (slack := as_inequality(Guard(gate, True))) is None:
         return False
     prover = Prover((), sizes=mask.shape or ())
+    limits = (bound.limit for bound in read_mask(mask.poly).bounds if bound.is_upper)
     # A live lane is under its limit, which is then at least 1.
-    return any(bound.is_upper and prover.is_sure(slack - bound.limit + 1) for bound in read_mask(mask.poly).bounds)
+    return any(_is_signed_like(limit, gate) and prover.is_sure(slack - limit + 1) for limit in limits)
+
+
+def _is_signed_like(limit: Poly, gate: Poly) -> bool:
+    """A launch check sees to what the gate reads. Any other data or clamp could make the comparison unsigned."""
+    others = set(deep_atoms(limit)).difference(deep_atoms(gate))
+    return not any(atom.type is IntType.DATA or is_op(atom, Ops.MIN, Ops.MAX) for atom in others)
 
 
 def _needed_extents(pointer: Value, checked: list[object]) -> set[Poly]:

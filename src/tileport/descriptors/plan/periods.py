@@ -86,7 +86,9 @@ class _Reader:
 
     def _may_be_shifted_back(self, start: Poly) -> bool:
         """By an offset that is passed in, which the general form takes with either sign."""
-        return any(on_host(term) and not is_const(term) for term in start.summands()) and not self.prover.is_sure(start)
+        firsts = (atom.definition.operands[0] for atom in atoms(start) if is_defined(atom, Kind.ITERATION))
+        terms = (term for part in (start, *firsts) for term in part.summands())
+        return any(on_host(term) and not is_const(term) for term in terms) and not self.prover.is_sure(start)
 
     def _unwrapped(self, index: Poly) -> tuple[Poly, Poly] | None:
         """`rows % M` as `rows`, and its first lane, for a load whose lanes past `M` do not matter.

@@ -57,10 +57,14 @@ os.environ["TILEPORT_DESCRIPTORS"] = "0"
 assert ways() == ("pointers", "pointers")
 del os.environ["TILEPORT_DESCRIPTORS"]
 
+triton.knobs.runtime.debug = True
+assert ways() == ("descriptors", "at once")
+assert launch(heads=torch.tensor(2))[0] == "at once"
+
 memory = ops.attention_kernel.remembered
-for length in range(1, 2 * memory.launches):
-    launch(length, dtype=torch.float32)
-assert 0 < len(memory.known) <= memory.launches
+for _ in range(2):
+    cycle = [launch(length, dtype=torch.float32)[0] for length in range(1, memory.launches * 9 // 8)]
+assert len(memory.known) == memory.launches and cycle.count("at once") > len(cycle) // 2
 hooked = []
 ops.attention_kernel.add_pre_run_hook(lambda *_args, **_kwargs: hooked.append(1))
 assert ways() == ("descriptors", "descriptors") and len(hooked) == 2
