@@ -37,7 +37,9 @@ def test_the_examples_are_proved_plain_and_host(tmp_path):
         (hosted / "tensor_descriptor.py").write_text(api.convert(hosted / "original.py", host=True))
     (paged := tmp_path / "paged").mkdir()
     (paged / "original.py").write_text(PAGED)
-    (paged / "tensor_descriptor.py").write_text(api.convert(paged / "original.py", host=True))
+    (paged / "tensor_descriptor.py").write_text(
+        api.convert(paged / "original.py", arch="sm_90", host=True, assume_aligned=True)
+    )
     assert "D_BLOCK_ALIGNED" in (paged / "tensor_descriptor.py").read_text()
     values = {f"{name}_ptr": dtype for name, dtype in (dict.fromkeys(DATA.split(), "float16") | INDICES).items()}
     values |= dict.fromkeys(BLOCKS.split(), 32) | {"eps": 0.5, "scale": 0.5}

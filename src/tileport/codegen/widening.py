@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tileport.analysis.ranges import Ranges
+from tileport.codegen.host_terms import python
 from tileport.ir.dtypes import INT32, INT64, IntType
 from tileport.ir.intervals import INT32_RANGE, TRUTH_RANGE, WIDENED_RANGE, of_bits
 from tileport.ir.operators import COMPARISONS, Ops
@@ -18,6 +19,7 @@ from tileport.ir.terms import (
     cast,
     common_type,
     may_overflow,
+    number,
     support,
 )
 from tileport.ir.trace import Reach
@@ -105,7 +107,9 @@ def _with_room(term: Term) -> Term:
     """A value that may stand for "no limit" still does when it is cut to 2**61."""
     if term.range.is_within(_HALF_OF_INT64):
         return term
-    term = term.operands[0] if isinstance(term, Cast) else term
+    term = cut = term.operands[0] if isinstance(term, Cast) else term
+    if term.type is IntType.CONSTANT and term.range.low < -(2**63):  # no tensor would hold it
+        cut = python("max", term, number(WIDENED_RANGE.low))
     return replace(
-        support("_widen", term), type=IntType.INT64, range=term.range.clipped(WIDENED_RANGE), value=term.value
+        support("_widen", cut), type=IntType.INT64, range=term.range.clipped(WIDENED_RANGE), value=term.value
     )

@@ -11,7 +11,8 @@ from tileport.backends.tma import MAX_RANK
 from tileport.descriptors.plan.coordinates import indices_by_stride, loaded_atoms
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form
 from tileport.descriptors.plan.obligations import Obligations
-from tileport.ir.atoms import Op, Param, atoms, axes, born, born_since, is_op, lone, packed
+from tileport.descriptors.plan.strides import is_argument
+from tileport.ir.atoms import Op, Param, atoms, axes, born, born_since, is_op, packed
 from tileport.ir.operators import Ops
 from tileport.ir.poly import ONE, ZERO, Poly
 
@@ -35,11 +36,11 @@ def may_leave_its_row(plan: AccessPlan) -> bool:
     """Whether an argument, and no mask, says how far a coordinate goes. That may make up for a negative row."""
     unmasked = (dimension for dimension in plan.dimensions if dimension.axis is not None and not dimension.clips)
     others = (one for one in unmasked if not any(is_op(atom, Ops.STEPS_BEFORE) for atom in atoms(one.origin)))
-    return any(isinstance(atom, Param) for one in others for atom in {*atoms(one.origin)} - {*atoms(one.block)})
+    return any(is_argument(atom) for one in others for atom in {*atoms(one.origin)} - {*atoms(one.block)})
 
 
 def _may_shift_back(offset: Poly) -> bool:
-    return any(lone(term, Param) or min(term.terms.values()) < 0 for term in offset.summands())
+    return any(is_argument(term.symbol) or min(term.terms.values()) < 0 for term in offset.summands())
 
 
 def admit_negative_indices(access: AccessPlan, obligations: Obligations) -> AccessPlan:

@@ -46,7 +46,7 @@ def stride_arguments(trace: Trace) -> dict[str, list[str]]:
     found: dict[str, dict[str, None]] = {}
     for address in (address for access in trace.accesses for address in addresses(access.arguments["pointer"])):
         base = find_base(address, trace.arithmetic)
-        names = [_name(atom) for atom in atoms(address.having(only_on_device)) if _is_argument(atom)]
+        names = [_name(atom) for atom in atoms(address.having(only_on_device)) if is_argument(atom)]
         for tensor in origins(base, trace.arithmetic) if base is not None else ():
             found.setdefault(_name(tensor), {}).update(dict.fromkeys(names))
     return {tensor: list(names) for tensor, names in found.items()}
@@ -108,7 +108,7 @@ class Strides:
         return {self._stated[tensor] for tensor in tensors if tensor in self._stated}
 
     def _is_stride(self, atom: Atom) -> bool:
-        return _is_argument(atom) and (self._is_declared(atom) or not (atom.const or atom in self._sizes))
+        return is_argument(atom) and (self._is_declared(atom) or not (atom.const or atom in self._sizes))
 
     def _is_declared(self, atom: Atom) -> bool:
         if "stride" in atom.lower() or atom in self._ordered or _name(atom) in self._stated.values():
@@ -258,7 +258,7 @@ def _fastest(pointer: Value) -> Atom | None:
     return next(named, None)
 
 
-def _is_argument(atom: Atom) -> bool:
+def is_argument(atom: Symbol | None) -> bool:
     return isinstance(atom, Param) or (is_op(atom, Ops.ITEM) and atom.on_host)
 
 
