@@ -33,7 +33,8 @@ def grids(step):
     seen, run = [], triton.JITFunction.run
 
     def noting(kernel, *args, grid, **kwargs):
-        seen.append(tuple(grid(dict(zip(kernel.arg_names, args), **kwargs)) if callable(grid) else grid))
+        given = grid(dict(zip(kernel.arg_names, args), **kwargs)) if callable(grid) else grid
+        seen.append((*given, 1, 1)[:3])
         return run(kernel, *args, grid=grid, **kwargs)
 
     triton.JITFunction.run = noting
@@ -46,9 +47,9 @@ def grids(step):
 
 def the_winner_joins_the_autotuner():
     multiprocessors = torch.cuda.get_device_properties(0).multi_processor_count
-    assert {(multiprocessors,), (32 * 32,), (64 * 32,)} <= {*grids(lambda: check_matmul(1024, 1024, 256))}
+    assert {(multiprocessors, 1, 1), (32 * 32, 1, 1), (64 * 32, 1, 1)} <= {*grids(lambda: check_matmul(1024, 1024, 256))}
     assert ops.matmul_kernel.best_config.kwargs["BN"] in (32, 64) and len(ops.matmul_kernel.configs) == 2
-    assert grids(lambda: check_attention(4096)) == [(multiprocessors,)]
+    assert grids(lambda: check_attention(4096)) == [(multiprocessors, 1, 1)]
 
 
 def other_sizes():
@@ -111,14 +112,14 @@ def above_heuristics():
         return y
 
     x = numbers(256)
-    assert grids(lambda: double(x)) == [(2,)]
+    assert grids(lambda: double(x)) == [(2, 1, 1)]
     for y in (double(x), torch.compile(double, fullgraph=True)(x)):
         assert torch.equal(y[:192], 2 * x[:192]) and not y[192:].any()
 
 
 def switched_off():
     os.environ["TILEPORT_DESCRIPTORS"] = "0"
-    assert grids(lambda: check_attention(4096)) == [(128, 5)]
+    assert grids(lambda: check_attention(4096)) == [(128, 5, 1)]
 
 
 STEPS = [the_winner_joins_the_autotuner, other_sizes, a_launch_like_an_earlier_one, a_new_thread, a_graph]
