@@ -64,9 +64,9 @@ class _Reader:
             index = self.plain(atom.operands[0])
             first = index - index.having(varies_by_lane)
         lanes = index.having(varies_by_lane)
-        # Below zero, a division rounds the other way.
         if self._may_be_shifted_back(index - lanes):
             return None
+        # Below zero, a division rounds the other way.
         if not all(map(self.prover.nonnegative, (index - lanes, first, period))):
             return None
         if not lanes:
