@@ -130,14 +130,15 @@ def _of_a_tensor(requirement: Requirement) -> Predicate:
         return predicate_of_blocks([requirement])
     span: Term = support("_span", tensor)
     span = Apply((support("_storage_offset", tensor), span), Ops.ADD) if need is Need.STORAGE_FITS_INT32 else span
-    is_positive = requirement.value.constant or is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES)
+    counts_windows = is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES)
+    is_positive = requirement.value.constant or counts_windows
     steps = span if requirement.value == ONE else Apply((span, count), Ops.DIV)
     test = Apply((steps, number(MAX_STEPS)), Ops.LT)
     test = test if is_positive else joined(Ops.OR, [Apply((count,), Ops.NOT), test])
-    if is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES) and need is Need.STORAGE_FITS_INT32:
+    if counts_windows and need is Need.STORAGE_FITS_INT32:
         words = "in the first 32 GiB of its storage"
         return predicate(test, f"{name} must lie {words}", words)
-    if is_op(requirement.value.symbol, Ops.ELEMENTS_IN_16_BYTES):
+    if counts_windows:
         return predicate(test, f"{name} must be under 32 GiB", "under 32 GiB")
     if requirement.value == ONE:
         return predicate(test, f"{name} must span under 2**31 elements", "fewer than `2**31` elements")

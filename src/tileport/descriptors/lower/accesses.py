@@ -12,6 +12,7 @@ from tileport.codegen.workspace import Workspace
 from tileport.descriptors.lower.descriptors import Descriptors
 from tileport.descriptors.lower.shapes import Shaper
 from tileport.descriptors.lower.views import View, through
+from tileport.descriptors.plan.costs import is_native_gather
 from tileport.descriptors.plan.forms import row_count, uses_native_rows
 from tileport.descriptors.plan.model import AccessPlan, Form, Options, Tail
 from tileport.descriptors.plan.pipelining import may_be_pipelined
@@ -78,10 +79,11 @@ class _Variant:
     def load(self) -> Term:
         plan, fills_with_zero = self.plan, is_zero_fill(self.access.arguments.get("other"))
         if plan.keeps_address:
-            is_gather = plan.form is Form.ELEMENTS and self.options.architecture.has_gather
-            function = "_gather_elements" if is_gather else f"_load_{plan.form_name}"
             pointer, mask = self._argument("pointer"), self._mask()
-            function = self._scalar_function(mask) if plan.form is Form.SCALAR else function
+            if plan.form is Form.SCALAR:
+                function = self._scalar_function(mask)
+            else:
+                function = "_gather_elements" if is_native_gather(plan, self.options) else f"_load_{plan.form_name}"
             return self._at(function, pointer, mask=mask, other=None if fills_with_zero or not mask else self._fill())
         block = self.shaper.to_tile(self._load_block())
         if plan.may_be_bool and not plan.tile.is_block_pointer:

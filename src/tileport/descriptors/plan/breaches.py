@@ -102,8 +102,11 @@ class Breaches:
         def fails(number: int, size: int) -> bool:
             return number * size < (requirement.bound.constant or 0) if is_block else number * size % ALIGNMENT != 0
 
-        is_broken = all(isinstance(value, int) and fails(value, size or ROUND) for value in values)
-        is_anything = self._options.unaligned and count.constant is None and not (values and is_broken)
+        def surely_fails(value: Value) -> bool:
+            return isinstance(value, int) and fails(value, size or ROUND)
+
+        is_broken = bool(values) and all(map(surely_fails, values))
+        is_anything = self._options.unaligned and count.constant is None and not is_broken
         if is_anything or (not is_block and (_is_a_lower_bound(plan, count) or self._has_odd_rows(plan, count))):
             values = [*values, Size.LENGTH]
         elif plan.form is Form.COLUMN:  # its stride counts heads or the like
@@ -117,7 +120,7 @@ class Breaches:
         failing: dict[Value, bool] = {}
         for value in values:
             if value in doubtful or (isinstance(value, int) and fails(value, size or ALIGNMENT // ROUND)):
-                failing[value] = isinstance(value, int) and fails(value, size or ROUND)
+                failing[value] = surely_fails(value)
         return values, failing
 
     def _is_tested(self, plan: AccessPlan, requirement: Requirement) -> bool:

@@ -106,6 +106,11 @@ def _split(plan: AccessPlan, terms: Poly, since: int, spare: int, obligations: O
     return True
 
 
+def passed_in(offset: Poly) -> Poly:
+    """The part that run-time arguments alone give."""
+    return Poly.total(term for term in offset.summands() if on_host(term) and not is_const(term))
+
+
 def loaded_atoms(poly: Poly) -> list[Atom]:
     """The data in an index. What a branch or a loop makes of them may well be negative, so that is looked into."""
     inside = dict.fromkeys(atom for part in behind([poly]) for atom in atoms(part))
@@ -132,7 +137,7 @@ def _origin(tile: Tile, dimension: Dimension, available: Poly, uppers: list[Poly
             or (not term.divmod(dimension.block)[1] and tile.type.is_narrow and not is_whole_tensor)
         )
     # An offset that is passed in may be negative; in the base it needs no proof.
-    shifts = Poly.total(term for term in wanted.summands() if on_host(term) and not is_const(term))
+    shifts = passed_in(wanted)
     # One that is taken off could put the base far before the tensor, so what makes up for it goes there too.
     wanted = wanted.having(born_since(since)) if min(shifts.terms.values(), default=0) < 0 else wanted - shifts
     wanted -= Poly.total(term for term in wanted.summands() if lone(term, Param) and term != dimension.block)

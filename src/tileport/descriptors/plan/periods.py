@@ -10,6 +10,7 @@ from tileport.analysis.operators import apply
 from tileport.analysis.signs import Prover
 from tileport.analysis.tiles import Tile, prover_for
 from tileport.analysis.wraparound import is_unobserved, wrapped_indices
+from tileport.descriptors.plan.coordinates import passed_in
 from tileport.descriptors.plan.obligations import sign_requirements
 from tileport.ir.atoms import (
     Kind,
@@ -87,8 +88,7 @@ class _Reader:
     def _may_be_shifted_back(self, start: Poly) -> bool:
         """By an offset that is passed in, which the general form takes with either sign."""
         firsts = (atom.definition.operands[0] for atom in atoms(start) if is_defined(atom, Kind.ITERATION))
-        terms = (term for part in (start, *firsts) for term in part.summands())
-        return any(on_host(term) and not is_const(term) for term in terms) and not self.prover.is_sure(start)
+        return any(map(passed_in, (start, *firsts))) and not self.prover.is_sure(start)
 
     def _unwrapped(self, index: Poly) -> tuple[Poly, Poly] | None:
         """`rows % M` as `rows`, and its first lane, for a load whose lanes past `M` do not matter.

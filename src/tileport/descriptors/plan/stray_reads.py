@@ -8,7 +8,7 @@ import functools
 from tileport.analysis.integers import depends_on_memory
 from tileport.analysis.operators import apply
 from tileport.analysis.tiles import prover_for
-from tileport.descriptors.plan.coordinates import loaded_atoms
+from tileport.descriptors.plan.coordinates import loaded_atoms, passed_in
 from tileport.descriptors.plan.model import AccessPlan, Dimension, Form, Tail
 from tileport.descriptors.plan.obligations import Obligations
 from tileport.descriptors.plan.pipelining import may_be_pipelined
@@ -25,11 +25,9 @@ from tileport.ir.atoms import (
     axes,
     born,
     deep_atoms,
-    is_const,
     is_defined,
     is_op,
     lone,
-    on_host,
 )
 from tileport.ir.base_pointer import uncast_origin
 from tileport.ir.operators import Ops
@@ -61,9 +59,7 @@ def allow_dead_rows(plan: AccessPlan, obligations: Obligations) -> bool:
     if not obligations.prover.nonnegative(offset, loaded_atoms(offset)):
         plan.tail = Tail.MASKED if plan.access.writes else plan.tail  # which loads nothing
         return plan.access.writes
-    may_be_anywhere = depends_on_memory(offset) or any(
-        on_host(term) and not is_const(term) for term in offset.summands()
-    )
+    may_be_anywhere = depends_on_memory(offset) or bool(passed_in(offset))
     if may_be_anywhere or (offset and not may_be_pipelined(obligations.trace, plan.access.point)):
         live = functools.reduce(lambda a, b: Op(Ops.BIT_AND, (a, b)).poly, plan.live_rows)
         axis = min(axes(plan.rows))
@@ -127,8 +123,8 @@ def _is_not_before_tensor(plan: AccessPlan, strides: Strides) -> bool:
     # That proof took arguments for sizes, but one that is added on its own may be a shift of either sign.
     layout = {atom for part in plan.layout if len(part.terms.keys() - {()}) == 1 for atom in atoms(part)}
     alone = [atom for term in offset.summands() if (atom := lone(term, Param)) is not None]
-    passed_in = [atom for term in offset.summands() if on_host(term) for atom in atoms(term) if not atom.const]
-    shifts = [atom for atom in (*alone, *passed_in) if atom not in layout and not prover.is_sure(atom.poly)]
+    arguments = [atom for atom in atoms(passed_in(offset)) if not atom.const]
+    shifts = [atom for atom in (*alone, *arguments) if atom not in layout and not prover.is_sure(atom.poly)]
     has_lower_bound = any(not bound.is_upper for bound in plan.tile.mask.bounds)
     if all(map(strides.is_size_or_stride, shifts)) and not (has_lower_bound and any(not atom.const for atom in alone)):
         return True
