@@ -70,9 +70,10 @@ def test_a_loop_may_start_below_zero(first, forms):
     assert [plan.form_name for plan in plans_of_x(body, "i // D", "k * B")[0]] == forms
 
 
-def test_ports_compile_and_fit_in_shared_memory(tmp_path):
-    convert(DATA / "divided.py", tmp_path / "port.py", "--host", "--arch", "sm_90")
-    done = run_python(DATA / "divided_compiled.py", tmp_path / "port.py")
+@pytest.mark.parametrize("chip", ["sm_90", "sm_100"])  # only a native gather lets Triton pipeline the paged loop
+def test_ports_compile_and_fit_in_shared_memory(tmp_path, chip):
+    convert(DATA / "divided.py", tmp_path / "port.py", "--host", "--arch", chip)
+    done = run_python(DATA / "divided_compiled.py", tmp_path / "port.py", chip)
     assert done.returncode == 0, done.stderr
 
 

@@ -1,4 +1,4 @@
-"""`divided_compiled.py PORT`: compiles ports of divided.py for sm_90, at sizes and stages that are hard for Triton."""
+"""`divided_compiled.py PORT CHIP`: compiles ports of divided.py, at sizes and stages that are hard for Triton."""
 
 import runpy
 import sys
@@ -9,7 +9,7 @@ from triton.backends.compiler import GPUTarget
 
 from tileport.runtime.no_gpu import AbsentDriver
 
-triton.runtime.driver.set_active(AbsentDriver(GPUTarget("cuda", 90, 32)))
+triton.runtime.driver.set_active(AbsentDriver(GPUTarget("cuda", int(sys.argv[2].removeprefix("sm_")), 32)))
 ports, x = runpy.run_path(sys.argv[1]), torch.zeros(2**15)
 
 
